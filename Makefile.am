@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: MIT
+# One build for the whole tree; each folder adds to it in its Makemodule.am.
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/sdk/include -I$(srcdir)/core $(LIBRARY_CFLAGS) \
+	-DBERTH_HOST -DDEFAULT_CONFIG='"$(configfile)"' -DDEFAULT_STATE_DIR='"$(statedir)"' \
+	-DDEFAULT_RUN_DIR='"$(rundir)"' -DDEFAULT_DRIVER_DIR='"$(driverdir)"'
+AM_CFLAGS = -std=c11 -pthread $(WARNING_CFLAGS) $(SANITIZER_CFLAGS)
+AM_LDFLAGS = -Wl,--as-needed
+
+# A driver sees the public header and nothing else.
+DRIVER_CPP = -D_GNU_SOURCE -I$(srcdir)/sdk/include
+DRIVER_C = -std=c11 -fPIC -fvisibility=hidden $(WARNING_CFLAGS) $(SANITIZER_CFLAGS)
+DRIVER_LD = -shared
+
+bin_PROGRAMS =
+sbin_PROGRAMS =
+driver_PROGRAMS =
+check_PROGRAMS =
+noinst_LIBRARIES =
+TESTS =
+MANUALS =
+CLEANFILES =
+EXTRA_DIST = LICENSE README.md
+
+include core/Makemodule.am
+include drivers/Makemodule.am
+include sdk/Makemodule.am
+include docs/Makemodule.am
+include tests/Makemodule.am

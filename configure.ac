@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: MIT
+AC_PREREQ([2.71])
+AC_INIT([Berth], [0.1.0], [], [berth])
+AC_CONFIG_SRCDIR([sdk/include/berth/driver.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+
+PKG_CHECK_MODULES([GLIB], [glib-2.0 >= 2.74])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.14])
+PKG_CHECK_MODULES([LIBCONFIG], [libconfig >= 1.5])
+PKG_CHECK_MODULES([LIBMOUNT], [mount >= 2.38])
+PKG_CHECK_MODULES([BLKID], [blkid >= 2.38])
+PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.40])
+AC_CHECK_LIB([nng], [nng_req0_open], [AC_SUBST([NNG_LIBS], [-lnng])],
+             [AC_MSG_ERROR([nng 1.5 or later is needed (libnng-dev)])])
+AC_SEARCH_LIBS([dlopen], [dl])
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka >= 1.1], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+AC_PATH_PROG([SCDOC], [scdoc])
+AM_CONDITIONAL([HAVE_SCDOC], [test -n "$SCDOC"])
+
+# The libraries' own headers are not held to this project's warnings.
+LIBRARY_CFLAGS=$(echo "$GLIB_CFLAGS $JANSSON_CFLAGS $LIBCONFIG_CFLAGS $LIBMOUNT_CFLAGS" \
+    "$BLKID_CFLAGS $SQLITE_CFLAGS" | sed 's/\(^\| \)-I/ -isystem /g')
+AC_SUBST([LIBRARY_CFLAGS])
+
+WARNING_CFLAGS="-Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes"
+WARNING_CFLAGS="$WARNING_CFLAGS -Wformat=2 -Wvla"
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make every warning an error])])
+AS_IF([test "$enable_werror" = yes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
+AC_SUBST([WARNING_CFLAGS])
+
+AC_ARG_ENABLE([sanitizers],
+              [AS_HELP_STRING([--enable-sanitizers@<:@=LIST@:>@], [build with -fsanitize=LIST
+                              (address,undefined)])])
+AS_CASE([$enable_sanitizers], [yes], [enable_sanitizers=address,undefined])
+AS_CASE([$enable_sanitizers], [""|no], [],
+        [SANITIZER_CFLAGS="-fsanitize=$enable_sanitizers -fno-sanitize-recover=all"
+         SANITIZER_CFLAGS="$SANITIZER_CFLAGS -fno-omit-frame-pointer"])
+AC_SUBST([SANITIZER_CFLAGS])
+
+# Whatever the prefix, the programs look in /etc, /var and /run unless those options are given.
+AS_IF([test "$sysconfdir" = '${prefix}/etc'], [configfile=/etc], [configfile='${sysconfdir}'])
+AS_IF([test "$localstatedir" = '${prefix}/var'], [statedir=/var], [statedir='${localstatedir}'])
+AS_IF([test "$runstatedir" = '${localstatedir}/run'], [rundir=/run], [rundir='${runstatedir}'])
+AC_SUBST([configfile], [$configfile/berth/berth.conf])
+AC_SUBST([statedir], [$statedir/lib/berth])
+AC_SUBST([rundir], [$rundir/berth])
+AC_SUBST([driverdir], ['${libdir}/berth/drivers'])
+
+AC_CONFIG_FILES([Makefile sdk/berth-driver.pc])
+AC_OUTPUT

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* What client and daemon agree on. docs/protocol.md describes the messages. */
+#pragma once
+
+#define CONTROL_SOCKET "control.sock"
+#define EVENTS_SOCKET "events.sock"
+
+/* The daemon holds an open file description lock on this file, in the run folder. */
+#define DAEMON_LOCK "berthd.lock"
+
+enum { PROTOCOL_VERSION = 1, MESSAGE_LIMIT = 80 << 20, DEFAULT_WAIT_MS = 120000 };
+
+typedef enum ExitStatus {
+    EXIT_DONE = 0,
+    EXIT_FAILED = 1, /* failed, refused or timed out */
+    EXIT_USAGE = 2,  /* bad usage or bad configuration */
+    EXIT_NO_DAEMON = 3,
+} ExitStatus;

@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: MIT */
+#include "config/files.h"
+
+#include "config/parse.h"
+#include "model/each.h"
+#include "model/text.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool read_all(int fd, bool pipes, GByteArray *bytes, GError **error)
+{
+    struct stat found;
+    guint8 block[64 * 1024];
+
+    if (fstat(fd, &found) < 0)
+        return error_set_errno(error, errno, "cannot read it");
+    if (S_ISDIR(found.st_mode))
+        return error_set(error, REASON_INVALID, "it is a folder, not a file");
+    if (!pipes && !S_ISREG(found.st_mode) && !S_ISCHR(found.st_mode))
+        return error_set(error, REASON_INVALID, "it is not a regular file");
+    for (;;) {
+        ssize_t length = read(fd, block, sizeof block);
+
+        if (length == 0)
+            return true;
+        if (length < 0 && errno != EINTR)
+            return error_set_errno(error, errno, "cannot read it");
+        if (length > 0)
+            g_byte_array_append(bytes, block, (guint)length);
+        if (bytes->len > FILE_LIMIT)
+            return error_set(error, REASON_INVALID, "it is larger than the limit of %d MiB",
+                             FILE_LIMIT >> 20);
+    }
+}
+
+GBytes *config_read_file(const char *path, bool pipes, GError **error)
+{
+    g_autoptr(GByteArray) bytes = g_byte_array_sized_new(1);
+    bool standard_input = pipes && strcmp(path, "-") == 0;
+    int fd = standard_input
+                 ? STDIN_FILENO
+                 : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | (pipes ? 0 : O_NONBLOCK));
+
+    if (fd < 0) {
+        error_set_errno(error, errno, "cannot read it");
+        return NULL;
+    }
+    bool complete = read_all(fd, pipes, bytes, error);
+    if (!standard_input)
+        close(fd);
+    return complete ? g_byte_array_free_to_bytes(g_steal_pointer(&bytes)) : NULL;
+}
+
+void config_add_text(Manifest *manifest, const char *file, const char *text, size_t length,
+                     Problems *problems)
+{
+    Document *document = config_parse(file, text != NULL ? text : "", length, problems);
+
+    if (document != NULL)
+        manifest_add(manifest, document, problems);
+    else
+        manifest->incomplete = true;
+}
+
+static void report_unreadable(Manifest *manifest, const char *path, const GError *error,
+                              Problems *problems)
+{
+    problems_add(problems, SEVERITY_ERROR, (Place){g_intern_string(path), 0}, "%s", error->message);
+    manifest->incomplete = true;
+}
+
+static void add_file(Manifest *manifest, const char *path, Problems *problems)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) bytes = config_read_file(path, false, &error);
+
+    if (bytes != NULL)
+        config_add_text(manifest, path, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes),
+                        problems);
+    else
+        report_unreadable(manifest, path, error, problems);
+}
+
+/* A link to nothing counts as there: it is an error to report, not an empty configuration. */
+static bool is_absent(const char *path)
+{
+    struct stat found;
+
+    return lstat(path, &found) < 0 && errno == ENOENT;
+}
+
+/* Editors' and package managers' leftovers start with a dot or end in something else. */
+static bool list_fragments(const char *folder, GPtrArray *paths, GError **error)
+{
+    DIR *listing = opendir(folder);
+
+    if (listing == NULL)
+        return error_set_errno(error, errno, "cannot list it");
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(listing);
+        if (entry == NULL)
+            break;
+        if (entry->d_name[0] != '.' && g_str_has_suffix(entry->d_name, ".conf"))
+            g_ptr_array_add(paths, g_build_filename(folder, entry->d_name, NULL));
+    }
+    int code = errno;
+    closedir(listing);
+    g_ptr_array_sort(paths, text_order);
+    return code == 0 || error_set_errno(error, code, "cannot list it");
+}
+
+bool config_add_tree(Manifest *manifest, const char *main_file, bool required, Problems *problems)
+{
+    g_autofree char *parent = g_path_get_dirname(main_file);
+    g_autofree char *folder = g_build_filename(parent, "conf.d", NULL);
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GError) error = NULL;
+    bool present = !is_absent(main_file);
+
+    if (present || required)
+        add_file(manifest, main_file, problems);
+    if (!is_absent(folder) && !list_fragments(folder, paths, &error))
+        report_unreadable(manifest, folder, error, problems);
+    FOR_EACH(const char, path, paths)
+        add_file(manifest, path, problems);
+    return present;
+}

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: MIT */
+/* The text of a configuration file, as a Document. */
+#pragma once
+
+#include "model/document.h"
+
+/* NULL, with a problem added, if the text is not well formed. */
+Document *config_parse(const char *file, const char *text, size_t length, Problems *problems);

@@ -1,0 +1,330 @@
+/* SPDX-License-Identifier: MIT */
+#include "config/scan.h"
+
+#include "model/text.h"
+
+#include <string.h>
+
+#define WORD_LETTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-*"
+
+typedef struct Scanner {
+    const char *file;
+    const char *at;
+    unsigned line;
+    unsigned depth;
+    GString *clean;
+    Problems *problems;
+} Scanner;
+
+G_GNUC_PRINTF(3, 4)
+static bool refuse(const Scanner *scanner, unsigned line, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    problems_add(scanner->problems, SEVERITY_ERROR, (Place){scanner->file, line}, "%s", message);
+    return false;
+}
+
+static void keep(Scanner *scanner, size_t length)
+{
+    g_string_append_len(scanner->clean, scanner->at, (gssize)length);
+    scanner->at += length;
+}
+
+static void drop_until(Scanner *scanner, const char *end)
+{
+    for (; scanner->at < end; scanner->at++) {
+        if (*scanner->at == '\n') {
+            scanner->line++;
+            g_string_append_c(scanner->clean, '\n');
+        }
+    }
+}
+
+static bool skip_space(Scanner *scanner)
+{
+    for (;;) {
+        const char *at = scanner->at;
+        const char *end = at + strspn(at, " \t\r\n\f");
+
+        if (at[0] == '#' || (at[0] == '/' && at[1] == '/')) {
+            end = at + strcspn(at, "\r\n");
+        } else if (at[0] == '/' && at[1] == '*') {
+            end = strstr(at + 2, "*/");
+            if (end == NULL)
+                return refuse(scanner, scanner->line, "this /* comment is never closed; add */");
+            end += 2;
+        }
+        if (end == at)
+            return true;
+        drop_until(scanner, end);
+        g_string_append_c(scanner->clean, ' ');
+    }
+}
+
+/* Names what stands where `wanted` should. */
+static bool unexpected(const Scanner *scanner, const char *wanted)
+{
+    const char *at = scanner->at;
+    gunichar letter = g_utf8_get_char(at);
+    size_t word = strspn(at, WORD_LETTERS);
+
+    if (letter == '\0')
+        return refuse(scanner, scanner->line, "the file ends where %s should be", wanted);
+    if (g_str_has_prefix(at, "@include"))
+        return refuse(scanner, scanner->line,
+                      "@include is not supported; put the other file in conf.d");
+    if (letter == '\'')
+        return refuse(scanner, scanner->line,
+                      "single quotes do not make a string; use double quotes: \"...\"");
+    if (letter >= 0x2018 && letter <= 0x201f)
+        return refuse(scanner, scanner->line,
+                      "curly quotes do not make a string; use straight double quotes: \"...\"");
+    if (letter == 0xa0)
+        return refuse(scanner, scanner->line, "there is a no-break space here; use a plain one");
+    if (!g_unichar_isgraph(letter))
+        return refuse(scanner, scanner->line, "there is an invisible character (U+%04X) here",
+                      letter);
+    return refuse(scanner, scanner->line, "expected %s, but found \"%.*s\"", wanted,
+                  word > 0 ? (int)MIN(word, 40) : (int)(g_utf8_next_char(at) - at), at);
+}
+
+static bool check_escape(const Scanner *scanner, const char *escape)
+{
+    if (escape[1] == 'x' && g_ascii_isxdigit(escape[2]) && g_ascii_isxdigit(escape[3])) {
+        if (escape[2] == '0' && escape[3] == '0')
+            return refuse(scanner, scanner->line, "a string cannot hold a NUL (\\x00)");
+        return true;
+    }
+    if (escape[1] != '\0' && strchr("\\\"nrtf", escape[1]) != NULL)
+        return true;
+    return refuse(scanner, scanner->line,
+                  "a string has a \\ that starts no escape; write \\\\ for a backslash");
+}
+
+static bool scan_string(Scanner *scanner)
+{
+    const char *end = scanner->at + 1;
+
+    while (*end != '"') {
+        if (*end == '\0' || *end == '\n')
+            return refuse(scanner, scanner->line,
+                          "a string opens here and is never closed; add the missing quote (\")");
+        if (*end == '\\' && !check_escape(scanner, end))
+            return false;
+        end += *end == '\\' ? 2 : 1;
+    }
+    keep(scanner, (size_t)(end + 1 - scanner->at));
+    return true;
+}
+
+static bool is_fraction(const char *digits)
+{
+    size_t whole = strspn(digits, G_CSET_DIGITS);
+
+    return digits[whole] == '.' &&
+           digits[whole + 1 + strspn(digits + whole + 1, G_CSET_DIGITS)] == '\0';
+}
+
+/* Every whole number is passed on as a 64-bit one, which libconfig does not wrap. */
+static bool scan_number(Scanner *scanner, const char *word)
+{
+    g_autofree char *digits = g_strdup(word + (word[0] == '-' || word[0] == '+' ? 1 : 0));
+    bool hex = g_ascii_strncasecmp(digits, "0x", 2) == 0;
+    size_t length =
+        hex ? 2 + strspn(digits + 2, G_CSET_DIGITS "abcdefABCDEF") : strspn(digits, G_CSET_DIGITS);
+    const char *suffix = digits + length;
+    guint64 number = 0;
+
+    if (is_fraction(digits)) {
+        keep(scanner, strlen(word));
+        return true;
+    }
+    if (suffix[0] != '\0' && strcmp(suffix, "L") != 0 && strcmp(suffix, "LL") != 0)
+        return refuse(scanner, scanner->line, "%s needs quotes; write \"%s\"", word, word);
+    if (!hex && length > 1 && digits[0] == '0')
+        return refuse(scanner, scanner->line,
+                      "%s would be read as decimal; write a mode as a string: \"%s\"", word, word);
+    digits[length] = '\0';
+    if (!g_ascii_string_to_unsigned(digits + (hex ? 2 : 0), hex ? 16 : 10, 0, G_MAXINT64, &number,
+                                    NULL))
+        return refuse(scanner, scanner->line, "the number %.40s is too large", word);
+    g_string_append_printf(scanner->clean, "%s%" G_GUINT64_FORMAT "L", word[0] == '-' ? "-" : "",
+                           number);
+    scanner->at += strlen(word);
+    return true;
+}
+
+static bool scan_word(Scanner *scanner)
+{
+    static const char *const yes[] = {"yes", "on", "y", NULL};
+    static const char *const no[] = {"no", "off", "n", NULL};
+    const char *at = scanner->at;
+    size_t length = strspn(at, at[0] == '/' ? WORD_LETTERS "./" : WORD_LETTERS ".+");
+    g_autofree char *word = g_strndup(at, length);
+    g_autofree char *lower = g_ascii_strdown(word, -1);
+
+    if (length == 0)
+        return unexpected(scanner, "a value");
+    if (g_ascii_isdigit(word[word[0] == '-' || word[0] == '+' ? 1 : 0]))
+        return scan_number(scanner, word);
+    if (strcmp(lower, "true") == 0 || strcmp(lower, "false") == 0) {
+        keep(scanner, length);
+        return true;
+    }
+    if (name_index(yes, lower) >= 0 || name_index(no, lower) >= 0)
+        return refuse(scanner, scanner->line, "%s is not a value; write %s", word,
+                      name_index(yes, lower) >= 0 ? "true" : "false");
+    return refuse(scanner, scanner->line, "%.200s needs quotes; write \"%.200s\"", word, word);
+}
+
+static bool scan_value(Scanner *scanner);
+
+/* Arrays become lists, so that libconfig leaves the types of their items to be checked later. */
+static bool scan_list(Scanner *scanner)
+{
+    char opening = *scanner->at++;
+    char closing = opening == '(' ? ')' : ']';
+    unsigned line = scanner->line;
+
+    g_string_append_c(scanner->clean, '(');
+    for (bool first = true; skip_space(scanner); first = false) {
+        bool comma = !first && *scanner->at == ',';
+
+        scanner->at += comma ? 1 : 0;
+        if (comma && !skip_space(scanner))
+            return false;
+        if (*scanner->at == closing) {
+            scanner->at++;
+            g_string_append_c(scanner->clean, ')');
+            return true;
+        }
+        if (*scanner->at == '\0')
+            return refuse(scanner, line, "this %c is never closed; add %c", opening, closing);
+        if (!first && !comma && strchr("\"{([" G_CSET_DIGITS, *scanner->at) != NULL)
+            return refuse(scanner, scanner->line, "missing comma between two items of a list");
+        if (!first && !comma)
+            return unexpected(scanner, closing == ')' ? "a comma or )" : "a comma or ]");
+        if (comma)
+            g_string_append_c(scanner->clean, ',');
+        if (!scan_value(scanner))
+            return false;
+    }
+    return false;
+}
+
+static bool scan_key(Scanner *scanner, GPtrArray *keys)
+{
+    size_t length = strspn(scanner->at, WORD_LETTERS);
+
+    if (!g_ascii_isalpha(*scanner->at))
+        return unexpected(scanner, scanner->depth > 0 ? "a key or }" : "a key");
+
+    char *key = g_strndup(scanner->at, length);
+    bool repeated = g_ptr_array_find_with_equal_func(keys, key, g_str_equal, NULL);
+    g_ptr_array_add(keys, key);
+    if (repeated)
+        return refuse(scanner, scanner->line, "duplicate key \"%s\"; give it once", key);
+    if (keys->len > GROUP_LIMIT)
+        return refuse(scanner, scanner->line, "a group has more than %d keys", GROUP_LIMIT);
+    if (g_ascii_strcasecmp(key, "true") == 0 || g_ascii_strcasecmp(key, "false") == 0)
+        return unexpected(scanner, "a key");
+    keep(scanner, length);
+    if (!skip_space(scanner))
+        return false;
+    if (*scanner->at != '=' && *scanner->at != ':') {
+        g_autofree char *wanted = g_strdup_printf("= after %.40s", key);
+
+        return unexpected(scanner, wanted);
+    }
+    keep(scanner, 1);
+    return skip_space(scanner);
+}
+
+/* The settings of a group that opened on `line`, or of the file. */
+static bool scan_settings(Scanner *scanner, unsigned line)
+{
+    g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
+
+    while (skip_space(scanner)) {
+        if (*scanner->at == (scanner->depth > 0 ? '}' : '\0'))
+            return true;
+        if (*scanner->at == '\0')
+            return refuse(scanner, line, "this { is never closed; add }");
+        if (!scan_key(scanner, keys) || !scan_value(scanner) || !skip_space(scanner))
+            return false;
+        if (*scanner->at == '"')
+            return refuse(scanner, scanner->line,
+                          "two strings follow each other; join them, or add the missing comma "
+                          "and write a list: [ \"a\", \"b\" ]");
+        if (*scanner->at == ';' || *scanner->at == ',')
+            scanner->at++;
+        g_string_append_c(scanner->clean, ';');
+    }
+    return false;
+}
+
+static bool scan_group(Scanner *scanner)
+{
+    keep(scanner, 1);
+    if (!scan_settings(scanner, scanner->line))
+        return false;
+    keep(scanner, 1);
+    return true;
+}
+
+static bool scan_value(Scanner *scanner)
+{
+    if (*scanner->at == '"')
+        return scan_string(scanner);
+    if (*scanner->at == '\0' || strchr("{([", *scanner->at) == NULL)
+        return scan_word(scanner);
+    if (scanner->depth == NESTING_LIMIT)
+        return refuse(scanner, scanner->line, "groups and lists are nested more than %d deep",
+                      NESTING_LIMIT);
+
+    scanner->depth++;
+    bool well_formed = *scanner->at == '{' ? scan_group(scanner) : scan_list(scanner);
+    scanner->depth--;
+    return well_formed;
+}
+
+static bool check_encoding(const Scanner *scanner, const char *text, size_t length)
+{
+    const char *bad = NULL;
+    unsigned line = 1;
+
+    if (g_utf8_validate_len(text, length, &bad))
+        return true;
+    if (length >= 4 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0 ||
+                        (text[0] == 0 && text[2] == 0 && text[1] != 0) ||
+                        (text[1] == 0 && text[3] == 0 && text[0] != 0)))
+        return refuse(scanner, line, "the file is UTF-16; save it as UTF-8");
+    for (; text < bad; text++)
+        line += *text == '\n' ? 1 : 0;
+    if (*bad == '\0')
+        return refuse(scanner, line, "there is a NUL byte here; is this a text file?");
+    return refuse(scanner, line, "the byte \\x%02x is not valid UTF-8; save the file as UTF-8",
+                  (unsigned char)*bad);
+}
+
+char *config_scan(const char *file, const char *text, size_t length, Problems *problems)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    g_autoptr(GString) clean = g_string_sized_new(length + 1);
+    Scanner scanner = {.file = file, .line = 1, .clean = clean, .problems = problems};
+
+    if (!check_encoding(&scanner, text, length))
+        return NULL;
+
+    g_autofree char *terminated = g_strndup(text, length);
+    scanner.at = terminated;
+    if (g_str_has_prefix(terminated, byte_order_mark))
+        scanner.at += strlen(byte_order_mark);
+    if (!scan_settings(&scanner, 1))
+        return NULL;
+    return g_string_free(g_steal_pointer(&clean), false);
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A set of edits to the catalog, made all or none. Edits take effect as they are added, so that
+ * checks see the catalog as it would be; change_undo takes them back.
+ */
+#pragma once
+
+#include "model/catalog.h"
+#include "model/manifest.h"
+
+typedef struct Edit {
+    Spec *before, *after; /* one of them may be NULL */
+} Edit;
+
+typedef struct Change {
+    Catalog *catalog;
+    GPtrArray *edits; /* of Edit, in order */
+} Change;
+
+Change *change_new(Catalog *catalog);
+
+/* Leaves the edits in force. */
+void change_free(Change *change);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Change, change_free)
+
+void change_undo(Change *change);
+
+/* Each does nothing where the catalog is like that already. */
+void change_put(Change *change, const Spec *spec);
+void change_remove(Change *change, Kind kind, const char *name);
+
+/* The object after the edit; if it was removed, before. */
+const Spec *edit_subject(const Edit *edit);
+
+/* Adds or updates the manifest's objects. */
+void change_merge(Change *change, const Manifest *manifest, Problems *problems);
+
+/* As change_merge; the owner's other objects are removed, and its other claims orphaned. */
+void change_replace(Change *change, const Manifest *manifest, Problems *problems);
+
+/* Deletes an object as `owner`, and marks the storage that is then to be reclaimed. */
+void change_delete(Change *change, Owner owner, Kind kind, const char *name, Problems *problems);
+
+/* [ { kind, name, action } ], for the objects that users know. */
+json_t *change_to_json(const Change *change);

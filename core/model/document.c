@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+#include "model/document.h"
+
+Document *document_new(const char *file, json_t *root)
+{
+    Document *document = g_new(Document, 1);
+
+    *document = (Document){g_intern_string(file), root, g_hash_table_new(NULL, NULL)};
+    return document;
+}
+
+void document_free(Document *document)
+{
+    if (document == NULL)
+        return;
+    json_decref(document->root);
+    g_hash_table_unref(document->lines);
+    g_free(document);
+}
+
+/* All of Jansson's `true`s are one value, but each member has a key of its own. */
+static const char *stored_key(const json_t *group, const char *key)
+{
+    return key == NULL ? NULL : json_object_iter_key(json_object_iter_at((json_t *)group, key));
+}
+
+void document_note_member(Document *document, json_t *group, const char *key, unsigned line)
+{
+    g_hash_table_insert(document->lines, (gpointer)stored_key(group, key), GUINT_TO_POINTER(line));
+}
+
+void document_note_item(Document *document, const json_t *item, unsigned line)
+{
+    g_hash_table_insert(document->lines, (gpointer)item, GUINT_TO_POINTER(line));
+}
+
+Place document_locate(const Document *document, const json_t *group, const char *key)
+{
+    if (document == NULL)
+        return (Place){0};
+
+    const char *stored = stored_key(group, key);
+    gconstpointer part = stored != NULL ? (gconstpointer)stored : group;
+    return (Place){document->file, GPOINTER_TO_UINT(g_hash_table_lookup(document->lines, part))};
+}

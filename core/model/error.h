@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* Errors are GErrors whose code is a Reason. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* In the order of the driver interface's reasons. */
+typedef enum Reason {
+    REASON_OTHER,
+    REASON_NOT_FOUND,
+    REASON_EXISTS,
+    REASON_IN_USE,
+    REASON_NO_SPACE,
+    REASON_DENIED,
+    REASON_UNSUPPORTED,
+    REASON_INVALID,
+    REASON_COUNT
+} Reason;
+
+typedef enum Outcome {
+    OUTCOME_DONE,
+    OUTCOME_FAILED,    /* nothing was left behind */
+    OUTCOME_TRY_AGAIN, /* nothing changed */
+    OUTCOME_UNCERTAIN,
+    OUTCOME_COUNT
+} Outcome;
+
+GQuark berth_error_quark(void);
+Reason reason_from_errno(int code);
+
+/* Both return false, to be used as `return error_set(...)`. */
+bool error_set(GError **error, Reason reason, const char *format, ...) G_GNUC_PRINTF(3, 4);
+bool error_set_errno(GError **error, int code, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+Reason error_reason(const GError *error);

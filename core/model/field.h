@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* One member of a struct, reached through a table: the only place that works with offsets. */
+#pragma once
+
+#include "model/value.h"
+
+/* The struct that a table of Fields describes. */
+typedef struct Record Record;
+
+typedef enum FieldType {
+    FIELD_NAME,          /* char * */
+    FIELD_TEXT,          /* char * */
+    FIELD_PATH,          /* char * */
+    FIELD_RELATIVE_PATH, /* char *; NULL for "." */
+    FIELD_FLAG,          /* bool */
+    FIELD_CHOICE,        /* an enum */
+    FIELD_ID,            /* uint32_t */
+    FIELD_MODE,          /* uint32_t */
+    FIELD_SIZE,          /* uint64_t */
+    FIELD_DURATION,      /* uint64_t */
+    FIELD_TEXTS,         /* char **; NULL if empty */
+    FIELD_OPTIONS,       /* char **; NULL if empty */
+    FIELD_GROUP,         /* json_t *; NULL if empty */
+    FIELD_IDS,           /* json_t *; NULL if empty */
+    FIELD_MOUNTS,        /* checked to be a list, and otherwise left to the caller */
+} FieldType;
+
+typedef struct Field {
+    FieldType type;
+    size_t offset;
+    const char *const *choices;
+} Field;
+
+bool field_read(const Field *field, Record *record, json_t *value, GError **error);
+json_t *field_write(const Field *field, const Record *record);
+bool field_equal(const Field *field, const Record *left, const Record *right);

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/* Jansson, with GLib's habits: running out of memory aborts, so that building a value cannot fail.
+ */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+
+/* These take over `value`. NULL becomes null. */
+void put_json(json_t *object, const char *key, json_t *value);
+void push_json(json_t *array, json_t *value);
+
+/* Bytes that are not UTF-8 are replaced. NULL becomes null. */
+json_t *text_to_json(const char *text);
+void put_text(json_t *object, const char *key, const char *text);
+void put_number(json_t *object, const char *key, uint64_t number);
+void put_flag(json_t *object, const char *key, bool flag);
+json_t *strv_to_json(const char *const *texts);
+
+/* Copies the members of `from`, which may be NULL, into `object`. */
+void put_all(json_t *object, json_t *from);
+
+/* What is absent or of another type reads as NULL, 0 or false. */
+const char *get_text(const json_t *object, const char *key);
+uint64_t get_number(const json_t *object, const char *key);
+bool get_flag(const json_t *object, const char *key);
+char **json_to_strv(const json_t *array);
+
+/* Compact text, for g_free. */
+char *json_to_text(const json_t *value);
+
+/* Takes over `value`, and lets go of what was there. */
+void replace_json(json_t **place, json_t *value);

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* The objects of one or more documents, before they meet the catalog. */
+#pragma once
+
+#include "model/schema.h"
+
+typedef struct Manifest {
+    Owner owner;
+    GPtrArray *documents;
+    GPtrArray *drafts;             /* of Draft, in the order written */
+    GHashTable *names[KIND_COUNT]; /* to Draft */
+    bool incomplete;               /* a file could not be read, so references prove nothing */
+} Manifest;
+
+enum { OBJECT_LIMIT = 200000 };
+
+Manifest *manifest_new(Owner owner);
+void manifest_free(Manifest *manifest);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Manifest, manifest_free)
+
+/* Takes over `document`. Only the configuration may have `node` and `drivers`. */
+void manifest_add(Manifest *manifest, Document *document, Problems *problems);

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT */
+/* What the kernel and the drivers say of a volume. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A mount is known by the file at its root. Mount numbers are reused, and differ by namespace. */
+typedef struct MountId {
+    uint64_t device, inode; /* both 0 if unknown */
+    uint64_t number;        /* 0 if it has not been seen mounted */
+} MountId;
+
+static inline bool mount_id_known(MountId id)
+{
+    return id.device != 0 || id.inode != 0;
+}
+
+static inline bool mount_id_same_root(MountId left, MountId right)
+{
+    return left.device == right.device && left.inode == right.inode;
+}
+
+typedef enum Presence {
+    PRESENCE_THERE,
+    PRESENCE_GONE,
+    PRESENCE_COVERED, /* still mounted, but another's mount hides it */
+    PRESENCE_UNKNOWN,
+} Presence;
+
+typedef struct Usage {
+    bool known;
+    uint64_t capacity, used, available;
+    uint64_t inodes, inodes_used;
+} Usage;
+
+/* The first five are the driver interface's. */
+typedef enum Health {
+    HEALTH_HEALTHY,
+    HEALTH_DEGRADED,
+    HEALTH_UNREACHABLE,
+    HEALTH_STALE,
+    HEALTH_MISSING,
+    HEALTH_HUNG,
+    HEALTH_READ_ONLY,
+    HEALTH_NEARLY_FULL,
+    HEALTH_UNKNOWN,
+} Health;
+
+static inline const char *health_name(Health health)
+{
+    static const char *const names[] = {"healthy", "degraded",  "unreachable", "stale",  "missing",
+                                        "hung",    "read-only", "nearly-full", "unknown"};
+
+    return names[health];
+}
+
+/* What a device holds. */
+typedef struct Contents {
+    uint64_t size;
+    char type[32];            /* of a filesystem or other signature; "" if there is none */
+    char uuid[40];            /* of that filesystem */
+    char partition_table[32]; /* "" if there is none */
+    bool zero_ends;           /* its first and last MiB are zero */
+} Contents;

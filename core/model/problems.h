@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/* What is wrong with a configuration or a request, collected so that all is reported at once. */
+#pragma once
+
+#include "model/json.h"
+
+typedef enum Severity {
+    SEVERITY_WARNING,
+    SEVERITY_REFUSAL, /* well formed, but not allowed in the present state */
+    SEVERITY_ERROR,
+} Severity;
+
+typedef struct Place {
+    const char *file; /* interned; NULL if it came from no file */
+    unsigned line;
+} Place;
+
+typedef struct Problem {
+    Severity severity;
+    Place place;
+    char *message;
+} Problem;
+
+typedef struct Problems {
+    GPtrArray *all; /* of Problem; the first PROBLEM_LIMIT of each severity */
+    unsigned counts[SEVERITY_ERROR + 1];
+} Problems;
+
+enum { PROBLEM_LIMIT = 200 };
+
+Problems *problems_new(void);
+void problems_free(Problems *problems);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Problems, problems_free)
+
+void problems_add(Problems *problems, Severity severity, Place place, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);
+
+/* The number of refusals and errors. */
+unsigned problems_fatal(const Problems *problems);
+
+/* False once more would not be kept, so that the search for a suggestion can be spared. */
+bool problems_wanted(const Problems *problems, Severity severity);
+
+/* Lines like `FILE:4: claim "db": ...`, in the order of the files: the warnings, or the rest. */
+json_t *problems_to_json(Problems *problems, bool warnings);

@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A declared object. One struct serves every kind, because volumes, classes and claims share most
+ * keys; schema.c says which kind has which. Once in the catalog a Spec never changes, but for its
+ * place in the files, so workers can hold a reference to it.
+ */
+#pragma once
+
+#include "model/problems.h"
+#include "model/value.h"
+
+/* In the order in which they depend on each other. */
+typedef enum Kind {
+    KIND_NODE,
+    KIND_DRIVER,
+    KIND_CLASS,
+    KIND_VOLUME,
+    KIND_CLAIM,
+    KIND_BINDING, /* Berth's own record of who has, or had, the volume of that name */
+    KIND_WORKLOAD,
+    KIND_COUNT
+} Kind;
+
+typedef enum Owner { OWNER_CONFIG, OWNER_API, OWNER_DOCKER, OWNER_CLUSTER } Owner;
+
+typedef enum Access {
+    ACCESS_ONE_NODE,
+    ACCESS_ONE_WORKLOAD,
+    ACCESS_MANY_READERS,
+    ACCESS_MANY_NODES
+} Access;
+
+typedef enum Mode { MODE_FILESYSTEM, MODE_BLOCK } Mode;
+typedef enum Filesystem { FS_EXT4, FS_XFS, FS_BTRFS } Filesystem;
+typedef enum FormatPolicy { FORMAT_IF_BLANK, FORMAT_NEVER } FormatPolicy;
+typedef enum Reclaim { RECLAIM_RETAIN, RECLAIM_RECYCLE, RECLAIM_DELETE } Reclaim;
+typedef enum GroupPolicy { GROUP_ON_ROOT_MISMATCH, GROUP_ALWAYS } GroupPolicy;
+
+typedef enum Origin {
+    ORIGIN_DECLARED,
+    ORIGIN_PROVISIONING, /* a volume that has its name, and still its class's params */
+    ORIGIN_PROVISIONED,
+    ORIGIN_SHORTHAND, /* the workload that `at` stands for */
+    ORIGIN_BUILT_IN,
+    ORIGIN_ORPHANED, /* a claim that has left the files */
+} Origin;
+
+/* What a volume's or class's driver can do. */
+typedef enum Trait {
+    TRAIT_ATTACHER = 1U << 0U,
+    TRAIT_MOUNTER = 1U << 1U,
+    TRAIT_PROVISION = 1U << 2U,
+    TRAIT_DELETE = 1U << 3U,
+    TRAIT_RECYCLE = 1U << 4U,
+    TRAIT_EXPAND = 1U << 5U,
+    TRAIT_NETWORK = 1U << 6U,
+    TRAIT_ENFORCES_SIZE = 1U << 7U,
+    TRAIT_UNIQUE = 1U << 8U, /* `storage` names one device, which no other volume may name */
+} Trait;
+
+extern const char *const kind_names[];
+extern const char *const kind_plurals[];
+extern const char *const owner_names[];
+extern const char *const access_names[];
+extern const char *const mode_names[];
+extern const char *const filesystem_names[];
+extern const char *const format_policy_names[];
+extern const char *const reclaim_names[];
+extern const char *const group_policy_names[];
+extern const char *const origin_names[];
+
+typedef struct MountSpec {
+    char *name;
+    char *volume, *claim; /* one of them */
+    char *at;
+    char *sub_path;
+    bool read_only;
+    unsigned line;
+} MountSpec;
+
+typedef struct Spec {
+    Kind kind;
+    Owner owner;
+    Origin origin;
+    Place place;
+    char *name;
+
+    /* Volumes, classes and claims. */
+    char *type;
+    char *driver;
+    json_t *params; /* also a driver's settings */
+    uint64_t size;
+    char *class_name;
+    char *volume;
+    Access access;
+    Mode mode;
+    Filesystem fs;
+    FormatPolicy format;
+    Reclaim reclaim;
+    char **mount_options;
+    bool read_only;
+    bool protect;
+    uint32_t gid;
+    uint32_t root_uid, root_gid, root_mode;
+    char *at;
+    struct Spec *shorthand; /* the workload that `at` stands for */
+
+    /* Workloads. */
+    GPtrArray *mounts; /* of MountSpec */
+    uint32_t fs_group;
+    GroupPolicy fs_group_policy;
+    json_t *groups;
+
+    /* Drivers. */
+    bool isolate;
+    uint64_t timeout_ms;
+
+    /* Bindings. With no claim the volume is released, and `reclaim` is what becomes of it. */
+    char *claim;
+
+    /* What the driver said of a volume or class. `served_by` is NULL if the driver is broken. */
+    char *served_by;
+    char *storage;     /* the storage's identity; in a binding, that of the storage to reclaim */
+    char **sources;    /* the paths on this node that it lives in */
+    char **changeable; /* the params that a class's volumes follow */
+    uint32_t traits;
+    uint32_t allowed_access; /* a bit for each Access */
+} Spec;
+
+/* With its kind's defaults. */
+Spec *spec_new(Kind kind, const char *name);
+Spec *spec_ref(const Spec *spec);
+void spec_unref(Spec *spec);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spec, spec_unref)
+
+/* An array that owns a reference to each of its Specs. */
+GPtrArray *spec_array_new(void);
+
+/* Takes a reference to `spec`, which may be NULL, and lets go of what was there. */
+void spec_replace(Spec **place, const Spec *spec);
+
+MountSpec *spec_add_mount(Spec *workload);
+
+/* The volume or claim that the mount names. */
+const char *mount_source(const MountSpec *mount);
+
+/* Makes the workload that `at` stands for. */
+void spec_derive_shorthand(Spec *spec, unsigned line);
+
+/* Notes that `spec` now stands in the files where its equal `twin` does. */
+void spec_move_to(Spec *spec, const Spec *twin);
+
+bool spec_has(const Spec *spec, Trait trait);
+bool spec_is_provisioned(const Spec *volume);
+bool spec_is_read_only(const Spec *volume);
+
+/* Whether the core formats and mounts the volume's device. */
+bool spec_uses_core_mounter(const Spec *volume);
+
+/* Whether two versions of a volume are attached, opened and mounted alike. */
+bool spec_stages_alike(const Spec *left, const Spec *right);
+
+/* Whether a volume that allows `offered` can serve a claim for `wanted`. */
+bool access_covers(Access offered, Access wanted);
+
+/* For g_ptr_array_sort: by kind, then by name. */
+int spec_order(gconstpointer left, gconstpointer right);

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT */
+/* Names, paths and other text that users type. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+enum { NAME_LIMIT = 128 };
+
+bool name_is_valid(const char *name);
+
+/* The place of `name` in a list that ends in NULL, or -1. */
+int name_index(const char *const *names, const char *name);
+
+/* Finds, among the names that it is shown, the one that was most likely meant. */
+typedef struct Guess {
+    const char *typed;
+    const char *best;
+    size_t distance;
+} Guess;
+
+void guess_consider(Guess *guess, const char *name);
+
+/* `; did you mean "size"?`, or "" if nothing came close. */
+char *guess_hint(const Guess *guess);
+
+/* The same over a list; where nothing is close, the hint lists the choices. */
+char *hint_from(const char *typed, const char *const *names);
+
+/* Escapes control characters and stray bytes, so that text stays on its line in a log. */
+char *text_printable(const char *text);
+
+/* "a, b, c and 7 more" */
+char *text_list(const GPtrArray *texts, guint most);
+
+/* For g_ptr_array_sort on an array of strings. */
+int text_order(gconstpointer left, gconstpointer right);
+
+/* Whether `path` is `folder` or lies beneath it. Both must be normalised. */
+bool path_within(const char *path, const char *folder);
+
+/* Drops doubled slashes, "." and a last slash. NULL if the path has a "..". */
+char *path_normalise(const char *path);

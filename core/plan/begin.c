@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: MIT */
+/* The first half of the ledger: what is entered before a step starts. */
+#include "plan/ledger.h"
+
+#include "model/text.h"
+#include "plan/condition.h"
+#include "plan/world.h"
+
+#include <string.h>
+
+/* WORKLOAD/MOUNT, in the run folder. */
+enum { DEFAULT_TARGET_DEPTH = 2 };
+
+static void doubt_level(World *world, Step *step, Level level)
+{
+    Volume *volume = step->volume;
+
+    spec_replace(&volume->active, step->spec);
+    step->before = volume->levels[level];
+    volume->levels[level] = STATE_UNCERTAIN;
+    world_mark_unsaved(world, TABLE_STATE, volume->name);
+}
+
+static void begin_mount_step(World *world, Step *step)
+{
+    Slot *slot = step->slot;
+    bool leaving = step->kind == STEP_UNPUBLISH;
+
+    step->before = slot->state;
+    step->placement = placement_ref(leaving ? slot->have : slot->want);
+    if (step->kind == STEP_PUBLISH) {
+        slot_set_have(world, slot, slot->want, STATE_UNCERTAIN);
+        if (path_within(slot->have->target, world->run_dir))
+            path_use_set_made(&slot->had_at, DEFAULT_TARGET_DEPTH);
+        if (step->before == STATE_NONE && slot->have->sub_path == NULL)
+            slot->id = (MountId){step->staged.root.device, step->staged.root.inode, 0};
+    } else if (leaving && slot->state != STATE_NONE) {
+        slot_set_have(world, slot, slot->have, STATE_UNCERTAIN);
+    }
+    step->mount = slot->id;
+    step->made = slot->had_at.made;
+    slot_changed(world, slot);
+}
+
+static void make_uuid(GRand *random, char *uuid, size_t size)
+{
+    guint32 bits[4];
+
+    for (size_t i = 0; i < G_N_ELEMENTS(bits); i++)
+        bits[i] = g_rand_int(random);
+    g_snprintf(uuid, size, "%08x-%04x-4%03x-%04x-%04x%08x", bits[0], bits[1] >> 16U,
+               bits[1] & 0xfffU, 0x8000U | (bits[2] >> 18U), bits[2] & 0xffffU, bits[3]);
+}
+
+static void begin_format(World *world, Step *step)
+{
+    Storage *storage = step->volume->storage;
+    FormatHistory *history = &storage->history;
+    const char *device = get_text(step->facts, "berth.identity");
+
+    step->forced = step->volume->errand == ERRAND_FORMAT;
+    if (history->state != FORMAT_BEGUN)
+        make_uuid(world->random, history->uuid, sizeof history->uuid);
+    history->state = FORMAT_BEGUN;
+    g_strlcpy(history->device, device != NULL ? device : "", sizeof history->device);
+    g_strlcpy(step->uuid, history->uuid, sizeof step->uuid);
+    world_mark_unsaved(world, TABLE_STORAGE, storage->key);
+}
+
+static void list_mounts(Step *step)
+{
+    FOR_EACH_LINK(Slot, slot, &step->volume->slots) {
+        if (slot->state != STATE_NONE)
+            step_add_check(step, slot, slot->have, slot->id);
+    }
+}
+
+static Step *copy_state(const World *world, Volume *volume, Plan plan, int64_t now)
+{
+    Step *step = g_new(Step, 1);
+
+    *step = (Step){
+        .kind = plan.kind,
+        .volume = volume,
+        .slot = plan.slot,
+        .started = now,
+        .spec = spec_ref(volume_current(volume)),
+        .size = volume->size,
+        .dead = volume->replacing || volume->health == HEALTH_UNREACHABLE ||
+                volume->health == HEALTH_HUNG,
+    };
+    staged_copy(&step->staged, &volume->staged);
+    if (plan.slot != NULL)
+        return step;
+
+    step->node = g_strdup(world_node_name(world));
+    step->staging = volume->staged.path != NULL && !volume->staged.existing
+                        ? g_strdup(volume->staged.path)
+                        : g_strconcat(world->run_dir, "/volumes/", volume->name, NULL);
+    step->facts = json_object();
+    for (Level level = 0; level < LEVEL_COUNT; level++)
+        put_all(step->facts, volume->facts[level]);
+    if (volume->storage != NULL) {
+        step->memory = json_incref(volume->storage->memory);
+        step->history = volume->storage->history;
+    }
+    return step;
+}
+
+static void enter(World *world, Volume *volume, Step *step)
+{
+    switch (step->kind) {
+    case STEP_VERIFY:
+        step->before = volume->levels[LEVEL_STAGE];
+        if (volume->doubt == DOUBT_DRIFT)
+            volume->doubt = DOUBT_NONE; /* what drifts from now on needs another look */
+        list_mounts(step);
+        break;
+    case STEP_CHECK_IDLE:
+        list_mounts(step);
+        break;
+    case STEP_PROVISION:
+        step->before = volume->provision;
+        volume->provision = STATE_UNCERTAIN;
+        world_mark_unsaved(world, TABLE_STATE, volume->name);
+        break;
+    case STEP_ATTACH:
+    case STEP_DETACH:
+        doubt_level(world, step, LEVEL_ATTACH);
+        break;
+    case STEP_OPEN:
+    case STEP_CLOSE:
+        volume->verdict = VERDICT_NONE;
+        doubt_level(world, step, LEVEL_OPEN);
+        break;
+    case STEP_STAGE:
+    case STEP_UNSTAGE:
+        doubt_level(world, step, LEVEL_STAGE);
+        break;
+    case STEP_FORMAT:
+        begin_format(world, step);
+        break;
+    case STEP_PUBLISH:
+    case STEP_REGROUP:
+    case STEP_UNPUBLISH:
+        begin_mount_step(world, step);
+        break;
+    case STEP_MEASURE:
+        step->walk = volume->measure == MEASURE_WALK;
+        volume->measure = MEASURE_NONE;
+        break;
+    default: /* the rest can be repeated, and leave nothing to undo */
+        break;
+    }
+}
+
+Step *ledger_begin(World *world, Volume *volume, Plan plan, int64_t now)
+{
+    if (plan.kind == STEP_CLEAR) {
+        plan.slot->clearing = true;
+        slot_changed(world, plan.slot);
+        return NULL;
+    }
+
+    Step *step = copy_state(world, volume, plan, now);
+    volume->running = step;
+    enter(world, volume, step);
+    volume_changed(world, volume);
+    return step;
+}

@@ -1,0 +1,291 @@
+/* SPDX-License-Identifier: MIT */
+#include "plan/binder.h"
+
+#include "model/each.h"
+#include "model/text.h"
+#include "model/units.h"
+
+#include <string.h>
+
+enum { SUFFIX_LENGTH = 9 };
+
+struct Binder {
+    Change *change;
+    const Catalog *catalog;
+    const char *node;
+    GHashTable *taken;
+    GRand *random;
+    GHashTable *free_volumes; /* by class, as they were when first asked for; smallest first */
+};
+
+Binder *binder_new(Change *change, const char *node, GHashTable *taken, GRand *random)
+{
+    Binder *binder = g_new(Binder, 1);
+
+    *binder = (Binder){
+        change,
+        change->catalog,
+        node,
+        taken,
+        random,
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref)};
+    return binder;
+}
+
+void binder_free(Binder *binder)
+{
+    if (binder == NULL)
+        return;
+    g_hash_table_unref(binder->free_volumes);
+    g_free(binder);
+}
+
+static void bind(Binder *binder, const Spec *claim, const char *volume)
+{
+    g_autoptr(Spec) binding = spec_new(KIND_BINDING, volume);
+
+    binding->claim = g_strdup(claim->name);
+    change_put(binder->change, binding);
+}
+
+/* Why the volume does not suit the claim, or NULL. */
+static char *misfit(const Spec *volume, const Spec *claim, bool any_size)
+{
+    if (volume->mode != claim->mode)
+        return g_strdup_printf("has mode \"%s\"", mode_names[volume->mode]);
+    if (!access_covers(volume->access, claim->access))
+        return g_strdup_printf("has access \"%s\"", access_names[volume->access]);
+    if (claim->class_name != NULL && g_strcmp0(claim->class_name, volume->class_name) != 0)
+        return g_strdup_printf("is not of class \"%s\"", claim->class_name);
+    if (any_size || volume->size >= claim->size)
+        return NULL;
+    if (volume->size == 0)
+        return g_strdup("has no size");
+
+    g_autofree char *size = size_format(volume->size);
+    return g_strdup_printf("is too small: its size is %s", size);
+}
+
+static const Spec *find_user(const Catalog *catalog, const char *volume, bool claims_too)
+{
+    FOR_EACH(const Spec, user, catalog_lookup(catalog, INDEX_USERS, volume)) {
+        if (user->kind == KIND_WORKLOAD || claims_too)
+            return user;
+    }
+    return NULL;
+}
+
+static char *bind_by_name(Binder *binder, const Spec *claim)
+{
+    const char *name = claim->volume;
+    const Spec *volume = catalog_find(binder->catalog, KIND_VOLUME, name);
+    const Spec *binding = catalog_find(binder->catalog, KIND_BINDING, name);
+    const Spec *holder = catalog_claim_of(binder->catalog, name);
+    const Spec *user = find_user(binder->catalog, name, false);
+    bool renamed = holder != NULL && holder->origin == ORIGIN_ORPHANED;
+
+    if (volume == NULL)
+        return g_strdup_printf("there is no volume \"%s\"", name);
+    if (user != NULL)
+        return g_strdup_printf("volume \"%s\" is not free: workload \"%s\" names it", name,
+                               user->name);
+    if (holder != NULL && (!renamed || holder->owner != claim->owner))
+        return g_strdup_printf("volume \"%s\" is bound to claim \"%s\"", name, holder->name);
+    if (holder == NULL && binding != NULL)
+        return g_strdup_printf("volume \"%s\" is released, and may still hold another claim's "
+                               "data; `berthctl release %s` offers it again",
+                               name, name);
+
+    g_autofree char *why = misfit(volume, claim, renamed || volume->size == 0);
+    if (why != NULL)
+        return g_strdup_printf("volume \"%s\" %s", name, why);
+    if (renamed)
+        change_remove(binder->change, KIND_CLAIM, holder->name);
+    bind(binder, claim, name);
+    return NULL;
+}
+
+static int smallest_first(gconstpointer left, gconstpointer right)
+{
+    const Spec *first = *(const Spec *const *)left;
+    const Spec *second = *(const Spec *const *)right;
+
+    if (first->size != second->size)
+        return first->size < second->size ? -1 : 1;
+    return strcmp(first->name, second->name);
+}
+
+static GPtrArray *free_volumes(Binder *binder, const char *class)
+{
+    GPtrArray *volumes = g_hash_table_lookup(binder->free_volumes, class);
+
+    if (volumes != NULL)
+        return volumes;
+    volumes = spec_array_new();
+    FOR_EACH(const Spec, member, catalog_lookup(binder->catalog, INDEX_CLASS, class)) {
+        if (member->kind == KIND_VOLUME &&
+            catalog_find(binder->catalog, KIND_BINDING, member->name) == NULL &&
+            find_user(binder->catalog, member->name, true) == NULL)
+            g_ptr_array_add(volumes, spec_ref(member));
+    }
+    g_ptr_array_sort(volumes, smallest_first);
+    g_hash_table_insert(binder->free_volumes, g_strdup(class), volumes);
+    return volumes;
+}
+
+static bool is_taken(const Binder *binder, const char *name)
+{
+    return catalog_find(binder->catalog, KIND_VOLUME, name) != NULL ||
+           catalog_find(binder->catalog, KIND_CLAIM, name) != NULL ||
+           catalog_find(binder->catalog, KIND_BINDING, name) != NULL ||
+           g_hash_table_contains(binder->taken, name);
+}
+
+/*
+ * The plain name lets a reinstalled machine find its data. A recycled volume passes from claim to
+ * claim, so under a plain name it would be found by the wrong one.
+ */
+static char *choose_name(const Binder *binder, const Spec *claim, const Spec *class)
+{
+    g_autofree char *plain = g_strconcat(binder->node, "-", claim->name, NULL);
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, plain, -1);
+    const int stem = NAME_LIMIT - SUFFIX_LENGTH;
+    char *name = strlen(plain) <= NAME_LIMIT ? g_strdup(plain)
+                                             : g_strdup_printf("%.*s-%.8s", stem, plain, digest);
+
+    for (bool needed = class->reclaim == RECLAIM_RECYCLE; needed || is_taken(binder, name);
+         needed = false) {
+        g_free(name);
+        name = g_strdup_printf("%.*s-%08x", stem, plain, g_rand_int(binder->random));
+    }
+    return name;
+}
+
+static uint32_t first_set(uint32_t preferred, uint32_t fallback)
+{
+    return preferred != ID_UNSET ? preferred : fallback;
+}
+
+static Spec *draft_volume(const char *name, const Spec *claim, const Spec *class)
+{
+    Spec *volume = spec_new(KIND_VOLUME, name);
+
+    volume->owner = claim->owner;
+    volume->origin = ORIGIN_PROVISIONING;
+    volume->type = g_strdup(class->type);
+    volume->driver = g_strdup(class->driver);
+    volume->params = json_incref(class->params);
+    volume->size = claim->size != 0 ? claim->size : class->size;
+    volume->class_name = g_strdup(class->name);
+    volume->access = claim->access == ACCESS_ONE_WORKLOAD &&
+                             (class->allowed_access & (1U << ACCESS_ONE_NODE)) != 0
+                         ? ACCESS_ONE_NODE
+                         : claim->access;
+    volume->mode = claim->mode;
+    volume->fs = class->fs;
+    volume->reclaim = class->reclaim;
+    volume->mount_options = g_strdupv(class->mount_options);
+    volume->gid = class->gid;
+    volume->root_uid = first_set(claim->root_uid, class->root_uid);
+    volume->root_gid = first_set(claim->root_gid, class->root_gid);
+    volume->root_mode = first_set(claim->root_mode, class->root_mode);
+    volume->served_by = g_strdup(class->served_by);
+    volume->sources = g_strdupv(class->sources);
+    volume->traits = class->traits;
+    return volume;
+}
+
+/* Why the class cannot make a volume for the claim, or NULL. */
+static char *cannot_provision(const Spec *claim, const Spec *class)
+{
+    bool device = spec_has(class, TRAIT_ATTACHER) && !spec_has(class, TRAIT_MOUNTER);
+
+    if (class->served_by == NULL)
+        return g_strdup_printf("class \"%s\" has no working driver of type \"%s\"; see `berthctl "
+                               "get drivers`",
+                               class->name, class->type);
+    if ((class->allowed_access & (1U << claim->access)) == 0)
+        return g_strdup_printf("the %s driver of class \"%s\" does not allow access \"%s\"",
+                               class->served_by, class->name, access_names[claim->access]);
+    if (claim->mode == MODE_BLOCK && !device)
+        return g_strdup_printf("class \"%s\" makes no devices, which mode \"block\" needs",
+                               class->name);
+    if (device && claim->mode != MODE_BLOCK && claim->access == ACCESS_MANY_NODES)
+        return g_strdup("on a device, access \"many-nodes\" needs mode \"block\"");
+    if (device && claim->mode != MODE_BLOCK && claim->access == ACCESS_MANY_READERS)
+        return g_strdup("a new device must be formatted, which access \"many-readers\" forbids");
+    return NULL;
+}
+
+static char *check_for_orphan(const Binder *binder, const Spec *claim)
+{
+    FOR_EACH(const Spec, other, catalog_lookup(binder->catalog, INDEX_TARGET, claim->at)) {
+        const Spec *binding = catalog_binding_of(binder->catalog, other->name);
+
+        if (other->kind == KIND_CLAIM && binding != NULL)
+            return g_strdup_printf(
+                "%s was the path of the orphaned claim \"%s\"; to take its data over, add volume = "
+                "\"%s\"; or else run `berthctl delete claim %s`",
+                claim->at, other->name, binding->name, other->name);
+    }
+    return NULL;
+}
+
+char *binder_bind(Binder *binder, const Spec *claim)
+{
+    if (claim->volume != NULL)
+        return bind_by_name(binder, claim);
+
+    const char *class_name = claim_class(claim);
+    const Spec *class = catalog_find(binder->catalog, KIND_CLASS, class_name);
+    GPtrArray *candidates = free_volumes(binder, class_name);
+    g_autofree char *why = check_for_orphan(binder, claim);
+    if (why != NULL)
+        return g_steal_pointer(&why);
+
+    g_autoptr(Spec) sized = spec_copy(claim);
+    if (sized->size == 0 && class != NULL)
+        sized->size = class->size;
+    for (guint i = 0; i < candidates->len; i++) {
+        const Spec *volume = candidates->pdata[i];
+        g_autofree char *unfit = misfit(volume, sized, false);
+
+        if (unfit == NULL) {
+            bind(binder, claim, volume->name);
+            g_ptr_array_remove_index(candidates, i);
+            return NULL;
+        }
+        g_free(why);
+        why = g_strdup_printf(" (\"%s\" %s)", volume->name, unfit);
+    }
+    if (class == NULL)
+        return g_strdup_printf("no free volume of class \"%s\" fits%s, and there is no such class "
+                               "to make one",
+                               class_name, why != NULL ? why : "");
+
+    char *obstacle = cannot_provision(claim, class);
+    if (obstacle != NULL)
+        return obstacle;
+    g_autofree char *name = choose_name(binder, claim, class);
+    g_autoptr(Spec) volume = draft_volume(name, claim, class);
+    change_put(binder->change, volume);
+    bind(binder, claim, name);
+    return NULL;
+}
+
+void binder_review(Change *change, const Spec *volume)
+{
+    const Spec *claim = catalog_claim_of(change->catalog, volume->name);
+    bool orphaned = claim != NULL && claim->origin == ORIGIN_ORPHANED;
+    const Spec *class = claim == NULL || orphaned || claim->volume != NULL
+                            ? NULL
+                            : catalog_find(change->catalog, KIND_CLASS, claim_class(claim));
+    g_autoptr(Spec) fresh = class != NULL ? draft_volume(volume->name, claim, class) : NULL;
+
+    if (fresh != NULL && spec_equal(fresh, volume))
+        return;
+    if (orphaned)
+        change_remove(change, KIND_CLAIM, claim->name);
+    change_remove(change, KIND_BINDING, volume->name);
+    change_remove(change, KIND_VOLUME, volume->name);
+}

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: MIT */
+/* Questions about the state, shared by the planner and by those who explain it. None changes it. */
+#pragma once
+
+#include "plan/state.h"
+
+/* The version that steps are made with: the active one, else the desired one. May be NULL. */
+const Spec *volume_current(const Volume *volume);
+
+/* Whether anything of it is, or may be, attached, open, staged or published. */
+bool volume_is_up(const Volume *volume);
+bool volume_is_staged(const Volume *volume);
+bool volume_is_wanted(const Volume *volume);
+bool volume_is_provisioning(const Volume *volume);
+
+/* Whether it runs on a specification that has since changed. */
+bool volume_is_outdated(const Volume *volume);
+
+/* Whether it must come down although it is wanted. */
+bool volume_is_descending(const Volume *volume);
+
+/* Whether a new mount may be made of it as it is now. */
+bool volume_can_publish(const Volume *volume);
+
+/* What is to be done with a released volume. RECLAIM_RETAIN is nothing. */
+Reclaim volume_reclaim(const Volume *volume);
+
+/* Why a reclaim that was asked for will never be done; else NULL. */
+const char *volume_reclaim_refusal(const Volume *volume);
+
+/* STEP_EXPAND, STEP_GROW or STEP_NONE. */
+StepKind volume_growth(const Volume *volume);
+
+/* Whether all is as desired: apart from its slots, and with them. */
+bool volume_base_is_settled(const Volume *volume);
+bool volume_is_settled(const Volume *volume);
+
+/* Whether the mounts above its sources must stay. */
+bool volume_holds_sources(const Volume *volume);
+
+/* The mount above its sources that it waits for, if any. */
+const Slot *volume_blocker(const Volume *volume);
+
+/* Another volume that has the same device up, if any. */
+const Volume *volume_rival(const Volume *volume);
+
+bool storage_is_known(const Storage *storage);
+
+/* Mounted as wanted, and staying. */
+bool slot_is_steady(const Slot *slot);
+
+/* Whether it must leave for a while, because a mount above it comes or goes. */
+bool slot_is_evicted(const Slot *slot);
+bool slot_must_leave(const Slot *slot);
+
+/* The mount at or above its target that it waits for, if any. */
+const Slot *slot_blocker(const Slot *slot);
+
+/* Another workload's mount of a volume that is for one workload, if any. */
+const Slot *slot_rival(const Slot *slot);
+
+/* Something held at or beneath `node`, for a message. */
+const PathUse *path_holder(const PathNode *node, bool source);

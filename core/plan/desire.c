@@ -1,0 +1,263 @@
+/* SPDX-License-Identifier: MIT */
+#include "plan/desire.h"
+
+#include "model/each.h"
+#include "model/text.h"
+#include "plan/binder.h"
+#include "plan/condition.h"
+#include "plan/world.h"
+
+#include <string.h>
+
+/* The names that a change bears on, in the order met. */
+typedef struct Names {
+    GPtrArray *list;
+    GHashTable *seen;
+} Names;
+
+static Names names_new(void)
+{
+    return (Names){g_ptr_array_new(), g_hash_table_new(g_str_hash, g_str_equal)};
+}
+
+static void names_clear(Names *names)
+{
+    g_ptr_array_unref(names->list);
+    g_hash_table_unref(names->seen);
+}
+
+static void names_add(Names *names, const char *name)
+{
+    if (name != NULL && !g_hash_table_contains(names->seen, name)) {
+        g_hash_table_add(names->seen, (gpointer)name);
+        g_ptr_array_add(names->list, (gpointer)name);
+    }
+}
+
+static void sync_volume(World *world, const char *name)
+{
+    Volume *volume = world_volume(world, name);
+    const Spec *spec = catalog_find(world->catalog, KIND_VOLUME, name);
+    const Spec *claim = catalog_claim_of(world->catalog, name);
+
+    spec_replace(&volume->spec, spec);
+    spec_replace(&volume->binding, catalog_find(world->catalog, KIND_BINDING, name));
+    volume->size = spec == NULL ? 0 : MAX(spec->size, claim != NULL ? claim->size : 0);
+    volume->exclusive = (spec != NULL && spec->access == ACCESS_ONE_WORKLOAD) ||
+                        (claim != NULL && claim->access == ACCESS_ONE_WORKLOAD);
+    if (spec == NULL && volume->errand == ERRAND_FORMAT) {
+        volume->errand = ERRAND_NONE;
+        volume->errand_error = g_strdup("the volume was removed");
+    }
+    for (Track track = 0; track < TRACK_COUNT; track++)
+        volume->failures[track].count = 0;
+    volume_retry(world, volume);
+    volume_changed(world, volume);
+    volume_wake_slots(world, volume);
+}
+
+static Placement *placement_for(const World *world, const Spec *workload, const MountSpec *mount)
+{
+    const Spec *claim = catalog_find(world->catalog, KIND_CLAIM, mount->claim);
+    g_autofree char *usual =
+        g_strconcat(world->run_dir, "/workloads/", workload->name, "/", mount->name, NULL);
+    Placement *placement = placement_new(mount->at != NULL ? mount->at : usual, mount->sub_path);
+
+    placement->read_only =
+        mount->read_only || (claim != NULL && claim->access == ACCESS_MANY_READERS);
+    placement->fs_group = workload->fs_group;
+    placement->fs_group_policy = workload->fs_group_policy;
+    return placement;
+}
+
+static Slot *want_mount(World *world, Workload *workload, const MountSpec *mount)
+{
+    const Spec *found = catalog_volume_for(world->catalog, mount);
+    Volume *volume = world_volume(world, found != NULL ? found->name : mount_source(mount));
+    Slot *slot = world_slot(world, workload, mount->name, volume);
+    g_autoptr(Placement) placement = placement_for(world, workload->spec, mount);
+
+    if (!placement_equal(slot->want, placement)) {
+        slot_set_want(world, slot, placement_equal(slot->have, placement) ? slot->have : placement);
+        volume->failures[TRACK_UP].retry_at = 0;
+        slot_changed(world, slot);
+    }
+    return slot;
+}
+
+static void sync_workload(World *world, const char *name)
+{
+    g_autoptr(GHashTable) kept = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) dropped = g_ptr_array_new();
+    Workload *workload = world_workload(world, name);
+    const Spec *spec = catalog_find(world->catalog, KIND_WORKLOAD, name);
+
+    spec_replace(&workload->spec, spec);
+    if (spec != NULL) {
+        workload->owner = spec->owner;
+        FOR_EACH(const MountSpec, mount, spec->mounts)
+            g_hash_table_add(kept, want_mount(world, workload, mount));
+    }
+    FOR_EACH_LINK(Slot, slot, &workload->slots) {
+        if (slot->want != NULL && !g_hash_table_contains(kept, slot))
+            g_ptr_array_add(dropped, slot);
+    }
+    if (dropped->len == 0)
+        world_tidy_workload(world, workload);
+    /* The workload's record goes with its last slot. */
+    FOR_EACH(Slot, slot, dropped) {
+        slot_set_want(world, slot, NULL);
+        slot_changed(world, slot);
+    }
+}
+
+static void sync_claim(World *world, const char *name)
+{
+    bool pending = catalog_find(world->catalog, KIND_CLAIM, name) != NULL &&
+                   catalog_binding_of(world->catalog, name) == NULL;
+
+    if (!pending)
+        g_hash_table_remove(world->pending, name);
+    else if (!g_hash_table_contains(world->pending, name))
+        g_hash_table_insert(world->pending, g_strdup(name), g_strdup(""));
+}
+
+typedef struct Touched {
+    Names volumes, claims, workloads;
+} Touched;
+
+static void note(const World *world, Touched *touched, const Spec *spec)
+{
+    if (spec == NULL)
+        return;
+    if (spec->kind == KIND_WORKLOAD)
+        names_add(&touched->workloads, spec->name);
+    if (spec->shorthand != NULL)
+        names_add(&touched->workloads, spec->shorthand->name);
+    if (spec->kind == KIND_VOLUME || spec->kind == KIND_BINDING) {
+        const Spec *claim = catalog_claim_of(world->catalog, spec->name);
+
+        names_add(&touched->volumes, spec->name);
+        names_add(&touched->claims, spec->claim);
+        names_add(&touched->claims, claim != NULL ? claim->name : NULL);
+    }
+    if (spec->kind == KIND_CLAIM) {
+        const Spec *binding = catalog_binding_of(world->catalog, spec->name);
+
+        names_add(&touched->claims, spec->name);
+        names_add(&touched->volumes, binding != NULL ? binding->name : NULL);
+    }
+}
+
+void desire_adopt(World *world, const Change *change)
+{
+    Touched touched = {names_new(), names_new(), names_new()};
+
+    FOR_EACH(const Edit, edit, change->edits) {
+        note(world, &touched, edit->before);
+        note(world, &touched, edit->after);
+        world->rebind = true;
+    }
+    FOR_EACH(const char, name, touched.volumes.list)
+        sync_volume(world, name);
+    FOR_EACH(const char, name, touched.claims.list) {
+        sync_claim(world, name);
+        FOR_EACH(const Spec, user, catalog_lookup(world->catalog, INDEX_USERS, name))
+            names_add(&touched.workloads, user->kind == KIND_WORKLOAD ? user->name : NULL);
+    }
+    FOR_EACH(const char, name, touched.workloads.list)
+        sync_workload(world, name);
+    names_clear(&touched.volumes);
+    names_clear(&touched.claims);
+    names_clear(&touched.workloads);
+}
+
+/* A change of Berth's own is journalled with the next batch, before any step can act on it. */
+static void adopt_own(World *world, const Change *change)
+{
+    FOR_EACH(const Edit, edit, change->edits)
+        world_mark_unsaved(world, edit_subject(edit)->kind, edit_subject(edit)->name);
+    desire_adopt(world, change);
+}
+
+static void bind_claim(World *world, Binder *binder, const char *name)
+{
+    g_autofree char *reason = binder_bind(binder, catalog_find(world->catalog, KIND_CLAIM, name));
+
+    if (reason == NULL) {
+        world_emit(world, KIND_CLAIM, name, "bound", false, "bound to volume \"%s\"",
+                   catalog_binding_of(world->catalog, name)->name);
+    } else if (strcmp(reason, g_hash_table_lookup(world->pending, name)) != 0) {
+        world_emit(world, KIND_CLAIM, name, "pending", true, "%s", reason);
+        g_hash_table_insert(world->pending, g_strdup(name), g_steal_pointer(&reason));
+    }
+}
+
+/* Nothing was made for these yet, so they can be planned anew. */
+static void drop_stale_drafts(World *world)
+{
+    g_autoptr(Change) change = change_new(world->catalog);
+
+    FOR_EACH_VALUE(const Volume, volume, world->provisioning) {
+        if (volume->provision == STATE_NONE)
+            binder_review(change, volume->spec);
+    }
+    adopt_own(world, change);
+}
+
+void desire_bind(World *world)
+{
+    if (!world->rebind)
+        return;
+    drop_stale_drafts(world);
+
+    g_autoptr(Change) change = change_new(world->catalog);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(Binder) binder =
+        binder_new(change, world_node_name(world), world->volumes, world->random);
+    GHashTableIter pending;
+    gpointer name = NULL;
+
+    g_hash_table_iter_init(&pending, world->pending);
+    while (g_hash_table_iter_next(&pending, &name, NULL))
+        g_ptr_array_add(names, g_strdup(name));
+    g_ptr_array_sort(names, text_order);
+    FOR_EACH(const char, claim, names)
+        bind_claim(world, binder, claim);
+    world->rebind = false;
+    adopt_own(world, change);
+}
+
+bool desire_provisioned(World *world, Volume *volume, const Spec *result, GError **error)
+{
+    const GPtrArray *same = catalog_lookup(world->catalog, INDEX_STORAGE, result->storage);
+
+    if (same != NULL && spec_has(result, TRAIT_UNIQUE))
+        return error_set(error, REASON_EXISTS, "the storage of that name is volume \"%s\"",
+                         ((const Spec *)same->pdata[0])->name);
+
+    /* The class may have changed meanwhile, so only what the driver decided is taken. */
+    g_autoptr(Spec) spec = spec_copy(volume->spec);
+    g_autoptr(Change) change = change_new(world->catalog);
+    spec->origin = ORIGIN_PROVISIONED;
+    spec->traits = result->traits;
+    spec->storage = g_strdup(result->storage);
+    replace_json(&spec->params, json_incref(result->params));
+    g_strfreev(spec->sources);
+    spec->sources = g_strdupv(result->sources);
+    change_put(change, spec);
+    adopt_own(world, change);
+    return true;
+}
+
+void desire_reclaimed(World *world, Volume *volume, bool deleted)
+{
+    g_autoptr(Change) change = change_new(world->catalog);
+
+    /* A volume that was marked for deletion while it was being emptied keeps that mark. */
+    if (deleted || volume_reclaim(volume) != RECLAIM_DELETE)
+        change_remove(change, KIND_BINDING, volume->name);
+    if (deleted)
+        change_remove(change, KIND_VOLUME, volume->name);
+    adopt_own(world, change);
+}

@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: MIT */
+#include "plan/explain.h"
+
+#include "model/schema.h"
+#include "plan/condition.h"
+#include "plan/world.h"
+
+static const Volume *volume_of(const World *world, const Spec *claim)
+{
+    const Spec *binding = catalog_binding_of(world->catalog, claim->name);
+    const Volume *volume = binding != NULL ? world_find_volume(world, binding->name) : NULL;
+
+    return volume != NULL && volume->spec != NULL ? volume : NULL;
+}
+
+ClaimPhase claim_phase(const World *world, const Spec *claim)
+{
+    const Volume *volume = volume_of(world, claim);
+
+    if (claim->origin == ORIGIN_ORPHANED)
+        return CLAIM_ORPHANED;
+    if (catalog_binding_of(world->catalog, claim->name) == NULL)
+        return CLAIM_PENDING;
+    if (volume == NULL || volume->missing)
+        return CLAIM_LOST;
+    return volume_is_provisioning(volume) ? CLAIM_PENDING : CLAIM_BOUND;
+}
+
+VolumePhase volume_phase(const Volume *volume)
+{
+    if (volume->binding == NULL)
+        return VOLUME_AVAILABLE;
+    if (volume->binding->claim != NULL)
+        return VOLUME_BOUND;
+    return volume_reclaim_refusal(volume) != NULL || volume->failures[TRACK_LIFE].message != NULL
+               ? VOLUME_FAILED
+               : VOLUME_RELEASED;
+}
+
+const Failure *volume_failure(const Volume *volume)
+{
+    for (Track track = 0; track < TRACK_COUNT; track++) {
+        if (volume->failures[track].message != NULL)
+            return &volume->failures[track];
+    }
+    return NULL;
+}
+
+static char *waiting_for(const Slot *blocker)
+{
+    const Placement *place = blocker->have != NULL ? blocker->have : blocker->want;
+
+    return g_strdup_printf("waiting for mount \"%s\" of workload \"%s\", at %s", blocker->name,
+                           blocker->workload->name, place->target);
+}
+
+char *explain_volume(const Volume *volume)
+{
+    const Failure *failure = volume_failure(volume);
+
+    if (failure != NULL)
+        return g_strdup(failure->message);
+    if (volume_reclaim_refusal(volume) != NULL)
+        return g_strdup(volume_reclaim_refusal(volume));
+    if (volume->spec == NULL || volume_is_up(volume) || volume_base_is_settled(volume))
+        return NULL;
+    if (volume->spec->served_by == NULL)
+        return g_strdup_printf("no working driver serves type \"%s\"; see `berthctl get drivers`",
+                               volume->spec->type);
+    if (volume_rival(volume) != NULL)
+        return g_strdup_printf("waiting for volume \"%s\", which is the same device, to go down",
+                               volume_rival(volume)->name);
+    return volume_blocker(volume) != NULL ? waiting_for(volume_blocker(volume)) : NULL;
+}
+
+char *explain_claim(const World *world, const Spec *claim)
+{
+    const Spec *binding = catalog_binding_of(world->catalog, claim->name);
+    const Volume *volume = volume_of(world, claim);
+
+    if (binding == NULL) {
+        const char *reason = g_hash_table_lookup(world->pending, claim->name);
+
+        return reason != NULL && reason[0] != '\0' ? g_strdup(reason) : NULL;
+    }
+    if (volume == NULL)
+        return g_strdup_printf("its volume \"%s\" is no longer declared; declare it again, or "
+                               "delete the claim",
+                               binding->name);
+    return explain_volume(volume);
+}
+
+char *explain_pending_change(const Volume *volume)
+{
+    if (!volume_is_outdated(volume) || volume_is_descending(volume))
+        return NULL;
+
+    g_autoptr(json_t) keys = spec_differences(volume->active, volume->spec);
+    g_auto(GStrv) names = json_to_strv(keys);
+    g_autofree char *list = g_strjoinv(", ", names);
+    return g_strdup_printf("it is in use, so the change to %s waits for `berthctl remount %s`",
+                           names[0] != NULL ? list : "its driver", volume->name);
+}
+
+static char *explain_beneath(const PathNode *node)
+{
+    const PathUse *source = path_holder(node, true);
+    const PathUse *target = path_holder(node, false);
+
+    if (source != NULL)
+        return g_strdup_printf("volume \"%s\" is in use and lives at %s; remove it, or run "
+                               "`berthctl remount %s`",
+                               source->volume->name, source->node->path, source->volume->name);
+    return target != NULL ? waiting_for(target->slot) : NULL;
+}
+
+static char *explain_missing_volume(const World *world, const Volume *volume)
+{
+    const Spec *claim = catalog_find(world->catalog, KIND_CLAIM, volume->name);
+    g_autofree char *why = claim != NULL ? explain_claim(world, claim) : NULL;
+
+    if (claim == NULL)
+        return g_strdup_printf("there is no volume or claim \"%s\"", volume->name);
+    return why != NULL ? g_strdup_printf("claim \"%s\": %s", claim->name, why) : NULL;
+}
+
+char *explain_slot(const World *world, const Slot *slot)
+{
+    const Volume *volume = slot->volume;
+
+    if (slot->failure.message != NULL)
+        return g_strdup(slot->failure.message);
+    if (slot_must_leave(slot))
+        return explain_beneath(slot->had_at.node);
+    if (slot->want == NULL || slot->state == STATE_DONE)
+        return NULL;
+    if (volume->spec == NULL)
+        return explain_missing_volume(world, volume);
+    if (!volume_is_staged(volume))
+        return explain_volume(volume);
+    if (!volume_can_publish(volume))
+        return explain_pending_change(volume);
+    if (slot_rival(slot) != NULL)
+        return g_strdup_printf("access is \"one-workload\", and workload \"%s\" has the volume",
+                               slot_rival(slot)->workload->name);
+    if (slot_blocker(slot) != NULL)
+        return waiting_for(slot_blocker(slot));
+    return explain_beneath(slot->wanted_at.node);
+}

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* Why something is not as it should be, in words. Each returns NULL if nothing is wrong. */
+#pragma once
+
+#include "plan/state.h"
+
+typedef enum ClaimPhase { CLAIM_PENDING, CLAIM_BOUND, CLAIM_LOST, CLAIM_ORPHANED } ClaimPhase;
+typedef enum VolumePhase {
+    VOLUME_AVAILABLE,
+    VOLUME_BOUND,
+    VOLUME_RELEASED,
+    VOLUME_FAILED
+} VolumePhase;
+
+ClaimPhase claim_phase(const World *world, const Spec *claim);
+VolumePhase volume_phase(const Volume *volume);
+
+/* The failure that holds the volume up, if any. */
+const Failure *volume_failure(const Volume *volume);
+
+/* A failure, or what it waits for. Work that is simply under way is nothing wrong. */
+char *explain_volume(const Volume *volume);
+char *explain_slot(const World *world, const Slot *slot);
+char *explain_claim(const World *world, const Spec *claim);
+
+/* The change that waits for `berthctl remount`. */
+char *explain_pending_change(const Volume *volume);

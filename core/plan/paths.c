@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: MIT */
+#include "plan/paths.h"
+
+#include <string.h>
+
+GHashTable *paths_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+}
+
+static PathNode *obtain(GHashTable *paths, const char *path)
+{
+    PathNode *node = g_hash_table_lookup(paths, path);
+
+    if (node != NULL)
+        return node;
+    node = g_malloc0(sizeof *node + strlen(path) + 1);
+    memcpy(node->path, path, strlen(path) + 1);
+    node->sibling.data = node;
+    g_hash_table_insert(paths, node->path, node);
+    if (strcmp(path, "/") != 0) {
+        g_autofree char *above = g_path_get_dirname(path);
+
+        node->parent = obtain(paths, above);
+        g_queue_push_tail_link(&node->parent->children, &node->sibling);
+    }
+    return node;
+}
+
+static void prune(GHashTable *paths, PathNode *node)
+{
+    while (node != NULL &&
+           node->children.length + node->targets.length + node->sources.length == 0) {
+        PathNode *parent = node->parent;
+
+        if (parent != NULL)
+            g_queue_unlink(&parent->children, &node->sibling);
+        g_hash_table_remove(paths, node->path);
+        node = parent;
+    }
+}
+
+static GQueue *queue_of(const PathUse *use)
+{
+    return use->slot != NULL ? &use->node->targets : &use->node->sources;
+}
+
+void path_use_move(GHashTable *paths, PathUse *use, const char *path)
+{
+    if (g_strcmp0(use->node != NULL ? use->node->path : NULL, path) == 0)
+        return;
+    if (use->node != NULL) {
+        path_use_hold(use, false);
+        path_use_set_made(use, 0);
+        g_queue_unlink(queue_of(use), &use->link);
+        prune(paths, g_steal_pointer(&use->node));
+    }
+    if (path != NULL) {
+        use->node = obtain(paths, path);
+        use->link.data = use;
+        g_queue_push_tail_link(queue_of(use), &use->link);
+    }
+}
+
+void path_use_hold(PathUse *use, bool held)
+{
+    if (use->held == held || use->node == NULL)
+        return;
+    use->held = held;
+    for (PathNode *node = use->slot != NULL ? use->node->parent : use->node; node != NULL;
+         node = node->parent) {
+        unsigned *count = use->slot != NULL ? &node->held_targets : &node->held_sources;
+
+        *count = held ? *count + 1 : *count - 1;
+    }
+}
+
+void path_use_set_made(PathUse *use, unsigned made)
+{
+    PathNode *node = use->node;
+
+    for (unsigned depth = 0; node != NULL && depth < MAX(made, use->made); depth++) {
+        node->makers += depth < made ? 1 : 0;
+        node->makers -= depth < use->made ? 1 : 0;
+        node = node->parent;
+    }
+    use->made = made;
+}
+
+const PathNode *path_walk(const PathNode *top, const PathNode *node)
+{
+    if (node->children.head != NULL)
+        return node->children.head->data;
+    while (node != top && node->sibling.next == NULL)
+        node = node->parent;
+    return node == top ? NULL : node->sibling.next->data;
+}

@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: MIT */
+#include "plan/planner.h"
+
+#include "plan/condition.h"
+
+/* Chooses the step, unless there is none or it is backing off. */
+static bool choose(Plan *plan, StepKind kind, const Failure *failure, int64_t now)
+{
+    if (kind == STEP_NONE)
+        return false;
+    if (failure->retry_at <= now) {
+        plan->kind = kind;
+        return true;
+    }
+    if (plan->wake_at == 0 || failure->retry_at < plan->wake_at)
+        plan->wake_at = failure->retry_at;
+    return false;
+}
+
+/* Mounting or unmounting at `node` would hide or strand what is held beneath it. */
+static StepKind once_clear(const Slot *slot, const PathNode *node, StepKind kind)
+{
+    if (node->held_sources > 0)
+        return STEP_NONE;
+    if (node->held_targets > 0)
+        return slot->clearing ? STEP_NONE : STEP_CLEAR;
+    return kind;
+}
+
+static StepKind slot_step(const Slot *slot)
+{
+    if (slot_must_leave(slot))
+        return slot->state == STATE_NONE ? STEP_UNPUBLISH
+                                         : once_clear(slot, slot->had_at.node, STEP_UNPUBLISH);
+    if (slot->want == NULL || !volume_can_publish(slot->volume))
+        return STEP_NONE;
+    if (slot->state == STATE_DONE)
+        return placement_equal(slot->want, slot->have) ? STEP_NONE : STEP_REGROUP;
+    if (slot->state == STATE_UNCERTAIN)
+        return STEP_PUBLISH;
+    if (slot_blocker(slot) != NULL || slot_rival(slot) != NULL)
+        return STEP_NONE;
+    return once_clear(slot, slot->wanted_at.node, STEP_PUBLISH);
+}
+
+static StepKind down_step(const Volume *volume)
+{
+    bool all_the_way = !volume_is_wanted(volume) || volume_is_descending(volume);
+
+    if (volume->held > 0)
+        return STEP_NONE;
+    if (volume->levels[LEVEL_STAGE] != STATE_NONE)
+        return all_the_way || volume->rolling_back || volume->errand == ERRAND_FORMAT ? STEP_UNSTAGE
+                                                                                      : STEP_NONE;
+    if (volume->levels[LEVEL_OPEN] != STATE_NONE)
+        return all_the_way || volume->rolling_back ? STEP_CLOSE : STEP_NONE;
+    return all_the_way && volume->levels[LEVEL_ATTACH] != STATE_NONE ? STEP_DETACH : STEP_NONE;
+}
+
+/* Whether a volume that has nothing open may touch its storage now. */
+static bool may_start(const Volume *volume)
+{
+    return volume->spec->served_by != NULL && volume_blocker(volume) == NULL &&
+           volume_rival(volume) == NULL;
+}
+
+static StepKind life_step(const Volume *volume)
+{
+    Reclaim reclaim = volume_reclaim(volume);
+
+    if (volume->spec == NULL || volume_is_up(volume))
+        return STEP_NONE;
+    if (volume_is_provisioning(volume))
+        return may_start(volume) ? STEP_PROVISION : STEP_NONE;
+    if (reclaim == RECLAIM_RETAIN || volume->wanted > 0 || !may_start(volume))
+        return STEP_NONE;
+    return reclaim == RECLAIM_DELETE ? STEP_DELETE : STEP_RECYCLE;
+}
+
+static StepKind up_step(const Volume *volume)
+{
+    const Spec *spec = volume_current(volume);
+
+    if (!volume_is_wanted(volume) || volume_is_staged(volume) || volume_is_descending(volume) ||
+        volume_is_provisioning(volume) || down_step(volume) != STEP_NONE)
+        return STEP_NONE;
+    if (!volume_holds_sources(volume) && !may_start(volume))
+        return STEP_NONE;
+    if (spec_has(spec, TRAIT_ATTACHER)) {
+        if (volume->levels[LEVEL_ATTACH] != STATE_DONE)
+            return STEP_ATTACH;
+        if (volume->levels[LEVEL_OPEN] != STATE_DONE)
+            return STEP_OPEN;
+    }
+    if (!spec_uses_core_mounter(spec))
+        return STEP_STAGE;
+    if (volume->errand == ERRAND_FORMAT || volume->verdict == VERDICT_FORMAT)
+        return STEP_FORMAT;
+    return volume->verdict == VERDICT_MOUNT ? STEP_STAGE : STEP_PROBE;
+}
+
+static StepKind grow_step(const Volume *volume)
+{
+    StepKind kind = volume_growth(volume);
+
+    if (kind == STEP_NONE || volume_is_descending(volume))
+        return STEP_NONE;
+    return volume_is_up(volume) || may_start(volume) ? kind : STEP_NONE;
+}
+
+Plan plan_next(const Volume *volume, int64_t now)
+{
+    Plan plan = {0};
+
+    if (volume->running != NULL)
+        return plan;
+    if (volume->doubt != DOUBT_NONE)
+        return (Plan){.kind = STEP_VERIFY};
+    if (volume->errand == ERRAND_CHECK_IDLE)
+        return (Plan){.kind = STEP_CHECK_IDLE};
+    FOR_EACH_LINK(Slot, slot, &volume->unsettled) {
+        if (choose(&plan, slot_step(slot), &slot->failure, now)) {
+            plan.slot = slot;
+            return plan;
+        }
+    }
+    if (choose(&plan, down_step(volume), &volume->failures[TRACK_DOWN], now) ||
+        choose(&plan, life_step(volume), &volume->failures[TRACK_LIFE], now) ||
+        choose(&plan, up_step(volume), &volume->failures[TRACK_UP], now) ||
+        choose(&plan, grow_step(volume), &volume->failures[TRACK_GROW], now))
+        return plan;
+    if (volume->measure != MEASURE_NONE)
+        plan.kind = STEP_MEASURE;
+    return plan;
+}

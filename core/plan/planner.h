@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* The planner: one volume's desired and actual state in, its next step out. It changes nothing. */
+#pragma once
+
+#include "plan/state.h"
+
+typedef struct Plan {
+    StepKind kind;
+    Slot *slot;      /* for a step that concerns one mount */
+    int64_t wake_at; /* with STEP_NONE: when a back-off ends, or 0 if only a change can help */
+} Plan;
+
+Plan plan_next(const Volume *volume, int64_t now);

@@ -1,0 +1,339 @@
+/* SPDX-License-Identifier: MIT */
+#include "plan/rows.h"
+
+#include "model/each.h"
+#include "model/text.h"
+#include "plan/condition.h"
+#include "plan/desire.h"
+#include "plan/world.h"
+
+#include <string.h>
+
+static const char *const own_tables[] = {"state", "mount", "storage", "meta", NULL};
+static const char *const state_names[] = {"none", "uncertain", "done", NULL};
+static const char *const level_names[] = {"attach", "open", "stage", NULL};
+static const char *const format_names[] = {"unseen", "begun", "made", "seen", NULL};
+
+static const char *table_name(unsigned table)
+{
+    return table < KIND_COUNT ? kind_names[table] : own_tables[table - KIND_COUNT];
+}
+
+static void row_free(gpointer data)
+{
+    Row *row = data;
+
+    g_free(row->key);
+    g_free(row->value);
+    g_free(row);
+}
+
+Batch *batch_new(void)
+{
+    Batch *batch = g_new0(Batch, 1);
+
+    batch->rows = g_ptr_array_new_with_free_func(row_free);
+    return batch;
+}
+
+void batch_free(Batch *batch)
+{
+    if (batch == NULL)
+        return;
+    g_ptr_array_unref(batch->rows);
+    g_free(batch);
+}
+
+void batch_add(Batch *batch, const char *table, const char *key, char *value)
+{
+    Row *row = g_new(Row, 1);
+
+    *row = (Row){table, g_strdup(key), value};
+    g_ptr_array_add(batch->rows, row);
+}
+
+static json_t *id_to_json(MountId id)
+{
+    return json_pack("[III]", (json_int_t)id.device, (json_int_t)id.inode, (json_int_t)id.number);
+}
+
+static MountId id_from_json(const json_t *value)
+{
+    return (MountId){(uint64_t)json_integer_value(json_array_get(value, 0)),
+                     (uint64_t)json_integer_value(json_array_get(value, 1)),
+                     (uint64_t)json_integer_value(json_array_get(value, 2))};
+}
+
+static void put_if_set(json_t *row, const char *key, bool flag)
+{
+    if (flag)
+        put_flag(row, key, true);
+}
+
+static json_t *state_to_json(const Volume *volume)
+{
+    if (volume == NULL || (!volume_is_up(volume) && volume->provision == STATE_NONE))
+        return NULL;
+
+    json_t *row = json_object();
+    put_if_set(row, "provisioning", volume->provision != STATE_NONE);
+    if (volume->active != NULL)
+        put_json(row, "spec", spec_to_json(volume->active));
+    for (Level level = 0; level < LEVEL_COUNT; level++) {
+        if (volume->levels[level] == STATE_NONE)
+            continue;
+
+        json_t *entry = json_object();
+        put_text(entry, "state", state_names[volume->levels[level]]);
+        if (json_object_size(volume->facts[level]) > 0)
+            put_json(entry, "facts", json_incref(volume->facts[level]));
+        put_json(row, level_names[level], entry);
+    }
+    if (volume->staged.path != NULL) {
+        put_text(row, "path", volume->staged.path);
+        put_json(row, "root", id_to_json(volume->staged.root));
+        put_if_set(row, "existing", volume->staged.existing);
+        put_if_set(row, "read_only", volume->staged.read_only);
+        put_if_set(row, "managed", volume->staged.managed);
+    }
+    return row;
+}
+
+static json_t *slot_to_json(const Slot *slot)
+{
+    if (slot == NULL || slot->have == NULL)
+        return NULL;
+
+    json_t *row = json_object();
+    put_text(row, "owner", owner_names[slot->workload->owner]);
+    put_text(row, "state", state_names[slot->state]);
+    put_text(row, "target", slot->have->target);
+    put_json(row, "root", id_to_json(slot->id));
+    put_number(row, "made", slot->had_at.made);
+    put_if_set(row, "read_only", slot->have->read_only);
+    put_if_set(row, "always", slot->have->fs_group_policy == GROUP_ALWAYS);
+    if (slot->have->sub_path != NULL)
+        put_text(row, "sub_path", slot->have->sub_path);
+    if (slot->have->fs_group != ID_UNSET)
+        put_number(row, "fs_group", slot->have->fs_group);
+    return row;
+}
+
+static json_t *storage_to_json(const Storage *storage)
+{
+    if (storage == NULL || !storage_is_known(storage))
+        return NULL;
+
+    json_t *row = json_object();
+    put_text(row, "volume", storage->volume);
+    put_text(row, "format", format_names[storage->history.state]);
+    put_text(row, "uuid", storage->history.uuid);
+    put_text(row, "device", storage->history.device);
+    put_number(row, "size", storage->size);
+    put_number(row, "fitted", storage->fitted);
+    if (storage->memory != NULL)
+        put_json(row, "memory", json_incref(storage->memory));
+    return row;
+}
+
+static void collect(const World *world, Batch *batch, unsigned table, const char *key)
+{
+    g_autoptr(json_t) value = NULL;
+    bool durable = true;
+
+    if (table < KIND_COUNT) {
+        const Spec *spec = catalog_find(world->catalog, (Kind)table, key);
+
+        value = spec != NULL ? spec_to_json(spec) : NULL;
+    } else if (table == TABLE_STATE) {
+        const Volume *volume = world_find_volume(world, key);
+
+        value = state_to_json(volume);
+        durable = volume != NULL && (volume->provision != STATE_NONE ||
+                                     volume->levels[LEVEL_ATTACH] == STATE_UNCERTAIN);
+    } else if (table == TABLE_MOUNT) {
+        value = slot_to_json(g_hash_table_lookup(world->slots, key));
+        durable = false;
+    } else if (table == TABLE_STORAGE) {
+        value = storage_to_json(g_hash_table_lookup(world->storages, key));
+    } else {
+        value = json_incref(json_object_get(world->meta, key));
+    }
+    batch->durable = batch->durable || durable;
+    batch_add(batch, table_name(table), key, value != NULL ? json_to_text(value) : NULL);
+}
+
+Batch *rows_collect(const World *world, const Change *change)
+{
+    Batch *batch = batch_new();
+
+    for (unsigned table = 0; table < TABLE_COUNT; table++) {
+        FOR_EACH_VALUE(const char, key, world->unsaved[table])
+            collect(world, batch, table, key);
+    }
+    FOR_EACH(const Edit, edit, change != NULL ? change->edits : NULL)
+        collect(world, batch, edit_subject(edit)->kind, edit_subject(edit)->name);
+    return batch;
+}
+
+void rows_saved(World *world)
+{
+    for (unsigned table = 0; table < TABLE_COUNT; table++)
+        g_hash_table_remove_all(world->unsaved[table]);
+}
+
+typedef struct Loader {
+    World *world;
+    Change *change;
+    bool rebooted;
+} Loader;
+
+static bool get_choice(const json_t *row, const char *key, const char *const *names, int *choice,
+                       GError **error)
+{
+    *choice = name_index(names, get_text(row, key));
+    return *choice >= 0 || error_set(error, REASON_INVALID, "its %s is not valid", key);
+}
+
+static bool load_state(const Loader *loader, const char *key, json_t *row, GError **error)
+{
+    Volume *volume = world_volume(loader->world, key);
+
+    volume->provision = get_flag(row, "provisioning") ? STATE_UNCERTAIN : STATE_NONE;
+    if (json_object_get(row, "spec") == NULL && volume->provision != STATE_NONE)
+        return true;
+    volume->active = spec_from_json(KIND_VOLUME, json_object_get(row, "spec"), error);
+    if (volume->active == NULL)
+        return false;
+    for (Level level = 0; level < (loader->rebooted ? LEVEL_OPEN : LEVEL_COUNT); level++) {
+        const json_t *entry = json_object_get(row, level_names[level]);
+        int state = STATE_NONE;
+
+        if (entry != NULL && !get_choice(entry, "state", state_names, &state, error))
+            return false;
+        volume->levels[level] =
+            loader->rebooted && state == STATE_DONE ? STATE_UNCERTAIN : (StepState)state;
+        volume->facts[level] = json_incref(json_object_get(entry, "facts"));
+    }
+    if (loader->rebooted) {
+        world_mark_unsaved(loader->world, TABLE_STATE, key);
+        return true;
+    }
+    volume->doubt = DOUBT_RESTART;
+    volume->staged =
+        (Staged){g_strdup(get_text(row, "path")), id_from_json(json_object_get(row, "root")),
+                 get_flag(row, "existing"), get_flag(row, "read_only"), get_flag(row, "managed")};
+    return !volume_is_staged(volume) || volume->staged.path != NULL ||
+           error_set(error, REASON_INVALID, "it is staged, but has no path");
+}
+
+static bool load_slot(const Loader *loader, const char *key, const json_t *row, GError **error)
+{
+    World *world = loader->world;
+    g_auto(GStrv) names = g_strsplit(key, "/", -1);
+    const char *target = get_text(row, "target");
+    int state = STATE_NONE;
+    int owner = OWNER_CONFIG;
+
+    if (g_strv_length(names) != 3 || target == NULL || target[0] != '/')
+        return error_set(error, REASON_INVALID, "its key or target is not valid");
+    if (!get_choice(row, "state", state_names, &state, error) ||
+        !get_choice(row, "owner", owner_names, &owner, error))
+        return false;
+
+    Volume *volume = world_volume(world, names[2]);
+    if (loader->rebooted)
+        state = STATE_NONE;
+    if (state != STATE_NONE && volume->active == NULL)
+        return error_set(error, REASON_INVALID, "its volume has no state");
+
+    g_autoptr(Placement) have = placement_new(target, get_text(row, "sub_path"));
+    have->read_only = get_flag(row, "read_only");
+    have->fs_group_policy = get_flag(row, "always") ? GROUP_ALWAYS : GROUP_ON_ROOT_MISMATCH;
+    if (json_object_get(row, "fs_group") != NULL)
+        have->fs_group = (uint32_t)get_number(row, "fs_group");
+
+    Slot *slot = world_slot(world, world_workload(world, names[0]), names[1], volume);
+    slot->workload->owner = (Owner)owner;
+    slot->id = id_from_json(json_object_get(row, "root"));
+    slot_set_have(world, slot, have, (StepState)state);
+    path_use_set_made(&slot->had_at, (unsigned)get_number(row, "made"));
+    if (!loader->rebooted)
+        g_hash_table_remove(world->unsaved[TABLE_MOUNT], key);
+    return true;
+}
+
+static bool load_storage(const Loader *loader, const char *key, const json_t *row, GError **error)
+{
+    Storage *storage = world_storage(loader->world, key);
+    const char *uuid = get_text(row, "uuid");
+    const char *device = get_text(row, "device");
+    int state = FORMAT_SEEN;
+
+    if (!get_choice(row, "format", format_names, &state, error))
+        return false;
+    storage->volume = g_strdup(get_text(row, "volume"));
+    storage->history.state = (FormatState)state;
+    g_strlcpy(storage->history.uuid, uuid != NULL ? uuid : "", sizeof storage->history.uuid);
+    g_strlcpy(storage->history.device, device != NULL ? device : "",
+              sizeof storage->history.device);
+    storage->size = get_number(row, "size");
+    storage->fitted = get_number(row, "fitted");
+    storage->memory = json_incref(json_object_get(row, "memory"));
+    return true;
+}
+
+static bool load_row(const Loader *loader, unsigned table, const Row *row, GError **error)
+{
+    g_autoptr(json_t) value = json_loads(row->value, JSON_DECODE_ANY, NULL);
+
+    if (value == NULL)
+        return error_set(error, REASON_INVALID, "it is not JSON");
+    if (table == TABLE_STATE)
+        return load_state(loader, row->key, value, error);
+    if (table == TABLE_MOUNT)
+        return load_slot(loader, row->key, value, error);
+    if (table == TABLE_STORAGE)
+        return load_storage(loader, row->key, value, error);
+    if (table == TABLE_META) {
+        put_json(loader->world->meta, row->key, g_steal_pointer(&value));
+        return true;
+    }
+
+    g_autoptr(Spec) spec = spec_from_json((Kind)table, value, error);
+    if (spec != NULL)
+        change_put(loader->change, spec);
+    return spec != NULL;
+}
+
+static bool load_table(const Loader *loader, const Batch *batch, unsigned table, GError **error)
+{
+    FOR_EACH(const Row, row, batch->rows) {
+        if (strcmp(row->table, table_name(table)) == 0 && !load_row(loader, table, row, error)) {
+            g_prefix_error(error, "the record of %s \"%s\" is damaged: ", row->table, row->key);
+            return false;
+        }
+    }
+    return true;
+}
+
+bool rows_load(World *world, const Batch *batch, const char *boot, GError **error)
+{
+    g_autoptr(Change) change = change_new(world->catalog);
+    Loader loader = {world, change, false};
+
+    if (!load_table(&loader, batch, TABLE_META, error))
+        return false;
+    loader.rebooted = g_strcmp0(get_text(world->meta, "boot"), boot) != 0;
+    world_set_meta(world, "boot", boot);
+    for (unsigned table = 0; table < TABLE_META; table++) {
+        if (!load_table(&loader, batch, table, error))
+            return false;
+    }
+    desire_adopt(world, change);
+    FOR_EACH_VALUE(Volume, volume, world->volumes) {
+        volume_changed(world, volume);
+        volume_wake_slots(world, volume);
+    }
+    return true;
+}

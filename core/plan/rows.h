@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* The state as the journal's rows, and back. docs/journal.md describes them. */
+#pragma once
+
+#include "model/change.h"
+#include "plan/state.h"
+
+typedef struct Row {
+    const char *table;
+    char *key;
+    char *value; /* JSON; NULL removes the row */
+} Row;
+
+typedef struct Batch {
+    GPtrArray *rows;
+    bool durable; /* it has more than mounts, which would not outlast a power cut anyway */
+} Batch;
+
+Batch *batch_new(void);
+void batch_free(Batch *batch);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_free)
+
+/* Takes over `value`. */
+void batch_add(Batch *batch, const char *table, const char *key, char *value);
+
+/* Everything unsaved, and the edits of `change`, which may be NULL. */
+Batch *rows_collect(const World *world, const Change *change);
+
+/* Call once the batch is committed. */
+void rows_saved(World *world);
+
+/* Fills a new world from the whole journal. Mounts end with the boot that made them. */
+bool rows_load(World *world, const Batch *batch, const char *boot, GError **error);

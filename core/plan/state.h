@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The desired and the actual state of every volume. One thread owns it. The planner only reads it;
+ * desire.c writes what is wanted, and ledger.c what has happened. Times are in microseconds.
+ */
+#pragma once
+
+#include "model/catalog.h"
+#include "plan/paths.h"
+#include "plan/step.h"
+
+typedef struct Failure {
+    char *message; /* NULL if there is none */
+    unsigned count;
+    int64_t retry_at;
+} Failure;
+
+/* One mount of one workload on one volume. */
+typedef struct Slot {
+    char *key; /* WORKLOAD/MOUNT/VOLUME */
+    char *name;
+    struct Workload *workload;
+    struct Volume *volume;
+    GList member, queued; /* in the volume's `slots` and `unsettled` */
+
+    Placement *want;
+    Placement *have; /* what is mounted, may be, or has left folders behind */
+    PathUse wanted_at, had_at;
+    StepState state;
+    MountId id;
+    bool clearing; /* the mounts beneath it must leave, so that it can come or go */
+    Failure failure;
+} Slot;
+
+typedef struct Workload {
+    char *name;
+    Owner owner;
+    Spec *spec;        /* NULL while it is being removed */
+    GQueue slots;      /* of Slot */
+    unsigned unsteady; /* how many of them are in their volumes' `unsettled` */
+} Workload;
+
+/* What is known of a piece of storage. It outlasts teardown, and a volume's name. */
+typedef struct Storage {
+    char *key;
+    char *volume; /* the last to be it */
+    bool lasting; /* kept when no volume is it, since a file may lose a volume by mistake */
+    FormatHistory history;
+    uint64_t size;   /* 0 if unknown */
+    uint64_t fitted; /* the device's size when its filesystem was last fitted to it */
+    json_t *memory;  /* the driver's */
+    GSList *volumes; /* those that are it */
+} Storage;
+
+typedef enum Level { LEVEL_ATTACH, LEVEL_OPEN, LEVEL_STAGE, LEVEL_COUNT } Level;
+
+/* Each backs off by itself, so that a failing mount never delays a teardown. */
+typedef enum Track { TRACK_UP, TRACK_DOWN, TRACK_LIFE, TRACK_GROW, TRACK_COUNT } Track;
+
+/* Something that an admin asked for by a command. It is not journalled. */
+typedef enum Errand { ERRAND_NONE, ERRAND_CHECK_IDLE, ERRAND_REMOUNT, ERRAND_FORMAT } Errand;
+
+typedef enum Doubt { DOUBT_NONE, DOUBT_DRIFT, DOUBT_RESTART } Doubt;
+typedef enum Measure { MEASURE_NONE, MEASURE_QUICK, MEASURE_WALK } Measure;
+
+/* Also stands in for a claim that has no volume, so that its mounts keep their place in line. */
+typedef struct Volume {
+    char *name;
+    GList queued; /* in the world's `dirty` */
+
+    /* Desired. */
+    Spec *spec;
+    Spec *binding;
+    uint64_t size;
+    bool exclusive; /* to one workload */
+    GQueue slots;
+    GQueue unsettled;      /* the slots that may need a step */
+    unsigned wanted, held; /* slots */
+
+    /* Actual. */
+    Spec *active; /* the version that the levels were done with */
+    StepState provision;
+    StepState levels[LEVEL_COUNT];
+    json_t *facts[LEVEL_COUNT];
+    Staged staged;
+    Storage *storage;
+    GPtrArray *sources; /* of PathUse */
+
+    /* Passing. */
+    Step *running;
+    Verdict verdict;
+    Failure failures[TRACK_COUNT];
+    bool rolling_back; /* a set-up failed: let go of the device until the next try */
+    bool replacing;    /* the staged mount is stale */
+    bool missing;      /* the driver did not find the storage */
+    Doubt doubt;
+    Errand errand;
+    char *errand_error;
+    Measure measure;
+    Usage usage;
+    int64_t usage_expires;
+    Health health;
+    char *health_message;
+} Volume;
+
+typedef struct Event {
+    Kind kind;
+    char *name;
+    const char *type;
+    bool warning;
+    char *message;
+} Event;
+
+/* The journal's tables: one for each Kind, and these. */
+typedef enum Table {
+    TABLE_STATE = KIND_COUNT,
+    TABLE_MOUNT,
+    TABLE_STORAGE,
+    TABLE_META,
+    TABLE_COUNT
+} Table;
+
+typedef struct World {
+    Catalog *catalog;
+    char *run_dir, *host_name;
+    GRand *random;
+    json_t *meta; /* small facts of the daemon's, journalled with the rest */
+
+    GHashTable *volumes, *workloads, *slots, *storages; /* by name or key */
+    GHashTable *paths;
+    GHashTable *pending;      /* the names of unbound claims, to why they are */
+    GHashTable *provisioning; /* a set of Volume */
+    bool rebind;
+
+    GQueue dirty;                     /* of Volume: to be planned again */
+    GHashTable *unsettled;            /* a set of Volume */
+    GHashTable *unsaved[TABLE_COUNT]; /* sets of keys */
+    GPtrArray *events;
+} World;

@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: MIT */
+/* One step of one volume. A worker gets this copy of all that it needs, and fills in the result. */
+#pragma once
+
+#include "plan/format.h"
+
+typedef enum StepKind {
+    STEP_NONE,
+    STEP_VERIFY, /* compares the journal's mounts with the kernel's */
+    STEP_PROVISION,
+    STEP_ATTACH,
+    STEP_OPEN,
+    STEP_PROBE,
+    STEP_FORMAT,
+    STEP_STAGE,
+    STEP_PUBLISH,
+    STEP_REGROUP, /* applies a changed fs_group under a mount that stays */
+    STEP_EXPAND,  /* grows the storage */
+    STEP_GROW,    /* lets the device and its filesystem see that */
+    STEP_MEASURE,
+    STEP_CHECK_IDLE, /* before a remount */
+    STEP_CLEAR,      /* asks the mounts beneath a path to leave; needs no worker */
+    STEP_UNPUBLISH,
+    STEP_UNSTAGE,
+    STEP_CLOSE,
+    STEP_DETACH,
+    STEP_RECYCLE,
+    STEP_DELETE,
+    STEP_KIND_COUNT
+} StepKind;
+
+typedef enum StepState { STATE_NONE, STATE_UNCERTAIN, STATE_DONE } StepState;
+
+extern const char *const step_names[];
+
+/* Where and how a workload sees a volume. Shared, and never changed. */
+typedef struct Placement {
+    char *target;
+    char *sub_path;
+    bool read_only;
+    uint32_t fs_group;
+    GroupPolicy fs_group_policy;
+} Placement;
+
+/* Where a volume's files are on this node. */
+typedef struct Staged {
+    char *path;
+    MountId root;
+    bool existing; /* the path was there already: nothing is mounted for it */
+    bool read_only;
+    bool managed;
+} Staged;
+
+/* One of the volume's mounts, in a step that concerns them all. */
+typedef struct MountCheck {
+    struct Slot *slot; /* not for the worker */
+    Placement *placement;
+    MountId id;
+    Presence presence; /* result */
+} MountCheck;
+
+typedef struct StepResult {
+    Outcome outcome;
+    GError *error;
+    json_t *facts;  /* the driver's results */
+    json_t *memory; /* changes to the storage's memory; null drops a key */
+    Staged staged;
+    MountId mount;
+    Presence presence;        /* of the staged mount */
+    unsigned missing_folders; /* more must be made than the step was allowed to */
+    bool source_lost;         /* what was staged is no longer at its path */
+    Verdict verdict;
+    Contents contents;
+    uint64_t size;
+    Spec *provisioned;
+    bool existed;
+    Usage usage;
+    Health health;
+    char *health_message;
+} StepResult;
+
+typedef struct Step {
+    StepKind kind;
+    struct Volume *volume; /* not for the worker */
+    struct Slot *slot;     /* likewise */
+    int64_t started;
+
+    Spec *spec;
+    char *node;
+    uint64_t size;    /* that the volume is to have */
+    StepState before; /* the state of what the step changes */
+    json_t *facts, *memory;
+    char *staging; /* the folder to stage on */
+    Staged staged;
+    bool dead; /* the mount will never answer, and may be detached */
+
+    Placement *placement;
+    MountId mount;
+    unsigned made;     /* how many of the target's last components are Berth's to make and remove */
+    GPtrArray *checks; /* of MountCheck */
+
+    FormatHistory history;
+    char uuid[40]; /* for the new filesystem */
+    bool forced;
+    bool walk; /* count what a folder holds */
+
+    StepResult result;
+} Step;
+
+Placement *placement_new(const char *target, const char *sub_path);
+Placement *placement_ref(const Placement *placement);
+void placement_unref(Placement *placement);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Placement, placement_unref)
+
+/* Whether the two are the same mount; their groups may differ. Either may be NULL. */
+bool placement_same_mount(const Placement *left, const Placement *right);
+bool placement_equal(const Placement *left, const Placement *right);
+
+void staged_copy(Staged *to, const Staged *from);
+void step_add_check(Step *step, struct Slot *slot, const Placement *placement, MountId id);
+void step_free(Step *step);
+
+/* Whether the step must be in the journal before it starts. */
+bool step_is_journalled(StepKind kind);

@@ -1,0 +1,502 @@
+/* SPDX-License-Identifier: MIT */
+#include "plan/world.h"
+
+#include "model/each.h"
+#include "plan/condition.h"
+
+#include <string.h>
+
+void failure_clear(Failure *failure)
+{
+    g_free(failure->message);
+    *failure = (Failure){0};
+}
+
+static void slot_free(gpointer data)
+{
+    Slot *slot = data;
+
+    placement_unref(slot->want);
+    placement_unref(slot->have);
+    failure_clear(&slot->failure);
+    g_free(slot->key);
+    g_free(slot->name);
+    g_free(slot);
+}
+
+static void workload_free(gpointer data)
+{
+    Workload *workload = data;
+
+    g_queue_clear(&workload->slots);
+    spec_unref(workload->spec);
+    g_free(workload->name);
+    g_free(workload);
+}
+
+static void storage_free(gpointer data)
+{
+    Storage *storage = data;
+
+    g_slist_free(storage->volumes);
+    json_decref(storage->memory);
+    g_free(storage->key);
+    g_free(storage->volume);
+    g_free(storage);
+}
+
+static void volume_free(gpointer data)
+{
+    Volume *volume = data;
+
+    for (Level level = 0; level < LEVEL_COUNT; level++)
+        json_decref(volume->facts[level]);
+    for (Track track = 0; track < TRACK_COUNT; track++)
+        failure_clear(&volume->failures[track]);
+    spec_unref(volume->spec);
+    spec_unref(volume->binding);
+    spec_unref(volume->active);
+    g_ptr_array_unref(volume->sources);
+    g_free(volume->staged.path);
+    g_free(volume->errand_error);
+    g_free(volume->health_message);
+    g_free(volume->name);
+    g_free(volume);
+}
+
+static void event_free(gpointer data)
+{
+    Event *event = data;
+
+    g_free(event->name);
+    g_free(event->message);
+    g_free(event);
+}
+
+static GHashTable *records_new(GDestroyNotify free_record)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_record);
+}
+
+World *world_new(const char *run_dir, const char *host_name, GRand *random)
+{
+    World *world = g_new(World, 1);
+
+    *world = (World){
+        .catalog = catalog_new(),
+        .run_dir = g_strdup(run_dir),
+        .host_name = g_strdup(host_name),
+        .random = random,
+        .meta = json_object(),
+        .volumes = records_new(volume_free),
+        .workloads = records_new(workload_free),
+        .slots = records_new(slot_free),
+        .storages = records_new(storage_free),
+        .paths = paths_new(),
+        .pending = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .provisioning = g_hash_table_new(NULL, NULL),
+        .unsettled = g_hash_table_new(NULL, NULL),
+        .events = g_ptr_array_new_with_free_func(event_free),
+    };
+    for (unsigned table = 0; table < TABLE_COUNT; table++)
+        world->unsaved[table] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return world;
+}
+
+void world_free(World *world)
+{
+    if (world == NULL)
+        return;
+
+    GHashTable *tables[] = {world->slots, world->workloads, world->volumes,      world->storages,
+                            world->paths, world->pending,   world->provisioning, world->unsettled};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        g_hash_table_unref(tables[i]);
+    for (unsigned table = 0; table < TABLE_COUNT; table++)
+        g_hash_table_unref(world->unsaved[table]);
+    g_ptr_array_unref(world->events);
+    json_decref(world->meta);
+    g_rand_free(world->random);
+    catalog_free(world->catalog);
+    g_free(world->run_dir);
+    g_free(world->host_name);
+    g_free(world);
+}
+
+const char *world_node_name(const World *world)
+{
+    FOR_EACH_VALUE(const Spec, node, catalog_all(world->catalog, KIND_NODE))
+        return node->name;
+    return world->host_name;
+}
+
+void world_mark_unsaved(World *world, unsigned table, const char *key)
+{
+    if (!g_hash_table_contains(world->unsaved[table], key))
+        g_hash_table_add(world->unsaved[table], g_strdup(key));
+}
+
+void world_set_meta(World *world, const char *key, const char *text)
+{
+    if (g_strcmp0(get_text(world->meta, key), text) == 0)
+        return;
+    put_text(world->meta, key, text);
+    world_mark_unsaved(world, TABLE_META, key);
+}
+
+void world_emit(World *world, Kind kind, const char *name, const char *type, bool warning,
+                const char *format, ...)
+{
+    Event *event = g_new(Event, 1);
+    va_list arguments;
+
+    va_start(arguments, format);
+    *event = (Event){kind, g_strdup(name), type, warning, g_strdup_vprintf(format, arguments)};
+    va_end(arguments);
+    g_ptr_array_add(world->events, event);
+}
+
+Volume *world_find_volume(const World *world, const char *name)
+{
+    return g_hash_table_lookup(world->volumes, name);
+}
+
+Workload *world_find_workload(const World *world, const char *name)
+{
+    return g_hash_table_lookup(world->workloads, name);
+}
+
+static void mark_dirty(World *world, Volume *volume)
+{
+    if (volume->queued.data != NULL)
+        return;
+    volume->queued.data = volume;
+    g_queue_push_tail_link(&world->dirty, &volume->queued);
+}
+
+Volume *world_volume(World *world, const char *name)
+{
+    Volume *volume = world_find_volume(world, name);
+
+    if (volume == NULL) {
+        volume = g_new0(Volume, 1);
+        volume->name = g_strdup(name);
+        volume->sources = g_ptr_array_new_with_free_func(g_free);
+        volume->health = HEALTH_UNKNOWN;
+        g_hash_table_insert(world->volumes, volume->name, volume);
+        mark_dirty(world, volume);
+    }
+    return volume;
+}
+
+Workload *world_workload(World *world, const char *name)
+{
+    Workload *workload = world_find_workload(world, name);
+
+    if (workload == NULL) {
+        workload = g_new0(Workload, 1);
+        workload->name = g_strdup(name);
+        g_hash_table_insert(world->workloads, workload->name, workload);
+    }
+    return workload;
+}
+
+Slot *world_slot(World *world, Workload *workload, const char *name, Volume *volume)
+{
+    g_autofree char *key = g_strconcat(workload->name, "/", name, "/", volume->name, NULL);
+    Slot *slot = g_hash_table_lookup(world->slots, key);
+
+    if (slot == NULL) {
+        slot = g_new0(Slot, 1);
+        slot->key = g_steal_pointer(&key);
+        slot->name = g_strdup(name);
+        slot->workload = workload;
+        slot->volume = volume;
+        slot->member.data = slot->wanted_at.slot = slot->had_at.slot = slot;
+        g_queue_push_tail_link(&volume->slots, &slot->member);
+        g_queue_push_tail(&workload->slots, slot);
+        g_hash_table_insert(world->slots, slot->key, slot);
+    }
+    return slot;
+}
+
+Storage *world_storage(World *world, const char *key)
+{
+    Storage *storage = g_hash_table_lookup(world->storages, key);
+
+    if (storage == NULL) {
+        storage = g_new0(Storage, 1);
+        storage->key = g_strdup(key);
+        g_hash_table_insert(world->storages, storage->key, storage);
+    }
+    return storage;
+}
+
+void world_forget(World *world, Storage *storage)
+{
+    if (storage_is_known(storage))
+        world_mark_unsaved(world, TABLE_STORAGE, storage->key);
+    storage->history = (FormatHistory){0};
+    storage->size = storage->fitted = 0;
+    replace_json(&storage->memory, NULL);
+    if (storage->volumes == NULL)
+        g_hash_table_remove(world->storages, storage->key);
+}
+
+void world_tidy_workload(World *world, Workload *workload)
+{
+    if (workload->spec == NULL && workload->slots.length == 0)
+        g_hash_table_remove(world->workloads, workload->name);
+}
+
+/* Mounts that are to leave go first, which frees a volume for its next workload. */
+static void requeue(World *world, Slot *slot, bool unsettled)
+{
+    Volume *volume = slot->volume;
+
+    if (unsettled && slot->queued.data == NULL) {
+        slot->queued.data = slot;
+        slot->workload->unsteady++;
+        if (slot->want == NULL)
+            g_queue_push_head_link(&volume->unsettled, &slot->queued);
+        else
+            g_queue_push_tail_link(&volume->unsettled, &slot->queued);
+    } else if (!unsettled && slot->queued.data != NULL) {
+        g_queue_unlink(&volume->unsettled, &slot->queued);
+        slot->queued.data = NULL;
+        slot->workload->unsteady--;
+    } else if (!unsettled) {
+        return;
+    }
+    mark_dirty(world, volume);
+}
+
+static void wake_targets(World *world, const PathNode *node)
+{
+    FOR_EACH_LINK(const PathUse, use, &node->targets)
+        requeue(world, use->slot, !slot_is_steady(use->slot) || slot_is_evicted(use->slot));
+}
+
+static void wake_above(World *world, const PathNode *node)
+{
+    for (; node != NULL; node = node->parent)
+        wake_targets(world, node);
+}
+
+static void wake_around(World *world, const PathNode *top)
+{
+    if (top == NULL)
+        return;
+    wake_above(world, top->parent);
+    for (const PathNode *node = top; node != NULL; node = path_walk(top, node)) {
+        wake_targets(world, node);
+        FOR_EACH_LINK(const PathUse, use, &node->sources)
+            mark_dirty(world, use->volume);
+    }
+}
+
+void slot_set_want(World *world, Slot *slot, const Placement *want)
+{
+    Placement *old = slot->want;
+
+    slot->volume->wanted += (want != NULL ? 1U : 0U) - (old != NULL ? 1U : 0U);
+    slot->want = placement_ref(want);
+    slot->clearing = false;
+    failure_clear(&slot->failure);
+    wake_around(world, slot->wanted_at.node);
+    path_use_move(world->paths, &slot->wanted_at, want != NULL ? want->target : NULL);
+    placement_unref(old);
+}
+
+void slot_set_have(World *world, Slot *slot, const Placement *have, StepState state)
+{
+    Placement *old = slot->have;
+
+    slot->volume->held += (state != STATE_NONE ? 1U : 0U) - (slot->state != STATE_NONE ? 1U : 0U);
+    slot->have = placement_ref(have);
+    slot->state = state;
+    if (state == STATE_NONE)
+        slot->id = (MountId){0};
+    if (have == NULL)
+        wake_around(world, slot->had_at.node);
+    path_use_move(world->paths, &slot->had_at, have != NULL ? have->target : NULL);
+    path_use_hold(&slot->had_at, state != STATE_NONE);
+    world_mark_unsaved(world, TABLE_MOUNT, slot->key);
+    placement_unref(old);
+}
+
+void slot_changed(World *world, Slot *slot)
+{
+    Workload *workload = slot->workload;
+
+    mark_dirty(world, slot->volume);
+    wake_around(world, slot->wanted_at.node);
+    if (slot->had_at.node != slot->wanted_at.node)
+        wake_around(world, slot->had_at.node);
+    if (slot->want != NULL || slot->have != NULL)
+        return;
+
+    requeue(world, slot, false);
+    g_queue_unlink(&slot->volume->slots, &slot->member);
+    g_queue_remove(&workload->slots, slot);
+    g_hash_table_remove(world->slots, slot->key);
+    world_tidy_workload(world, workload);
+}
+
+void volume_wake_slots(World *world, Volume *volume)
+{
+    FOR_EACH_LINK(Slot, slot, &volume->slots)
+        slot_changed(world, slot);
+}
+
+static void leave_storage(World *world, Volume *volume)
+{
+    Storage *storage = g_steal_pointer(&volume->storage);
+
+    if (storage == NULL)
+        return;
+    storage->volumes = g_slist_remove(storage->volumes, volume);
+    /* Two volumes are one device while a renamed one is on its way out. */
+    for (const GSList *other = storage->volumes; other != NULL; other = other->next)
+        mark_dirty(world, other->data);
+    if (storage->volumes == NULL && !(storage->lasting && storage_is_known(storage)))
+        world_forget(world, storage);
+}
+
+static void follow_storage(World *world, Volume *volume)
+{
+    const Spec *spec = volume_current(volume);
+    const char *key = spec != NULL ? spec->storage : NULL;
+
+    if (g_strcmp0(volume->storage != NULL ? volume->storage->key : NULL, key) != 0)
+        leave_storage(world, volume);
+    if (key == NULL)
+        return;
+    if (volume->storage == NULL) {
+        volume->storage = world_storage(world, key);
+        volume->storage->volumes = g_slist_prepend(volume->storage->volumes, volume);
+    }
+    volume->storage->lasting = spec->owner == OWNER_CONFIG && !spec_is_provisioned(spec);
+    if (g_strcmp0(volume->storage->volume, volume->name) != 0) {
+        g_free(volume->storage->volume);
+        volume->storage->volume = g_strdup(volume->name);
+    }
+}
+
+static void hold_source(World *world, PathUse *use, bool held)
+{
+    if (use->held == held)
+        return;
+    path_use_hold(use, held);
+    wake_above(world, use->node);
+}
+
+static void follow_sources(World *world, Volume *volume)
+{
+    const Spec *spec = volume_current(volume);
+    guint count = spec != NULL && spec->sources != NULL ? g_strv_length(spec->sources) : 0;
+
+    for (guint i = 0; i < MAX(count, volume->sources->len); i++) {
+        if (i == volume->sources->len)
+            g_ptr_array_add(volume->sources, g_new0(PathUse, 1));
+
+        PathUse *use = volume->sources->pdata[i];
+        const char *path = i < count ? spec->sources[i] : NULL;
+        use->volume = volume;
+        if (use->node != NULL && g_strcmp0(use->node->path, path) != 0)
+            hold_source(world, use, false);
+        path_use_move(world->paths, use, path);
+    }
+    g_ptr_array_set_size(volume->sources, (gint)count);
+
+    bool held = volume_holds_sources(volume);
+    FOR_EACH(PathUse, use, volume->sources)
+        hold_source(world, use, held);
+}
+
+static void come_to_rest(Volume *volume)
+{
+    spec_replace(&volume->active, NULL);
+    for (Level level = 0; level < LEVEL_COUNT; level++)
+        replace_json(&volume->facts[level], NULL);
+    staged_copy(&volume->staged, &(Staged){0});
+    volume->rolling_back = volume->replacing = false;
+    volume->doubt = DOUBT_NONE;
+    if (volume->errand == ERRAND_REMOUNT || volume->errand == ERRAND_CHECK_IDLE)
+        volume->errand = ERRAND_NONE;
+    failure_clear(&volume->failures[TRACK_DOWN]);
+}
+
+/* A failure is forgotten once its step is no longer wanted. */
+static void drop_idle_failures(Volume *volume)
+{
+    if (!volume_is_wanted(volume))
+        failure_clear(&volume->failures[TRACK_UP]);
+    else if (volume_is_staged(volume) && !volume_is_descending(volume))
+        failure_clear(&volume->failures[TRACK_DOWN]);
+    if (!volume_is_provisioning(volume) && volume_reclaim(volume) == RECLAIM_RETAIN)
+        failure_clear(&volume->failures[TRACK_LIFE]);
+    if (volume_growth(volume) == STEP_NONE)
+        failure_clear(&volume->failures[TRACK_GROW]);
+}
+
+static void derive(World *world, Volume *volume)
+{
+    if (volume->running == NULL) {
+        if (!volume_is_up(volume))
+            come_to_rest(volume);
+        else if (volume->spec != NULL && spec_stages_alike(volume->active, volume->spec))
+            spec_replace(&volume->active, volume->spec);
+        follow_storage(world, volume);
+        drop_idle_failures(volume);
+    }
+    follow_sources(world, volume);
+    if (volume->levels[LEVEL_STAGE] == STATE_NONE) {
+        volume->health = HEALTH_UNKNOWN;
+        volume->usage = (Usage){0};
+        volume->usage_expires = 0;
+        g_clear_pointer(&volume->health_message, g_free);
+    }
+    if (!volume_is_staged(volume))
+        volume->measure = MEASURE_NONE;
+    if (volume_is_provisioning(volume))
+        g_hash_table_add(world->provisioning, volume);
+    else
+        g_hash_table_remove(world->provisioning, volume);
+    if (volume_is_settled(volume))
+        g_hash_table_remove(world->unsettled, volume);
+    else
+        g_hash_table_add(world->unsettled, volume);
+}
+
+void volume_changed(World *world, Volume *volume)
+{
+    mark_dirty(world, volume);
+    derive(world, volume);
+}
+
+Volume *world_next_dirty(World *world)
+{
+    while (world->dirty.head != NULL) {
+        Volume *volume = world->dirty.head->data;
+
+        derive(world, volume);
+        g_queue_unlink(&world->dirty, &volume->queued);
+        volume->queued.data = NULL;
+        if (volume->spec != NULL || volume->active != NULL || volume->running != NULL ||
+            volume->slots.length > 0)
+            return volume;
+        g_hash_table_remove(world->unsettled, volume);
+        g_hash_table_remove(world->volumes, volume->name);
+    }
+    return NULL;
+}
+
+void volume_retry(World *world, Volume *volume)
+{
+    for (Track track = 0; track < TRACK_COUNT; track++)
+        volume->failures[track].retry_at = 0;
+    FOR_EACH_LINK(Slot, slot, &volume->unsettled)
+        slot->failure.retry_at = 0;
+    mark_dirty(world, volume);
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/* Keeps the state's records, and their counts, queues and indexes, in step with each other. */
+#pragma once
+
+#include "plan/state.h"
+
+/* Takes over `random`, the only source of chance. */
+World *world_new(const char *run_dir, const char *host_name, GRand *random);
+void world_free(World *world);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(World, world_free)
+
+const char *world_node_name(const World *world);
+
+Volume *world_find_volume(const World *world, const char *name);
+Workload *world_find_workload(const World *world, const char *name);
+
+/* These make the record if there is none. */
+Volume *world_volume(World *world, const char *name);
+Workload *world_workload(World *world, const char *name);
+Slot *world_slot(World *world, Workload *workload, const char *name, Volume *volume);
+Storage *world_storage(World *world, const char *key);
+
+/* Drops a workload that is neither wanted nor mounted. */
+void world_tidy_workload(World *world, Workload *workload);
+
+/* Forgets all that is known of the storage. */
+void world_forget(World *world, Storage *storage);
+
+void slot_set_want(World *world, Slot *slot, const Placement *want);
+void slot_set_have(World *world, Slot *slot, const Placement *have, StepState state);
+
+/* After any change to a slot: queues it, wakes who waits for it, and frees it if it is spent. */
+void slot_changed(World *world, Slot *slot);
+
+/* After a change to a volume that bears on all its slots. */
+void volume_wake_slots(World *world, Volume *volume);
+
+/* After any change to a volume: derives what follows from it, and marks it dirty. */
+void volume_changed(World *world, Volume *volume);
+
+/* Takes the next volume to plan; NULL if there is none. Spent volumes are freed on the way. */
+Volume *world_next_dirty(World *world);
+
+/* Skips every wait of the volume. */
+void volume_retry(World *world, Volume *volume);
+
+void failure_clear(Failure *failure);
+void world_mark_unsaved(World *world, unsigned table, const char *key);
+void world_set_meta(World *world, const char *key, const char *text);
+void world_emit(World *world, Kind kind, const char *name, const char *type, bool warning,
+                const char *format, ...) G_GNUC_PRINTF(6, 7);

@@ -1,0 +1,273 @@
+/* SPDX-License-Identifier: MIT */
+/* host-path: a file, folder, socket or device of this machine. It stages nothing. */
+#include <berth/driver.h>
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { FOLDER_MODE = 0755, FILE_MODE = 0644, PROVISIONED_MODE = 0750 };
+
+typedef struct Kind {
+    const char *name;
+    mode_t format; /* 0 matches all */
+    bool create;
+} Kind;
+
+static const Kind kinds[] = {
+    {"directory", S_IFDIR, false},    {"directory-or-create", S_IFDIR, true},
+    {"file", S_IFREG, false},         {"file-or-create", S_IFREG, true},
+    {"socket", S_IFSOCK, false},      {"char-device", S_IFCHR, false},
+    {"block-device", S_IFBLK, false}, {"any", 0, false},
+};
+
+static const Kind *kind_of(const struct berth_volume *volume)
+{
+    const char *name = berth->text(volume->params, "kind");
+    const Kind *kind = kinds;
+
+    /* Berth has checked the name against the declared choices, of which "any" is the last. */
+    while (kind->format != 0 && strcmp(kind->name, name) != 0)
+        kind++;
+    return kind;
+}
+
+static const char *describe(mode_t mode)
+{
+    switch (mode & S_IFMT) {
+    case S_IFDIR:
+        return "a directory";
+    case S_IFREG:
+        return "a regular file";
+    case S_IFSOCK:
+        return "a socket";
+    case S_IFCHR:
+        return "a character device";
+    case S_IFBLK:
+        return "a block device";
+    case S_IFIFO:
+        return "a FIFO";
+    default:
+        return "a symbolic link";
+    }
+}
+
+/* Gives a new root its owner and mode, whatever the umask. Closes `fd`; returns an errno. */
+static int finish_root(int fd, const struct berth_volume *volume, mode_t fallback)
+{
+    mode_t mode = volume->root_mode == BERTH_UNSET ? fallback : volume->root_mode;
+    int error = 0;
+
+    if (fd < 0)
+        return errno;
+    if (fchown(fd, volume->root_uid, volume->root_gid) < 0 || fchmod(fd, mode) < 0 || fsync(fd) < 0)
+        error = errno;
+    close(fd);
+    return error;
+}
+
+/*
+ * Makes the folder under another name first, so that a crash never leaves a root with the wrong
+ * owner, which a later call would take for one that the admin made. Returns an errno.
+ */
+static int make_root(berth_call *call, int parent, const char *name,
+                     const struct berth_volume *volume, mode_t fallback)
+{
+    const char *draft = berth->print(call, ".berth-%s", volume->tag);
+
+    if (mkdirat(parent, draft, 0700) < 0 && errno != EEXIST)
+        return errno;
+    int error =
+        finish_root(openat(parent, draft, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), volume, fallback);
+    if (error == 0 && renameat2(parent, draft, parent, name, RENAME_NOREPLACE) < 0)
+        error = errno;
+    if (error == EINVAL) /* network filesystems do not know the flag */
+        error = renameat(parent, draft, parent, name) < 0 ? errno : 0;
+    if (error != 0)
+        (void)unlinkat(parent, draft, AT_REMOVEDIR); /* the first error is the one to report */
+    else if (fsync(parent) < 0)
+        error = errno;
+    return error;
+}
+
+static const char *parent_of(berth_call *call, const char *path)
+{
+    int length = (int)(strrchr(path, '/') - path);
+
+    return length == 0 ? "/" : berth->print(call, "%.*s", length, path);
+}
+
+static int create_folder(berth_call *call, const char *path, const struct berth_volume *volume)
+{
+    for (const char *end = strchr(path + 1, '/'); end != NULL; end = strchr(end + 1, '/')) {
+        const char *above = berth->print(call, "%.*s", (int)(end - path), path);
+
+        if (mkdir(above, FOLDER_MODE) < 0 && errno != EEXIST)
+            return errno;
+    }
+    int parent = open(parent_of(call, path), O_DIRECTORY | O_CLOEXEC);
+    if (parent < 0)
+        return errno;
+    int error = make_root(call, parent, strrchr(path, '/') + 1, volume, FOLDER_MODE);
+    close(parent);
+    return error;
+}
+
+static berth_status set_up(const struct berth_mounter *self, berth_call *call,
+                           const struct berth_request *request)
+{
+    const struct berth_volume *volume = request->volume;
+    const char *path = berth->text(volume->params, "path");
+    const Kind *kind = kind_of(volume);
+    struct stat found;
+
+    (void)self;
+    if (kind->create && lstat(path, &found) < 0 && errno == ENOENT) {
+        int error = kind->format == S_IFDIR
+                        ? create_folder(call, path, volume)
+                        : finish_root(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
+                                      volume, FILE_MODE);
+        if (error != 0 && error != EEXIST)
+            return berth->fail_errno(call, error, "cannot create %s", path);
+    }
+    if (stat(path, &found) < 0) {
+        if (errno == ENOENT)
+            return berth->fail(call, BERTH_FAILED | BERTH_NOT_FOUND, "%s does not exist", path);
+        return berth->fail_errno(call, errno, "cannot reach %s", path);
+    }
+    if (kind->format != 0 && (found.st_mode & S_IFMT) != kind->format)
+        return berth->fail(call, BERTH_FAILED | BERTH_INVALID, "%s is %s, but kind is \"%s\"", path,
+                           describe(found.st_mode), kind->name);
+    berth->set_text(call, BERTH_KEY_PATH, path);
+    return BERTH_DONE;
+}
+
+static berth_status new_mounter(berth_call *call, const struct berth_volume *volume,
+                                const struct berth_mounter **mounter)
+{
+    static const struct berth_mounter given = {
+        .size = sizeof given,
+        .attributes = BERTH_MOUNTER_EXISTING_PATH,
+        .set_up = set_up,
+    };
+    static const struct berth_mounter provisioned = {
+        .size = sizeof provisioned,
+        .attributes = BERTH_MOUNTER_EXISTING_PATH | BERTH_MOUNTER_MANAGED,
+        .set_up = set_up,
+    };
+
+    (void)call;
+    *mounter = volume->flags & BERTH_VOLUME_PROVISIONED ? &provisioned : &given;
+    return BERTH_DONE;
+}
+
+static berth_status provision(berth_call *call, const struct berth_request *request)
+{
+    const struct berth_volume *volume = request->volume;
+    const char *pool = NULL;
+    int32_t fd = -1;
+    struct stat found;
+
+    berth_status status = berth->open_pool(call, berth->text(volume->params, "pool"), &fd, &pool);
+    if (status != BERTH_DONE)
+        return status;
+
+    const char *path = berth->print(call, "%s/%s", pool, volume->name);
+    bool existed = fstatat(fd, volume->name, &found, AT_SYMLINK_NOFOLLOW) == 0;
+    if (!existed && errno != ENOENT)
+        return berth->fail_errno(call, errno, "cannot reach %s", path);
+    if (existed && !S_ISDIR(found.st_mode))
+        return berth->fail(call, BERTH_FAILED | BERTH_EXISTS, "%s is %s, not a directory", path,
+                           describe(found.st_mode));
+    int error = existed ? 0 : make_root(call, fd, volume->name, volume, PROVISIONED_MODE);
+    if (error != 0)
+        return berth->fail_errno(call, error, "cannot create %s", path);
+
+    berth->set_text(call, "path", path);
+    berth->set_number(call, BERTH_KEY_BYTES, volume->bytes);
+    berth->set_number(call, BERTH_KEY_EXISTED, existed);
+    return BERTH_DONE;
+}
+
+static berth_status delete_volume(berth_call *call, const struct berth_request *request)
+{
+    const char *path = berth->text(request->volume->params, "path");
+    const char *pool = NULL;
+    int32_t fd = -1;
+
+    if (!(request->volume->flags & BERTH_VOLUME_PROVISIONED))
+        return berth->fail(call, BERTH_FAILED | BERTH_DENIED,
+                           "%s was not provisioned, so it is never deleted", path);
+    berth_status status = berth->open_pool(call, parent_of(call, path), &fd, &pool);
+    return status == BERTH_DONE ? berth->remove_tree(call, fd, strrchr(path, '/') + 1) : status;
+}
+
+static berth_status recycle(berth_call *call, const struct berth_request *request)
+{
+    const char *path = berth->text(request->volume->params, "path");
+    int fd = open(path, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+    if (fd < 0 && (errno == ENOTDIR || errno == ELOOP))
+        return berth->fail(call, BERTH_FAILED | BERTH_INVALID,
+                           "%s is a link or a file; only a directory can be recycled", path);
+    if (fd < 0)
+        return berth->fail_errno(call, errno, "cannot open %s", path);
+    berth_status status = berth->empty_tree(call, fd);
+    close(fd);
+    return status;
+}
+
+static berth_status check_health(berth_call *call, const struct berth_request *request)
+{
+    const char *path = berth->text(request->volume->params, "path");
+    struct stat found;
+
+    if (stat(path, &found) == 0)
+        return BERTH_DONE;
+    if (errno != ENOENT)
+        return berth->fail_errno(call, errno, "cannot reach %s", path);
+    berth->health(call, BERTH_MISSING, "%s no longer exists", path);
+    return BERTH_DONE;
+}
+
+static const struct berth_param settings[] = {
+    BERTH_RECYCLE_SETTINGS("60s"),
+    BERTH_PARAMS_END,
+};
+
+static const struct berth_param class_params[] = {
+    BERTH_PARAM("pool", BERTH_PATH, BERTH_SOURCE, NULL, "the folder that holds the volumes"),
+    BERTH_PARAMS_END,
+};
+
+static const struct berth_param volume_params[] = {
+    BERTH_PARAM("path", BERTH_PATH, BERTH_REQUIRED | BERTH_SOURCE, NULL, "what to mount"),
+    BERTH_PARAM_CHOICE("kind",
+                       "directory|directory-or-create|file|file-or-create|socket|char-device|"
+                       "block-device|any",
+                       0, "directory", "what must be at the path"),
+    BERTH_PARAMS_END,
+};
+
+static const struct berth_driver driver = {
+    .size = sizeof driver,
+    .threads = BERTH_THREADS_PARALLEL,
+    .access = BERTH_ONE_NODE | BERTH_ONE_WORKLOAD | BERTH_MANY_READERS,
+    .name = "host-path",
+    .version = PACKAGE_VERSION,
+    .summary = "a file, folder, socket or device of this machine",
+    .settings = settings,
+    .class_params = class_params,
+    .volume_params = volume_params,
+    .new_mounter = new_mounter,
+    .provision = provision,
+    .delete_volume = delete_volume,
+    .recycle = recycle,
+    .check_health = check_health,
+};
+
+BERTH_DRIVER(driver)

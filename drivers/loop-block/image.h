@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* The image file behind a loop volume. */
+#pragma once
+
+#include <berth/driver.h>
+
+#include <stdbool.h>
+
+/* Makes the image whole or not at all. One that is there already is left as it is. */
+berth_status image_create(berth_call *call, const char *path, uint64_t bytes, bool thick);
+
+/* Opens a regular file, and never creates one. */
+berth_status image_open(berth_call *call, const char *path, bool read_only, int *fd);
+
+/* The lock lasts while anything has this open file, a loop device included. */
+berth_status image_lock(berth_call *call, const char *path, int fd, bool shared);
+
+/* Grows the image to at least `bytes`, and gives the size that it has then. */
+berth_status image_grow(berth_call *call, const char *path, int fd, bool thick, uint64_t *bytes);
+
+/* Turns every byte into a zero, keeping the size. */
+berth_status image_erase(berth_call *call, const char *path, int fd, bool thick);
+
+const char *image_folder(berth_call *call, const char *path);

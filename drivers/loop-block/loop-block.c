@@ -1,0 +1,347 @@
+/* SPDX-License-Identifier: MIT */
+/* loop-block: an image file as a block device. Berth itself formats and mounts it. */
+#include "image.h"
+#include "loop.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *file_of(const struct berth_volume *volume)
+{
+    return berth->text(volume->params, "file");
+}
+
+static bool is_thick(const struct berth_volume *volume)
+{
+    return berth->number(volume->params, "thick") != 0;
+}
+
+static bool is_missing(const char *path)
+{
+    struct stat found;
+
+    return lstat(path, &found) < 0 && errno == ENOENT;
+}
+
+static berth_status can_support(berth_call *call, const struct berth_volume *volume)
+{
+    if (berth->number(volume->params, "create") == 0)
+        return BERTH_DONE;
+    if (volume->bytes == 0)
+        return berth->fail(call, BERTH_FAILED | BERTH_INVALID,
+                           "create = true needs a size, such as size = \"1GiB\"");
+    return BERTH_DONE;
+}
+
+static berth_status volume_id(berth_call *call, const struct berth_volume *volume)
+{
+    berth->set_text(call, BERTH_KEY_ID, file_of(volume));
+    return BERTH_DONE;
+}
+
+static berth_status create_once(berth_call *call, const struct berth_volume *volume)
+{
+    const char *file = file_of(volume);
+
+    if (berth->number(volume->params, "create") == 0 || !is_missing(file))
+        return BERTH_DONE;
+    if (berth->text(volume->memory, "seen") != NULL)
+        return berth->fail(call, BERTH_FAILED | BERTH_NOT_FOUND,
+                           "%s does not exist any more, and an image is created only once; bring "
+                           "it back, or run `berthctl forget %s` to start with an empty one",
+                           file, volume->name);
+    if (volume->flags & BERTH_VOLUME_READ_ONLY)
+        return berth->fail(call, BERTH_FAILED | BERTH_NOT_FOUND,
+                           "%s does not exist, and a read-only volume is not created", file);
+    return image_create(call, file, volume->bytes, is_thick(volume));
+}
+
+static const char *identity_of(berth_call *call, const FileId *image)
+{
+    return berth->print(call, "inode %" PRIu64, image->inode);
+}
+
+static berth_status hand_over(berth_call *call, const struct berth_volume *volume, const Loop *loop)
+{
+    berth_status status = loop_allow_discard(call, loop->path, !is_thick(volume));
+
+    /* A sparse image works without discard; a thick one would not stay thick with it. */
+    if (status != BERTH_DONE && is_thick(volume))
+        return BERTH_UNCERTAIN;
+    berth->set_text(call, BERTH_KEY_DEVICE, loop->path);
+    berth->set_text(call, BERTH_KEY_IDENTITY, identity_of(call, &loop->image));
+    berth->remember(call, "seen", "yes");
+    return BERTH_DONE;
+}
+
+/* Locks the image, and also refuses one that losetup, which takes no lock, has attached. */
+static berth_status take_image(berth_call *call, const struct berth_volume *volume, int fd,
+                               bool read_only, FileId *image)
+{
+    const char *file = file_of(volume);
+    LoopSearch search;
+    struct stat found;
+
+    if (fstat(fd, &found) < 0)
+        return berth->fail_errno(call, errno, "cannot examine %s", file);
+    *image = (FileId){found.st_dev, found.st_ino};
+
+    berth_status locked = image_lock(call, file, fd, read_only);
+    berth_status status = loop_search(call, volume->tag, image, &search);
+    if (status != BERTH_DONE)
+        return status;
+    if (search.foreign.path != NULL && !(read_only && search.foreign.read_only))
+        return berth->fail(call, BERTH_FAILED | BERTH_IN_USE,
+                           "%s is in use: it is attached as %s, which is not this volume's", file,
+                           search.foreign.path);
+    return locked;
+}
+
+static berth_status attach_image(berth_call *call, const struct berth_volume *volume)
+{
+    Loop loop = {.read_only = volume->flags & BERTH_VOLUME_READ_ONLY};
+    int fd = -1;
+
+    berth_status status = create_once(call, volume);
+    if (status == BERTH_DONE)
+        status = image_open(call, file_of(volume), loop.read_only, &fd);
+    if (status != BERTH_DONE)
+        return status;
+    status = take_image(call, volume, fd, loop.read_only, &loop.image);
+    if (status == BERTH_DONE)
+        status = loop_attach(call, fd, volume->tag, loop.read_only, &loop.path);
+    close(fd);
+    return status == BERTH_DONE ? hand_over(call, volume, &loop) : status;
+}
+
+/* Whether a tagged device has the image that this volume had open, or that its path leads to. */
+static bool is_current(berth_call *call, const struct berth_request *request, const Loop *loop)
+{
+    const char *known = berth->text(request->facts, BERTH_KEY_IDENTITY);
+    struct stat found;
+
+    if (loop->read_only != ((request->volume->flags & BERTH_VOLUME_READ_ONLY) != 0))
+        return false;
+    if (known != NULL && strcmp(known, identity_of(call, &loop->image)) == 0)
+        return true;
+    return stat(file_of(request->volume), &found) == 0 && found.st_dev == loop->image.device &&
+           found.st_ino == loop->image.inode;
+}
+
+static berth_status open_device(const struct berth_attacher *self, berth_call *call,
+                                const struct berth_request *request)
+{
+    const struct berth_volume *volume = request->volume;
+    LoopSearch search;
+
+    (void)self;
+    berth_status status = loop_search(call, volume->tag, NULL, &search);
+    if (status != BERTH_DONE)
+        return status;
+    if (search.own.path == NULL)
+        return attach_image(call, volume);
+    if (is_current(call, request, &search.own))
+        return hand_over(call, volume, &search.own);
+    /* Left from an image that has since been replaced. */
+    status = loop_detach(call, search.own.path, volume->tag);
+    return status == BERTH_DONE ? attach_image(call, volume) : status;
+}
+
+static berth_status close_device(const struct berth_attacher *self, berth_call *call,
+                                 const struct berth_request *request)
+{
+    LoopSearch search;
+
+    (void)self;
+    berth_status status = loop_search(call, request->volume->tag, NULL, &search);
+    if (status != BERTH_DONE || search.own.path == NULL)
+        return status;
+    if (is_thick(request->volume) && loop_allow_discard(call, search.own.path, true) != BERTH_DONE)
+        berth->log(call, BERTH_LOG_DEBUG, "%s keeps discard off", search.own.path);
+    return loop_detach(call, search.own.path, request->volume->tag);
+}
+
+static berth_status refresh_device(const struct berth_attacher *self, berth_call *call,
+                                   const struct berth_request *request)
+{
+    LoopSearch search;
+
+    (void)self;
+    berth_status status = loop_search(call, request->volume->tag, NULL, &search);
+    if (status != BERTH_DONE)
+        return status;
+    if (search.own.path == NULL)
+        return berth->fail(call, BERTH_FAILED, "%s is not attached", file_of(request->volume));
+    return loop_refresh(call, search.own.path);
+}
+
+static berth_status new_attacher(berth_call *call, const struct berth_volume *volume,
+                                 const struct berth_attacher **attacher)
+{
+    static const struct berth_attacher loop = {
+        .size = sizeof loop,
+        .open_device = open_device,
+        .refresh_device = refresh_device,
+        .close_device = close_device,
+    };
+
+    (void)call;
+    (void)volume;
+    *attacher = &loop;
+    return BERTH_DONE;
+}
+
+/* Grows the image at `file` to `bytes`, and reports the size that it has. */
+static berth_status fit_image(berth_call *call, const char *file, uint64_t bytes, bool thick)
+{
+    int fd = -1;
+
+    berth_status status = image_open(call, file, false, &fd);
+    if (status != BERTH_DONE)
+        return status;
+    status = image_grow(call, file, fd, thick, &bytes);
+    close(fd);
+    berth->set_number(call, BERTH_KEY_BYTES, bytes);
+    return status;
+}
+
+static berth_status expand(berth_call *call, const struct berth_request *request)
+{
+    const struct berth_volume *volume = request->volume;
+    const char *attached = berth->text(request->facts, BERTH_KEY_IDENTITY);
+    struct stat found;
+
+    if (attached != NULL && stat(file_of(volume), &found) == 0 &&
+        strcmp(attached, identity_of(call, &(FileId){found.st_dev, found.st_ino})) != 0)
+        return berth->fail(call, BERTH_FAILED | BERTH_EXISTS,
+                           "%s is no longer the file that is attached", file_of(volume));
+    return fit_image(call, file_of(volume), volume->bytes, is_thick(volume));
+}
+
+static berth_status provision(berth_call *call, const struct berth_request *request)
+{
+    const struct berth_volume *volume = request->volume;
+    const char *pool = NULL;
+    int32_t fd = -1;
+
+    if (volume->bytes == 0)
+        return berth->fail(call, BERTH_FAILED | BERTH_INVALID,
+                           "an image needs a size; give the claim or its class one");
+    berth_status status = berth->open_pool(call, berth->text(volume->params, "pool"), &fd, &pool);
+    if (status != BERTH_DONE)
+        return status;
+
+    const char *file = berth->print(call, "%s/%s.img", pool, volume->name);
+    bool existed = !is_missing(file);
+    if (!existed)
+        status = image_create(call, file, volume->bytes, is_thick(volume));
+    berth->set_text(call, "file", file);
+    berth->set_number(call, "thick", is_thick(volume));
+    berth->set_number(call, BERTH_KEY_EXISTED, existed);
+    /* An image that was there keeps its size: it grows once Berth has seen what it holds. */
+    return status == BERTH_DONE ? fit_image(call, file, 0, false) : status;
+}
+
+/* Opens the image for writing, provided that nothing has it attached. */
+static berth_status open_unused(berth_call *call, const struct berth_volume *volume, int *fd)
+{
+    FileId image;
+
+    berth_status status = image_open(call, file_of(volume), false, fd);
+    if (status != BERTH_DONE)
+        return status;
+    status = take_image(call, volume, *fd, false, &image);
+    if (status != BERTH_DONE)
+        close(*fd);
+    return status;
+}
+
+static berth_status delete_volume(berth_call *call, const struct berth_request *request)
+{
+    const char *file = file_of(request->volume);
+    const char *pool = NULL;
+    int32_t folder = -1;
+    int fd = -1;
+
+    if (!(request->volume->flags & BERTH_VOLUME_PROVISIONED))
+        return berth->fail(call, BERTH_FAILED | BERTH_DENIED,
+                           "%s was not provisioned, so it is never deleted", file);
+    berth_status status = berth->open_pool(call, image_folder(call, file), &folder, &pool);
+    if (status != BERTH_DONE || is_missing(file))
+        return status;
+    status = open_unused(call, request->volume, &fd);
+    if (status != BERTH_DONE)
+        return status;
+    status = berth->remove_tree(call, folder, strrchr(file, '/') + 1);
+    close(fd);
+    return status;
+}
+
+static berth_status recycle(berth_call *call, const struct berth_request *request)
+{
+    const char *file = file_of(request->volume);
+    struct stat found;
+    int fd = -1;
+
+    if (lstat(file, &found) == 0 && S_ISLNK(found.st_mode))
+        return berth->fail(call, BERTH_FAILED | BERTH_INVALID,
+                           "%s is a link, and nothing is erased through one", file);
+    berth_status status = open_unused(call, request->volume, &fd);
+    if (status != BERTH_DONE)
+        return status;
+    status = image_erase(call, file, fd, is_thick(request->volume));
+    close(fd);
+    return status;
+}
+
+static berth_status check_health(berth_call *call, const struct berth_request *request)
+{
+    if (is_missing(file_of(request->volume)))
+        berth->health(call, BERTH_MISSING, "%s was moved or removed while attached",
+                      file_of(request->volume));
+    return BERTH_DONE;
+}
+
+static const struct berth_param settings[] = {
+    BERTH_RECYCLE_SETTINGS("60s"),
+    BERTH_PARAMS_END,
+};
+
+static const struct berth_param class_params[] = {
+    BERTH_PARAM("pool", BERTH_PATH, BERTH_SOURCE, NULL, "the folder that holds the images"),
+    BERTH_PARAM("thick", BERTH_FLAG, 0, "false", "reserve all of an image's space"),
+    BERTH_PARAMS_END,
+};
+
+static const struct berth_param volume_params[] = {
+    BERTH_PARAM("file", BERTH_PATH, BERTH_REQUIRED | BERTH_SOURCE, NULL, "the image"),
+    BERTH_PARAM("create", BERTH_FLAG, 0, "false", "make the image if it is missing, once only"),
+    BERTH_PARAM("thick", BERTH_FLAG, 0, "false", "reserve all of the image's space"),
+    BERTH_PARAMS_END,
+};
+
+static const struct berth_driver driver = {
+    .size = sizeof driver,
+    .threads = BERTH_THREADS_PARALLEL,
+    .access = BERTH_ONE_NODE | BERTH_ONE_WORKLOAD | BERTH_MANY_READERS,
+    .name = "loop-block",
+    .version = PACKAGE_VERSION,
+    .summary = "an image file as a block device",
+    .settings = settings,
+    .class_params = class_params,
+    .volume_params = volume_params,
+    .can_support = can_support,
+    .volume_id = volume_id,
+    .new_attacher = new_attacher,
+    .provision = provision,
+    .delete_volume = delete_volume,
+    .recycle = recycle,
+    .expand = expand,
+    .check_health = check_health,
+};
+
+BERTH_DRIVER(driver)
