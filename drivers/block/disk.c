@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: MIT */
+#include "disk.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+enum { BUSY_TRIES = 20, PAUSE_US = 5000 };
+
+/* The most telling first. */
+static const struct {
+    const char *file, *label;
+} sources[] = {
+    {"dm/uuid", "dm uuid"},      {"dm/name", "dm name"},
+    {"md/uuid", "md uuid"},      {"wwid", "wwid"},
+    {"device/wwid", "wwid"},     {"serial", "serial"},
+    {"device/serial", "serial"}, {"loop/backing_file", "file"},
+};
+
+/* The file's text, trimmed and in printable ASCII; NULL if it is missing or empty. */
+static const char *read_text(berth_call *call, const char *folder, const char *name)
+{
+    char text[PATH_MAX];
+    int fd = open(berth->print(call, "%s/%s", folder, name), O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return NULL;
+    ssize_t length = read(fd, text, sizeof text);
+    close(fd);
+    while (length > 0 && (unsigned char)text[length - 1] <= ' ')
+        length--;
+    for (ssize_t i = 0; i < length; i++) {
+        if ((unsigned char)text[i] < ' ' || (unsigned char)text[i] > '~')
+            text[i] = '?';
+    }
+    return length > 0 ? berth->print(call, "%.*s", (int)length, text) : NULL;
+}
+
+static const char *folder_of(berth_call *call, dev_t number)
+{
+    return berth->print(call, "/sys/dev/block/%u:%u", major(number), minor(number));
+}
+
+static const char *whole_disk(berth_call *call, const char *folder)
+{
+    return read_text(call, folder, "partition") != NULL ? berth->print(call, "%s/..", folder)
+                                                        : folder;
+}
+
+/* Which part of its disk or file the device is; "" for all of it. */
+static const char *part_of(berth_call *call, const char *folder, const char *whole)
+{
+    const char *number = read_text(call, folder, "partition");
+    const char *start = read_text(call, folder, "start");
+    const char *offset = read_text(call, whole, "loop/offset");
+    const char *part = "";
+
+    if (number != NULL && start != NULL)
+        part = berth->print(call, "partition %s at sector %s of ", number, start);
+    if (offset != NULL && strcmp(offset, "0") != 0)
+        part = berth->print(call, "%soffset %s of ", part, offset);
+    return part;
+}
+
+/* All that is known of a disk without a serial number is where it is plugged in. */
+static const char *slot_of(berth_call *call, const char *whole)
+{
+    char place[PATH_MAX];
+
+    if (realpath(berth->print(call, "%s/device", whole), place) == NULL &&
+        realpath(whole, place) == NULL)
+        return NULL;
+
+    /* These are numbered in the order found, which may differ at the next boot. */
+    static const char *const counted[] = {"/virtio", "/host"};
+    const char *address = strchr(strrchr(place, '/'), ':');
+    for (size_t i = 0; i < sizeof counted / sizeof *counted; i++) {
+        const char *tail = strstr(place, counted[i]);
+
+        if (tail != NULL)
+            return berth->print(call, "%.*s%s", (int)(tail - place), place,
+                                address != NULL ? address : "");
+    }
+    return berth->print(call, "%s", place);
+}
+
+static const char *identify(berth_call *call, const char *folder, const char *preferred)
+{
+    const char *whole = whole_disk(call, folder);
+    const char *part = part_of(call, folder, whole);
+    const char *best = NULL;
+
+    for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {
+        const char *value = read_text(call, whole, sources[i].file);
+
+        if (value == NULL)
+            continue;
+        const char *identity = berth->print(call, "%s%s %s", part, sources[i].label, value);
+        if (preferred != NULL && strcmp(identity, preferred) == 0)
+            return identity;
+        if (best == NULL)
+            best = identity;
+    }
+    if (best != NULL)
+        return best;
+
+    const char *slot = slot_of(call, whole);
+    return slot != NULL ? berth->print(call, "%sslot %s", part, slot) : NULL;
+}
+
+berth_status disk_find(berth_call *call, const char *path, const char *preferred, Disk *disk)
+{
+    char real[PATH_MAX];
+    struct stat found;
+
+    if (realpath(path, real) == NULL || stat(real, &found) < 0) {
+        if (errno == ENOENT)
+            return berth->fail(call, BERTH_FAILED | BERTH_NOT_FOUND, "%s does not exist", path);
+        return berth->fail_errno(call, errno, "cannot reach %s", path);
+    }
+    if (!S_ISBLK(found.st_mode))
+        return berth->fail(call, BERTH_FAILED | BERTH_INVALID, "%s is not a block device%s", path,
+                           S_ISREG(found.st_mode) ? "; for an image, use type \"loop-block\"" : "");
+
+    const char *folder = folder_of(call, found.st_rdev);
+    const char *sectors = read_text(call, folder, "size");
+    const char *identity = identify(call, folder, preferred);
+    if (sectors == NULL || strcmp(sectors, "0") == 0 || identity == NULL)
+        return berth->fail(call, BERTH_FAILED | BERTH_NOT_FOUND, "there is no disk behind %s",
+                           path);
+    *disk = (Disk){berth->print(call, "%s", real), found.st_rdev, identity};
+    return BERTH_DONE;
+}
+
+berth_status disk_check_unused(berth_call *call, const Disk *disk)
+{
+    /* A filesystem that was just unmounted lets go of its device a moment later. */
+    for (int tries = 0; tries < BUSY_TRIES; tries++) {
+        int fd = open(disk->path, O_RDONLY | O_EXCL | O_CLOEXEC);
+
+        if (fd >= 0) {
+            close(fd);
+            return BERTH_DONE;
+        }
+        if (errno != EBUSY)
+            return berth->fail_errno(call, errno, "cannot open %s", disk->path);
+        (void)usleep(PAUSE_US); /* a short pause only makes the next try sooner */
+    }
+    return berth->fail(call, BERTH_FAILED | BERTH_IN_USE,
+                       "%s is in use elsewhere: it or a partition of it is mounted, is swap, or "
+                       "belongs to another device; see `lsblk %s`",
+                       disk->path, disk->path);
+}
+
+/* Returns an errno. */
+static int control(const Disk *disk, unsigned long request, int *value)
+{
+    int fd = open(disk->path, O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return errno;
+    int error = ioctl(fd, request, value) < 0 ? errno : 0;
+    close(fd);
+    return error;
+}
+
+berth_status disk_is_read_only(berth_call *call, const Disk *disk, bool *read_only)
+{
+    int value = 0;
+    int error = control(disk, BLKROGET, &value);
+
+    if (error != 0)
+        return berth->fail_errno(call, error, "cannot examine %s", disk->path);
+    *read_only = value != 0;
+    return BERTH_DONE;
+}
+
+berth_status disk_set_read_only(berth_call *call, const Disk *disk, bool read_only)
+{
+    int value = read_only;
+    int error = control(disk, BLKROSET, &value);
+
+    if (error != 0)
+        return berth->fail_errno(call, error, "cannot make %s %s", disk->path,
+                                 read_only ? "read-only" : "writable again");
+    return BERTH_DONE;
+}
+
+berth_status disk_rescan(berth_call *call, const Disk *disk)
+{
+    const char *whole = whole_disk(call, folder_of(call, disk->number));
+    int fd = open(berth->print(call, "%s/device/rescan", whole), O_WRONLY | O_CLOEXEC);
+    int error = fd < 0 || write(fd, "1", 1) < 0 ? errno : 0;
+
+    if (fd >= 0)
+        close(fd);
+    if (error != 0 && error != ENOENT)
+        return berth->fail_errno(call, error, "cannot rescan %s", disk->path);
+    return BERTH_DONE;
+}
+
+const char *disk_boot_id(berth_call *call)
+{
+    const char *id = read_text(call, "/proc/sys/kernel/random", "boot_id");
+
+    return id != NULL ? id : "unknown";
+}
