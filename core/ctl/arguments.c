@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: MIT */
+#include "ctl/arguments.h"
+
+#include "ctl/commands.h"
+#include "model/text.h"
+#include "model/units.h"
+
+#include <string.h>
+
+const Option all_options[] = {
+    {OPTION_FILE, 'f', "--file", "FILE", "a file of objects; - is standard input"},
+    {OPTION_CONFIG, 0, "--config", "FILE", "the main file (" DEFAULT_CONFIG ")"},
+    {OPTION_DRIVER_DIR, 0, "--driver-dir", "DIR", "look for drivers only here; may be repeated"},
+    {OPTION_WAIT, 0, "--wait", NULL, "return once all that the change sets off is done"},
+    {OPTION_GONE, 0, "--gone", NULL, "wait until the workloads are wholly unmounted"},
+    {OPTION_FOLLOW, 0, "--follow", NULL, "go on printing events as they happen"},
+    {OPTION_SINCE, 0, "--since", "N", "only the events after number N"},
+    {OPTION_YES, 0, "--yes", NULL, "erase without asking"},
+    {OPTION_TIMEOUT, 0, "--timeout", "TIME", "stop waiting after TIME, like 30s or 5m (2m)"},
+    {OPTION_RUN_DIR, 0, "--run-dir", "DIR",
+     "berthd's run folder ($BERTH_RUN_DIR, or " DEFAULT_RUN_DIR ")"},
+    {OPTION_JSON, 0, "--json", NULL, "print JSON"},
+    {OPTION_HELP, 'h', "--help", NULL, "show this help"},
+    {OPTION_VERSION, 0, "--version", NULL, "show the version"},
+    {0},
+};
+
+static const Option *find_option(const char *name, GError **error)
+{
+    Guess guess = {.typed = name + strspn(name, "-")};
+
+    for (const Option *option = all_options; option->name != NULL; option++) {
+        const char short_form[] = {'-', option->letter, '\0'};
+
+        if (strcmp(name, option->name) == 0 || strcmp(name, short_form) == 0)
+            return option;
+        guess_consider(&guess, option->name + strlen("--"));
+    }
+    if (guess.best != NULL)
+        error_set(error, REASON_INVALID, "unknown option \"%s\"; did you mean \"--%s\"?", name,
+                  guess.best);
+    else
+        error_set(error, REASON_INVALID, "unknown option \"%s\"; see berthctl --help", name);
+    return NULL;
+}
+
+static bool read_timeout(const char *text, uint64_t *milliseconds, GError **error)
+{
+    bool bare = text[strspn(text, G_CSET_DIGITS ".")] == '\0';
+    g_autofree char *with_unit = g_strconcat(text, bare ? "s" : "", NULL);
+
+    if (duration_parse(with_unit, milliseconds, error))
+        return true;
+    g_prefix_error(error, "--timeout: ");
+    return false;
+}
+
+static bool store_value(Invocation *invocation, const Option *option, char *value, GError **error)
+{
+    if (value == NULL || value[0] == '\0')
+        return error_set(error, REASON_INVALID, "%s needs a value: %s %s", option->name,
+                         option->name, option->value);
+    if (invocation_has(invocation, option->bit & (OPTION_FILE | OPTION_CONFIG)))
+        return error_set(error, REASON_INVALID, "%s is given twice; it takes one file",
+                         option->name);
+
+    if (option->bit == OPTION_TIMEOUT)
+        return read_timeout(value, &invocation->timeout_ms, error);
+    if (option->bit == OPTION_SINCE)
+        return g_ascii_string_to_unsigned(value, 10, 0, INT64_MAX, &invocation->since, NULL) ||
+               error_set(error, REASON_INVALID, "--since: \"%s\" is not an event's number", value);
+    if (option->bit == OPTION_DRIVER_DIR)
+        g_ptr_array_add(invocation->driver_dirs, value);
+    else if (option->bit == OPTION_FILE)
+        invocation->file = value;
+    else if (option->bit == OPTION_CONFIG)
+        invocation->config = value;
+    else
+        invocation->run_dir = value;
+    return true;
+}
+
+/* Reads the option at `*index`, and moves on to its value if that is a word of its own. */
+static bool read_option(Invocation *invocation, char **argv, int *index, GError **error)
+{
+    char *word = argv[*index];
+    g_autofree char *name = g_strndup(word, strcspn(word, "="));
+    char *value = word[strlen(name)] == '=' ? word + strlen(name) + 1 : NULL;
+    const Option *option = find_option(name, error);
+
+    if (option == NULL)
+        return false;
+    if (option->value == NULL && value != NULL)
+        return error_set(error, REASON_INVALID, "%s takes no value", option->name);
+    if (option->value != NULL && value == NULL && argv[*index + 1] != NULL)
+        value = argv[++*index];
+    if (option->value != NULL && !store_value(invocation, option, value, error))
+        return false;
+    invocation->given |= option->bit;
+    return true;
+}
+
+static bool read_words(int argc, char **argv, Invocation *invocation, GError **error)
+{
+    bool well = true;
+    bool options_ended = false;
+
+    for (int i = 1; i < argc; i++) {
+        if (options_ended || argv[i][0] != '-' || argv[i][1] == '\0')
+            g_ptr_array_add(invocation->operands, argv[i]);
+        else if (strcmp(argv[i], "--") == 0)
+            options_ended = true;
+        else if (!read_option(invocation, argv, &i, well ? error : NULL))
+            well = false;
+    }
+    return well;
+}
+
+static bool fits_command(const Invocation *invocation, GError **error)
+{
+    const Command *command = invocation->command;
+    g_autofree char *usage = command_usage(command);
+    unsigned foreign = ~(command->options | OPTIONS_GLOBAL);
+
+    for (const Option *option = all_options; option->name != NULL; option++) {
+        if (invocation_has(invocation, option->bit & foreign))
+            return error_set(error, REASON_INVALID, "%s does not take %s; usage: %s", command->name,
+                             option->name, usage);
+    }
+    if (invocation->operands->len < command->least_operands)
+        return error_set(error, REASON_INVALID, "too few arguments; usage: %s", usage);
+    if (invocation->operands->len > command->most_operands)
+        return error_set(error, REASON_INVALID, "unexpected argument \"%s\"; usage: %s",
+                         invocation_operand(invocation, command->most_operands), usage);
+    return true;
+}
+
+bool arguments_parse(int argc, char **argv, Invocation *invocation, GError **error)
+{
+    const char *run_dir = g_getenv("BERTH_RUN_DIR");
+
+    *invocation = (Invocation){
+        .operands = g_ptr_array_new_null_terminated(1, NULL, true),
+        .driver_dirs = g_ptr_array_new_null_terminated(1, NULL, true),
+        .config = DEFAULT_CONFIG,
+        .run_dir = run_dir != NULL && run_dir[0] != '\0' ? run_dir : DEFAULT_RUN_DIR,
+        .timeout_ms = DEFAULT_WAIT_MS,
+    };
+    if (!read_words(argc, argv, invocation, error))
+        return false;
+    if (invocation->operands->len == 0)
+        return true;
+
+    invocation->command = command_find(g_ptr_array_steal_index(invocation->operands, 0), error);
+    if (invocation->command == NULL)
+        return false;
+    return invocation_has(invocation, OPTION_HELP | OPTION_VERSION) ||
+           fits_command(invocation, error);
+}
+
+void invocation_clear(Invocation *invocation)
+{
+    g_clear_pointer(&invocation->operands, g_ptr_array_unref);
+    g_clear_pointer(&invocation->driver_dirs, g_ptr_array_unref);
+}

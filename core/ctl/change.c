@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: MIT */
+/* The commands that change the declared objects, or show what would change. */
+#include "config/files.h"
+#include "config/parse.h"
+#include "ctl/client.h"
+#include "ctl/commands.h"
+#include "ctl/kinds.h"
+#include "ctl/reply.h"
+#include "ctl/table.h"
+#include "ctl/waiting.h"
+
+#include <string.h>
+
+static void print_changes(const Invocation *invocation, json_t *result)
+{
+    json_t *changes = json_object_get(result, "changes");
+    g_autoptr(Table) table = table_new(4, "");
+    json_t *change = NULL;
+    size_t index = 0;
+
+    json_array_foreach(changes, index, change) {
+        const char *action = get_text(change, "action");
+        g_autofree char *keys = show_value(change, "keys");
+
+        table_add(table, tone_of(action), action);
+        table_add(table, TONE_PLAIN, get_text(change, "kind"));
+        table_add(table, TONE_PLAIN, get_text(change, "name"));
+        table_take(table, TONE_PLAIN, keys != NULL ? g_strdup_printf("(%s)", keys) : g_strdup(""));
+    }
+    table_print(table);
+    if (json_array_size(changes) == 0)
+        output_print("No changes.\n");
+    else if (invocation->command->run == run_plan)
+        output_print("\nThis is a plan; `berthctl %s` carries it out.\n",
+                     invocation->file != NULL ? "apply" : "reload");
+}
+
+/* JSON cannot carry what is not UTF-8, so the parser says here what and where it is. */
+static json_t *reject_encoding(const char *file, const char *text, size_t length)
+{
+    g_autoptr(Problems) problems = problems_new();
+    json_t *reply = reply_failure(CODE_INVALID, "%s: it is not UTF-8 text", file);
+
+    document_free(config_parse(file, text, length, problems));
+    if (problems_fatal(problems) > 0)
+        put_json(reply, "errors", problems_to_json(problems, false));
+    return reply;
+}
+
+/* Returns NULL, or the failure. */
+static json_t *enclose_file(json_t *request, const char *path)
+{
+    const char *file = strcmp(path, "-") == 0 ? "standard input" : path;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) bytes = config_read_file(path, true, &error);
+
+    if (bytes == NULL)
+        return reply_failure(CODE_INVALID, "%s: %s", file, error->message);
+
+    size_t length = g_bytes_get_size(bytes);
+    const char *data = length > 0 ? g_bytes_get_data(bytes, NULL) : "";
+
+    if (!g_utf8_validate_len(data, length, NULL))
+        return reject_encoding(file, data, length);
+    put_text(request, "file", file);
+    put_json(request, "text", json_stringn_nocheck(data, length));
+    return NULL;
+}
+
+static ExitStatus submit(const Invocation *invocation, json_t *request)
+{
+    bool waits = (invocation->command->options & OPTION_WAIT) != 0 &&
+                 invocation_has(invocation, OPTION_WAIT | OPTION_TIMEOUT);
+    json_t *reply = invocation->file != NULL ? enclose_file(request, invocation->file) : NULL;
+
+    if (reply == NULL)
+        reply = waits ? ask_and_wait(invocation, request) : client_ask(invocation, request);
+    return report_reply(invocation, reply, print_changes);
+}
+
+ExitStatus run_plan(const Invocation *invocation)
+{
+    g_autoptr(json_t) request = request_new(invocation->file != NULL ? "apply" : "reload");
+
+    put_flag(request, "dry_run", true);
+    return submit(invocation, request);
+}
+
+ExitStatus run_apply(const Invocation *invocation)
+{
+    g_autoptr(json_t) request = request_new("apply");
+
+    if (invocation->file == NULL)
+        return report_misuse(invocation, "apply needs -f FILE; -f - reads standard input");
+    return submit(invocation, request);
+}
+
+ExitStatus run_delete(const Invocation *invocation)
+{
+    g_autoptr(json_t) request = request_new("delete");
+    g_autoptr(GError) error = NULL;
+    unsigned operands = invocation->operands->len;
+
+    if (invocation->file != NULL ? operands > 0 : operands < 2)
+        return report_misuse(invocation, "delete takes either KIND NAME... or -f FILE");
+    if (invocation->file != NULL)
+        return submit(invocation, request);
+
+    const KindView *kind = kind_find(invocation_operand(invocation, 0), &error);
+    if (kind == NULL)
+        return report_misuse(invocation, "%s", error->message);
+    if (!kind->declared)
+        return report_misuse(invocation,
+                             "%s cannot be deleted; volumes, claims, classes and workloads can",
+                             kind->plural);
+    put_text(request, "kind", kind->name);
+    put_json(request, "names", invocation_names(invocation, 1));
+    return submit(invocation, request);
+}
+
+ExitStatus run_reload(const Invocation *invocation)
+{
+    g_autoptr(json_t) request = request_new("reload");
+
+    return submit(invocation, request);
+}
+
+ExitStatus run_release(const Invocation *invocation)
+{
+    g_autoptr(json_t) request = request_new("release");
+
+    put_text(request, "volume", invocation_operand(invocation, 0));
+    return submit(invocation, request);
+}

@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * nng dials for ever and cannot tell a daemon that is starting from none at all. The daemon's lock
+ * can, so it is asked first, and again for as long as nobody takes the request.
+ */
+#include "ctl/client.h"
+
+#include "ctl/reply.h"
+#include "model/units.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <nng/protocol/reqrep0/req.h>
+#include <string.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum {
+    REDIAL_LEAST_MS = 5,
+    REDIAL_MOST_MS = 100,
+    LOCK_CHECK_MS = 100,
+    CONNECT_LIMIT_MS = 5000,
+    LEAST_PATIENCE_MS = 1000,
+};
+
+uint64_t clock_ms(void)
+{
+    return (uint64_t)g_get_monotonic_time() / 1000;
+}
+
+uint64_t time_until(uint64_t deadline)
+{
+    uint64_t now = clock_ms();
+
+    return deadline > now ? deadline - now : 0;
+}
+
+json_t *request_new(const char *command)
+{
+    json_t *request = json_object();
+
+    put_number(request, "version", PROTOCOL_VERSION);
+    put_text(request, "command", command);
+    return request;
+}
+
+json_t *message_to_json(nng_msg *message)
+{
+    json_t *value = json_loadb(nng_msg_body(message), nng_msg_len(message), 0, NULL);
+
+    nng_msg_free(message);
+    if (!json_is_object(value))
+        replace_json(&value, NULL);
+    return value;
+}
+
+/* 0 if a daemon holds the lock, ENOENT if none does, or another errno. */
+static int probe_lock(const char *run_dir)
+{
+    g_autofree char *path = g_build_filename(run_dir, DAEMON_LOCK, NULL);
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+
+    if (fd < 0)
+        return errno == ENOTDIR ? ENOENT : errno;
+    int code = fcntl(fd, F_OFD_GETLK, &lock) < 0 ? errno : 0;
+    close(fd);
+    return code == 0 && lock.l_type == F_UNLCK ? ENOENT : code;
+}
+
+/* NULL if a daemon runs and this user may talk to it. */
+static json_t *find_obstacle(const char *run_dir)
+{
+    g_autofree char *path = g_build_filename(run_dir, CONTROL_SOCKET, NULL);
+    int code = probe_lock(run_dir);
+
+    if (code == 0 && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0 && errno == EACCES)
+        code = EACCES;
+    if (code == ENOENT)
+        return reply_failure(CODE_NO_DAEMON,
+                             "berthd is not running in %s; start it, or name its run folder with "
+                             "--run-dir or BERTH_RUN_DIR",
+                             run_dir);
+    if (code == EACCES)
+        return reply_failure(CODE_REFUSED, "%s: permission denied; this needs root, so try sudo",
+                             run_dir);
+    if (code != 0)
+        return reply_failure(CODE_FAILED, "cannot look for berthd in %s: %s", run_dir,
+                             g_strerror(code));
+    if (strlen(path) >= sizeof((struct sockaddr_un){0}.sun_path))
+        return reply_failure(CODE_INVALID, "%s is too long for a socket; use a shorter path to it",
+                             path);
+    return NULL;
+}
+
+int client_dial(nng_socket socket, const char *run_dir, const char *name)
+{
+    g_autofree char *path = g_build_filename(run_dir, name, NULL);
+    g_autofree char *address = g_strconcat("ipc://", path, NULL);
+    int status = nng_socket_set_ms(socket, NNG_OPT_RECONNMINT, REDIAL_LEAST_MS);
+
+    if (status == 0)
+        status = nng_socket_set_ms(socket, NNG_OPT_RECONNMAXT, REDIAL_MOST_MS);
+    if (status == 0)
+        status = nng_socket_set_size(socket, NNG_OPT_RECVMAXSZ, 0);
+    return status == 0 ? nng_dial(socket, address, NULL, NNG_FLAG_NONBLOCK) : status;
+}
+
+static int open_socket(Client *client)
+{
+    if (client->open)
+        return 0;
+
+    int status = nng_req0_open(&client->socket);
+    client->open = status == 0;
+    if (status == 0)
+        status = nng_socket_set_ms(client->socket, NNG_OPT_REQ_RESENDTIME, NNG_DURATION_INFINITE);
+    if (status == 0)
+        status = nng_socket_set_ms(client->socket, NNG_OPT_SENDTIMEO, LOCK_CHECK_MS);
+    return status == 0 ? client_dial(client->socket, client->run_dir, CONTROL_SOCKET) : status;
+}
+
+void client_close(Client *client)
+{
+    if (client->open)
+        (void)nng_close(client->socket); /* fails only if it is closed already */
+    client->open = false;
+}
+
+static json_t *explain_failure(const Client *client, int status, uint64_t waited_ms)
+{
+    g_autofree char *waited = duration_format(waited_ms);
+
+    if (status == NNG_ETIMEDOUT)
+        return reply_failure(CODE_NO_DAEMON,
+                             "berthd is running in %s, but did not answer in %s; it may be "
+                             "stopped, stuck or still starting",
+                             client->run_dir, waited);
+    if (status == NNG_ECONNRESET)
+        return reply_failure(CODE_NO_DAEMON, "berthd went away before it answered; the request "
+                                             "may or may not have taken effect");
+    return reply_failure(CODE_FAILED, "cannot talk to berthd in %s: %s", client->run_dir,
+                         nng_strerror(status));
+}
+
+/* NULL once it is sent. A send that times out has sent nothing, so it is safe to repeat. */
+static json_t *send_request(Client *client, char *text, uint64_t patience_ms)
+{
+    uint64_t deadline = clock_ms() + patience_ms;
+    int status = 0;
+
+    do {
+        json_t *obstacle = find_obstacle(client->run_dir);
+
+        if (obstacle != NULL)
+            return obstacle;
+        status = open_socket(client);
+        if (status == 0)
+            status = nng_send(client->socket, text, strlen(text), 0);
+    } while (status == NNG_ETIMEDOUT && time_until(deadline) > 0);
+    return status == 0 ? NULL : explain_failure(client, status, patience_ms);
+}
+
+static json_t *receive_reply(Client *client, uint64_t deadline, uint64_t patience_ms)
+{
+    uint64_t left = MAX(time_until(deadline), LOCK_CHECK_MS);
+    nng_msg *message = NULL;
+    int status = nng_socket_set_ms(client->socket, NNG_OPT_RECVTIMEO,
+                                   left < INT32_MAX ? (nng_duration)left : NNG_DURATION_INFINITE);
+
+    if (status == 0)
+        status = nng_recvmsg(client->socket, &message, 0);
+    if (status != 0)
+        return explain_failure(client, status, patience_ms);
+
+    json_t *reply = message_to_json(message);
+    if (!json_is_boolean(json_object_get(reply, "ok")))
+        replace_json(&reply, reply_failure(CODE_FAILED, "berthd's answer makes no sense; are "
+                                                        "berthd and berthctl of one version?"));
+    return reply;
+}
+
+json_t *client_call(Client *client, const json_t *request, uint64_t patience_ms)
+{
+    uint64_t deadline = clock_ms() + patience_ms;
+    g_autofree char *text = json_to_text(request);
+
+    if (strlen(text) > MESSAGE_LIMIT)
+        return reply_failure(CODE_INVALID, "the request is larger than the limit of %d MiB",
+                             MESSAGE_LIMIT >> 20);
+
+    json_t *reply = send_request(client, text, MIN(patience_ms, CONNECT_LIMIT_MS));
+    if (reply == NULL)
+        reply = receive_reply(client, deadline, patience_ms);
+    if (reply_has_code(reply, CODE_NO_DAEMON))
+        client_close(client);
+    return reply;
+}
+
+json_t *client_ask(const Invocation *invocation, const json_t *request)
+{
+    g_auto(Client) client = {.run_dir = invocation->run_dir};
+
+    return client_call(&client, request, MAX(invocation->timeout_ms, LEAST_PATIENCE_MS));
+}

@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: MIT */
+#include "ctl/commands.h"
+
+#include "model/text.h"
+
+#include <limits.h>
+#include <string.h>
+
+const Command all_commands[] = {
+    {
+        .name = "status",
+        .run = run_status,
+        .options = OPTION_TIMEOUT,
+        .summary = "Show the node, and whatever is wrong with its cause",
+        .details = "The exit status is 0 whenever the daemon answers. To test that all is well,\n"
+                   "use berthctl wait.",
+        .examples = "status\nstatus --json",
+    },
+    {
+        .name = "get",
+        .run = run_get,
+        .options = OPTION_TIMEOUT,
+        .least_operands = 1,
+        .most_operands = 2,
+        .synopsis = "KIND [NAME]",
+        .summary = "List the objects of one kind",
+        .details = "KIND is volumes, claims, classes, workloads, drivers, attachments or nodes,\n"
+                   "or its singular. With NAME or --json, folders are measured too.",
+        .examples = "get volumes\nget claim db --json",
+    },
+    {
+        .name = "describe",
+        .run = run_describe,
+        .options = OPTION_TIMEOUT,
+        .least_operands = 2,
+        .most_operands = 2,
+        .synopsis = "KIND NAME",
+        .summary = "Show an object's state, last error and recent events",
+        .examples = "describe volume cache\ndescribe workload claim:db",
+    },
+    {
+        .name = "path",
+        .run = run_path,
+        .options = OPTION_TIMEOUT,
+        .least_operands = 2,
+        .most_operands = 2,
+        .synopsis = "WORKLOAD MOUNT",
+        .summary = "Print a mount's path, if it is mounted",
+        .examples = "path shop data\npath claim:db data",
+    },
+    {
+        .name = "events",
+        .run = run_events,
+        .options = OPTION_FOLLOW | OPTION_SINCE | OPTION_TIMEOUT,
+        .synopsis = "[--follow] [--since N]",
+        .summary = "Print the event log",
+        .details = "Events are numbered from 1 in each run of the daemon. --follow goes on across\n"
+                   "its restarts, and with --json prints one object on each line.",
+        .examples = "events\nevents --follow --since 120 --json",
+    },
+    {
+        .name = "check",
+        .run = run_check,
+        .options = OPTION_FILE | OPTION_CONFIG | OPTION_DRIVER_DIR,
+        .synopsis = "[-f FILE | --config FILE] [--driver-dir DIR]...",
+        .summary = "Validate configuration, with no daemon and no root",
+        .details = "-f checks one fragment: outside references and absent drivers only warn.\n"
+                   "Otherwise the main file is checked, with the conf.d beside it.",
+        .examples = "check\ncheck -f shop.conf\ncheck --config staging/berth.conf",
+    },
+    {
+        .name = "plan",
+        .run = run_plan,
+        .options = OPTION_FILE | OPTION_TIMEOUT,
+        .synopsis = "[-f FILE]",
+        .summary = "Show what reload, or apply -f FILE, would change",
+        .examples = "plan\nplan -f shop.conf",
+    },
+    {
+        .name = "apply",
+        .run = run_apply,
+        .options = OPTION_FILE | OPTION_WAIT | OPTION_TIMEOUT,
+        .synopsis = "-f FILE [--wait]",
+        .summary = "Add or update objects, all or none",
+        .details = "FILE holds classes, volumes, claims and workloads. The same file twice\n"
+                   "changes nothing. --timeout implies --wait; a time-out cancels nothing.",
+        .examples = "apply -f shop.conf --wait\napply -f - < shop.conf",
+    },
+    {
+        .name = "delete",
+        .run = run_delete,
+        .options = OPTION_FILE | OPTION_WAIT | OPTION_TIMEOUT,
+        .most_operands = UINT_MAX,
+        .synopsis = "(KIND NAME... | -f FILE) [--wait]",
+        .summary = "Remove objects; this can destroy data",
+        .details = "Deleting a claim retains, recycles or deletes its volume, as the volume's\n"
+                   "reclaim says. Deleting a provisioned volume that no claim has destroys its\n"
+                   "storage. An object that others refer to is refused; an absent one is no\n"
+                   "error. --timeout implies --wait.",
+        .examples = "delete workload shop --wait\ndelete claim db logs\ndelete -f shop.conf",
+    },
+    {
+        .name = "reload",
+        .run = run_reload,
+        .options = OPTION_WAIT | OPTION_TIMEOUT,
+        .synopsis = "[--wait]",
+        .summary = "Have the daemon read its configuration again",
+        .details = "A bad configuration changes nothing. --timeout implies --wait.",
+        .examples = "reload --wait",
+    },
+    {
+        .name = "wait",
+        .run = run_wait,
+        .options = OPTION_GONE | OPTION_TIMEOUT,
+        .most_operands = UINT_MAX,
+        .synopsis = "[WORKLOAD...] [--gone]",
+        .summary = "Wait until workloads are ready, or unmounted",
+        .details = "With no names, waits until all has converged. It also waits for the daemon\n"
+                   "to start, or to come back.",
+        .examples = "wait\nwait shop claim:db --timeout 30s\nwait shop --gone",
+    },
+    {
+        .name = "retry",
+        .run = run_retry,
+        .options = OPTION_TIMEOUT,
+        .most_operands = 1,
+        .synopsis = "[VOLUME]",
+        .summary = "Try failed steps again now, skipping the back-off",
+        .examples = "retry\nretry cache",
+    },
+    {
+        .name = "remount",
+        .run = run_remount,
+        .options = OPTION_WAIT | OPTION_TIMEOUT,
+        .least_operands = 1,
+        .most_operands = 1,
+        .synopsis = "VOLUME",
+        .summary = "Take a volume down and up, to apply a waiting change",
+        .details = "Refused while the volume is busy. It always waits.",
+        .examples = "remount cache",
+    },
+    {
+        .name = "release",
+        .run = run_release,
+        .options = OPTION_TIMEOUT,
+        .least_operands = 1,
+        .most_operands = 1,
+        .synopsis = "VOLUME",
+        .summary = "Offer a released volume to claims again",
+        .details = "The volume keeps its data, which the next claim will see.",
+        .examples = "release spare",
+    },
+    {
+        .name = "format",
+        .run = run_format,
+        .options = OPTION_YES | OPTION_WAIT | OPTION_TIMEOUT,
+        .least_operands = 1,
+        .most_operands = 1,
+        .synopsis = "VOLUME [--yes]",
+        .summary = "Erase a volume and give it a new filesystem",
+        .details = "By itself Berth formats only what is blank. This destroys whatever the volume\n"
+                   "holds, so it needs --yes, or the volume's name typed at a terminal. It always\n"
+                   "waits.",
+        .examples = "format disk2\nformat disk2 --yes",
+    },
+    {
+        .name = "forget",
+        .run = run_forget,
+        .options = OPTION_TIMEOUT,
+        .least_operands = 1,
+        .most_operands = 1,
+        .synopsis = "VOLUME",
+        .summary = "Forget what is known of a volume's storage",
+        .details = "Berth forgets that it created, formatted or identified the storage, so that a\n"
+                   "replaced disk or image is taken as new. Nothing is erased. Refused while the\n"
+                   "volume is up.",
+        .examples = "forget disk2",
+    },
+    {
+        .name = "help",
+        .run = run_help,
+        .most_operands = 1,
+        .synopsis = "[COMMAND]",
+        .summary = "Explain a command, with examples",
+        .examples = "help apply",
+    },
+    {0},
+};
+
+const Command *command_find(const char *name, GError **error)
+{
+    const char *names[G_N_ELEMENTS(all_commands)] = {NULL};
+
+    for (size_t i = 0; all_commands[i].name != NULL; i++) {
+        if (strcmp(all_commands[i].name, name) == 0)
+            return &all_commands[i];
+        names[i] = all_commands[i].name;
+    }
+    g_autofree char *hint = hint_from(name, names);
+    error_set(error, REASON_INVALID, "unknown command \"%s\"%s", name, hint);
+    return NULL;
+}
+
+char *command_usage(const Command *command)
+{
+    return g_strjoin(" ", "berthctl", command->name, command->synopsis, NULL);
+}

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/* What the user asked for: a command, its operands and its options. */
+#pragma once
+
+#include "api/protocol.h"
+#include "model/json.h"
+
+typedef enum OptionBit {
+    OPTION_FILE = 1U << 0U,
+    OPTION_CONFIG = 1U << 1U,
+    OPTION_DRIVER_DIR = 1U << 2U,
+    OPTION_WAIT = 1U << 3U,
+    OPTION_GONE = 1U << 4U,
+    OPTION_FOLLOW = 1U << 5U,
+    OPTION_SINCE = 1U << 6U,
+    OPTION_YES = 1U << 7U,
+    OPTION_TIMEOUT = 1U << 8U,
+    OPTION_RUN_DIR = 1U << 9U,
+    OPTION_JSON = 1U << 10U,
+    OPTION_HELP = 1U << 11U,
+    OPTION_VERSION = 1U << 12U,
+    OPTIONS_GLOBAL = OPTION_RUN_DIR | OPTION_JSON | OPTION_HELP | OPTION_VERSION,
+} OptionBit;
+
+typedef struct Invocation Invocation;
+
+typedef struct Command {
+    const char *name; /* also that of its request, where it has one */
+    ExitStatus (*run)(const Invocation *invocation);
+    unsigned options; /* of OptionBit, besides the global ones */
+    unsigned least_operands, most_operands;
+    const char *synopsis;
+    const char *summary;
+    const char *details;
+    const char *examples; /* lines, each without "berthctl " */
+} Command;
+
+/* The strings belong to argv. Both arrays end in NULL. */
+struct Invocation {
+    const Command *command; /* NULL if none was named */
+    GPtrArray *operands;
+    unsigned given; /* of OptionBit */
+    const char *file;
+    const char *config;
+    const char *run_dir;
+    GPtrArray *driver_dirs;
+    uint64_t timeout_ms;
+    uint64_t since;
+};
+
+static inline bool invocation_has(const Invocation *invocation, unsigned options)
+{
+    return (invocation->given & options) != 0;
+}
+
+/* NULL past the last one. */
+static inline const char *invocation_operand(const Invocation *invocation, unsigned index)
+{
+    return index < invocation->operands->len ? invocation->operands->pdata[index] : NULL;
+}
+
+/* The operands from `first` on, as a JSON array. */
+static inline json_t *invocation_names(const Invocation *invocation, unsigned first)
+{
+    return strv_to_json((const char *const *)invocation->operands->pdata + first);
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* What get and describe show of each kind of object. */
+#pragma once
+
+#include "ctl/show.h"
+#include "model/error.h"
+
+typedef enum FactFlag {
+    FACT_COLUMN = 1U << 0U, /* in get's table */
+    FACT_LINE = 1U << 1U,   /* in describe */
+    FACT_SPARSE = 1U << 2U, /* its column is left out if no object has it */
+    FACT_STATE = 1U << 3U,  /* coloured by its value */
+    FACT_ERROR = 1U << 4U,
+} FactFlag;
+
+/* A list of these ends in one without a label. */
+typedef struct Fact {
+    const char *label;
+    const char *key;
+    Show *show;
+    unsigned flags; /* of FactFlag */
+} Fact;
+
+typedef struct KindView {
+    const char *name, *plural;
+    const Fact *facts;
+    bool declared; /* users make and delete them */
+} KindView;
+
+extern const Fact mount_facts[];
+
+/* By its singular or its plural. */
+const KindView *kind_find(const char *name, GError **error);
+
+/* A table with a row for each of the objects. */
+void facts_print_columns(const Fact *facts, const json_t *objects, const char *indent);
+
+/* A line for each fact that the object has. */
+void facts_print_lines(const Fact *facts, const json_t *object);

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * berthctl. A command builds one request (client.c sends it, waiting.c stretches it into a wait)
+ * and hands the reply to reply.c, which prints the result and the errors and picks the exit status.
+ * Failures on this side are made into replies too, so that they all leave by the same door.
+ */
+#include "ctl/arguments.h"
+#include "ctl/help.h"
+#include "ctl/output.h"
+#include "ctl/reply.h"
+#include "plugin/child.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+/* A closed standard stream must go on failing, not become the number of a socket. */
+static bool reserve_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH | O_CLOEXEC) != fd)
+            return false;
+    }
+    return true;
+}
+
+static ExitStatus run(int argc, char **argv)
+{
+    g_auto(Invocation) invocation = {0};
+    g_autoptr(GError) error = NULL;
+
+    if (!arguments_parse(argc, argv, &invocation, &error))
+        return report_misuse(&invocation, "%s", error->message);
+    if (invocation_has(&invocation, OPTION_VERSION)) {
+        output_print("berthctl %s\n", PACKAGE_VERSION);
+        return EXIT_DONE;
+    }
+    if (invocation_has(&invocation, OPTION_HELP)) {
+        help_print(invocation.command);
+        return EXIT_DONE;
+    }
+    if (invocation.command == NULL)
+        return report_misuse(&invocation, "usage: berthctl COMMAND; try berthctl status, or "
+                                          "berthctl --help for the commands");
+    return invocation.command->run(&invocation);
+}
+
+int main(int argc, char **argv)
+{
+    driver_child_main(argc, argv);
+    if (!reserve_standard_streams())
+        return EXIT_FAILED;
+    return (int)output_finish(run(argc, argv));
+}

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: MIT */
+#include "ctl/reply.h"
+
+#include "ctl/output.h"
+
+#include <string.h>
+
+G_GNUC_PRINTF(2, 0)
+static json_t *make_failure(const char *code, const char *format, va_list arguments)
+{
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    json_t *reply = json_object();
+
+    put_flag(reply, "ok", false);
+    put_text(reply, "code", code);
+    put_json(reply, "errors", strv_to_json((const char *const[]){message, NULL}));
+    return reply;
+}
+
+json_t *reply_failure(const char *code, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    json_t *reply = make_failure(code, format, arguments);
+    va_end(arguments);
+    return reply;
+}
+
+bool reply_has_code(const json_t *reply, const char *code)
+{
+    return g_strcmp0(get_text(reply, "code"), code) == 0;
+}
+
+/* Editors jump to a line that starts with "FILE:LINE: ", so those get no prefix. */
+static bool starts_with_place(const char *line)
+{
+    const char *colon = line + strcspn(line, ": ");
+    size_t digits = *colon == ':' ? strspn(colon + 1, G_CSET_DIGITS) : 0;
+
+    return digits > 0 && colon[digits + 1] == ':';
+}
+
+void report_messages(const json_t *reply)
+{
+    g_auto(GStrv) warnings = json_to_strv(json_object_get(reply, "warnings"));
+    g_auto(GStrv) errors = json_to_strv(json_object_get(reply, "errors"));
+
+    for (char **line = warnings; *line != NULL; line++)
+        output_message("warning: ", *line);
+    for (char **line = errors; *line != NULL; line++)
+        output_message(starts_with_place(*line) ? "" : "berthctl: ", *line);
+}
+
+static void print_failure_json(const json_t *reply)
+{
+    g_autoptr(json_t) failure = json_object();
+
+    put_flag(failure, "ok", false);
+    put_text(failure, "code", get_text(reply, "code"));
+    put_json(failure, "errors", json_incref(json_object_get(reply, "errors")));
+    output_json(failure, false);
+}
+
+static ExitStatus exit_status_of(const json_t *reply)
+{
+    if (get_flag(reply, "ok"))
+        return EXIT_DONE;
+    if (reply_has_code(reply, CODE_NO_DAEMON))
+        return EXIT_NO_DAEMON;
+    return reply_has_code(reply, CODE_INVALID) ? EXIT_USAGE : EXIT_FAILED;
+}
+
+ExitStatus report_reply(const Invocation *invocation, json_t *reply, Printer *print)
+{
+    json_t *result = json_object_get(reply, "result");
+    ExitStatus status = exit_status_of(reply);
+    bool has_result = json_is_array(result) || json_object_size(result) > 0 ||
+                      (json_is_object(result) && status == EXIT_DONE);
+
+    if (!invocation_has(invocation, OPTION_JSON)) {
+        if (has_result && print != NULL)
+            print(invocation, result);
+    } else if (has_result) {
+        output_json(result, false);
+    } else if (status != EXIT_DONE) {
+        print_failure_json(reply);
+    }
+    report_messages(reply);
+    if (reply_has_code(reply, CODE_TIMEOUT))
+        output_message("berthctl: ", "timed out; nothing was cancelled, and berthd keeps trying");
+    json_decref(reply);
+    return status;
+}
+
+ExitStatus report_misuse(const Invocation *invocation, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    json_t *reply = make_failure(CODE_INVALID, format, arguments);
+    va_end(arguments);
+    return report_reply(invocation, reply, NULL);
+}

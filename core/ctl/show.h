@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/* The fields of the daemon's objects, in words. */
+#pragma once
+
+#include "ctl/output.h"
+
+/* Text for g_free, or NULL if there is nothing to show. */
+typedef char *Show(const json_t *object, const char *key);
+
+/* Any value: "yes", "a, b", "path=/srv kind=any". */
+Show show_value;
+
+/* "yes", or nothing. */
+Show show_if_set;
+
+/* The size, and the real one if that differs. */
+Show show_size;
+
+/* Of a usage: "12MiB (19%)"; that with what is left; and the inodes. */
+Show show_used, show_space, show_inodes;
+
+/* Milliseconds from now: "in 4s". */
+Show show_delay;
+
+/* The step under way, with its progress. */
+Show show_step;
+
+/* Of a list of mounts: "1/2" that are mounted; the first one's error. */
+Show show_mounted, show_mount_error;
+
+/* Of a mount: "claim db"; "read-only, sub_path img". */
+Show show_source, show_mount_options;
+
+/* The colour of a state or an action. */
+Tone tone_of(const char *word);

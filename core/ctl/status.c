@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: MIT */
+#include "ctl/client.h"
+#include "ctl/commands.h"
+#include "ctl/events.h"
+#include "ctl/reply.h"
+#include "ctl/show.h"
+#include "ctl/table.h"
+
+#include <inttypes.h>
+
+/* Of each list, so that the whole stays about one screen. */
+enum { MOST_FINDINGS = 20 };
+
+typedef struct Count {
+    const char *label;
+    const char *total_key, *part_key;
+    const char *part;
+} Count;
+
+static const Count counts[] = {
+    {"Workloads", "workloads", "workloads_ready", "ready"},
+    {"Volumes", "volumes", "volumes_in_use", "in use"},
+    {"Claims", "claims", "claims_bound", "bound"},
+    {"Drivers", "drivers", "drivers_ready", "ready"},
+};
+
+static void add_state(Table *table, const json_t *status)
+{
+    size_t problems = json_array_size(json_object_get(status, "problems"));
+    bool converged = get_flag(status, "converged");
+    const char *state = converged ? "converged" : "converging";
+
+    if (!get_flag(status, "synced"))
+        state = "not synced";
+    if (problems > 0)
+        table_take_pair(
+            table, "State", TONE_BAD,
+            g_strdup_printf("%s, %zu problem%s", state, problems, problems == 1 ? "" : "s"));
+    else
+        table_take_pair(table, "State", converged ? TONE_GOOD : TONE_UNSURE, g_strdup(state));
+}
+
+static char *show_count(const json_t *numbers, const Count *count)
+{
+    uint64_t total = get_number(numbers, count->total_key);
+
+    if (total == 0)
+        return g_strdup("none");
+    return g_strdup_printf("%" PRIu64 " of %" PRIu64 " %s", get_number(numbers, count->part_key),
+                           total, count->part);
+}
+
+static void print_findings(const char *title, Tone tone, const json_t *findings)
+{
+    size_t count = json_array_size(findings);
+
+    if (count > 0)
+        output_heading(title);
+    for (size_t i = 0; i < MIN(count, MOST_FINDINGS); i++) {
+        output_print("  ");
+        finding_print(json_array_get(findings, i), tone);
+    }
+    if (count > MOST_FINDINGS)
+        output_print("  and %zu more; --json lists them\n", count - MOST_FINDINGS);
+}
+
+static void print_status(const Invocation *invocation G_GNUC_UNUSED, json_t *status)
+{
+    g_autoptr(Table) table = table_new(2, "");
+    const char *version = get_text(status, "version");
+
+    table_take_pair(table, "Node", TONE_PLAIN, show_value(status, "node"));
+    table_take_pair(table, "Daemon", TONE_PLAIN,
+                    g_strdup_printf("berthd %s, pid %" PRIu64, version != NULL ? version : "?",
+                                    get_number(status, "pid")));
+    table_take_pair(table, "Config", TONE_PLAIN, show_value(status, "config"));
+    add_state(table, status);
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
+        table_take_pair(table, counts[i].label, TONE_PLAIN,
+                        show_count(json_object_get(status, "counts"), &counts[i]));
+    table_print(table);
+    print_findings("Problems", TONE_BAD, json_object_get(status, "problems"));
+    print_findings("Notes", TONE_UNSURE, json_object_get(status, "notes"));
+}
+
+ExitStatus run_status(const Invocation *invocation)
+{
+    g_autoptr(json_t) request = request_new("status");
+
+    return report_reply(invocation, client_ask(invocation, request), print_status);
+}

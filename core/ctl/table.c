@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: MIT */
+#include "ctl/table.h"
+
+#include "model/text.h"
+
+enum { GAP = 2 };
+
+typedef struct Cell {
+    char *text;
+    size_t width;
+    Tone tone;
+} Cell;
+
+struct Table {
+    const char *indent;
+    size_t columns;
+    size_t *widths;
+    GArray *cells; /* of Cell */
+};
+
+Table *table_new(size_t columns, const char *indent)
+{
+    Table *table = g_new(Table, 1);
+
+    *table = (Table){
+        .indent = indent,
+        .columns = columns,
+        .widths = g_new0(size_t, columns),
+        .cells = g_array_new(false, false, sizeof(Cell)),
+    };
+    return table;
+}
+
+void table_free(Table *table)
+{
+    if (table == NULL)
+        return;
+    for (guint i = 0; i < table->cells->len; i++)
+        g_free(g_array_index(table->cells, Cell, i).text);
+    g_array_unref(table->cells);
+    g_free(table->widths);
+    g_free(table);
+}
+
+void table_add(Table *table, Tone tone, const char *text)
+{
+    Cell cell = {.text = text_printable(text != NULL ? text : "-"),
+                 .tone = text != NULL ? tone : TONE_PLAIN};
+    size_t *widest = &table->widths[table->cells->len % table->columns];
+
+    cell.width = display_width(cell.text);
+    *widest = MAX(*widest, cell.width);
+    g_array_append_val(table->cells, cell);
+}
+
+void table_take(Table *table, Tone tone, char *text)
+{
+    table_add(table, tone, text);
+    g_free(text);
+}
+
+void table_take_pair(Table *table, const char *label, Tone tone, char *text)
+{
+    if (text == NULL)
+        return;
+    table_take(table, TONE_PLAIN, g_strconcat(label, ":", NULL));
+    table_take(table, tone, text);
+}
+
+void table_print(const Table *table)
+{
+    size_t padding = 0; /* put off until text follows, so that no line ends in spaces */
+
+    for (guint i = 0; i < table->cells->len; i++) {
+        const Cell *cell = &g_array_index(table->cells, Cell, i);
+        size_t column = i % table->columns;
+
+        if (column == 0) {
+            output_print("%s", table->indent);
+            padding = 0;
+        }
+        if (cell->text[0] != '\0') {
+            output_print("%*s", (int)padding, "");
+            output_text(cell->tone, cell->text);
+            padding = 0;
+        }
+        padding += table->widths[column] - cell->width + GAP;
+        if (column + 1 == table->columns)
+            output_print("\n");
+    }
+}

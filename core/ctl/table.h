@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* Columns, aligned by the width that their text takes on a terminal. */
+#pragma once
+
+#include "ctl/output.h"
+
+typedef struct Table Table;
+
+/* `indent` starts each line. */
+Table *table_new(size_t columns, const char *indent);
+void table_free(Table *table);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
+
+/* Fills the next cell, row by row. NULL shows as "-". */
+void table_add(Table *table, Tone tone, const char *text);
+
+/* The same, taking over `text`. */
+void table_take(Table *table, Tone tone, char *text);
+
+/* A row of a table with two columns; none if `text`, which it takes over, is NULL. */
+void table_take_pair(Table *table, const char *label, Tone tone, char *text);
+
+void table_print(const Table *table);

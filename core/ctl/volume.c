@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: MIT */
+/* The commands that act on one volume. */
+#include "ctl/client.h"
+#include "ctl/commands.h"
+#include "ctl/output.h"
+#include "ctl/reply.h"
+#include "ctl/waiting.h"
+#include "model/text.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* `done` says what became of the volume. */
+static ExitStatus act(const Invocation *invocation, const char *done)
+{
+    const char *volume = invocation_operand(invocation, 0);
+    g_autoptr(json_t) request = request_new(invocation->command->name);
+    bool waits = (invocation->command->options & OPTION_WAIT) != 0;
+
+    if (volume != NULL)
+        put_text(request, "volume", volume);
+
+    json_t *reply = waits ? ask_and_wait(invocation, request) : client_ask(invocation, request);
+    if (get_flag(reply, "ok") && !invocation_has(invocation, OPTION_JSON)) {
+        g_autofree char *line = volume != NULL ? g_strdup_printf("volume \"%s\": %s", volume, done)
+                                               : g_strdup_printf("all volumes: %s", done);
+
+        output_text(TONE_PLAIN, line);
+        output_print("\n");
+    }
+    return report_reply(invocation, reply, NULL);
+}
+
+ExitStatus run_remount(const Invocation *invocation)
+{
+    return act(invocation, "remounted");
+}
+
+ExitStatus run_retry(const Invocation *invocation)
+{
+    return act(invocation, "whatever failed is being tried again");
+}
+
+ExitStatus run_forget(const Invocation *invocation)
+{
+    return act(invocation, "its storage is forgotten; nothing was erased");
+}
+
+static bool name_is_typed(const char *volume)
+{
+    g_autofree char *question =
+        g_strdup_printf("This erases everything on volume \"%s\". Type its name to go on:", volume);
+    char answer[2 * NAME_LIMIT];
+
+    output_prompt(question);
+    return fgets(answer, sizeof answer, stdin) != NULL && strcmp(g_strstrip(answer), volume) == 0;
+}
+
+/* NULL if the user means it. Nobody is asked about a volume that is not there. */
+static json_t *seek_consent(const Invocation *invocation)
+{
+    const char *volume = invocation_operand(invocation, 0);
+    g_autoptr(json_t) request = request_new("get");
+
+    if (invocation_has(invocation, OPTION_YES))
+        return NULL;
+    if (isatty(STDIN_FILENO) != 1 || isatty(STDERR_FILENO) != 1)
+        return reply_failure(CODE_INVALID,
+                             "format erases everything on volume \"%s\"; confirm with --yes, or "
+                             "run it on a terminal",
+                             volume);
+
+    put_text(request, "kind", "volume");
+    put_text(request, "name", volume);
+    g_autoptr(json_t) reply = client_ask(invocation, request);
+    if (!get_flag(reply, "ok"))
+        return g_steal_pointer(&reply);
+    if (!name_is_typed(volume))
+        return reply_failure(CODE_INVALID, "that is not \"%s\"; nothing was formatted", volume);
+    return NULL;
+}
+
+ExitStatus run_format(const Invocation *invocation)
+{
+    json_t *refusal = seek_consent(invocation);
+
+    return refusal != NULL ? report_reply(invocation, refusal, NULL) : act(invocation, "formatted");
+}
