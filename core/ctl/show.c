@@ -177,10 +177,12 @@ char *show_mount_options(const json_t *object, const char *key)
 Tone tone_of(const char *word)
 {
     static const char *const good[] = {"ready",     "mounted", "bound",   "attached", "staged",
-                                       "available", "create",  "healthy", "ok",       NULL};
-    static const char *const unsure[] = {"pending", "removing", "uncertain", "released", "orphaned",
-                                         "update",  "orphan",   "degraded",  NULL};
-    static const char *const bad[] = {"failed", "lost", "delete", "recycle", "unhealthy", NULL};
+                                       "available", "create",  "healthy", NULL};
+    static const char *const unsure[] = {"pending",     "removing", "uncertain", "released",
+                                         "orphaned",    "update",   "orphan",    "degraded",
+                                         "nearly-full", NULL};
+    static const char *const bad[] = {"failed", "lost",    "delete", "recycle",   "unreachable",
+                                      "stale",  "missing", "hung",   "read-only", NULL};
 
     if (name_index(good, word) >= 0)
         return TONE_GOOD;

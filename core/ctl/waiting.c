@@ -57,7 +57,7 @@ static void show_progress(const json_t *reply, uint64_t started)
     g_autofree char *line =
         reply_has_code(reply, CODE_NO_DAEMON)
             ? g_strdup_printf("Waiting for berthd (%" PRIu64 "s)", seconds)
-            : g_strdup_printf("Waiting (%" PRIu64 "s, %" PRIu64 " left): %s", seconds,
+            : g_strdup_printf("Waiting (%" PRIu64 "s), %" PRIu64 " not done: %s", seconds,
                               get_number(reply, "remaining"), first != NULL ? first : "");
 
     output_progress(line);
