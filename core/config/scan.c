@@ -129,6 +129,16 @@ static bool is_fraction(const char *digits)
            digits[whole + 1 + strspn(digits + whole + 1, G_CSET_DIGITS)] == '\0';
 }
 
+/* In `size = 10 GiB;` the unit would be taken for the next key. */
+static size_t length_with_unit(const char *number, size_t length)
+{
+    const char *unit = number + length + strspn(number + length, " \t");
+    const char *end = unit + strspn(unit, G_CSET_a_2_z G_CSET_A_2_Z);
+    char next = end[strspn(end, " \t")];
+
+    return end != unit && strchr(";,}", next) != NULL ? (size_t)(end - number) : length;
+}
+
 /* Every whole number is passed on as a 64-bit one, which libconfig does not wrap. */
 static bool scan_number(Scanner *scanner, const char *word)
 {
@@ -137,8 +147,12 @@ static bool scan_number(Scanner *scanner, const char *word)
     size_t length =
         hex ? 2 + strspn(digits + 2, G_CSET_DIGITS "abcdefABCDEF") : strspn(digits, G_CSET_DIGITS);
     const char *suffix = digits + length;
+    int spaced = (int)MIN(length_with_unit(scanner->at, strlen(word)), 200);
     guint64 number = 0;
 
+    if ((size_t)spaced > strlen(word))
+        return refuse(scanner, scanner->line, "%.*s needs quotes; write \"%.*s\"", spaced,
+                      scanner->at, spaced, scanner->at);
     if (is_fraction(digits)) {
         keep(scanner, strlen(word));
         return true;

@@ -124,19 +124,36 @@ static void follow_class(Change *change, const Spec *class)
     }
 }
 
-/* A provisioned volume is as large as its claim asks. */
-static void follow_claim(Change *change, const Spec *claim)
+/* A provisioned volume is to be as large as its claim asks, which may take back a mistake. */
+static void follow_claim(Change *change, const Spec *before, const Spec *claim)
 {
     const Spec *binding = catalog_binding_of(change->catalog, claim->name);
     const Spec *volume =
         binding == NULL ? NULL : catalog_find(change->catalog, KIND_VOLUME, binding->name);
 
-    if (volume == NULL || volume->origin != ORIGIN_PROVISIONED || claim->size <= volume->size)
+    if (volume == NULL || volume->origin != ORIGIN_PROVISIONED || claim->size == 0)
+        return;
+    if (claim->size < volume->size && (before == NULL || before->size != volume->size))
         return;
 
-    g_autoptr(Spec) larger = spec_copy(volume);
-    larger->size = claim->size;
-    change_put(change, larger);
+    g_autoptr(Spec) resized = spec_copy(volume);
+    resized->size = claim->size;
+    change_put(change, resized);
+}
+
+/* Storage that a released volume stops naming may get other data, so its reclaim is called off. */
+static void spare_storage(Change *change, const char *name)
+{
+    const Spec *binding = catalog_find(change->catalog, KIND_BINDING, name);
+    const Spec *volume = catalog_find(change->catalog, KIND_VOLUME, name);
+
+    if (binding == NULL || binding->storage == NULL ||
+        (volume != NULL && g_strcmp0(volume->storage, binding->storage) == 0))
+        return;
+
+    g_autoptr(Spec) spared = spec_new(KIND_BINDING, name);
+    spared->reclaim = volume != NULL ? binding->reclaim : RECLAIM_RETAIN;
+    change_put(change, spared);
 }
 
 static bool may_replace(Draft *draft, const Spec *present, Problems *problems)
@@ -174,12 +191,15 @@ void change_merge(Change *change, const Manifest *manifest, Problems *problems)
     if (problems_fatal(problems) > 0)
         return;
     for (guint i = first, end = change->edits->len; i < end; i++) {
-        const Spec *spec = ((const Edit *)change->edits->pdata[i])->after;
+        const Edit *edit = change->edits->pdata[i];
+        const Spec *spec = edit->after;
 
         if (spec->kind == KIND_CLASS)
             follow_class(change, spec);
         else if (spec->kind == KIND_CLAIM)
-            follow_claim(change, spec);
+            follow_claim(change, edit->before, spec);
+        else if (spec->kind == KIND_VOLUME)
+            spare_storage(change, spec->name);
     }
 }
 
@@ -187,6 +207,8 @@ static void let_go(Change *change, const Spec *spec)
 {
     if (spec->kind != KIND_CLAIM || catalog_binding_of(change->catalog, spec->name) == NULL) {
         change_remove(change, spec->kind, spec->name);
+        if (spec->kind == KIND_VOLUME)
+            spare_storage(change, spec->name);
         return;
     }
 
@@ -314,8 +336,10 @@ json_t *change_to_json(const Change *change)
 
     FOR_EACH(const Edit, edit, change->edits) {
         const Spec *spec = edit_subject(edit);
-        bool reclaims = spec->kind == KIND_BINDING && spec->claim == NULL &&
-                        catalog_find(change->catalog, KIND_BINDING, spec->name) == spec;
+        bool reclaims =
+            spec->kind == KIND_BINDING && spec->claim == NULL &&
+            (spec->storage != NULL || edit->before == NULL || edit->before->claim != NULL) &&
+            catalog_find(change->catalog, KIND_BINDING, spec->name) == spec;
         bool built_in = spec->origin == ORIGIN_BUILT_IN &&
                         (edit->before == NULL || edit->before->origin == ORIGIN_BUILT_IN);
 

@@ -256,12 +256,14 @@ static void check_removal(const Checker *checker, const Spec *gone, GHashTable *
 {
     Index index = gone->kind == KIND_CLASS ? INDEX_CLASS : INDEX_USERS;
     g_autoptr(GPtrArray) users = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     const Spec *first = NULL;
 
     if (checker->surroundings->incomplete)
         return;
     FOR_EACH(const Spec, user, catalog_lookup(checker->catalog, index, gone->name)) {
-        if (refers_to(user, gone) && !g_hash_table_contains(edited, user)) {
+        if (refers_to(user, gone) && !g_hash_table_contains(edited, user) &&
+            g_hash_table_add(seen, (gpointer)user)) {
             g_ptr_array_add(users, describe(user, NULL));
             first = first != NULL ? first : user;
         }

@@ -21,6 +21,15 @@ static void doubt_level(World *world, Step *step, Level level)
     world_mark_unsaved(world, TABLE_STATE, volume->name);
 }
 
+/* A walk that is cut short leaves files of both groups, so neither can be taken as set. */
+static void forget_group(World *world, Slot *slot)
+{
+    g_autoptr(Placement) plain = placement_new(slot->have->target, slot->have->sub_path);
+
+    plain->read_only = slot->have->read_only;
+    slot_set_have(world, slot, plain, slot->state);
+}
+
 static void begin_mount_step(World *world, Step *step)
 {
     Slot *slot = step->slot;
@@ -31,11 +40,13 @@ static void begin_mount_step(World *world, Step *step)
     if (step->kind == STEP_PUBLISH) {
         slot_set_have(world, slot, slot->want, STATE_UNCERTAIN);
         if (path_within(slot->have->target, world->run_dir))
-            path_use_set_made(&slot->had_at, DEFAULT_TARGET_DEPTH);
+            path_use_set_made(&slot->had_at, MAX(slot->had_at.made, DEFAULT_TARGET_DEPTH));
         if (step->before == STATE_NONE && slot->have->sub_path == NULL)
             slot->id = (MountId){step->staged.root.device, step->staged.root.inode, 0};
     } else if (leaving && slot->state != STATE_NONE) {
         slot_set_have(world, slot, slot->have, STATE_UNCERTAIN);
+    } else if (step->kind == STEP_REGROUP) {
+        forget_group(world, slot);
     }
     step->mount = slot->id;
     step->made = slot->had_at.made;

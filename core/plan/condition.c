@@ -204,7 +204,8 @@ bool slot_is_evicted(const Slot *slot)
         FOR_EACH_LINK(const PathUse, use, &node->targets) {
             const Slot *above = use->slot;
 
-            if (above->clearing &&
+            /* The reason for clearing may pass, as when a remount is given up. */
+            if (above->clearing && !slot_is_steady(above) &&
                 use == (above->state != STATE_NONE ? &above->had_at : &above->wanted_at))
                 return true;
         }

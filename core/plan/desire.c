@@ -34,21 +34,29 @@ static void names_add(Names *names, const char *name)
     }
 }
 
+/* The admin agreed to erase the storage that the volume was then, and no other. */
+static void review_format(Volume *volume, const Spec *next)
+{
+    if (volume->errand != ERRAND_FORMAT || (next != NULL && spec_stages_alike(volume->spec, next)))
+        return;
+    volume->errand = ERRAND_NONE;
+    g_free(volume->errand_error);
+    volume->errand_error =
+        g_strdup(next == NULL ? "the volume was removed" : "the volume was changed meanwhile");
+}
+
 static void sync_volume(World *world, const char *name)
 {
     Volume *volume = world_volume(world, name);
     const Spec *spec = catalog_find(world->catalog, KIND_VOLUME, name);
     const Spec *claim = catalog_claim_of(world->catalog, name);
 
+    review_format(volume, spec);
     spec_replace(&volume->spec, spec);
     spec_replace(&volume->binding, catalog_find(world->catalog, KIND_BINDING, name));
     volume->size = spec == NULL ? 0 : MAX(spec->size, claim != NULL ? claim->size : 0);
     volume->exclusive = (spec != NULL && spec->access == ACCESS_ONE_WORKLOAD) ||
                         (claim != NULL && claim->access == ACCESS_ONE_WORKLOAD);
-    if (spec == NULL && volume->errand == ERRAND_FORMAT) {
-        volume->errand = ERRAND_NONE;
-        volume->errand_error = g_strdup("the volume was removed");
-    }
     for (Track track = 0; track < TRACK_COUNT; track++)
         volume->failures[track].count = 0;
     volume_retry(world, volume);
@@ -197,12 +205,22 @@ static void bind_claim(World *world, Binder *binder, const char *name)
 static void drop_stale_drafts(World *world)
 {
     g_autoptr(Change) change = change_new(world->catalog);
+    g_autoptr(GPtrArray) drafts = spec_array_new();
 
     FOR_EACH_VALUE(const Volume, volume, world->provisioning) {
         if (volume->provision == STATE_NONE)
-            binder_review(change, volume->spec);
+            g_ptr_array_add(drafts, spec_ref(volume->spec));
     }
+    /* The set is in the order of addresses, which a seed could not replay. */
+    g_ptr_array_sort(drafts, spec_order);
+    FOR_EACH(const Spec, draft, drafts)
+        binder_review(change, draft);
     adopt_own(world, change);
+    /* The next draft must get the same name, or it would miss the storage of that name. */
+    FOR_EACH(const Edit, edit, change->edits) {
+        if (edit->before->kind == KIND_VOLUME)
+            world_tidy_volume(world, world_find_volume(world, edit->before->name));
+    }
 }
 
 void desire_bind(World *world)

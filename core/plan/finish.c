@@ -62,7 +62,6 @@ static void abandon_errand(const Entry *entry)
     volume->errand = ERRAND_NONE;
     g_free(volume->errand_error);
     volume->errand_error = g_strdup(entry->result->error->message);
-    volume_wake_slots(entry->world, volume);
 }
 
 static void back_off(const Entry *entry)
@@ -299,12 +298,14 @@ static void finish_publish(const Entry *entry)
 
 static void finish_regroup(const Entry *entry)
 {
-    if (!entry->done) {
+    Slot *slot = entry->step->slot;
+
+    if (entry->done)
+        slot_set_have(entry->world, slot, entry->step->placement, STATE_DONE);
+    if (entry->done || placement_equal(slot->want, slot->have))
+        failure_clear(&slot->failure);
+    else
         back_off(entry);
-        return;
-    }
-    slot_set_have(entry->world, entry->step->slot, entry->step->placement, STATE_DONE);
-    failure_clear(&entry->step->slot->failure);
 }
 
 static void finish_unpublish(const Entry *entry)
@@ -348,7 +349,8 @@ static void finish_verify(const Entry *entry)
     Presence presence = entry->result->presence;
 
     if (volume->doubt == DOUBT_RESTART)
-        volume->doubt = DOUBT_NONE;
+        volume->doubt = volume->look_again ? DOUBT_DRIFT : DOUBT_NONE;
+    volume->look_again = false;
     if (!volume_is_staged(volume)) {
         distrust_device(entry);
     } else if (presence == PRESENCE_GONE || presence == PRESENCE_COVERED) {
@@ -367,12 +369,10 @@ static void finish_verify(const Entry *entry)
 
 static void finish_check_idle(const Entry *entry)
 {
-    if (!entry->done) {
+    if (entry->done)
+        entry->volume->errand = ERRAND_REMOUNT;
+    else
         abandon_errand(entry);
-        return;
-    }
-    entry->volume->errand = ERRAND_REMOUNT;
-    volume_wake_slots(entry->world, entry->volume);
 }
 
 static void finish_growth(const Entry *entry)
@@ -489,6 +489,7 @@ void ledger_finish(World *world, Step *step, int64_t now)
 {
     Volume *volume = step->volume;
     Slot *slot = step->slot;
+    Errand errand = volume->errand;
     Entry entry = {world, volume, step, &step->result, step->result.outcome == OUTCOME_DONE, now};
 
     volume->running = NULL;
@@ -504,6 +505,9 @@ void ledger_finish(World *world, Step *step, int64_t now)
         slot->clearing = false;
         slot_changed(world, slot);
     }
+    /* Not before now, as it frees the slots that are spent, and the step's may be one. */
+    if (volume->errand != errand)
+        volume_wake_slots(world, volume);
     volume_changed(world, volume);
     step_free(step);
 }

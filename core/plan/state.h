@@ -94,6 +94,7 @@ typedef struct Volume {
     bool replacing;    /* the staged mount is stale */
     bool missing;      /* the driver did not find the storage */
     Doubt doubt;
+    bool look_again; /* mounts changed during the look that follows a restart */
     Errand errand;
     char *errand_error;
     Measure measure;

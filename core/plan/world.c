@@ -447,6 +447,9 @@ static void derive(World *world, Volume *volume)
             come_to_rest(volume);
         else if (volume->spec != NULL && spec_stages_alike(volume->active, volume->spec))
             spec_replace(&volume->active, volume->spec);
+        /* A roll-back keeps the attachment, so it is over before the volume comes to rest. */
+        if (volume->levels[LEVEL_OPEN] == STATE_NONE && volume->levels[LEVEL_STAGE] == STATE_NONE)
+            volume->rolling_back = false;
         follow_storage(world, volume);
         drop_idle_failures(volume);
     }
@@ -475,19 +478,44 @@ void volume_changed(World *world, Volume *volume)
     derive(world, volume);
 }
 
+void volume_suspect(World *world, Volume *volume)
+{
+    if (!volume_is_up(volume))
+        return;
+    if (volume->doubt == DOUBT_NONE)
+        volume->doubt = DOUBT_DRIFT;
+    else if (volume->running != NULL && volume->doubt == DOUBT_RESTART)
+        volume->look_again = true;
+    volume_changed(world, volume);
+}
+
+static void mark_clean(World *world, Volume *volume)
+{
+    g_queue_unlink(&world->dirty, &volume->queued);
+    volume->queued.data = NULL;
+}
+
+bool world_tidy_volume(World *world, Volume *volume)
+{
+    volume_changed(world, volume);
+    if (volume->spec != NULL || volume->active != NULL || volume->running != NULL ||
+        volume->slots.length > 0)
+        return false;
+    mark_clean(world, volume);
+    g_hash_table_remove(world->unsettled, volume);
+    g_hash_table_remove(world->volumes, volume->name);
+    return true;
+}
+
 Volume *world_next_dirty(World *world)
 {
     while (world->dirty.head != NULL) {
         Volume *volume = world->dirty.head->data;
 
-        derive(world, volume);
-        g_queue_unlink(&world->dirty, &volume->queued);
-        volume->queued.data = NULL;
-        if (volume->spec != NULL || volume->active != NULL || volume->running != NULL ||
-            volume->slots.length > 0)
+        if (!world_tidy_volume(world, volume)) {
+            mark_clean(world, volume);
             return volume;
-        g_hash_table_remove(world->unsettled, volume);
-        g_hash_table_remove(world->volumes, volume->name);
+        }
     }
     return NULL;
 }

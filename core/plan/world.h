@@ -23,6 +23,8 @@ Storage *world_storage(World *world, const char *key);
 /* Drops a workload that is neither wanted nor mounted. */
 void world_tidy_workload(World *world, Workload *workload);
 
+/* Drops a volume that is neither declared, up nor asked for, and says whether it did. */
+bool world_tidy_volume(World *world, Volume *volume);
 /* Forgets all that is known of the storage. */
 void world_forget(World *world, Storage *storage);
 
@@ -38,6 +40,8 @@ void volume_wake_slots(World *world, Volume *volume);
 /* After any change to a volume: derives what follows from it, and marks it dirty. */
 void volume_changed(World *world, Volume *volume);
 
+/* The mount table has changed, so what is up of the volume must be looked at again. */
+void volume_suspect(World *world, Volume *volume);
 /* Takes the next volume to plan; NULL if there is none. Spent volumes are freed on the way. */
 Volume *world_next_dirty(World *world);
 

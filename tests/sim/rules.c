@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: MIT */
+/* The rules that span the daemon and the machine. Those of one step are checked as it is done. */
+#include "sim.h"
+
+#include "model/nesting.h"
+#include "plan/explain.h"
+
+#include <string.h>
+
+static void require_mounts_above(const Sim *sim, const char *path, const Slot *except)
+{
+    FOR_EACH_VALUE(const Slot, slot, sim->world->slots) {
+        if (slot != except && slot->want != NULL && path_within(path, slot->want->target))
+            REQUIRE(sim, sim->drifted || machine_mount_at(sim, slot->want->target) != NULL,
+                    "rule 4: %s is used before %s is mounted", path, slot->want->target);
+    }
+}
+
+static void check_publish(Sim *sim, const Step *step)
+{
+    const Slot *slot = step->slot;
+    Disk *disk = machine_disk(sim, step->spec);
+
+    disk->condemned = disk->doomed = false;
+    REQUIRE(sim, disk == machine_disk(sim, step->volume->spec),
+            "rule 4: %s is given storage that its volume no longer names", slot->key);
+    if (step->before != STATE_NONE)
+        return;
+    require_mounts_above(sim, step->placement->target, slot);
+    FOR_EACH(const Mount, mount, sim->mounts) {
+        if (step->volume->exclusive && mount->disk == disk && mount->slot != NULL)
+            REQUIRE(sim, path_within(mount->slot, slot->workload->name),
+                    "%s and %s share a volume that is for one workload", slot->key, mount->slot);
+    }
+}
+
+void rules_check_step(Sim *sim, const Step *step)
+{
+    bool first_touch = step->kind == STEP_PROVISION || step->kind == STEP_OPEN ||
+                       (step->kind == STEP_STAGE && !spec_has(step->spec, TRAIT_ATTACHER));
+
+    FOR_EACH(const Call, call, sim->calls)
+        REQUIRE(sim, call->step->volume != step->volume, "two steps of %s run at once",
+                step->volume->name);
+    if (step->kind == STEP_PUBLISH)
+        check_publish(sim, step);
+    if (first_touch && step->before == STATE_NONE && step->spec->sources != NULL)
+        require_mounts_above(sim, step->spec->sources[0], NULL);
+}
+
+static bool shows(const Mount *mount, const Disk *disk, const Placement *placement)
+{
+    return mount != NULL && mount->disk == disk && mount->read_only == placement->read_only &&
+           g_strcmp0(mount->sub_path, placement->sub_path) == 0;
+}
+
+static void check_slot(Sim *sim, const Slot *slot)
+{
+    const Volume *volume = slot->volume;
+    g_autofree char *explanation = explain_slot(sim->world, slot);
+
+    REQUIRE(sim,
+            slot->queued.data != NULL ||
+                (slot_is_steady(slot) && (explanation == NULL || volume->running != NULL)),
+            "%s is not as wanted, but is not queued", slot->key);
+    /* An outside unmount cannot be known before the look that it sets off. */
+    if (slot->state != STATE_DONE || volume->doubt != DOUBT_NONE ||
+        (volume->running != NULL && volume->running->kind == STEP_VERIFY))
+        return;
+    REQUIRE(sim,
+            shows(machine_mount_at(sim, slot->have->target), machine_disk(sim, volume->active),
+                  slot->have),
+            "rule 4: %s is ready, but not mounted", slot->key);
+}
+
+void rules_check_state(Sim *sim)
+{
+    FOR_EACH_VALUE(const Slot, slot, sim->world->slots)
+        check_slot(sim, slot);
+    FOR_EACH(const Mount, mount, sim->mounts) {
+        const Slot *slot =
+            mount->slot != NULL ? g_hash_table_lookup(sim->world->slots, mount->slot) : NULL;
+
+        REQUIRE(sim, mount->slot == NULL || (slot != NULL && slot->state != STATE_NONE),
+                "the mount at %s is forgotten", mount->target);
+    }
+}
+
+/* Nothing polls, so whatever makes a step possible must also have woken its volume. */
+void rules_check_nothing_is_due(Sim *sim)
+{
+    FOR_EACH_VALUE(const Volume, volume, sim->world->volumes) {
+        Plan plan = plan_next(volume, sim->now);
+        const int64_t *timer = g_hash_table_lookup(sim->timers, volume->name);
+
+        REQUIRE(sim, plan.kind == STEP_NONE, "%s of %s is due, but nothing woke it",
+                step_names[plan.kind], volume->name);
+        REQUIRE(sim, plan.wake_at == 0 || (timer != NULL && *timer <= plan.wake_at),
+                "%s backs off with no timer", volume->name);
+        REQUIRE(sim,
+                volume_is_settled(volume) != g_hash_table_contains(sim->world->unsettled, volume),
+                "the set of unsettled volumes is wrong about %s", volume->name);
+    }
+}
+
+static bool is_hopeless(Sim *sim, const Spec *workload, const MountSpec *mount);
+
+static bool is_beneath_hopeless(Sim *sim, const char *path, const MountSpec *except)
+{
+    FOR_EACH_VALUE(const Spec, workload, catalog_all(sim->world->catalog, KIND_WORKLOAD)) {
+        FOR_EACH(const MountSpec, above, workload->mounts) {
+            if (above != except && above->at != NULL && path_within(path, above->at) &&
+                is_hopeless(sim, workload, above))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool is_out_of_reach(Sim *sim, const Spec *volume)
+{
+    return (volume->origin == ORIGIN_PROVISIONED && !machine_disk(sim, volume)->exists) ||
+           (volume->sources != NULL && is_beneath_hopeless(sim, volume->sources[0], NULL));
+}
+
+/* Whether the configuration itself keeps this mount from being made. */
+static bool is_hopeless(Sim *sim, const Spec *workload, const MountSpec *mount)
+{
+    const Catalog *catalog = sim->world->catalog;
+    const Spec *volume = catalog_volume_for(catalog, mount);
+
+    /* A claim may bind to a volume that lives beneath the claim's own path. */
+    if (volume == NULL || (mount->at != NULL && nesting_find_cycle(catalog, mount) != NULL))
+        return true;
+    FOR_EACH(const Mount, other, sim->mounts) {
+        if (other->slot != NULL && other->disk == machine_disk(sim, volume) &&
+            world_find_volume(sim->world, volume->name)->exclusive &&
+            !path_within(other->slot, workload->name))
+            return true;
+    }
+    return is_out_of_reach(sim, volume) ||
+           (mount->at != NULL && is_beneath_hopeless(sim, mount->at, mount));
+}
+
+static bool is_mounted(Sim *sim, const Spec *workload, const MountSpec *mount)
+{
+    g_autofree char *usual =
+        g_strconcat(RUN_DIR "/workloads/", workload->name, "/", mount->name, NULL);
+    const Spec *volume = catalog_volume_for(sim->world->catalog, mount);
+    Placement wanted = {.sub_path = mount->sub_path, .read_only = mount->read_only};
+
+    return volume != NULL && shows(machine_mount_at(sim, mount->at != NULL ? mount->at : usual),
+                                   machine_disk(sim, volume), &wanted);
+}
+
+static char *find_volume_difference(Sim *sim, const Volume *volume)
+{
+    const Spec *spec = volume->spec;
+
+    FOR_EACH_LINK(const Slot, slot, &volume->slots) {
+        if (slot_must_leave(slot))
+            return g_strdup_printf("%s has not left", slot->key);
+    }
+    if (spec != NULL && is_out_of_reach(sim, spec) &&
+        (volume_reclaim(volume) == RECLAIM_RETAIN || volume_blocker(volume) != NULL))
+        return NULL;
+    if (!volume_base_is_settled(volume))
+        return g_strdup_printf("volume %s is not settled", volume->name);
+    if (spec != NULL && volume_is_staged(volume) && spec_has(spec, TRAIT_EXPAND) &&
+        machine_disk(sim, spec)->contents.size < volume->size)
+        return g_strdup_printf("volume %s has not grown", volume->name);
+    return NULL;
+}
+
+char *rules_find_difference(Sim *sim)
+{
+    FOR_EACH_VALUE(const Volume, volume, sim->world->volumes) {
+        char *difference = find_volume_difference(sim, volume);
+
+        if (difference != NULL)
+            return difference;
+    }
+    FOR_EACH_VALUE(const Spec, workload, catalog_all(sim->world->catalog, KIND_WORKLOAD)) {
+        FOR_EACH(const MountSpec, mount, workload->mounts) {
+            if (!is_mounted(sim, workload, mount) && !is_hopeless(sim, workload, mount))
+                return g_strdup_printf("%s/%s is not mounted", workload->name, mount->name);
+        }
+    }
+    return NULL;
+}
+
+static void check_machine_is_clean(const Sim *sim)
+{
+    FOR_EACH(const Mount, mount, sim->mounts)
+        sim_fail(sim, "the mount at %s is left", mount->target);
+    FOR_EACH_VALUE(const Disk, disk, sim->disks)
+        REQUIRE(sim, !disk->open && !disk->attached && !(disk->provisioned && disk->exists),
+                "%s is left", disk->key);
+    /* Once mounts have vanished, a folder may be out of sight when its turn comes. */
+    FOR_EACH_VALUE(const char, folder, sim->folders)
+        REQUIRE(sim, sim->drifted || sim->boot > 0, "the folder %s is left", folder);
+}
+
+void rules_check_nothing_is_left(Sim *sim)
+{
+    const World *world = sim->world;
+
+    check_machine_is_clean(sim);
+    REQUIRE(sim,
+            g_hash_table_size(world->volumes) + g_hash_table_size(world->workloads) +
+                    g_hash_table_size(world->paths) + g_hash_table_size(world->pending) ==
+                0,
+            "records are left in memory");
+    /* What is known of declared storage is kept on purpose, in case it comes back. */
+    FOR_EACH_VALUE(const Row, row, sim->journal) {
+        bool declared = strstr(row->key, "node-") == NULL &&
+                        (strcmp(row->table, "storage") == 0 || strcmp(row->table, "binding") == 0);
+
+        REQUIRE(sim, declared || strcmp(row->table, "meta") == 0, "the row %s/%s is left",
+                row->table, row->key);
+    }
+}

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: MIT */
+/* The real planner, binder, ledger and rows on a model machine. See docs/simulation.md. */
+#pragma once
+
+#include "model/each.h"
+#include "model/text.h"
+#include "plan/condition.h"
+#include "plan/ledger.h"
+#include "plan/rows.h"
+#include "plan/world.h"
+
+#define RUN_DIR "/run/berth"
+
+/* A piece of storage as it really is, whatever the daemon believes. */
+typedef struct Disk {
+    char *key;
+    const char *path; /* within `key` */
+    uint64_t number;
+    bool local; /* it lives at `path` on this node */
+    bool exists, provisioned;
+    bool attached, open;
+    Contents contents;
+    uint64_t fitted;
+    bool has_data;
+    bool condemned; /* an admin has asked for its data to go, and nothing has used it since */
+    bool doomed;    /* an admin has asked to format it */
+    bool spoiled;   /* it may be refused as not blank */
+} Disk;
+
+typedef struct Mount {
+    char *target;
+    Disk *disk;
+    uint64_t number;
+    char *slot; /* NULL for a staged mount */
+    char *sub_path;
+    bool read_only;
+} Mount;
+
+/* A step in a worker's hands. It takes effect at one moment, and is answered at a later one. */
+typedef struct Call {
+    Step *step;
+    bool performed;
+} Call;
+
+typedef enum Fault {
+    FAULT_NONE,
+    FAULT_FAILED,
+    FAULT_TRY_AGAIN,
+    FAULT_NOT_STARTED, /* this and the next two are all answered as uncertain */
+    FAULT_HALF_DONE,
+    FAULT_ANSWER_LOST,
+    FAULT_COUNT
+} Fault;
+
+typedef struct Sim {
+    guint32 seed;
+    GRand *random;
+    bool verbose;
+    int64_t now;
+    unsigned fault_percent;
+    GString *trace; /* if set, collects "step:volume " as steps begin */
+    unsigned steps, changes;
+
+    /* The machine. */
+    GHashTable *disks;   /* by key */
+    GPtrArray *mounts;   /* of Mount */
+    GHashTable *folders; /* those that were made for mounts */
+    uint64_t last_number;
+    unsigned boot;
+    bool drifted; /* mounts have gone behind the daemon's back */
+
+    /* The daemon. */
+    World *world;
+    GPtrArray *calls;    /* of Call */
+    GHashTable *timers;  /* from volumes' names to when they wake */
+    GHashTable *journal; /* from TABLE/KEY to Row */
+    GPtrArray *unsynced; /* of Batch: what undoes each commit since the last durable one */
+
+    json_t *files; /* the configuration: from sections to names to objects */
+} Sim;
+
+/* daemon.c: the daemon's loop and its journal. */
+Sim *sim_new(guint32 seed);
+void sim_free(Sim *sim);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sim, sim_free)
+unsigned sim_pick(Sim *sim, unsigned count);
+bool sim_chance(Sim *sim, unsigned percent);
+void sim_log(const Sim *sim, const char *format, ...) G_GNUC_PRINTF(2, 3);
+G_NORETURN void sim_fail(const Sim *sim, const char *format, ...) G_GNUC_PRINTF(2, 3);
+#define REQUIRE(sim, condition, ...) ((condition) ? (void)0 : sim_fail(sim, __VA_ARGS__))
+
+/* Validates the change; then commits and adopts it, or undoes it and returns false. */
+bool daemon_accept(Sim *sim, Change *change, bool deleting, Problems *problems);
+/* The configuration's manifest replaces; any other merges. */
+bool daemon_submit(Sim *sim, Manifest *manifest, Problems *problems);
+bool daemon_delete(Sim *sim, Kind kind, const char *name, Problems *problems);
+/* Binds, plans and commits, which starts calls. */
+void daemon_turn(Sim *sim);
+/* Performs the call, or answers it if that is done. */
+void daemon_advance(Sim *sim, guint call, Fault fault);
+/* Runs without faults until only a timer could start anything. */
+void daemon_drain(Sim *sim);
+void daemon_pass_time(Sim *sim, int64_t microseconds);
+void daemon_crash(Sim *sim, bool reboot);
+
+/* machine.c: the kernel. */
+Disk *machine_disk(Sim *sim, const Spec *volume);
+Mount *machine_mount_at(const Sim *sim, const char *target);
+const Mount *machine_mount_of(const Sim *sim, const Disk *disk, bool staged_too);
+Mount *machine_mount(Sim *sim, const char *target, Disk *disk);
+void machine_unmount(Sim *sim, Mount *mount);
+/* Returns how many folders are missing, if that is more than `allowed`; then none is made. */
+unsigned machine_make_folders(Sim *sim, const char *target, unsigned allowed);
+void machine_remove_folders(Sim *sim, const char *target, unsigned made);
+/* As `umount -R` by someone else. */
+void machine_drift(Sim *sim, const char *target);
+void machine_start(Sim *sim);
+void machine_reboot(Sim *sim);
+
+/* drivers.c: the drivers of the types "folder" and "share"; any other type is a disk. */
+void drivers_describe(Spec *spec);
+void drivers_perform(Sim *sim, Step *step, Fault fault);
+
+/* admin.c: what people do. */
+void admin_act(Sim *sim);
+/* Runs the commands that a waiting volume's message asks for. */
+void admin_follow_advice(Sim *sim);
+void admin_remove_all(Sim *sim);
+void admin_remount(Sim *sim, Volume *volume);
+
+/* rules.c: each stops the run if its rule is broken. */
+void rules_check_step(Sim *sim, const Step *step);
+void rules_check_state(Sim *sim);
+void rules_check_nothing_is_due(Sim *sim);
+void rules_check_nothing_is_left(Sim *sim);
+/* What keeps the machine from being as desired, or NULL. */
+char *rules_find_difference(Sim *sim);
