@@ -95,7 +95,7 @@ END
     eventually reports one-workload 'workload "a"'
     unmounted mnt/b
     delete workload a
-    settle b
+    berthctl wait --timeout 30s b
     mounted mnt/b
 }
 

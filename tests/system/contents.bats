@@ -44,7 +44,7 @@ source "$BATS_TEST_DIRNAME/harness.bash"
     ln -s ../outside site/link
     config <<<"volumes = ( $(folder site "$(at site)") );"
     start
-    equal "$(berthctl get volume site --usage --json | jq ".[0].usage.used / $MiB | floor")" 2
+    equal "$(berthctl get volume site --json | jq ".[0].usage.used / $MiB | floor")" 2
 }
 
 @test "root_uid, root_gid and root_mode are set once" {

@@ -94,7 +94,7 @@ source "$BATS_TEST_DIRNAME/harness.bash"
     apply <<<"volumes = ( $(folder here "$(at here)") );"
     equal "$(berthctl status --json | jq .converged)" false
     mkdir late
-    settle volume:late
+    berthctl wait --timeout 30s volume:late
     equal "$(berthctl status --json | jq -c '[.synced, .converged, (.volumes_in_use | sort)]')" \
         '[true,true,["here","late"]]'
 }

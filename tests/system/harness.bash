@@ -10,6 +10,7 @@
 if [[ ${0##*/} == bats-exec-test && ${BERTH_TEST_PID:-} != "$$" ]] && ((EUID == 0)) &&
     unshare --mount true 2>/dev/null; then
     mapfile -d '' arguments <"/proc/$$/cmdline"
+    rmdir "$BATS_TEST_TMPDIR" # bats makes it again
     BERTH_TEST_PID=$$ exec unshare --mount --propagation private "${arguments[@]}"
 fi
 
@@ -178,7 +179,7 @@ edit_config() {
 }
 
 settle() {
-    berthctl wait --timeout 30s "$@"
+    berthctl wait --timeout 30s
 }
 
 reload() {

@@ -52,7 +52,7 @@ END
     mkdir here
     config <<<"volumes = ( $(folder late "$(at late)"), $(folder here "$(at here)") );"
     launch
-    settle volume:here
+    berthctl wait --timeout 30s volume:here
     eventually reports "$T/late does not exist"
     is workload volume:late '[.state, .mounts[0].state]' '["pending","unmounted"]'
     [[ ! -e late ]]

@@ -115,7 +115,7 @@ END
     config <<<"volumes = ( $(given_image v "$(at v)") );"
     launch
     eventually reports "berthctl format v"
-    not berthctl format v </dev/null
+    exits 2 berthctl format v </dev/null
     equal "$(head -n 1 v.img)" precious
     berthctl format v --yes
     settle

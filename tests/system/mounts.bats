@@ -92,7 +92,7 @@ END
     mounted mnt/w
     apply <<<"volumes = ( $(folder other "$(at other)") );"
     end_process "$holder"
-    settle w --gone
+    berthctl wait --timeout 30s w --gone
     settle
     equal "$(mounts)$(loops)" "$T/mnt/other"
 }
