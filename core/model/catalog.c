@@ -66,7 +66,8 @@ static void index_drop(GHashTable *index, const char *key, const Spec *spec)
 {
     GPtrArray *specs = g_hash_table_lookup(index, key);
 
-    if (g_ptr_array_remove_fast(specs, (gpointer)spec) && specs->len == 0)
+    /* The order is kept, since of two rivals only the later one is checked against the other. */
+    if (g_ptr_array_remove(specs, (gpointer)spec) && specs->len == 0)
         g_hash_table_remove(index, key);
 }
 

@@ -63,6 +63,8 @@ static Reading read_amount(const char **text, const Unit *units, uint64_t *amoun
     uint64_t fraction = 0;
     for (size_t i = decimals; i > 0; i--)
         fraction = (fraction + (uint64_t)(at[digits + i] - '0') * factor) / 10;
+    if (whole * factor + fraction > LARGEST)
+        return READ_TOO_LARGE;
     *amount = whole * factor + fraction;
     *text = unit + letters + strspn(unit + letters, " ");
     return READ_WELL;

@@ -144,13 +144,14 @@ static bool read_path(const json_t *value, bool absolute, char **path, GError **
         return value_mismatch(value, "a path that starts with /", error);
     if (!absolute && text[0] == '/')
         return value_mismatch(value, "a path within the volume, with no / in front", error);
-    if (text[0] != '\0' && text[strlen(text) - 1] == ' ')
-        return error_set(error, REASON_INVALID, "ends in a space: \"%s\"", text);
 
-    char *clean = path_normalise(text);
+    g_autofree char *clean = path_normalise(text);
     if (clean == NULL)
         return error_set(error, REASON_INVALID, "must not have \"..\" in it, as \"%s\" has", text);
-    *path = clean;
+    /* The journal has the clean path, and must be able to read it again. */
+    if (g_str_has_suffix(clean, " "))
+        return error_set(error, REASON_INVALID, "ends in a space: \"%s\"", clean);
+    *path = g_steal_pointer(&clean);
     return true;
 }
 

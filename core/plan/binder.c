@@ -141,13 +141,21 @@ static bool is_taken(const Binder *binder, const char *name)
            g_hash_table_contains(binder->taken, name);
 }
 
+/* The node's name may be a host name, which the kernel lets be anything. */
+static char *plain_name(const char *node, const char *claim)
+{
+    char *name = g_strconcat(g_ascii_isalnum(node[0]) ? "" : "node", node, "-", claim, NULL);
+
+    return g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.-", '_');
+}
+
 /*
  * The plain name lets a reinstalled machine find its data. A recycled volume passes from claim to
  * claim, so under a plain name it would be found by the wrong one.
  */
 static char *choose_name(const Binder *binder, const Spec *claim, const Spec *class)
 {
-    g_autofree char *plain = g_strconcat(binder->node, "-", claim->name, NULL);
+    g_autofree char *plain = plain_name(binder->node, claim->name);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, plain, -1);
     const int stem = NAME_LIMIT - SUFFIX_LENGTH;
     char *name = strlen(plain) <= NAME_LIMIT ? g_strdup(plain)

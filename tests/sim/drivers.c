@@ -134,7 +134,7 @@ static void format(const Job *job)
 
     require_device(job);
     require_unused(job);
-    REQUIRE(job->sim, job->step->forced ? disk->doomed : !disk->has_data,
+    REQUIRE(job->sim, disk->doomed || (!job->step->forced && !disk->has_data),
             "rule 2: %s is formatted over its data", disk->key);
     disk->has_data = false;
     disk->contents = (Contents){.size = disk->contents.size};

@@ -134,6 +134,14 @@ SIM_TEST(a_class_gives_only_the_access_that_its_driver_allows)
     assert_says(why(sim, "db"), "does not allow access \"many-nodes\"");
 }
 
+SIM_TEST(any_host_name_gives_a_valid_name)
+{
+    g_free(sim->world->host_name);
+    sim->world->host_name = g_strdup("(none)");
+    configure(sim, CLASS("") CLAIM(""));
+    assert_steps(sim, "provision:node_none_-db");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -147,6 +155,7 @@ int main(void)
         cmocka_unit_test(a_renamed_claim_must_name_the_orphans_volume),
         cmocka_unit_test(a_lost_claim_gets_no_fresh_volume),
         cmocka_unit_test(a_class_gives_only_the_access_that_its_driver_allows),
+        cmocka_unit_test(any_host_name_gives_a_valid_name),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

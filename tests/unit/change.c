@@ -173,6 +173,17 @@ SIM_TEST(a_volume_that_named_other_storage_is_not_recycled)
     assert_steps(sim, "");
 }
 
+SIM_TEST(a_path_is_still_taken_when_its_orphan_moves_away)
+{
+    configure(sim, CLASS("") CLAIM("at = \"/srv/a\";"));
+    settle(sim);
+    configure(sim, CLASS("") FOLDER("at = \"/srv/a\";"));
+    assert_refused(sim,
+                   CLASS("") FOLDER("at = \"/srv/a\";") USER("volume = \"site\"; at = \"/srv/a\";")
+                       CLAIM("at = \"/srv/b\";"),
+                   "already the path");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -190,6 +201,7 @@ int main(void)
         cmocka_unit_test(a_new_policy_destroys_nothing_that_was_retained),
         cmocka_unit_test(a_volume_that_left_the_files_is_not_recycled_on_its_return),
         cmocka_unit_test(a_volume_that_named_other_storage_is_not_recycled),
+        cmocka_unit_test(a_path_is_still_taken_when_its_orphan_moves_away),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

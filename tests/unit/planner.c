@@ -212,6 +212,16 @@ SIM_TEST(a_volume_grows_under_its_mounts)
     assert_steps(sim, "expand:v grow:v");
 }
 
+SIM_TEST(a_failed_mount_that_ends_a_remount_may_be_the_last_of_its_slot)
+{
+    configure(sim, DISK("at = \"/srv/a\";"));
+    run_until(sim, STEP_PUBLISH);
+    admin_remount(sim, volume_named(sim, "v"));
+    configure(sim, "");
+    fail_next(sim, STEP_PUBLISH, FAULT_FAILED);
+    assert_steps(sim, "unstage:v close:v detach:v");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -233,6 +243,7 @@ int main(void)
         cmocka_unit_test(a_source_beneath_a_mount_waits_for_it),
         cmocka_unit_test(a_mount_that_was_removed_by_hand_comes_back),
         cmocka_unit_test(a_volume_grows_under_its_mounts),
+        cmocka_unit_test(a_failed_mount_that_ends_a_remount_may_be_the_last_of_its_slot),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

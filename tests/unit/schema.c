@@ -17,8 +17,17 @@ TEST(sizes_are_read_as_people_write_them)
         {"1.5G", 1536 * MIB}, {"2GB", 2000000000},  {"1kb", 1000},        {"4096", 4096},
         {"0.25t", 256 * GIB}, {" 64M ", 64 * MIB},  {"1024P", GIB * GIB},
     };
-    static const char *const nonsense[] = {
-        "", "G", "-1G", "1,5G", "1.G", "1.5", "10GiBs", "1G 2M", "1025P", "99999999999999999999"};
+    static const char *const nonsense[] = {"",
+                                           "G",
+                                           "-1G",
+                                           "1,5G",
+                                           "1.G",
+                                           "1.5",
+                                           "10GiBs",
+                                           "1G 2M",
+                                           "1025P",
+                                           "1024.5P",
+                                           "99999999999999999999"};
     uint64_t bytes = 0;
 
     for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
@@ -83,6 +92,7 @@ TEST(names_paths_and_options_are_checked)
     assert_says(problems_of("claims = ( { size = \"1G\"; } );"), "has no name");
     assert_says(problems_of("volumes = ( { name = \"v\"; } );"), "has no type");
     assert_says(problems_of("claims = { name = \"c\"; };"), "must be a list of groups");
+    assert_says(WITH("at = \"/srv/a /\";"), "ends in a space");
     assert_says(WITH("at = \"srv\";"), "a path that starts with /");
     assert_says(WITH("at = \"/srv/../etc\";"), "must not have \"..\"");
     assert_says(WITH("at = \"/srv/a\\nb\";"), "control character");
@@ -117,12 +127,12 @@ SIM_TEST(other_spellings_give_the_same_object)
 SIM_TEST(every_key_survives_the_journal)
 {
     configure(sim, "node = { name = \"n\"; }; drivers = ( { name = \"d\"; isolate = true; "
-                   "timeout = \"1.5s\"; settings = { a = 1; }; } );" CLASS(
-                       "gid = 0;") CLAIM("access = \"one-workload\"; root_mode = \"2750\"; protect "
-                                         "= true;") "workloads = ( { name = \"w\"; fs_group = 9; "
-                                                    "groups = [ 1, 2 ]; mounts = ( { name = "
-                                                    "\"m\"; claim = \"db\"; sub_path = \"a/b\"; "
-                                                    "read_only = true; } ); } );");
+                   "timeout = \"1.5s\"; settings = { a = 1; }; } );" CLASS("gid = 0;")
+                       CLAIM("access = \"one-workload\"; root_mode = \"2750\"; protect "
+                             "= true;") "workloads = ( { name = \"w\"; fs_group = 9; "
+                                        "groups = [ 1, 2 ]; mounts = ( { name = "
+                                        "\"m\"; claim = \"db\"; sub_path = \"a/b\"; "
+                                        "read_only = true; } ); } );");
     settle(sim);
     for (Kind kind = 0; kind < KIND_COUNT; kind++) {
         assert_int_equal(g_hash_table_size(catalog_all(sim->world->catalog, kind)), 1);
