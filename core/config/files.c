@@ -79,7 +79,7 @@ static void add_file(Manifest *manifest, const char *path, Problems *problems)
     g_autoptr(GError) error = NULL;
     g_autoptr(GBytes) bytes = config_read_file(path, false, &error);
 
-    if (bytes != NULL)
+    if (error == NULL)
         config_add_text(manifest, path, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes),
                         problems);
     else

@@ -97,7 +97,7 @@ bool daemon_delete(Sim *sim, Kind kind, const char *name, Problems *problems);
 /* Binds, plans and commits, which starts calls. */
 void daemon_turn(Sim *sim);
 /* Performs the call, or answers it if that is done. */
-void daemon_advance(Sim *sim, guint call, Fault fault);
+void daemon_advance(Sim *sim, guint index, Fault fault);
 /* Runs without faults until only a timer could start anything. */
 void daemon_drain(Sim *sim);
 void daemon_pass_time(Sim *sim, int64_t microseconds);

@@ -71,16 +71,9 @@ TEST(what_is_never_closed_is_reported_where_it_opened)
 TEST(files_as_people_save_them_read_alike)
 {
     static const char *const texts[] = {
-        "\xef\xbb\xbf"
-        "a = [ \"x\" ];\n",
-        "a = [ \"x\" ]; # last",
-        "a = [ \"x\" ]; // last",
-        "a = [ \"x\", ];",
-        "a = ( \"x\", )",
-        "# first\r\na = [\r\n\"x\"\r\n];\r\n",
-        "# first\ra = [ \"x\" ];\r",
-        "\ta\t:\t[\"x\"],",
-        "a /* \" */ = [ # \"\n \"x\" ];",
+        "\ufeffa = [ \"x\" ];\n",    "a = [ \"x\" ]; # last", "a = [ \"x\" ]; // last",
+        "a = [ \"x\", ];",           "a = ( \"x\", )",        "# first\r\na = [\r\n\"x\"\r\n];\r\n",
+        "# first\ra = [ \"x\" ];\r", "\ta\t:\t[\"x\"],",      "a /* \" */ = [ # \"\n \"x\" ];",
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
