@@ -241,7 +241,7 @@ struct berth_driver {
     berth_status (*init)(berth_call *call);
 
     /*
-     * These two do no I/O, and also run without root or settings. can_support is asked about
+     * These two do no I/O, and run at any time, even without root. can_support is asked about
      * volumes and classes of the driver's types whose params are valid. It answers BERTH_DONE,
      * BERTH_FAILED | BERTH_UNSUPPORTED to leave one to another driver, or BERTH_FAILED |
      * BERTH_INVALID to reject it. If NULL, all are supported.

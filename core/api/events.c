@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: MIT */
+#include "api/events.h"
+
+#include "api/protocol.h"
+#include "model/text.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { RECENT_EVENTS = 10, EVENTS_PER_MESSAGE = 500 };
+
+typedef struct Entry {
+    int64_t time;
+    const char *kind, *type;
+    bool warning;
+    char *name, *message;
+} Entry;
+
+struct EventLog {
+    char *stream;
+    GArray *ring; /* event N is at (N - 1) % EVENTS_KEPT */
+    uint64_t last, flushed;
+    GString *unwritten;
+};
+
+static void entry_clear(gpointer data)
+{
+    Entry *entry = data;
+
+    g_free(entry->name);
+    g_free(entry->message);
+}
+
+EventLog *event_log_new(void)
+{
+    EventLog *log = g_new0(EventLog, 1);
+
+    log->stream = g_uuid_string_random();
+    log->ring = g_array_new(false, true, sizeof(Entry));
+    log->unwritten = g_string_new(NULL);
+    g_array_set_clear_func(log->ring, entry_clear);
+    return log;
+}
+
+void event_log_free(EventLog *log)
+{
+    if (log == NULL)
+        return;
+    g_array_unref(log->ring);
+    g_string_free(log->unwritten, true);
+    g_free(log->stream);
+    g_free(log);
+}
+
+static Entry *entry_at(const EventLog *log, uint64_t number)
+{
+    return &g_array_index(log->ring, Entry, (number - 1) % EVENTS_KEPT);
+}
+
+static uint64_t first_kept(const EventLog *log)
+{
+    return log->last - log->ring->len + 1;
+}
+
+void event_log_add(EventLog *log, const char *kind, const char *name, const char *type,
+                   bool warning, const char *format, ...)
+{
+    va_list arguments;
+
+    if (log->ring->len < EVENTS_KEPT)
+        g_array_set_size(log->ring, log->ring->len + 1);
+
+    Entry *entry = entry_at(log, ++log->last);
+    entry_clear(entry);
+    va_start(arguments, format);
+    *entry = (Entry){g_get_real_time(), kind,           type,
+                     warning,           g_strdup(name), g_strdup_vprintf(format, arguments)};
+    va_end(arguments);
+
+    g_autofree char *message = text_printable(entry->message);
+    g_string_append(log->unwritten, warning ? "warning: " : "");
+    if (name[0] != '\0')
+        g_string_append_printf(log->unwritten, "%s \"%s\": ", kind, name);
+    g_string_append_printf(log->unwritten, "%s\n", message);
+}
+
+static json_t *entry_to_json(const EventLog *log, uint64_t number)
+{
+    const Entry *entry = entry_at(log, number);
+    g_autoptr(GDateTime) second = g_date_time_new_from_unix_utc(entry->time / G_USEC_PER_SEC);
+    g_autoptr(GDateTime) time = g_date_time_add(second, entry->time % G_USEC_PER_SEC);
+    g_autofree char *stamp = g_date_time_format(time, "%Y-%m-%dT%H:%M:%S.%fZ");
+    json_t *event = json_object();
+
+    put_number(event, "seq", number);
+    put_text(event, "time", stamp);
+    put_text(event, "level", entry->warning ? "warning" : "info");
+    put_text(event, "kind", entry->kind);
+    put_text(event, "name", entry->name);
+    put_text(event, "type", entry->type);
+    put_text(event, "message", entry->message);
+    return event;
+}
+
+static json_t *range_to_json(const EventLog *log, uint64_t first, uint64_t last)
+{
+    json_t *batch = json_object();
+    json_t *events = json_array();
+
+    for (uint64_t number = MAX(first, first_kept(log)); number <= last; number++)
+        push_json(events, entry_to_json(log, number));
+    put_text(batch, "stream", log->stream);
+    put_json(batch, "events", events);
+    return batch;
+}
+
+void event_log_flush(EventLog *log, Listener *subscribers)
+{
+    /* A log that cannot be written has nowhere to say so, and must not stop the daemon. */
+    (void)fputs(log->unwritten->str, stderr);
+    g_string_truncate(log->unwritten, 0);
+    for (uint64_t first = log->flushed + 1; wire_has_peers(subscribers) && first <= log->last;
+         first += EVENTS_PER_MESSAGE) {
+        g_autoptr(json_t) batch =
+            range_to_json(log, first, MIN(log->last, first + EVENTS_PER_MESSAGE - 1));
+
+        put_number(batch, "version", PROTOCOL_VERSION);
+        g_autofree char *body = json_to_text(batch);
+        wire_publish(subscribers, body);
+    }
+    log->flushed = log->last;
+}
+
+json_t *event_log_replay(const EventLog *log, const char *stream, uint64_t since)
+{
+    uint64_t first = stream == NULL || strcmp(stream, log->stream) == 0 ? since + 1 : 1;
+    json_t *replay = range_to_json(log, first, log->last);
+
+    put_number(replay, "last", log->last);
+    put_flag(replay, "complete", first >= first_kept(log));
+    return replay;
+}
+
+json_t *event_log_recent(const EventLog *log, const char *kind, const char *name)
+{
+    uint64_t found[RECENT_EVENTS];
+    size_t count = 0;
+    json_t *events = json_array();
+
+    for (uint64_t number = log->last; number >= first_kept(log) && count < RECENT_EVENTS;
+         number--) {
+        const Entry *entry = entry_at(log, number);
+
+        if (strcmp(entry->kind, kind) == 0 && strcmp(entry->name, name) == 0)
+            found[count++] = number;
+    }
+    while (count > 0)
+        push_json(events, entry_to_json(log, found[--count]));
+    return events;
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* The numbered events of one run of the daemon: logged, published, and kept for replay. */
+#pragma once
+
+#include "api/wire.h"
+#include "model/json.h"
+
+enum { EVENTS_KEPT = 50000 };
+
+typedef struct EventLog EventLog;
+
+EventLog *event_log_new(void);
+void event_log_free(EventLog *log);
+
+/* `kind` and `type` must be static. `name` may be "". */
+void event_log_add(EventLog *log, const char *kind, const char *name, const char *type,
+                   bool warning, const char *format, ...) G_GNUC_PRINTF(6, 7);
+
+/* Writes what is new to standard error, and to the subscribers, if there are any. */
+void event_log_flush(EventLog *log, Listener *subscribers);
+
+/* The result of the `events` command. */
+json_t *event_log_replay(const EventLog *log, const char *stream, uint64_t since);
+
+/* The last few events about one object. */
+json_t *event_log_recent(const EventLog *log, const char *kind, const char *name);

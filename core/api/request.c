@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: MIT */
+#include "api/request.h"
+
+#include "api/protocol.h"
+#include "model/value.h"
+
+#include <string.h>
+
+typedef struct FieldRule {
+    const char *names; /* each between spaces */
+    json_type type;    /* JSON_TRUE stands for a flag */
+    const char *wanted;
+} FieldRule;
+
+static const FieldRule rules[] = {
+    {" command text file kind name workload mount volume stream ", JSON_STRING, "a string"},
+    {" version wait_ms since ", JSON_INTEGER, "a whole number"},
+    {" dry_run gone usage ", JSON_TRUE, "true or false"},
+    {" names workloads ", JSON_ARRAY, "a list of strings"},
+    {" objects scope ", JSON_OBJECT, "an object"},
+};
+
+Request *request_new(Envelope *envelope, json_t *fields)
+{
+    Request *request = g_new(Request, 1);
+
+    *request = (Request){envelope, fields, json_object()};
+    put_number(request->reply, "version", PROTOCOL_VERSION);
+    return request;
+}
+
+void request_free(Request *request)
+{
+    if (request == NULL)
+        return;
+    envelope_free(request->envelope);
+    json_decref(request->fields);
+    json_decref(request->reply);
+    g_free(request);
+}
+
+/* A misspelt field is an error: an ignored `dry_run` would be a real one. */
+static bool check_field(const char *name, const json_t *value, GError **error)
+{
+    g_autofree char *spaced = g_strconcat(" ", name, " ", NULL);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(rules); i++) {
+        const FieldRule *rule = &rules[i];
+
+        if (strstr(rule->names, spaced) == NULL)
+            continue;
+        if (json_is_null(value) || (rule->type == JSON_TRUE && json_is_boolean(value)))
+            return true;
+        if (json_typeof(value) != rule->type || json_integer_value(value) < 0)
+            return value_mismatch(value, rule->wanted, error);
+        return rule->type != JSON_ARRAY || value_texts(value, error);
+    }
+    return error_set(error, REASON_INVALID, "is not known");
+}
+
+Request *request_decode(Envelope *envelope, const char *body, size_t length)
+{
+    json_error_t syntax;
+    json_t *fields =
+        body != NULL ? json_loadb(body, length, JSON_REJECT_DUPLICATES, &syntax) : NULL;
+    Request *request = request_new(envelope, fields);
+    const char *name = NULL;
+    json_t *value = NULL;
+
+    if (body == NULL) {
+        request_fail(request, "invalid", "the request is larger than the limit of %d MiB",
+                     MESSAGE_LIMIT >> 20);
+        return NULL;
+    }
+    if (fields == NULL) {
+        request_fail(request, "invalid", "the request is not JSON: %s", syntax.text);
+        return NULL;
+    }
+    if (get_number(fields, "version") != PROTOCOL_VERSION) {
+        request_fail(request, "invalid", "the request must be an object with \"version\": %d",
+                     PROTOCOL_VERSION);
+        return NULL;
+    }
+    json_object_foreach(fields, name, value) {
+        g_autoptr(GError) error = NULL;
+
+        if (!check_field(name, value, &error)) {
+            request_fail(request, "invalid", "the field \"%.40s\" %s", name, error->message);
+            return NULL;
+        }
+    }
+    return request;
+}
+
+void request_set(Request *request, const char *key, json_t *value)
+{
+    put_json(request->reply, key, value);
+}
+
+void request_warn(Request *request, json_t *line)
+{
+    if (json_object_get(request->reply, "warnings") == NULL)
+        request_set(request, "warnings", json_array());
+    push_json(json_object_get(request->reply, "warnings"), line);
+}
+
+static void send_reply(Request *request, bool ok)
+{
+    put_flag(request->reply, "ok", ok);
+    if (request->envelope != NULL) {
+        g_autofree char *body = json_to_text(request->reply);
+
+        wire_reply(request->envelope, body);
+    }
+    request_free(request);
+}
+
+void request_succeed(Request *request)
+{
+    if (json_object_get(request->reply, "result") == NULL)
+        request_set(request, "result", json_object());
+    send_reply(request, true);
+}
+
+void request_fail_with(Request *request, const char *code, json_t *errors)
+{
+    request_set(request, "code", json_string(code));
+    request_set(request, "errors", errors);
+    send_reply(request, false);
+}
+
+void request_fail(Request *request, const char *code, const char *format, ...)
+{
+    json_t *errors = json_array();
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    push_json(errors, text_to_json(message));
+    request_fail_with(request, code, errors);
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/* One request, from its arrival to its reply. Whichever function replies also frees it. */
+#pragma once
+
+#include "api/wire.h"
+#include "model/problems.h"
+
+typedef struct Request {
+    Envelope *envelope; /* NULL for one of the daemon's own */
+    json_t *fields;
+    json_t *reply;
+} Request;
+
+/* Takes over both. */
+Request *request_new(Envelope *envelope, json_t *fields);
+
+/* Answers a malformed request itself, and then gives NULL. */
+Request *request_decode(Envelope *envelope, const char *body, size_t length);
+
+/* Adds to the reply. Both take over the value. */
+void request_set(Request *request, const char *key, json_t *value);
+void request_warn(Request *request, json_t *line);
+
+void request_succeed(Request *request);
+
+/* Takes over `errors`, a list of lines. */
+void request_fail_with(Request *request, const char *code, json_t *errors);
+void request_fail(Request *request, const char *code, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* Without a reply. */
+void request_free(Request *request);

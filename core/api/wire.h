@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The listening end of nng's IPC transport, for rep and pub, on the main loop.
+ *
+ * libnng 1.5 cannot be that end: its listener stops accepting, for good and in silence, once a
+ * client hangs up during the handshake, which any client does that gives up on a busy daemon.
+ * Here a client can harm only its own connection.
+ */
+#pragma once
+
+#include "model/error.h"
+
+typedef enum WireRole { WIRE_REP, WIRE_PUB } WireRole;
+
+typedef struct Listener Listener;
+
+/* Where the reply to one request goes. */
+typedef struct Envelope Envelope;
+
+typedef struct WireHandler WireHandler;
+struct WireHandler {
+    /* `body` is NULL if the request was larger than MESSAGE_LIMIT. Takes over the envelope. */
+    void (*request)(WireHandler *handler, Envelope *envelope, const char *body, size_t length);
+    void (*hung_up)(WireHandler *handler);
+};
+
+/* Clients can connect from now on, and are served from wire_serve on. */
+Listener *wire_listen(const char *path, WireRole role, GError **error);
+void wire_serve(Listener *listener, WireHandler *handler);
+void wire_close(Listener *listener);
+
+void wire_reply(const Envelope *envelope, const char *body);
+bool envelope_is_open(const Envelope *envelope);
+void envelope_free(Envelope *envelope);
+
+/* A subscriber that is far behind misses the message. */
+bool wire_has_peers(const Listener *listener);
+void wire_publish(Listener *listener, const char *body);

@@ -1,0 +1,396 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/admit.h"
+
+#include "config/files.h"
+#include "daemon/engine.h"
+#include "daemon/waiters.h"
+#include "model/each.h"
+#include "model/text.h"
+#include "model/units.h"
+#include "model/validate.h"
+#include "plan/condition.h"
+#include "plan/desire.h"
+#include "plan/explain.h"
+#include "plugin/resolve.h"
+
+#include <string.h>
+
+typedef enum Intent { INTENT_APPLY, INTENT_RELOAD, INTENT_DELETE, INTENT_RELEASE } Intent;
+
+typedef struct Admission {
+    Task task;
+    Daemon *daemon;
+    Request *request;
+    Intent intent;
+    Manifest *manifest;
+    Problems *problems;
+    bool main_file; /* before reading: it must be there; after: it was */
+    GPtrArray *goals;
+} Admission;
+
+static void admission_free(Admission *admission)
+{
+    manifest_free(admission->manifest);
+    problems_free(admission->problems);
+    g_clear_pointer(&admission->goals, g_ptr_array_unref);
+    g_free(admission);
+}
+
+static bool is_dry(const Admission *admission)
+{
+    return get_flag(admission->request->fields, "dry_run");
+}
+
+static void read_objects(Task *task)
+{
+    Admission *admission = (Admission *)task;
+    const json_t *fields = admission->request->fields;
+    const char *text = get_text(fields, "text");
+    json_t *objects = json_object_get(fields, "objects");
+
+    if (admission->intent == INTENT_RELOAD) {
+        registry_scan(admission->daemon->registry);
+        admission->main_file = config_add_tree(admission->manifest, admission->daemon->config_file,
+                                               admission->main_file, admission->problems);
+    } else if (text != NULL) {
+        config_add_text(admission->manifest, get_text(fields, "file"), text, strlen(text),
+                        admission->problems);
+    } else if (json_is_object(objects)) {
+        manifest_add(admission->manifest, document_new(NULL, json_incref(objects)),
+                     admission->problems);
+    } else {
+        problems_add(admission->problems, SEVERITY_ERROR, (Place){0},
+                     "the request needs \"text\" or \"objects\"");
+    }
+    if (admission->intent != INTENT_DELETE)
+        resolve_manifest(admission->manifest, admission->daemon->registry, SEVERITY_ERROR,
+                         admission->problems);
+}
+
+/* A size that was asked for and never reached may be taken back. */
+static void check_shrinking(const World *world, Change *change, const Edit *edit,
+                            Problems *problems)
+{
+    const Spec *spec = edit->after;
+    const Spec *binding = catalog_binding_of(world->catalog, spec->name);
+    const Volume *volume = world_find_volume(
+        world, spec->kind == KIND_CLAIM && binding != NULL ? binding->name : spec->name);
+
+    if (volume == NULL || volume->spec == NULL || volume->storage == NULL ||
+        (spec->kind == KIND_VOLUME && g_strcmp0(spec->storage, volume->storage->key) != 0))
+        return;
+
+    bool provisioned = volume->spec->origin == ORIGIN_PROVISIONED;
+    uint64_t actual = volume->storage->size != 0 ? volume->storage->size
+                      : spec->kind == KIND_CLAIM ? edit->before->size
+                                                 : 0;
+    if (spec->size < actual && actual - spec->size >= 4 * KIB) {
+        g_autofree char *has = size_format(actual);
+        g_autofree char *asked = size_format(spec->size);
+
+        problems_add(problems, SEVERITY_REFUSAL, spec->place,
+                     "%s \"%s\": it cannot shrink from %s to %s; keep its size, or move the data "
+                     "to a smaller one",
+                     kind_names[spec->kind], spec->name, has, asked);
+    } else if (provisioned && spec->kind == KIND_CLAIM) {
+        g_autoptr(Spec) smaller =
+            spec_copy(catalog_find(world->catalog, KIND_VOLUME, volume->name));
+
+        smaller->size = spec->size;
+        change_put(change, smaller);
+    }
+}
+
+static void validate(const Admission *admission, Change *change)
+{
+    const Daemon *daemon = admission->daemon;
+    g_autofree char *config_dir = g_path_get_dirname(daemon->config_file);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+    g_strv_builder_add(builder, config_dir);
+    g_strv_builder_addv(builder, (const char **)registry_folders(daemon->registry));
+    g_auto(GStrv) needed = g_strv_builder_end(builder);
+    validate_change(
+        change,
+        &(Surroundings){
+            .own_folders = (const char *const[]){daemon->run_dir, daemon->state_dir, NULL},
+            .needed_folders = (const char *const *)needed,
+            .dangling = SEVERITY_ERROR,
+            .incomplete = admission->manifest->incomplete,
+            .deleting = admission->intent == INTENT_DELETE,
+        },
+        admission->problems);
+    for (guint i = 0, count = change->edits->len; i < count; i++) {
+        const Edit *edit = change->edits->pdata[i];
+
+        if (edit->before != NULL && edit->after != NULL && edit->after->kind != KIND_CLASS &&
+            edit->after->size != 0 && edit->after->size < edit->before->size)
+            check_shrinking(daemon->world, change, edit, admission->problems);
+    }
+}
+
+static void refuse(Admission *admission, const char *code, json_t *errors)
+{
+    Daemon *daemon = admission->daemon;
+
+    if (admission->intent == INTENT_RELOAD && !is_dry(admission)) {
+        replace_json(&daemon->config_errors, json_incref(errors));
+        for (size_t i = 0; i < json_array_size(errors); i++)
+            event_log_add(daemon->events, "config", "", "refused", true, "%s",
+                          json_string_value(json_array_get(errors, i)));
+        event_log_add(daemon->events, "config", "", "refused", true,
+                      "the configuration was refused, and changed nothing");
+    }
+    request_fail_with(admission->request, code, errors);
+}
+
+static void tell_changes(const Admission *admission, json_t *changes, json_t *warnings)
+{
+    EventLog *log = admission->daemon->events;
+
+    for (size_t i = 0; i < json_array_size(changes); i++) {
+        const json_t *entry = json_array_get(changes, i);
+        const char *action = g_intern_string(get_text(entry, "action"));
+
+        event_log_add(log, g_intern_string(get_text(entry, "kind")), get_text(entry, "name"),
+                      action, false, "accepted: %s", action);
+    }
+    if (admission->intent != INTENT_RELOAD)
+        return;
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        event_log_add(log, "config", "", "warning", true, "%s",
+                      json_string_value(json_array_get(warnings, i)));
+    event_log_add(log, "config", "", "loaded", false, "%s %s", admission->daemon->config_file,
+                  admission->main_file ? "is loaded" : "does not exist");
+}
+
+/* What the change asks for but will not get by waiting. */
+static void warn_of_leftovers(const Admission *admission, const Change *change)
+{
+    FOR_EACH(const Edit, edit, change->edits) {
+        const Spec *spec = edit_subject(edit);
+        const Volume *volume = spec->kind == KIND_VOLUME || spec->kind == KIND_BINDING
+                                   ? world_find_volume(admission->daemon->world, spec->name)
+                                   : NULL;
+        g_autofree char *waits = volume != NULL ? explain_pending_change(volume) : NULL;
+        const char *why = waits != NULL || volume == NULL ? waits : volume_reclaim_refusal(volume);
+
+        if (why != NULL)
+            request_warn(admission->request, json_sprintf("volume \"%s\": %s", spec->name, why));
+    }
+}
+
+static void add_goals(const Admission *admission, const Change *change, bool adopted)
+{
+    const World *world = admission->daemon->world;
+
+    FOR_EACH(const Edit, edit, change->edits) {
+        if (edit->before != NULL)
+            goals_add_object(admission->goals, world, edit->before);
+        if (adopted)
+            goals_add_object(admission->goals, world, edit->after);
+    }
+    /* A command that is repeated waits for what it set off the first time. */
+    FOR_EACH(const Draft, draft,
+             adopted && admission->intent != INTENT_RELOAD ? admission->manifest->drafts : NULL) {
+        if (catalog_find(world->catalog, draft->spec->kind, draft->spec->name) != draft->spec)
+            goals_add_object(admission->goals, world, draft->spec);
+    }
+}
+
+static void adopt(Admission *admission, const Change *change)
+{
+    Daemon *daemon = admission->daemon;
+    const json_t *fields = admission->request->fields;
+    bool waits = json_is_integer(json_object_get(fields, "wait_ms"));
+
+    if (waits)
+        add_goals(admission, change, false);
+    desire_adopt(daemon->world, change);
+    warn_of_leftovers(admission, change);
+    if (admission->intent == INTENT_RELOAD)
+        replace_json(&daemon->config_errors, NULL);
+    if (!waits) {
+        request_succeed(admission->request);
+        return;
+    }
+    add_goals(admission, change, true);
+    waiters_add(daemon, admission->request, g_steal_pointer(&admission->goals),
+                get_number(fields, "wait_ms"), false);
+}
+
+/* The change is in the catalog; this keeps it or takes it back, and answers. */
+static void conclude(Admission *admission, Change *change)
+{
+    Daemon *daemon = admission->daemon;
+    Problems *problems = admission->problems;
+    g_autoptr(GError) error = NULL;
+
+    validate(admission, change);
+    g_autoptr(json_t) changes = change_to_json(change);
+    g_autoptr(json_t) warnings = problems_to_json(problems, true);
+    if (json_array_size(warnings) > 0)
+        request_set(admission->request, "warnings", json_copy(warnings));
+    if (problems_fatal(problems) > 0) {
+        change_undo(change);
+        refuse(admission, problems->counts[SEVERITY_ERROR] > 0 ? "invalid" : "refused",
+               problems_to_json(problems, false));
+        return;
+    }
+    if (admission->intent == INTENT_RELOAD && admission->main_file && !is_dry(admission))
+        world_set_meta(daemon->world, "config", daemon->config_file);
+    if (!is_dry(admission) && !engine_commit(daemon, change, &error)) {
+        change_undo(change);
+        refuse(admission, "failed", json_pack("[s+]", error->message, "; nothing was changed"));
+        return;
+    }
+    request_set(admission->request, "result",
+                json_pack("{sbsO}", "changed", json_array_size(changes) > 0, "changes", changes));
+    if (is_dry(admission)) {
+        change_undo(change);
+        request_succeed(admission->request);
+        return;
+    }
+    tell_changes(admission, changes, warnings);
+    adopt(admission, change);
+}
+
+static void delete_listed(const Admission *admission, Change *change)
+{
+    for (int kind = KIND_WORKLOAD; kind >= KIND_CLASS; kind--) {
+        FOR_EACH(const Draft, draft, admission->manifest->drafts) {
+            if (draft->spec->kind == (Kind)kind)
+                change_delete(change, OWNER_API, (Kind)kind, draft->spec->name,
+                              admission->problems);
+        }
+    }
+}
+
+static void start_reload(Daemon *daemon);
+
+static void finish_admission(Task *task)
+{
+    Admission *admission = (Admission *)task;
+    Daemon *daemon = admission->daemon;
+    g_autoptr(Change) change = change_new(daemon->world->catalog);
+    bool reload = admission->intent == INTENT_RELOAD;
+
+    if (reload)
+        change_replace(change, admission->manifest, admission->problems);
+    else if (admission->intent == INTENT_APPLY)
+        change_merge(change, admission->manifest, admission->problems);
+    else
+        delete_listed(admission, change);
+    conclude(admission, change);
+    admission_free(admission);
+    if (reload) {
+        g_queue_pop_head(&daemon->reloads);
+        if (!daemon->loaded)
+            daemon_loaded(daemon);
+        start_reload(daemon);
+    }
+    engine_wake(daemon);
+}
+
+static Admission *admission_new(Daemon *daemon, Request *request, Intent intent)
+{
+    Admission *admission = g_new(Admission, 1);
+
+    *admission = (Admission){
+        .task = {.work = read_objects, .finish = finish_admission},
+        .daemon = daemon,
+        .request = request,
+        .intent = intent,
+        .manifest = manifest_new(intent == INTENT_RELOAD ? OWNER_CONFIG : OWNER_API),
+        .problems = problems_new(),
+        .main_file = get_text(daemon->world->meta, "config") != NULL,
+        .goals = goals_new(),
+    };
+    return admission;
+}
+
+void admit_apply(Daemon *daemon, Request *request)
+{
+    pool_submit(daemon->pool, &admission_new(daemon, request, INTENT_APPLY)->task, true);
+}
+
+/* One at a time, so that an older reading of the files never follows a newer one. */
+static void start_reload(Daemon *daemon)
+{
+    if (daemon->reloads.length > 0)
+        pool_submit(daemon->pool,
+                    &admission_new(daemon, daemon->reloads.head->data, INTENT_RELOAD)->task, true);
+}
+
+void admit_reload(Daemon *daemon, Request *request)
+{
+    g_queue_push_tail(&daemon->reloads, request);
+    if (daemon->reloads.length == 1)
+        start_reload(daemon);
+}
+
+void admit_delete(Daemon *daemon, Request *request)
+{
+    const char *kind_name = get_text(request->fields, "kind");
+    int kind = name_index(kind_names, kind_name);
+
+    if (kind_name != NULL && (kind < KIND_CLASS || kind == KIND_BINDING)) {
+        request_fail(request, "invalid", "only a class, volume, claim or workload can be deleted");
+        return;
+    }
+
+    Admission *admission = admission_new(daemon, request, INTENT_DELETE);
+    if (kind_name == NULL) {
+        pool_submit(daemon->pool, &admission->task, true);
+        return;
+    }
+
+    g_auto(GStrv) names = json_to_strv(json_object_get(request->fields, "names"));
+    for (char **name = names; *name != NULL; name++) {
+        Draft *draft = g_new0(Draft, 1);
+
+        draft->spec = spec_new((Kind)kind, *name);
+        g_ptr_array_add(admission->manifest->drafts, draft);
+    }
+    finish_admission(&admission->task);
+}
+
+/* Why the volume cannot be offered again, or NULL. */
+static char *release_obstacle(const World *world, const char *name)
+{
+    const Spec *binding = catalog_find(world->catalog, KIND_BINDING, name);
+    const Volume *volume = world_find_volume(world, name);
+
+    if (binding != NULL && binding->claim != NULL)
+        return g_strdup_printf("it is bound to claim \"%s\"", binding->claim);
+    if (volume != NULL && volume->running != NULL && volume->running->kind >= STEP_RECYCLE)
+        return g_strdup("it is being reclaimed just now");
+    return volume != NULL && volume_is_provisioning(volume) ? g_strdup("it is not provisioned")
+                                                            : NULL;
+}
+
+void admit_release(Daemon *daemon, Request *request)
+{
+    const char *name = get_text(request->fields, "volume");
+    Catalog *catalog = daemon->world->catalog;
+
+    if (catalog_find(catalog, KIND_VOLUME, name) == NULL &&
+        catalog_find(catalog, KIND_BINDING, name) == NULL) {
+        g_autofree char *hint = catalog_hint(catalog, KIND_VOLUME, name);
+
+        request_fail(request, "not-found", "there is no volume \"%s\"%s", name, hint);
+        return;
+    }
+
+    Admission *admission = admission_new(daemon, request, INTENT_RELEASE);
+    g_autoptr(Change) change = change_new(catalog);
+    g_autofree char *obstacle = release_obstacle(daemon->world, name);
+    if (obstacle != NULL)
+        problems_add(admission->problems, SEVERITY_REFUSAL, (Place){0},
+                     "cannot release volume \"%s\": %s", name, obstacle);
+    else
+        change_remove(change, KIND_BINDING, name);
+    conclude(admission, change);
+    admission_free(admission);
+    engine_wake(daemon);
+}

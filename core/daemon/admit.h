@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * How desired state gets in. A worker reads the text and asks the drivers; the main thread then
+ * checks the change against the catalog, journals it, and only then acts on it.
+ */
+#pragma once
+
+#include "daemon/daemon.h"
+
+void admit_apply(Daemon *daemon, Request *request);
+void admit_reload(Daemon *daemon, Request *request);
+void admit_delete(Daemon *daemon, Request *request);
+void admit_release(Daemon *daemon, Request *request);

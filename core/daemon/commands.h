@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: MIT */
+/* The table of the control socket's commands, and those that act on one volume. */
+#pragma once
+
+#include "daemon/daemon.h"
+
+/* From now on, clients are answered. */
+void commands_serve(Daemon *daemon);

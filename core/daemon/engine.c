@@ -1,0 +1,252 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/engine.h"
+
+#include "daemon/waiters.h"
+#include "exec/job.h"
+#include "model/each.h"
+#include "model/units.h"
+#include "plan/condition.h"
+#include "plan/desire.h"
+#include "plan/ledger.h"
+
+enum { PROGRESS_SECONDS = 5 };
+
+/* A step on its way through the pool. */
+typedef struct Run {
+    Task task;
+    Job job;
+    Daemon *daemon;
+    uint64_t limit_ms;
+    atomic_bool begun;
+    bool overdue;
+    Timer timer;
+} Run;
+
+typedef struct Alarm {
+    Timer timer;
+    Daemon *daemon;
+    char *volume;
+} Alarm;
+
+static void alarm_free(gpointer data)
+{
+    Alarm *alarm = data;
+
+    timer_cancel(&alarm->timer);
+    g_free(alarm->volume);
+    g_free(alarm);
+}
+
+static void alarm_ring(Timer *timer)
+{
+    Alarm *alarm = CONTAINER_OF(timer, Alarm, timer);
+    Daemon *daemon = alarm->daemon;
+    Volume *volume = world_find_volume(daemon->world, alarm->volume);
+
+    if (volume != NULL)
+        volume_changed(daemon->world, volume);
+    g_hash_table_remove(daemon->alarms, alarm->volume);
+    engine_wake(daemon);
+}
+
+static void set_alarm(Daemon *daemon, const Volume *volume, int64_t due)
+{
+    g_hash_table_remove(daemon->alarms, volume->name);
+    if (due == 0 || daemon->once)
+        return;
+
+    Alarm *alarm = g_new(Alarm, 1);
+    *alarm = (Alarm){{.fire = alarm_ring}, daemon, g_strdup(volume->name)};
+    g_hash_table_insert(daemon->alarms, alarm->volume, alarm);
+    timer_set(daemon->timers, &alarm->timer, due);
+}
+
+static void run_work(Task *task)
+{
+    Run *run = (Run *)task;
+
+    run->job.watch.started = g_get_monotonic_time();
+    run->job.watch.deadline = run->job.watch.started + (int64_t)run->limit_ms * 1000;
+    run->begun = true;
+    job_run(&run->job);
+}
+
+static void run_finish(Task *task)
+{
+    Run *run = (Run *)task;
+    Daemon *daemon = run->daemon;
+
+    timer_cancel(&run->timer);
+    daemon->overdue -= run->overdue ? 1 : 0;
+    daemon->verifying -= run->job.step->kind == STEP_VERIFY && !run->overdue ? 1 : 0;
+    g_hash_table_remove(daemon->runs, run->job.step->volume);
+    ledger_finish(daemon->world, run->job.step, g_get_monotonic_time());
+    spec_unref(run->job.config);
+    g_free(run);
+    engine_wake(daemon);
+}
+
+static void watch_run(Run *run, int64_t now)
+{
+    int64_t due = now + MIN((int64_t)run->limit_ms * 1000, PROGRESS_SECONDS * G_TIME_SPAN_SECOND);
+
+    timer_set(run->daemon->timers, &run->timer,
+              run->begun ? MIN(due, run->job.watch.deadline) : due);
+}
+
+/* The pool has long since put another worker in its place; the volume waits for this one. */
+static void run_check(Timer *timer)
+{
+    Run *run = CONTAINER_OF(timer, Run, timer);
+    Daemon *daemon = run->daemon;
+    const Step *step = run->job.step;
+    int64_t now = g_get_monotonic_time();
+
+    if (!run->begun || now < run->job.watch.deadline) {
+        if (run->job.watch.done > 0 && step->kind != STEP_MEASURE)
+            event_log_add(daemon->events, "volume", step->volume->name, "progress", false,
+                          "%s is still at work: %" G_GUINT64_FORMAT " done", step_names[step->kind],
+                          (guint64)run->job.watch.done);
+        watch_run(run, now);
+    } else {
+        g_autofree char *limit = duration_format(run->limit_ms);
+        g_autofree char *message = g_strdup_printf(
+            "%s timed out after %s and has not returned; the volume waits until it does",
+            step_names[step->kind], limit);
+
+        run->overdue = true;
+        daemon->overdue++;
+        daemon->verifying -= step->kind == STEP_VERIFY ? 1 : 0;
+        ledger_overdue(daemon->world, step, message);
+    }
+    engine_wake(daemon);
+}
+
+/* With `unsaved`, the journal could not take the step, so it is not carried out. */
+static void launch(Daemon *daemon, Step *step, const GError *unsaved)
+{
+    const char *driver = step->spec->served_by;
+
+    if (unsaved != NULL && step_is_journalled(step->kind)) {
+        step->result.outcome = OUTCOME_TRY_AGAIN;
+        step->result.error = g_error_copy(unsaved);
+        ledger_finish(daemon->world, step, g_get_monotonic_time());
+        engine_wake(daemon);
+        return;
+    }
+
+    Run *run = g_new0(Run, 1);
+    run->task = (Task){.work = run_work, .finish = run_finish};
+    run->job.step = step;
+    run->job.driver = step->slot == NULL ? registry_find(daemon->registry, driver) : NULL;
+    run->job.config = spec_ref(catalog_find(daemon->world->catalog, KIND_DRIVER, driver));
+    run->job.state_dir = daemon->state_dir;
+    run->daemon = daemon;
+    run->limit_ms = job_time_limit(&run->job);
+    run->timer.fire = run_check;
+    daemon->verifying += step->kind == STEP_VERIFY ? 1 : 0;
+    g_hash_table_insert(daemon->runs, step->volume, run);
+    watch_run(run, step->started);
+    pool_submit(daemon->pool, &run->task, false);
+}
+
+static void plan_volume(Daemon *daemon, Volume *volume, GPtrArray *steps, int64_t now)
+{
+    Run *run = g_hash_table_lookup(daemon->runs, volume);
+    Plan plan = plan_next(volume, now);
+
+    /* Counting files gives way to real work. */
+    if (run != NULL && run->job.step->kind == STEP_MEASURE && !volume_is_settled(volume))
+        run->job.watch.cancelled = true;
+    set_alarm(daemon, volume, plan.kind == STEP_NONE ? plan.wake_at : 0);
+
+    Step *step = plan.kind != STEP_NONE ? ledger_begin(daemon->world, volume, plan, now) : NULL;
+    if (step != NULL)
+        g_ptr_array_add(steps, step);
+}
+
+bool engine_commit(Daemon *daemon, const Change *change, GError **error)
+{
+    g_autoptr(Batch) batch = rows_collect(daemon->world, change);
+    g_autoptr(GError) failure = NULL;
+
+    if (!journal_write(daemon->journal, batch, &failure)) {
+        if (daemon->journal_error == NULL)
+            event_log_add(daemon->events, "journal", "", "failed", true,
+                          "%s; nothing changes until it can be written", failure->message);
+        g_free(daemon->journal_error);
+        daemon->journal_error = g_strdup(failure->message);
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return false;
+    }
+    rows_saved(daemon->world);
+    if (batch->rows->len > 0)
+        g_clear_pointer(&daemon->journal_error, g_free);
+    return true;
+}
+
+static void tell_events(Daemon *daemon)
+{
+    FOR_EACH(const Event, event, daemon->world->events)
+        event_log_add(daemon->events, kind_names[event->kind], event->name, event->type,
+                      event->warning, "%s", event->message);
+    g_ptr_array_set_size(daemon->world->events, 0);
+    event_log_flush(daemon->events, daemon->subscribers);
+}
+
+/* All the steps of one turn share one commit. */
+static void take_turn(Timer *timer)
+{
+    Daemon *daemon = CONTAINER_OF(timer, Daemon, pump);
+    g_autoptr(GPtrArray) steps = g_ptr_array_new();
+    g_autoptr(GError) unsaved = NULL;
+    int64_t now = g_get_monotonic_time();
+
+    if (daemon->loaded && !daemon->stopping) {
+        desire_bind(daemon->world);
+        for (Volume *volume = NULL; (volume = world_next_dirty(daemon->world)) != NULL;)
+            plan_volume(daemon, volume, steps, now);
+    }
+    (void)engine_commit(daemon, NULL, &unsaved); /* each step is told */
+    FOR_EACH(Step, step, steps)
+        launch(daemon, step, unsaved);
+    tell_events(daemon);
+    if (!daemon->stopping)
+        waiters_check(daemon);
+    if (daemon->pump.place == NULL)
+        daemon_rested(daemon);
+}
+
+void engine_wake(Daemon *daemon)
+{
+    if (daemon->pump.place == NULL)
+        timer_set(daemon->timers, &daemon->pump, g_get_monotonic_time());
+}
+
+json_t *engine_progress(const Daemon *daemon, const Volume *volume)
+{
+    const Run *run = g_hash_table_lookup(daemon->runs, volume);
+
+    if (run == NULL || run->job.watch.done == 0)
+        return NULL;
+
+    json_t *progress = json_object();
+    uint64_t total = run->job.watch.total;
+    put_number(progress, "done", run->job.watch.done);
+    put_json(progress, "total", total != 0 ? json_integer((json_int_t)total) : NULL);
+    return progress;
+}
+
+void engine_init(Daemon *daemon)
+{
+    daemon->pump.fire = take_turn;
+    daemon->runs = g_hash_table_new(NULL, NULL);
+    daemon->alarms = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, alarm_free);
+}
+
+void engine_clear(Daemon *daemon)
+{
+    g_hash_table_unref(daemon->runs);
+    g_hash_table_unref(daemon->alarms);
+    g_free(daemon->journal_error);
+}

@@ -1,0 +1,275 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/goals.h"
+
+#include "api/views.h"
+#include "model/each.h"
+#include "model/text.h"
+#include "plan/condition.h"
+#include "plan/explain.h"
+
+#include <string.h>
+
+static const char *const goal_names[] = {"errand",   "ready",    "gone",   "workload",
+                                         "claim",    "volume",   "let-go", "all",
+                                         "measured", "verified", NULL};
+
+GPtrArray *goals_new(void)
+{
+    return g_ptr_array_new_with_free_func(g_free);
+}
+
+void goals_add(GPtrArray *goals, GoalKind kind, const char *name)
+{
+    size_t size = strlen(name) + 1;
+    Goal *goal = g_malloc(sizeof *goal + size);
+
+    goal->kind = kind;
+    memcpy(goal->name, name, size);
+    g_ptr_array_add(goals, goal);
+}
+
+/* A mount that comes or goes moves those beneath it too. */
+static void add_nested(GPtrArray *goals, const PathNode *top)
+{
+    for (const PathNode *node = top; node != NULL && (node = path_walk(top, node)) != NULL;) {
+        FOR_EACH_LINK(const PathUse, use, &node->targets)
+            goals_add(goals, GOAL_WORKLOAD, use->slot->workload->name);
+    }
+}
+
+static void add_workload(GPtrArray *goals, const World *world, const char *name)
+{
+    const Workload *workload = world_find_workload(world, name);
+
+    goals_add(goals, GOAL_WORKLOAD, name);
+    if (workload == NULL)
+        return;
+    FOR_EACH_LINK(const Slot, slot, &workload->slots) {
+        goals_add(goals, GOAL_LET_GO, slot->volume->name);
+        if (!slot_is_steady(slot)) {
+            add_nested(goals, slot->wanted_at.node);
+            add_nested(goals, slot->had_at.node);
+        }
+    }
+}
+
+void goals_add_users(GPtrArray *goals, const Volume *volume)
+{
+    if (volume == NULL)
+        return;
+    FOR_EACH_LINK(const Slot, slot, &volume->slots)
+        goals_add(goals, GOAL_WORKLOAD, slot->workload->name);
+}
+
+void goals_add_object(GPtrArray *goals, const World *world, const Spec *spec)
+{
+    if (spec == NULL)
+        return;
+    if (spec->kind == KIND_WORKLOAD || spec->shorthand != NULL)
+        add_workload(goals, world, spec->shorthand != NULL ? spec->shorthand->name : spec->name);
+    if (spec->kind == KIND_CLAIM)
+        goals_add(goals, GOAL_CLAIM, spec->name);
+    if (spec->kind == KIND_VOLUME || spec->kind == KIND_BINDING)
+        goals_add(goals, GOAL_VOLUME, spec->name);
+    if (spec->kind == KIND_VOLUME || spec->kind == KIND_CLAIM)
+        goals_add_users(goals, world_find_volume(world, spec->name));
+}
+
+json_t *goals_to_json(const GPtrArray *goals)
+{
+    json_t *scope = json_object();
+
+    FOR_EACH(const Goal, goal, goals) {
+        if (json_object_get(scope, goal_names[goal->kind]) == NULL)
+            put_json(scope, goal_names[goal->kind], json_array());
+        push_json(json_object_get(scope, goal_names[goal->kind]), json_string(goal->name));
+    }
+    return scope;
+}
+
+bool goals_from_json(GPtrArray *goals, json_t *scope)
+{
+    const char *key = NULL;
+    json_t *list = NULL;
+
+    json_object_foreach(scope, key, list) {
+        int kind = name_index(goal_names, key);
+        g_auto(GStrv) names = json_to_strv(list);
+
+        if (kind < 0 || !json_is_array(list))
+            return false;
+        for (char **name = names; *name != NULL; name++)
+            goals_add(goals, (GoalKind)kind, *name);
+    }
+    return true;
+}
+
+static const Volume *volume_of(const World *world, const Goal *goal)
+{
+    const Spec *binding = catalog_binding_of(world->catalog, goal->name);
+
+    return world_find_volume(world, goal->kind == GOAL_CLAIM && binding != NULL ? binding->name
+                                                                                : goal->name);
+}
+
+static bool is_checked(const Workload *workload)
+{
+    FOR_EACH_LINK(const Slot, slot, &workload->slots) {
+        const Volume *volume = slot->volume;
+
+        if ((volume->doubt != DOUBT_NONE && volume->running == NULL) ||
+            (volume->running != NULL && volume->running->kind == STEP_VERIFY))
+            return false;
+    }
+    return true;
+}
+
+static bool is_gone(const Workload *workload)
+{
+    FOR_EACH_LINK(const Slot, slot, &workload->slots) {
+        if (slot->have != NULL)
+            return false;
+    }
+    return true;
+}
+
+static bool workload_goal_is_met(const Daemon *daemon, const Goal *goal, GError **error)
+{
+    const Workload *workload = world_find_workload(daemon->world, goal->name);
+    bool declared = workload != NULL && workload->spec != NULL;
+
+    if (goal->kind != GOAL_WORKLOAD && daemon->reloads.length > 0)
+        return false;
+    if (goal->kind == GOAL_READY && !declared) {
+        g_autofree char *hint = catalog_hint(daemon->world->catalog, KIND_WORKLOAD, goal->name);
+
+        return error_set(error, REASON_NOT_FOUND, "there is no workload \"%s\"%s", goal->name,
+                         hint);
+    }
+    if (goal->kind == GOAL_GONE || !declared)
+        return workload == NULL || is_gone(workload);
+    return workload_is_ready(workload) && (goal->kind == GOAL_WORKLOAD || is_checked(workload));
+}
+
+bool daemon_has_converged(const Daemon *daemon)
+{
+    const World *world = daemon->world;
+
+    return daemon->loaded && daemon->reloads.length == 0 && world->dirty.length == 0 &&
+           g_hash_table_size(world->unsettled) == 0 && g_hash_table_size(world->pending) == 0;
+}
+
+bool goal_is_met(const Daemon *daemon, const Goal *goal, GError **error)
+{
+    const Volume *volume = volume_of(daemon->world, goal);
+
+    switch (goal->kind) {
+    case GOAL_READY:
+    case GOAL_GONE:
+    case GOAL_WORKLOAD:
+        return workload_goal_is_met(daemon, goal, error);
+    case GOAL_ALL:
+        return daemon_has_converged(daemon) && daemon->verifying == 0;
+    case GOAL_VERIFIED:
+        return daemon->verifying == 0;
+    default:
+        break;
+    }
+    if (goal->kind == GOAL_CLAIM && g_hash_table_contains(daemon->world->pending, goal->name))
+        return false;
+    if (volume == NULL)
+        return true;
+    if (goal->kind == GOAL_ERRAND)
+        return volume->errand == ERRAND_NONE &&
+               (volume->errand_error == NULL || error_set(error, REASON_OTHER, "volume \"%s\": %s",
+                                                          volume->name, volume->errand_error));
+    if (goal->kind == GOAL_MEASURED)
+        return volume->measure == MEASURE_NONE &&
+               (volume->running == NULL || volume->running->kind != STEP_MEASURE);
+    return (goal->kind == GOAL_LET_GO && volume_is_wanted(volume)) ||
+           volume_base_is_settled(volume);
+}
+
+static char *cause_of(const Volume *volume, char *known)
+{
+    if (known != NULL)
+        return known;
+    return volume->running != NULL
+               ? g_strdup_printf("%s is under way", step_names[volume->running->kind])
+               : g_strdup("it is waiting its turn");
+}
+
+static void explain_mount(const World *world, const Slot *slot, bool leaving, GPtrArray *lines)
+{
+    g_autofree char *cause = leaving && slot->want != NULL && slot->queued.data == NULL
+                                 ? g_strdup("the workload is still declared")
+                                 : cause_of(slot->volume, explain_slot(world, slot));
+
+    g_ptr_array_add(lines,
+                    g_strdup_printf("workload \"%s\": mount \"%s\" is %s: %s", slot->workload->name,
+                                    slot->name, leaving ? "still mounted" : "not mounted", cause));
+}
+
+static void explain_base(const Volume *volume, GPtrArray *lines)
+{
+    g_autofree char *cause = cause_of(volume, explain_volume(volume));
+    const char *state = "not ready";
+
+    if (volume_is_provisioning(volume))
+        state = "not provisioned";
+    else if (!volume_is_wanted(volume) && volume_is_up(volume))
+        state = "not detached";
+    else if (volume_reclaim(volume) != RECLAIM_RETAIN)
+        state = "not reclaimed";
+    else if (volume_growth(volume) != STEP_NONE)
+        state = "not grown";
+    else if (volume->levels[LEVEL_OPEN] != STATE_DONE && !volume_is_staged(volume))
+        state = "not attached";
+    g_ptr_array_add(lines, g_strdup_printf("volume \"%s\" is %s: %s", volume->name, state, cause));
+}
+
+static void explain_pending(const World *world, const char *claim, GPtrArray *lines)
+{
+    g_ptr_array_add(lines,
+                    g_strdup_printf("claim \"%s\" is pending: %s", claim,
+                                    (const char *)g_hash_table_lookup(world->pending, claim)));
+}
+
+static void explain_all(const World *world, GPtrArray *lines)
+{
+    g_autoptr(GList) claims = g_hash_table_get_keys(world->pending);
+
+    for (const GList *claim = claims; claim != NULL; claim = claim->next)
+        explain_pending(world, claim->data, lines);
+    FOR_EACH_VALUE(const Volume, volume, world->unsettled) {
+        FOR_EACH_LINK(const Slot, slot, &volume->unsettled)
+            explain_mount(world, slot, slot_must_leave(slot), lines);
+        if (!volume_base_is_settled(volume))
+            explain_base(volume, lines);
+    }
+}
+
+void goal_explain(const Daemon *daemon, const Goal *goal, GPtrArray *lines)
+{
+    const World *world = daemon->world;
+    const Workload *workload = world_find_workload(world, goal->name);
+    const Volume *volume = volume_of(world, goal);
+
+    if (goal->kind == GOAL_ALL) {
+        explain_all(world, lines);
+    } else if (goal->kind == GOAL_CLAIM && g_hash_table_contains(world->pending, goal->name)) {
+        explain_pending(world, goal->name, lines);
+    } else if (goal->kind < GOAL_READY || goal->kind > GOAL_WORKLOAD) {
+        if (volume != NULL)
+            explain_base(volume, lines);
+    } else if (workload != NULL) {
+        FOR_EACH_LINK(const Slot, slot, &workload->slots) {
+            bool leaving = goal->kind == GOAL_GONE || slot_must_leave(slot);
+
+            if (goal->kind == GOAL_GONE ? slot->have != NULL : slot->queued.data != NULL)
+                explain_mount(world, slot, leaving, lines);
+            if (!leaving && volume_is_wanted(slot->volume) && !volume_is_staged(slot->volume))
+                explain_base(slot->volume, lines);
+        }
+    }
+}

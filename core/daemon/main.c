@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: MIT */
+/* berthd: its command line and signals. */
+#include "daemon/admit.h"
+#include "daemon/daemon.h"
+#include "model/text.h"
+#include "plugin/child.h"
+
+#include <glib-unix.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct Options {
+    char *config, *state_dir, *run_dir;
+    char **driver_dirs;
+    gboolean once, version;
+} Options;
+
+static void options_clear(Options *options)
+{
+    g_free(options->config);
+    g_free(options->state_dir);
+    g_free(options->run_dir);
+    g_strfreev(options->driver_dirs);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
+
+static bool parse_options(int argc, char **argv, Options *options, GError **error)
+{
+    const GOptionEntry entries[] = {
+        {"config", 0, 0, G_OPTION_ARG_FILENAME, &options->config,
+         "The main configuration file (" DEFAULT_CONFIG ")", "FILE"},
+        {"state-dir", 0, 0, G_OPTION_ARG_FILENAME, &options->state_dir,
+         "The journal and the default pools (" DEFAULT_STATE_DIR ")", "DIR"},
+        {"run-dir", 0, 0, G_OPTION_ARG_FILENAME, &options->run_dir,
+         "The sockets and the default mounts (" DEFAULT_RUN_DIR ")", "DIR"},
+        {"driver-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->driver_dirs,
+         "Load drivers only from here; may be repeated", "DIR"},
+        {"once", 0, 0, G_OPTION_ARG_NONE, &options->once, "Converge, report and exit", NULL},
+        {"version", 0, 0, G_OPTION_ARG_NONE, &options->version, "Print the version", NULL},
+        G_OPTION_ENTRY_NULL,
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+
+    g_set_prgname("berthd");
+    g_option_context_add_main_entries(context, entries, NULL);
+    g_option_context_set_summary(
+        context,
+        "Keeps this machine's volumes as its configuration says. It stays in the\n"
+        "foreground and logs to standard error. SIGHUP reloads; stopping unmounts nothing.");
+    g_option_context_set_description(context, "Examples:\n"
+                                              "  berthd\n"
+                                              "  berthd --config ./berth.conf --once\n");
+    if (!g_option_context_parse(context, &argc, &argv, error))
+        return false;
+    return argc <= 1 || error_set(error, REASON_INVALID, "unexpected argument \"%s\"", argv[1]);
+}
+
+static gboolean on_stop(gpointer data)
+{
+    daemon_stop(data);
+    return G_SOURCE_CONTINUE;
+}
+
+static gboolean on_hang_up(gpointer data)
+{
+    admit_reload(data, request_new(NULL, json_object()));
+    return G_SOURCE_CONTINUE;
+}
+
+/* Children inherit all of this. */
+static bool prepare_process(void)
+{
+    struct rlimit files;
+
+    umask(022);
+    if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || signal(SIGXFSZ, SIG_IGN) == SIG_ERR ||
+        signal(SIGCHLD, SIG_DFL) == SIG_ERR || getrlimit(RLIMIT_NOFILE, &files) < 0)
+        return false;
+    files.rlim_cur = MAX(files.rlim_cur, MIN(files.rlim_max, 65536));
+    return setrlimit(RLIMIT_NOFILE, &files) == 0;
+}
+
+static char *absolute(const char *given, const char *fallback)
+{
+    return g_canonicalize_filename(given != NULL ? given : fallback, NULL);
+}
+
+static void complain(const GError *error, const char *advice)
+{
+    g_autofree char *message = text_printable(error->message);
+
+    (void)fprintf(stderr, "berthd: %s%s\n", message, advice);
+}
+
+static ExitStatus run(const Options *options)
+{
+    g_autofree char *config_file = absolute(options->config, DEFAULT_CONFIG);
+    g_autoptr(GError) error = NULL;
+    Daemon daemon = {
+        .config_file = config_file,
+        .state_dir = absolute(options->state_dir, DEFAULT_STATE_DIR),
+        .run_dir = absolute(options->run_dir, DEFAULT_RUN_DIR),
+        .once = options->once,
+    };
+
+    g_unix_signal_add(SIGTERM, on_stop, &daemon);
+    g_unix_signal_add(SIGINT, on_stop, &daemon);
+    g_unix_signal_add(SIGHUP, on_hang_up, &daemon);
+    if (daemon_start(&daemon, (const char *const *)options->driver_dirs, &error)) {
+        while (!daemon.finished)
+            g_main_context_iteration(NULL, true);
+    } else {
+        complain(error, "");
+        daemon.status = EXIT_FAILED;
+    }
+    if (!daemon_close(&daemon))
+        _exit((int)daemon.status);
+    g_free(daemon.state_dir);
+    g_free(daemon.run_dir);
+    return daemon.status;
+}
+
+int main(int argc, char **argv)
+{
+    g_auto(Options) options = {0};
+    g_autoptr(GError) error = NULL;
+
+    driver_child_main(argc, argv);
+    if (!parse_options(argc, argv, &options, &error)) {
+        complain(error, "; see berthd --help");
+        return EXIT_USAGE;
+    }
+    if (options.version)
+        return puts("berthd " PACKAGE_VERSION) < 0 ? EXIT_FAILED : EXIT_DONE;
+    if (!prepare_process()) {
+        perror("berthd: cannot set the process up");
+        return EXIT_FAILED;
+    }
+    return (int)run(&options);
+}

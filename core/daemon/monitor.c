@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/monitor.h"
+
+#include "daemon/engine.h"
+#include "model/each.h"
+#include "mount/fd.h"
+#include "mount/table.h"
+#include "plan/condition.h"
+#include "plugin/host.h"
+
+#include <errno.h>
+#include <glib-unix.h>
+#include <poll.h>
+#include <string.h>
+
+/* After a look at the table comes a rest twenty times as long, so a storm of mounts costs little.
+ */
+enum { REST_FACTOR = 20, SHORTEST_REST_MS = 50, LONGEST_REST_MS = 700, HEALTH_SECONDS = 30 };
+
+struct Monitor {
+    Task task; /* reads the table */
+    Daemon *daemon;
+    int fd;
+    guint source;
+    Timer look, health;
+    uint64_t changes, reading, seen; /* counts of the kernel's notices */
+    bool busy, hurried;
+    int64_t took, rest_until;
+    GHashTable *table, *previous;
+};
+
+/* A driver's wish to have a volume looked at. */
+typedef struct Wish {
+    Task task;
+    char *volume;
+} Wish;
+
+/* Drivers ask without a call, so without a context. */
+static Daemon *listening;
+
+static void read_table(Task *task)
+{
+    Monitor *monitor = (Monitor *)task;
+    int64_t began = g_get_monotonic_time();
+
+    monitor->table = mount_table_get(NULL); /* without one, every mount is checked by itself */
+    monitor->took = g_get_monotonic_time() - began;
+}
+
+/* Only a hint: a verify step finds out what is so. */
+static bool looks_intact(const Monitor *monitor, MountId id, const char *target)
+{
+    const MountEntry *entry = mount_table_find(monitor->table, id.number);
+    const MountEntry *before = mount_table_find(monitor->previous, id.number);
+
+    return entry != NULL && !entry->covered && strcmp(entry->target, target) == 0 &&
+           before != NULL && entry->device == before->device &&
+           strcmp(entry->root, before->root) == 0 && strcmp(before->target, target) == 0;
+}
+
+static void compare_volume(const Monitor *monitor, Volume *volume)
+{
+    World *world = monitor->daemon->world;
+    bool intact = !volume_is_staged(volume) || volume->staged.existing ||
+                  looks_intact(monitor, volume->staged.root, volume->staged.path);
+
+    FOR_EACH_LINK(Slot, slot, &volume->slots) {
+        const MountEntry *entry = mount_table_find(monitor->table, slot->id.number);
+        const MountEntry *before = mount_table_find(monitor->previous, slot->id.number);
+
+        if (slot->state == STATE_DONE)
+            intact = intact && looks_intact(monitor, slot->id, slot->have->target);
+        else if (before != NULL && before->covered && (entry == NULL || !entry->covered))
+            volume_retry(world, volume);
+    }
+    if (!intact)
+        volume_suspect(world, volume);
+}
+
+static void schedule_look(Monitor *monitor)
+{
+    if (!monitor->busy && monitor->changes > monitor->seen && !monitor->daemon->stopping)
+        timer_set(monitor->daemon->timers, &monitor->look,
+                  monitor->hurried ? 0 : monitor->rest_until);
+}
+
+static void compare_table(Task *task)
+{
+    Monitor *monitor = (Monitor *)task;
+    int64_t rest = CLAMP(monitor->took * REST_FACTOR, SHORTEST_REST_MS * G_TIME_SPAN_MILLISECOND,
+                         LONGEST_REST_MS * G_TIME_SPAN_MILLISECOND);
+
+    FOR_EACH_VALUE(Volume, volume, monitor->daemon->world->volumes)
+        compare_volume(monitor, volume);
+    g_clear_pointer(&monitor->previous, g_hash_table_unref);
+    monitor->previous = g_steal_pointer(&monitor->table);
+    monitor->seen = monitor->reading;
+    monitor->busy = false;
+    monitor->rest_until = g_get_monotonic_time() + rest;
+    schedule_look(monitor);
+    engine_wake(monitor->daemon);
+}
+
+static void look(Timer *timer)
+{
+    Monitor *monitor = CONTAINER_OF(timer, Monitor, look);
+
+    monitor->busy = true;
+    monitor->hurried = false;
+    monitor->reading = monitor->changes;
+    monitor->task = (Task){.work = read_table, .finish = compare_table};
+    pool_submit(monitor->daemon->pool, &monitor->task, true);
+}
+
+static gboolean hear_change(int fd, GIOCondition condition, gpointer data)
+{
+    Monitor *monitor = data;
+
+    (void)fd;
+    (void)condition;
+    /* The kernel keeps the notice for us, so there is no need to hear each one of a storm. */
+    monitor->source = 0;
+    monitor->changes++;
+    monitor->rest_until = MAX(monitor->rest_until,
+                              g_get_monotonic_time() + SHORTEST_REST_MS * G_TIME_SPAN_MILLISECOND);
+    schedule_look(monitor);
+    return G_SOURCE_REMOVE;
+}
+
+static void listen_for_changes(Monitor *monitor)
+{
+    if (monitor->source == 0)
+        monitor->source = g_unix_fd_add(monitor->fd, G_IO_PRI, hear_change, monitor);
+}
+
+static void look_and_listen(Timer *timer)
+{
+    look(timer);
+    listen_for_changes(CONTAINER_OF(timer, Monitor, look));
+}
+
+uint64_t monitor_hurry(Monitor *monitor)
+{
+    if (poll(&(struct pollfd){.fd = monitor->fd, .events = POLLPRI}, 1, 0) != 0)
+        monitor->changes++;
+    monitor->hurried = monitor->changes > monitor->reading;
+    schedule_look(monitor);
+    return monitor->changes;
+}
+
+bool monitor_has_seen(const Monitor *monitor, uint64_t mark)
+{
+    return monitor->seen >= mark;
+}
+
+static void ask_health(World *world, Volume *volume)
+{
+    if (volume_is_staged(volume) && volume->measure == MEASURE_NONE) {
+        volume->measure = MEASURE_QUICK;
+        volume_changed(world, volume);
+    }
+}
+
+static void check_health(Timer *timer)
+{
+    Daemon *daemon = CONTAINER_OF(timer, Monitor, health)->daemon;
+
+    FOR_EACH_VALUE(Volume, volume, daemon->world->volumes)
+        ask_health(daemon->world, volume);
+    timer_set(daemon->timers, timer, g_get_monotonic_time() + HEALTH_SECONDS * G_TIME_SPAN_SECOND);
+    engine_wake(daemon);
+}
+
+static void grant_wish(Task *task)
+{
+    Wish *wish = (Wish *)task;
+    Volume *volume = world_find_volume(listening->world, wish->volume);
+
+    if (volume != NULL) {
+        volume_retry(listening->world, volume);
+        ask_health(listening->world, volume);
+        engine_wake(listening);
+    }
+    g_free(wish->volume);
+    g_free(wish);
+}
+
+static void hear_wish(const char *volume)
+{
+    Wish *wish = g_new(Wish, 1);
+
+    *wish = (Wish){{.finish = grant_wish}, g_strdup(volume)};
+    pool_post(listening->pool, &wish->task);
+}
+
+Monitor *monitor_new(Daemon *daemon, GError **error)
+{
+    int fd = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0) {
+        error_set_errno(error, errno, "cannot watch /proc/self/mountinfo");
+        return NULL;
+    }
+
+    Monitor *monitor = g_new(Monitor, 1);
+    *monitor = (Monitor){
+        .daemon = daemon, .fd = fd, .look.fire = look_and_listen, .health.fire = check_health};
+    listen_for_changes(monitor);
+    timer_set(daemon->timers, &monitor->health,
+              g_get_monotonic_time() + HEALTH_SECONDS * G_TIME_SPAN_SECOND);
+    listening = daemon;
+    host_on_reconcile(hear_wish);
+    return monitor;
+}
+
+void monitor_free(Monitor *monitor)
+{
+    if (monitor == NULL)
+        return;
+    host_on_reconcile(NULL);
+    g_clear_handle_id(&monitor->source, g_source_remove);
+    timer_cancel(&monitor->look);
+    timer_cancel(&monitor->health);
+    g_clear_pointer(&monitor->previous, g_hash_table_unref);
+    fd_clear(&monitor->fd);
+    g_free(monitor);
+}

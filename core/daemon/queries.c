@@ -1,0 +1,300 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/queries.h"
+
+#include "api/views.h"
+#include "daemon/engine.h"
+#include "daemon/status.h"
+#include "daemon/waiters.h"
+#include "model/each.h"
+#include "model/text.h"
+#include "plan/condition.h"
+#include "plan/explain.h"
+
+#include <string.h>
+#include <unistd.h>
+
+/* How long a question waits for fresh facts before it is answered with the last known ones. */
+enum { VERIFY_WAIT_MS = 250, MEASURE_WAIT_MS = 500, WALK_WAIT_MS = 3000 };
+
+/* Each adds the views of the objects called `name`, or of all if it is NULL. */
+typedef void (*Lister)(const Daemon *daemon, const char *name, GPtrArray *views);
+
+static bool matches(const char *wanted, const char *name)
+{
+    return wanted == NULL || strcmp(wanted, name) == 0;
+}
+
+static void list_workloads(const Daemon *daemon, const char *name, GPtrArray *views)
+{
+    FOR_EACH_VALUE(const Workload, workload, daemon->world->workloads) {
+        if (matches(name, workload->name))
+            g_ptr_array_add(views, view_workload(daemon->world, workload));
+    }
+}
+
+static void list_volumes(const Daemon *daemon, const char *name, GPtrArray *views)
+{
+    FOR_EACH_VALUE(const Volume, volume, daemon->world->volumes) {
+        if (volume_is_listed(volume) && matches(name, volume->name)) {
+            json_t *view = view_volume(volume);
+
+            put_json(view, "progress", engine_progress(daemon, volume));
+            g_ptr_array_add(views, view);
+        }
+    }
+}
+
+static void list_claims(const Daemon *daemon, const char *name, GPtrArray *views)
+{
+    FOR_EACH_VALUE(const Spec, claim, catalog_all(daemon->world->catalog, KIND_CLAIM)) {
+        if (matches(name, claim->name))
+            g_ptr_array_add(views, view_claim(daemon->world, claim));
+    }
+}
+
+static void list_classes(const Daemon *daemon, const char *name, GPtrArray *views)
+{
+    FOR_EACH_VALUE(const Spec, class, catalog_all(daemon->world->catalog, KIND_CLASS)) {
+        if (matches(name, class->name))
+            g_ptr_array_add(views, view_class(class));
+    }
+}
+
+static void list_attachments(const Daemon *daemon, const char *name, GPtrArray *views)
+{
+    FOR_EACH_VALUE(const Volume, volume, daemon->world->volumes) {
+        json_t *view = volume_is_listed(volume) && matches(name, volume->name)
+                           ? view_attachment(daemon->world, volume)
+                           : NULL;
+
+        if (view != NULL)
+            g_ptr_array_add(views, view);
+    }
+}
+
+static json_t *view_driver(const char *name, const char *version, const char *file, bool isolated,
+                           const char *error)
+{
+    json_t *view = json_object();
+
+    put_text(view, "name", name);
+    put_text(view, "version", version);
+    put_text(view, "file", file);
+    put_text(view, "state", error == NULL ? "ready" : "failed");
+    put_flag(view, "isolated", isolated);
+    put_json(view, "pid", NULL);
+    put_text(view, "error", error);
+    return view;
+}
+
+static void list_drivers(const Daemon *daemon, const char *name, GPtrArray *views)
+{
+    g_autoptr(GPtrArray) drivers = registry_drivers(daemon->registry);
+    g_autoptr(json_t) failures = registry_failures(daemon->registry);
+
+    FOR_EACH(const Driver, driver, drivers) {
+        if (matches(name, driver->table.name))
+            g_ptr_array_add(views,
+                            view_driver(driver->table.name, driver->table.version, driver->file,
+                                        driver->table.threads == BERTH_THREADS_PROCESS, NULL));
+    }
+    for (size_t i = 0; i < json_array_size(failures); i++) {
+        const json_t *failure = json_array_get(failures, i);
+
+        if (matches(name, get_text(failure, "name")))
+            g_ptr_array_add(views,
+                            view_driver(get_text(failure, "name"), NULL, get_text(failure, "file"),
+                                        false, get_text(failure, "error")));
+    }
+}
+
+static void list_nodes(const Daemon *daemon, const char *name, GPtrArray *views)
+{
+    const char *own = world_node_name(daemon->world);
+
+    if (matches(name, own))
+        g_ptr_array_add(views, json_pack("{sssssssi}", "name", own, "state", "ready", "version",
+                                         PACKAGE_VERSION, "pid", getpid()));
+}
+
+static const char *const kinds[] = {"workload", "volume",     "claim", "class",
+                                    "driver",   "attachment", "node",  NULL};
+static const Lister listers[] = {list_workloads, list_volumes,     list_claims, list_classes,
+                                 list_drivers,   list_attachments, list_nodes};
+
+static const char *name_of(const json_t *view)
+{
+    return get_text(view, json_object_get(view, "name") != NULL ? "name" : "volume");
+}
+
+static int by_name(gconstpointer left, gconstpointer right)
+{
+    return g_strcmp0(name_of(*(const json_t *const *)left), name_of(*(const json_t *const *)right));
+}
+
+/* If the name is unknown, this answers the request itself and gives NULL. */
+static json_t *find_views(const Daemon *daemon, Request *request)
+{
+    const char *kind = get_text(request->fields, "kind");
+    const char *name = get_text(request->fields, "name");
+    g_autoptr(GPtrArray) views = g_ptr_array_new();
+    int stored = name_index(kind_names, kind);
+
+    listers[name_index(kinds, kind)](daemon, name, views);
+    if (name != NULL && views->len == 0) {
+        g_autofree char *hint =
+            stored >= 0 ? catalog_hint(daemon->world->catalog, (Kind)stored, name) : g_strdup("");
+
+        request_fail(request, "not-found", "there is no %s \"%s\"%s", kind, name, hint);
+        return NULL;
+    }
+
+    json_t *list = json_array();
+    g_ptr_array_sort(views, by_name);
+    FOR_EACH(json_t, view, views)
+        push_json(list, view);
+    return list;
+}
+
+static void answer_get(Daemon *daemon, Request *request)
+{
+    json_t *views = find_views(daemon, request);
+
+    if (views != NULL) {
+        request_set(request, "result", views);
+        request_succeed(request);
+    }
+}
+
+static void answer_describe(Daemon *daemon, Request *request)
+{
+    g_autoptr(json_t) views = find_views(daemon, request);
+    json_t *view = json_array_get(views, 0);
+
+    if (view == NULL)
+        return;
+    put_json(view, "events",
+             event_log_recent(daemon->events, get_text(request->fields, "kind"), name_of(view)));
+    request_set(request, "result", json_incref(view));
+    request_succeed(request);
+}
+
+static void ask_usage(World *world, const char *name, bool walk, GPtrArray *goals)
+{
+    int64_t now = g_get_monotonic_time();
+
+    FOR_EACH_VALUE(Volume, volume, world->volumes) {
+        bool folder = volume->staged.existing;
+
+        if (!matches(name, volume->name) || !volume_is_staged(volume) ||
+            !volume_is_settled(volume) || volume->health == HEALTH_HUNG || (folder && !walk))
+            continue;
+        if (!folder || volume->usage_expires <= now) {
+            volume->measure = folder ? MEASURE_WALK : MEASURE_QUICK;
+            volume_changed(world, volume);
+        }
+        goals_add(goals, GOAL_MEASURED, volume->name);
+    }
+}
+
+static GPtrArray *verified(void)
+{
+    GPtrArray *goals = goals_new();
+
+    goals_add(goals, GOAL_VERIFIED, "");
+    return goals;
+}
+
+static void ask_about_objects(Daemon *daemon, Request *request, bool walk, Answer answer)
+{
+    const char *kind = get_text(request->fields, "kind");
+
+    if (name_index(kinds, kind) < 0) {
+        g_autofree char *hint = hint_from(kind, kinds);
+
+        request_fail(request, "invalid", "there is no kind \"%s\"%s", kind, hint);
+        return;
+    }
+
+    GPtrArray *goals = verified();
+    if (strcmp(kind, "volume") == 0)
+        ask_usage(daemon->world, get_text(request->fields, "name"), walk, goals);
+    waiters_add_question(daemon, request, goals,
+                         goals->len == 1 ? VERIFY_WAIT_MS
+                         : walk          ? WALK_WAIT_MS
+                                         : MEASURE_WAIT_MS,
+                         answer);
+}
+
+void query_get(Daemon *daemon, Request *request)
+{
+    ask_about_objects(daemon, request, get_flag(request->fields, "usage"), answer_get);
+}
+
+void query_describe(Daemon *daemon, Request *request)
+{
+    ask_about_objects(daemon, request, true, answer_describe);
+}
+
+static void answer_status(Daemon *daemon, Request *request)
+{
+    request_set(request, "result", status_view(daemon));
+    request_succeed(request);
+}
+
+void query_status(Daemon *daemon, Request *request)
+{
+    waiters_add_question(daemon, request, verified(), VERIFY_WAIT_MS, answer_status);
+}
+
+static void answer_with_slot(const World *world, Request *request, const Slot *slot)
+{
+    if (slot_is_steady(slot) && slot->volume->doubt != DOUBT_RESTART) {
+        request_set(request, "result", json_pack("{ss}", "path", slot->have->target));
+        request_succeed(request);
+        return;
+    }
+
+    g_autofree char *cause = explain_slot(world, slot);
+    request_fail(request, "failed", "workload \"%s\": mount \"%s\" is not mounted%s%s",
+                 slot->workload->name, slot->name, cause != NULL ? ": " : " yet",
+                 cause != NULL ? cause : "");
+}
+
+static void answer_path(Daemon *daemon, Request *request)
+{
+    const char *name = get_text(request->fields, "workload");
+    const Workload *workload = world_find_workload(daemon->world, name);
+    Guess guess = {.typed = get_text(request->fields, "mount")};
+
+    if (workload == NULL || workload->spec == NULL) {
+        g_autofree char *hint = catalog_hint(daemon->world->catalog, KIND_WORKLOAD, name);
+
+        request_fail(request, "not-found", "there is no workload \"%s\"%s", name, hint);
+        return;
+    }
+    FOR_EACH_LINK(const Slot, slot, &workload->slots) {
+        if (slot->want != NULL && strcmp(slot->name, guess.typed) == 0) {
+            answer_with_slot(daemon->world, request, slot);
+            return;
+        }
+        guess_consider(&guess, slot->name);
+    }
+
+    g_autofree char *hint = guess_hint(&guess);
+    request_fail(request, "not-found", "workload \"%s\" has no mount \"%s\"%s", name, guess.typed,
+                 hint);
+}
+
+void query_path(Daemon *daemon, Request *request)
+{
+    waiters_add_question(daemon, request, verified(), VERIFY_WAIT_MS, answer_path);
+}
+
+void query_events(Daemon *daemon, Request *request)
+{
+    request_set(request, "result",
+                event_log_replay(daemon->events, get_text(request->fields, "stream"),
+                                 get_number(request->fields, "since")));
+    request_succeed(request);
+}

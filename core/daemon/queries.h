@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: MIT */
+/* The commands that only ask. */
+#pragma once
+
+#include "daemon/daemon.h"
+
+void query_status(Daemon *daemon, Request *request);
+void query_get(Daemon *daemon, Request *request);
+void query_describe(Daemon *daemon, Request *request);
+void query_path(Daemon *daemon, Request *request);
+void query_events(Daemon *daemon, Request *request);

@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: MIT */
+/* The steps on a volume's device. */
+#include "exec/job.h"
+
+#include "model/units.h"
+#include "mount/filesystem.h"
+#include "mount/holders.h"
+#include "mount/point.h"
+
+enum { RELEASE_TRIES = 8 };
+
+bool job_open_device(const Job *job, Device *device, GError **error)
+{
+    const char *path = get_text(job->step->facts, BERTH_KEY_DEVICE);
+
+    if (path == NULL)
+        return error_set(error, REASON_OTHER, "the %s driver gave no device",
+                         job->step->spec->served_by);
+    if (!device_open(path, device, error))
+        return false;
+    return device->sequence == get_number(job->step->facts, KEY_DISK_SEQUENCE) ||
+           error_set(error, REASON_OTHER, "%s is no longer the volume's device", path);
+}
+
+bool step_open(Job *job, GError **error)
+{
+    StepResult *result = &job->step->result;
+    g_auto(Device) device = DEVICE_CLOSED;
+
+    if (!job_call(job, OP_OPEN, NULL, error))
+        return false;
+
+    const char *path = get_text(result->facts, BERTH_KEY_DEVICE);
+    result->outcome = OUTCOME_UNCERTAIN;
+    if (path == NULL)
+        return true;
+    if (!device_open(path, &device, error))
+        return false;
+    put_number(result->facts, KEY_DISK_SEQUENCE, device.sequence);
+    return true;
+}
+
+static bool judge(Job *job, const Device *device, GError **error)
+{
+    Step *step = job->step;
+    StepResult *result = &step->result;
+
+    if (!device_probe(device, &result->contents, error))
+        return false;
+    result->verdict = format_judge(step->spec, &step->history, &result->contents,
+                                   get_text(step->facts, BERTH_KEY_IDENTITY), error);
+    return result->verdict != VERDICT_NONE;
+}
+
+/* A device that an earlier mkfs or fsck still has is left open for it. */
+static bool open_locked(Job *job, Device *device, GError **error)
+{
+    if (!job_open_device(job, device, error))
+        return false;
+    if (device_lock(device, error))
+        return true;
+    job->step->result.outcome = OUTCOME_TRY_AGAIN;
+    return false;
+}
+
+bool step_probe(Job *job, GError **error)
+{
+    g_auto(Device) device = DEVICE_CLOSED;
+
+    return open_locked(job, &device, error) && judge(job, &device, error);
+}
+
+static bool refuse_if_held(const Job *job, const Device *device, bool always_look, GError **error)
+{
+    /* An unmounted filesystem lets go of its device a moment later. */
+    bool claimed = device_is_claimed(device);
+    for (unsigned tries = 0; claimed && tries < RELEASE_TRIES; tries++) {
+        g_usleep(500UL << tries);
+        claimed = device_is_claimed(device);
+    }
+
+    g_autofree char *holders =
+        claimed || always_look ? holders_of_device(device->path, NULL, &job->watch) : NULL;
+    if (holders == NULL && !claimed)
+        return true;
+    return error_set(error, REASON_IN_USE, "%s is still in use, held by %s", device->path,
+                     holders != NULL ? holders : "the kernel");
+}
+
+bool step_format(Job *job, GError **error)
+{
+    Step *step = job->step;
+    StepResult *result = &step->result;
+    g_auto(Device) device = DEVICE_CLOSED;
+
+    /* The rule is applied again under the lock, right before the first write. */
+    if (!open_locked(job, &device, error) || !refuse_if_held(job, &device, false, error) ||
+        (!step->forced && !judge(job, &device, error)))
+        return false;
+    if (!step->forced && result->verdict != VERDICT_FORMAT)
+        return error_set(error, REASON_EXISTS, "a filesystem has just appeared on the device");
+    if (!filesystem_fits(step->spec->fs, device.size, error))
+        return false;
+
+    result->contents.size = device.size;
+    result->outcome = OUTCOME_UNCERTAIN;
+    if ((step->forced || step->history.state == FORMAT_BEGUN) && !device_blank(&device, error))
+        return false;
+    if (filesystem_make(step->spec->fs, &device, step->uuid, &job->watch, error))
+        return true;
+    /* Blank again, it needs no exception from the rule for the next try. */
+    if (device_blank(&device, NULL))
+        result->outcome = OUTCOME_FAILED;
+    return false;
+}
+
+bool step_grow(Job *job, GError **error)
+{
+    Step *step = job->step;
+    g_auto(Device) device = DEVICE_CLOSED;
+
+    if (!job_call(job, OP_REFRESH, NULL, error))
+        return false;
+    step->result.size = step->size;
+    if (get_text(step->facts, BERTH_KEY_DEVICE) == NULL)
+        return true;
+    if (!job_open_device(job, &device, error))
+        return false;
+    if (device.size < step->size) {
+        g_autofree char *actual = size_format(device.size);
+        g_autofree char *wanted = size_format(step->size);
+
+        return error_set(error, REASON_NO_SPACE,
+                         "size is %s, but the device has only %s; grow the device, or lower size",
+                         wanted, actual);
+    }
+    step->result.size = device.size;
+    if (!spec_uses_core_mounter(step->spec))
+        return true;
+    if (point_presence(step->staged.path, &step->staged.root, NULL) != PRESENCE_THERE)
+        return error_set(error, REASON_OTHER, "it is no longer mounted at %s", step->staged.path);
+    return filesystem_grow(step->spec->fs, &device, step->staged.path, &job->watch, error);
+}
+
+bool step_close(Job *job, GError **error)
+{
+    g_auto(Device) device = DEVICE_CLOSED;
+
+    /* A device that has gone, or is another's now, has no holders of this volume's. */
+    if (job_open_device(job, &device, NULL) &&
+        !refuse_if_held(job, &device, job->step->spec->mode == MODE_BLOCK, error))
+        return false;
+    device_close(&device);
+    return job_call(job, OP_CLOSE, NULL, error);
+}

@@ -1,0 +1,226 @@
+/* SPDX-License-Identifier: MIT */
+/* The steps that are a driver's alone, and the table of them all. */
+#include "exec/job.h"
+
+#include "model/schema.h"
+#include "model/units.h"
+#include "mount/filesystem.h"
+#include "mount/holders.h"
+#include "plugin/params.h"
+#include "plugin/resolve.h"
+
+#include <string.h>
+
+enum { USUAL_LIMIT_MS = 120000, LONG_LIMIT_MS = 6 * 3600000, HEALTH_LIMIT_MS = 10000 };
+
+static uint64_t recycle_limit(const Job *job, uint64_t usual)
+{
+    g_autoptr(json_t) settings = params_complete(&job->driver->params[PARAMS_SETTINGS],
+                                                 job->config != NULL ? job->config->params : NULL);
+    uint64_t least = get_number(settings, "recycle_min_time");
+    uint64_t gibs = MIN(job->step->size / GIB, G_MAXUINT16);
+
+    return MAX(least != 0 ? least : usual, gibs * get_number(settings, "recycle_time_per_gib"));
+}
+
+uint64_t job_time_limit(const Job *job)
+{
+    const Step *step = job->step;
+    uint64_t usual = job->config != NULL && job->config->timeout_ms != 0 ? job->config->timeout_ms
+                                                                         : USUAL_LIMIT_MS;
+
+    /* mkfs, fsck and a walk take as long as the volume is large, and gain nothing by a restart. */
+    if (step->kind == STEP_FORMAT || step->kind == STEP_GROW ||
+        (step->kind == STEP_STAGE && spec_uses_core_mounter(step->spec)) ||
+        (step->kind != STEP_UNPUBLISH && step->placement != NULL &&
+         step->placement->fs_group != ID_UNSET))
+        return LONG_LIMIT_MS;
+    if (step->kind == STEP_RECYCLE && job->driver != NULL)
+        return recycle_limit(job, usual);
+    return step->kind == STEP_MEASURE && !step->walk ? MIN(usual, HEALTH_LIMIT_MS) : usual;
+}
+
+static Call prepare_call(Job *job, Operation operation)
+{
+    const Step *step = job->step;
+
+    return (Call){
+        .operation = operation,
+        .driver = job->driver,
+        .spec = step->spec,
+        .config = job->config,
+        .size = step->size,
+        .facts = step->facts,
+        .memory = step->memory,
+        .node = step->node,
+        .target = operation == OP_MEASURE ? step->staged.path : step->staging,
+        .state_dir = job->state_dir,
+        .whole = !step->staged.existing,
+        .walk = step->walk,
+        .watch = &job->watch,
+    };
+}
+
+bool job_call(Job *job, Operation operation, uint32_t *attributes, GError **error)
+{
+    StepResult *result = &job->step->result;
+    g_auto(Call) call = prepare_call(job, operation);
+
+    if (job->driver == NULL) {
+        result->outcome = OUTCOME_TRY_AGAIN;
+        return error_set(error, REASON_OTHER,
+                         "its driver \"%s\" is not loaded; see `berthctl get drivers`",
+                         job->step->spec->served_by);
+    }
+
+    bool done = call_run(&call);
+    replace_json(&result->facts, g_steal_pointer(&call.results));
+    if (call.remembered != NULL)
+        replace_json(&result->memory, g_steal_pointer(&call.remembered));
+    if (attributes != NULL)
+        *attributes = call.attributes;
+    if (operation == OP_MEASURE) {
+        result->usage = call.usage;
+        result->health = call.health;
+        result->health_message = g_steal_pointer(&call.health_message);
+    }
+    if (!done) {
+        result->outcome = call.outcome;
+        g_propagate_error(error, g_steal_pointer(&call.error));
+    }
+    return done;
+}
+
+static bool step_attach(Job *job, GError **error)
+{
+    return job_call(job, OP_ATTACH, NULL, error);
+}
+
+static bool step_detach(Job *job, GError **error)
+{
+    return job_call(job, OP_DETACH, NULL, error);
+}
+
+static bool step_expand(Job *job, GError **error)
+{
+    StepResult *result = &job->step->result;
+
+    if (!job_call(job, OP_EXPAND, NULL, error))
+        return false;
+    result->size = MAX(get_number(result->facts, BERTH_KEY_BYTES), job->step->size);
+    return true;
+}
+
+/* A driver sets a flag as a number. */
+static json_t *params_from_results(const Driver *driver, json_t *results)
+{
+    const GPtrArray *declared = driver->params[PARAMS_VOLUME].declared;
+    json_t *params = json_object();
+
+    for (guint i = 0; i < declared->len; i++) {
+        const struct berth_param *param = declared->pdata[i];
+        json_t *value = json_object_get(results, param->name);
+
+        if (value != NULL)
+            put_json(params, param->name,
+                     param->type == BERTH_FLAG ? json_boolean(json_integer_value(value) != 0)
+                                               : json_incref(value));
+    }
+    return params;
+}
+
+static bool step_provision(Job *job, GError **error)
+{
+    const Step *step = job->step;
+    StepResult *result = &job->step->result;
+
+    if (spec_uses_core_mounter(step->spec) && step->size != 0 &&
+        !filesystem_fits(step->spec->fs, step->size, error))
+        return false;
+    if (!job_call(job, OP_PROVISION, NULL, error))
+        return false;
+    result->outcome = OUTCOME_UNCERTAIN;
+    result->size = get_number(result->facts, BERTH_KEY_BYTES);
+    result->existed = get_number(result->facts, BERTH_KEY_EXISTED) != 0;
+    result->provisioned = spec_copy(step->spec);
+    result->provisioned->origin = ORIGIN_PROVISIONED;
+    replace_json(&result->provisioned->params, params_from_results(job->driver, result->facts));
+    if (json_object_size(result->provisioned->params) == 0)
+        replace_json(&result->provisioned->params, NULL);
+    return resolve_storage(job->driver, result->provisioned, error);
+}
+
+static bool step_reclaim(Job *job, GError **error)
+{
+    const Step *step = job->step;
+
+    for (char **source = step->spec->sources; source != NULL && *source != NULL; source++) {
+        g_autofree char *holders = holders_of_folder(*source, &job->watch);
+
+        if (holders != NULL)
+            return error_set(error, REASON_IN_USE, "%s is still in use, held by %s", *source,
+                             holders);
+    }
+    return job_call(job, step->kind == STEP_DELETE ? OP_DELETE : OP_RECYCLE, NULL, error);
+}
+
+static bool step_measure(Job *job, GError **error)
+{
+    StepResult *result = &job->step->result;
+
+    if (job_call(job, OP_MEASURE, NULL, error))
+        return true;
+    if (job->watch.cancelled || job->driver == NULL) {
+        result->health = HEALTH_UNKNOWN;
+    } else if (result->health_message == NULL) {
+        result->health = watch_is_over(&job->watch) ? HEALTH_HUNG : HEALTH_DEGRADED;
+        result->health_message = g_strdup((*error)->message);
+    }
+    return false;
+}
+
+static bool (*const steps[STEP_KIND_COUNT])(Job *job, GError **error) = {
+    [STEP_VERIFY] = step_verify,
+    [STEP_PROVISION] = step_provision,
+    [STEP_ATTACH] = step_attach,
+    [STEP_OPEN] = step_open,
+    [STEP_PROBE] = step_probe,
+    [STEP_FORMAT] = step_format,
+    [STEP_STAGE] = step_stage,
+    [STEP_PUBLISH] = step_publish,
+    [STEP_REGROUP] = step_regroup,
+    [STEP_EXPAND] = step_expand,
+    [STEP_GROW] = step_grow,
+    [STEP_MEASURE] = step_measure,
+    [STEP_CHECK_IDLE] = step_check_idle,
+    [STEP_UNPUBLISH] = step_unpublish,
+    [STEP_UNSTAGE] = step_unstage,
+    [STEP_CLOSE] = step_close,
+    [STEP_DETACH] = step_detach,
+    [STEP_RECYCLE] = step_reclaim,
+    [STEP_DELETE] = step_reclaim,
+};
+
+static void tell_driver(Job *job)
+{
+    const Step *step = job->step;
+    bool up = step->kind == STEP_STAGE ||
+              (step->kind == STEP_VERIFY && step->result.presence == PRESENCE_THERE);
+
+    if (job->driver != NULL && (up || step->kind == STEP_UNSTAGE)) {
+        g_auto(Call) call = prepare_call(job, up ? OP_NOTIFY_UP : OP_NOTIFY_DOWN);
+
+        (void)call_run(&call); /* a driver that cannot start hears of it all once it has */
+    }
+}
+
+void job_run(Job *job)
+{
+    StepResult *result = &job->step->result;
+
+    result->outcome = OUTCOME_FAILED;
+    if (steps[job->step->kind](job, &result->error)) {
+        result->outcome = OUTCOME_DONE;
+        tell_driver(job);
+    }
+}

@@ -1,0 +1,156 @@
+/* SPDX-License-Identifier: MIT */
+#include "exec/pool.h"
+
+enum { STALL_MS = 10, FEWEST_WORKERS = 2, MOST_STEADY_WORKERS = 8 };
+
+struct Pool {
+    GSource source; /* runs what has finished */
+    guint stall_timer;
+    unsigned steady;     /* how many workers stay when there is nothing to do */
+    unsigned unfinished; /* main thread only */
+
+    GMutex lock; /* for the rest */
+    GCond wake, gone;
+    GQueue waiting, finished;
+    unsigned workers, idle;
+    unsigned taken; /* since the last look for a stall */
+    bool closing;
+};
+
+static void post_locked(Pool *pool, Task *task)
+{
+    task->link = (GList){.data = task};
+    g_queue_push_tail_link(&pool->finished, &task->link);
+    if (pool->finished.length == 1)
+        g_source_set_ready_time(&pool->source, 0);
+}
+
+void pool_post(Pool *pool, Task *task)
+{
+    task->work = NULL;
+    g_mutex_lock(&pool->lock);
+    post_locked(pool, task);
+    g_mutex_unlock(&pool->lock);
+}
+
+static gpointer work(gpointer data)
+{
+    Pool *pool = data;
+
+    g_mutex_lock(&pool->lock);
+    while (pool->waiting.length > 0 || (!pool->closing && pool->idle < pool->steady)) {
+        if (pool->waiting.length == 0) {
+            pool->idle++;
+            g_cond_wait(&pool->wake, &pool->lock);
+            pool->idle--;
+            continue;
+        }
+
+        Task *task = g_queue_pop_head_link(&pool->waiting)->data;
+        pool->taken++;
+        g_mutex_unlock(&pool->lock);
+        task->work(task);
+        g_mutex_lock(&pool->lock);
+        post_locked(pool, task);
+    }
+    pool->workers--;
+    g_cond_signal(&pool->gone);
+    g_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+/* If a thread cannot be had, the next look for a stall tries again. */
+static void hire(Pool *pool, unsigned count)
+{
+    for (GThread *thread = NULL;
+         count > 0 && (thread = g_thread_try_new("worker", work, pool, NULL)) != NULL; count--) {
+        g_thread_unref(thread);
+        pool->workers++;
+    }
+}
+
+static gboolean look_for_stall(gpointer data)
+{
+    Pool *pool = data;
+
+    g_mutex_lock(&pool->lock);
+    bool waiting = pool->waiting.length > 0;
+    if (waiting && pool->taken == 0 && pool->idle == 0)
+        hire(pool, MIN(MAX(pool->workers, 1), pool->waiting.length));
+    pool->taken = 0;
+    g_mutex_unlock(&pool->lock);
+    if (!waiting)
+        pool->stall_timer = 0;
+    return waiting;
+}
+
+void pool_submit(Pool *pool, Task *task, bool urgent)
+{
+    task->link = (GList){.data = task};
+    pool->unfinished++;
+    g_mutex_lock(&pool->lock);
+    if (urgent)
+        g_queue_push_head_link(&pool->waiting, &task->link);
+    else
+        g_queue_push_tail_link(&pool->waiting, &task->link);
+    bool served = pool->waiting.length <= pool->idle;
+    if (!served && (urgent || pool->workers < pool->steady))
+        hire(pool, 1);
+    g_cond_signal(&pool->wake);
+    g_mutex_unlock(&pool->lock);
+    if (!served && pool->stall_timer == 0)
+        pool->stall_timer = g_timeout_add(STALL_MS, look_for_stall, pool);
+}
+
+static gboolean run_finished(GSource *source, GSourceFunc callback, gpointer data)
+{
+    Pool *pool = (Pool *)source;
+
+    (void)callback;
+    (void)data;
+    g_mutex_lock(&pool->lock);
+    GQueue finished = pool->finished;
+    g_queue_init(&pool->finished);
+    g_source_set_ready_time(source, -1);
+    g_mutex_unlock(&pool->lock);
+    while (finished.length > 0) {
+        Task *task = g_queue_pop_head_link(&finished)->data;
+
+        pool->unfinished -= task->work != NULL ? 1 : 0;
+        task->finish(task);
+    }
+    return G_SOURCE_CONTINUE;
+}
+
+Pool *pool_new(void)
+{
+    static GSourceFuncs functions = {.dispatch = run_finished};
+    Pool *pool = (Pool *)g_source_new(&functions, sizeof(Pool));
+
+    pool->steady = CLAMP(g_get_num_processors(), FEWEST_WORKERS, MOST_STEADY_WORKERS);
+    g_mutex_init(&pool->lock);
+    g_cond_init(&pool->wake);
+    g_cond_init(&pool->gone);
+    g_source_attach(&pool->source, NULL);
+    return pool;
+}
+
+bool pool_is_idle(const Pool *pool)
+{
+    return pool->unfinished == 0;
+}
+
+void pool_free(Pool *pool)
+{
+    if (pool == NULL)
+        return;
+    g_mutex_lock(&pool->lock);
+    pool->closing = true;
+    g_cond_broadcast(&pool->wake);
+    while (pool->workers > 0)
+        g_cond_wait(&pool->gone, &pool->lock);
+    g_mutex_unlock(&pool->lock);
+    g_clear_handle_id(&pool->stall_timer, g_source_remove);
+    g_source_destroy(&pool->source);
+    g_source_unref(&pool->source);
+}

@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: MIT */
+/* The steps on a volume's mounts in its workloads. No driver has a part in these. */
+#include "exec/job.h"
+
+#include "model/each.h"
+#include "mount/bind.h"
+#include "mount/holders.h"
+#include "mount/point.h"
+#include "mount/tree.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* Opens what was staged; -1 if something else is at its path now. */
+static int open_staged(const Staged *staged)
+{
+    g_auto(Fd) fd = staged->path != NULL ? open(staged->path, O_PATH | O_CLOEXEC) : -1;
+    struct statx found;
+
+    if (fd < 0 || fd_stat(fd, "", &found) != 0 ||
+        !mount_id_same_root(mount_id_of(&found), staged->root))
+        return -1;
+    return g_steal_fd(&fd);
+}
+
+static bool report_lost(Step *step, GError **error)
+{
+    step->result.source_lost = true;
+    return error_set(error, REASON_OTHER, "%s is no longer what it was", step->staged.path);
+}
+
+static bool is_writable(const Step *step)
+{
+    return !step->staged.read_only && !spec_is_read_only(step->spec);
+}
+
+static bool apply_group(Job *job, int root, GError **error)
+{
+    const Step *step = job->step;
+    const Placement *place = step->placement;
+
+    if (place->fs_group == ID_UNSET || place->read_only || !step->staged.managed ||
+        !is_writable(step))
+        return true;
+    return tree_regroup(root, place->fs_group, place->fs_group_policy == GROUP_ALWAYS, &job->watch,
+                        error);
+}
+
+bool step_regroup(Job *job, GError **error)
+{
+    g_auto(Fd) root = open_staged(&job->step->staged);
+
+    return root < 0 ? report_lost(job->step, error) : apply_group(job, root, error);
+}
+
+/* Whether an earlier try's mount is at the target. A sub-path's root is not journalled ahead. */
+static Presence find_earlier(Step *step, GError **error)
+{
+    const Placement *place = step->placement;
+
+    if (step->before == STATE_NONE)
+        return PRESENCE_GONE;
+
+    Presence presence = mount_id_known(step->mount)
+                            ? point_presence(place->target, &step->mount, error)
+                            : PRESENCE_GONE;
+    g_auto(Fd) root = presence == PRESENCE_GONE ? open_staged(&step->staged) : -1;
+    g_auto(Fd) beneath = root >= 0 && place->sub_path != NULL
+                             ? bind_open_beneath(root, place->sub_path, false, NULL)
+                             : -1;
+    struct statx found;
+    if (fd_stat(place->sub_path != NULL ? beneath : root, "", &found) != 0)
+        return presence;
+    step->mount = mount_id_of(&found);
+    step->mount.number = 0;
+    return point_presence(place->target, &step->mount, error);
+}
+
+static bool report_covered(const Step *step, GError **error)
+{
+    return error_set(error, REASON_IN_USE,
+                     "%s is covered by a mount that Berth did not make; both are left alone",
+                     step->placement->target);
+}
+
+static bool bind_new(Job *job, int root, unsigned missing, GError **error)
+{
+    Step *step = job->step;
+    const Placement *place = step->placement;
+    g_auto(Fd) beneath = place->sub_path != NULL
+                             ? bind_open_beneath(root, place->sub_path, is_writable(step), error)
+                             : -1;
+    int source = place->sub_path != NULL ? beneath : root;
+    struct statx found;
+    bool mounted = false;
+
+    if (source < 0)
+        return false;
+
+    int code = fd_stat(source, "", &found);
+    if (code != 0)
+        return error_set_errno(error, code, "cannot reach %s", step->staged.path);
+    /* All that may be made is, since a neighbour that leaves may have just removed some of it. */
+    if (!point_make(place->target, missing > 0 ? step->made : 0, S_ISDIR(found.stx_mode), error) ||
+        !bind_mount(source, place->target, place->read_only || !is_writable(step),
+                    step->spec->mount_options, error))
+        return false;
+    step->result.outcome = OUTCOME_UNCERTAIN;
+    return point_inspect(place->target, &mounted, &step->result.mount, error) &&
+           (mounted || error_set(error, REASON_OTHER, "%s was unmounted at once", place->target));
+}
+
+bool step_publish(Job *job, GError **error)
+{
+    Step *step = job->step;
+    const char *target = step->placement->target;
+    Presence earlier = find_earlier(step, error);
+    unsigned missing = 0;
+    bool mounted = false;
+    MountId top = {0};
+
+    if (earlier == PRESENCE_UNKNOWN)
+        return false;
+    if (earlier == PRESENCE_COVERED)
+        return report_covered(step, error);
+    if (earlier == PRESENCE_THERE) {
+        step->result.mount = step->mount;
+        return step->placement->fs_group == ID_UNSET || step_regroup(job, error);
+    }
+    if (!point_count_missing(target, &missing, error) ||
+        (missing == 0 && !point_inspect(target, &mounted, &top, error)))
+        return false;
+    if (mounted)
+        return error_set(error, REASON_EXISTS,
+                         "%s already has a mount that Berth did not make; unmount it, or choose "
+                         "another path",
+                         target);
+    /* Only folders that the journal knows of are made, so that a crash leaks none. */
+    if (missing > step->made) {
+        step->result.missing_folders = missing;
+        step->result.outcome = OUTCOME_TRY_AGAIN;
+        return false;
+    }
+
+    g_auto(Fd) root = open_staged(&step->staged);
+    if (root < 0)
+        return report_lost(step, error);
+    return apply_group(job, root, error) && bind_new(job, root, missing, error);
+}
+
+bool step_unpublish(Job *job, GError **error)
+{
+    Step *step = job->step;
+    const char *target = step->placement->target;
+    Presence presence = find_earlier(step, error);
+
+    if (presence == PRESENCE_UNKNOWN)
+        return false;
+    if (presence == PRESENCE_COVERED)
+        return report_covered(step, error);
+    if (presence == PRESENCE_THERE &&
+        !point_unmount(target, step->dead && spec_has(step->spec, TRAIT_NETWORK), error))
+        return false;
+    point_remove(target, step->made);
+    return true;
+}
+
+/* What cannot be told is left as the journal has it. */
+bool step_verify(Job *job, GError **error)
+{
+    Step *step = job->step;
+
+    (void)error;
+    step->result.mount = step->staged.root;
+    if (step->before != STATE_DONE) {
+        step->result.presence = PRESENCE_UNKNOWN;
+    } else if (step->staged.existing) {
+        g_auto(Fd) root = open_staged(&step->staged);
+
+        step->result.presence = root >= 0 ? PRESENCE_THERE : PRESENCE_GONE;
+    } else {
+        step->result.presence = point_presence(step->staged.path, &step->result.mount, NULL);
+    }
+    FOR_EACH(MountCheck, check, step->checks)
+        check->presence = point_presence(check->placement->target, &check->id, NULL);
+    return true;
+}
+
+bool step_check_idle(Job *job, GError **error)
+{
+    const Step *step = job->step;
+    const char *device = get_text(step->facts, BERTH_KEY_DEVICE);
+    g_autoptr(GPtrArray) targets = g_ptr_array_new();
+
+    FOR_EACH(const MountCheck, check, step->checks) {
+        g_autofree char *users = check->id.number != 0 ? users_of_mount(check->id.number) : NULL;
+
+        if (users != NULL)
+            return error_set(error, REASON_IN_USE, "%s is busy, held by %s",
+                             check->placement->target, users);
+        g_ptr_array_add(targets, check->placement->target);
+    }
+    g_ptr_array_add(targets, step->staging);
+    g_ptr_array_add(targets, NULL);
+
+    g_autofree char *holders =
+        device != NULL && step->staged.path != NULL
+            ? holders_of_device(device, (const char *const *)targets->pdata, &job->watch)
+            : NULL;
+    return holders == NULL || error_set(error, REASON_IN_USE, "it is busy, held by %s", holders);
+}

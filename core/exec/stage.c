@@ -1,0 +1,210 @@
+/* SPDX-License-Identifier: MIT */
+/* Staging: a volume's files appear once on the node, by its driver's mounter or by the core's. */
+#include "exec/job.h"
+
+#include "model/options.h"
+#include "mount/filesystem.h"
+#include "mount/point.h"
+#include "mount/table.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static bool refuse_foreign(const char *path, GError **error)
+{
+    return error_set(error, REASON_EXISTS,
+                     "%s has a mount that Berth did not make; it is left alone", path);
+}
+
+/* btrfs gives its mounts device numbers of their own, so there the source tells. */
+static bool is_mount_of(MountId mount, const Device *device)
+{
+    if (mount.device == device->number)
+        return true;
+
+    g_autoptr(GHashTable) table = mount_table_get(NULL);
+    const MountEntry *entry = mount_table_find(table, mount.number);
+    struct stat source;
+    return entry != NULL && entry->source != NULL && g_str_has_prefix(entry->source, "/dev/") &&
+           stat(entry->source, &source) == 0 && source.st_rdev == device->number;
+}
+
+static bool record_existing(Step *step, const char *path, GError **error)
+{
+    if (path == NULL || path[0] != '/')
+        return error_set(error, REASON_OTHER, "the %s driver gave no path", step->spec->served_by);
+
+    g_auto(Fd) fd = open(path, O_PATH | O_CLOEXEC);
+    struct statx found;
+    int code = fd < 0 ? errno : fd_stat(fd, "", &found);
+    if (code != 0)
+        return error_set_errno(error, code, "cannot reach %s", path);
+    step->result.staged.path = g_strdup(path);
+    step->result.staged.root = mount_id_of(&found);
+    step->result.staged.existing = true;
+    return true;
+}
+
+/* The kernel's word counts, not the mounter's. */
+static bool record_mount(Step *step, GError **error)
+{
+    bool mounted = false;
+
+    step->result.outcome = OUTCOME_UNCERTAIN;
+    if (!point_inspect(step->staging, &mounted, &step->result.staged.root, error))
+        return false;
+    if (!mounted)
+        return error_set(error, REASON_OTHER, "the %s driver said done, but mounted nothing at %s",
+                         step->spec->served_by, step->staging);
+    step->result.staged.path = g_strdup(step->staging);
+    return true;
+}
+
+static bool stage_by_driver(Job *job, bool mounted, GError **error)
+{
+    Step *step = job->step;
+    uint32_t attributes = 0;
+
+    if (mounted && step->before == STATE_NONE)
+        return refuse_foreign(step->staging, error);
+    if (!job_call(job, OP_SET_UP, &attributes, error)) {
+        point_remove(step->staging, 1);
+        return false;
+    }
+    step->result.staged.read_only = (attributes & BERTH_MOUNTER_READ_ONLY) != 0;
+    step->result.staged.managed = (attributes & BERTH_MOUNTER_MANAGED) != 0;
+    if ((attributes & BERTH_MOUNTER_EXISTING_PATH) == 0)
+        return record_mount(step, error);
+    return record_existing(step, get_text(step->result.facts, BERTH_KEY_PATH), error);
+}
+
+/* lost+found stops databases from taking a new volume for empty. fsck makes it when it needs it. */
+static bool prepare_root(const Step *step, bool fresh, GError **error)
+{
+    const Spec *spec = step->spec;
+    g_auto(Fd) root = open(step->staging, O_DIRECTORY | O_CLOEXEC);
+
+    if (root < 0)
+        return error_set_errno(error, errno, "cannot open %s", step->staging);
+    if (unlinkat(root, "lost+found", AT_REMOVEDIR) < 0 && fresh && errno != ENOENT &&
+        errno != ENOTEMPTY)
+        return error_set_errno(error, errno, "cannot remove lost+found");
+    if (fresh &&
+        (fchown(root, spec->root_uid, spec->root_gid) < 0 ||
+         (spec->root_mode != ID_UNSET && fchmod(root, spec->root_mode) < 0) || fsync(root) < 0))
+        return error_set_errno(error, errno, "cannot set the owner and mode of the root");
+    return true;
+}
+
+static bool mount_device(Job *job, const Device *device, bool *repaired, GError **error)
+{
+    const Step *step = job->step;
+    const Spec *spec = step->spec;
+    bool read_only = spec_is_read_only(spec);
+    g_autofree char *given = options_join(spec->mount_options);
+    g_autofree char *options =
+        g_strconcat(given, read_only && given[0] != '\0' ? "," : "", read_only ? "ro" : "", NULL);
+
+    /* A filesystem that a container still has mounted must not be checked, and needs no check. */
+    if (!read_only && step->history.state != FORMAT_MADE && !device_is_claimed(device) &&
+        (!device_lock(device, error) ||
+         !filesystem_check(spec->fs, device, &job->watch, repaired, error)))
+        return false;
+    if (!point_make(step->staging, 1, true, error))
+        return false;
+    if (filesystem_mount(device->path, step->staging, filesystem_names[spec->fs], options, error))
+        return true;
+    point_remove(step->staging, 1);
+    return false;
+}
+
+static bool stage_device(Job *job, bool mounted, MountId top, GError **error)
+{
+    Step *step = job->step;
+    bool read_only = spec_is_read_only(step->spec);
+    bool fresh = step->history.state == FORMAT_MADE && !read_only;
+    bool repaired = false;
+    g_auto(Device) device = DEVICE_CLOSED;
+
+    if (!job_open_device(job, &device, error))
+        return false;
+    /* Even a read-only mount writes to a device, to replay its journal. */
+    if (read_only && !device.read_only)
+        return error_set(error, REASON_UNSUPPORTED,
+                         "the %s driver opened %s writable, so read-only cannot be enforced",
+                         step->spec->served_by, device.path);
+    step->result.size = device.size;
+    if (step->spec->mode == MODE_BLOCK)
+        return record_existing(step, device.path, error);
+
+    step->result.staged.managed = true;
+    if (mounted && (step->before == STATE_NONE || !is_mount_of(top, &device)))
+        return refuse_foreign(step->staging, error);
+    if (!mounted && !mount_device(job, &device, &repaired, error))
+        return false;
+    return record_mount(step, error) && (!(fresh || repaired) || prepare_root(step, fresh, error));
+}
+
+bool step_stage(Job *job, GError **error)
+{
+    bool mounted = false;
+    MountId top = {0};
+
+    if (!point_inspect(job->step->staging, &mounted, &top, error))
+        return false;
+    return spec_has(job->step->spec, TRAIT_MOUNTER) ? stage_by_driver(job, mounted, error)
+                                                    : stage_device(job, mounted, top, error);
+}
+
+/* After a crash in the middle of staging, the journal does not know the mount itself. */
+static Presence find_staged(Job *job, GError **error)
+{
+    Step *step = job->step;
+    g_auto(Device) device = DEVICE_CLOSED;
+    bool mounted = false;
+    MountId top = {0};
+
+    if (step->staged.existing)
+        return PRESENCE_GONE;
+
+    Presence known = step->staged.path != NULL
+                         ? point_presence(step->staging, &step->staged.root, error)
+                         : PRESENCE_GONE;
+    if (known != PRESENCE_GONE)
+        return known;
+    if (!point_inspect(step->staging, &mounted, &top, error))
+        return PRESENCE_UNKNOWN;
+    if (!mounted)
+        return PRESENCE_GONE;
+    if (spec_has(step->spec, TRAIT_MOUNTER))
+        return step->before == STATE_UNCERTAIN ? PRESENCE_THERE : PRESENCE_COVERED;
+    return job_open_device(job, &device, NULL) && is_mount_of(top, &device) ? PRESENCE_THERE
+                                                                            : PRESENCE_GONE;
+}
+
+bool step_unstage(Job *job, GError **error)
+{
+    Step *step = job->step;
+    Presence presence = find_staged(job, error);
+    bool mounted = false;
+    MountId top = {0};
+
+    if (presence == PRESENCE_UNKNOWN)
+        return false;
+    if (presence == PRESENCE_COVERED)
+        return refuse_foreign(step->staging, error);
+    if (spec_has(step->spec, TRAIT_MOUNTER)) {
+        if (!job_call(job, OP_TEAR_DOWN, NULL, error) ||
+            (presence == PRESENCE_THERE && !point_inspect(step->staging, &mounted, &top, error)))
+            return false;
+        if (mounted)
+            return error_set(error, REASON_OTHER,
+                             "the %s driver said done, but %s is still mounted",
+                             step->spec->served_by, step->staging);
+    } else if (presence == PRESENCE_THERE && !point_unmount(step->staging, false, error)) {
+        return false;
+    }
+    if (!step->staged.existing)
+        point_remove(step->staging, 1);
+    return true;
+}

@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: MIT */
+#include "mount/device.h"
+
+#include "model/units.h"
+#include "mount/fd.h"
+
+#include <blkid/blkid.h>
+#include <errno.h>
+#include <linux/fs.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum { LOCK_TRIES = 100, LOCK_PAUSE_US = 10000 };
+
+G_DEFINE_AUTO_CLEANUP_FREE_FUNC(blkid_probe, blkid_free_probe, NULL)
+
+bool device_open(const char *path, Device *device, GError **error)
+{
+    g_auto(Fd) fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    Device opened = {.path = path};
+    struct stat found;
+    int read_only = 0;
+
+    if (fd < 0 || fstat(fd, &found) < 0)
+        return error_set_errno(error, errno, "cannot open %s", path);
+    if (!S_ISBLK(found.st_mode))
+        return error_set(error, REASON_INVALID, "%s is not a block device", path);
+    if (ioctl(fd, BLKGETSIZE64, &opened.size) < 0 || ioctl(fd, BLKROGET, &read_only) < 0 ||
+        ioctl(fd, BLKGETDISKSEQ, &opened.sequence) < 0)
+        return error_set_errno(error, errno, "cannot examine %s", path);
+    opened.number = found.st_rdev;
+    opened.read_only = read_only != 0;
+    opened.fd = g_steal_fd(&fd);
+    *device = opened;
+    return true;
+}
+
+void device_close(Device *device)
+{
+    fd_clear(&device->fd);
+}
+
+static int reopen(const Device *device, int flags)
+{
+    g_autofree char *path = fd_path(device->fd, NULL);
+
+    return open(path, flags | O_CLOEXEC);
+}
+
+bool device_is_claimed(const Device *device)
+{
+    g_auto(Fd) fd = reopen(device, O_RDONLY | O_EXCL);
+
+    return fd < 0 && errno == EBUSY;
+}
+
+bool device_lock(const Device *device, GError **error)
+{
+    /* udev takes it briefly whenever a device changes. */
+    for (int tries = 1; flock(device->fd, LOCK_EX | LOCK_NB) < 0; tries++) {
+        if (errno != EWOULDBLOCK)
+            return error_set_errno(error, errno, "cannot lock %s", device->path);
+        if (tries == LOCK_TRIES)
+            return error_set(error, REASON_IN_USE,
+                             "%s is locked; a mkfs or fsck may still be at work on it",
+                             device->path);
+        g_usleep(LOCK_PAUSE_US);
+    }
+    return true;
+}
+
+static size_t end_length(const Device *device)
+{
+    return (size_t)MIN(MIB, device->size);
+}
+
+static off_t end_offset(const Device *device, int end)
+{
+    return end == 0 ? 0 : (off_t)(device->size - end_length(device));
+}
+
+static bool read_ends(const Device *device, bool *zero, GError **error)
+{
+    size_t length = end_length(device);
+    g_autofree char *bytes = g_malloc(length);
+
+    *zero = true;
+    for (int end = 0; end < 2; end++) {
+        errno = EIO;
+        if (pread(device->fd, bytes, length, end_offset(device, end)) != (ssize_t)length)
+            return error_set_errno(error, errno, "cannot read %s", device->path);
+        *zero = *zero && bytes[0] == 0 && memcmp(bytes, bytes + 1, length - 1) == 0;
+    }
+    return true;
+}
+
+static blkid_probe probe_new(int fd)
+{
+    g_auto(blkid_probe) probe = blkid_new_probe();
+    int wanted = BLKID_SUBLKS_TYPE | BLKID_SUBLKS_UUID | BLKID_SUBLKS_MAGIC | BLKID_SUBLKS_BADCSUM;
+
+    if (probe == NULL || blkid_probe_set_device(probe, fd, 0, 0) < 0 ||
+        blkid_probe_enable_superblocks(probe, 1) < 0 ||
+        blkid_probe_set_superblocks_flags(probe, wanted) < 0 ||
+        blkid_probe_enable_partitions(probe, 1) < 0 ||
+        blkid_probe_set_partitions_flags(probe, BLKID_PARTS_MAGIC | BLKID_PARTS_FORCE_GPT) < 0)
+        return NULL;
+    return g_steal_pointer(&probe);
+}
+
+static void copy_value(blkid_probe probe, const char *name, char *to, size_t size)
+{
+    const char *value = NULL;
+
+    if (blkid_probe_lookup_value(probe, name, &value, NULL) == 0)
+        g_strlcpy(to, value, size);
+}
+
+bool device_probe(const Device *device, Contents *contents, GError **error)
+{
+    Contents found = {.size = device->size};
+
+    if (device->size == 0)
+        return error_set(error, REASON_INVALID, "the device is empty: it has 0 bytes");
+    if (!read_ends(device, &found.zero_ends, error))
+        return false;
+
+    g_auto(blkid_probe) probe = probe_new(device->fd);
+    int status = probe != NULL ? blkid_do_safeprobe(probe) : -1;
+    if (status == -1)
+        return error_set(error, REASON_OTHER, "cannot tell what %s holds", device->path);
+    if (status == -2)
+        g_strlcpy(found.type, "several signatures", sizeof found.type);
+    if (status == 0) {
+        copy_value(probe, "TYPE", found.type, sizeof found.type);
+        copy_value(probe, "UUID", found.uuid, sizeof found.uuid);
+        copy_value(probe, "PTTYPE", found.partition_table, sizeof found.partition_table);
+    }
+    *contents = found;
+    return true;
+}
+
+bool device_blank(const Device *device, GError **error)
+{
+    g_auto(Fd) fd = reopen(device, O_RDWR | O_EXCL);
+    size_t length = end_length(device);
+    g_autofree char *zeroes = g_malloc0(length);
+
+    if (fd < 0)
+        return error_set_errno(error, errno, "cannot open %s for writing", device->path);
+
+    g_auto(blkid_probe) probe = probe_new(fd);
+    int status = probe != NULL ? blkid_do_probe(probe) : -1;
+    while (status == 0)
+        status = blkid_do_wipe(probe, 0) == 0 ? blkid_do_probe(probe) : -1;
+    if (status < 0)
+        return error_set(error, REASON_OTHER, "cannot erase the signatures on %s", device->path);
+    for (int end = 0; end < 2; end++) {
+        errno = EIO;
+        if (pwrite(fd, zeroes, length, end_offset(device, end)) != (ssize_t)length)
+            return error_set_errno(error, errno, "cannot write to %s", device->path);
+    }
+    return fsync(fd) == 0 || error_set_errno(error, errno, "cannot write to %s", device->path);
+}

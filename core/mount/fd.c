@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: MIT */
+#include "mount/fd.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+enum { RACE_TRIES = 64 };
+
+void fd_clear(Fd *fd)
+{
+    int saved = errno;
+
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+int fd_open(int folder, const char *path, int flags, uint64_t resolve)
+{
+    struct open_how how = {.flags = (unsigned)(flags | O_CLOEXEC), .resolve = resolve};
+    long fd = -1;
+
+    /* A confined walk gives up if any mount or rename happens meanwhile. */
+    for (int tries = 0; tries < RACE_TRIES; tries++) {
+        fd = syscall(SYS_openat2, folder, path, &how, sizeof how);
+        if (fd >= 0 || errno != EAGAIN)
+            break;
+    }
+    return (int)fd;
+}
+
+char *fd_path(int fd, const char *name)
+{
+    return name != NULL ? g_strdup_printf("/proc/self/fd/%d/%s", fd, name)
+                        : g_strdup_printf("/proc/self/fd/%d", fd);
+}
+
+char *fd_real_path(int fd)
+{
+    g_autofree char *link = fd_path(fd, NULL);
+
+    return g_file_read_link(link, NULL);
+}
+
+int fd_stat(int folder, const char *name, struct statx *found)
+{
+    int flags = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC;
+
+    return statx(folder, name, flags, STATX_BASIC_STATS | STATX_MNT_ID, found) < 0 ? errno : 0;
+}
+
+MountId mount_id_of(const struct statx *found)
+{
+    return (MountId){makedev(found->stx_dev_major, found->stx_dev_minor), found->stx_ino,
+                     found->stx_mnt_id};
+}
+
+bool is_mount_root(const struct statx *found)
+{
+    return (found->stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+}
+
+bool sync_folder(const char *path, GError **error)
+{
+    g_auto(Fd) fd = open(path, O_DIRECTORY | O_CLOEXEC);
+
+    return (fd >= 0 && fsync(fd) == 0) || error_set_errno(error, errno, "cannot sync %s", path);
+}
+
+bool write_durably(const char *path, const char *text, GError **error)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+
+    return g_file_set_contents_full(path, text, -1,
+                                    G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
+                                    0600, error) &&
+           sync_folder(folder, error);
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* Descriptors, and opening paths without surprises. */
+#pragma once
+
+#include "model/error.h"
+#include "model/observed.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+
+/* `g_auto(Fd) fd = open(...)` closes itself, and leaves errno alone. */
+typedef int Fd;
+void fd_clear(Fd *fd);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fd, fd_clear)
+
+/* openat2 with close-on-exec: -1 and errno on failure. */
+int fd_open(int folder, const char *path, int flags, uint64_t resolve);
+
+/* A path that leads to what `fd` is; with `name`, to that entry in it. */
+char *fd_path(int fd, const char *name);
+
+/* Where `fd` is, as the kernel says; NULL if it cannot tell. */
+char *fd_real_path(int fd);
+
+/* Follows no link, and asks no server. `name` may be "". Returns an errno. */
+int fd_stat(int folder, const char *name, struct statx *found);
+
+MountId mount_id_of(const struct statx *found);
+bool is_mount_root(const struct statx *found);
+
+/* Writes the file whole or not at all, and waits for the disk. */
+bool write_durably(const char *path, const char *text, GError **error);
+bool sync_folder(const char *path, GError **error);

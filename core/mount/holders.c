@@ -1,0 +1,254 @@
+/* SPDX-License-Identifier: MIT */
+#include "mount/holders.h"
+
+#include "model/each.h"
+#include "model/text.h"
+#include "mount/fd.h"
+#include "mount/table.h"
+
+#include <string.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+enum { MOST_NAMED = 5 };
+
+/* What is looked for; the members that are not 0 count. */
+typedef struct Quarry {
+    uint64_t mount;
+    uint64_t device;     /* a filesystem on it, or its node */
+    uint64_t filesystem; /* the folder's st_dev */
+    int folder;
+    const char *path;
+} Quarry;
+
+typedef struct Namespace {
+    char *process;
+    GHashTable *mounts;
+} Namespace;
+
+static GPtrArray *list_folder(const char *path)
+{
+    GPtrArray *numbered = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL); /* a process may have just ended */
+
+    for (const char *name = NULL; folder != NULL && (name = g_dir_read_name(folder)) != NULL;) {
+        if (g_ascii_isdigit(name[0]))
+            g_ptr_array_add(numbered, g_build_filename(path, name, NULL));
+    }
+    return numbered;
+}
+
+static char *name_process(const char *process)
+{
+    g_autofree char *file = g_build_filename(process, "comm", NULL);
+    g_autofree char *command = NULL;
+
+    return g_strdup_printf("process %s (%s)", strrchr(process, '/') + 1,
+                           g_file_get_contents(file, &command, NULL, NULL) ? g_strchomp(command)
+                                                                           : "ended");
+}
+
+/* A file's handle finds it under our own mount, however its holder reached it. */
+static bool is_within_folder(const char *link, const Quarry *quarry)
+{
+    g_autofree struct file_handle *handle = g_malloc0(sizeof *handle + MAX_HANDLE_SZ);
+    int mount = 0;
+
+    handle->handle_bytes = MAX_HANDLE_SZ;
+    g_auto(Fd) fd = name_to_handle_at(AT_FDCWD, link, handle, &mount, AT_SYMLINK_FOLLOW) == 0
+                        ? open_by_handle_at(quarry->folder, handle, O_PATH | O_CLOEXEC)
+                        : -1;
+    g_autofree char *path = fd >= 0 ? fd_real_path(fd) : g_file_read_link(link, NULL);
+    return path != NULL && path_within(path, quarry->path);
+}
+
+static bool leads_to(const char *link, const Quarry *quarry)
+{
+    struct statx found;
+
+    if (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_MNT_ID, &found) < 0)
+        return false;
+
+    MountId id = mount_id_of(&found);
+    if (quarry->mount != 0)
+        return id.number == quarry->mount;
+    if (quarry->device != 0)
+        return id.device == quarry->device ||
+               (S_ISBLK(found.stx_mode) &&
+                makedev(found.stx_rdev_major, found.stx_rdev_minor) == quarry->device);
+    return id.device == quarry->filesystem && is_within_folder(link, quarry);
+}
+
+static void add_processes(GPtrArray *holders, const Quarry *quarry)
+{
+    static const char *const others[] = {"cwd", "root", "exe"};
+    g_autoptr(GPtrArray) processes = list_folder("/proc");
+    g_autofree char *self = g_strdup_printf("/proc/%d", getpid());
+
+    FOR_EACH(const char, process, processes) {
+        g_autofree char *folder = g_build_filename(process, "fd", NULL);
+        g_autoptr(GPtrArray) links = strcmp(process, self) != 0 ? list_folder(folder) : NULL;
+
+        for (size_t i = 0; links != NULL && i < G_N_ELEMENTS(others); i++)
+            g_ptr_array_add(links, g_build_filename(process, others[i], NULL));
+        FOR_EACH(const char, link, links) {
+            if (leads_to(link, quarry)) {
+                g_ptr_array_add(holders, name_process(process));
+                break;
+            }
+        }
+    }
+}
+
+static void namespace_free(gpointer data)
+{
+    Namespace *namespace = data;
+
+    g_free(namespace->process);
+    g_hash_table_unref(namespace->mounts);
+    g_free(namespace);
+}
+
+/* A process sees only the mounts beneath its root, so each root in a namespace is a view. */
+static GPtrArray *read_namespaces(void)
+{
+    GPtrArray *namespaces = g_ptr_array_new_with_free_func(namespace_free);
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) processes = list_folder("/proc");
+
+    FOR_EACH(const char, process, processes) {
+        g_autofree char *link = g_build_filename(process, "ns/mnt", NULL);
+        g_autofree char *root_link = g_build_filename(process, "root", NULL);
+        g_autofree char *file = g_build_filename(process, "mountinfo", NULL);
+        g_autofree char *name = g_file_read_link(link, NULL);
+        g_autofree char *root = g_file_read_link(root_link, NULL);
+        g_autofree char *view = name != NULL ? g_strconcat(name, root, NULL) : NULL;
+        GHashTable *mounts =
+            view == NULL || g_hash_table_contains(seen, view) ? NULL : mount_table_read(file, NULL);
+
+        if (mounts != NULL) {
+            Namespace *namespace = g_new(Namespace, 1);
+
+            *namespace = (Namespace){name_process(process), mounts};
+            g_ptr_array_add(namespaces, namespace);
+            g_hash_table_add(seen, g_steal_pointer(&view));
+        }
+    }
+    return namespaces;
+}
+
+static GPtrArray *get_namespaces(const Watch *watch)
+{
+    static GMutex lock;
+    static GPtrArray *shared;
+    static int64_t began;
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
+
+    if (shared == NULL || began <= watch->started) {
+        g_clear_pointer(&shared, g_ptr_array_unref);
+        began = g_get_monotonic_time();
+        shared = read_namespaces();
+    }
+    return g_ptr_array_ref(shared);
+}
+
+static void add_mount(GPtrArray *holders, const MountEntry *entry, const Namespace *namespace)
+{
+    g_ptr_array_add(holders, g_strdup_printf("a mount at %s in the namespace of %s", entry->target,
+                                             namespace->process));
+}
+
+static char *finish(GPtrArray *holders)
+{
+    return holders->len > 0 ? text_list(holders, MOST_NAMED) : NULL;
+}
+
+char *users_of_mount(uint64_t number)
+{
+    g_autoptr(GPtrArray) holders = g_ptr_array_new_with_free_func(g_free);
+
+    add_processes(holders, &(Quarry){.mount = number});
+    return finish(holders);
+}
+
+char *holders_of_mount(uint64_t number)
+{
+    g_autoptr(GPtrArray) holders = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) table = mount_table_get(NULL);
+
+    FOR_EACH_VALUE(const MountEntry, entry, table) {
+        if (entry->parent == number)
+            g_ptr_array_add(holders, g_strdup_printf("the mount at %s", entry->target));
+    }
+    add_processes(holders, &(Quarry){.mount = number});
+    return finish(holders);
+}
+
+/* Where the file lies within its filesystem, as a mount of it would show. NULL if unknown. */
+static char *footprint(int fd, const char *path, uint64_t *device)
+{
+    g_autoptr(GHashTable) table = mount_table_get(NULL);
+    struct statx found;
+    const MountEntry *entry = fd >= 0 && path != NULL && fd_stat(fd, "", &found) == 0
+                                  ? mount_table_find(table, found.stx_mnt_id)
+                                  : NULL;
+
+    if (entry == NULL || !path_within(path, entry->target))
+        return NULL;
+    *device = entry->device;
+    g_autofree char *joined = g_strconcat(entry->root, "/", path + strlen(entry->target), NULL);
+    return path_normalise(joined);
+}
+
+char *holders_of_device(const char *device, const char *const *own_targets, const Watch *watch)
+{
+    g_autoptr(GPtrArray) holders = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) namespaces = get_namespaces(watch);
+    g_auto(Fd) fd = open(device, O_PATH | O_CLOEXEC);
+    g_autofree char *path = fd >= 0 ? fd_real_path(fd) : NULL;
+    uint64_t node_filesystem = 0;
+    g_autofree char *node = footprint(fd, path, &node_filesystem);
+    struct stat found;
+
+    if (node == NULL || fstat(fd, &found) < 0)
+        return g_strdup("something that cannot be told");
+    FOR_EACH(const Namespace, namespace, namespaces) {
+        FOR_EACH_VALUE(const MountEntry, entry, namespace->mounts) {
+            bool holds = entry->device == found.st_rdev || g_strcmp0(entry->source, path) == 0 ||
+                         (entry->device == node_filesystem && strcmp(entry->root, node) == 0);
+
+            if (holds && (own_targets == NULL || !g_strv_contains(own_targets, entry->target)))
+                add_mount(holders, entry, namespace);
+        }
+    }
+    if (own_targets == NULL)
+        add_processes(holders, &(Quarry){.device = found.st_rdev});
+    return finish(holders);
+}
+
+char *holders_of_folder(const char *path, const Watch *watch)
+{
+    g_autoptr(GPtrArray) holders = g_ptr_array_new_with_free_func(g_free);
+    g_auto(Fd) fd = open(path, O_DIRECTORY | O_CLOEXEC);
+
+    if (fd < 0) /* not a folder, or not there: the driver says which */
+        return NULL;
+
+    g_autoptr(GPtrArray) namespaces = get_namespaces(watch);
+    g_autofree char *real = fd_real_path(fd);
+    uint64_t device = 0;
+    g_autofree char *root = footprint(fd, real, &device);
+    struct stat found;
+    if (root == NULL || fstat(fd, &found) < 0)
+        return g_strdup("something that cannot be told");
+    FOR_EACH(const Namespace, namespace, namespaces) {
+        FOR_EACH_VALUE(const MountEntry, entry, namespace->mounts) {
+            /* The folder may be a mount itself, as when it is a whole disk. */
+            if (entry->device == device && path_within(entry->root, root) &&
+                strcmp(entry->target, real) != 0)
+                add_mount(holders, entry, namespace);
+        }
+    }
+    add_processes(holders, &(Quarry){.filesystem = found.st_dev, .folder = fd, .path = real});
+    return finish(holders);
+}

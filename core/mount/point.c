@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: MIT */
+#include "mount/point.h"
+
+#include "mount/holders.h"
+#include "mount/table.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+enum { BUSY_TRIES = 6, FOLDER_MODE = 0755, FILE_MODE = 0644 };
+
+static const char *last_name(const char *path)
+{
+    return strrchr(path, '/') + 1;
+}
+
+static int open_parent(const char *path)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+
+    return fd_open(AT_FDCWD, parent, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+}
+
+/* Returns an errno. */
+static int stat_point(const char *path, struct statx *found)
+{
+    g_auto(Fd) fd = fd_open(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
+
+    return fd < 0 ? errno : fd_stat(fd, "", found);
+}
+
+static bool refuse_link(const char *path, GError **error)
+{
+    g_autofree char *link = g_strdup(path);
+    g_autofree char *leads_to = NULL;
+
+    while (strcmp(link, "/") != 0 && (leads_to = g_file_read_link(link, NULL)) == NULL) {
+        char *parent = g_path_get_dirname(link);
+
+        g_free(link);
+        link = parent;
+    }
+    return error_set(error, REASON_INVALID,
+                     "%s is a symbolic link to %s, and nothing is mounted through a link; write "
+                     "the real path",
+                     link, leads_to != NULL ? leads_to : "elsewhere");
+}
+
+bool point_count_missing(const char *path, unsigned *missing, GError **error)
+{
+    g_autofree char *prefix = g_strdup(path);
+    struct statx found;
+
+    for (unsigned count = 0;; count++) {
+        int code = prefix[0] == '\0' ? 0 : stat_point(prefix, &found);
+
+        if (code == ELOOP)
+            return refuse_link(prefix, error);
+        if (code != 0 && code != ENOENT)
+            return error_set_errno(error, code, "cannot reach %s", path);
+        if (code == 0) {
+            *missing = count;
+            return true;
+        }
+        *strrchr(prefix, '/') = '\0';
+    }
+}
+
+/* Returns an errno. */
+static int make_one(const char *path, unsigned missing, bool folder)
+{
+    if (missing > 1) {
+        g_autofree char *above = g_path_get_dirname(path);
+        int code = make_one(above, missing - 1, true);
+
+        if (code != 0)
+            return code;
+    }
+
+    g_auto(Fd) parent = open_parent(path);
+    if (parent < 0)
+        return errno;
+    int status = folder ? mkdirat(parent, last_name(path), FOLDER_MODE)
+                        : mknodat(parent, last_name(path), S_IFREG | FILE_MODE, 0);
+    return status < 0 && errno != EEXIST ? errno : 0;
+}
+
+bool point_make(const char *path, unsigned missing, bool folder, GError **error)
+{
+    int code = missing > 0 ? make_one(path, missing, folder) : 0;
+
+    return code == 0 || error_set_errno(error, code, "cannot make the mount point %s", path);
+}
+
+/* True if nothing is there any more. */
+static bool remove_one(const char *path, bool may_be_file)
+{
+    g_auto(Fd) parent = open_parent(path);
+    struct statx found;
+    int code = parent < 0 ? errno : fd_stat(parent, last_name(path), &found);
+
+    if (code != 0)
+        return code == ENOENT;
+    if (may_be_file && S_ISREG(found.stx_mode) && found.stx_size == 0)
+        return unlinkat(parent, last_name(path), 0) == 0;
+    return unlinkat(parent, last_name(path), AT_REMOVEDIR) == 0 || errno == ENOENT;
+}
+
+void point_remove(const char *path, unsigned made)
+{
+    g_autofree char *prefix = g_strdup(path);
+
+    for (unsigned count = 0; count < made && prefix[0] != '\0' && remove_one(prefix, count == 0);
+         count++)
+        *strrchr(prefix, '/') = '\0';
+}
+
+bool point_inspect(const char *path, bool *mounted, MountId *top, GError **error)
+{
+    struct statx found = {0};
+    int code = stat_point(path, &found);
+
+    if (code != 0 && code != ENOENT && code != ENOTDIR && code != ELOOP)
+        return error_set_errno(error, code, "cannot reach %s", path);
+    *mounted = code == 0 && is_mount_root(&found);
+    *top = *mounted ? mount_id_of(&found) : (MountId){0};
+    return true;
+}
+
+Presence point_presence(const char *path, MountId *id, GError **error)
+{
+    g_autoptr(GError) unreachable = NULL;
+    bool mounted = false;
+    MountId top = {0};
+    bool seen = point_inspect(path, &mounted, &top, &unreachable);
+
+    if (mounted && mount_id_same_root(top, *id)) {
+        *id = top;
+        return PRESENCE_THERE;
+    }
+    /* Under our number there is now another's mount. */
+    if (seen && (id->number == 0 || top.number == id->number))
+        return PRESENCE_GONE;
+
+    g_autoptr(GHashTable) table = mount_table_get(error);
+    const MountEntry *entry = mount_table_find(table, id->number);
+    if (table == NULL)
+        return PRESENCE_UNKNOWN;
+    if (entry != NULL && strcmp(entry->target, path) == 0)
+        /* A stale or dead mount cannot be looked at, but the table still has it. */
+        return seen || entry->covered ? PRESENCE_COVERED : PRESENCE_THERE;
+    if (seen)
+        return PRESENCE_GONE;
+    g_propagate_error(error, g_steal_pointer(&unreachable));
+    return PRESENCE_UNKNOWN;
+}
+
+/* Returns an errno. */
+static int unmount_patiently(const char *point, int flags)
+{
+    /* A child between fork and exec holds other threads' descriptors for a moment. */
+    for (unsigned tries = 0; umount2(point, UMOUNT_NOFOLLOW | flags) < 0; tries++) {
+        if (errno != EBUSY || tries == BUSY_TRIES)
+            return errno;
+        g_usleep(1000UL << tries);
+    }
+    return 0;
+}
+
+bool point_unmount(const char *path, bool dead, GError **error)
+{
+    g_auto(Fd) parent = open_parent(path);
+    g_autofree char *point = fd_path(parent, last_name(path));
+    int code = parent < 0 ? errno : unmount_patiently(point, 0);
+    bool mounted = false;
+    MountId top = {0};
+
+    if (code != 0 && code != EINVAL && dead)
+        code = unmount_patiently(point, MNT_FORCE);
+    if (code != 0 && code != EINVAL && dead)
+        code = unmount_patiently(point, MNT_DETACH);
+    if (code == 0)
+        return true;
+    if (code != EBUSY || !point_inspect(path, &mounted, &top, NULL))
+        return error_set_errno(error, code, "cannot unmount %s", path);
+
+    g_autofree char *holders = holders_of_mount(top.number);
+    return error_set(error, REASON_IN_USE, "cannot unmount %s: it is busy, held by %s", path,
+                     holders != NULL ? holders : "the kernel or another mount namespace");
+}

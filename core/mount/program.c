@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: MIT */
+#include "mount/program.h"
+
+#include "mount/fd.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+enum { OUTPUT_LIMIT = 1 << 20, CANCEL_CHECK_MS = 100, KEPT_FD = 3, LAST_WORDS = 400 };
+
+void output_clear(Output *output)
+{
+    g_clear_pointer(&output->output, g_free);
+    g_clear_pointer(&output->errors, g_free);
+}
+
+static char *search_path(void)
+{
+    const char *given = g_getenv("PATH");
+
+    return given != NULL ? g_strconcat(given, ":" SYSTEM_PATH, NULL) : g_strdup(SYSTEM_PATH);
+}
+
+static char *find_program(const char *name, const char *path)
+{
+    g_auto(GStrv) folders = g_strsplit(path, ":", -1);
+
+    if (strchr(name, '/') != NULL)
+        return g_strdup(name);
+    for (char **folder = folders; *folder != NULL; folder++) {
+        g_autofree char *file = g_build_filename(*folder, name, NULL);
+
+        if (file[0] == '/' && access(file, X_OK) == 0)
+            return g_steal_pointer(&file);
+    }
+    return NULL;
+}
+
+static char **environment_for(const Program *program, const char *path)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_autofree char *setting = g_strconcat("PATH=", path, NULL);
+
+    if (program->whole_environment)
+        return g_get_environ();
+    if (program->environment != NULL)
+        g_strv_builder_addv(builder, (const char **)program->environment);
+    g_strv_builder_add_many(builder, setting, "LC_ALL=C", NULL);
+    return g_strv_builder_end(builder);
+}
+
+/* Returns an errno. `fds` become its 0, 1, 2 and, if the last is not -1, 3. */
+static int spawn(const char *file, char *const *arguments, char *const *environment,
+                 const int fds[4], pid_t *pid)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none, all;
+    int count = fds[KEPT_FD] >= 0 ? KEPT_FD + 1 : KEPT_FD;
+    int failed = posix_spawn_file_actions_init(&actions) | posix_spawnattr_init(&attributes) |
+                 sigemptyset(&none) | sigfillset(&all);
+
+    for (int i = 0; i < count; i++)
+        failed |= posix_spawn_file_actions_adddup2(&actions, fds[i], i);
+    failed |= posix_spawn_file_actions_addclosefrom_np(&actions, count) |
+              posix_spawnattr_setsigmask(&attributes, &none) |
+              posix_spawnattr_setsigdefault(&attributes, &all) |
+              posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK |
+                                                        POSIX_SPAWN_SETSIGDEF);
+    int code = failed != 0 ? ENOMEM
+                           : posix_spawn(pid, file, &actions, &attributes, arguments, environment);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return code;
+}
+
+/* Files in memory stand in for pipes: neither side can block the other. */
+static int memory_file(const char *text)
+{
+    g_auto(Fd) fd = memfd_create("berth", MFD_CLOEXEC);
+
+    if (fd >= 0 && text != NULL && pwrite(fd, text, strlen(text), 0) != (ssize_t)strlen(text))
+        return -1;
+    return g_steal_fd(&fd);
+}
+
+static char *read_back(int fd)
+{
+    size_t size = (size_t)CLAMP(lseek(fd, 0, SEEK_END), 0, OUTPUT_LIMIT);
+    char *text = g_malloc(size + 1);
+    ssize_t length = pread(fd, text, size, 0);
+
+    text[MAX(length, 0)] = '\0';
+    return text;
+}
+
+/* Gives a pidfd, or -1. */
+static int launch(const Program *program, int output, int errors, pid_t *pid, GError **error)
+{
+    const char *name = program->arguments[0];
+    g_autofree char *path = search_path();
+    g_autofree char *file = find_program(program->file != NULL ? program->file : name, path);
+    g_auto(GStrv) environment = environment_for(program, path);
+    g_auto(Fd) input = memory_file(program->input);
+    const int fds[] = {input, output, errors, program->keep_fd > 0 ? program->keep_fd : -1};
+
+    if (file == NULL) {
+        error_set(error, REASON_UNSUPPORTED, "%s is not installed", name);
+        return -1;
+    }
+    int code = input < 0 || output < 0 || errors < 0
+                   ? errno
+                   : spawn(file, (char *const *)program->arguments, environment, fds, pid);
+    int handle = code == 0 ? (int)syscall(SYS_pidfd_open, *pid, 0) : -1;
+    if (code == 0 && handle < 0) {
+        code = errno;
+        if (kill(-*pid, SIGKILL) == 0)
+            (void)waitpid(*pid, NULL, 0); /* the first error is the one to report */
+    }
+    if (code != 0)
+        error_set(error, REASON_OTHER, "cannot run %s: %s", name, g_strerror(code));
+    return handle;
+}
+
+int program_start(const Program *program, int log, GError **error)
+{
+    pid_t pid = 0;
+
+    return launch(program, log, log, &pid, error);
+}
+
+static bool ends_in_time(int handle, const Program *program, const Watch *watch)
+{
+    struct pollfd ended = {.fd = handle, .events = POLLIN};
+
+    while (poll(&ended, 1, CANCEL_CHECK_MS) <= 0) {
+        if (watch_is_over(watch) ||
+            (program->deadline != 0 && g_get_monotonic_time() >= program->deadline))
+            return false;
+    }
+    return true;
+}
+
+bool program_run(const Program *program, const Watch *watch, Output *output, GError **error)
+{
+    const char *name = program->arguments[0];
+    g_auto(Fd) out = memory_file(NULL);
+    g_auto(Fd) errors = memory_file(NULL);
+    pid_t pid = 0;
+    int status = 0;
+    g_auto(Fd) handle =
+        launch(program, out, program->whole_environment ? STDERR_FILENO : errors, &pid, error);
+
+    if (handle < 0)
+        return false;
+    output->started = true;
+    bool in_time = ends_in_time(handle, program, watch);
+    if (!in_time && kill(-pid, SIGKILL) < 0)
+        return error_set_errno(error, errno, "cannot stop %s", name);
+    if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+        return error_set_errno(error, errno, "cannot wait for %s", name);
+    output->output = read_back(out);
+    output->errors = read_back(errors);
+    if (!in_time)
+        return error_set(error, REASON_OTHER, "%s did not finish in time, and was killed", name);
+    if (WIFSIGNALED(status))
+        return error_set(error, REASON_OTHER, "%s crashed: %s", name,
+                         g_strsignal(WTERMSIG(status)));
+    output->status = WEXITSTATUS(status);
+    return true;
+}
+
+bool program_complain(const Program *program, const Output *output, GError **error)
+{
+    g_autofree char *words = g_strconcat(output->output, " ", output->errors, NULL);
+    char *usage = strstr(words, "Usage:");
+
+    if (usage != NULL)
+        *usage = '\0';
+    g_strstrip(g_strdelimit(words, "\n\t", ' '));
+    size_t length = strlen(words);
+    return error_set(error, REASON_OTHER, "%s exited with %d%s%s", program->arguments[0],
+                     output->status, length > 0 ? ": " : "",
+                     words + (length > LAST_WORDS ? length - LAST_WORDS : 0));
+}
+
+bool program_check(const Program *program, const Watch *watch, GError **error)
+{
+    g_auto(Output) output = {0};
+
+    return program_run(program, watch, &output, error) &&
+           (output.status == 0 || program_complain(program, &output, error));
+}

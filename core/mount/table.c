@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: MIT */
+#include "mount/table.h"
+
+#include "model/each.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libmount/libmount.h>
+#include <poll.h>
+#include <string.h>
+
+#define OWN_TABLE "/proc/self/mountinfo"
+
+static void entry_free(gpointer data)
+{
+    MountEntry *entry = data;
+
+    g_free(entry->root);
+    g_free(entry->target);
+    g_free(entry->source);
+    g_free(entry);
+}
+
+static GHashTable *convert(struct libmnt_table *parsed, struct libmnt_iter *iterator)
+{
+    GHashTable *table = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, entry_free);
+    struct libmnt_fs *fs = NULL;
+
+    while (mnt_table_next_fs(parsed, iterator, &fs) == 0) {
+        MountEntry *entry = g_new(MountEntry, 1);
+
+        *entry = (MountEntry){
+            .number = (uint64_t)mnt_fs_get_id(fs),
+            .parent = (uint64_t)mnt_fs_get_parent_id(fs),
+            .device = mnt_fs_get_devno(fs),
+            .root = g_strdup(mnt_fs_get_root(fs)),
+            .target = g_strdup(mnt_fs_get_target(fs)),
+            .source = g_strdup(mnt_fs_get_source(fs)),
+        };
+        g_hash_table_replace(table, &entry->number, entry);
+    }
+    FOR_EACH_VALUE(const MountEntry, entry, table) {
+        MountEntry *parent = g_hash_table_lookup(table, &entry->parent);
+
+        if (parent != NULL && parent != entry && strcmp(parent->target, entry->target) == 0)
+            parent->covered = true;
+    }
+    return table;
+}
+
+GHashTable *mount_table_read(const char *file, GError **error)
+{
+    struct libmnt_table *parsed = mnt_new_table();
+    struct libmnt_iter *iterator = mnt_new_iter(MNT_ITER_FORWARD);
+    int code = parsed == NULL || iterator == NULL ? ENOMEM : -mnt_table_parse_file(parsed, file);
+    GHashTable *table = code == 0 ? convert(parsed, iterator) : NULL;
+
+    if (table == NULL)
+        error_set_errno(error, code, "cannot read %s", file);
+    mnt_free_iter(iterator);
+    mnt_unref_table(parsed);
+    return table;
+}
+
+GHashTable *mount_table_get(GError **error)
+{
+    static GMutex lock;
+    static GHashTable *shared;
+    static struct pollfd changes = {.fd = -1, .events = POLLPRI};
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
+
+    if (changes.fd < 0 || poll(&changes, 1, 0) != 0)
+        g_clear_pointer(&shared, g_hash_table_unref);
+    if (changes.fd < 0)
+        changes.fd = open(OWN_TABLE, O_RDONLY | O_CLOEXEC);
+    if (shared == NULL)
+        shared = mount_table_read(OWN_TABLE, error);
+    return shared != NULL ? g_hash_table_ref(shared) : NULL;
+}
+
+const MountEntry *mount_table_find(GHashTable *table, uint64_t number)
+{
+    return table != NULL ? g_hash_table_lookup(table, &number) : NULL;
+}

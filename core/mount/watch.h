@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* What a worker and the main thread share about a running step. */
+#pragma once
+
+#include <glib.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct Watch {
+    int64_t started;  /* monotonic microseconds */
+    int64_t deadline; /* likewise */
+    atomic_bool cancelled;
+    atomic_uint_fast64_t done, total; /* progress; `total` is 0 if unknown */
+} Watch;
+
+static inline bool watch_is_over(const Watch *watch)
+{
+    return watch->cancelled || g_get_monotonic_time() >= watch->deadline;
+}

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: MIT */
+/* One operation of a driver, from its arguments to its results. */
+#pragma once
+
+#include "model/observed.h"
+#include "model/spec.h"
+#include "mount/watch.h"
+#include "plugin/driver.h"
+
+typedef enum Operation {
+    OP_CAN_SUPPORT,
+    OP_VOLUME_ID,
+    OP_PROVISION,
+    OP_ATTACH,
+    OP_OPEN,
+    OP_SET_UP,
+    OP_EXPAND,
+    OP_REFRESH,
+    OP_MEASURE, /* health and usage; the host answers where the driver does not */
+    OP_TEAR_DOWN,
+    OP_CLOSE,
+    OP_DETACH,
+    OP_RECYCLE,
+    OP_DELETE,
+    OP_NOTIFY_UP,
+    OP_NOTIFY_DOWN,
+} Operation;
+
+typedef struct berth_call {
+    Operation operation;
+    Driver *driver;
+    const Spec *spec;
+    const Spec *config; /* the driver's entry in `drivers`; may be NULL */
+    uint64_t size;
+    json_t *facts, *memory; /* borrowed; may be NULL */
+    const char *node;
+    const char *target; /* the folder to stage on; for OP_MEASURE, where the files are */
+    const char *state_dir;
+    bool whole; /* for OP_MEASURE: the volume is a whole filesystem */
+    bool walk;  /* if not, whether to count its files */
+    Watch *watch;
+
+    /* Results. */
+    Outcome outcome;
+    GError *error;
+    json_t *results;
+    json_t *remembered;
+    uint32_t attributes; /* the mounter's */
+    Usage usage;
+    Health health;
+    char *health_message;
+
+    /* What the host's services hold until the call ends. */
+    json_t *settings;
+    char *message;
+    GPtrArray *strings, *secrets;
+    GArray *fds;
+} Call;
+
+/* Returns whether it was done; if not, `error` is set. It may take until the deadline, or longer.
+ */
+bool call_run(Call *call);
+
+/* As call_run, but never in another process. */
+bool call_run_here(Call *call);
+
+void call_clear(Call *call);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Call, call_clear)
+
+/* Takes over `text`, and keeps it until the call ends. */
+const char *call_keep(Call *call, char *text);
+
+/* `text` without the secrets that the call has read. */
+char *call_scrub(const Call *call, const char *text);
+
+/* Makes the error, which it takes over, the call's message, and gives the status for it. */
+berth_status call_fail(Call *call, berth_status outcome, GError *error);

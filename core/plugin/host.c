@@ -1,0 +1,173 @@
+/* SPDX-License-Identifier: MIT */
+/* The services that concern the call itself. Those that touch the machine are in services.c. */
+#include "plugin/host.h"
+
+#include "model/text.h"
+#include "plugin/services.h"
+
+#include <string.h>
+
+#define FORMAT_ARGUMENTS(text, format)                                                             \
+    va_list arguments;                                                                             \
+    va_start(arguments, format);                                                                   \
+    (text) = g_strdup_vprintf(format, arguments);                                                  \
+    va_end(arguments)
+
+static void (*_Atomic hear_reconcile)(const char *volume);
+
+void host_on_reconcile(void (*hear)(const char *volume))
+{
+    hear_reconcile = hear;
+}
+
+static uint64_t time_left_ms(const Call *call)
+{
+    return (uint64_t)MAX(call->watch->deadline - g_get_monotonic_time(), 0) / 1000;
+}
+
+static uint32_t cancelled(const Call *call)
+{
+    return watch_is_over(call->watch);
+}
+
+BERTH_PRINTF(3, 4) static void log_line(Call *call, uint32_t level, const char *format, ...)
+{
+    g_autofree char *text = NULL;
+
+    if (level >= BERTH_LOG_DEBUG && g_getenv("BERTH_DEBUG") == NULL)
+        return;
+    FORMAT_ARGUMENTS(text, format);
+    g_autofree char *clean = call_scrub(call, text);
+    g_autofree char *line = text_printable(clean);
+    g_printerr("%sdriver \"%s\": volume \"%s\": %s\n",
+               level <= BERTH_LOG_WARNING ? "warning: " : "", call->driver->table.name,
+               call->spec->name, line);
+}
+
+static void progress(Call *call, uint64_t done, uint64_t total)
+{
+    call->watch->done = done;
+    call->watch->total = total;
+}
+
+BERTH_PRINTF(3, 4)
+static berth_status fail(Call *call, berth_status status, const char *format, ...)
+{
+    g_free(call->message);
+    FORMAT_ARGUMENTS(call->message, format);
+    return status;
+}
+
+BERTH_PRINTF(3, 4) static berth_status fail_errno(Call *call, int32_t code, const char *format, ...)
+{
+    g_autofree char *text = NULL;
+    GError *error = NULL;
+
+    FORMAT_ARGUMENTS(text, format);
+    error_set_errno(&error, code, "%s", text);
+    return call_fail(call, BERTH_FAILED, error);
+}
+
+BERTH_PRINTF(2, 3) static const char *print(Call *call, const char *format, ...)
+{
+    char *text = NULL;
+
+    FORMAT_ARGUMENTS(text, format);
+    return call_keep(call, text);
+}
+
+static const berth_values *settings(const Call *call)
+{
+    return (const berth_values *)call->settings;
+}
+
+static const char *read_text(const berth_values *values, const char *key)
+{
+    return get_text((const json_t *)values, key);
+}
+
+static uint64_t read_number(const berth_values *values, const char *key)
+{
+    return get_flag((const json_t *)values, key) ? 1 : get_number((const json_t *)values, key);
+}
+
+static const char *read_item(const berth_values *values, const char *key, uint32_t index)
+{
+    return json_string_value(json_array_get(json_object_get((const json_t *)values, key), index));
+}
+
+static void set_text(Call *call, const char *key, const char *text)
+{
+    if (text != NULL)
+        put_text(call->results, key, text);
+}
+
+static void set_number(Call *call, const char *key, uint64_t number)
+{
+    put_number(call->results, key, number);
+}
+
+static void add_item(Call *call, const char *key, const char *text)
+{
+    if (!json_is_array(json_object_get(call->results, key)))
+        put_json(call->results, key, json_array());
+    push_json(json_object_get(call->results, key), text_to_json(text));
+}
+
+BERTH_PRINTF(3, 4) static void health(Call *call, uint32_t finding, const char *format, ...)
+{
+    g_autofree char *text = NULL;
+
+    FORMAT_ARGUMENTS(text, format);
+    call->health = finding <= BERTH_MISSING ? (Health)finding : HEALTH_DEGRADED;
+    g_free(call->health_message);
+    call->health_message = call_scrub(call, text);
+}
+
+static void remember(Call *call, const char *key, const char *text)
+{
+    if (call->remembered == NULL)
+        call->remembered = json_object();
+    put_text(call->remembered, key, text);
+}
+
+static void reconcile(const char *volume)
+{
+    void (*hear)(const char *) = hear_reconcile;
+
+    if (hear != NULL && volume != NULL)
+        hear(volume);
+}
+
+const struct berth_host host_table = {
+    .size = sizeof host_table,
+    .time_left_ms = time_left_ms,
+    .cancelled = cancelled,
+    .log = log_line,
+    .progress = progress,
+    .fail = fail,
+    .fail_errno = fail_errno,
+    .print = print,
+    .settings = settings,
+    .text = read_text,
+    .number = read_number,
+    .item = read_item,
+    .secret = service_secret,
+    .set_text = set_text,
+    .set_number = set_number,
+    .add_item = add_item,
+    .health = health,
+    .remember = remember,
+    .run = service_run,
+    .start_helper = service_start_helper,
+    .mount = service_mount,
+    .unmount = service_unmount,
+    .is_mounted = service_is_mounted,
+    .open_pool = service_open_pool,
+    .empty_tree = service_empty_tree,
+    .remove_tree = service_remove_tree,
+    .read_record = service_read_record,
+    .write_record = service_write_record,
+    .lock = service_lock,
+    .reconcile = reconcile,
+};

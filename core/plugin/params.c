@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: MIT */
+#include "plugin/params.h"
+
+#include "model/each.h"
+#include "model/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+typedef struct berth_param Param;
+
+static json_t *read_choice(const Param *param, const json_t *value, GError **error)
+{
+    g_auto(GStrv) names = g_strsplit(param->choices != NULL ? param->choices : "", "|", -1);
+    int choice = 0;
+
+    return value_choice(value, (const char *const *)names, &choice, error)
+               ? json_string(names[choice])
+               : NULL;
+}
+
+/* The value in its normal form, or NULL. */
+static json_t *read_value(const Param *param, json_t *value, GError **error)
+{
+    g_autofree char *path = NULL;
+    const char *text = NULL;
+    uint64_t number = 0;
+    bool flag = false;
+
+    switch (param->type) {
+    case BERTH_TEXT:
+        return value_text(value, &text, error) ? json_incref(value) : NULL;
+    case BERTH_NUMBER:
+        return value_number(value, INT64_MAX, &number, error) ? json_incref(value) : NULL;
+    case BERTH_FLAG:
+        return value_flag(value, &flag, error) ? json_incref(value) : NULL;
+    case BERTH_SIZE:
+        return value_size(value, &number, error) ? json_integer((json_int_t)number) : NULL;
+    case BERTH_DURATION:
+        return value_duration(value, &number, error) ? json_integer((json_int_t)number) : NULL;
+    case BERTH_PATH:
+    case BERTH_SECRET_FILE:
+        return value_path(value, &path, error) ? json_string(path) : NULL;
+    case BERTH_LIST:
+        return value_texts(value, error) ? json_incref(value) : NULL;
+    case BERTH_CHOICE:
+        return read_choice(param, value, error);
+    default:
+        error_set(error, REASON_UNSUPPORTED, "has a type that needs a newer Berth");
+        return NULL;
+    }
+}
+
+static bool add_default(Params *params, const Param *param, GError **error)
+{
+    bool bare =
+        param->type == BERTH_NUMBER || param->type == BERTH_FLAG || param->type == BERTH_LIST;
+    g_autoptr(json_t) written = bare ? json_loads(param->fallback, JSON_DECODE_ANY, NULL) : NULL;
+
+    if (written == NULL)
+        written = text_to_json(param->fallback);
+
+    json_t *value = read_value(param, written, error);
+    if (value == NULL) {
+        g_prefix_error(error, "the default of its param %s ", param->name);
+        return false;
+    }
+    put_json(params->defaults, param->name, value);
+    return true;
+}
+
+bool params_declare(Params *params, const struct berth_param *declared, GError **error)
+{
+    *params = (Params){g_ptr_array_new_with_free_func(g_free), json_object()};
+    for (const Param *at = declared; at != NULL && at->size != 0;
+         at = (const Param *)(const void *)((const char *)at + at->size)) {
+        Param *param = g_new(Param, 1);
+
+        COPY_TABLE(param, at);
+        g_ptr_array_add(params->declared, param);
+        if (param->name == NULL || !name_is_valid(param->name))
+            return error_set(error, REASON_INVALID, "one of its params has no valid name");
+        if (param->fallback != NULL && !add_default(params, param, error))
+            return false;
+    }
+    return true;
+}
+
+void params_clear(Params *params)
+{
+    g_clear_pointer(&params->declared, g_ptr_array_unref);
+    replace_json(&params->defaults, NULL);
+}
+
+static const Param *find_param(const Params *params, const char *name)
+{
+    FOR_EACH(const Param, param, params->declared) {
+        if (strcmp(param->name, name) == 0)
+            return param;
+    }
+    return NULL;
+}
+
+static char *hint_for(const Params *params, const char *typed)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+    FOR_EACH(const Param, param, params->declared)
+        g_ptr_array_add(names, (gpointer)param->name);
+    g_ptr_array_add(names, NULL);
+    return hint_from(typed, (const char *const *)names->pdata);
+}
+
+bool params_accept(const Params *params, Draft *draft, Problems *problems)
+{
+    const char *group = draft->spec->kind == KIND_DRIVER ? "settings" : "params";
+    g_autoptr(Problems) unheard = problems == NULL ? problems_new() : NULL;
+    g_autoptr(json_t) normal = json_object();
+    Problems *report = problems != NULL ? problems : unheard;
+    Draft trial = {draft->spec, draft->document, draft->node, false};
+    json_t *given = draft->spec->params;
+    const char *name = NULL;
+    json_t *value = NULL;
+
+    json_object_foreach(given, name, value) {
+        const Param *param = find_param(params, name);
+        g_autoptr(GError) error = NULL;
+        g_autofree char *hint = param == NULL ? hint_for(params, name) : NULL;
+
+        if (param == NULL)
+            draft_report(&trial, report, SEVERITY_ERROR, given, name, "unknown key \"%s\" in %s%s",
+                         name, group, hint);
+        else
+            put_json(normal, name, read_value(param, value, &error));
+        if (error != NULL)
+            draft_report(&trial, report, SEVERITY_ERROR, given, name, "%s %s", name,
+                         error->message);
+        /* A default that is spelled out is no change. */
+        if (json_equal(json_object_get(normal, name), json_object_get(params->defaults, name)))
+            (void)json_object_del(normal, name);
+    }
+    FOR_EACH(const Param, param, params->declared) {
+        if ((param->flags & BERTH_REQUIRED) != 0 && json_object_get(given, param->name) == NULL)
+            draft_report(&trial, report, SEVERITY_ERROR, NULL, group, "%s needs %s (%s)", group,
+                         param->name, param->help != NULL ? param->help : "required");
+    }
+    if (problems != NULL && trial.broken)
+        draft->broken = true;
+    else if (problems != NULL)
+        replace_json(&draft->spec->params,
+                     json_object_size(normal) > 0 ? g_steal_pointer(&normal) : NULL);
+    return !trial.broken;
+}
+
+json_t *params_complete(const Params *params, json_t *given)
+{
+    json_t *all = json_object();
+
+    put_all(all, params->defaults);
+    put_all(all, given);
+    return all;
+}
+
+char **params_flagged(const Params *params, uint64_t flag, const json_t *given)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    bool any = false;
+
+    FOR_EACH(const Param, param, params->declared) {
+        const char *text = given != NULL ? get_text(given, param->name) : param->name;
+
+        if ((param->flags & flag) != 0 && text != NULL && (given == NULL || text[0] == '/')) {
+            g_strv_builder_add(builder, text);
+            any = true;
+        }
+    }
+    return any ? g_strv_builder_end(builder) : NULL;
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* The settings and params that a driver declares, so that it never parses anything itself. */
+#pragma once
+
+#include "model/schema.h"
+#include "plugin/driver.h"
+
+bool params_declare(Params *params, const struct berth_param *declared, GError **error);
+void params_clear(Params *params);
+
+/* Checks the draft's params, and puts them into their normal form. With no `problems`, only asks.
+ */
+bool params_accept(const Params *params, Draft *draft, Problems *problems);
+
+/* `given`, which may be NULL, with the defaults filled in. */
+json_t *params_complete(const Params *params, json_t *given);
+
+/* The names of the params with that flag; or, from `given`, their values. NULL if none. */
+char **params_flagged(const Params *params, uint64_t flag, const json_t *given);

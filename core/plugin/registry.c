@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: MIT */
+#include "plugin/registry.h"
+
+#include "model/each.h"
+#include "model/text.h"
+#include "plugin/process.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct Registry {
+    char **folders;
+    GMutex scan_lock;
+    GMutex lock; /* for the two below */
+    GPtrArray *drivers;
+    json_t *failures;
+};
+
+Registry *registry_new(const char *const *folders)
+{
+    static const char *const usual[] = {DEFAULT_DRIVER_DIR, "/usr/local/lib/berth/drivers", NULL};
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    Registry *registry = g_new0(Registry, 1);
+
+    for (folders = folders != NULL ? folders : usual; *folders != NULL; folders++) {
+        g_autofree char *absolute = g_canonicalize_filename(*folders, NULL);
+
+        g_strv_builder_add(builder, absolute);
+    }
+    registry->folders = g_strv_builder_end(builder);
+    g_mutex_init(&registry->scan_lock);
+    g_mutex_init(&registry->lock);
+    registry->drivers = g_ptr_array_new();
+    registry->failures = json_array();
+    return registry;
+}
+
+void registry_free(Registry *registry)
+{
+    if (registry == NULL)
+        return;
+    FOR_EACH(Driver, driver, registry->drivers)
+        driver_free(driver);
+    g_ptr_array_unref(registry->drivers);
+    json_decref(registry->failures);
+    g_mutex_clear(&registry->scan_lock);
+    g_mutex_clear(&registry->lock);
+    g_strfreev(registry->folders);
+    g_free(registry);
+}
+
+const char *const *registry_folders(const Registry *registry)
+{
+    return (const char *const *)registry->folders;
+}
+
+GPtrArray *registry_drivers(Registry *registry)
+{
+    g_mutex_lock(&registry->lock);
+    GPtrArray *drivers = g_ptr_array_copy(registry->drivers, NULL, NULL);
+    g_mutex_unlock(&registry->lock);
+    return drivers;
+}
+
+json_t *registry_failures(Registry *registry)
+{
+    g_mutex_lock(&registry->lock);
+    json_t *failures = json_incref(registry->failures);
+    g_mutex_unlock(&registry->lock);
+    return failures;
+}
+
+Driver *registry_find(Registry *registry, const char *name)
+{
+    g_autoptr(GPtrArray) drivers = registry_drivers(registry);
+
+    FOR_EACH(Driver, driver, drivers) {
+        if (g_strcmp0(driver->table.name, name) == 0)
+            return driver;
+    }
+    return NULL;
+}
+
+static bool is_loaded(const Registry *registry, const char *file)
+{
+    FOR_EACH(const Driver, driver, registry->drivers) {
+        if (strcmp(driver->file, file) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool load(Registry *registry, const char *file, GError **error)
+{
+    struct stat found;
+
+    if (stat(file, &found) < 0)
+        return error_set_errno(error, errno, "it cannot be read");
+    if (!S_ISREG(found.st_mode))
+        return error_set(error, REASON_INVALID, "it is not a regular file");
+    if ((found.st_mode & S_IWOTH) != 0)
+        return error_set(error, REASON_DENIED, "it is writable by others; run chmod o-w on it");
+
+    g_autofree char *name = process_try_driver(file, error);
+    const Driver *first = name != NULL ? registry_find(registry, name) : NULL;
+    if (first != NULL)
+        return error_set(error, REASON_EXISTS, "the name \"%s\" is already taken by %s", name,
+                         first->file);
+
+    Driver *driver = name != NULL ? driver_load(file, error) : NULL;
+    if (driver == NULL)
+        return false;
+    g_mutex_lock(&registry->lock);
+    g_ptr_array_add(registry->drivers, driver);
+    g_mutex_unlock(&registry->lock);
+    return true;
+}
+
+static GPtrArray *list_files(const char *folder)
+{
+    GPtrArray *files = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL); /* a folder need not exist */
+
+    for (const char *name = NULL; listing != NULL && (name = g_dir_read_name(listing)) != NULL;) {
+        if (name[0] != '.' && g_str_has_suffix(name, ".so"))
+            g_ptr_array_add(files, g_build_filename(folder, name, NULL));
+    }
+    g_ptr_array_sort(files, text_order);
+    return files;
+}
+
+void registry_scan(Registry *registry)
+{
+    json_t *failures = json_array();
+
+    g_mutex_lock(&registry->scan_lock);
+    for (char **folder = registry->folders; *folder != NULL; folder++) {
+        g_autoptr(GPtrArray) files = list_files(*folder);
+
+        FOR_EACH(const char, file, files) {
+            g_autoptr(GError) error = NULL;
+            g_autofree char *name = g_path_get_basename(file);
+
+            if (is_loaded(registry, file) || load(registry, file, &error))
+                continue;
+            json_t *failure = json_object();
+            name[strlen(name) - strlen(".so")] = '\0';
+            put_text(failure, "name", name);
+            put_text(failure, "file", file);
+            put_text(failure, "error", error->message);
+            push_json(failures, failure);
+        }
+    }
+    g_mutex_lock(&registry->lock);
+    replace_json(&registry->failures, failures);
+    g_mutex_unlock(&registry->lock);
+    g_mutex_unlock(&registry->scan_lock);
+}

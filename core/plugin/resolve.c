@@ -1,0 +1,275 @@
+/* SPDX-License-Identifier: MIT */
+#include "plugin/resolve.h"
+
+#include "model/catalog.h"
+#include "model/each.h"
+#include "model/options.h"
+#include "model/text.h"
+#include "mount/filesystem.h"
+#include "plugin/call.h"
+#include "plugin/params.h"
+
+#include <string.h>
+
+typedef struct Resolver {
+    GPtrArray *drivers;
+    json_t *failures;
+    Severity absent;
+    Problems *problems;
+} Resolver;
+
+#define REJECT(resolver, draft, key, ...)                                                          \
+    draft_report(draft, (resolver)->problems, SEVERITY_ERROR, NULL, key, __VA_ARGS__)
+
+static const Params *params_for(const Driver *driver, const Spec *spec)
+{
+    return &driver->params[spec->kind == KIND_CLASS ? PARAMS_CLASS : PARAMS_VOLUME];
+}
+
+/* The results, or NULL. */
+static json_t *ask(Driver *driver, Operation operation, const Spec *spec, GError **error)
+{
+    Watch watch = {.deadline = g_get_monotonic_time() + G_TIME_SPAN_SECOND};
+    g_auto(Call) call = {.operation = operation, .driver = driver, .spec = spec, .watch = &watch};
+
+    if (call_run(&call))
+        return g_steal_pointer(&call.results);
+    g_propagate_error(error, g_steal_pointer(&call.error));
+    return NULL;
+}
+
+bool resolve_storage(Driver *driver, Spec *volume, GError **error)
+{
+    g_autoptr(json_t) results = ask(driver, OP_VOLUME_ID, volume, error);
+    const char *id = get_text(results, BERTH_KEY_ID);
+    g_autofree char *params =
+        volume->params != NULL ? json_dumps(volume->params, JSON_COMPACT | JSON_SORT_KEYS) : NULL;
+
+    if (results == NULL)
+        return false;
+    volume->traits |= id != NULL ? TRAIT_UNIQUE : 0U;
+    volume->storage = id != NULL ? g_strconcat(driver->table.name, ":", id, NULL)
+                                 : g_strconcat(driver->table.name, ":", volume->name, params, NULL);
+    g_strfreev(volume->sources);
+    volume->sources = volume->params == NULL ? NULL
+                                             : params_flagged(&driver->params[PARAMS_VOLUME],
+                                                              BERTH_SOURCE, volume->params);
+    return true;
+}
+
+/* A broken driver holds up only its own volumes, so they are accepted, and wait. */
+static void report_absent(const Resolver *resolver, Draft *draft, const char *key, const char *name)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+    for (size_t i = 0; i < json_array_size(resolver->failures); i++) {
+        const json_t *failure = json_array_get(resolver->failures, i);
+
+        if (g_strcmp0(get_text(failure, "name"), name) == 0) {
+            draft_report(draft, resolver->problems, SEVERITY_WARNING, NULL, key,
+                         "the driver %s has failed: %s", get_text(failure, "file"),
+                         get_text(failure, "error"));
+            return;
+        }
+    }
+    FOR_EACH(const Driver, driver, resolver->drivers)
+        g_ptr_array_add(names, (gpointer)driver->table.name);
+    g_ptr_array_add(names, NULL);
+
+    g_autofree char *hint = hint_from(name, (const char *const *)names->pdata);
+    draft_report(draft, resolver->problems, resolver->absent, NULL, key,
+                 strcmp(key, "type") == 0 ? "no driver supports type \"%s\"%s"
+                                          : "there is no driver \"%s\"%s",
+                 name, names->len > 1 ? hint : "; none is installed");
+}
+
+static bool supports(Driver *driver, const Draft *draft)
+{
+    g_autoptr(Problems) unheard = problems_new();
+    g_autoptr(Spec) copy = spec_copy(draft->spec);
+    Draft trial = {copy, NULL, draft->node, false};
+    g_autoptr(json_t) results = params_accept(params_for(driver, copy), &trial, unheard)
+                                    ? ask(driver, OP_CAN_SUPPORT, copy, NULL)
+                                    : NULL;
+
+    return results != NULL;
+}
+
+static Driver *choose_among(const Resolver *resolver, Draft *draft, const GPtrArray *candidates)
+{
+    g_autoptr(GPtrArray) all = g_ptr_array_new();
+    g_autoptr(GPtrArray) willing = g_ptr_array_new();
+    Driver *chosen = NULL;
+
+    FOR_EACH(Driver, driver, candidates) {
+        g_ptr_array_add(all, (gpointer)driver->table.name);
+        if (supports(driver, draft)) {
+            g_ptr_array_add(willing, (gpointer)driver->table.name);
+            chosen = driver;
+        }
+    }
+    if (willing->len == 1)
+        return chosen;
+
+    g_autofree char *names = text_list(willing->len > 0 ? willing : all, G_MAXUINT);
+    REJECT(resolver, draft, "type", "%s drivers %s support it; name one with driver = \"...\"",
+           willing->len > 0 ? "the" : "none of the", names);
+    return NULL;
+}
+
+static Driver *choose_driver(const Resolver *resolver, Draft *draft)
+{
+    const Spec *spec = draft->spec;
+    g_autoptr(GPtrArray) candidates = g_ptr_array_new();
+    bool served = false;
+
+    FOR_EACH(Driver, driver, resolver->drivers) {
+        served = served || driver_serves(driver, spec->type);
+        if (driver_serves(driver, spec->type) &&
+            (spec->driver == NULL || strcmp(spec->driver, driver->table.name) == 0))
+            g_ptr_array_add(candidates, driver);
+    }
+    if (candidates->len > 0)
+        return candidates->len == 1 ? candidates->pdata[0]
+                                    : choose_among(resolver, draft, candidates);
+    if (served)
+        REJECT(resolver, draft, "driver", "no driver \"%s\" supports type \"%s\"", spec->driver,
+               spec->type);
+    else if (spec->origin != ORIGIN_BUILT_IN)
+        report_absent(resolver, draft, "type", spec->type);
+    return NULL;
+}
+
+static void check_mounter_keys(const Resolver *resolver, Draft *draft, const Driver *driver)
+{
+    static const char *const formatting[] = {"fs", "format"};
+    const Spec *spec = draft->spec;
+    const char *name = driver->table.name;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(formatting); i++) {
+        if (json_object_get(draft->node, formatting[i]) != NULL)
+            REJECT(resolver, draft, formatting[i], "%s never formats, so it takes no %s; remove it",
+                   spec->mode == MODE_BLOCK ? "mode \"block\"" : name, formatting[i]);
+    }
+    if (spec->mode == MODE_BLOCK && spec_has(spec, TRAIT_MOUNTER))
+        REJECT(resolver, draft, "mode", "%s gives no device, which mode \"block\" needs", name);
+    if (spec->mode != MODE_BLOCK && (driver->table.flags & BERTH_DRIVER_MOUNT_OPTIONS) != 0)
+        return;
+    for (char **option = spec->mount_options; option != NULL && *option != NULL; option++) {
+        g_autofree char *hint = hint_from(*option, bind_option_names);
+
+        if (name_index(bind_option_names, *option) < 0)
+            REJECT(resolver, draft, "mount_options", "\"%s\" is not an option of a bind mount%s",
+                   *option, hint);
+    }
+}
+
+static void check_device_keys(const Resolver *resolver, Draft *draft)
+{
+    const Spec *spec = draft->spec;
+    g_autoptr(GError) error = NULL;
+
+    if (spec->access == ACCESS_MANY_NODES)
+        REJECT(resolver, draft, "access",
+               "on a device, access \"many-nodes\" needs mode = \"block\": %s is for one machine",
+               filesystem_names[spec->fs]);
+    if (spec->reclaim == RECLAIM_RECYCLE && spec->format == FORMAT_NEVER)
+        REJECT(resolver, draft, "reclaim",
+               "a recycled device is formatted anew, which format = \"never\" forbids");
+    if (spec->size != 0 && spec->fs == FS_EXT4 && !filesystem_fits(spec->fs, spec->size, &error))
+        REJECT(resolver, draft, "size", "%s", error->message);
+}
+
+static void check_abilities(const Resolver *resolver, Draft *draft, const Driver *driver)
+{
+    const Spec *spec = draft->spec;
+    const char *name = driver->table.name;
+
+    if (spec_uses_core_mounter(spec))
+        check_device_keys(resolver, draft);
+    else
+        check_mounter_keys(resolver, draft, driver);
+    if (spec->reclaim == RECLAIM_RECYCLE && !spec_has(spec, TRAIT_RECYCLE))
+        REJECT(resolver, draft, "reclaim", "%s cannot recycle; use reclaim = \"retain\"", name);
+    if (spec->kind == KIND_CLASS) {
+        if (!spec_has(spec, TRAIT_PROVISION))
+            REJECT(resolver, draft, "type", "%s cannot make volumes, so it has no classes", name);
+        else if (spec->reclaim == RECLAIM_DELETE && !spec_has(spec, TRAIT_DELETE))
+            REJECT(resolver, draft, "reclaim", "%s cannot delete; use reclaim = \"retain\"", name);
+        return;
+    }
+    if ((driver->table.access & (1U << spec->access)) == 0)
+        REJECT(resolver, draft, "access", "%s does not allow access \"%s\"", name,
+               access_names[spec->access]);
+    if (spec->reclaim == RECLAIM_DELETE)
+        draft_report(draft, resolver->problems, SEVERITY_WARNING, NULL, "reclaim",
+                     "Berth deletes only what it provisioned, so this volume's data will be kept");
+}
+
+static void resolve_object(const Resolver *resolver, Draft *draft)
+{
+    Spec *spec = draft->spec;
+    Driver *driver = spec->type != NULL ? choose_driver(resolver, draft) : NULL;
+    g_autoptr(GError) error = NULL;
+
+    if (driver == NULL)
+        return;
+    spec->served_by = g_strdup(driver->table.name);
+    spec->traits = driver_traits(driver);
+
+    bool whole = !draft->broken;
+    const Params *params = params_for(driver, spec);
+    check_abilities(resolver, draft, driver);
+    if ((json_object_get(draft->node, "params") != NULL &&
+         !json_is_object(json_object_get(draft->node, "params"))) ||
+        !params_accept(params, draft, resolver->problems) || !whole)
+        return;
+
+    g_autoptr(json_t) supported = ask(driver, OP_CAN_SUPPORT, spec, &error);
+    if (supported == NULL ||
+        (spec->kind == KIND_VOLUME && !resolve_storage(driver, spec, &error))) {
+        REJECT(resolver, draft, NULL, "%s", error->message);
+    } else if (spec->kind == KIND_CLASS) {
+        spec->sources =
+            spec->params != NULL ? params_flagged(params, BERTH_SOURCE, spec->params) : NULL;
+        spec->changeable = params_flagged(params, BERTH_CHANGEABLE, NULL);
+        spec->allowed_access = (uint32_t)(driver->table.access & 0xffU);
+    }
+}
+
+static void resolve_settings(const Resolver *resolver, Draft *draft)
+{
+    FOR_EACH(const Driver, driver, resolver->drivers) {
+        if (strcmp(driver->table.name, draft->spec->name) == 0) {
+            (void)params_accept(&driver->params[PARAMS_SETTINGS], draft, resolver->problems);
+            return;
+        }
+    }
+    report_absent(resolver, draft, "name", draft->spec->name);
+}
+
+static void add_built_in_class(Manifest *manifest)
+{
+    Draft *draft = g_new0(Draft, 1);
+
+    draft->spec = built_in_class();
+    g_ptr_array_add(manifest->drafts, draft);
+    g_hash_table_insert(manifest->names[KIND_CLASS], draft->spec->name, draft);
+}
+
+void resolve_manifest(Manifest *manifest, Registry *registry, Severity absent, Problems *problems)
+{
+    g_autoptr(GPtrArray) drivers = registry_drivers(registry);
+    g_autoptr(json_t) failures = registry_failures(registry);
+    const Resolver resolver = {drivers, failures, absent, problems};
+
+    if (manifest->owner == OWNER_CONFIG &&
+        !g_hash_table_contains(manifest->names[KIND_CLASS], DEFAULT_CLASS))
+        add_built_in_class(manifest);
+    FOR_EACH(Draft, draft, manifest->drafts) {
+        if (draft->spec->kind == KIND_DRIVER)
+            resolve_settings(&resolver, draft);
+        else if (draft->spec->kind == KIND_CLASS || draft->spec->kind == KIND_VOLUME)
+            resolve_object(&resolver, draft);
+    }
+}

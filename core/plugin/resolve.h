@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+/* Finds the one driver of each volume and class, and checks them against what it declares. */
+#pragma once
+
+#include "model/manifest.h"
+#include "plugin/registry.h"
+
+/* `absent` is the severity of a type that no driver serves. The configuration gains `default`. */
+void resolve_manifest(Manifest *manifest, Registry *registry, Severity absent, Problems *problems);
+
+/* Fills in a volume's sources and identity from its params. */
+bool resolve_storage(Driver *driver, Spec *volume, GError **error);
