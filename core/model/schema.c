@@ -61,6 +61,7 @@ static const Key keys[] = {
     KEY("fs_group", fs_group, FIELD_ID, WORKLOAD),
     CHOICE("fs_group_policy", fs_group_policy, group_policy_names, WORKLOAD),
     KEY("groups", groups, FIELD_IDS, WORKLOAD),
+    KEY("isolate", isolate, FIELD_FLAG, DRIVER),
     KEY("timeout", timeout_ms, FIELD_DURATION, DRIVER),
     KEY("settings", params, FIELD_GROUP, DRIVER),
     KEY("claim", claim, FIELD_NAME, BINDING),

@@ -112,6 +112,7 @@ typedef struct Spec {
     json_t *groups;
 
     /* Drivers. */
+    bool isolate;
     uint64_t timeout_ms;
 
     /* Bindings. With no claim the volume is released, and `reclaim` is what becomes of it. */
