@@ -43,7 +43,7 @@ rejects() {
 }
 
 @test "an at that would hide the system is an error" {
-    for path in / /proc /sys /dev /etc /usr /var/lib/berth /run/berth; do
+    for path in / /proc /sys /dev /etc /usr /var/lib/berth "$BERTH_RUN_DIR"; do
         rejects "volumes = ( $(folder a "at = \"$path\";") );" "would hide"
     done
 }

@@ -115,9 +115,11 @@ occupy() {
     eventually test "/proc/$!/cwd" -ef "$1"
 }
 
-# Starts a process that has a copy of every mount, as a container has.
+# Starts a process that has a mount at a path of its own, in its own namespace, as a container has.
 start_container() {
-    background unshare --mount --propagation private sleep 600
+    mkdir "$T/container"
+    background unshare --mount --propagation private \
+        sh -c "mount --bind '$1' '$T/container' && exec sleep 600"
     eventually grep -qx sleep "/proc/$!/comm"
 }
 
@@ -146,7 +148,7 @@ stop() {
     local pid=$DAEMON code=0
 
     DAEMON=
-    kill -TERM "$pid"
+    kill -TERM "$pid" || true # if it is dead already, wait says how it died
     eventually has_exited "$pid" || kill -KILL "$pid"
     wait "$pid" || code=$?
     ((code == 0)) || fail "berthd exited with $code"
@@ -240,7 +242,7 @@ mounts() {
 
 # With the mounts' ids, so that it differs once anything has been mounted again.
 mount_table() {
-    grep -F " $T/" /proc/self/mountinfo
+    grep -F " $T/" /proc/self/mountinfo | cut -d " " -f 1-6
 }
 
 loops() {

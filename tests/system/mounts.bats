@@ -100,7 +100,7 @@ END
 @test "a container's copy of a mount keeps the device attached" {
     config <<<"volumes = ( $(image v "$(at v)") );"
     start
-    start_container
+    start_container mnt/v
     container=$!
     config </dev/null
     exits 1 berthctl reload --wait --timeout 1s
@@ -120,10 +120,8 @@ workloads = ( $(workload w 'claim = "db";') );
 END
     path=$(field volume n1-db .params.path)
     echo text >mnt/w/file
-    mkdir own
-    background unshare --mount --propagation private sh -c 'mount --bind mnt/w own && exec sleep 600'
+    start_container mnt/w
     container=$!
-    eventually grep -qx sleep "/proc/$container/comm"
     exits 1 berthctl delete -f applied.conf --wait --timeout 1s
     eventually reports "$container"
     holds "$path/file" text
