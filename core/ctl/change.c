@@ -69,7 +69,7 @@ static json_t *enclose_file(json_t *request, const char *path)
 
 static ExitStatus submit(const Invocation *invocation, json_t *request)
 {
-    bool waits = (invocation->command->options & OPTION_WAIT) != 0 &&
+    bool waits = invocation->command->run != run_plan &&
                  invocation_has(invocation, OPTION_WAIT | OPTION_TIMEOUT);
     json_t *reply = invocation->file != NULL ? enclose_file(request, invocation->file) : NULL;
 
@@ -122,13 +122,5 @@ ExitStatus run_reload(const Invocation *invocation)
 {
     g_autoptr(json_t) request = request_new("reload");
 
-    return submit(invocation, request);
-}
-
-ExitStatus run_release(const Invocation *invocation)
-{
-    g_autoptr(json_t) request = request_new("release");
-
-    put_text(request, "volume", invocation_operand(invocation, 0));
     return submit(invocation, request);
 }

@@ -159,8 +159,8 @@ const Command all_commands[] = {
         .synopsis = "VOLUME [--yes]",
         .summary = "Erase a volume and give it a new filesystem",
         .details = "By itself Berth formats only what is blank. This destroys whatever the volume\n"
-                   "holds, so it needs --yes, or the volume's name typed at a terminal. It always\n"
-                   "waits.",
+                   "holds, so it needs --yes, or the volume's name typed at a terminal. It is\n"
+                   "refused while the volume is mounted or protected. It always waits.",
         .examples = "format disk2\nformat disk2 --yes",
     },
     {

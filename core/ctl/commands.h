@@ -21,7 +21,6 @@ ExitStatus run_plan(const Invocation *invocation);
 ExitStatus run_apply(const Invocation *invocation);
 ExitStatus run_delete(const Invocation *invocation);
 ExitStatus run_reload(const Invocation *invocation);
-ExitStatus run_release(const Invocation *invocation);
 
 /* workload.c */
 ExitStatus run_wait(const Invocation *invocation);
@@ -30,6 +29,7 @@ ExitStatus run_path(const Invocation *invocation);
 /* volume.c */
 ExitStatus run_remount(const Invocation *invocation);
 ExitStatus run_retry(const Invocation *invocation);
+ExitStatus run_release(const Invocation *invocation);
 ExitStatus run_format(const Invocation *invocation);
 ExitStatus run_forget(const Invocation *invocation);
 

@@ -35,7 +35,7 @@ bool reply_has_code(const json_t *reply, const char *code)
 /* Editors jump to a line that starts with "FILE:LINE: ", so those get no prefix. */
 static bool starts_with_place(const char *line)
 {
-    const char *colon = line + strcspn(line, ": ");
+    const char *colon = strchrnul(line, ':');
     size_t digits = *colon == ':' ? strspn(colon + 1, G_CSET_DIGITS) : 0;
 
     return digits > 0 && colon[digits + 1] == ':';

@@ -28,7 +28,8 @@ static void add_state(Table *table, const json_t *status)
 {
     size_t problems = json_array_size(json_object_get(status, "problems"));
     bool converged = get_flag(status, "converged");
-    const char *state = converged ? "converged" : "converging";
+    const char *unsettled = problems > 0 ? "not converged" : "converging";
+    const char *state = converged ? "converged" : unsettled;
 
     if (!get_flag(status, "synced"))
         state = "not synced";

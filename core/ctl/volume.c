@@ -42,6 +42,11 @@ ExitStatus run_retry(const Invocation *invocation)
     return act(invocation, "whatever failed is being tried again");
 }
 
+ExitStatus run_release(const Invocation *invocation)
+{
+    return act(invocation, "available to claims");
+}
+
 ExitStatus run_forget(const Invocation *invocation)
 {
     return act(invocation, "its storage is forgotten; nothing was erased");
