@@ -59,7 +59,7 @@ setup() {
 }
 
 teardown() {
-    local result=0 pid device devices
+    local result=0 pid device
 
     [[ -n ${T:-} ]] || return 0
     cd /
@@ -68,8 +68,7 @@ teardown() {
         end_process "$pid"
     done
     if [[ ${BERTH_TEST_PID:-} == "$$" ]]; then
-        devices=$(loops)
-        for device in $devices; do
+        for device in $(loops); do
             blockdev --setrw "$device" || result=1 # the flag would outlast the attachment
         done
         drop_mounts_and_loops || result=1
@@ -249,13 +248,16 @@ loops() {
     grep -lsF "$T/" /sys/block/loop*/loop/backing_file | cut -d / -f 4 | sed 's|^|/dev/|'
 }
 
+# A device that is detached while mounted goes with its last mount. In the other order it might go
+# by itself, and its number be another test's by the time it is detached.
 drop_mounts_and_loops() {
-    local devices
-
-    devices=$(loops)
+    loops | xargs -r losetup -d
     mounts | tac | xargs -r -n 1 umount --lazy 2>/dev/null || true # some go by propagation
-    xargs -r losetup -d <<<"$devices"
-    equal "$(mounts)" ""
+    eventually is_bare
+}
+
+is_bare() {
+    equal "$(mounts)$(loops)" ""
 }
 
 # Gives the test an empty stand-in for a folder of the machine.
@@ -360,8 +362,7 @@ refuses_writes() {
 }
 
 nothing_left() {
-    equal "$(mounts)" "" && equal "$(loops)" "" &&
-        equal "$(find "$T/mnt" "$T"/run/{workloads,volumes}/* 2>/dev/null)" ""
+    is_bare && equal "$(find "$T/mnt" "$T"/run/{workloads,volumes}/* 2>/dev/null)" ""
 }
 
 # grows_online FS MEBIBYTES: a claim doubles while a process writes to it.

@@ -147,7 +147,7 @@ END
         crash
         start
         equal "$(ls pool)" ""
-        equal "$(loops)$(mounts)" ""
+        is_bare
     done
 }
 
@@ -160,7 +160,7 @@ END
     config <<<"volumes = ( $(folder absent "$(at absent)") );"
     exits 1 timeout 30 berthd "${DAEMON_OPTIONS[@]}" --once
     says "$T/absent does not exist"
-    equal "$(mounts)$(loops)" ""
+    is_bare
 }
 
 @test "a second daemon on the same folders is refused" {
