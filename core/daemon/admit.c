@@ -68,8 +68,7 @@ static void read_objects(Task *task)
 }
 
 /* A size that was asked for and never reached may be taken back. */
-static void check_shrinking(const World *world, Change *change, const Edit *edit,
-                            Problems *problems)
+static void check_shrinking(const World *world, const Edit *edit, Problems *problems)
 {
     const Spec *spec = edit->after;
     const Spec *binding = catalog_binding_of(world->catalog, spec->name);
@@ -80,7 +79,6 @@ static void check_shrinking(const World *world, Change *change, const Edit *edit
         (spec->kind == KIND_VOLUME && g_strcmp0(spec->storage, volume->storage->key) != 0))
         return;
 
-    bool provisioned = volume->spec->origin == ORIGIN_PROVISIONED;
     uint64_t actual = volume->storage->size != 0 ? volume->storage->size
                       : spec->kind == KIND_CLAIM ? edit->before->size
                                                  : 0;
@@ -92,12 +90,6 @@ static void check_shrinking(const World *world, Change *change, const Edit *edit
                      "%s \"%s\": it cannot shrink from %s to %s; keep its size, or move the data "
                      "to a smaller one",
                      kind_names[spec->kind], spec->name, has, asked);
-    } else if (provisioned && spec->kind == KIND_CLAIM) {
-        g_autoptr(Spec) smaller =
-            spec_copy(catalog_find(world->catalog, KIND_VOLUME, volume->name));
-
-        smaller->size = spec->size;
-        change_put(change, smaller);
     }
 }
 
@@ -120,12 +112,12 @@ static void validate(const Admission *admission, Change *change)
             .deleting = admission->intent == INTENT_DELETE,
         },
         admission->problems);
-    for (guint i = 0, count = change->edits->len; i < count; i++) {
-        const Edit *edit = change->edits->pdata[i];
+    FOR_EACH(const Edit, edit, change->edits) {
 
         if (edit->before != NULL && edit->after != NULL && edit->after->kind != KIND_CLASS &&
-            edit->after->size != 0 && edit->after->size < edit->before->size)
-            check_shrinking(daemon->world, change, edit, admission->problems);
+            !spec_is_provisioned(edit->after) && edit->after->size != 0 &&
+            edit->after->size < edit->before->size)
+            check_shrinking(daemon->world, edit, admission->problems);
     }
 }
 

@@ -125,7 +125,8 @@ static void run_check(Timer *timer)
 /* With `unsaved`, the journal could not take the step, so it is not carried out. */
 static void launch(Daemon *daemon, Step *step, const GError *unsaved)
 {
-    const char *driver = step->spec->served_by;
+    /* Folders that a reboot left behind may be all there is of a volume. */
+    const char *driver = step->spec != NULL ? step->spec->served_by : NULL;
 
     if (unsaved != NULL && step_is_journalled(step->kind)) {
         step->result.outcome = OUTCOME_TRY_AGAIN;

@@ -343,13 +343,19 @@ json_t *change_to_json(const Change *change)
         bool built_in = spec->origin == ORIGIN_BUILT_IN &&
                         (edit->before == NULL || edit->before->origin == ORIGIN_BUILT_IN);
 
-        if ((spec->kind == KIND_BINDING && !reclaims) || spec_is_provisioned(spec) || built_in)
+        bool offered = spec->kind == KIND_BINDING && edit->after == NULL && change->edits->len == 1;
+
+        if ((spec->kind == KIND_BINDING && !reclaims && !offered) || spec_is_provisioned(spec) ||
+            built_in)
             continue;
 
         json_t *entry = json_object();
-        put_text(entry, "kind", kind_names[reclaims ? KIND_VOLUME : spec->kind]);
+        put_text(entry, "kind", kind_names[reclaims || offered ? KIND_VOLUME : spec->kind]);
         put_text(entry, "name", spec->name);
-        put_text(entry, "action", reclaims ? reclaim_names[spec->reclaim] : action_of(edit));
+        put_text(entry, "action",
+                 offered    ? "release"
+                 : reclaims ? reclaim_names[spec->reclaim]
+                            : action_of(edit));
         if (!reclaims && edit->before != NULL && edit->after != NULL)
             put_json(entry, "keys", spec_differences(edit->before, edit->after));
         push_json(changes, entry);

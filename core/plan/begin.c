@@ -69,7 +69,6 @@ static void begin_format(World *world, Step *step)
     FormatHistory *history = &storage->history;
     const char *device = get_text(step->facts, "berth.identity");
 
-    step->forced = step->volume->errand == ERRAND_FORMAT;
     if (history->state != FORMAT_BEGUN)
         make_uuid(world->random, history->uuid, sizeof history->uuid);
     history->state = FORMAT_BEGUN;
@@ -97,6 +96,7 @@ static Step *copy_state(const World *world, Volume *volume, Plan plan, int64_t n
         .started = now,
         .spec = spec_ref(volume_current(volume)),
         .size = volume->size,
+        .forced = volume->errand == ERRAND_FORMAT,
         .dead = volume->replacing || volume->health == HEALTH_UNREACHABLE ||
                 volume->health == HEALTH_HUNG,
     };

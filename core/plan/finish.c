@@ -75,7 +75,9 @@ static void back_off(const Entry *entry)
     failure->count++;
     failure->retry_at = entry->now + (int64_t)((double)wait_ms * 1000 * jitter);
     if (entry->volume->errand != ERRAND_NONE) {
-        abandon_errand(entry);
+        /* A step that began before the order to format was given says nothing about that. */
+        if (entry->volume->errand != ERRAND_FORMAT || entry->step->forced)
+            abandon_errand(entry);
         failure->retry_at = entry->now;
     }
 }

@@ -101,8 +101,8 @@ typedef struct Step {
 
     FormatHistory history;
     char uuid[40]; /* for the new filesystem */
-    bool forced;
-    bool walk; /* count what a folder holds */
+    bool forced;   /* it is on the way to a format that the admin ordered */
+    bool walk;     /* count what a folder holds */
 
     StepResult result;
 } Step;
