@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The interface between Berth and a storage driver. berth-driver(3) is the manual.
+ * The interface between Berth and a storage driver. The manual is drivers.md, which is installed
+ * with the examples in Berth's documentation folder, share/doc/berth.
  *
  * A driver is a shared object that fills in one struct berth_driver, names it in BERTH_DRIVER(),
  * and links nothing of Berth's: every service is reached through the table `berth`.

@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A folder plays the array:
+ *
+ *   password        what it accepts
+ *   LUN.img         a LUN
+ *   LUN@HOST        a link to the image, while the LUN is mapped to that host
+ */
+#include "array-api.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Arrays allocate in extents, which is why a driver reports the size that it really got. */
+enum { EXTENT = 4 << 20, LONGEST_PASSWORD = 256 };
+
+const char *api_image(berth_call *call, const char *lun)
+{
+    const char *address = berth->text(berth->settings(call), "address");
+
+    return address != NULL ? berth->print(call, "%s/%s.img", address, lun) : NULL;
+}
+
+static const char *mapping(const Session *session, const char *lun, const char *host)
+{
+    return berth->print(session->call, "%s/%s@%s", session->address, lun, host);
+}
+
+/* Returns an errno. */
+static int read_line(const char *file, char *line, size_t size)
+{
+    int fd = open(file, O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return errno;
+    int error = read(fd, line, size - 1) < 0 ? errno : 0;
+    close(fd);
+    line[strcspn(line, "\n")] = '\0';
+    return error;
+}
+
+berth_status api_log_in(berth_call *call, Session *session)
+{
+    const char *address = berth->text(berth->settings(call), "address");
+    const char *password = NULL;
+    char accepted[LONGEST_PASSWORD] = "";
+
+    berth_status status = berth->secret(call, berth->settings(call), "password_file", &password);
+    if (status != BERTH_DONE)
+        return status;
+    /* Required settings are checked only if `drivers` has an entry for the driver. */
+    if (address == NULL || password == NULL)
+        return berth->fail(call, BERTH_FAILED | BERTH_INVALID,
+                           "the array driver needs the settings address and password_file");
+    /* Not BERTH_NOT_FOUND: an array that does not answer says nothing about its LUNs. */
+    if (read_line(berth->print(call, "%s/password", address), accepted, sizeof accepted) != 0)
+        return berth->fail(call, BERTH_TRY_AGAIN, "the array at %s does not answer", address);
+    /* Like many a real one, it quotes what it was sent. The host blanks that out. */
+    if (strcmp(accepted, password) != 0)
+        return berth->fail(call, BERTH_FAILED | BERTH_DENIED,
+                           "the array at %s refuses the password \"%s\"", address, password);
+    *session = (Session){call, address};
+    return BERTH_DONE;
+}
+
+static berth_status fit(const Session *session, const char *lun, int flags, uint64_t *bytes)
+{
+    off_t wanted = (off_t)((*bytes + EXTENT - 1) / EXTENT * EXTENT);
+    int fd = open(api_image(session->call, lun), O_WRONLY | O_CLOEXEC | flags, 0600);
+    struct stat found = {0};
+
+    if (fd < 0)
+        return berth->fail_errno(session->call, errno, "cannot open LUN %s", lun);
+    bool fits = fstat(fd, &found) == 0 && (found.st_size >= wanted || ftruncate(fd, wanted) == 0) &&
+                fsync(fd) == 0;
+    int error = errno;
+    close(fd);
+    if (!fits) /* the image may have been made by now */
+        return BERTH_UNCERTAIN |
+               BERTH_REASON(berth->fail_errno(session->call, error, "cannot size LUN %s", lun));
+    *bytes = (uint64_t)(found.st_size > wanted ? found.st_size : wanted);
+    return BERTH_DONE;
+}
+
+berth_status api_create(const Session *session, const char *lun, uint64_t *bytes, bool *existed)
+{
+    struct stat found;
+
+    /* An empty image is the first half of an interrupted call. */
+    *existed = stat(api_image(session->call, lun), &found) == 0 && found.st_size > 0;
+    if (!*existed)
+        return fit(session, lun, O_CREAT, bytes);
+    *bytes = (uint64_t)found.st_size;
+    return BERTH_DONE;
+}
+
+berth_status api_grow(const Session *session, const char *lun, uint64_t *bytes)
+{
+    return fit(session, lun, 0, bytes);
+}
+
+berth_status api_delete(const Session *session, const char *lun)
+{
+    berth_call *call = session->call;
+    const char *prefix = berth->print(call, "%s@", lun);
+    const char *host = NULL;
+    DIR *listing = opendir(session->address);
+
+    if (listing == NULL)
+        return berth->fail(call, BERTH_TRY_AGAIN, "the array does not list its mappings");
+    for (const struct dirent *entry = readdir(listing); entry != NULL; entry = readdir(listing)) {
+        if (strncmp(entry->d_name, prefix, strlen(prefix)) == 0)
+            host = berth->print(call, "%s", entry->d_name + strlen(prefix));
+    }
+    closedir(listing);
+    if (host != NULL)
+        return berth->fail(call, BERTH_FAILED | BERTH_IN_USE, "LUN %s is mapped to %s", lun, host);
+    if (unlink(api_image(call, lun)) < 0 && errno != ENOENT)
+        return berth->fail_errno(call, errno, "cannot delete LUN %s", lun);
+    return BERTH_DONE;
+}
+
+berth_status api_map(const Session *session, const char *lun, const char *host,
+                     const char *initiator, const char **export)
+{
+    const char *image = api_image(session->call, lun);
+    const char *link = mapping(session, lun, host);
+
+    if (access(image, F_OK) < 0 || (symlink(image, link) < 0 && errno != EEXIST))
+        return berth->fail_errno(session->call, errno, "cannot map LUN %s", lun);
+    berth->log(session->call, BERTH_LOG_INFO, "LUN %s is mapped to %s", lun, initiator);
+    *export = link;
+    return BERTH_DONE;
+}
+
+berth_status api_unmap(const Session *session, const char *lun, const char *host)
+{
+    if (unlink(mapping(session, lun, host)) < 0 && errno != ENOENT)
+        return berth->fail_errno(session->call, errno, "cannot unmap LUN %s", lun);
+    return BERTH_DONE;
+}
+
+berth_status api_is_mapped(const Session *session, const char *lun, const char *host)
+{
+    struct stat found;
+
+    if (lstat(mapping(session, lun, host), &found) < 0)
+        return berth->fail_errno(session->call, errno, "no mapping of LUN %s to %s", lun, host);
+    return BERTH_DONE;
+}

@@ -1,0 +1,398 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The interface between Berth and a storage driver. The manual is drivers.md, which is installed
+ * with the examples in Berth's documentation folder, share/doc/berth.
+ *
+ * A driver is a shared object that fills in one struct berth_driver, names it in BERTH_DRIVER(),
+ * and links nothing of Berth's: every service is reached through the table `berth`.
+ *
+ * Every struct starts with its size and grows only at its end, so a driver built on this header
+ * loads in every later Berth. A callback that is NULL, or lies past `size`, is unsupported.
+ */
+#ifndef BERTH_DRIVER_H
+#define BERTH_DRIVER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+#define BERTH_LINKAGE extern "C"
+extern "C" {
+#else
+#define BERTH_LINKAGE
+#endif
+
+#define BERTH_PRINTF(text, first) __attribute__((__format__(__printf__, text, first)))
+
+/* Whether the struct at `pointer`, of type `struct type`, is long enough to have `member`. */
+#define BERTH_HAS(type, pointer, member)                                                           \
+    ((pointer)->size >= offsetof(struct type, member) + sizeof(((struct type *)0)->member))
+
+/* ---- Statuses: one outcome, or-ed with at most one reason ---------------------------------- */
+
+typedef uint32_t berth_status;
+
+#define BERTH_DONE 0U      /* done, now or by an earlier call */
+#define BERTH_FAILED 1U    /* not done, and nothing was left behind */
+#define BERTH_TRY_AGAIN 2U /* nothing changed; the cause is expected to pass */
+#define BERTH_UNCERTAIN 3U /* may be done in part; it will be redone or undone */
+#define BERTH_OUTCOME(status) ((status)&0xffU)
+
+#define BERTH_NOT_FOUND 0x100U /* the storage is not there */
+#define BERTH_EXISTS 0x200U
+#define BERTH_IN_USE 0x300U
+#define BERTH_NO_SPACE 0x400U
+#define BERTH_DENIED 0x500U
+#define BERTH_UNSUPPORTED 0x600U
+#define BERTH_INVALID 0x700U /* the configuration is wrong */
+#define BERTH_REASON(status) ((status)&0xff00U)
+
+/* One call into the driver: its deadline, message and results. Valid until the callback returns. */
+typedef struct berth_call berth_call;
+
+/* A read-only set of keys and values: settings, params, facts or memory. Never NULL. */
+typedef struct berth_values berth_values;
+
+/* ---- Declared settings and params ---------------------------------------------------------- */
+
+#define BERTH_TEXT 1U        /* read with text() */
+#define BERTH_NUMBER 2U      /* a whole number, zero or more; read with number() */
+#define BERTH_FLAG 3U        /* true or false; number() gives 1 or 0 */
+#define BERTH_SIZE 4U        /* "10GiB"; number() gives bytes */
+#define BERTH_DURATION 5U    /* "30s"; number() gives milliseconds */
+#define BERTH_PATH 6U        /* absolute, without "..", "//" or a last slash; read with text() */
+#define BERTH_LIST 7U        /* of texts; read with item() */
+#define BERTH_CHOICE 8U      /* one of `choices`; read with text() */
+#define BERTH_SECRET_FILE 9U /* a path; secret() gives what the file holds */
+
+#define BERTH_REQUIRED 0x1U
+#define BERTH_CHANGEABLE 0x2U /* a class param that the class's existing volumes follow */
+#define BERTH_SOURCE 0x4U /* a path on this node where the data lives; mounts above it go first */
+
+struct berth_param {
+    uint32_t size; /* also the stride of the array; 0 ends it */
+    uint32_t type;
+    uint64_t flags;
+    const char *name;
+    const char *fallback; /* the default as an admin would write it, without quotes; or NULL */
+    const char *help;
+    const char *choices; /* for BERTH_CHOICE: "tcp|rdma" */
+};
+
+/* clang-format off */
+#define BERTH_PARAM(name, type, flags, fallback, help) \
+    {sizeof(struct berth_param), type, flags, name, fallback, help, NULL}
+#define BERTH_PARAM_CHOICE(name, choices, flags, fallback, help) \
+    {sizeof(struct berth_param), BERTH_CHOICE, flags, name, fallback, help, choices}
+#define BERTH_PARAMS_END {0, 0, 0, NULL, NULL, NULL, NULL}
+
+/* Among a driver's settings, these two set the deadline of recycle(): the larger one counts. */
+#define BERTH_RECYCLE_SETTINGS(minimum) \
+    BERTH_PARAM("recycle_min_time", BERTH_DURATION, 0, minimum, "least time to allow a recycle"), \
+    BERTH_PARAM("recycle_time_per_gib", BERTH_DURATION, 0, "30s", "time to allow for each GiB")
+/* clang-format on */
+
+/* ---- Volumes and requests ------------------------------------------------------------------ */
+
+#define BERTH_ONE_NODE 0x1U
+#define BERTH_ONE_WORKLOAD 0x2U
+#define BERTH_MANY_READERS 0x4U
+#define BERTH_MANY_NODES 0x8U
+
+#define BERTH_VOLUME_READ_ONLY 0x1U   /* open and mount it so that nothing can be written */
+#define BERTH_VOLUME_BLOCK 0x2U       /* the workload gets the device itself */
+#define BERTH_VOLUME_PROVISIONED 0x4U /* it came from provision() */
+#define BERTH_VOLUME_CLASS 0x8U       /* `params` are a class's: can_support() and provision() */
+
+#define BERTH_UNSET 0xffffffffU /* in root_uid, root_gid and root_mode */
+
+/* A volume's specification. It and its strings are valid until the callback returns. */
+struct berth_volume {
+    uint32_t size;
+    uint32_t access; /* one access mode */
+    uint64_t flags;  /* BERTH_VOLUME_* */
+    uint64_t bytes;  /* the size asked for; 0 if none was */
+    const char *name;
+    const char *type;
+    const berth_values *params;
+    const berth_values *memory; /* what remember() has kept for this storage */
+    const char *mount_options;  /* comma-separated, in the order written; "" if none */
+    const char *tag; /* 32 hex digits, fixed for this storage and daemon: mark what you make */
+    uint32_t root_uid, root_gid, root_mode; /* for a root folder that the driver creates */
+    uint32_t reserved;
+};
+
+/* The argument of every operation on a volume. */
+struct berth_request {
+    uint32_t size;
+    uint32_t reserved;
+    const struct berth_volume *volume;
+    /*
+     * The results of node_info, attach, open_device and set_up, as far as they were journalled.
+     * After a crash the interrupted call's own results are missing: undo must work without them.
+     */
+    const berth_values *facts;
+    const char *node;   /* the node that the operation is for */
+    uint64_t epoch;     /* rises with each new controller; 0 on a machine of its own */
+    const char *target; /* the folder that a mounter mounts on */
+};
+
+/* Results that Berth itself reads. Keys that start with "berth." are reserved. */
+#define BERTH_KEY_ID "berth.id"             /* text from volume_id: equal ids are one storage */
+#define BERTH_KEY_DEVICE "berth.device"     /* text from open_device: the block device's path */
+#define BERTH_KEY_IDENTITY "berth.identity" /* text from open_device, optional: a WWID or such */
+#define BERTH_KEY_PATH "berth.path"         /* text from set_up, with BERTH_MOUNTER_EXISTING_PATH */
+#define BERTH_KEY_BYTES "berth.bytes"       /* number from provision and expand: the real size */
+#define BERTH_KEY_EXISTED "berth.existed"   /* number from provision: 1 if it was there already */
+
+/* ---- Mounters and attachers ---------------------------------------------------------------- */
+
+#define BERTH_MOUNTER_READ_ONLY 0x1U     /* every workload gets it read-only */
+#define BERTH_MOUNTER_MANAGED 0x2U       /* Berth may set its files' group for `fs_group` */
+#define BERTH_MOUNTER_SELINUX 0x4U       /* it takes a context= mount option */
+#define BERTH_MOUNTER_EXISTING_PATH 0x8U /* set_up mounts nothing and gives BERTH_KEY_PATH */
+
+/* Makes a volume's files appear, once per node. To carry state, embed it as a first member. */
+struct berth_mounter {
+    uint32_t size;
+    uint32_t attributes; /* BERTH_MOUNTER_* */
+    berth_status (*set_up)(const struct berth_mounter *self, berth_call *call,
+                           const struct berth_request *request);
+    berth_status (*tear_down)(const struct berth_mounter *self, berth_call *call,
+                              const struct berth_request *request);
+    void (*destroy)(const struct berth_mounter *self);
+};
+
+/* Makes a volume's device appear. A step that the storage has no use for is left NULL. */
+struct berth_attacher {
+    uint32_t size;
+    uint32_t reserved;
+    /* On the controller. is_attached answers BERTH_DONE or BERTH_FAILED | BERTH_NOT_FOUND. */
+    berth_status (*attach)(const struct berth_attacher *self, berth_call *call,
+                           const struct berth_request *request);
+    berth_status (*detach)(const struct berth_attacher *self, berth_call *call,
+                           const struct berth_request *request);
+    berth_status (*is_attached)(const struct berth_attacher *self, berth_call *call,
+                                const struct berth_request *request);
+    /* On the node. fence shuts every other node out, and runs between open and stage. */
+    berth_status (*open_device)(const struct berth_attacher *self, berth_call *call,
+                                const struct berth_request *request);
+    berth_status (*refresh_device)(const struct berth_attacher *self, berth_call *call,
+                                   const struct berth_request *request);
+    berth_status (*fence)(const struct berth_attacher *self, berth_call *call,
+                          const struct berth_request *request);
+    berth_status (*close_device)(const struct berth_attacher *self, berth_call *call,
+                                 const struct berth_request *request);
+    void (*destroy)(const struct berth_attacher *self);
+};
+
+/* ---- Usage, health and events -------------------------------------------------------------- */
+
+/* Zeroed by Berth, filled in by usage(). */
+struct berth_usage {
+    uint32_t size;
+    uint32_t reserved;
+    uint64_t capacity, used, available; /* bytes */
+    uint64_t inodes, inodes_used;
+};
+
+#define BERTH_HEALTHY 0U
+#define BERTH_DEGRADED 1U    /* it works, but needs attention */
+#define BERTH_UNREACHABLE 2U /* it does not answer, and may come back */
+#define BERTH_STALE 3U       /* the mount will never work again: Berth replaces it */
+#define BERTH_MISSING 4U     /* the storage behind it is gone */
+
+#define BERTH_EVENT_RESET 0U /* forget all: one event follows for each volume that is not down */
+#define BERTH_EVENT_UP 1U    /* the volume is staged on this node */
+#define BERTH_EVENT_DOWN 2U  /* it no longer is */
+
+struct berth_event {
+    uint32_t size;
+    uint32_t type; /* ignore a type that you do not know */
+    uint64_t number;
+    const char *volume; /* NULL in BERTH_EVENT_RESET */
+};
+
+/* ---- The driver's table -------------------------------------------------------------------- */
+
+#define BERTH_THREADS_SERIAL 0U   /* one call at a time */
+#define BERTH_THREADS_PARALLEL 1U /* calls at once, but never two for one volume */
+#define BERTH_THREADS_PROCESS 2U  /* as parallel, each in a new process, killed at its deadline */
+
+#define BERTH_DRIVER_EPHEMERAL 0x1U     /* data does not outlive tear_down */
+#define BERTH_DRIVER_NETWORK 0x2U       /* the storage is reached over a network, or through FUSE */
+#define BERTH_DRIVER_MOUNT_OPTIONS 0x4U /* its mounter uses `mount_options` */
+#define BERTH_DRIVER_ENFORCES_SIZE 0x8U /* its mounter keeps a volume within `bytes` */
+
+struct berth_driver {
+    uint32_t size;
+    uint32_t threads;  /* BERTH_THREADS_* */
+    uint64_t features; /* bits that the host's `features` must have; none is defined yet */
+    uint64_t flags;    /* BERTH_DRIVER_* */
+    uint64_t access;   /* the access modes allowed; 0 is BERTH_ONE_NODE | BERTH_ONE_WORKLOAD */
+    const char *name;
+    const char *version;
+    const char *summary;
+    const char *const *types; /* those it serves, ending in NULL; if NULL, its name */
+    const struct berth_param *settings;
+    const struct berth_param *class_params;
+    const struct berth_param *volume_params;
+
+    /* Once per process, before any operation but can_support and volume_id; again if it failed. */
+    berth_status (*init)(berth_call *call);
+
+    /*
+     * These two do no I/O, and run at any time, even without root. can_support is asked about
+     * volumes and classes of the driver's types whose params are valid. It answers BERTH_DONE,
+     * BERTH_FAILED | BERTH_UNSUPPORTED to leave one to another driver, or BERTH_FAILED |
+     * BERTH_INVALID to reject it. If NULL, all are supported.
+     */
+    berth_status (*can_support)(berth_call *call, const struct berth_volume *volume);
+    berth_status (*volume_id)(berth_call *call, const struct berth_volume *volume);
+
+    /* At least one. The object is made anew for each operation, and may be a static constant. */
+    berth_status (*new_mounter)(berth_call *call, const struct berth_volume *volume,
+                                const struct berth_mounter **mounter);
+    berth_status (*new_attacher)(berth_call *call, const struct berth_volume *volume,
+                                 const struct berth_attacher **attacher);
+
+    /* provision's results are the new volume's params, BERTH_KEY_BYTES and BERTH_KEY_EXISTED. */
+    berth_status (*provision)(berth_call *call, const struct berth_request *request);
+    berth_status (*delete_volume)(berth_call *call, const struct berth_request *request);
+    /* Leaves a folder empty, or a device all zeroes. The volume is down when it is called. */
+    berth_status (*recycle)(berth_call *call, const struct berth_request *request);
+    /* Grows the storage to at least `bytes`, and never shrinks it. */
+    berth_status (*expand)(berth_call *call, const struct berth_request *request);
+
+    /* Its results tell attach who this node is. */
+    berth_status (*node_info)(berth_call *call);
+    berth_status (*usage)(berth_call *call, const struct berth_request *request,
+                          struct berth_usage *usage);
+    /* Gives its finding through health(); without that, BERTH_DONE means healthy. */
+    berth_status (*check_health)(berth_call *call, const struct berth_request *request);
+    /* Hears, in order, what became of the driver's volumes. Not with BERTH_THREADS_PROCESS. */
+    void (*notify)(berth_call *call, const struct berth_event *event);
+};
+
+/* ---- The host's table ---------------------------------------------------------------------- */
+
+#define BERTH_LOG_ERROR 0U
+#define BERTH_LOG_WARNING 1U
+#define BERTH_LOG_INFO 2U
+#define BERTH_LOG_DEBUG 3U
+
+#define BERTH_UNMOUNT_DEAD 0x1U /* the server is gone: go on to force, then to detach */
+
+/* A program to run. No shell is involved. */
+struct berth_command {
+    uint32_t size;
+    uint32_t timeout_ms;            /* 0, or a limit shorter than the call's deadline */
+    const char *const *arguments;   /* ending in NULL; the first is looked up in PATH and sbin */
+    const char *const *environment; /* "NAME=value", ending in NULL, added to PATH and LC_ALL */
+    const char *input;              /* its standard input: the way to hand it a secret */
+};
+
+struct berth_output {
+    uint32_t size; /* set by the caller */
+    int32_t exit_status;
+    const char *output; /* standard output, up to 1 MiB */
+    const char *errors; /* standard error, likewise */
+};
+
+/*
+ * Strings that a service returns belong to the call. A service that returns anything but
+ * BERTH_DONE has set the call's message, so its status can be returned as it is.
+ */
+struct berth_host {
+    uint32_t size;
+    uint32_t reserved;
+    uint64_t features;
+
+    /* The call. fail sets the message that the admin sees, and returns `status`. */
+    uint64_t (*time_left_ms)(const berth_call *call);
+    uint32_t (*cancelled)(const berth_call *call); /* also 1 past the deadline */
+    void (*log)(berth_call *call, uint32_t level, const char *format, ...) BERTH_PRINTF(3, 4);
+    void (*progress)(berth_call *call, uint64_t done, uint64_t total);
+    berth_status (*fail)(berth_call *call, berth_status status, const char *format, ...)
+        BERTH_PRINTF(3, 4);
+    /* Adds ": " and the text of `error`; returns BERTH_FAILED with the reason that fits it. */
+    berth_status (*fail_errno)(berth_call *call, int32_t error, const char *format, ...)
+        BERTH_PRINTF(3, 4);
+    const char *(*print)(berth_call *call, const char *format, ...)BERTH_PRINTF(2, 3);
+
+    /* Reading values. An absent key gives its default; else NULL or 0. */
+    const berth_values *(*settings)(const berth_call *call);
+    const char *(*text)(const berth_values *values, const char *key);
+    uint64_t (*number)(const berth_values *values, const char *key);
+    const char *(*item)(const berth_values *values, const char *key, uint32_t index);
+    /* Reads the file anew, less its last line break. Messages and logs never show the secret. */
+    berth_status (*secret)(berth_call *call, const berth_values *values, const char *key,
+                           const char **secret);
+
+    /* Results. They are journalled, so they hold no secret. */
+    void (*set_text)(berth_call *call, const char *key, const char *text);
+    void (*set_number)(berth_call *call, const char *key, uint64_t number);
+    void (*add_item)(berth_call *call, const char *key, const char *text);
+    void (*health)(berth_call *call, uint32_t health, const char *format, ...) BERTH_PRINTF(3, 4);
+    /* Keeps `text` in the storage's `memory` across teardowns and reboots; NULL drops it. */
+    void (*remember)(berth_call *call, const char *key, const char *text);
+
+    /* BERTH_DONE if the program exited, whatever its status; killed at the deadline. */
+    berth_status (*run)(berth_call *call, const struct berth_command *command,
+                        struct berth_output *output);
+    /* Starts a program that outlives driver and daemon, and waits until it has mounted `target`. */
+    berth_status (*start_helper)(berth_call *call, const struct berth_command *command,
+                                 const char *target);
+
+    /* Idempotent: mount never stacks, and unmount is done where nothing is mounted. */
+    berth_status (*mount)(berth_call *call, const char *source, const char *target,
+                          const char *type, const char *options);
+    berth_status (*unmount)(berth_call *call, const char *target, uint32_t flags);
+    berth_status (*is_mounted)(berth_call *call, const char *target, uint32_t *mounted);
+
+    /*
+     * Opens a folder that holds provisioned volumes; NULL is the driver's own, in the state
+     * folder. It is marked at first use, and is an error once it has lost the mark. The
+     * descriptor belongs to the call.
+     */
+    berth_status (*open_pool)(berth_call *call, const char *pool, int32_t *fd, const char **path);
+    /* Neither follows a link or enters a mount. empty_tree refuses system folders. */
+    berth_status (*empty_tree)(berth_call *call, int32_t folder);
+    berth_status (*remove_tree)(berth_call *call, int32_t parent, const char *name);
+
+    /* The driver's own records, on disk when write_record returns. NULL text is no record. */
+    berth_status (*read_record)(berth_call *call, const char *key, const char **text);
+    berth_status (*write_record)(berth_call *call, const char *key, const char *text);
+    /* Holds the driver's lock of that name, across threads and processes, until the call ends. */
+    berth_status (*lock)(berth_call *call, const char *name);
+
+    /* Asks Berth to look at the volume again, and to skip its back-off. For any thread. */
+    void (*reconcile)(const char *volume);
+};
+
+/* ---- The entry point ----------------------------------------------------------------------- */
+
+typedef const struct berth_driver *(*berth_driver_entry)(const struct berth_host *host);
+
+#ifndef BERTH_HOST
+/* The host's table, from the moment the driver is loaded. */
+extern __attribute__((__visibility__("hidden"))) const struct berth_host *berth;
+
+BERTH_LINKAGE __attribute__((__visibility__("default"))) const struct berth_driver *
+berth_driver_v1(const struct berth_host *host);
+
+/* Write this once, with no semicolon, after the driver's table. */
+#define BERTH_DRIVER(table)                                                                        \
+    const struct berth_host *berth;                                                                \
+    BERTH_LINKAGE const struct berth_driver *berth_driver_v1(const struct berth_host *host)        \
+    {                                                                                              \
+        berth = host;                                                                              \
+        return &(table);                                                                           \
+    }
+#endif
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
