@@ -2,6 +2,7 @@
 #include "daemon/admit.h"
 
 #include "config/files.h"
+#include "daemon/drivers.h"
 #include "daemon/engine.h"
 #include "daemon/waiters.h"
 #include "model/each.h"
@@ -277,6 +278,7 @@ static void finish_admission(Task *task)
     admission_free(admission);
     if (reload) {
         g_queue_pop_head(&daemon->reloads);
+        drivers_configure(daemon);
         if (!daemon->loaded)
             daemon_loaded(daemon);
         start_reload(daemon);

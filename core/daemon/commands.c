@@ -2,6 +2,7 @@
 #include "daemon/commands.h"
 
 #include "daemon/admit.h"
+#include "daemon/drivers.h"
 #include "daemon/engine.h"
 #include "daemon/queries.h"
 #include "daemon/waiters.h"
@@ -215,6 +216,7 @@ static const Command commands[] = {
     {"remount", command_remount, {"volume"}},
     {"format", command_format, {"volume"}},
     {"forget", command_forget, {"volume"}},
+    {"restart", drivers_restart, {"name"}},
     {"status", query_status, {NULL}},
     {"get", query_get, {"kind"}},
     {"describe", query_describe, {"kind", "name"}},

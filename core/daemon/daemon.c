@@ -4,6 +4,7 @@
 
 #include "daemon/admit.h"
 #include "daemon/commands.h"
+#include "daemon/drivers.h"
 #include "daemon/engine.h"
 #include "daemon/monitor.h"
 #include "daemon/status.h"
@@ -117,8 +118,10 @@ bool daemon_start(Daemon *daemon, const char *const *driver_dirs, GError **error
         (daemon->subscribers = listen_on(daemon, EVENTS_SOCKET, WIRE_PUB, error)) == NULL ||
         (daemon->monitor = monitor_new(daemon, error)) == NULL)
         return false;
+    registry_supervise(daemon->registry, daemon->run_dir, daemon->state_dir);
     event_log_add(daemon->events, "node", world_node_name(daemon->world), "started", false,
                   "berthd " PACKAGE_VERSION " has started");
+    drivers_listen(daemon);
     admit_reload(daemon, request_new(NULL, json_object()));
     return true;
 }
@@ -185,12 +188,13 @@ bool daemon_close(Daemon *daemon)
     g_clear_pointer(&daemon->journal, journal_close);
     if (!pool_is_idle(daemon->pool))
         return false;
+    registry_free(daemon->registry);
+    drivers_stop_listening();
     monitor_free(daemon->monitor);
     engine_clear(daemon);
     pool_free(daemon->pool);
     timers_free(daemon->timers);
     world_free(daemon->world);
-    registry_free(daemon->registry);
     event_log_free(daemon->events);
     json_decref(daemon->config_errors);
     return true;

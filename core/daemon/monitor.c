@@ -6,7 +6,6 @@
 #include "mount/fd.h"
 #include "mount/table.h"
 #include "plan/condition.h"
-#include "plugin/host.h"
 
 #include <errno.h>
 #include <glib-unix.h>
@@ -28,15 +27,6 @@ struct Monitor {
     int64_t took, rest_until;
     GHashTable *table, *previous;
 };
-
-/* A driver's wish to have a volume looked at. */
-typedef struct Wish {
-    Task task;
-    char *volume;
-} Wish;
-
-/* Drivers ask without a call, so without a context. */
-static Daemon *listening;
 
 static void read_table(Task *task)
 {
@@ -153,7 +143,7 @@ bool monitor_has_seen(const Monitor *monitor, uint64_t mark)
     return monitor->seen >= mark;
 }
 
-static void ask_health(World *world, Volume *volume)
+void monitor_ask_health(World *world, Volume *volume)
 {
     if (volume_is_staged(volume) && volume->measure == MEASURE_NONE) {
         volume->measure = MEASURE_QUICK;
@@ -166,31 +156,9 @@ static void check_health(Timer *timer)
     Daemon *daemon = CONTAINER_OF(timer, Monitor, health)->daemon;
 
     FOR_EACH_VALUE(Volume, volume, daemon->world->volumes)
-        ask_health(daemon->world, volume);
+        monitor_ask_health(daemon->world, volume);
     timer_set(daemon->timers, timer, g_get_monotonic_time() + HEALTH_SECONDS * G_TIME_SPAN_SECOND);
     engine_wake(daemon);
-}
-
-static void grant_wish(Task *task)
-{
-    Wish *wish = (Wish *)task;
-    Volume *volume = world_find_volume(listening->world, wish->volume);
-
-    if (volume != NULL) {
-        volume_retry(listening->world, volume);
-        ask_health(listening->world, volume);
-        engine_wake(listening);
-    }
-    g_free(wish->volume);
-    g_free(wish);
-}
-
-static void hear_wish(const char *volume)
-{
-    Wish *wish = g_new(Wish, 1);
-
-    *wish = (Wish){{.finish = grant_wish}, g_strdup(volume)};
-    pool_post(listening->pool, &wish->task);
 }
 
 Monitor *monitor_new(Daemon *daemon, GError **error)
@@ -208,8 +176,7 @@ Monitor *monitor_new(Daemon *daemon, GError **error)
     listen_for_changes(monitor);
     timer_set(daemon->timers, &monitor->health,
               g_get_monotonic_time() + HEALTH_SECONDS * G_TIME_SPAN_SECOND);
-    listening = daemon;
-    host_on_reconcile(hear_wish);
+
     return monitor;
 }
 
@@ -217,7 +184,7 @@ void monitor_free(Monitor *monitor)
 {
     if (monitor == NULL)
         return;
-    host_on_reconcile(NULL);
+
     g_clear_handle_id(&monitor->source, g_source_remove);
     timer_cancel(&monitor->look);
     timer_cancel(&monitor->health);

@@ -12,3 +12,6 @@ void monitor_free(Monitor *monitor);
 /* Has every change so far looked at without delay, and gives a mark for monitor_has_seen. */
 uint64_t monitor_hurry(Monitor *monitor);
 bool monitor_has_seen(const Monitor *monitor, uint64_t mark);
+
+/* Has the volume's health checked, if it is staged. */
+void monitor_ask_health(World *world, Volume *volume);

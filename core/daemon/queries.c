@@ -2,6 +2,7 @@
 #include "daemon/queries.h"
 
 #include "api/views.h"
+#include "daemon/drivers.h"
 #include "daemon/engine.h"
 #include "daemon/status.h"
 #include "daemon/waiters.h"
@@ -72,39 +73,13 @@ static void list_attachments(const Daemon *daemon, const char *name, GPtrArray *
     }
 }
 
-static json_t *view_driver(const char *name, const char *version, const char *file, bool isolated,
-                           const char *error)
-{
-    json_t *view = json_object();
-
-    put_text(view, "name", name);
-    put_text(view, "version", version);
-    put_text(view, "file", file);
-    put_text(view, "state", error == NULL ? "ready" : "failed");
-    put_flag(view, "isolated", isolated);
-    put_json(view, "pid", NULL);
-    put_text(view, "error", error);
-    return view;
-}
-
 static void list_drivers(const Daemon *daemon, const char *name, GPtrArray *views)
 {
-    g_autoptr(GPtrArray) drivers = registry_drivers(daemon->registry);
-    g_autoptr(json_t) failures = registry_failures(daemon->registry);
+    g_autoptr(json_t) drivers = drivers_view(daemon);
 
-    FOR_EACH(const Driver, driver, drivers) {
-        if (matches(name, driver->table.name))
-            g_ptr_array_add(views,
-                            view_driver(driver->table.name, driver->table.version, driver->file,
-                                        driver->table.threads == BERTH_THREADS_PROCESS, NULL));
-    }
-    for (size_t i = 0; i < json_array_size(failures); i++) {
-        const json_t *failure = json_array_get(failures, i);
-
-        if (matches(name, get_text(failure, "name")))
-            g_ptr_array_add(views,
-                            view_driver(get_text(failure, "name"), NULL, get_text(failure, "file"),
-                                        false, get_text(failure, "error")));
+    for (size_t i = 0; i < json_array_size(drivers); i++) {
+        if (matches(name, get_text(json_array_get(drivers, i), "name")))
+            g_ptr_array_add(views, json_incref(json_array_get(drivers, i)));
     }
 }
 

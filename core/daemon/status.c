@@ -2,6 +2,7 @@
 #include "daemon/status.h"
 
 #include "api/views.h"
+#include "daemon/drivers.h"
 #include "daemon/goals.h"
 #include "model/each.h"
 #include "model/text.h"
@@ -126,22 +127,27 @@ static void survey_claims(Survey *survey)
 static void survey_node(Survey *survey)
 {
     const Daemon *daemon = survey->daemon;
-    g_autoptr(GPtrArray) drivers = registry_drivers(daemon->registry);
-    g_autoptr(json_t) failures = registry_failures(daemon->registry);
+    g_autoptr(json_t) drivers = drivers_view(daemon);
+    unsigned ready = 0;
 
     for (size_t i = 0; i < json_array_size(daemon->config_errors); i++)
         add(survey->problems, "config", NULL,
             g_strconcat("refused, so the last good one is in force: ",
                         json_string_value(json_array_get(daemon->config_errors, i)), NULL));
     add(survey->problems, "journal", NULL, g_strdup(daemon->journal_error));
-    for (size_t i = 0; i < json_array_size(failures); i++) {
-        const json_t *failure = json_array_get(failures, i);
+    for (size_t i = 0; i < json_array_size(drivers); i++) {
+        const json_t *driver = json_array_get(drivers, i);
+        const char *name = get_text(driver, "name");
 
-        add(survey->problems, "driver", get_text(failure, "name"),
-            g_strconcat(get_text(failure, "file"), ": ", get_text(failure, "error"), NULL));
+        if (get_text(driver, "error") == NULL)
+            ready++;
+        else
+            add(survey->problems, "driver", name,
+                g_strconcat(get_text(driver, "file"), ": ", get_text(driver, "error"), NULL));
+        add(survey->notes, "driver", name, g_strdup(get_text(driver, "note")));
     }
-    put_number(survey->counts, "drivers", drivers->len + json_array_size(failures));
-    put_number(survey->counts, "drivers_ready", drivers->len);
+    put_number(survey->counts, "drivers", json_array_size(drivers));
+    put_number(survey->counts, "drivers_ready", ready);
 }
 
 static int by_subject(gconstpointer left, gconstpointer right)

@@ -131,11 +131,9 @@ static int launch(const Program *program, int output, int errors, pid_t *pid, GE
     return handle;
 }
 
-int program_start(const Program *program, int log, GError **error)
+int program_start(const Program *program, int log, pid_t *pid, GError **error)
 {
-    pid_t pid = 0;
-
-    return launch(program, log, log, &pid, error);
+    return launch(program, log, log, pid, error);
 }
 
 static bool ends_in_time(int handle, const Program *program, const Watch *watch)

@@ -5,6 +5,8 @@
 #include "model/error.h"
 #include "mount/watch.h"
 
+#include <sys/types.h>
+
 typedef struct Program {
     const char *const *arguments;
     const char *file;               /* to run; if NULL, the first argument is looked up */
@@ -34,4 +36,4 @@ bool program_check(const Program *program, const Watch *watch, GError **error);
 bool program_complain(const Program *program, const Output *output, GError **error);
 
 /* Starts a program in a session of its own, writing to `log`. Gives a pidfd; -1 on failure. */
-int program_start(const Program *program, int log, GError **error);
+int program_start(const Program *program, int log, pid_t *pid, GError **error);

@@ -6,7 +6,6 @@
 #include "mount/point.h"
 #include "plugin/measure.h"
 #include "plugin/params.h"
-#include "plugin/process.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -241,6 +240,8 @@ static berth_status dispatch(Call *call, const struct berth_request *request)
     case OP_TEAR_DOWN:
         return table->new_mounter != NULL ? call_mounter(call, request)
                                           : call_plain(call, NULL, request);
+    case OP_NOTIFY_RESET:
+        return notify(call, BERTH_EVENT_RESET);
     case OP_NOTIFY_UP:
     case OP_NOTIFY_DOWN:
         return notify(call, call->operation == OP_NOTIFY_UP ? BERTH_EVENT_UP : BERTH_EVENT_DOWN);
@@ -322,14 +323,4 @@ bool call_run_here(Call *call)
     settle(call, dispatch_in_turn(call, &request));
     release_held(call);
     return call->outcome == OUTCOME_DONE;
-}
-
-bool call_run(Call *call)
-{
-    const struct berth_driver *table = &call->driver->table;
-    bool apart = table->threads == BERTH_THREADS_PROCESS;
-
-    if (call->operation >= OP_NOTIFY_UP && (apart || table->notify == NULL))
-        return true;
-    return apart && call->operation > OP_VOLUME_ID ? process_run_call(call) : call_run_here(call);
 }

@@ -24,6 +24,7 @@ typedef enum Operation {
     OP_DELETE,
     OP_NOTIFY_UP,
     OP_NOTIFY_DOWN,
+    OP_NOTIFY_RESET,
 } Operation;
 
 typedef struct berth_call {
@@ -61,7 +62,7 @@ typedef struct berth_call {
  */
 bool call_run(Call *call);
 
-/* As call_run, but never in another process. */
+/* As call_run, but never in another process. The driver must be loaded. */
 bool call_run_here(Call *call);
 
 void call_clear(Call *call);

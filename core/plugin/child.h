@@ -2,7 +2,8 @@
 /* Drivers are tried, and some are called, in a new process of the running program. */
 #pragma once
 
-#include <stdbool.h>
+/* What such a child is called. Its arguments: the driver's file and, if it is to stay, a folder. */
+#define CHILD_NAME "berth-driver"
 
 /* Call first thing in main. If this process is such a child, it does its work and exits. */
 void driver_child_main(int argc, char **argv);

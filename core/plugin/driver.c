@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "plugin/driver.h"
 
+#include "model/each.h"
 #include "model/spec.h"
 #include "model/text.h"
 #include "plugin/host.h"
@@ -16,6 +17,9 @@ void driver_free(Driver *driver)
         return;
     for (ParamSet set = 0; set < PARAM_SET_COUNT; set++)
         params_clear(&driver->params[set]);
+    driver_free(driver->loaded);
+    json_decref(driver->description);
+    g_free(driver->types);
     g_mutex_clear(&driver->start_lock);
     g_mutex_clear(&driver->call_lock);
     g_free(driver->file);
@@ -58,6 +62,30 @@ static bool check_table(const struct berth_driver *table, GError **error)
     return true;
 }
 
+static uint32_t traits_of(const struct berth_driver *table)
+{
+    bool enforces = table->new_mounter == NULL || (table->flags & BERTH_DRIVER_ENFORCES_SIZE) != 0;
+
+    return (table->new_attacher != NULL ? TRAIT_ATTACHER : 0U) |
+           (table->new_mounter != NULL ? TRAIT_MOUNTER : 0U) |
+           (table->provision != NULL ? TRAIT_PROVISION : 0U) |
+           (table->delete_volume != NULL ? TRAIT_DELETE : 0U) |
+           (table->recycle != NULL ? TRAIT_RECYCLE : 0U) |
+           (table->expand != NULL ? TRAIT_EXPAND : 0U) |
+           ((table->flags & BERTH_DRIVER_NETWORK) != 0 ? TRAIT_NETWORK : 0U) |
+           (enforces ? TRAIT_ENFORCES_SIZE : 0U);
+}
+
+static Driver *driver_new(const char *file)
+{
+    Driver *driver = g_new0(Driver, 1);
+
+    driver->file = g_strdup(file);
+    g_mutex_init(&driver->start_lock);
+    g_mutex_init(&driver->call_lock);
+    return driver;
+}
+
 Driver *driver_load(const char *file, GError **error)
 {
     const struct berth_driver *given = open_table(file, error);
@@ -65,12 +93,12 @@ Driver *driver_load(const char *file, GError **error)
     if (given == NULL)
         return NULL;
 
-    g_autoptr(Driver) driver = g_new0(Driver, 1);
+    g_autoptr(Driver) driver = driver_new(file);
     const struct berth_driver *table = &driver->table;
-    driver->file = g_strdup(file);
-    g_mutex_init(&driver->start_lock);
-    g_mutex_init(&driver->call_lock);
     COPY_TABLE(&driver->table, given);
+    driver->traits = traits_of(table);
+    driver->judges = table->can_support != NULL || table->volume_id != NULL;
+    driver->listens = table->notify != NULL;
     if (table->access == 0)
         driver->table.access = BERTH_ONE_NODE | BERTH_ONE_WORKLOAD;
     if (!check_table(table, error) ||
@@ -89,15 +117,96 @@ bool driver_serves(const Driver *driver, const char *type)
 
 uint32_t driver_traits(const Driver *driver)
 {
-    const struct berth_driver *table = &driver->table;
-    bool enforces = table->new_mounter == NULL || (table->flags & BERTH_DRIVER_ENFORCES_SIZE) != 0;
+    return driver->traits;
+}
 
-    return (table->new_attacher != NULL ? TRAIT_ATTACHER : 0U) |
-           (table->new_mounter != NULL ? TRAIT_MOUNTER : 0U) |
-           (table->provision != NULL ? TRAIT_PROVISION : 0U) |
-           (table->delete_volume != NULL ? TRAIT_DELETE : 0U) |
-           (table->recycle != NULL ? TRAIT_RECYCLE : 0U) |
-           (table->expand != NULL ? TRAIT_EXPAND : 0U) |
-           ((table->flags & BERTH_DRIVER_NETWORK) != 0 ? TRAIT_NETWORK : 0U) |
-           (enforces ? TRAIT_ENFORCES_SIZE : 0U);
+static json_t *describe_params(const Params *params)
+{
+    json_t *list = json_array();
+
+    FOR_EACH(const struct berth_param, param, params->declared) {
+        json_t *entry = json_object();
+
+        put_number(entry, "type", param->type);
+        put_number(entry, "flags", param->flags);
+        put_text(entry, "name", param->name);
+        put_text(entry, "fallback", param->fallback);
+        put_text(entry, "help", param->help);
+        put_text(entry, "choices", param->choices);
+        push_json(list, entry);
+    }
+    return list;
+}
+
+json_t *driver_describe(const Driver *driver)
+{
+    const struct berth_driver *table = &driver->table;
+    json_t *description = json_object();
+    json_t *sets = json_array();
+
+    put_text(description, "name", table->name);
+    put_text(description, "version", table->version);
+    put_text(description, "summary", table->summary);
+    put_json(description, "types", table->types != NULL ? strv_to_json(table->types) : NULL);
+    put_number(description, "threads", table->threads);
+    put_number(description, "flags", table->flags);
+    put_number(description, "access", table->access);
+    put_number(description, "traits", driver->traits);
+    put_flag(description, "judges", driver->judges);
+    put_flag(description, "listens", driver->listens);
+    for (ParamSet set = 0; set < PARAM_SET_COUNT; set++)
+        push_json(sets, describe_params(&driver->params[set]));
+    put_json(description, "params", sets);
+    return description;
+}
+
+static bool read_params(Params *params, const json_t *list, GError **error)
+{
+    g_autofree struct berth_param *declared = g_new0(struct berth_param, json_array_size(list) + 1);
+
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *entry = json_array_get(list, i);
+
+        declared[i] = (struct berth_param){
+            .size = sizeof *declared,
+            .type = (uint32_t)get_number(entry, "type"),
+            .flags = get_number(entry, "flags"),
+            .name = get_text(entry, "name"),
+            .fallback = get_text(entry, "fallback"),
+            .help = get_text(entry, "help"),
+            .choices = get_text(entry, "choices"),
+        };
+    }
+    return params_declare(params, declared, error);
+}
+
+Driver *driver_from_description(const char *file, json_t *description, GError **error)
+{
+    g_autoptr(Driver) driver = driver_new(file);
+    const json_t *types = json_object_get(description, "types");
+
+    driver->description = json_incref(description);
+    if (json_is_array(types))
+        driver->types = g_new0(const char *, json_array_size(types) + 1);
+    for (size_t i = 0; i < json_array_size(types); i++)
+        driver->types[i] = json_string_value(json_array_get(types, i));
+    driver->table = (struct berth_driver){
+        .size = sizeof driver->table,
+        .threads = (uint32_t)get_number(description, "threads"),
+        .flags = get_number(description, "flags"),
+        .access = get_number(description, "access"),
+        .name = get_text(description, "name"),
+        .version = get_text(description, "version"),
+        .summary = get_text(description, "summary"),
+        .types = driver->types,
+    };
+    driver->traits = (uint32_t)get_number(description, "traits");
+    driver->judges = get_flag(description, "judges");
+    driver->listens = get_flag(description, "listens");
+    for (ParamSet set = 0; set < PARAM_SET_COUNT; set++) {
+        if (!read_params(&driver->params[set],
+                         json_array_get(json_object_get(description, "params"), set), error))
+            return NULL;
+    }
+    return g_steal_pointer(&driver);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A loaded driver. */
+/* A driver: its file loaded into this process, or only described by a child that loaded it. */
 #pragma once
 
 #include "model/error.h"
@@ -18,6 +18,16 @@ typedef struct Driver {
     char *file;
     struct berth_driver table; /* of full length: what the driver's lacks is zero */
     Params params[PARAM_SET_COUNT];
+    uint32_t traits;
+    bool judges;  /* it has can_support or volume_id */
+    bool listens; /* it has notify */
+
+    /* Only in one that is described, whose table has no callbacks. */
+    json_t *description;
+    const char **types;
+    struct Driver *loaded;       /* once it has been called in this process */
+    struct Isolation *isolation; /* not owned; NULL outside the daemon */
+
     GMutex start_lock;
     bool started;
     GMutex call_lock;
@@ -26,6 +36,11 @@ typedef struct Driver {
 
 /* Loads the file into this process, for good. */
 Driver *driver_load(const char *file, GError **error);
+
+/* All that the host needs to know of a loaded driver, short of calling it; and back. */
+json_t *driver_describe(const Driver *driver);
+Driver *driver_from_description(const char *file, json_t *description, GError **error);
+
 void driver_free(Driver *driver);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Driver, driver_free)
 

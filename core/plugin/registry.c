@@ -3,6 +3,8 @@
 
 #include "model/each.h"
 #include "model/text.h"
+#include "plugin/guard.h"
+#include "plugin/isolation.h"
 #include "plugin/process.h"
 
 #include <errno.h>
@@ -16,6 +18,9 @@ struct Registry {
     GMutex lock; /* for the two below */
     GPtrArray *drivers;
     json_t *failures;
+
+    char *run_dir, *state_dir; /* NULL outside the daemon */
+    GPtrArray *replaced;       /* drivers that a call may still be using */
 };
 
 Registry *registry_new(const char *const *folders)
@@ -34,15 +39,28 @@ Registry *registry_new(const char *const *folders)
     g_mutex_init(&registry->lock);
     registry->drivers = g_ptr_array_new();
     registry->failures = json_array();
+    registry->replaced = g_ptr_array_new_with_free_func((GDestroyNotify)driver_free);
     return registry;
+}
+
+void registry_supervise(Registry *registry, const char *run_dir, const char *state_dir)
+{
+    registry->run_dir = g_strdup(run_dir);
+    registry->state_dir = g_strdup(state_dir);
+    guard_install(state_dir);
 }
 
 void registry_free(Registry *registry)
 {
     if (registry == NULL)
         return;
-    FOR_EACH(Driver, driver, registry->drivers)
+    FOR_EACH(Driver, driver, registry->drivers) {
+        isolation_free(driver->isolation);
         driver_free(driver);
+    }
+    g_ptr_array_unref(registry->replaced);
+    g_free(registry->run_dir);
+    g_free(registry->state_dir);
     g_ptr_array_unref(registry->drivers);
     json_decref(registry->failures);
     g_mutex_clear(&registry->scan_lock);
@@ -92,7 +110,7 @@ static bool is_loaded(const Registry *registry, const char *file)
     return false;
 }
 
-static bool load(Registry *registry, const char *file, GError **error)
+static bool check_file(const char *file, GError **error)
 {
     struct stat found;
 
@@ -103,19 +121,59 @@ static bool load(Registry *registry, const char *file, GError **error)
     if ((found.st_mode & S_IWOTH) != 0)
         return error_set(error, REASON_DENIED, "it is writable by others; run chmod o-w on it");
 
-    g_autofree char *name = process_try_driver(file, error);
-    const Driver *first = name != NULL ? registry_find(registry, name) : NULL;
+    return true;
+}
+
+static bool load(Registry *registry, const char *file, GError **error)
+{
+    g_autoptr(Driver) driver =
+        check_file(file, error) ? process_describe_driver(file, error) : NULL;
+
+    if (driver == NULL)
+        return false;
+
+    const char *name = driver->table.name;
+    const Driver *first = registry_find(registry, name);
     if (first != NULL)
         return error_set(error, REASON_EXISTS, "the name \"%s\" is already taken by %s", name,
                          first->file);
-
-    Driver *driver = name != NULL ? driver_load(file, error) : NULL;
-    if (driver == NULL)
-        return false;
+    if (registry->run_dir != NULL)
+        driver->isolation = isolation_new(name, file, registry->run_dir, guard_has_mark(name));
     g_mutex_lock(&registry->lock);
-    g_ptr_array_add(registry->drivers, driver);
+    g_ptr_array_add(registry->drivers, g_steal_pointer(&driver));
     g_mutex_unlock(&registry->lock);
     return true;
+}
+
+bool registry_restart(Registry *registry, const char *name, GError **error)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&registry->scan_lock);
+    Driver *old = registry_find(registry, name);
+    guint place = 0;
+
+    if (old == NULL || !g_ptr_array_find(registry->drivers, old, &place))
+        return error_set(error, REASON_NOT_FOUND,
+                         "it is not loaded; `berthctl reload` picks up new files");
+    if (!isolation_is_on(old->isolation))
+        return error_set(error, REASON_UNSUPPORTED,
+                         "it runs inside berthd; give it isolate = true, or restart berthd, which "
+                         "unmounts nothing");
+
+    g_autoptr(Driver) driver =
+        check_file(old->file, error) ? process_describe_driver(old->file, error) : NULL;
+    if (driver == NULL) {
+        g_prefix_error(error, "the running one stays, because %s is not usable: ", old->file);
+        return false;
+    }
+    if (strcmp(driver->table.name, name) != 0)
+        return error_set(error, REASON_INVALID, "%s is now the driver \"%s\"", old->file,
+                         driver->table.name);
+    driver->isolation = old->isolation;
+    g_mutex_lock(&registry->lock);
+    g_ptr_array_add(registry->replaced, old);
+    registry->drivers->pdata[place] = g_steal_pointer(&driver);
+    g_mutex_unlock(&registry->lock);
+    return isolation_restart(old->isolation, error) && guard_clear_mark(name, error);
 }
 
 static GPtrArray *list_files(const char *folder)

@@ -13,8 +13,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Registry, registry_free)
 
 const char *const *registry_folders(const Registry *registry);
 
-/* Loads the files that are new or failed before. Each is tried in a child first. */
+/* Tries, each in a child, the files that are new or failed before. */
 void registry_scan(Registry *registry);
+
+/* Before the first scan: lets drivers run isolated, and isolates those that crashed the daemon. */
+void registry_supervise(Registry *registry, const char *run_dir, const char *state_dir);
+
+/* Reads an isolated driver's file anew, and replaces its process. */
+bool registry_restart(Registry *registry, const char *name, GError **error);
 
 Driver *registry_find(Registry *registry, const char *name);
 

@@ -7,9 +7,12 @@
 #include "model/text.h"
 #include "mount/filesystem.h"
 #include "plugin/call.h"
+#include "plugin/isolation.h"
 #include "plugin/params.h"
 
 #include <string.h>
+
+enum { ANSWER_SECONDS = 10 };
 
 typedef struct Resolver {
     GPtrArray *drivers;
@@ -29,7 +32,7 @@ static const Params *params_for(const Driver *driver, const Spec *spec)
 /* The results, or NULL. */
 static json_t *ask(Driver *driver, Operation operation, const Spec *spec, GError **error)
 {
-    Watch watch = {.deadline = g_get_monotonic_time() + G_TIME_SPAN_SECOND};
+    Watch watch = {.deadline = g_get_monotonic_time() + ANSWER_SECONDS * G_TIME_SPAN_SECOND};
     g_auto(Call) call = {.operation = operation, .driver = driver, .spec = spec, .watch = &watch};
 
     if (call_run(&call))
@@ -242,6 +245,9 @@ static void resolve_settings(const Resolver *resolver, Draft *draft)
     FOR_EACH(const Driver, driver, resolver->drivers) {
         if (strcmp(driver->table.name, draft->spec->name) == 0) {
             (void)params_accept(&driver->params[PARAMS_SETTINGS], draft, resolver->problems);
+            /* It must not be loaded into the daemon just to look at the volumes of this file. */
+            if (draft->spec->isolate && driver->isolation != NULL)
+                isolation_set(driver->isolation, true);
             return;
         }
     }
@@ -266,10 +272,10 @@ void resolve_manifest(Manifest *manifest, Registry *registry, Severity absent, P
     if (manifest->owner == OWNER_CONFIG &&
         !g_hash_table_contains(manifest->names[KIND_CLASS], DEFAULT_CLASS))
         add_built_in_class(manifest);
+    FOR_EACH_VALUE(Draft, draft, manifest->names[KIND_DRIVER])
+        resolve_settings(&resolver, draft);
     FOR_EACH(Draft, draft, manifest->drafts) {
-        if (draft->spec->kind == KIND_DRIVER)
-            resolve_settings(&resolver, draft);
-        else if (draft->spec->kind == KIND_CLASS || draft->spec->kind == KIND_VOLUME)
+        if (draft->spec->kind == KIND_CLASS || draft->spec->kind == KIND_VOLUME)
             resolve_object(&resolver, draft);
     }
 }

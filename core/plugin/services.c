@@ -143,7 +143,7 @@ berth_status service_start_helper(Call *call, const struct berth_command *comman
     if (file != NULL && log < 0)
         error_set_errno(&error, errno, "cannot open %s", file);
     int handle = log >= 0 && prepare(call, command, &program, &error)
-                     ? program_start(&program, log, &error)
+                     ? program_start(&program, log, &(pid_t){0}, &error)
                      : -1;
     if (handle < 0)
         return call_fail(call, BERTH_FAILED, error);

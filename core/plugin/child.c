@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+/* A child with one request on its standard input, and its reply on standard output. */
+#include "plugin/child.h"
+
+#include "plugin/exchange.h"
+#include "plugin/host.h"
+#include "plugin/serve.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+static GMutex wishes_lock;
+static json_t *wishes;
+
+static void note_wish(const char *volume)
+{
+    g_mutex_lock(&wishes_lock);
+    push_json(wishes, text_to_json(volume));
+    g_mutex_unlock(&wishes_lock);
+}
+
+/* An empty request asks what the driver is. */
+static json_t *answer(const char *file, const json_t *request)
+{
+    g_autoptr(GError) error = NULL;
+    Driver *driver = driver_load(file, &error);
+    Watch watch = {0};
+
+    if (driver == NULL) {
+        json_t *refusal = json_object();
+
+        put_number(refusal, "outcome", OUTCOME_TRY_AGAIN);
+        put_text(refusal, "error", error->message);
+        return refusal;
+    }
+    if (json_object_size(request) == 0)
+        return driver_describe(driver);
+    wishes = json_array();
+    host_on_reconcile(note_wish);
+
+    json_t *reply = exchange_serve(driver, request, &watch, call_run_here);
+    g_mutex_lock(&wishes_lock); /* for good: the process is about to end */
+    put_json(reply, "wishes", wishes);
+    return reply;
+}
+
+void driver_child_main(int argc, char **argv)
+{
+    if (argc < 2 || strcmp(argv[0], CHILD_NAME) != 0)
+        return;
+    if (prctl(PR_SET_NAME, CHILD_NAME) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
+        _exit(EXIT_FAILURE);
+    if (argc > 2) {
+        serve_driver(argv[1], argv[2]);
+        _exit(EXIT_FAILURE);
+    }
+
+    /* Whatever the driver prints goes to the log, not into the reply. */
+    int out = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    const json_t *request = json_loadf(stdin, 0, NULL);
+    if (out < 0 || request == NULL || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+        _exit(EXIT_FAILURE);
+    _exit(json_dumpfd(answer(argv[1], request), out, JSON_COMPACT) == 0 ? EXIT_SUCCESS
+                                                                        : EXIT_FAILURE);
+}

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: MIT */
+#include "plugin/guard.h"
+
+#include "model/text.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <execinfo.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MARK_SUFFIX ".crashed"
+
+enum { MOST_FRAMES = 64, LAST_SECONDS = 5, MARK_SIZE = NAME_LIMIT + sizeof MARK_SUFFIX };
+
+typedef struct Suspect {
+    const char *name, *file; /* interned */
+    struct Suspect *next;
+} Suspect;
+
+static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
+static struct sigaction earlier[G_N_ELEMENTS(fatal_signals)];
+static int folder = -1;
+static Suspect *_Atomic suspects;
+static _Thread_local const char *running;
+
+static void name_mark(const char *name, char mark[MARK_SIZE])
+{
+    g_strlcpy(mark, name, MARK_SIZE);
+    g_strlcat(mark, MARK_SUFFIX, MARK_SIZE);
+}
+
+static const char *find_on_stack(void)
+{
+    void *frames[MOST_FRAMES];
+    int count = backtrace(frames, MOST_FRAMES);
+
+    for (int i = 0; i < count; i++) {
+        Dl_info object;
+
+        for (const Suspect *suspect = dladdr(frames[i], &object) != 0 ? suspects : NULL;
+             suspect != NULL; suspect = suspect->next) {
+            if (strcmp(object.dli_fname, suspect->file) == 0)
+                return suspect->name;
+        }
+    }
+    return NULL;
+}
+
+static void leave_mark(void)
+{
+    const char *name = running != NULL ? running : find_on_stack();
+    char mark[MARK_SIZE];
+
+    if (name == NULL)
+        return;
+    name_mark(name, mark);
+    /* The process is ending, so a failure has no one to be told to. */
+    (void)close(openat(folder, mark, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+}
+
+static void on_fatal_signal(int number)
+{
+    alarm(LAST_SECONDS); /* reading the stack takes a lock that the crash may have left held */
+    leave_mark();
+    for (size_t i = 0; i < G_N_ELEMENTS(fatal_signals); i++)
+        (void)sigaction(fatal_signals[i], &earlier[i], NULL);
+    (void)raise(number);
+}
+
+void guard_install(const char *state_dir)
+{
+    const struct sigaction action = {.sa_handler = on_fatal_signal, .sa_flags = SA_ONSTACK};
+    void *frame = NULL;
+    bool armed = backtrace(&frame, 1) > 0; /* its first use loads a library */
+
+    folder = open(state_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    armed = armed && folder >= 0 && atexit(leave_mark) == 0;
+    for (size_t i = 0; armed && i < G_N_ELEMENTS(fatal_signals); i++)
+        armed = sigaction(fatal_signals[i], &action, &earlier[i]) == 0;
+    if (!armed)
+        g_printerr("warning: a driver that crashes berthd will not be noticed: %s\n",
+                   g_strerror(errno));
+}
+
+void guard_watch(const char *name, const char *file)
+{
+    Suspect *suspect = g_new(Suspect, 1);
+
+    *suspect = (Suspect){g_intern_string(name), g_intern_string(file), suspects};
+    while (!atomic_compare_exchange_weak(&suspects, &suspect->next, suspect))
+        continue;
+}
+
+void guard_enter(const char *name)
+{
+    running = name;
+}
+
+bool guard_has_mark(const char *name)
+{
+    char mark[MARK_SIZE];
+
+    name_mark(name, mark);
+    return faccessat(folder, mark, F_OK, 0) == 0;
+}
+
+bool guard_clear_mark(const char *name, GError **error)
+{
+    char mark[MARK_SIZE];
+
+    name_mark(name, mark);
+    return unlinkat(folder, mark, 0) == 0 || errno == ENOENT ||
+           error_set_errno(error, errno, "cannot remove %s from the state folder", mark);
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT */
+/* Where a call runs: here, in a process for that one call, or in the driver's isolated process. */
+#include "plugin/call.h"
+#include "plugin/guard.h"
+#include "plugin/isolation.h"
+#include "plugin/process.h"
+
+/* A driver enters this process only once it is called here, so an isolated one never does. */
+static Driver *load_here(Driver *driver, GError **error)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&driver->start_lock);
+
+    if (driver->loaded == NULL) {
+        /* The file may have been replaced since it was described. */
+        g_autofree char *name = process_try_driver(driver->file, error);
+
+        guard_watch(driver->table.name, driver->file);
+        driver->loaded = name != NULL ? driver_load(driver->file, error) : NULL;
+        g_prefix_error(error, "the driver %s: ", driver->file);
+    }
+    return driver->loaded;
+}
+
+static bool run_in_process(Call *call)
+{
+    Driver *described = call->driver;
+
+    if (described->description == NULL)
+        return call_run_here(call);
+
+    Driver *loaded = load_here(described, &call->error);
+    call->outcome = OUTCOME_TRY_AGAIN;
+    if (loaded == NULL)
+        return false;
+    call->driver = loaded;
+    guard_enter(described->table.name);
+    bool done = call_run_here(call);
+    guard_enter(NULL);
+    call->driver = described;
+    return done;
+}
+
+static bool run_isolated(Call *call)
+{
+    Isolation *isolation = call->driver->isolation;
+
+    /* A walk must give way to real work, and only a process of its own can be stopped alone. */
+    if (call->walk)
+        return process_run_call(call);
+    if (isolation_call(isolation, call))
+        return true;
+    if (call->operation > OP_VOLUME_ID || call->outcome == OUTCOME_FAILED)
+        return false;
+    /* A configuration is not wrong because its driver's process is down just now. */
+    call_clear(call);
+    return process_run_call(call);
+}
+
+bool call_run(Call *call)
+{
+    const Driver *driver = call->driver;
+    bool per_call = driver->table.threads == BERTH_THREADS_PROCESS;
+    bool isolated = driver->isolation != NULL && isolation_is_on(driver->isolation);
+    bool pure = call->operation <= OP_VOLUME_ID;
+
+    if (call->operation >= OP_NOTIFY_UP) {
+        if (per_call || !driver->listens)
+            return true;
+        if (driver->isolation != NULL)
+            isolation_tell(driver->isolation, call);
+        return isolated || run_in_process(call);
+    }
+    if (pure && !driver->judges) {
+        call->results = json_object();
+        return true;
+    }
+    if (isolated)
+        return run_isolated(call);
+    return per_call && !pure ? process_run_call(call) : run_in_process(call);
+}
