@@ -20,10 +20,20 @@ noinst_LIBRARIES =
 TESTS =
 MANUALS =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md
+EXTRA_DIST = LICENSE
 
 include core/Makemodule.am
 include drivers/Makemodule.am
 include sdk/Makemodule.am
 include docs/Makemodule.am
 include tests/Makemodule.am
+
+# Each of MANUALS is a page of section 7, made from the scdoc file beside it.
+EXTRA_DIST += $(MANUALS:=.scd)
+if HAVE_SCDOC
+man7_MANS = $(MANUALS)
+CLEANFILES += $(MANUALS)
+
+%.7: %.7.scd
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(SCDOC) <$< >$@.part && mv $@.part $@
+endif

@@ -6,6 +6,15 @@ AC_CONFIG_AUX_DIR([build-aux])
 AM_INIT_AUTOMAKE([1.16 foreign subdir-objects -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
+# Autoconf's checks tidy up with `rm -f core`, and here that is a folder.
+rm() {
+    for argument; do
+        shift
+        test "$argument" = core || set -- "$@" "$argument"
+    done
+    command rm "$@"
+}
+
 AC_PROG_CC
 AM_PROG_AR
 AC_PROG_RANLIB

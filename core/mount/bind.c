@@ -94,7 +94,8 @@ bool bind_mount(int source, const char *target, bool read_only, char *const *opt
 {
     struct mount_attr attributes = attributes_for(read_only, options);
     g_auto(Fd) point = fd_open(AT_FDCWD, target, O_PATH, RESOLVE_NO_SYMLINKS);
-    struct statx from, onto;
+    struct statx from = {0};
+    struct statx onto = {0};
     int code = point < 0 ? errno : fd_stat(point, "", &onto);
 
     if (code == 0)

@@ -98,7 +98,7 @@ bool point_make(const char *path, unsigned missing, bool folder, GError **error)
 static bool remove_one(const char *path, bool may_be_file)
 {
     g_auto(Fd) parent = open_parent(path);
-    struct statx found;
+    struct statx found = {0};
     int code = parent < 0 ? errno : fd_stat(parent, last_name(path), &found);
 
     if (code != 0)

@@ -85,6 +85,9 @@ static Slot *want_mount(World *world, Workload *workload, const MountSpec *mount
     Slot *slot = world_slot(world, workload, mount->name, volume);
     g_autoptr(Placement) placement = placement_for(world, workload->spec, mount);
 
+    /* Last in line, so that the slots end up in the order declared. */
+    if (g_queue_peek_tail(&workload->slots) != slot && g_queue_remove(&workload->slots, slot))
+        g_queue_push_tail(&workload->slots, slot);
     if (!placement_equal(slot->want, placement)) {
         slot_set_want(world, slot, placement_equal(slot->have, placement) ? slot->have : placement);
         volume->failures[TRACK_UP].retry_at = 0;

@@ -229,8 +229,9 @@ static void resolve_object(const Resolver *resolver, Draft *draft)
         return;
 
     g_autoptr(json_t) supported = ask(driver, OP_CAN_SUPPORT, spec, &error);
-    if (supported == NULL ||
-        (spec->kind == KIND_VOLUME && !resolve_storage(driver, spec, &error))) {
+    if (supported != NULL && spec->kind == KIND_VOLUME)
+        (void)resolve_storage(driver, spec, &error); /* the error tells */
+    if (error != NULL) {
         REJECT(resolver, draft, NULL, "%s", error->message);
     } else if (spec->kind == KIND_CLASS) {
         spec->sources =

@@ -81,7 +81,7 @@ berth_status service_run(Call *call, const struct berth_command *command,
 {
     g_auto(Output) ran = {0};
     GError *error = NULL;
-    Program program;
+    Program program = {0};
 
     if (!prepare(call, command, &program, &error) ||
         !program_run(&program, call->watch, &ran, &error))
@@ -133,7 +133,7 @@ berth_status service_start_helper(Call *call, const struct berth_command *comman
     uint32_t mounted = 0;
     berth_status status = service_is_mounted(call, target, &mounted);
     GError *error = NULL;
-    Program program;
+    Program program = {0};
 
     if (status != BERTH_DONE || mounted)
         return status;
@@ -149,7 +149,7 @@ berth_status service_start_helper(Call *call, const struct berth_command *comman
         return call_fail(call, BERTH_FAILED, error);
     if (!await_mount(call, handle, target, &error)) {
         (void)syscall(SYS_pidfd_send_signal, handle, SIGKILL, NULL, 0); /* it may have ended */
-        g_prefix_error(&error, "%s failed, and %s has its words: ", program.arguments[0], file);
+        g_prefix_error(&error, "%s failed, and %s has its words: ", command->arguments[0], file);
         status = call_fail(call, BERTH_UNCERTAIN, error);
     }
     g_unix_fd_add(handle, G_IO_IN, reap_helper, NULL);

@@ -1,0 +1,108 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+# The daemon killed at random, bad clients, and a state disk that is full.
+
+load harness
+
+# Declares three claims and two folders, and mounts a random half of them.
+shuffle() {
+    local name
+
+    {
+        echo 'claims = ( { name = "c1"; size = "16MiB"; }, { name = "c2"; size = "16MiB"; },'
+        echo '  { name = "c3"; size = "16MiB"; } );'
+        echo "volumes = ( $(folder f1), $(folder f2) ); workloads = ("
+        for name in c1 c2 c3; do
+            ((RANDOM % 2 < ${1:-1})) || continue
+            workload "$name" "claim = \"$name\";" && echo ,
+        done
+        for name in f1 f2; do
+            ((RANDOM % 2 < ${1:-1})) || continue
+            workload "$name" "volume = \"$name\";" && echo ,
+        done
+        echo ");"
+    } | config
+}
+
+# Sends printf's output to the control socket, and prints what comes back.
+send_raw() {
+    # shellcheck disable=SC2059  # the bytes are given as a format
+    printf "$1" | socat -t "${2:-0.5}" - "UNIX-CONNECT:$T/run/control.sock,shut-none" | tr -cd '[:print:]'
+}
+
+@test "SIGKILL at random moments loses no data, and leaks no mount, device or folder" {
+    mkdir f1 f2
+    RANDOM=7
+    for _ in $(seq 15); do # first while the volumes are being made
+        shuffle 2
+        spawn
+        sleep "0.0$((RANDOM % 9 + 1))"
+        crash
+    done
+    start
+    for name in c1 c2 c3 f1 f2; do
+        echo "$name" >"mnt/$name/marker"
+    done
+    for _ in $(seq "${BERTH_KILLS:-40}"); do
+        shuffle
+        berthctl reload >/dev/null
+        sleep "0.0$((RANDOM % 3))$((RANDOM % 10))"
+        crash
+        launch
+    done
+    shuffle 2
+    reload
+    settle
+    for name in c1 c2 c3 f1 f2; do
+        holds "mnt/$name/marker" "$name"
+        mounted "mnt/$name"
+    done
+    equal "$(loops | wc -l)" 3
+    equal "$(find state/pools -name '*.img' | wc -l)" 3
+    shuffle 0
+    reload
+    settle
+    nothing_left
+}
+
+@test "a client that hangs up during the handshake, or sends rubbish, harms no one" {
+    start
+    kill -STOP "$DAEMON"
+    send_raw '' 0
+    kill -CONT "$DAEMON"
+    send_raw 'GET / HTTP/1.0\r\n\r\n'
+    send_raw '\0SP\0\0\x30\0\0\1\0\0\0\0\0\0\0\x64half' 0
+    contains "$(send_raw '\0SP\0\0\x30\0\0\1\0\0\0\0\0\0\0\6\x80\0\0\1{x')" "not JSON"
+    contains "$(send_raw '\0SP\0\0\x30\0\0\1\0\0\0\0\0\0\0\21\x80\0\0\1{"version":2}')" 'version\": 1'
+    contains "$(send_raw '\0SP\0\0\x30\0\0\1\0\0\1\0\0\0\0\0\x80\0\0\1%28s')" "larger than the limit"
+    berthctl status --timeout 2s
+}
+
+@test "a full state disk refuses changes, and leaves the mounts alone" {
+    mkdir state site other
+    mount -t tmpfs -o size=1M state state
+    config <<<"volumes = ( $(folder site "$(at site)") );"
+    start
+    table=$(mount_table)
+    not dd if=/dev/zero of=state/ballast bs=4k
+    exits 1 apply <<<"volumes = ( $(folder other "$(at other)") );"
+    says "cannot write the journal" "full" "nothing was changed"
+    equal "$(mount_table)" "$table"
+    exits 1 berthctl get volume other
+    rm state/ballast
+    berthctl apply -f applied.conf --wait --timeout 30s
+    mounted mnt/other
+}
+
+@test "a damaged or newer journal is refused, and left as it is" {
+    start
+    stop
+    cp state/journal.db good.db
+    printf '\0\0\0\11' | dd of=state/journal.db bs=1 seek=60 conv=notrunc # user_version
+    exits 1 berthd "${DAEMON_OPTIONS[@]}"
+    says "has format 9"
+    head -c 8192 /dev/urandom | tee state/journal.db >bad.db
+    exits 1 berthd "${DAEMON_OPTIONS[@]}"
+    says "journal"
+    cmp state/journal.db bad.db
+}
