@@ -38,7 +38,12 @@ static berth_status set_up(const struct berth_mounter *self, berth_call *call,
     berth_status status = is_dead(request->target)
                               ? berth->unmount(call, request->target, BERTH_UNMOUNT_DEAD)
                               : BERTH_DONE;
-    return status == BERTH_DONE ? berth->start_helper(call, &client, request->target) : status;
+    if (status == BERTH_DONE)
+        status = berth->start_helper(call, &client, request->target);
+    /* Berth knows a mount by its root's inode, which the kernel learns from the first answer. */
+    if (status == BERTH_DONE && stat(request->target, &found) < 0)
+        return berth->fail(call, BERTH_UNCERTAIN, "bindfs has mounted, but does not answer");
+    return status;
 }
 
 static berth_status tear_down(const struct berth_mounter *self, berth_call *call,
