@@ -177,6 +177,24 @@ const Command all_commands[] = {
         .examples = "forget disk2",
     },
     {
+        .name = "driver",
+        .run = run_driver,
+        .options = OPTION_FILE | OPTION_TIMEOUT,
+        .least_operands = 2,
+        .most_operands = 2,
+        .synopsis = "(new NAME | info FILE | test FILE -f CONFIG | restart NAME)",
+        .summary = "Start, inspect, test or restart a driver",
+        .details =
+            "new writes a folder with a working driver. info prints a driver file's version,\n"
+            "capabilities and params. restart has the daemon load an isolated driver's file\n"
+            "anew; its mounts stay.\n\n"
+            "test is the conformance suite. It needs root and no daemon, and it WRITES TO\n"
+            "THE VOLUMES in CONFIG: it formats those that are blank, and erases those with\n"
+            "reclaim = \"recycle\". --timeout limits each call into the driver.",
+        .examples = "driver new acme\ndriver info acme.so\ndriver test acme.so -f test.conf\n"
+                    "driver restart acme",
+    },
+    {
         .name = "help",
         .run = run_help,
         .most_operands = 1,

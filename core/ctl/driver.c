@@ -1,0 +1,213 @@
+/* SPDX-License-Identifier: MIT */
+/* The commands for those who write and ship drivers. The work is done in sdk/. */
+#include "../../sdk/conformance/suite.h"
+#include "../../sdk/scaffold/scaffold.h"
+#include "ctl/capabilities.h"
+#include "ctl/client.h"
+#include "ctl/commands.h"
+#include "ctl/output.h"
+#include "ctl/reply.h"
+#include "model/text.h"
+#include "plugin/process.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct Tally {
+    bool quiet;
+    json_t *findings;
+    unsigned passed, failed, skipped;
+} Tally;
+
+/* Takes over `result`. */
+static ExitStatus report_result(const Invocation *invocation, json_t *result, Printer *print)
+{
+    json_t *reply = json_object();
+
+    put_flag(reply, "ok", true);
+    put_json(reply, "result", result);
+    return report_reply(invocation, reply, print);
+}
+
+static void print_next_steps(const Invocation *invocation, json_t *result)
+{
+    const char *name = get_text(result, "name");
+
+    (void)invocation;
+    output_print("Wrote %s/%s.c, %s/Makefile and %s/test.conf. Next:\n\n"
+                 "  cd %s\n  make\n  sudo berthctl driver test %s.so -f test.conf\n",
+                 name, name, name, name, name, name);
+}
+
+static ExitStatus run_new(const Invocation *invocation, const char *name)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!scaffold_write(name, &error)) {
+        const char *code = name_is_valid(name) ? CODE_FAILED : CODE_INVALID;
+
+        return report_reply(invocation, reply_failure(code, "%s", error->message), NULL);
+    }
+
+    json_t *result = json_object();
+    put_text(result, "name", name);
+    return report_result(invocation, result, print_next_steps);
+}
+
+static ExitStatus run_info(const Invocation *invocation, const char *file)
+{
+    /* Given a name without a slash, dlopen would search the library path. */
+    g_autofree char *path = g_canonicalize_filename(file, NULL);
+    g_autoptr(GError) error = NULL;
+    g_autofree char *name = process_try_driver(path, &error);
+    g_autoptr(Driver) driver = name != NULL ? driver_load(path, &error) : NULL;
+
+    if (driver == NULL)
+        return report_reply(invocation, reply_failure(CODE_FAILED, "%s: %s", file, error->message),
+                            NULL);
+    return report_result(invocation, capabilities_to_json(driver), capabilities_print);
+}
+
+static void print_restarted(const Invocation *invocation, json_t *result)
+{
+    g_autofree char *line =
+        g_strdup_printf("driver \"%s\": restarted", invocation_operand(invocation, 1));
+
+    (void)result;
+    output_text(TONE_PLAIN, line);
+    output_print("\n");
+}
+
+static ExitStatus run_restart(const Invocation *invocation, const char *name)
+{
+    g_autoptr(json_t) request = request_new("restart");
+
+    put_text(request, "name", name);
+    return report_reply(invocation, client_ask(invocation, request), print_restarted);
+}
+
+static void print_finding(const json_t *finding, const json_t *previous, Tone tone)
+{
+    const char *subject = get_text(finding, "subject");
+
+    if (g_strcmp0(subject, get_text(previous, "subject")) != 0)
+        output_heading(subject);
+    output_print("  ");
+    output_text(tone, tone == TONE_GOOD ? "ok  " : tone == TONE_BAD ? "FAIL" : "skip");
+    output_print("  %-16s ", get_text(finding, "contract"));
+    output_text(TONE_PLAIN, get_text(finding, tone == TONE_UNSURE ? "message" : "promise"));
+    if (tone == TONE_BAD) {
+        output_print("\n        ");
+        output_text(TONE_PLAIN, get_text(finding, "message"));
+    }
+    output_print("\n");
+    (void)output_flush(); /* output_finish reports a failure */
+}
+
+static void hear(json_t *finding, void *listener)
+{
+    Tally *tally = listener;
+    bool passed = strcmp(get_text(finding, "result"), "passed") == 0;
+    bool failed = strcmp(get_text(finding, "result"), "failed") == 0;
+
+    tally->passed += passed;
+    tally->failed += failed;
+    tally->skipped += !passed && !failed;
+    if (!tally->quiet)
+        print_finding(finding,
+                      json_array_get(tally->findings, json_array_size(tally->findings) - 1),
+                      passed   ? TONE_GOOD
+                      : failed ? TONE_BAD
+                               : TONE_UNSURE);
+    push_json(tally->findings, json_incref(finding));
+}
+
+/* A reply that says why the configuration will not do; or NULL. */
+static json_t *refuse_reading(const Invocation *invocation, const json_t *reading)
+{
+    json_t *errors = json_object_get(reading, "errors");
+    size_t subjects = json_array_size(json_object_get(reading, "volumes")) +
+                      json_array_size(json_object_get(reading, "classes"));
+
+    if (json_array_size(errors) == 0 && subjects > 0)
+        return NULL;
+
+    json_t *refusal = reply_failure(CODE_INVALID, "%s has no volume or class for the driver \"%s\"",
+                                    invocation->file, get_text(reading, "name"));
+    put_json(refusal, "warnings", json_incref(json_object_get(reading, "warnings")));
+    if (json_array_size(errors) > 0)
+        put_json(refusal, "errors", json_incref(errors));
+    return refusal;
+}
+
+/* A reply if the suite could not be run to its end; or NULL. */
+static json_t *run_suite(const Invocation *invocation, const char *file, Tally *tally)
+{
+    uint64_t limit_ms = invocation_has(invocation, OPTION_TIMEOUT) ? invocation->timeout_ms : 0;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Suite) suite = suite_new(file, hear, tally, &error);
+
+    if (suite == NULL)
+        return reply_failure(CODE_FAILED, "%s", error->message);
+
+    const json_t *reading = suite_read(suite, invocation->file, limit_ms);
+    json_t *refusal = reading != NULL ? refuse_reading(invocation, reading) : NULL;
+    if (reading == NULL || refusal != NULL)
+        return refusal;
+    report_messages(reading);
+    output_message("note: ", "this test writes to the volumes that it is given. It formats those "
+                             "that are blank, and erases those with reclaim = \"recycle\".");
+    return suite_run(suite) ? NULL : reply_failure(CODE_FAILED, "the test was interrupted");
+}
+
+static ExitStatus run_test(const Invocation *invocation, const char *file)
+{
+    g_autoptr(json_t) findings = json_array();
+    g_autoptr(json_t) verdict = json_object();
+    Tally tally = {.quiet = invocation_has(invocation, OPTION_JSON), .findings = findings};
+
+    if (!invocation_has(invocation, OPTION_FILE))
+        return report_misuse(invocation, "driver test needs -f CONFIG, with volumes to write to");
+    if (access(file, R_OK) < 0)
+        return report_misuse(invocation, "cannot read %s: %s", file, g_strerror(errno));
+
+    json_t *refusal = run_suite(invocation, file, &tally);
+    if (refusal != NULL)
+        return report_reply(invocation, refusal, NULL);
+    put_flag(verdict, "ok", tally.failed == 0);
+    put_number(verdict, "passed", tally.passed);
+    put_number(verdict, "failed", tally.failed);
+    put_number(verdict, "skipped", tally.skipped);
+    put_json(verdict, "checks", json_incref(findings));
+    if (tally.quiet)
+        output_json(verdict, false);
+    else
+        output_print("\n%u passed, %u failed, %u skipped\n", tally.passed, tally.failed,
+                     tally.skipped);
+    return tally.failed == 0 ? EXIT_DONE : EXIT_FAILED;
+}
+
+ExitStatus run_driver(const Invocation *invocation)
+{
+    static const struct {
+        const char *name;
+        ExitStatus (*run)(const Invocation *invocation, const char *operand);
+    } actions[] = {
+        {"new", run_new}, {"info", run_info}, {"test", run_test}, {"restart", run_restart}};
+    const char *names[G_N_ELEMENTS(actions) + 1] = {NULL};
+    const char *action = invocation_operand(invocation, 0);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(actions); i++)
+        names[i] = actions[i].name;
+
+    int index = name_index(names, action);
+    if (index < 0) {
+        g_autofree char *hint = hint_from(action, names);
+
+        return report_misuse(invocation, "unknown command \"driver %s\"%s", action, hint);
+    }
+    if (actions[index].run != run_test && invocation_has(invocation, OPTION_FILE))
+        return report_misuse(invocation, "driver %s takes no -f", action);
+    return actions[index].run(invocation, invocation_operand(invocation, 1));
+}

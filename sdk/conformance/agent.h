@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The process that runs the driver. The suite itself never loads the file, so it outlives whatever
+ * the driver does, and can ask for a process that remembers nothing. One JSON message goes each
+ * way.
+ */
+#pragma once
+
+#include "model/error.h"
+#include "model/json.h"
+
+#include <sys/types.h>
+
+typedef struct Agent {
+    const char *file;
+    uint64_t limit_ms; /* for one call */
+    pid_t pid;         /* 0 while there is none; the next request starts one */
+    int socket;
+} Agent;
+
+/* The reply; NULL if the driver crashed or hung. `what` names the request in messages. */
+json_t *agent_ask(Agent *agent, const json_t *request, const char *what, GError **error);
+
+/* Kills it, as a crash would. */
+void agent_stop(Agent *agent);
+
+/* How many descriptors it has open. */
+bool agent_count_descriptors(const Agent *agent, unsigned *count, GError **error);
+
+/* The parts of agent_ask, for trace.c. agent_start does nothing while one runs. */
+bool agent_start(Agent *agent, GError **error);
+bool agent_send(const Agent *agent, const json_t *request, GError **error);
+int64_t agent_deadline(const Agent *agent, const json_t *request);
+bool agent_report_end(int status, const char *what, GError **error);
+bool agent_report_hang(const Agent *agent, const char *what, GError **error);
+
+/* Both ends use these. NULL if the other end has gone. */
+bool message_send(int socket, const json_t *message);
+json_t *message_receive(int socket);
+
+/* serve.c: the agent's own side. */
+G_NORETURN void agent_serve(const char *file, int socket);
+
+/*
+ * trace.c: kills the agent just before the `point`th system call of the request that could change
+ * anything. If it has fewer, `finished` is set, and the agent is killed with its answer unread.
+ */
+bool agent_kill_during(Agent *agent, const json_t *request, unsigned point, const char *what,
+                       bool *finished, GError **error);

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* The checks. Each takes the subject as the one before it in suite.c's table left it. */
+#pragma once
+
+#include "subject.h"
+
+typedef bool Check(Subject *subject, GError **error);
+
+/* cycle.c: up and down. */
+Check check_undo_without_do, check_set_up, check_filesystem, check_set_up_twice, check_health,
+    check_nothing_left, check_undo_twice, check_descriptors, check_data, check_fresh_process;
+
+/* storage.c: making, growing, emptying and removing. */
+Check check_provision, check_provision_twice, check_expand, check_recycle, check_delete;
+
+/* kill.c */
+Check check_kill, check_kill_storage;
+
+/* parallel.c. The subjects are down, and those of classes are not yet provisioned. */
+bool check_parallel(Subject *const *subjects, size_t count, GError **error);

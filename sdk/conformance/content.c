@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: MIT */
+#include "content.h"
+
+#include "model/options.h"
+#include "model/units.h"
+#include "mount/filesystem.h"
+#include "mount/point.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { TOKEN_ROOM = 512, RELEASE_TRIES = 10 };
+
+/* An unmounted filesystem lets go of its device a moment later. */
+static bool is_released(const Device *device)
+{
+    for (unsigned tries = 0; tries < RELEASE_TRIES; tries++) {
+        if (!device_is_claimed(device))
+            return true;
+        g_usleep(1000UL << tries);
+    }
+    return false;
+}
+
+static bool prepare_filesystem(Subject *subject, const Device *device, GError **error)
+{
+    const Spec *spec = subject->spec;
+    Watch watch = {.deadline = g_get_monotonic_time() + G_TIME_SPAN_HOUR};
+    g_autofree char *uuid = g_uuid_string_random();
+    Contents contents;
+
+    if (!is_released(device))
+        return error_set(error, REASON_IN_USE, "%s is in use; it is left alone", device->path);
+    if (!device_lock(device, error) || !device_probe(device, &contents, error))
+        return false;
+    if (subject->history.state == FORMAT_SEEN && contents.type[0] == '\0')
+        return contract_break(error, CONTRACT_DATA,
+                              g_strdup_printf("%s has lost its filesystem", device->path));
+
+    Verdict verdict = format_judge(spec, &subject->history, &contents, NULL, error);
+    if (verdict == VERDICT_NONE ||
+        (verdict == VERDICT_FORMAT && (!filesystem_fits(spec->fs, device->size, error) ||
+                                       !filesystem_make(spec->fs, device, uuid, &watch, error))))
+        return false;
+    subject->history.state = FORMAT_SEEN;
+    return true;
+}
+
+bool content_mount(Subject *subject, GError **error)
+{
+    const Spec *spec = subject->spec;
+    bool read_only = spec_is_read_only(spec);
+    g_auto(Device) device = DEVICE_CLOSED;
+    g_autofree char *given = options_join(spec->mount_options);
+    g_autofree char *options =
+        g_strconcat(given, read_only && given[0] != '\0' ? "," : "", read_only ? "ro" : "", NULL);
+
+    if (subject->mounted || !spec_uses_core_mounter(spec))
+        return true;
+    subject->mounted =
+        device_open(subject_device(subject), &device, error) &&
+        prepare_filesystem(subject, &device, error) &&
+        point_make(subject->target, 1, true, error) &&
+        filesystem_mount(device.path, subject->target, filesystem_names[spec->fs], options, error);
+    return subject->mounted;
+}
+
+bool content_unmount(Subject *subject, GError **error)
+{
+    g_auto(Device) device = DEVICE_CLOSED;
+
+    if (!subject->mounted)
+        return true;
+    if (!point_unmount(subject->target, false, error))
+        return false;
+    subject->mounted = false;
+    return !device_open(subject->device, &device, NULL) || is_released(&device) ||
+           error_set(error, REASON_IN_USE, "%s is still in use after it was unmounted",
+                     device.path);
+}
+
+static bool is_blank_device(const char *path)
+{
+    g_auto(Device) device = DEVICE_CLOSED;
+    Contents contents;
+
+    return device_open(path, &device, NULL) && !device_is_claimed(&device) &&
+           device_probe(&device, &contents, NULL) && contents.zero_ends &&
+           contents.type[0] == '\0' && contents.partition_table[0] == '\0';
+}
+
+const char *content_obstacle(const Subject *subject)
+{
+    const char *path = subject_path(subject);
+
+    if (spec_is_read_only(subject->spec) || (subject->attributes & BERTH_MOUNTER_READ_ONLY) != 0)
+        return "the volume is read-only";
+    if (subject->spec->mode == MODE_BLOCK)
+        return subject->marked || is_blank_device(path) ? NULL : "the device is not blank";
+    return g_file_test(path, G_FILE_TEST_IS_DIR) ? NULL : "the volume is not a folder";
+}
+
+static char *token_file(const Subject *holder, const char *token)
+{
+    return holder->spec->mode == MODE_BLOCK ? g_strdup(subject_path(holder))
+                                            : g_build_filename(subject_path(holder), token, NULL);
+}
+
+static bool write_start(const char *file, int flags, const char *text, GError **error)
+{
+    char block[TOKEN_ROOM] = {0};
+    g_auto(Fd) fd = open(file, O_WRONLY | O_CLOEXEC | flags, 0600);
+
+    g_strlcpy(block, text, sizeof block);
+    return (fd >= 0 && pwrite(fd, block, sizeof block, 0) == sizeof block && fsync(fd) == 0) ||
+           error_set_errno(error, errno, "cannot write to %s", file);
+}
+
+bool content_write(Subject *subject, GError **error)
+{
+    g_autofree char *file = token_file(subject, subject->token);
+
+    subject->marked = write_start(
+        file, subject->spec->mode == MODE_BLOCK ? 0 : O_CREAT | O_NOFOLLOW, subject->token, error);
+    return subject->marked;
+}
+
+bool content_shows_on(const Subject *subject, const Subject *other)
+{
+    g_autofree char *file = token_file(other, subject->token);
+    g_auto(Fd) fd = open(file, O_RDONLY | O_CLOEXEC);
+    char block[TOKEN_ROOM];
+
+    return fd >= 0 && pread(fd, block, sizeof block, 0) == sizeof block &&
+           strncmp(block, subject->token, sizeof block) == 0;
+}
+
+bool content_verify(const Subject *subject, GError **error)
+{
+    return content_shows_on(subject, subject) ||
+           error_set(error, REASON_OTHER, "what was written to the volume is gone");
+}
+
+bool content_erase(Subject *subject, GError **error)
+{
+    g_autofree char *file = token_file(subject, subject->token);
+    bool there = subject->marked && content_shows_on(subject, subject);
+
+    subject->marked = false;
+    if (!there)
+        return true;
+    if (subject->spec->mode == MODE_BLOCK)
+        return write_start(file, 0, "", error);
+    return unlink(file) == 0 || error_set_errno(error, errno, "cannot remove %s", file);
+}
+
+static bool is_all_zeroes(const char *path, GError **error)
+{
+    g_auto(Device) device = DEVICE_CLOSED;
+    g_autofree char *zeroes = g_malloc0(MIB);
+    g_autofree char *block = g_malloc(MIB);
+
+    if (!device_open(path, &device, error))
+        return false;
+    for (uint64_t offset = 0; offset < device.size;) {
+        ssize_t length = pread(device.fd, block, MIB, (off_t)offset);
+
+        if (length <= 0)
+            return error_set_errno(error, length < 0 ? errno : EIO, "cannot read %s", path);
+        if (memcmp(block, zeroes, (size_t)length) != 0)
+            return error_set(error, REASON_OTHER, "%s still holds data in MiB %" PRIu64, path,
+                             offset / MIB);
+        offset += (uint64_t)length;
+    }
+    return true;
+}
+
+bool content_is_empty(const Subject *subject, GError **error)
+{
+    if (!spec_has(subject->spec, TRAIT_MOUNTER))
+        return is_all_zeroes(subject_device(subject), error);
+
+    g_autoptr(GDir) listing = g_dir_open(subject_path(subject), 0, error);
+    const char *name = listing != NULL ? g_dir_read_name(listing) : NULL;
+    if (name != NULL)
+        return error_set(error, REASON_OTHER, "the volume still holds \"%s\"", name);
+    return listing != NULL;
+}
+
+void content_forget(Subject *subject)
+{
+    subject->history = (FormatHistory){0};
+    subject->marked = false;
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+/* What a driver promises. Every finding of the conformance suite is about one of these. */
+#pragma once
+
+#include "model/error.h"
+
+typedef enum ContractId {
+    CONTRACT_LOAD,
+    CONTRACT_NO_CRASH,
+    CONTRACT_DEADLINE,
+    CONTRACT_PROVISION,
+    CONTRACT_PROVISION_TWICE,
+    CONTRACT_UNDO_WITHOUT_DO,
+    CONTRACT_SET_UP,
+    CONTRACT_FILESYSTEM,
+    CONTRACT_SET_UP_TWICE,
+    CONTRACT_HEALTH,
+    CONTRACT_NOTHING_LEFT,
+    CONTRACT_UNDO_TWICE,
+    CONTRACT_DESCRIPTORS,
+    CONTRACT_DATA,
+    CONTRACT_FRESH_PROCESS,
+    CONTRACT_KILL,
+    CONTRACT_EXPAND,
+    CONTRACT_RECYCLE,
+    CONTRACT_DELETE,
+    CONTRACT_KILL_STORAGE,
+    CONTRACT_PARALLEL,
+    CONTRACT_CLEAN_UP,
+    CONTRACT_COUNT
+} ContractId;
+
+typedef struct Contract {
+    const char *name;
+    const char *promise;
+} Contract;
+
+extern const Contract contracts[CONTRACT_COUNT];
+
+/* For an error that breaks `contract`, whichever check met it. Takes over `text`; gives false. */
+bool contract_break(GError **error, ContractId contract, char *text);
+
+/* The contract that `error`, which may be NULL, names; or else `checked`. */
+ContractId contract_of(const GError *error, ContractId checked);
+
+/* Ends a check that does not apply. Gives false. */
+bool contract_skip(GError **error, const char *why);
+bool contract_is_skipped(const GError *error);

@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: MIT */
+#include "leftovers.h"
+
+#include "model/each.h"
+#include "model/text.h"
+#include "mount/device.h"
+#include "mount/fd.h"
+#include "mount/table.h"
+
+#include <string.h>
+#include <sys/mount.h>
+
+enum { RELEASE_TRIES = 10 };
+
+static GHashTable *read_mounts(GError **error)
+{
+    return mount_table_read("/proc/self/mountinfo", error);
+}
+
+/* NULL if the disk has no such attribute. */
+static char *read_attribute(const char *disk, const char *name)
+{
+    g_autofree char *path = g_build_filename("/sys/block", disk, name, NULL);
+    char *text = NULL;
+
+    return g_file_get_contents(path, &text, NULL, NULL) ? g_strchomp(text) : NULL;
+}
+
+static uint64_t sequence_of(const char *disk)
+{
+    g_autofree char *text = read_attribute(disk, "diskseq");
+
+    return text != NULL ? g_ascii_strtoull(text, NULL, 10) : 0;
+}
+
+bool leftovers_take_baseline(Bench *bench, GError **error)
+{
+    g_autoptr(GDir) disks = g_dir_open("/sys/block", 0, NULL); /* a container may have none */
+
+    for (const char *disk = NULL; disks != NULL && (disk = g_dir_read_name(disks)) != NULL;) {
+        uint64_t sequence = sequence_of(disk);
+
+        bench->last_disk = MAX(bench->last_disk, sequence);
+    }
+    bench->mounts = read_mounts(error);
+    return bench->mounts != NULL;
+}
+
+bool leftovers_count_mounts(const char *target, unsigned *count, GError **error)
+{
+    g_autoptr(GHashTable) table = read_mounts(error);
+
+    if (table == NULL)
+        return false;
+    *count = 0;
+    FOR_EACH_VALUE(const MountEntry, entry, table)
+        *count += strcmp(entry->target, target) == 0;
+    return true;
+}
+
+/* A number is used again once its mount has gone; a target changes if a folder is renamed. */
+static bool is_new(const Bench *bench, const MountEntry *entry)
+{
+    const MountEntry *old = mount_table_find(bench->mounts, entry->number);
+
+    return old == NULL || old->device != entry->device ||
+           path_within(entry->target, bench->scratch);
+}
+
+static bool is_subjects_file(const Subject *subject, const char *file)
+{
+    for (char **source = subject->spec->sources; source != NULL && *source != NULL; source++) {
+        if (strcmp(file, *source) == 0)
+            return true;
+    }
+    return path_within(file, subject->bench->scratch);
+}
+
+/* A killed open_device names no device, but a loop device can be traced to its file. */
+static char *find_device(const Subject *subject)
+{
+    uint64_t last_disk = subject->bench->last_disk;
+    g_autoptr(GDir) disks = g_dir_open("/sys/block", 0, NULL);
+    g_auto(Device) device = DEVICE_CLOSED;
+
+    for (const char *disk = NULL; disks != NULL && (disk = g_dir_read_name(disks)) != NULL;) {
+        g_autofree char *file = read_attribute(disk, "loop/backing_file");
+
+        if (file != NULL && is_subjects_file(subject, file) && sequence_of(disk) > last_disk)
+            return g_strconcat("/dev/", disk, NULL);
+    }
+    /* A disk that was there before the test is not the driver's to take away. */
+    return subject->sequence > last_disk && device_open(subject->device, &device, NULL) &&
+                   device.sequence == subject->sequence && device.size > 0
+               ? g_strdup(subject->device)
+               : NULL;
+}
+
+bool leftovers_absent(const Subject *subject, GError **error)
+{
+    g_autoptr(GHashTable) table = read_mounts(error);
+
+    if (table == NULL)
+        return false;
+    FOR_EACH_VALUE(const MountEntry, entry, table) {
+        if (is_new(subject->bench, entry))
+            return error_set(error, REASON_OTHER, "%s is still mounted", entry->target);
+    }
+
+    /* A device goes when its last user does, and udev uses each for a moment. */
+    for (unsigned tries = 0;; tries++) {
+        g_autofree char *device = find_device(subject);
+
+        if (device == NULL)
+            return true;
+        if (tries == RELEASE_TRIES)
+            return error_set(error, REASON_OTHER, "%s is still open; close it by hand", device);
+        g_usleep(1000UL << tries);
+    }
+}
+
+void leftovers_unmount(const Bench *bench, const char *folder)
+{
+    for (bool progress = true; progress;) {
+        g_autoptr(GHashTable) table = read_mounts(NULL);
+
+        progress = false;
+        FOR_EACH_VALUE(const MountEntry, entry, table) {
+            if (!progress && is_new(bench, entry) && path_within(entry->target, folder))
+                progress = umount2(entry->target, MNT_DETACH | UMOUNT_NOFOLLOW) == 0;
+        }
+    }
+}

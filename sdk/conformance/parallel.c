@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: MIT */
+/* All volumes take each step at once: on threads, in processes or in turn, as the driver asks. */
+#include "checks.h"
+#include "content.h"
+#include "leftovers.h"
+#include "model/each.h"
+#include "steps.h"
+
+enum { ROUNDS = 3 };
+
+/* Those that are done are adopted even if another failed, so that they get deleted. */
+static bool provision_all(const GPtrArray *made, GError **error)
+{
+    bool done = subjects_call((Subject *const *)made->pdata, made->len, OP_PROVISION, error);
+
+    FOR_EACH(Subject, subject, made) {
+        if (json_object_get(subject->answer, "provisioned") != NULL)
+            done = subject_adopt(subject, false, done ? error : NULL) && done;
+    }
+    return done;
+}
+
+static bool delete_all(const GPtrArray *made, GError **error)
+{
+    if (!subjects_call((Subject *const *)made->pdata, made->len, OP_DELETE, error))
+        return false;
+    FOR_EACH(Subject, subject, made)
+        subject->owned = false;
+    return true;
+}
+
+/* Two declared volumes may well name the same files; a provisioned one has its own. */
+static bool is_apart(Subject *subject, Subject *const *subjects, size_t count, GError **error)
+{
+    if (content_obstacle(subject) != NULL)
+        return true;
+    if (!content_write(subject, error))
+        return false;
+    for (size_t i = 0; i < count && subject->owned; i++) {
+        if (subjects[i] != subject && content_shows_on(subject, subjects[i]))
+            return error_set(error, REASON_OTHER, "volumes \"%s\" and \"%s\" are the same storage",
+                             subject->spec->name, subjects[i]->spec->name);
+    }
+    return content_erase(subject, error);
+}
+
+static bool run_round(Subject *const *subjects, size_t count, GError **error)
+{
+    if (!steps_up(subjects, count, RUNG_COUNT, error))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (!content_mount(subjects[i], error))
+            return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!is_apart(subjects[i], subjects, count, error))
+            return false;
+    }
+    if (!subjects_call(subjects, count, OP_MEASURE, error) ||
+        !steps_down(subjects, count, RUNG_ATTACH, 1, error))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (!leftovers_absent(subjects[i], error))
+            return false;
+    }
+    return true;
+}
+
+bool check_parallel(Subject *const *subjects, size_t count, GError **error)
+{
+    g_autoptr(GPtrArray) made = g_ptr_array_new();
+
+    if (count < 2)
+        return contract_skip(error, "it takes a second volume, or a class whose driver can delete");
+    for (size_t i = 0; i < count; i++) {
+        if (subjects[i]->class != NULL)
+            g_ptr_array_add(made, subjects[i]);
+    }
+    if (made->len > 0 && !provision_all(made, error))
+        return false;
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        if (!run_round(subjects, count, error))
+            return false;
+    }
+    return made->len == 0 || delete_all(made, error);
+}

@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: MIT */
+/* The agent's side: it reads the configuration, and makes calls, as the daemon would. */
+#include "agent.h"
+#include "config/files.h"
+#include "model/each.h"
+#include "model/validate.h"
+#include "plugin/call.h"
+#include "plugin/params.h"
+#include "plugin/resolve.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+typedef struct Task {
+    Driver *driver;
+    const json_t *request, *call;
+    json_t *answer;
+} Task;
+
+static void read_manifest(Manifest *manifest, const json_t *request, Registry *registry,
+                          Problems *problems)
+{
+    const char *file = get_text(request, "config_file");
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) bytes = config_read_file(file, true, &error);
+    g_autoptr(Catalog) catalog = catalog_new();
+    g_autoptr(Change) change = change_new(catalog);
+    const char *const none[] = {NULL};
+
+    if (bytes == NULL) {
+        problems_add(problems, SEVERITY_ERROR, (Place){g_intern_string(file), 0}, "%s",
+                     error->message);
+        return;
+    }
+    config_add_text(manifest, file, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes),
+                    problems);
+    resolve_manifest(manifest, registry, SEVERITY_WARNING, problems);
+    change_merge(change, manifest, problems);
+    validate_change(change,
+                    &(Surroundings){.own_folders = none,
+                                    .needed_folders = none,
+                                    .dangling = SEVERITY_WARNING,
+                                    .incomplete = manifest->incomplete},
+                    problems);
+}
+
+static void describe(const Driver *driver, const json_t *request, json_t *reply)
+{
+    g_autoptr(Registry) registry =
+        registry_new((const char *const[]){get_text(request, "driver_dir"), NULL});
+    g_autoptr(Manifest) manifest = manifest_new(OWNER_CONFIG);
+    g_autoptr(Problems) problems = problems_new();
+    json_t *volumes = json_array();
+    json_t *classes = json_array();
+
+    registry_scan(registry);
+    read_manifest(manifest, request, registry, problems);
+    FOR_EACH(const Draft, draft, manifest->drafts) {
+        const Spec *spec = draft->spec;
+
+        if (spec->kind == KIND_DRIVER && g_strcmp0(spec->name, driver->table.name) == 0)
+            put_json(reply, "config", spec_to_json(spec));
+        else if (spec->served_by != NULL && spec->origin != ORIGIN_BUILT_IN)
+            push_json(spec->kind == KIND_CLASS ? classes : volumes, spec_to_json(spec));
+    }
+    put_json(reply, "volumes", volumes);
+    put_json(reply, "classes", classes);
+    put_json(reply, "failures", registry_failures(registry));
+    put_json(reply, "errors", problems_to_json(problems, false));
+    put_json(reply, "warnings", problems_to_json(problems, true));
+    put_text(reply, "name", driver->table.name);
+    put_number(reply, "flags", driver->table.flags);
+    put_number(reply, "access", driver->table.access);
+}
+
+/* The volume that provision's results describe. A driver sets a flag as a number. */
+static bool put_provisioned(Call *call, json_t *answer)
+{
+    g_autoptr(Spec) volume = spec_copy(call->spec);
+
+    volume->origin = ORIGIN_PROVISIONED;
+    replace_json(&volume->params, json_object());
+    FOR_EACH(const struct berth_param, param, call->driver->params[PARAMS_VOLUME].declared) {
+        json_t *value = json_object_get(call->results, param->name);
+
+        if (value == NULL && (param->flags & BERTH_REQUIRED) != 0)
+            return error_set(&call->error, REASON_INVALID,
+                             "its results lack the required param \"%s\"", param->name);
+        if (value != NULL)
+            put_json(volume->params, param->name,
+                     param->type == BERTH_FLAG ? json_boolean(json_integer_value(value) != 0)
+                                               : json_incref(value));
+    }
+    if (json_object_size(volume->params) == 0)
+        replace_json(&volume->params, NULL);
+    if (!resolve_storage(call->driver, volume, &call->error))
+        return false;
+    put_json(answer, "provisioned", spec_to_json(volume));
+    return true;
+}
+
+static void answer_call(Call *call, bool here, json_t *answer)
+{
+    bool done = call->spec != NULL && (here ? call_run_here(call) : call_run(call));
+
+    if (!done || (call->operation == OP_PROVISION && !put_provisioned(call, answer)))
+        put_text(answer, "error", call->error->message);
+    put_number(answer, "outcome", call->outcome);
+    put_json(answer, "results", json_incref(call->results));
+    put_json(answer, "remembered", json_incref(call->remembered));
+    put_number(answer, "attributes", call->attributes);
+    put_number(answer, "health", call->health);
+    put_text(answer, "health_message", call->health_message);
+    put_number(answer, "capacity", call->usage.capacity);
+    put_number(answer, "used", call->usage.used);
+}
+
+static gpointer run_task(gpointer data)
+{
+    const Task *task = data;
+    const json_t *given = task->call;
+    int64_t now = g_get_monotonic_time();
+    int64_t limit = (int64_t)get_number(task->request, "limit_ms") * G_TIME_SPAN_MILLISECOND;
+    Watch watch = {.started = now, .deadline = now + limit};
+    g_autoptr(Spec) config = spec_from_json(KIND_DRIVER, json_object_get(given, "config"), NULL);
+    GError *unread = NULL;
+    g_autoptr(Spec) spec = spec_from_json(KIND_VOLUME, json_object_get(given, "spec"), &unread);
+    g_auto(Call) call = {
+        .operation = (Operation)get_number(given, "operation"),
+        .driver = task->driver,
+        .spec = spec,
+        .config = config,
+        .facts = json_object_get(given, "facts"),
+        .memory = json_object_get(given, "memory"),
+        .node = g_get_host_name(),
+        .target = get_text(given, "target"),
+        .state_dir = get_text(task->request, "state_dir"),
+        .watch = &watch,
+        .error = unread,
+    };
+
+    answer_call(&call, get_flag(task->request, "here"), task->answer);
+    return NULL;
+}
+
+/* The first call runs on the main thread, which is the one that trace.c follows. */
+static void run_calls(Driver *driver, const json_t *request, json_t *reply)
+{
+    const json_t *calls = json_object_get(request, "calls");
+    size_t count = json_array_size(calls);
+    g_autofree Task *tasks = g_new0(Task, count);
+    g_autoptr(GPtrArray) threads = g_ptr_array_new();
+    json_t *answers = json_array();
+
+    for (size_t i = 0; i < count; i++) {
+        tasks[i] = (Task){driver, request, json_array_get(calls, i), json_object()};
+        push_json(answers, tasks[i].answer);
+        if (i > 0)
+            g_ptr_array_add(threads, g_thread_new("call", run_task, &tasks[i]));
+    }
+    if (count > 0)
+        run_task(&tasks[0]);
+    FOR_EACH(GThread, thread, threads)
+        g_thread_join(thread);
+    put_json(reply, "answers", answers);
+
+    /* The main loop is where the FUSE helpers that have ended are reaped. */
+    while (!get_flag(request, "here") && g_main_context_iteration(NULL, false))
+        continue;
+}
+
+void agent_serve(const char *file, int socket)
+{
+    GError *error = NULL;
+    Driver *driver = driver_load(file, &error);
+    json_t *reply = json_object();
+
+    put_text(reply, "error", driver == NULL ? error->message : NULL);
+    while (message_send(socket, reply) && driver != NULL) {
+        g_autoptr(json_t) request = message_receive(socket);
+
+        if (request == NULL)
+            break;
+        replace_json(&reply, json_object());
+        if (json_object_get(request, "calls") != NULL)
+            run_calls(driver, request, reply);
+        else
+            describe(driver, request, reply);
+    }
+    _exit(EXIT_SUCCESS);
+}

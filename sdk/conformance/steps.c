@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: MIT */
+#include "steps.h"
+
+#include "content.h"
+#include "leftovers.h"
+#include "model/schema.h"
+#include "mount/device.h"
+#include "mount/point.h"
+
+#include <errno.h>
+
+static bool confirm_device(Subject *subject, GError **error)
+{
+    const char *path = subject_device(subject);
+    g_auto(Device) device = DEVICE_CLOSED;
+
+    if (path == NULL)
+        return spec_has(subject->spec, TRAIT_MOUNTER) ||
+               error_set(error, REASON_OTHER, "open_device is done, but gave no " BERTH_KEY_DEVICE);
+    if (!device_open(path, &device, error))
+        return false;
+    g_free(subject->device);
+    subject->device = g_strdup(path);
+    subject->sequence = device.sequence;
+    return !spec_is_read_only(subject->spec) || device.read_only ||
+           spec_has(subject->spec, TRAIT_MOUNTER) ||
+           error_set(error, REASON_OTHER, "the volume is read-only, but %s is writable", path);
+}
+
+static bool confirm_files(const Subject *subject, GError **error)
+{
+    const char *path = subject_path(subject);
+    unsigned mounts = 0;
+    struct stat found;
+
+    if ((subject->attributes & BERTH_MOUNTER_EXISTING_PATH) != 0) {
+        if (path == NULL || path[0] != '/')
+            return error_set(error, REASON_OTHER, "set_up is done, but gave no " BERTH_KEY_PATH);
+        return stat(path, &found) == 0 || error_set_errno(error, errno, "set_up gave %s", path);
+    }
+    if (!leftovers_count_mounts(path, &mounts, error))
+        return false;
+    if (mounts == 0)
+        return error_set(error, REASON_OTHER, "set_up is done, but nothing is mounted at %s", path);
+    return mounts == 1 ||
+           error_set(error, REASON_OTHER, "set_up has stacked %u mounts at %s", mounts, path);
+}
+
+bool steps_up(Subject *const *subjects, size_t count, Rung limit, GError **error)
+{
+    for (Rung rung = 0; rung < limit; rung++) {
+        if (!spec_has(subjects[0]->spec, rungs[rung].needs))
+            continue;
+        if (!subjects_call(subjects, count, rungs[rung].up, error))
+            return false;
+        for (size_t i = 0; i < count; i++) {
+            if ((rung == RUNG_OPEN && !confirm_device(subjects[i], error)) ||
+                (rung == RUNG_STAGE && !confirm_files(subjects[i], error)))
+                return false;
+        }
+    }
+    return limit < RUNG_COUNT || subjects_call(subjects, count, OP_NOTIFY_UP, error);
+}
+
+/* The daemon closes no device under a mount, so neither does the suite. */
+static bool confirm_unmounted(const Subject *subject, GError **error)
+{
+    unsigned mounts = 0;
+
+    if (!leftovers_count_mounts(subject->target, &mounts, error))
+        return false;
+    if (mounts > 0)
+        return error_set(error, REASON_OTHER, "tear_down is done, but %s is still mounted",
+                         subject->target);
+    point_remove(subject->target, 1);
+    return true;
+}
+
+static bool step_down(Subject *const *subjects, size_t count, Rung rung, unsigned times,
+                      GError **error)
+{
+    for (unsigned i = 0; i < times && spec_has(subjects[0]->spec, rungs[rung].needs); i++) {
+        if (!subjects_call(subjects, count, rungs[rung].down, error))
+            return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (rung == RUNG_STAGE &&
+            (!content_unmount(subjects[i], error) || !confirm_unmounted(subjects[i], error)))
+            return false;
+        replace_json(&subjects[i]->facts[rung], NULL);
+        subjects[i]->touched = rung != RUNG_ATTACH;
+    }
+    return rung != RUNG_STAGE || subjects_call(subjects, count, OP_NOTIFY_DOWN, error);
+}
+
+bool steps_down(Subject *const *subjects, size_t count, Rung lowest, unsigned times, GError **error)
+{
+    for (Rung above = RUNG_COUNT; above > lowest; above--) {
+        if (!step_down(subjects, count, above - 1, times, error))
+            return false;
+    }
+    return true;
+}
+
+bool subject_up(Subject *subject, GError **error)
+{
+    return steps_up(&subject, 1, RUNG_COUNT, error) && content_mount(subject, error);
+}
+
+bool subject_down(Subject *subject, GError **error)
+{
+    return steps_down(&subject, 1, RUNG_ATTACH, 1, error) && leftovers_absent(subject, error);
+}
+
+bool subject_adopt(Subject *subject, bool again, GError **error)
+{
+    g_autoptr(Spec) volume =
+        spec_from_json(KIND_VOLUME, json_object_get(subject->answer, "provisioned"), error);
+
+    if (volume == NULL)
+        return false;
+    /* Storage that was there before is somebody's, and so is never written to or deleted. */
+    if (!again && get_number(subject_results(subject), BERTH_KEY_EXISTED) != 0)
+        return error_set(error, REASON_EXISTS,
+                         "provision says that the new volume \"%s\" existed; it is left alone",
+                         volume->name);
+    spec_replace(&subject->spec, volume);
+    subject->owned = true;
+    return true;
+}
+
+bool subject_delete(Subject *subject, GError **error)
+{
+    if (!subject->owned)
+        return true;
+    if (!subject_call(subject, OP_DELETE, error))
+        return false;
+    subject->owned = false;
+    replace_json(&subject->memory, json_object());
+    content_forget(subject);
+    return true;
+}
+
+bool subject_clean_up(Subject *subject, GError **error)
+{
+    /* If the driver is too broken to give the volume back, the token stays on it. */
+    if (subject->marked && !subject->owned && subject_up(subject, NULL))
+        (void)content_erase(subject, NULL);
+    if (subject->touched && !steps_down(&subject, 1, RUNG_ATTACH, 1, NULL)) {
+        agent_stop(&subject->bench->agent);
+        leftovers_unmount(subject->bench, subject->target);
+        subject->mounted = false;
+        if (!steps_down(&subject, 1, RUNG_ATTACH, 1, error))
+            return false;
+    }
+    return !spec_has(subject->spec, TRAIT_DELETE) || subject_delete(subject, error);
+}

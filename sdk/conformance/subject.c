@@ -1,0 +1,224 @@
+/* SPDX-License-Identifier: MIT */
+#include "subject.h"
+
+#include "model/schema.h"
+#include "model/units.h"
+
+/* For a class without a size. It is the least that every filesystem fits in. */
+#define USUAL_SIZE (320 * MIB)
+
+const RungCalls rungs[RUNG_COUNT] = {
+    [RUNG_ATTACH] = {OP_ATTACH, OP_DETACH, TRAIT_ATTACHER},
+    [RUNG_OPEN] = {OP_OPEN, OP_CLOSE, TRAIT_ATTACHER},
+    [RUNG_STAGE] = {OP_SET_UP, OP_TEAR_DOWN, TRAIT_MOUNTER},
+};
+
+const char *operation_name(Operation operation)
+{
+    static const char *const names[] = {
+        [OP_CAN_SUPPORT] = "can_support",
+        [OP_VOLUME_ID] = "volume_id",
+        [OP_PROVISION] = "provision",
+        [OP_ATTACH] = "attach",
+        [OP_OPEN] = "open_device",
+        [OP_SET_UP] = "set_up",
+        [OP_EXPAND] = "expand",
+        [OP_REFRESH] = "refresh_device",
+        [OP_MEASURE] = "check_health or usage",
+        [OP_TEAR_DOWN] = "tear_down",
+        [OP_CLOSE] = "close_device",
+        [OP_DETACH] = "detach",
+        [OP_RECYCLE] = "recycle",
+        [OP_DELETE] = "delete_volume",
+        [OP_NOTIFY_UP] = "notify",
+        [OP_NOTIFY_DOWN] = "notify",
+    };
+
+    return names[operation];
+}
+
+static Spec *draft_order(const Bench *bench, const Spec *class, const char *name)
+{
+    Spec *volume = spec_new(KIND_VOLUME, name);
+
+    volume->origin = ORIGIN_PROVISIONING;
+    volume->type = g_strdup(class->type);
+    volume->params = json_incref(class->params);
+    volume->size = class->size != 0 ? class->size : USUAL_SIZE;
+    volume->access = (Access)CLAMP(g_bit_nth_lsf((gulong)bench->access, -1), 0, ACCESS_MANY_NODES);
+    volume->fs = class->fs;
+    volume->mount_options = g_strdupv(class->mount_options);
+    volume->root_uid = class->root_uid;
+    volume->root_gid = class->root_gid;
+    volume->root_mode = class->root_mode;
+    volume->served_by = g_strdup(class->served_by);
+    volume->traits = class->traits;
+    return volume;
+}
+
+Subject *subject_new(Bench *bench, const Spec *spec)
+{
+    Subject *subject = g_new0(Subject, 1);
+
+    subject->bench = bench;
+    subject->token = g_strdup_printf("berth-test-%08x%08x", g_random_int(), g_random_int());
+    subject->memory = json_object();
+    if (spec->kind == KIND_CLASS) {
+        subject->class = spec_ref(spec);
+        subject->order = draft_order(bench, spec, subject->token);
+    }
+    subject->spec = spec_ref(subject->order != NULL ? subject->order : spec);
+    subject->target = g_build_filename(bench->scratch, "volumes", subject->spec->name, NULL);
+    return subject;
+}
+
+void subject_free(Subject *subject)
+{
+    if (subject == NULL)
+        return;
+    spec_replace(&subject->spec, NULL);
+    spec_replace(&subject->class, NULL);
+    spec_replace(&subject->order, NULL);
+    for (Rung rung = 0; rung < RUNG_COUNT; rung++)
+        json_decref(subject->facts[rung]);
+    json_decref(subject->memory);
+    json_decref(subject->answer);
+    g_free(subject->target);
+    g_free(subject->token);
+    g_free(subject->device);
+    g_free(subject);
+}
+
+const json_t *subject_results(const Subject *subject)
+{
+    return json_object_get(subject->answer, "results");
+}
+
+const char *subject_device(const Subject *subject)
+{
+    return get_text(subject->facts[RUNG_OPEN], BERTH_KEY_DEVICE);
+}
+
+const char *subject_path(const Subject *subject)
+{
+    if (subject->spec->mode == MODE_BLOCK)
+        return subject_device(subject);
+    return (subject->attributes & BERTH_MOUNTER_EXISTING_PATH) != 0
+               ? get_text(subject->facts[RUNG_STAGE], BERTH_KEY_PATH)
+               : subject->target;
+}
+
+static json_t *describe_call(Subject *subject, Operation operation)
+{
+    json_t *call = json_object();
+    json_t *facts = json_object();
+
+    for (Rung rung = 0; rung < RUNG_COUNT; rung++) {
+        put_all(facts, subject->facts[rung]);
+        subject->touched = subject->touched || operation == rungs[rung].up;
+    }
+    put_number(call, "operation", operation);
+    put_json(call, "spec",
+             spec_to_json(operation == OP_PROVISION ? subject->order : subject->spec));
+    put_json(call, "config", json_incref(subject->bench->config));
+    put_json(call, "facts", facts);
+    put_json(call, "memory", json_incref(subject->memory));
+    put_text(call, "target", operation == OP_MEASURE ? subject_path(subject) : subject->target);
+    return call;
+}
+
+static json_t *describe_request(Subject *const *subjects, size_t count, Operation operation)
+{
+    const Bench *bench = subjects[0]->bench;
+    json_t *request = json_object();
+    json_t *calls = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        push_json(calls, describe_call(subjects[i], operation));
+    put_json(request, "calls", calls);
+    put_text(request, "state_dir", bench->state_dir);
+    put_number(request, "limit_ms", bench->agent.limit_ms * count);
+    return request;
+}
+
+static void keep_memory(Subject *subject)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+
+    json_object_foreach(json_object_get(subject->answer, "remembered"), key, value) {
+        if (json_is_null(value))
+            (void)json_object_del(subject->memory, key); /* fails only if the key was not there */
+        else
+            put_json(subject->memory, key, json_incref(value));
+    }
+}
+
+static bool take_answer(Subject *subject, Operation operation, json_t *answer, GError **error)
+{
+    replace_json(&subject->answer, json_incref(answer));
+    keep_memory(subject);
+    if (get_text(answer, "error") != NULL)
+        return error_set(error, REASON_OTHER, "%s: %s", operation_name(operation),
+                         get_text(answer, "error"));
+    for (Rung rung = 0; rung < RUNG_COUNT; rung++) {
+        if (operation == rungs[rung].up)
+            replace_json(&subject->facts[rung], json_incref(json_object_get(answer, "results")));
+    }
+    if (operation == OP_SET_UP)
+        subject->attributes = (uint32_t)get_number(answer, "attributes");
+    return true;
+}
+
+/* "Try again" is a fair answer, so it is taken up on for as long as one call may last. */
+static bool take_or_retry(Subject *subject, Operation operation, json_t *first, GError **error)
+{
+    Agent *agent = &subject->bench->agent;
+    int64_t deadline = agent_deadline(agent, NULL);
+    g_autoptr(json_t) answer = json_incref(first);
+
+    for (gulong pause = 10000;
+         get_number(answer, "outcome") == OUTCOME_TRY_AGAIN &&
+         g_get_monotonic_time() + (int64_t)pause < deadline && pause < 10UL * G_USEC_PER_SEC;
+         pause *= 2) {
+        g_usleep(pause);
+
+        g_autoptr(json_t) request = describe_request(&subject, 1, operation);
+        g_autoptr(json_t) reply = agent_ask(agent, request, operation_name(operation), error);
+        if (reply == NULL)
+            return false;
+        replace_json(&answer, json_incref(json_array_get(json_object_get(reply, "answers"), 0)));
+    }
+    return take_answer(subject, operation, answer, error);
+}
+
+bool subjects_call(Subject *const *subjects, size_t count, Operation operation, GError **error)
+{
+    g_autoptr(json_t) request = describe_request(subjects, count, operation);
+    g_autoptr(json_t) reply =
+        agent_ask(&subjects[0]->bench->agent, request, operation_name(operation), error);
+    bool done = reply != NULL;
+
+    /* Every answer is taken, because cleaning up needs the facts of those that are done. */
+    for (size_t i = 0; reply != NULL && i < count; i++) {
+        json_t *answer = json_array_get(json_object_get(reply, "answers"), i);
+
+        done = take_or_retry(subjects[i], operation, answer, done ? error : NULL) && done;
+    }
+    return done;
+}
+
+bool subject_call(Subject *subject, Operation operation, GError **error)
+{
+    return subjects_call(&subject, 1, operation, error);
+}
+
+bool subject_kill_during(Subject *subject, Operation operation, unsigned point, bool *finished,
+                         GError **error)
+{
+    g_autoptr(json_t) request = describe_request(&subject, 1, operation);
+
+    put_flag(request, "here", true);
+    return agent_kill_during(&subject->bench->agent, request, point, operation_name(operation),
+                             finished, error);
+}

@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A kill at a chosen system call. A timer would seldom hit the few microseconds between two
+ * changes, and never twice the same; with ptrace, a failure repeats on every run.
+ */
+#include "agent.h"
+#include "contract.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { SYSCALL_STOP = SIGTRAP | 0x80, ORPHAN_TRIES = 100, ORPHAN_PAUSE_US = 5000 };
+
+/* glibc's ptrace() would have these numbers cast to pointers. */
+static long trace(long request, pid_t pid, unsigned long address, unsigned long data)
+{
+    return syscall(SYS_ptrace, request, (long)pid, address, data);
+}
+
+static bool is_about_to_change(pid_t pid)
+{
+    static const uint64_t harmless[] = {
+        SYS_read,        SYS_pread64,  SYS_recvfrom,     SYS_close,          SYS_lseek,
+        SYS_statx,       SYS_fstat,    SYS_getdents64,   SYS_faccessat,      SYS_faccessat2,
+        SYS_readlinkat,  SYS_brk,      SYS_munmap,       SYS_mprotect,       SYS_madvise,
+        SYS_futex,       SYS_fcntl,    SYS_getpid,       SYS_getuid,         SYS_geteuid,
+        SYS_getgid,      SYS_getegid,  SYS_getrandom,    SYS_fsync,          SYS_fdatasync,
+        SYS_statfs,      SYS_fstatfs,  SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_clock_gettime,
+        SYS_sigaltstack, SYS_prctl,
+#ifdef SYS_newfstatat
+        SYS_newfstatat,  SYS_mmap,
+#endif
+#ifdef SYS_access
+        SYS_access,      SYS_readlink, SYS_poll,
+#endif
+    };
+    struct __ptrace_syscall_info call = {0};
+
+    if (trace(PTRACE_GET_SYSCALL_INFO, pid, sizeof call, (unsigned long)&call) < 0 ||
+        call.op != PTRACE_SYSCALL_INFO_ENTRY)
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(harmless); i++) {
+        if (call.entry.nr == harmless[i])
+            return false;
+    }
+    return call.entry.nr != SYS_openat || (call.entry.args[2] & (O_CREAT | O_TRUNC)) != 0;
+}
+
+/* SIGCHLD is blocked, so none is lost between the look and the sleep. */
+static bool await_stop(Agent *agent, const sigset_t *child, int64_t deadline, const char *what,
+                       int *status, GError **error)
+{
+    const struct timespec pause = {.tv_nsec = 50000000};
+    pid_t changed = 0;
+
+    while (g_get_monotonic_time() < deadline &&
+           (changed = waitpid(agent->pid, status, WNOHANG)) == 0)
+        (void)sigtimedwait(child, NULL, &pause); /* whatever ends it, look again */
+    if (changed < 0)
+        return error_set_errno(error, errno, "cannot wait for the driver's process");
+    if (changed == 0)
+        return agent_report_hang(agent, what, error);
+    if (WIFSTOPPED(*status))
+        return true;
+    close(agent->socket);
+    agent->pid = 0;
+    return agent_report_end(*status, what, error);
+}
+
+static bool run_to_point(Agent *agent, const json_t *request, const sigset_t *child, unsigned point,
+                         const char *what, bool *finished, GError **error)
+{
+    struct pollfd reply = {.fd = agent->socket, .events = POLLIN};
+    int64_t deadline = agent_deadline(agent, request);
+    int status = 0;
+
+    if (trace(PTRACE_SEIZE, agent->pid, 0, PTRACE_O_TRACESYSGOOD) < 0 ||
+        trace(PTRACE_INTERRUPT, agent->pid, 0, 0) < 0)
+        return contract_skip(error, "this machine does not allow ptrace");
+    if (!await_stop(agent, child, deadline, what, &status, error) ||
+        !agent_send(agent, request, error))
+        return false;
+    while (point > 0 && poll(&reply, 1, 0) <= 0) {
+        bool signalled = WSTOPSIG(status) != SYSCALL_STOP && (unsigned)status >> 16U == 0;
+
+        if (trace(PTRACE_SYSCALL, agent->pid, 0, signalled ? (unsigned)WSTOPSIG(status) : 0) < 0)
+            return error_set_errno(error, errno, "cannot trace the driver's process");
+        if (!await_stop(agent, child, deadline, what, &status, error))
+            return false;
+        if (WSTOPSIG(status) == SYSCALL_STOP && is_about_to_change(agent->pid))
+            point--;
+    }
+    *finished = point > 0;
+    return true;
+}
+
+/* A program that the driver ran goes on without it, and is given a moment to have its effect. */
+static void await_orphans(void)
+{
+    for (unsigned tries = 0; tries < ORPHAN_TRIES; tries++) {
+        pid_t ended = waitpid(-1, NULL, WNOHANG);
+
+        if (ended < 0)
+            return;
+        if (ended == 0)
+            g_usleep(ORPHAN_PAUSE_US);
+    }
+}
+
+bool agent_kill_during(Agent *agent, const json_t *request, unsigned point, const char *what,
+                       bool *finished, GError **error)
+{
+    sigset_t child;
+
+    if (!agent_start(agent, error))
+        return false;
+    if (sigemptyset(&child) < 0 || sigaddset(&child, SIGCHLD) < 0 ||
+        sigprocmask(SIG_BLOCK, &child, NULL) < 0)
+        return error_set_errno(error, errno, "cannot block SIGCHLD");
+
+    bool reached = run_to_point(agent, request, &child, point, what, finished, error);
+    agent_stop(agent);
+    await_orphans();
+    (void)sigprocmask(SIG_UNBLOCK, &child, NULL); /* the same arguments have just been accepted */
+    return reached;
+}

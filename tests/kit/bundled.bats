@@ -1,0 +1,83 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+# The bundled drivers pass the conformance suite, which harms no data on the way.
+
+source "$BATS_TEST_DIRNAME/kit.bash"
+
+@test "host-path passes, and only what is declared recycle is emptied" {
+    mkdir kept emptied pool
+    echo text | tee kept/file emptied/file note
+    cat >test.conf <<END
+volumes = ( $(folder kept), $(folder emptied 'reclaim = "recycle";'),
+  { name = "note"; type = "host-path"; params = { path = "$T/note"; kind = "file"; }; } );
+classes = ( { name = "c"; type = "host-path"; params = { pool = "$T/pool"; }; } );
+END
+    conform 0 "$(bundled host-path)"
+    says "this test writes to the volumes" " 0 failed"
+    contains "$(marked ok)" data delete fresh-process kill kill-storage parallel recycle
+    equal "$(ls -A kept)" file
+    holds note text
+    is_empty emptied
+    equal "$(ls -A pool)" .berth-pool
+    tidy
+}
+
+@test "loop-block passes every check" {
+    echo 'classes = ( { name = "c"; type = "loop-block"; size = "16MiB"; } );' >test.conf
+    conform 0 "$(bundled loop-block)"
+    says "19 passed, 0 failed, 0 skipped"
+    tidy
+}
+
+@test "block passes, and a device in block mode is left as it was" {
+    truncate -s 16M one.img two.img
+    cat >test.conf <<END
+volumes = (
+  { name = "one"; type = "block"; params = { device = "$(losetup -f --show one.img)"; }; },
+  { name = "two"; type = "block"; mode = "block";
+    params = { device = "$(losetup -f --show two.img)"; }; } );
+END
+    conform 0 "$(bundled block)"
+    says " 0 failed, 0 skipped"
+    equal "$(blkid -p -s TYPE -o value one.img)" ext4
+    cmp -n $((16 * MiB)) two.img /dev/zero
+    is_empty scratch
+}
+
+@test "a device that holds unknown data is not formatted" {
+    echo precious >data.img
+    truncate -s 16M data.img
+    cp data.img before
+    echo "volumes = ( $(given_image data) );" >test.conf
+    conform 1 "$(bundled loop-block)"
+    equal "$(marked FAIL)" filesystem
+    says "is not blank" "nothing was formatted"
+    cmp data.img before
+    tidy
+}
+
+@test "bad usage and bad configuration exit with 2" {
+    exits 2 berthctl driver test "$(bundled block)"
+    says "needs -f CONFIG"
+    exits 2 berthctl driver tset x
+    says 'did you mean "test"?'
+    conform 2 absent.so
+    says "cannot read absent.so"
+    echo 'volumes = ( { name = "v"; type = "block"; params = { devise = "/x"; }; } );' >test.conf
+    conform 2 "$(bundled block)"
+    says "test.conf:1:" devise
+    conform 2 "$(bundled host-path)"
+    says 'no volume or class for the driver "host-path"'
+    tidy
+}
+
+@test "info prints version, capabilities and params" {
+    exits 0 berthctl driver info "$(bundled loop-block)"
+    says "Version:" "attacher, provision, delete, recycle, expand" "Volume params:" "(required)"
+    exits 0 berthctl driver info "$(bundled block)" --json
+    equal "$(jq -c '[.name, .threads, (.volume_params[0] | .name, .type, .required)]' <<<"$output")" \
+        '["block","parallel","device","path",true]'
+    echo text >text.so
+    exits 1 berthctl driver info text.so
+    says "text.so: it cannot be loaded"
+}

@@ -1,0 +1,256 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A driver that keeps every contract but the one that -DFAULT=... breaks. A volume is a folder in
+ * the pool, bound onto the target; its size is only a record.
+ */
+#include <berth/driver.h>
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef enum Fault {
+    NONE,
+    CRASHES_LOADING,
+    CRASHES_CHECKING,
+    CRASHES,
+    EXITS,
+    HANGS,
+    GIVES_NO_PARAMS,
+    FINDS_EVERYTHING,
+    PROVISIONS_ONCE,
+    NEEDS_SET_UP,
+    MOUNTS_NOTHING,
+    STACKS,
+    FEIGNS_ILLNESS,
+    STAYS_MOUNTED,
+    LEAVES_SECOND_MOUNT,
+    UNDOES_ONCE,
+    LEAKS,
+    LOSES_DATA,
+    TRUSTS_MEMORY,
+    RECORDS_LATE,
+    SHRINKS,
+    RECYCLES_NOTHING,
+    DELETES_NOTHING,
+    PROVISIONS_IN_HALVES,
+    SHARES_STORAGE,
+    RACES,
+    TAKES_TURNS, /* no fault: as RACES, but it says that it is serial */
+    FORKS,       /* no fault: each call has a process of its own */
+} Fault;
+
+#ifndef FAULT
+#define FAULT NONE
+#endif
+
+static bool has(Fault fault)
+{
+    return fault == FAULT;
+}
+
+static atomic_bool set_up_here;
+
+__attribute__((constructor)) static void load(void)
+{
+    if (has(CRASHES_LOADING))
+        abort();
+}
+
+static berth_status can_support(berth_call *call, const struct berth_volume *volume)
+{
+    (void)call;
+    (void)volume;
+    if (has(CRASHES_CHECKING))
+        abort();
+    return BERTH_DONE;
+}
+
+static const char *path_of(const struct berth_request *request)
+{
+    return berth->text(request->volume->params, "path");
+}
+
+static berth_status empty(berth_call *call, const struct berth_request *request)
+{
+    int fd = open(path_of(request), O_DIRECTORY | O_CLOEXEC);
+
+    if (fd < 0)
+        return berth->fail_errno(call, errno, "cannot open %s", path_of(request));
+    berth_status status = berth->empty_tree(call, fd);
+    close(fd);
+    return status;
+}
+
+static bool is_alone(void)
+{
+    static atomic_uint inside;
+    bool alone = inside++ == 0;
+
+    (void)usleep(5000); /* any pause lets the others in */
+    inside--;
+    return alone;
+}
+
+static berth_status set_up(const struct berth_mounter *self, berth_call *call,
+                           const struct berth_request *request)
+{
+    const char *path = path_of(request);
+    uint32_t mounted = 0;
+
+    (void)self;
+    if (has(CRASHES))
+        abort();
+    if (has(EXITS))
+        _exit(3);
+    while (has(HANGS))
+        pause();
+    if ((has(RACES) || has(TAKES_TURNS)) && !is_alone())
+        return berth->fail(call, BERTH_FAILED, "another call is using the connection");
+    if (has(LEAKS) && open("/", O_PATH | O_CLOEXEC) < 0)
+        return berth->fail_errno(call, errno, "cannot open /");
+
+    berth_status status = berth->is_mounted(call, request->target, &mounted);
+    if (status != BERTH_DONE || has(MOUNTS_NOTHING))
+        return status;
+    if (has(LEAVES_SECOND_MOUNT))
+        status = berth->mount(call, "extra", path, "tmpfs", "");
+    if ((!mounted || has(STACKS)) && mount(path, request->target, NULL, MS_BIND, NULL) < 0)
+        return berth->fail_errno(call, errno, "cannot bind %s", path);
+    set_up_here = true;
+    berth->set_text(call, "bound", "yes");
+    return has(RECORDS_LATE) ? berth->write_record(call, request->target, "bound") : status;
+}
+
+static berth_status tear_down(const struct berth_mounter *self, berth_call *call,
+                              const struct berth_request *request)
+{
+    bool known = berth->text(request->facts, "bound") != NULL;
+    const char *record = NULL;
+    uint32_t mounted = 0;
+
+    (void)self;
+    if (berth->is_mounted(call, request->target, &mounted) != BERTH_DONE ||
+        berth->read_record(call, request->target, &record) != BERTH_DONE)
+        return BERTH_TRY_AGAIN;
+    if (!mounted && (has(NEEDS_SET_UP) || (has(UNDOES_ONCE) && known)))
+        return berth->fail(call, BERTH_FAILED, "it is not mounted");
+    if (has(STAYS_MOUNTED) || (has(TRUSTS_MEMORY) && !set_up_here) ||
+        (has(RECORDS_LATE) && record == NULL))
+        return BERTH_DONE;
+
+    berth_status status = berth->unmount(call, request->target, 0);
+    if (status == BERTH_DONE && has(RECORDS_LATE))
+        return berth->write_record(call, request->target, NULL);
+    return status == BERTH_DONE && has(LOSES_DATA) ? empty(call, request) : status;
+}
+
+static berth_status new_mounter(berth_call *call, const struct berth_volume *volume,
+                                const struct berth_mounter **mounter)
+{
+    static const struct berth_mounter table = {
+        .size = sizeof table, .set_up = set_up, .tear_down = tear_down};
+
+    (void)call;
+    (void)volume;
+    *mounter = &table;
+    return BERTH_DONE;
+}
+
+static const char *folder_of(const struct berth_request *request)
+{
+    return has(SHARES_STORAGE) ? "shared" : request->volume->name;
+}
+
+static berth_status provision(berth_call *call, const struct berth_request *request)
+{
+    const char *name = request->volume->name;
+    const char *pool = NULL;
+    int32_t fd = -1;
+
+    berth_status status = berth->open_pool(call, NULL, &fd, &pool);
+    if (status != BERTH_DONE)
+        return status;
+
+    bool existed = mkdirat(fd, name, 0700) < 0;
+    if (existed && (errno != EEXIST || has(PROVISIONS_ONCE)))
+        return berth->fail_errno(call, errno, "cannot make the volume");
+
+    const char *files = berth->print(call, "%s/%s%s", pool, folder_of(request),
+                                     has(SHARES_STORAGE) ? "" : "/files");
+    if (!(existed && has(PROVISIONS_IN_HALVES)) && mkdir(files, 0700) < 0 && errno != EEXIST)
+        return berth->fail_errno(call, errno, "cannot make %s", files);
+    if (!has(GIVES_NO_PARAMS))
+        berth->set_text(call, "path", files);
+    berth->set_number(call, BERTH_KEY_BYTES, request->volume->bytes);
+    berth->set_number(call, BERTH_KEY_EXISTED, existed || has(FINDS_EVERYTHING));
+    return BERTH_DONE;
+}
+
+static berth_status delete_volume(berth_call *call, const struct berth_request *request)
+{
+    const char *pool = NULL;
+    int32_t fd = -1;
+
+    if (has(FINDS_EVERYTHING)) /* the suite must not delete what it did not make */
+        abort();
+    berth_status status = berth->open_pool(call, NULL, &fd, &pool);
+    if (status != BERTH_DONE || has(DELETES_NOTHING))
+        return status;
+    return berth->remove_tree(call, fd, request->volume->name);
+}
+
+static berth_status recycle(berth_call *call, const struct berth_request *request)
+{
+    return has(RECYCLES_NOTHING) ? BERTH_DONE : empty(call, request);
+}
+
+static berth_status expand(berth_call *call, const struct berth_request *request)
+{
+    const char *kept = berth->text(request->volume->memory, "bytes");
+    uint64_t bytes = kept != NULL ? strtoull(kept, NULL, 10) : 0;
+
+    if (bytes < request->volume->bytes || has(SHRINKS))
+        bytes = request->volume->bytes;
+    berth->remember(call, "bytes", berth->print(call, "%" PRIu64, bytes));
+    berth->set_number(call, BERTH_KEY_BYTES, bytes);
+    return BERTH_DONE;
+}
+
+static berth_status check_health(berth_call *call, const struct berth_request *request)
+{
+    (void)request;
+    if (has(FEIGNS_ILLNESS))
+        berth->health(call, BERTH_MISSING, "it looked in the wrong place");
+    return BERTH_DONE;
+}
+
+static const struct berth_param volume_params[] = {
+    BERTH_PARAM("path", BERTH_PATH, BERTH_REQUIRED, NULL, "the folder"),
+    BERTH_PARAMS_END,
+};
+
+static const struct berth_driver driver = {
+    .size = sizeof driver,
+    .threads = FAULT == TAKES_TURNS ? BERTH_THREADS_SERIAL
+               : FAULT == FORKS     ? BERTH_THREADS_PROCESS
+                                    : BERTH_THREADS_PARALLEL,
+    .name = "faulty",
+    .version = "1",
+    .volume_params = volume_params,
+    .can_support = can_support,
+    .new_mounter = new_mounter,
+    .provision = provision,
+    .delete_volume = delete_volume,
+    .recycle = recycle,
+    .expand = expand,
+    .check_health = check_health,
+};
+
+BERTH_DRIVER(driver)
