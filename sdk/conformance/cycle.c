@@ -68,7 +68,7 @@ bool check_nothing_left(Subject *subject, GError **error)
 
 bool check_undo_twice(Subject *subject, GError **error)
 {
-    return subject_up(subject, error) && steps_down(&subject, 1, RUNG_ATTACH, 2, error) &&
+    return subject_up(subject, error) && steps_down(&subject, 1, 2, error) &&
            leftovers_absent(subject, error);
 }
 

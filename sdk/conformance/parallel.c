@@ -57,7 +57,7 @@ static bool run_round(Subject *const *subjects, size_t count, GError **error)
             return false;
     }
     if (!subjects_call(subjects, count, OP_MEASURE, error) ||
-        !steps_down(subjects, count, RUNG_ATTACH, 1, error))
+        !steps_down(subjects, count, 1, error))
         return false;
     for (size_t i = 0; i < count; i++) {
         if (!leftovers_absent(subjects[i], error))

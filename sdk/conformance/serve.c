@@ -2,6 +2,7 @@
 /* The agent's side: it reads the configuration, and makes calls, as the daemon would. */
 #include "agent.h"
 #include "config/files.h"
+#include "inquiry.h"
 #include "model/each.h"
 #include "model/validate.h"
 #include "plugin/call.h"
@@ -99,13 +100,21 @@ static bool put_provisioned(Call *call, json_t *answer)
     return true;
 }
 
-static void answer_call(Call *call, bool here, json_t *answer)
+static bool run_call(Call *call, const json_t *request)
 {
-    bool done = call->spec != NULL && (here ? call_run_here(call) : call_run(call));
+    if (get_flag(request, "inquiry"))
+        return inquiry_run(call);
+    return get_flag(request, "here") ? call_run_here(call) : call_run(call);
+}
+
+static void answer_call(Call *call, const json_t *request, json_t *answer)
+{
+    bool done = call->spec != NULL && run_call(call, request);
 
     if (!done || (call->operation == OP_PROVISION && !put_provisioned(call, answer)))
         put_text(answer, "error", call->error->message);
     put_number(answer, "outcome", call->outcome);
+    put_number(answer, "reason", error_reason(call->error));
     put_json(answer, "results", json_incref(call->results));
     put_json(answer, "remembered", json_incref(call->remembered));
     put_number(answer, "attributes", call->attributes);
@@ -139,7 +148,7 @@ static gpointer run_task(gpointer data)
         .error = unread,
     };
 
-    answer_call(&call, get_flag(task->request, "here"), task->answer);
+    answer_call(&call, task->request, task->answer);
     return NULL;
 }
 

@@ -54,7 +54,8 @@ bool steps_up(Subject *const *subjects, size_t count, Rung limit, GError **error
         if (!subjects_call(subjects, count, rungs[rung].up, error))
             return false;
         for (size_t i = 0; i < count; i++) {
-            if ((rung == RUNG_OPEN && !confirm_device(subjects[i], error)) ||
+            if ((rung == RUNG_ATTACH && !subject_confirm_attached(subjects[i], true, error)) ||
+                (rung == RUNG_OPEN && !confirm_device(subjects[i], error)) ||
                 (rung == RUNG_STAGE && !confirm_files(subjects[i], error)))
                 return false;
         }
@@ -93,9 +94,9 @@ static bool step_down(Subject *const *subjects, size_t count, Rung rung, unsigne
     return rung != RUNG_STAGE || subjects_call(subjects, count, OP_NOTIFY_DOWN, error);
 }
 
-bool steps_down(Subject *const *subjects, size_t count, Rung lowest, unsigned times, GError **error)
+bool steps_down(Subject *const *subjects, size_t count, unsigned times, GError **error)
 {
-    for (Rung above = RUNG_COUNT; above > lowest; above--) {
+    for (Rung above = RUNG_COUNT; above > 0; above--) {
         if (!step_down(subjects, count, above - 1, times, error))
             return false;
     }
@@ -109,7 +110,9 @@ bool subject_up(Subject *subject, GError **error)
 
 bool subject_down(Subject *subject, GError **error)
 {
-    return steps_down(&subject, 1, RUNG_ATTACH, 1, error) && leftovers_absent(subject, error);
+    return steps_down(&subject, 1, 1, error) && leftovers_absent(subject, error) &&
+           (!spec_has(subject->spec, TRAIT_ATTACHER) ||
+            subject_confirm_attached(subject, false, error));
 }
 
 bool subject_adopt(Subject *subject, bool again, GError **error)
@@ -146,11 +149,11 @@ bool subject_clean_up(Subject *subject, GError **error)
     /* If the driver is too broken to give the volume back, the token stays on it. */
     if (subject->marked && !subject->owned && subject_up(subject, NULL))
         (void)content_erase(subject, NULL);
-    if (subject->touched && !steps_down(&subject, 1, RUNG_ATTACH, 1, NULL)) {
+    if (subject->touched && !steps_down(&subject, 1, 1, NULL)) {
         agent_stop(&subject->bench->agent);
         leftovers_unmount(subject->bench, subject->target);
         subject->mounted = false;
-        if (!steps_down(&subject, 1, RUNG_ATTACH, 1, error))
+        if (!steps_down(&subject, 1, 1, error))
             return false;
     }
     return !spec_has(subject->spec, TRAIT_DELETE) || subject_delete(subject, error);

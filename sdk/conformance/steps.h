@@ -7,9 +7,8 @@
 /* The driver's steps below `limit`; RUNG_COUNT is all. Several subjects take each step at once. */
 bool steps_up(Subject *const *subjects, size_t count, Rung limit, GError **error);
 
-/* Undoes the steps from `lowest` up, each `times` times. */
-bool steps_down(Subject *const *subjects, size_t count, Rung lowest, unsigned times,
-                GError **error);
+/* Undoes all the steps, each `times` times. */
+bool steps_down(Subject *const *subjects, size_t count, unsigned times, GError **error);
 
 /* All the way up, with a device's filesystem mounted. */
 bool subject_up(Subject *subject, GError **error);

@@ -213,6 +213,27 @@ bool subject_call(Subject *subject, Operation operation, GError **error)
     return subjects_call(&subject, 1, operation, error);
 }
 
+bool subject_confirm_attached(Subject *subject, bool expected, GError **error)
+{
+    bool touched = subject->touched;
+    g_autoptr(json_t) request = describe_request(&subject, 1, OP_ATTACH);
+
+    subject->touched = touched;
+    put_flag(request, "inquiry", true);
+
+    g_autoptr(json_t) reply = agent_ask(&subject->bench->agent, request, "is_attached", error);
+    const json_t *answer = json_array_get(json_object_get(reply, "answers"), 0);
+    bool attached = get_number(answer, "outcome") == OUTCOME_DONE;
+    uint64_t reason = get_number(answer, "reason");
+    if (reply == NULL || reason == REASON_UNSUPPORTED)
+        return reply != NULL;
+    if (!attached && reason != REASON_NOT_FOUND)
+        return error_set(error, REASON_OTHER, "is_attached: %s", get_text(answer, "error"));
+    return attached == expected ||
+           error_set(error, REASON_OTHER, "%s is done, but is_attached says %s",
+                     expected ? "attach" : "detach", attached ? "yes" : "no");
+}
+
 bool subject_kill_during(Subject *subject, Operation operation, unsigned point, bool *finished,
                          GError **error)
 {

@@ -64,6 +64,9 @@ const char *subject_path(const Subject *subject);
 bool subjects_call(Subject *const *subjects, size_t count, Operation operation, GError **error);
 bool subject_call(Subject *subject, Operation operation, GError **error);
 
+/* Fails if the attacher has is_attached, and its answer is not `expected`. */
+bool subject_confirm_attached(Subject *subject, bool expected, GError **error);
+
 /* Starts the call, and kills it; see agent_kill_during. Its results are lost. */
 bool subject_kill_during(Subject *subject, Operation operation, unsigned point, bool *finished,
                          GError **error);

@@ -56,6 +56,21 @@ END
     tidy
 }
 
+@test "a run that is interrupted cleans up" {
+    mkdir scratch pool
+    cat >test.conf <<END
+volumes = ( $(image v 'reclaim = "recycle";' 16MiB) );
+classes = ( { name = "c"; type = "loop-block"; params = { pool = "$T/pool"; }; } );
+END
+    TMPDIR=$T/scratch background berthctl driver test "$(bundled loop-block)" -f test.conf >report 2>&1
+    eventually grep -q "ok  *set-up " report
+    kill -TERM $!
+    eventually grep -q "the test was interrupted" report
+    not grep FAIL report
+    equal "$(ls pool)" ""
+    tidy
+}
+
 @test "bad usage and bad configuration exit with 2" {
     exits 2 berthctl driver test "$(bundled block)"
     says "needs -f CONFIG"

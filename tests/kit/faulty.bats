@@ -51,6 +51,8 @@ breaks() {
     breaks LEAVES_SECOND_MOUNT nothing-left "/files is still mounted"
     breaks UNDOES_ONCE undo-twice "tear_down: it is not mounted"
     breaks LOSES_DATA data "is gone"
+    breaks STAYS_ATTACHED nothing-left "detach is done, but is_attached says yes"
+    breaks STAYS_OPEN nothing-left "is still open"
 }
 
 @test "faults that only a restart shows" {

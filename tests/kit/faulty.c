@@ -42,6 +42,8 @@ typedef enum Fault {
     PROVISIONS_IN_HALVES,
     SHARES_STORAGE,
     RACES,
+    STAYS_ATTACHED,
+    STAYS_OPEN,
     TAKES_TURNS, /* no fault: as RACES, but it says that it is serial */
     FORKS,       /* no fault: each call has a process of its own */
 } Fault;
@@ -163,6 +165,63 @@ static berth_status new_mounter(berth_call *call, const struct berth_volume *vol
     return BERTH_DONE;
 }
 
+static berth_status attach(const struct berth_attacher *self, berth_call *call,
+                           const struct berth_request *request)
+{
+    (void)self;
+    return berth->write_record(call, request->volume->tag, request->node);
+}
+
+static berth_status detach(const struct berth_attacher *self, berth_call *call,
+                           const struct berth_request *request)
+{
+    (void)self;
+    return has(STAYS_ATTACHED) ? BERTH_DONE : berth->write_record(call, request->volume->tag, NULL);
+}
+
+static berth_status is_attached(const struct berth_attacher *self, berth_call *call,
+                                const struct berth_request *request)
+{
+    const char *node = NULL;
+    berth_status status = berth->read_record(call, request->volume->tag, &node);
+
+    (void)self;
+    return status != BERTH_DONE || node != NULL ? status : BERTH_FAILED | BERTH_NOT_FOUND;
+}
+
+/* Nothing closes the loop device. */
+static berth_status open_device(const struct berth_attacher *self, berth_call *call,
+                                const struct berth_request *request)
+{
+    const char *script = "truncate -s 1M \"$0\" && losetup --find --nooverlap \"$0\"";
+    const char *image = berth->print(call, "%s.img", path_of(request));
+    const struct berth_command command = {
+        .size = sizeof command,
+        .arguments = (const char *const[]){"sh", "-c", script, image, NULL},
+    };
+    struct berth_output output = {.size = sizeof output};
+
+    (void)self;
+    return has(STAYS_OPEN) ? berth->run(call, &command, &output) : BERTH_DONE;
+}
+
+static berth_status new_attacher(berth_call *call, const struct berth_volume *volume,
+                                 const struct berth_attacher **attacher)
+{
+    static const struct berth_attacher table = {
+        .size = sizeof table,
+        .attach = attach,
+        .detach = detach,
+        .is_attached = is_attached,
+        .open_device = open_device,
+    };
+
+    (void)call;
+    (void)volume;
+    *attacher = &table;
+    return BERTH_DONE;
+}
+
 static const char *folder_of(const struct berth_request *request)
 {
     return has(SHARES_STORAGE) ? "shared" : request->volume->name;
@@ -246,6 +305,8 @@ static const struct berth_driver driver = {
     .volume_params = volume_params,
     .can_support = can_support,
     .new_mounter = new_mounter,
+    .new_attacher =
+        FAULT == NONE || FAULT == STAYS_ATTACHED || FAULT == STAYS_OPEN ? new_attacher : NULL,
     .provision = provision,
     .delete_volume = delete_volume,
     .recycle = recycle,
