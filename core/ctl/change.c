@@ -20,7 +20,8 @@ static void print_changes(const Invocation *invocation, json_t *result)
 
     json_array_foreach(changes, index, change) {
         const char *action = get_text(change, "action");
-        g_autofree char *keys = show_value(change, "keys");
+        g_autofree char *keys =
+            get_flag(change, "erases") ? g_strdup("with its data") : show_value(change, "keys");
 
         table_add(table, tone_of(action), action);
         table_add(table, TONE_PLAIN, get_text(change, "kind"));

@@ -80,6 +80,8 @@ static void command_retry(Daemon *daemon, Request *request)
 
         if (volume == NULL)
             return;
+        FOR_EACH_LINK(Slot, slot, &volume->slots)
+            slot->was_stale = false;
         volume_retry(daemon->world, volume);
     }
     engine_wake(daemon);

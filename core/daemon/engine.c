@@ -139,7 +139,7 @@ static void launch(Daemon *daemon, Step *step, const GError *unsaved)
     Run *run = g_new0(Run, 1);
     run->task = (Task){.work = run_work, .finish = run_finish};
     run->job.step = step;
-    run->job.driver = step->slot == NULL ? registry_find(daemon->registry, driver) : NULL;
+    run->job.driver = registry_find(daemon->registry, driver);
     run->job.config = spec_ref(catalog_find(daemon->world->catalog, KIND_DRIVER, driver));
     run->job.state_dir = daemon->state_dir;
     run->daemon = daemon;
@@ -156,8 +156,8 @@ static void plan_volume(Daemon *daemon, Volume *volume, GPtrArray *steps, int64_
     Run *run = g_hash_table_lookup(daemon->runs, volume);
     Plan plan = plan_next(volume, now);
 
-    /* Counting files gives way to real work. */
-    if (run != NULL && run->job.step->kind == STEP_MEASURE && !volume_is_settled(volume))
+    /* Counting files gives way to real work. A health check is short, and teardown may need it. */
+    if (run != NULL && run->job.step->walk && !volume_is_settled(volume))
         run->job.watch.cancelled = true;
     set_alarm(daemon, volume, plan.kind == STEP_NONE ? plan.wake_at : 0);
 

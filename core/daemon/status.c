@@ -45,6 +45,12 @@ static void survey_workloads(Survey *survey)
         FOR_EACH_LINK(const Slot, slot, &workload->slots) {
             g_autofree char *cause = explain_slot(world, slot);
 
+            if (slot->was_stale)
+                add(survey->problems, "workload", workload->name,
+                    g_strdup_printf("mount \"%s\" went stale and is replaced; restart what uses "
+                                    "it, then run `berthctl retry %s`",
+                                    slot->name, slot->volume->name));
+
             if (cause != NULL)
                 add(survey->problems, "workload", workload->name,
                     g_strdup_printf("mount \"%s\": %s", slot->name, cause));

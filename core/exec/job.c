@@ -2,6 +2,7 @@
 /* The steps that are a driver's alone, and the table of them all. */
 #include "exec/job.h"
 
+#include "model/each.h"
 #include "model/schema.h"
 #include "model/units.h"
 #include "mount/filesystem.h"
@@ -10,6 +11,7 @@
 #include "plugin/resolve.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 enum { USUAL_LIMIT_MS = 120000, LONG_LIMIT_MS = 6 * 3600000, HEALTH_LIMIT_MS = 10000 };
 
@@ -154,6 +156,9 @@ static bool step_reclaim(Job *job, GError **error)
 {
     const Step *step = job->step;
 
+    if (step->tenant != NULL)
+        return error_set(error, REASON_IN_USE, "%s, within it, so nothing was removed",
+                         step->tenant);
     for (char **source = step->spec->sources; source != NULL && *source != NULL; source++) {
         g_autofree char *holders = holders_of_folder(*source, &job->watch);
 
@@ -164,12 +169,39 @@ static bool step_reclaim(Job *job, GError **error)
     return job_call(job, step->kind == STEP_DELETE ? OP_DELETE : OP_RECYCLE, NULL, error);
 }
 
+/*
+ * A bind keeps showing the file or folder that was at the path. It is not moved to the new one
+ * unasked, since that may be the bare mount point of a disk that has gone.
+ */
+static void check_not_replaced(Step *step)
+{
+    struct stat now;
+
+    if (step->checks == NULL || step->result.health != HEALTH_HEALTHY ||
+        stat(step->staged.path, &now) < 0)
+        return;
+    FOR_EACH(const MountCheck, check, step->checks) {
+        MountId shown = check->placement->sub_path == NULL ? check->id : step->staged.root;
+
+        if (!mount_id_same_root(shown, (MountId){now.st_dev, now.st_ino, 0})) {
+            step->result.health = HEALTH_MISSING;
+            g_free(step->result.health_message);
+            step->result.health_message = g_strdup_printf(
+                "%s has been replaced, and its mounts show the old one; run `berthctl remount %s`",
+                step->staged.path, step->spec->name);
+            return;
+        }
+    }
+}
+
 static bool step_measure(Job *job, GError **error)
 {
     StepResult *result = &job->step->result;
 
-    if (job_call(job, OP_MEASURE, NULL, error))
+    if (job_call(job, OP_MEASURE, NULL, error)) {
+        check_not_replaced(job->step);
         return true;
+    }
     if (job->watch.cancelled || job->driver == NULL) {
         result->health = HEALTH_UNKNOWN;
     } else if (result->health_message == NULL) {

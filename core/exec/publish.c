@@ -110,6 +110,21 @@ static bool bind_new(Job *job, int root, unsigned missing, GError **error)
            (mounted || error_set(error, REASON_OTHER, "%s was unmounted at once", place->target));
 }
 
+/* A thread that walks into a dead mount stays there, so the driver is asked about it first. */
+static bool check_reachable(Job *job, GError **error)
+{
+    const Step *step = job->step;
+
+    if (step->placement->sub_path == NULL || !spec_has(step->spec, TRAIT_NETWORK))
+        return true;
+    if (!job_call(job, OP_MEASURE, NULL, error)) {
+        job->step->result.outcome = OUTCOME_TRY_AGAIN;
+        return false;
+    }
+    return step->result.health != HEALTH_UNREACHABLE ||
+           error_set(error, REASON_OTHER, "%s", step->result.health_message);
+}
+
 bool step_publish(Job *job, GError **error)
 {
     Step *step = job->step;
@@ -145,7 +160,8 @@ bool step_publish(Job *job, GError **error)
     g_auto(Fd) root = open_staged(&step->staged);
     if (root < 0)
         return report_lost(step, error);
-    return apply_group(job, root, error) && bind_new(job, root, missing, error);
+    return check_reachable(job, error) && apply_group(job, root, error) &&
+           bind_new(job, root, missing, error);
 }
 
 bool step_unpublish(Job *job, GError **error)

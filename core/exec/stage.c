@@ -4,6 +4,7 @@
 
 #include "model/options.h"
 #include "mount/filesystem.h"
+#include "mount/holders.h"
 #include "mount/point.h"
 #include "mount/table.h"
 
@@ -182,6 +183,19 @@ static Presence find_staged(Job *job, GError **error)
                                                                             : PRESENCE_GONE;
 }
 
+/* Once a driver's mount is gone, nothing tells that a container still writes to a copy of it. */
+static bool refuse_if_copied(const Job *job, GError **error)
+{
+    const Step *step = job->step;
+    bool reclaimable = spec_is_provisioned(step->spec) || step->spec->reclaim == RECLAIM_RECYCLE;
+    g_autofree char *holders = reclaimable && !step->dead
+                                   ? holders_of_copies(step->staged.root.number, &job->watch)
+                                   : NULL;
+
+    return holders == NULL ||
+           error_set(error, REASON_IN_USE, "it is still in use, held by %s", holders);
+}
+
 bool step_unstage(Job *job, GError **error)
 {
     Step *step = job->step;
@@ -194,7 +208,8 @@ bool step_unstage(Job *job, GError **error)
     if (presence == PRESENCE_COVERED)
         return refuse_foreign(step->staging, error);
     if (spec_has(step->spec, TRAIT_MOUNTER)) {
-        if (!job_call(job, OP_TEAR_DOWN, NULL, error) ||
+        if ((presence == PRESENCE_THERE && !refuse_if_copied(job, error)) ||
+            !job_call(job, OP_TEAR_DOWN, NULL, error) ||
             (presence == PRESENCE_THERE && !point_inspect(step->staging, &mounted, &top, error)))
             return false;
         if (mounted)

@@ -358,6 +358,8 @@ json_t *change_to_json(const Change *change)
                             : action_of(edit));
         if (!reclaims && edit->before != NULL && edit->after != NULL)
             put_json(entry, "keys", spec_differences(edit->before, edit->after));
+        if (reclaims && spec->reclaim != RECLAIM_RETAIN)
+            put_flag(entry, "erases", true);
         push_json(changes, entry);
     }
     return changes;

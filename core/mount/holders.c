@@ -22,7 +22,7 @@ typedef struct Quarry {
 } Quarry;
 
 typedef struct Namespace {
-    char *process;
+    char *where; /* for a message; "" if it is ours */
     GHashTable *mounts;
 } Namespace;
 
@@ -104,7 +104,7 @@ static void namespace_free(gpointer data)
 {
     Namespace *namespace = data;
 
-    g_free(namespace->process);
+    g_free(namespace->where);
     g_hash_table_unref(namespace->mounts);
     g_free(namespace);
 }
@@ -113,6 +113,7 @@ static void namespace_free(gpointer data)
 static GPtrArray *read_namespaces(void)
 {
     GPtrArray *namespaces = g_ptr_array_new_with_free_func(namespace_free);
+    g_autofree char *own = g_file_read_link("/proc/self/ns/mnt", NULL);
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) processes = list_folder("/proc");
 
@@ -129,7 +130,12 @@ static GPtrArray *read_namespaces(void)
         if (mounts != NULL) {
             Namespace *namespace = g_new(Namespace, 1);
 
-            *namespace = (Namespace){name_process(process), mounts};
+            g_autofree char *member = name_process(process);
+
+            namespace->where = g_strcmp0(name, own) == 0
+                                   ? g_strdup("")
+                                   : g_strconcat(" in the namespace of ", member, NULL);
+            namespace->mounts = mounts;
             g_ptr_array_add(namespaces, namespace);
             g_hash_table_add(seen, g_steal_pointer(&view));
         }
@@ -154,8 +160,7 @@ static GPtrArray *get_namespaces(const Watch *watch)
 
 static void add_mount(GPtrArray *holders, const MountEntry *entry, const Namespace *namespace)
 {
-    g_ptr_array_add(holders, g_strdup_printf("a mount at %s in the namespace of %s", entry->target,
-                                             namespace->process));
+    g_ptr_array_add(holders, g_strdup_printf("a mount at %s%s", entry->target, namespace->where));
 }
 
 static char *finish(GPtrArray *holders)
@@ -226,6 +231,19 @@ char *holders_of_device(const char *device, const char *const *own_targets, cons
     return finish(holders);
 }
 
+static void add_loop_devices(GPtrArray *holders, const char *folder)
+{
+    g_autoptr(GDir) devices = g_dir_open("/sys/block", 0, NULL);
+
+    for (const char *name = NULL; devices != NULL && (name = g_dir_read_name(devices)) != NULL;) {
+        g_autofree char *file = g_build_filename("/sys/block", name, "loop/backing_file", NULL);
+        g_autofree char *image = NULL;
+
+        if (g_file_get_contents(file, &image, NULL, NULL) && path_within(g_strchomp(image), folder))
+            g_ptr_array_add(holders, g_strdup_printf("/dev/%s, whose image is %s", name, image));
+    }
+}
+
 char *holders_of_folder(const char *path, const Watch *watch)
 {
     g_autoptr(GPtrArray) holders = g_ptr_array_new_with_free_func(g_free);
@@ -249,6 +267,34 @@ char *holders_of_folder(const char *path, const Watch *watch)
                 add_mount(holders, entry, namespace);
         }
     }
+    add_loop_devices(holders, real);
     add_processes(holders, &(Quarry){.filesystem = found.st_dev, .folder = fd, .path = real});
+    return finish(holders);
+}
+
+/* A mount that ours has at the same path is only a propagated copy, and goes when ours does. */
+static bool is_mirrored(GHashTable *own, const MountEntry *entry)
+{
+    FOR_EACH_VALUE(const MountEntry, ours, own) {
+        if (ours->device == entry->device && strcmp(ours->target, entry->target) == 0)
+            return true;
+    }
+    return false;
+}
+
+char *holders_of_copies(uint64_t number, const Watch *watch)
+{
+    g_autoptr(GPtrArray) holders = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) namespaces = get_namespaces(watch);
+    g_autoptr(GHashTable) own = mount_table_get(NULL);
+    const MountEntry *mount = mount_table_find(own, number);
+
+    FOR_EACH(const Namespace, namespace, mount != NULL ? namespaces : NULL) {
+        FOR_EACH_VALUE(const MountEntry, entry, namespace->mounts) {
+            if (entry->device == mount->device && path_within(entry->root, mount->root) &&
+                !is_mirrored(own, entry))
+                add_mount(holders, entry, namespace);
+        }
+    }
     return finish(holders);
 }

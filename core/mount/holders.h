@@ -22,3 +22,6 @@ char *holders_of_device(const char *device, const char *const *own_targets, cons
 
 /* Mounts of the folder or of anything in it, and processes that have any of it open. */
 char *holders_of_folder(const char *path, const Watch *watch);
+
+/* Other namespaces' own mounts of what this mount shows, or of anything in it. */
+char *holders_of_copies(uint64_t number, const Watch *watch);

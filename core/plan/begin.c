@@ -2,6 +2,7 @@
 /* The first half of the ledger: what is entered before a step starts. */
 #include "plan/ledger.h"
 
+#include "model/each.h"
 #include "model/text.h"
 #include "plan/condition.h"
 #include "plan/world.h"
@@ -85,6 +86,37 @@ static void list_mounts(Step *step)
     }
 }
 
+static char *describe_tenant(const Spec *other, const char *folder)
+{
+    for (char **source = other->sources; source != NULL && *source != NULL; source++) {
+        if (path_within(*source, folder))
+            return g_strdup_printf("%s \"%s\" lives at %s", kind_names[other->kind], other->name,
+                                   *source);
+    }
+    return NULL;
+}
+
+/* Another's data is not this volume's to destroy, even while nothing has it mounted. */
+static char *find_tenant(const World *world, const Volume *volume)
+{
+    FOR_EACH(const PathUse, own, volume->sources) {
+        for (const PathNode *node = own->node; node != NULL; node = path_walk(own->node, node)) {
+            FOR_EACH_LINK(const PathUse, use, &node->sources) {
+                if (use->volume != volume)
+                    return g_strdup_printf("volume \"%s\" lives at %s", use->volume->name,
+                                           node->path);
+            }
+        }
+        FOR_EACH_VALUE(const Spec, class, catalog_all(world->catalog, KIND_CLASS)) {
+            char *tenant = describe_tenant(class, own->node->path);
+
+            if (tenant != NULL)
+                return tenant;
+        }
+    }
+    return NULL;
+}
+
 static Step *copy_state(const World *world, Volume *volume, Plan plan, int64_t now)
 {
     Step *step = g_new(Step, 1);
@@ -101,7 +133,7 @@ static Step *copy_state(const World *world, Volume *volume, Plan plan, int64_t n
                 volume->health == HEALTH_HUNG,
     };
     staged_copy(&step->staged, &volume->staged);
-    if (plan.slot != NULL)
+    if (plan.slot != NULL && (step->spec == NULL || !spec_has(step->spec, TRAIT_NETWORK)))
         return step;
 
     step->node = g_strdup(world_node_name(world));
@@ -156,7 +188,13 @@ static void enter(World *world, Volume *volume, Step *step)
     case STEP_UNPUBLISH:
         begin_mount_step(world, step);
         break;
+    case STEP_RECYCLE:
+    case STEP_DELETE:
+        step->tenant = find_tenant(world, volume);
+        break;
     case STEP_MEASURE:
+        if (volume->staged.existing)
+            list_mounts(step);
         step->walk = volume->measure == MEASURE_WALK;
         volume->measure = MEASURE_NONE;
         break;

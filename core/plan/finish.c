@@ -315,6 +315,9 @@ static void finish_unpublish(const Entry *entry)
     Slot *slot = entry->step->slot;
 
     if (!entry->done) {
+        /* A busy mount may be forced off once its server is known to be dead. */
+        if (entry->volume->active != NULL && spec_has(entry->volume->active, TRAIT_NETWORK))
+            entry->volume->measure = MEASURE_QUICK;
         back_off(entry);
         return;
     }
@@ -426,7 +429,8 @@ static void finish_measure(const Entry *entry)
     if (result->health != HEALTH_STALE)
         return;
     volume->replacing = true;
-    FOR_EACH_LINK(const Slot, slot, &volume->slots) {
+    FOR_EACH_LINK(Slot, slot, &volume->slots) {
+        slot->was_stale = slot->was_stale || slot->state != STATE_NONE;
         if (slot->state != STATE_NONE)
             world_emit(entry->world, KIND_WORKLOAD, slot->workload->name, "stale", true,
                        "mount \"%s\" is stale and is being replaced; restart what uses it",

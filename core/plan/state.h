@@ -28,7 +28,8 @@ typedef struct Slot {
     PathUse wanted_at, had_at;
     StepState state;
     MountId id;
-    bool clearing; /* the mounts beneath it must leave, so that it can come or go */
+    bool clearing;  /* the mounts beneath it must leave, so that it can come or go */
+    bool was_stale; /* its users still see the mount that was replaced */
     Failure failure;
 } Slot;
 

@@ -102,6 +102,7 @@ void step_free(Step *step)
     json_decref(step->facts);
     json_decref(step->memory);
     g_free(step->staging);
+    g_free(step->tenant);
     g_free(step->staged.path);
     placement_unref(step->placement);
     g_clear_pointer(&step->checks, g_ptr_array_unref);

@@ -102,6 +102,7 @@ typedef struct Step {
     FormatHistory history;
     char uuid[40]; /* for the new filesystem */
     bool forced;   /* it is on the way to a format that the admin ordered */
+    char *tenant;  /* another volume or class that lives within what is to be reclaimed */
     bool walk;     /* count what a folder holds */
 
     StepResult result;

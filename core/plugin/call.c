@@ -8,6 +8,7 @@
 #include "plugin/params.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define REASON_SHIFT 8U
@@ -140,6 +141,11 @@ static berth_status call_mounter(Call *call, const struct berth_request *request
         status = call_fail(call, BERTH_FAILED, error);
     else
         status = mounter.set_up(given, call, request);
+    /* A FUSE root has its true inode number, by which the mount is known, only once it is asked. */
+    if (call->operation == OP_SET_UP && status == BERTH_DONE &&
+        (mounter.attributes & BERTH_MOUNTER_EXISTING_PATH) == 0)
+        (void)stat(call->target,
+                   &(struct stat){0}); /* a root that cannot be asked keeps its number */
     if (mounter.destroy != NULL)
         mounter.destroy(given);
     return status;
@@ -256,6 +262,17 @@ static berth_status start_driver(Call *call)
     Driver *driver = call->driver;
     berth_status status = BERTH_DONE;
 
+    /* The configuration checks them only if it lists the driver. */
+    FOR_EACH(const struct berth_param, setting, driver->params[PARAMS_SETTINGS].declared) {
+        if ((setting->flags & BERTH_REQUIRED) != 0 &&
+            json_object_get(call->settings, setting->name) == NULL)
+            return refuse(
+                call, BERTH_TRY_AGAIN | BERTH_INVALID,
+                call_keep(call,
+                          g_strdup_printf(
+                              "the %s driver needs the setting %s; give it in drivers = ( ... )",
+                              driver->table.name, setting->name)));
+    }
     g_mutex_lock(&driver->start_lock);
     if (!driver->started) {
         status = driver->table.init != NULL ? driver->table.init(call) : BERTH_DONE;

@@ -40,9 +40,6 @@ static berth_status set_up(const struct berth_mounter *self, berth_call *call,
                               : BERTH_DONE;
     if (status == BERTH_DONE)
         status = berth->start_helper(call, &client, request->target);
-    /* Berth knows a mount by its root's inode, which the kernel learns from the first answer. */
-    if (status == BERTH_DONE && stat(request->target, &found) < 0)
-        return berth->fail(call, BERTH_UNCERTAIN, "bindfs has mounted, but does not answer");
     return status;
 }
 

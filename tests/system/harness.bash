@@ -36,7 +36,7 @@ find_programs() {
 
 # For tests that mount nothing.
 setup_scratch() {
-    T=$(mktemp -d /var/tmp/berth-test.XXXXXX)
+    T=$(mktemp -d "${BERTH_SCRATCH:-/var/tmp}/berth-test.XXXXXX")
     DAEMON=
     STARTED=()
     chmod 755 "$T"
