@@ -9,6 +9,7 @@
 #include "plugin/params.h"
 #include "plugin/resolve.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -178,12 +179,21 @@ static void run_calls(Driver *driver, const json_t *request, json_t *reply)
         continue;
 }
 
+/* Hundreds of calls each log the same, which would bury the findings. */
+static void print_if_warning(const char *line)
+{
+    if (!g_str_has_prefix(line, "driver \""))
+        (void)fputs(line, stderr); /* there is nowhere else to complain */
+}
+
 void agent_serve(const char *file, int socket)
 {
     GError *error = NULL;
     Driver *driver = driver_load(file, &error);
     json_t *reply = json_object();
 
+    if (g_getenv("BERTH_DEBUG") == NULL)
+        g_set_printerr_handler(print_if_warning);
     put_text(reply, "error", driver == NULL ? error->message : NULL);
     while (message_send(socket, reply) && driver != NULL) {
         g_autoptr(json_t) request = message_receive(socket);

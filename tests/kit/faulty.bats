@@ -79,6 +79,13 @@ breaks() {
     breaks SHARES_STORAGE parallel "are the same storage"
 }
 
+@test "the driver's chatter is shown only on request" {
+    breaks STACKS set-up-twice "stacked"
+    not says "bound "
+    BERTH_DEBUG=1 conform 1 STACKS.so
+    says "bound "
+}
+
 @test "--json gives the broken contract" {
     build STACKS
     mkdir scratch

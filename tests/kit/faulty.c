@@ -3,6 +3,7 @@
  * A driver that keeps every contract but the one that -DFAULT=... breaks. A volume is a folder in
  * the pool, bound onto the target; its size is only a record.
  */
+#undef BERTH_HOST /* the linter defines it for all tests */
 #include <berth/driver.h>
 
 #include <errno.h>
@@ -16,7 +17,6 @@
 #include <unistd.h>
 
 typedef enum Fault {
-    NONE,
     CRASHES_LOADING,
     CRASHES_CHECKING,
     CRASHES,
@@ -42,10 +42,11 @@ typedef enum Fault {
     PROVISIONS_IN_HALVES,
     SHARES_STORAGE,
     RACES,
-    STAYS_ATTACHED,
+    TAKES_TURNS,    /* no fault: as RACES, but it says that it is serial */
+    FORKS,          /* no fault: each call has a process of its own */
+    STAYS_ATTACHED, /* from here on it has an attacher too */
     STAYS_OPEN,
-    TAKES_TURNS, /* no fault: as RACES, but it says that it is serial */
-    FORKS,       /* no fault: each call has a process of its own */
+    NONE,
 } Fault;
 
 #ifndef FAULT
@@ -125,6 +126,7 @@ static berth_status set_up(const struct berth_mounter *self, berth_call *call,
         status = berth->mount(call, "extra", path, "tmpfs", "");
     if ((!mounted || has(STACKS)) && mount(path, request->target, NULL, MS_BIND, NULL) < 0)
         return berth->fail_errno(call, errno, "cannot bind %s", path);
+    berth->log(call, BERTH_LOG_INFO, "bound %s", path);
     set_up_here = true;
     berth->set_text(call, "bound", "yes");
     return has(RECORDS_LATE) ? berth->write_record(call, request->target, "bound") : status;
@@ -305,8 +307,7 @@ static const struct berth_driver driver = {
     .volume_params = volume_params,
     .can_support = can_support,
     .new_mounter = new_mounter,
-    .new_attacher =
-        FAULT == NONE || FAULT == STAYS_ATTACHED || FAULT == STAYS_OPEN ? new_attacher : NULL,
+    .new_attacher = FAULT >= STAYS_ATTACHED ? new_attacher : NULL,
     .provision = provision,
     .delete_volume = delete_volume,
     .recycle = recycle,
