@@ -170,15 +170,9 @@ static json_t *view_usage(const Usage *usage)
     return view;
 }
 
-/* What the workload can use: a device that has grown counts once its filesystem has too. */
 static void put_sizes(json_t *view, const Volume *volume)
 {
-    const Storage *storage = volume != NULL ? volume->storage : NULL;
-    uint64_t actual = storage != NULL ? storage->size : 0;
-
-    if (storage != NULL && storage->fitted != 0 && spec_has(volume_current(volume), TRAIT_ATTACHER))
-        actual = storage->fitted;
-    put_size(view, "actual_size", actual);
+    put_size(view, "actual_size", volume != NULL ? volume_actual_size(volume) : 0);
     put_json(view, "size_enforced",
              volume != NULL ? json_boolean(spec_has(volume_current(volume), TRAIT_ENFORCES_SIZE))
                             : NULL);

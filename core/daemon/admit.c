@@ -80,9 +80,9 @@ static void check_shrinking(const World *world, const Edit *edit, Problems *prob
         (spec->kind == KIND_VOLUME && g_strcmp0(spec->storage, volume->storage->key) != 0))
         return;
 
-    uint64_t actual = volume->storage->size != 0 ? volume->storage->size
-                      : spec->kind == KIND_CLAIM ? edit->before->size
-                                                 : 0;
+    uint64_t actual = volume_actual_size(volume);
+    if (actual == 0 && spec->kind == KIND_CLAIM)
+        actual = edit->before->size;
     if (spec->size < actual && actual - spec->size >= 4 * KIB) {
         g_autofree char *has = size_format(actual);
         g_autofree char *asked = size_format(spec->size);
@@ -97,17 +97,12 @@ static void check_shrinking(const World *world, const Edit *edit, Problems *prob
 static void validate(const Admission *admission, Change *change)
 {
     const Daemon *daemon = admission->daemon;
-    g_autofree char *config_dir = g_path_get_dirname(daemon->config_file);
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
-    g_strv_builder_add(builder, config_dir);
-    g_strv_builder_addv(builder, (const char **)registry_folders(daemon->registry));
-    g_auto(GStrv) needed = g_strv_builder_end(builder);
     validate_change(
         change,
         &(Surroundings){
             .own_folders = (const char *const[]){daemon->run_dir, daemon->state_dir, NULL},
-            .needed_folders = (const char *const *)needed,
+            .needed_folders = (const char *const *)daemon->needed_folders,
             .dangling = SEVERITY_ERROR,
             .incomplete = admission->manifest->incomplete,
             .deleting = admission->intent == INTENT_DELETE,

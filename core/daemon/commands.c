@@ -135,13 +135,19 @@ static void command_remount(Daemon *daemon, Request *request)
                        remount_obstacle(volume));
 }
 
-static const char *format_obstacle(const World *world, const Volume *volume)
+static bool is_protected(const World *world, const Volume *volume)
 {
     const Spec *claim = catalog_claim_of(world->catalog, volume->name);
 
+    return (volume->spec != NULL && volume->spec->protect) || (claim != NULL && claim->protect);
+}
+
+static const char *format_obstacle(const World *world, const Volume *volume)
+{
+
     if (volume->held > 0 || volume->spec == NULL)
         return "it is mounted, and in use; remove its mounts first";
-    if (volume->spec->protect || (claim != NULL && claim->protect))
+    if (is_protected(world, volume))
         return "it is protected; declare it without protect first";
     if (volume->spec->served_by == NULL || !spec_uses_core_mounter(volume->spec))
         return "Berth makes no filesystem on it";
@@ -188,6 +194,12 @@ static void command_forget(Daemon *daemon, Request *request)
     if (volume != NULL && (volume->levels[LEVEL_STAGE] != STATE_NONE || volume->held > 0 ||
                            (volume->running != NULL && volume->running->kind == STEP_FORMAT))) {
         request_fail(request, "refused", "cannot forget volume \"%s\": it is in use", name);
+        return;
+    }
+    if (volume != NULL && is_protected(daemon->world, volume)) {
+        request_fail(
+            request, "refused",
+            "cannot forget volume \"%s\": it is protected; declare it without protect first", name);
         return;
     }
     FOR_EACH(Storage, storage, storages)

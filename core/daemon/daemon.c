@@ -35,8 +35,7 @@ static bool take_folder(char **path, mode_t mode, GError **error)
     return true;
 }
 
-/* The lock is held until the process ends. */
-static bool lock_folder(const char *folder, const char *name, GError **error)
+static bool lock_folder(const char *folder, const char *name, int *lock, GError **error)
 {
     g_autofree char *file = g_build_filename(folder, name, NULL);
     struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
@@ -54,7 +53,7 @@ static bool lock_folder(const char *folder, const char *name, GError **error)
                              folder);
         g_usleep(1000UL << tries);
     }
-    fd = -1;
+    *lock = g_steal_fd(&fd);
     return true;
 }
 
@@ -62,8 +61,8 @@ static bool take_folders(Daemon *daemon, GError **error)
 {
     if (!take_folder(&daemon->run_dir, 0755, error) ||
         !take_folder(&daemon->state_dir, 0700, error) ||
-        !lock_folder(daemon->state_dir, "journal.lock", error) ||
-        !lock_folder(daemon->run_dir, DAEMON_LOCK, error))
+        !lock_folder(daemon->state_dir, "journal.lock", &daemon->locks[0], error) ||
+        !lock_folder(daemon->run_dir, DAEMON_LOCK, &daemon->locks[1], error))
         return false;
 
     /* Workloads reach their own mounts, and not the staged volumes behind them. */
@@ -106,9 +105,21 @@ static Listener *listen_on(const Daemon *daemon, const char *name, WireRole role
     return wire_listen(path, role, error);
 }
 
+static char **list_needed_folders(const Daemon *daemon)
+{
+    g_autofree char *config_dir = g_path_get_dirname(daemon->config_file);
+    g_autofree char *fragments = g_build_filename(config_dir, "conf.d", NULL);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+
+    g_strv_builder_add_many(builder, config_dir, fragments, NULL);
+    g_strv_builder_addv(builder, (const char **)registry_folders(daemon->registry));
+    return g_strv_builder_end(builder);
+}
+
 bool daemon_start(Daemon *daemon, const char *const *driver_dirs, GError **error)
 {
     daemon->registry = registry_new(driver_dirs);
+    daemon->needed_folders = list_needed_folders(daemon);
     daemon->pool = pool_new();
     daemon->timers = timers_new();
     daemon->events = event_log_new();
@@ -186,6 +197,11 @@ bool daemon_close(Daemon *daemon)
     g_clear_pointer(&daemon->control, wire_close);
     g_clear_pointer(&daemon->subscribers, wire_close);
     g_clear_pointer(&daemon->journal, journal_close);
+    /* A worker that is stuck in the kernel would keep them, and the next daemon out. */
+    for (size_t i = 0; i < G_N_ELEMENTS(daemon->locks); i++) {
+        if (daemon->locks[i] > 0)
+            fd_clear(&daemon->locks[i]);
+    }
     if (!pool_is_idle(daemon->pool))
         return false;
     registry_free(daemon->registry);
@@ -197,5 +213,6 @@ bool daemon_close(Daemon *daemon)
     world_free(daemon->world);
     event_log_free(daemon->events);
     json_decref(daemon->config_errors);
+    g_strfreev(daemon->needed_folders);
     return true;
 }

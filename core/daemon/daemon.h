@@ -13,8 +13,10 @@
 
 typedef struct Daemon {
     char *config_file, *state_dir, *run_dir; /* absolute */
+    char **needed_folders;                   /* those of the configuration and the drivers */
     bool once;
 
+    int locks[2]; /* on the state and the run folder; 0 if not taken */
     World *world;
     Journal *journal;
     Registry *registry;

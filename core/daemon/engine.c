@@ -142,6 +142,8 @@ static void launch(Daemon *daemon, Step *step, const GError *unsaved)
     run->job.driver = registry_find(daemon->registry, driver);
     run->job.config = spec_ref(catalog_find(daemon->world->catalog, KIND_DRIVER, driver));
     run->job.state_dir = daemon->state_dir;
+    run->job.run_dir = daemon->run_dir;
+    run->job.needed_folders = (const char *const *)daemon->needed_folders;
     run->daemon = daemon;
     run->limit_ms = job_time_limit(&run->job);
     run->timer.fire = run_check;

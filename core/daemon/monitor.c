@@ -67,6 +67,22 @@ static void compare_volume(const Monitor *monitor, Volume *volume)
         volume_suspect(world, volume);
 }
 
+/* A disk that comes or goes above a host path changes what that path is. */
+static void check_sources_beneath(World *world, GHashTable *table, GHashTable *other)
+{
+    FOR_EACH_VALUE(const MountEntry, entry, other != NULL ? table : NULL) {
+        const PathNode *top = mount_table_find(other, entry->number) == NULL
+                                  ? g_hash_table_lookup(world->paths, entry->target)
+                                  : NULL;
+
+        for (const PathNode *node = top != NULL && top->held_sources > 0 ? top : NULL; node != NULL;
+             node = path_walk(top, node)) {
+            FOR_EACH_LINK(const PathUse, use, &node->sources)
+                monitor_ask_health(world, use->volume);
+        }
+    }
+}
+
 static void schedule_look(Monitor *monitor)
 {
     if (!monitor->busy && monitor->changes > monitor->seen && !monitor->daemon->stopping)
@@ -82,6 +98,8 @@ static void compare_table(Task *task)
 
     FOR_EACH_VALUE(Volume, volume, monitor->daemon->world->volumes)
         compare_volume(monitor, volume);
+    check_sources_beneath(monitor->daemon->world, monitor->table, monitor->previous);
+    check_sources_beneath(monitor->daemon->world, monitor->previous, monitor->table);
     g_clear_pointer(&monitor->previous, g_hash_table_unref);
     monitor->previous = g_steal_pointer(&monitor->table);
     monitor->seen = monitor->reading;
@@ -173,6 +191,7 @@ Monitor *monitor_new(Daemon *daemon, GError **error)
     Monitor *monitor = g_new(Monitor, 1);
     *monitor = (Monitor){
         .daemon = daemon, .fd = fd, .look.fire = look_and_listen, .health.fire = check_health};
+    monitor->previous = mount_table_get(NULL);
     listen_for_changes(monitor);
     timer_set(daemon->timers, &monitor->health,
               g_get_monotonic_time() + HEALTH_SECONDS * G_TIME_SPAN_SECOND);

@@ -116,7 +116,10 @@ static void survey_claims(Survey *survey)
         g_autofree char *cause = phase != CLAIM_BOUND ? explain_claim(world, claim) : NULL;
 
         bound += phase == CLAIM_BOUND ? 1 : 0;
-        if (phase == CLAIM_ORPHANED)
+        if (phase == CLAIM_ORPHANED && claim->protect)
+            add(survey->notes, "claim", claim->name,
+                g_strdup("orphaned and protected, with its data; declare it again"));
+        else if (phase == CLAIM_ORPHANED)
             add(survey->notes, "claim", claim->name,
                 g_strdup_printf("orphaned, with its data; declare it again, or run `berthctl "
                                 "delete claim %s`",

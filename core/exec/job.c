@@ -4,12 +4,14 @@
 
 #include "model/each.h"
 #include "model/schema.h"
+#include "model/text.h"
 #include "model/units.h"
 #include "mount/filesystem.h"
 #include "mount/holders.h"
 #include "plugin/params.h"
 #include "plugin/resolve.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -152,6 +154,26 @@ static bool step_provision(Job *job, GError **error)
     return resolve_storage(job->driver, result->provisioned, error);
 }
 
+/* A path that the admin wrote could be anything, Berth's own folders and links to them included. */
+static bool may_recycle(const Job *job, const char *source, GError **error)
+{
+    g_autofree char *real = realpath(source, NULL);
+    const char *own[] = {job->state_dir, job->run_dir};
+    const char *hit = NULL;
+
+    if (real != NULL && strcmp(real, source) != 0)
+        return error_set(error, REASON_DENIED,
+                         "%s leads through a link to %s, and nothing is removed through a link",
+                         source, real);
+    for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
+        hit = path_within(source, own[i]) || path_within(own[i], source) ? own[i] : hit;
+    for (const char *const *folder = job->needed_folders; *folder != NULL; folder++)
+        hit = path_within(*folder, source) ? *folder : hit;
+    return hit == NULL ||
+           error_set(error, REASON_DENIED,
+                     "%s overlaps Berth's own folder %s, and is never emptied", source, hit);
+}
+
 static bool step_reclaim(Job *job, GError **error)
 {
     const Step *step = job->step;
@@ -160,6 +182,9 @@ static bool step_reclaim(Job *job, GError **error)
         return error_set(error, REASON_IN_USE, "%s, within it, so nothing was removed",
                          step->tenant);
     for (char **source = step->spec->sources; source != NULL && *source != NULL; source++) {
+        if (!spec_is_provisioned(step->spec) && !may_recycle(job, *source, error))
+            return false;
+
         g_autofree char *holders = holders_of_folder(*source, &job->watch);
 
         if (holders != NULL)

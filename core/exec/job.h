@@ -12,7 +12,8 @@ typedef struct Job {
     Step *step;
     Driver *driver; /* NULL if it is not loaded */
     Spec *config;   /* the driver's entry in `drivers`; may be NULL */
-    const char *state_dir;
+    const char *state_dir, *run_dir;
+    const char *const *needed_folders; /* those of the configuration and the drivers */
     Watch watch;
 } Job;
 

@@ -100,6 +100,8 @@ static bool bind_new(Job *job, int root, unsigned missing, GError **error)
     int code = fd_stat(source, "", &found);
     if (code != 0)
         return error_set_errno(error, code, "cannot reach %s", step->staged.path);
+    g_autoptr(GDir) point = missing == 0 ? g_dir_open(place->target, 0, NULL) : NULL;
+    step->result.hides_files = point != NULL && g_dir_read_name(point) != NULL;
     /* All that may be made is, since a neighbour that leaves may have just removed some of it. */
     if (!point_make(place->target, missing > 0 ? step->made : 0, S_ISDIR(found.stx_mode), error) ||
         !bind_mount(source, place->target, place->read_only || !is_writable(step),

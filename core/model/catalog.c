@@ -5,6 +5,8 @@
 #include "model/text.h"
 #include "model/units.h"
 
+#include <string.h>
+
 struct Catalog {
     GHashTable *objects[KIND_COUNT];
     GHashTable *indexes[INDEX_COUNT]; /* to a GPtrArray of Spec */
@@ -157,6 +159,8 @@ char *catalog_hint(const Catalog *catalog, Kind kind, const char *typed)
     FOR_EACH_VALUE(const Spec, spec, catalog->objects[kind]) {
         if (spec->origin != ORIGIN_ORPHANED)
             guess_consider(&guess, spec->name);
+        if (spec->origin == ORIGIN_SHORTHAND && strcmp(strchr(spec->name, ':') + 1, typed) == 0)
+            return guess_hint(&(Guess){.best = spec->name});
     }
     return guess_hint(&guess);
 }

@@ -153,12 +153,32 @@ static void check_use(const Checker *checker, const Spec *spec, const MountSpec 
                mount_source(mount));
 }
 
+/* Comparing with the first few is enough to notice, and keeps a much shared volume cheap. */
+static void check_group(const Checker *checker, const Spec *workload, const MountSpec *mount)
+{
+    const GPtrArray *users = catalog_lookup(checker->catalog, INDEX_USERS, mount_source(mount));
+
+    for (guint i = 0; users != NULL && i < MIN(users->len, 32); i++) {
+        const Spec *other = users->pdata[i];
+
+        if (other->fs_group != ID_UNSET && other->fs_group != workload->fs_group) {
+            report(checker, SEVERITY_WARNING, workload, mount,
+                   "workload \"%s\" has another fs_group on \"%s\", and all its files go to the "
+                   "group of the last to mount it",
+                   other->name, mount_source(mount));
+            return;
+        }
+    }
+}
+
 static void check_workload(const Checker *checker, const Spec *workload)
 {
     FOR_EACH(const MountSpec, mount, workload->mounts) {
         check_reference(checker, workload, mount, mount->volume != NULL ? KIND_VOLUME : KIND_CLAIM,
                         mount_source(mount));
         check_use(checker, workload, mount);
+        if (workload->fs_group != ID_UNSET && !mount->read_only)
+            check_group(checker, workload, mount);
         if (mount->at == NULL)
             continue;
         check_target_is_safe(checker, workload, mount);

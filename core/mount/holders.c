@@ -32,7 +32,7 @@ static GPtrArray *list_folder(const char *path)
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL); /* a process may have just ended */
 
     for (const char *name = NULL; folder != NULL && (name = g_dir_read_name(folder)) != NULL;) {
-        if (g_ascii_isdigit(name[0]))
+        if (g_ascii_isxdigit(name[0]))
             g_ptr_array_add(numbered, g_build_filename(path, name, NULL));
     }
     return numbered;
@@ -89,6 +89,10 @@ static void add_processes(GPtrArray *holders, const Quarry *quarry)
         g_autofree char *folder = g_build_filename(process, "fd", NULL);
         g_autoptr(GPtrArray) links = strcmp(process, self) != 0 ? list_folder(folder) : NULL;
 
+        g_autofree char *mapped = g_build_filename(process, "map_files", NULL);
+
+        if (links != NULL)
+            g_ptr_array_extend_and_steal(links, list_folder(mapped));
         for (size_t i = 0; links != NULL && i < G_N_ELEMENTS(others); i++)
             g_ptr_array_add(links, g_build_filename(process, others[i], NULL));
         FOR_EACH(const char, link, links) {

@@ -179,7 +179,7 @@ bool program_run(const Program *program, const Watch *watch, Output *output, GEr
 
 bool program_complain(const Program *program, const Output *output, GError **error)
 {
-    g_autofree char *words = g_strconcat(output->output, " ", output->errors, NULL);
+    g_autofree char *words = g_strdup(output->errors[0] != '\0' ? output->errors : output->output);
     char *usage = strstr(words, "Usage:");
 
     if (usage != NULL)

@@ -90,6 +90,17 @@ Reclaim volume_reclaim(const Volume *volume)
     return volume_reclaim_refusal(volume) != NULL ? RECLAIM_RETAIN : reclaim_asked(volume);
 }
 
+uint64_t volume_actual_size(const Volume *volume)
+{
+    const Storage *storage = volume->storage;
+
+    if (storage == NULL)
+        return 0;
+    return storage->fitted != 0 && spec_has(volume_current(volume), TRAIT_ATTACHER)
+               ? storage->fitted
+               : storage->size;
+}
+
 StepKind volume_growth(const Volume *volume)
 {
     const Storage *storage = volume->storage;

@@ -28,6 +28,9 @@ Reclaim volume_reclaim(const Volume *volume);
 /* Why a reclaim that was asked for will never be done; else NULL. */
 const char *volume_reclaim_refusal(const Volume *volume);
 
+/* What a workload can use: a grown device counts once its filesystem has grown. 0 if unknown. */
+uint64_t volume_actual_size(const Volume *volume);
+
 /* STEP_EXPAND, STEP_GROW or STEP_NONE. */
 StepKind volume_growth(const Volume *volume);
 

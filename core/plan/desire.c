@@ -249,13 +249,30 @@ void desire_bind(World *world)
     adopt_own(world, change);
 }
 
-bool desire_provisioned(World *world, Volume *volume, const Spec *result, GError **error)
+/* Another volume that is the same device, or lives at the same path. */
+static const char *find_twin(const World *world, const Volume *volume, const Spec *result)
 {
     const GPtrArray *same = catalog_lookup(world->catalog, INDEX_STORAGE, result->storage);
+    const PathNode *node =
+        result->sources != NULL ? g_hash_table_lookup(world->paths, result->sources[0]) : NULL;
 
     if (same != NULL && spec_has(result, TRAIT_UNIQUE))
-        return error_set(error, REASON_EXISTS, "the storage of that name is volume \"%s\"",
-                         ((const Spec *)same->pdata[0])->name);
+        return ((const Spec *)same->pdata[0])->name;
+    if (node == NULL)
+        return NULL;
+    FOR_EACH_LINK(const PathUse, use, &node->sources) {
+        if (use->volume != volume && !volume_is_provisioning(use->volume))
+            return use->volume->name;
+    }
+    return NULL;
+}
+
+bool desire_provisioned(World *world, Volume *volume, const Spec *result, GError **error)
+{
+    const char *twin = find_twin(world, volume, result);
+
+    if (twin != NULL)
+        return error_set(error, REASON_EXISTS, "the storage of that name is volume \"%s\"", twin);
 
     /* The class may have changed meanwhile, so only what the driver decided is taken. */
     g_autoptr(Spec) spec = spec_copy(volume->spec);

@@ -235,6 +235,9 @@ static void finish_stage(const Entry *entry)
     failure_clear(&volume->failures[TRACK_UP]);
     volume->missing = false;
     volume->health = HEALTH_HEALTHY;
+    /* Mounts that stayed meanwhile may show what was at the path before. */
+    if (volume->staged.existing && volume->held > 0)
+        volume->measure = MEASURE_QUICK;
     learn_size(entry);
     if (volume->storage->history.state == FORMAT_MADE && !spec_is_read_only(entry->step->spec))
         edit_storage(entry)->history.state = FORMAT_SEEN;
@@ -293,6 +296,10 @@ static void finish_publish(const Entry *entry)
         world_emit(entry->world, KIND_WORKLOAD, slot->workload->name, "mounted", false,
                    "mount \"%s\": volume \"%s\" is at %s", slot->name, entry->volume->name,
                    slot->have->target);
+        if (entry->result->hides_files)
+            world_emit(entry->world, KIND_WORKLOAD, slot->workload->name, "hidden", true,
+                       "mount \"%s\": %s was not empty; its files are hidden while this is mounted",
+                       slot->name, slot->have->target);
     } else if (entry->result->missing_folders == 0) {
         back_off(entry);
     }

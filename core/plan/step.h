@@ -69,6 +69,7 @@ typedef struct StepResult {
     Presence presence;        /* of the staged mount */
     unsigned missing_folders; /* more must be made than the step was allowed to */
     bool source_lost;         /* what was staged is no longer at its path */
+    bool hides_files;         /* the mount point was not empty */
     Verdict verdict;
     Contents contents;
     uint64_t size;

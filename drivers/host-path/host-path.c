@@ -117,15 +117,47 @@ static int create_folder(berth_call *call, const char *path, const struct berth_
     return error;
 }
 
+static bool is_mount_point(const char *path)
+{
+    struct statx found;
+
+    return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &found) == 0 &&
+           (found.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+}
+
+/* A disk that is not mounted leaves a bare folder, which must not pass for the volume. */
+static berth_status check_disk(berth_call *call, const struct berth_volume *volume)
+{
+    const char *disk = berth->text(volume->memory, "disk");
+
+    if (disk == NULL || is_mount_point(disk))
+        return BERTH_DONE;
+    return berth->fail(call, BERTH_FAILED | BERTH_NOT_FOUND,
+                       "%s was on a filesystem at %s, which is not mounted; mount it, or if the "
+                       "data has moved, run `berthctl forget %s`",
+                       berth->text(volume->params, "path"), disk, volume->name);
+}
+
+static void remember_disk(berth_call *call, const char *path)
+{
+    while (strcmp(path, "/") != 0 && !is_mount_point(path))
+        path = parent_of(call, path);
+    if (strcmp(path, "/") != 0)
+        berth->remember(call, "disk", path);
+}
+
 static berth_status set_up(const struct berth_mounter *self, berth_call *call,
                            const struct berth_request *request)
 {
     const struct berth_volume *volume = request->volume;
     const char *path = berth->text(volume->params, "path");
     const Kind *kind = kind_of(volume);
+    berth_status status = check_disk(call, volume);
     struct stat found;
 
     (void)self;
+    if (status != BERTH_DONE)
+        return status;
     if (kind->create && lstat(path, &found) < 0 && errno == ENOENT) {
         int error = kind->format == S_IFDIR
                         ? create_folder(call, path, volume)
@@ -142,6 +174,7 @@ static berth_status set_up(const struct berth_mounter *self, berth_call *call,
     if (kind->format != 0 && (found.st_mode & S_IFMT) != kind->format)
         return berth->fail(call, BERTH_FAILED | BERTH_INVALID, "%s is %s, but kind is \"%s\"", path,
                            describe(found.st_mode), kind->name);
+    remember_disk(call, path);
     berth->set_text(call, BERTH_KEY_PATH, path);
     return BERTH_DONE;
 }
@@ -209,14 +242,18 @@ static berth_status delete_volume(berth_call *call, const struct berth_request *
 static berth_status recycle(berth_call *call, const struct berth_request *request)
 {
     const char *path = berth->text(request->volume->params, "path");
-    int fd = open(path, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    berth_status status = check_disk(call, request->volume);
 
+    if (status != BERTH_DONE)
+        return status;
+
+    int fd = open(path, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0 && (errno == ENOTDIR || errno == ELOOP))
         return berth->fail(call, BERTH_FAILED | BERTH_INVALID,
                            "%s is a link or a file; only a directory can be recycled", path);
     if (fd < 0)
         return berth->fail_errno(call, errno, "cannot open %s", path);
-    berth_status status = berth->empty_tree(call, fd);
+    status = berth->empty_tree(call, fd);
     close(fd);
     return status;
 }

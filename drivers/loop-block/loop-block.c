@@ -8,7 +8,10 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
+
+enum { LOW_SPACE = 1 << 20 };
 
 static const char *file_of(const struct berth_volume *volume)
 {
@@ -300,9 +303,18 @@ static berth_status recycle(berth_call *call, const struct berth_request *reques
 
 static berth_status check_health(berth_call *call, const struct berth_request *request)
 {
-    if (is_missing(file_of(request->volume)))
-        berth->health(call, BERTH_MISSING, "%s was moved or removed while attached",
-                      file_of(request->volume));
+    const char *file = file_of(request->volume);
+    struct statvfs disk;
+
+    if (is_missing(file))
+        berth->health(call, BERTH_MISSING, "%s was moved or removed while attached", file);
+    /* The filesystem within a sparse image shows free space that the disk may not have. */
+    else if (!is_thick(request->volume) && !(request->volume->flags & BERTH_VOLUME_READ_ONLY) &&
+             statvfs(file, &disk) == 0 && (uint64_t)disk.f_bavail * disk.f_frsize < LOW_SPACE)
+        berth->health(call, BERTH_DEGRADED,
+                      "the disk that holds %s is full, so writes to the volume may be lost; free "
+                      "some space there",
+                      file);
     return BERTH_DONE;
 }
 

@@ -8,7 +8,7 @@ source "$BATS_TEST_DIRNAME/harness.bash"
     start
     equal "$(berthctl get workloads --json | jq -c .)" "[]"
     equal "$(berthctl get drivers --json | jq -c 'map(select(.state == "ready").name) | sort')" \
-        '["block","host-path","loop-block"]'
+        '["block","host-path","iscsi","loop-block","nfs"]'
 }
 
 @test "the sample configuration changes nothing" {

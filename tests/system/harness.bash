@@ -56,6 +56,10 @@ setup() {
     [[ -e /dev/loop-control ]] || skip "there are no loop devices"
     mount --make-rshared / # as under systemd
     setup_scratch
+    [[ -z ${BERTH_ISOLATE:-} ]] || cat >etc/conf.d/isolate.conf <<END
+drivers = ( { name = "host-path"; isolate = true; }, { name = "loop-block"; isolate = true; },
+            { name = "block"; isolate = true; } );
+END
 }
 
 teardown() {
