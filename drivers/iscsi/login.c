@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 enum { CONNECT_MS = 5000, VANISH_MS = 10000, STRAGGLER_MS = 3000 };
+enum { FATAL_LOGIN = 19 };
 
 #define NO_TARGET "no such target, or it is disabled or closed to this initiator; check iqn"
 #define NO_ISCSID "iscsid is not running; start it"
@@ -30,7 +31,7 @@ static const struct {
     {12, BERTH_UNSUPPORTED, "the kernel lacks the transport; try `modprobe iscsi_tcp`"},
     {15, BERTH_EXISTS, "it has a session already, under another name or address; use that one"},
     {18, 0, NO_ISCSID},
-    {19, BERTH_NOT_FOUND, "the login was refused: " NO_TARGET ", and any mutual CHAP secret"},
+    {FATAL_LOGIN, BERTH_NOT_FOUND, "the login was refused: " NO_TARGET},
     {20, 0, NO_ISCSID},
     {24, BERTH_DENIED, "wrong CHAP user or secret, or the target does not admit this initiator"},
 };
@@ -79,6 +80,11 @@ static berth_status check_reachable(berth_call *call, Path *path)
 
 static berth_status explain(berth_call *call, Path *path, const Exit *result)
 {
+    /* iscsiadm has one status for a refusal and for a target that fails to prove who it is. */
+    if (result->status == FATAL_LOGIN &&
+        berth->text(path->volume->params, "mutual_chap_user") != NULL)
+        return path_fail(call, path, BERTH_DENIED,
+                         "wrong mutual CHAP user or secret, or no such target");
     for (size_t i = 0; i < sizeof causes / sizeof *causes; i++) {
         if (causes[i].status == result->status)
             return path_fail(call, path, causes[i].reason, causes[i].cause);

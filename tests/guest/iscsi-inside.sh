@@ -1,0 +1,354 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+# The guest's side of iscsi.bats: the kernel's own target, on the loopback.
+# Arguments name the cases to run; without any, all run.
+
+source "${BASH_SOURCE[0]%/*}/../system/harness.bash"
+source "${BASH_SOURCE[0]%/*}/servers.sh"
+
+GROUP=/sys/kernel/config/target/iscsi/$TARGET_IQN/tpgt_1
+STORES=/sys/kernel/config/target/core/fileio_0
+MUTUAL_SECRET=made-up-secret-2
+export BERTH_DEBUG=1
+
+# The harness's limits are too tight for an emulated processor on a busy machine.
+eventually() {
+    local deadline=$((SECONDS + 90))
+
+    until "$@" >/dev/null 2>&1; do
+        ((SECONDS < deadline)) || { "$@" || fail "this never came true: $*"; return; }
+        sleep 0.3
+    done
+}
+
+settle() {
+    berthctl wait --timeout 90s
+}
+
+reload() {
+    berthctl reload --wait --timeout 90s
+}
+
+# lun NAME NUMBER [KEYS [PARAMS]]: a volume at $T/mnt/NAME. PORTALS, IQN and SECRET override.
+lun() {
+    echo "{ name = \"$1\"; type = \"iscsi\"; at = \"$T/mnt/$1\"; ${3:-} params = {" \
+        "portals = [ ${PORTALS:-\"127.0.0.1\"} ]; iqn = \"${IQN:-$TARGET_IQN}\"; lun = $2;" \
+        "chap_user = \"$CHAP_USER\"; chap_secret_file = \"${SECRET:-/run/secret}\"; ${4:-} }; }"
+}
+
+volumes() {
+    local IFS=,
+
+    config <<<"volumes = ( $* );"
+}
+
+release_all() {
+    volumes
+    reload
+    all_gone
+}
+
+# count N PATTERN
+count() {
+    local found
+
+    mapfile -t found < <(compgen -G "$2" || true)
+    equal "${#found[@]} of $2" "$1 of $2"
+}
+
+sessions() {
+    count "$1" '/sys/class/iscsi_session/*'
+}
+
+disks() {
+    count "$1" '/sys/block/sd*'
+}
+
+all_gone() {
+    sessions 0 && disks 0 && count 0 '/sys/block/dm-*' && count 0 '/etc/iscsi/nodes/*'
+}
+
+# add_lun NUMBER: a blank one of 16 MiB, backed by /run/luns/NUMBER.
+add_lun() {
+    truncate -s 16M "/run/luns/$1"
+    mkdir "$STORES/lun$1" "$GROUP/lun/lun_$1"
+    echo "fd_dev_name=/run/luns/$1,fd_dev_size=$((16 * MiB))" >"$STORES/lun$1/control"
+    echo "0000000$1-aaaa" >"$STORES/lun$1/wwn/vpd_unit_serial"
+    echo 1 >"$STORES/lun$1/enable"
+    ln -s "$STORES/lun$1" "$GROUP/lun/lun_$1/store"
+}
+
+# grow_lun NUMBER MEBIBYTES
+grow_lun() {
+    truncate -s "$2M" "/run/luns/$1"
+    echo "fd_dev_size=$(($2 * MiB))" >"$STORES/lun$1/control"
+}
+
+# lose_portal PORT: closing a portal leaves its connections, so those are cut too.
+lose_portal() {
+    rmdir "$GROUP/np/0.0.0.0:$1"
+    ss -K dst "127.0.0.1:$1"
+    eventually grep -qx 'FAILED\|FREE' /sys/class/iscsi_session/*/state
+}
+
+# on_server LUN FILE TEXT
+on_server() {
+    equal "$(debugfs -R "cat $2" "/run/luns/$1" 2>/dev/null)" "$3"
+}
+
+admin() {
+    iscsiadm -m node -T "$TARGET_IQN" -p 127.0.0.1:3260,1 "$@"
+}
+
+# keeps_secret SECRET: it is in nothing that Berth says or stores, nor in any argument list so far.
+keeps_secret() {
+    {
+        berthctl status --json || true # it fails while a volume does
+        berthctl get volumes --json
+        berthctl events --json
+        berthctl describe volume a
+    } >replies
+    grep -q "$TARGET_IQN" replies
+    grep -q 'iscsiadm exited' log
+    grep -q -- --login /run/arguments
+    cp /run/arguments arguments # before grep adds its own
+    exits 1 grep -rlF -D skip "$1" replies log state arguments
+}
+
+# Has the kernel note the arguments of every program that starts from now on.
+trace_arguments() {
+    local tracing=/sys/kernel/tracing fields='' i
+
+    for i in {0..15}; do
+        fields+=" +0(+$((i * 8))(+104(%di))):ustring"
+    done
+    mount -t tracefs tracing "$tracing"
+    echo "p:started __x64_sys_execve$fields" >"$tracing/kprobe_events"
+    echo 1 >"$tracing/events/kprobes/started/enable"
+    ln -s "$tracing/trace" /run/arguments
+}
+
+# ---- Cases
+
+bad_params() {
+    local plain
+
+    plain=$(lun a 1)
+    volumes "$plain" "$(PORTALS='"127.0.0.2"' lun b 1)"
+    exits 2 berthd "${DAEMON_OPTIONS[@]}" --once
+    says '"a"' '"b"' same
+    volumes "$(PORTALS='"127.0.0.1:0"' lun a 1)" "$(lun b 2 '' 'min_paths = 2;')" \
+        "$(IQN=../up lun c 3)" "$(lun d 4 '' 'mutual_chap_user = "t";')"
+    exits 2 berthd "${DAEMON_OPTIONS[@]}" --once
+    says 'is not HOST' 'min_paths must be' "not a target's name" 'needs mutual_chap_secret_file'
+}
+
+no_iscsid() {
+    volumes "$(lun a 1)"
+    launch
+    eventually reports "iscsid is not running"
+    release_all
+}
+
+data_and_growth() {
+    volumes "$(lun a 1)"
+    start
+    disks 1
+    echo text >mnt/a/file
+    grow_lun 1 128
+    volumes "$(lun a 1 'size = "128MiB";')"
+    reload
+    (($(capacity mnt/a) > 100 * MiB))
+    release_all
+    on_server 1 file text
+    volumes "$(lun a 1 'read_only = true;')"
+    reload
+    holds mnt/a/file text
+    refuses_writes mnt/a
+    holds /sys/block/sda/ro 1
+    release_all
+}
+
+two_luns() {
+    local session
+
+    volumes "$(lun a 1)" "$(lun b 2)"
+    start
+    sessions 1
+    disks 2
+    session=$(echo /sys/class/iscsi_session/*)
+    crash
+    volumes "$(lun b 2)"
+    start
+    disks 1
+    stop
+    start
+    equal "$(echo /sys/class/iscsi_session/*)" "$session"
+    dd of=mnt/b/file conv=fsync status=none <<<text
+    release_all
+    on_server 2 file text
+}
+
+block_mode_and_another_disk() {
+    add_lun 3
+    add_lun 4
+    volumes "$(PORTALS='"[::1]:3262"' lun a 3 'mode = "block";')"
+    start
+    [[ -b mnt/a ]]
+    echo text >mnt/a
+    release_all
+    equal "$(head -c 4 /run/luns/3)" text
+    rm "$GROUP"/lun/lun_{3,4}/store
+    ln -s "$STORES/lun4" "$GROUP/lun/lun_3/store"
+    volumes "$(lun a 3)"
+    berthctl reload
+    eventually reports "LUN 3 is another disk" "berthctl forget a"
+    release_all
+    cmp -n $((16 * MiB)) /run/luns/4 /dev/zero
+}
+
+named_errors() {
+    # The absent target's login runs until this time is up.
+    cp /etc/iscsi/iscsid.conf .
+    echo 'node.conn[0].timeo.login_timeout = 4' >>iscsid.conf
+    mount --bind iscsid.conf /etc/iscsi/iscsid.conf
+    volumes "$(PORTALS='"127.0.0.1:3269"' lun a 1)" "$(lun b 9)" \
+        "$(IQN=iqn.2026-01.test:absent lun c 1)"
+    launch
+    eventually reports "unreachable: Connection refused" "no such LUN" "no such target"
+    release_all
+    umount --lazy /etc/iscsi/iscsid.conf
+}
+
+lost_target() {
+    mkdir "$GROUP/np/0.0.0.0:3263"
+    iscsiadm -m iface -I storage -o new
+    volumes "$(PORTALS='"127.0.0.1:3263"' lun a 1 'mode = "block";' 'iface = "storage";')"
+    start
+    holds /sys/class/iscsi_session/*/ifacename storage
+    lose_portal 3263
+    eventually is volume a .health unreachable
+    release_all
+    iscsiadm -m iface -I storage -o delete
+}
+
+secrets() {
+    local mutual="mutual_chap_user = \"target\"; mutual_chap_secret_file = \"$T/mutual\";"
+
+    printf target >"$GROUP/auth/userid_mutual"
+    printf %s "$MUTUAL_SECRET" >"$GROUP/auth/password_mutual"
+    (umask 077 && echo made-up-secret-3 >secret && echo made-up-secret-4 >mutual)
+    volumes "$(SECRET=$T/secret PORTALS='"localhost"' lun a 1 '' "$mutual")"
+    launch
+    eventually reports "wrong CHAP user or secret"
+    eventually all_gone
+    echo "$CHAP_SECRET" >secret
+    berthctl retry
+    eventually reports "wrong mutual CHAP user or secret"
+    echo "$MUTUAL_SECRET" >mutual
+    berthctl retry
+    settle
+    holds /sys/class/iscsi_session/*/username_in target
+    equal "$(stat -c %a /etc/iscsi/nodes/*/*/default)" 600
+    keeps_secret made-up-secret
+    release_all
+    printf NULL >"$GROUP/auth/userid_mutual"
+    printf NULL >"$GROUP/auth/password_mutual"
+}
+
+others_are_left_alone() {
+    local record=/etc/iscsi/nodes/$TARGET_IQN/127.0.0.1,3260,1/default
+
+    admin -o new
+    cp "$record" before
+    volumes "$(lun a 1)"
+    start
+    volumes
+    reload
+    sessions 0
+    cmp before "$record"
+    printf 'node.session.%s\n' 'auth.authmethod = CHAP' "auth.username = $CHAP_USER" \
+        "auth.password = $CHAP_SECRET" 'scan = manual' >>"$record"
+    admin --login
+    volumes "$(lun a 1)"
+    reload
+    mounted mnt/a
+    volumes
+    reload
+    sessions 1
+    disks 0
+    admin --logout
+    admin -o delete
+}
+
+conformance() {
+    local driver=${BERTH_PREFIX:+$BERTH_PREFIX/lib/berth/drivers}
+
+    add_lun 5
+    lun a 5 | sed 's/ at = "[^"]*";//; s/.*/volumes = ( & );/' >test.conf
+    env -u BERTH_DEBUG berthctl driver test "${driver:-${DRIVER_OPTIONS[1]}}/iscsi.so" -f test.conf
+    all_gone
+}
+
+# Last, because udev slows all that follows.
+two_paths() {
+    local PORTALS='"127.0.0.1", "127.0.0.1:3261"'
+
+    modprobe -a dm_multipath dm_service_time scsi_dh_alua
+    echo 'overrides {
+        fast_io_fail_tmo 1
+    }' >/etc/multipath.conf
+    background /lib/systemd/systemd-udevd
+    eventually udevadm control --ping
+    background multipathd -d -s
+    volumes "$(lun a 2 '' 'min_paths = 2;')"
+    launch
+    eventually reports "1 of 2 paths work, and min_paths is 2" "127.0.0.1:3261: unreachable"
+    mkdir "$GROUP/np/0.0.0.0:3261"
+    berthctl retry
+    settle
+    count 2 '/sys/block/dm-0/slaves/*'
+    equal "$(stat -c %Hd:%Ld mnt/a)" "$(</sys/block/dm-0/dev)"
+    grow_lun 2 128
+    volumes "$(lun a 2 'size = "128MiB";' 'min_paths = 2;')"
+    reload
+    (($(capacity mnt/a) > 100 * MiB))
+    lose_portal 3260
+    dd of=mnt/a/after bs=4k count=64 if=/dev/zero oflag=sync status=none
+    dd of=mnt/a/after conv=fsync status=none <<<more
+    eventually is volume a .health degraded
+    release_all
+    on_server 2 after more
+}
+
+run_case() {
+    local began=$SECONDS
+
+    (
+        set -eE
+        trap 'echo "failed: $BASH_COMMAND"' ERR
+        setup
+        trap teardown EXIT
+        "$1"
+        [[ -z $DAEMON ]] || stop
+        echo "passed: $1"
+    )
+    echo "$1 took $((SECONDS - began)) s"
+}
+
+modprobe -a loop ext4 crc32c_generic
+mount -t tmpfs scratch /var/tmp
+BERTH_TEST_PID=$$ # the whole guest is the tests' own
+(umask 077 && echo "$CHAP_SECRET" >/run/secret)
+start_iscsi_target
+mkdir "$GROUP/np/[::1]:3262"
+(($# > 0)) || set -- bad_params no_iscsid data_and_growth two_luns block_mode_and_another_disk \
+    named_errors lost_target secrets others_are_left_alone conformance two_paths
+for name; do
+    if [[ $name != bad_params && $name != no_iscsid && ! -e /run/iscsid.log ]]; then
+        start_iscsi_initiator berth
+    fi
+    [[ $name != secrets ]] || trace_arguments
+    run_case "$name"
+    [[ $name != secrets ]] || echo 0 >/sys/kernel/tracing/events/kprobes/started/enable
+done
