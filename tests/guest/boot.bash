@@ -18,6 +18,8 @@ boot() {
 
 passed() {
     [[ -f $BATS_FILE_TMPDIR/log ]] || skip "there is no qemu-system-x86_64"
+    grep -qxF "passed: $1" "$BATS_FILE_TMPDIR/log" && return
     cat "$BATS_FILE_TMPDIR/log"
-    grep -qxF "passed: $1" "$BATS_FILE_TMPDIR/log"
+    echo "$1 did not pass"
+    return 1
 }

@@ -4,14 +4,15 @@
 
 source "${BASH_SOURCE[0]%/*}/../system/harness.bash"
 
+BERTH_TEST_PID=$$ # the whole guest is the tests' own
+BERTH_SCRATCH=/scratch
+mkdir "$BERTH_SCRATCH"
+mount -t tmpfs scratch "$BERTH_SCRATCH"
+
 # run_cases FUNCTION...: runs each as a system test.
 run_cases() {
     local name
 
-    BERTH_SCRATCH=/scratch
-    mkdir -p "$BERTH_SCRATCH"
-    mount -t tmpfs scratch "$BERTH_SCRATCH"
-    BERTH_TEST_PID=$$ # the whole guest is the tests' own
     for name in ${BERTH_CASES:-$@}; do
         (
             set -eE

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: MIT
 # The daemon killed at random, bad clients, and a state disk that is full.
 
-load harness
+source "$BATS_TEST_DIRNAME/harness.bash"
 
 # Declares three claims and two folders, and mounts a random half of them.
 shuffle() {

@@ -209,6 +209,7 @@ END
 }
 
 @test "the recycle deadline is a driver's setting" {
+    rm -f etc/conf.d/isolate.conf # this test has its own entry for the driver
     mkdir pool
     config <<END
 drivers = ( { name = "host-path"; settings = { recycle_min_time = "2m"; recycle_time_per_gib = "1s"; }; } );

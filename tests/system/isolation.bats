@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: MIT
 # Drivers that are slow, hang or crash, inside the daemon and in a process of their own.
 
-load harness
+source "$BATS_TEST_DIRNAME/harness.bash"
 
 # build_puppet [CC-OPTION...]
 build_puppet() {

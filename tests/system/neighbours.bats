@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: MIT
 # Storage that overlaps other storage, or is swapped under its mounts.
 
-load harness
+source "$BATS_TEST_DIRNAME/harness.bash"
 
 @test "a folder in which another volume or a pool lives is not recycled" {
     mkdir -p scratch/inner scratch/pool

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
-# The guest's side of guest.bats. bats itself is too slow under emulation.
+# The guest's side of local.bats.
 
-source "${BASH_SOURCE[0]%/*}/../system/harness.bash"
+source "${BASH_SOURCE[0]%/*}/cases.sh"
 
 # Growing a mounted ext4 takes CAP_SYS_RESOURCE, which a container may lack.
 ext4_grows() {
@@ -27,17 +27,19 @@ scsi_disk_is_known() {
     eventually reports "another disk (wwid $second)" "was (wwid $first)"
 }
 
-modprobe -a loop ext4 crc32c_generic
-mount -t tmpfs scratch /var/tmp
-BERTH_TEST_PID=$$ # the whole guest is the tests' own
-for name in ext4_grows scsi_disk_is_known; do
-    (
-        set -eE
-        trap 'echo "failed: $BASH_COMMAND"' ERR
-        setup
-        trap teardown EXIT
-        "$name"
-        stop
-        echo "passed: $name"
-    )
-done
+# system_tests NAME: runs the tests of tests/system/NAME.bats, each as a function NAME_LINE.
+system_tests() (
+    local cases
+
+    # shellcheck source=/dev/null
+    source <(awk -v name="$1" '/^@test / { $0 = name "_" NR "() {" } !/^source /' \
+        "$TOP/tests/system/$1.bats")
+    mapfile -t cases < <(compgen -A function -- "$1_" | grep -E '_[0-9]+$')
+    run_cases "${cases[@]}"
+)
+
+modprobe -a loop ext4 xfs btrfs crc32c_generic
+run_cases ext4_grows scsi_disk_is_known
+system_tests host-path
+system_tests loop-block
+system_tests block
