@@ -1,9 +1,8 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
 # The guest's side of iscsi.bats: the kernel's own target, on the loopback.
-# Arguments name the cases to run; without any, all run.
 
-source "${BASH_SOURCE[0]%/*}/../system/harness.bash"
+source "${BASH_SOURCE[0]%/*}/cases.sh"
 source "${BASH_SOURCE[0]%/*}/servers.sh"
 
 GROUP=/sys/kernel/config/target/iscsi/$TARGET_IQN/tpgt_1
@@ -235,6 +234,7 @@ lost_target() {
 secrets() {
     local mutual="mutual_chap_user = \"target\"; mutual_chap_secret_file = \"$T/mutual\";"
 
+    trace_arguments
     printf target >"$GROUP/auth/userid_mutual"
     printf %s "$MUTUAL_SECRET" >"$GROUP/auth/password_mutual"
     (umask 077 && echo made-up-secret-3 >secret && echo made-up-secret-4 >mutual)
@@ -251,6 +251,7 @@ secrets() {
     holds /sys/class/iscsi_session/*/username_in target
     equal "$(stat -c %a /etc/iscsi/nodes/*/*/default)" 600
     keeps_secret made-up-secret
+    echo 0 >/sys/kernel/tracing/events/kprobes/started/enable
     release_all
     printf NULL >"$GROUP/auth/userid_mutual"
     printf NULL >"$GROUP/auth/password_mutual"
@@ -279,6 +280,28 @@ others_are_left_alone() {
     disks 0
     admin --logout
     admin -o delete
+}
+
+# An admin mounts a second LUN through Berth's session.
+others_mounts_are_safe() {
+    add_lun 6
+    mkfs.ext4 -q /run/luns/6
+    volumes "$(lun a 1 'mode = "block";')"
+    start
+    echo '- - 6' | tee /sys/class/iscsi_host/*/device/scsi_host/*/scan
+    mkdir theirs
+    eventually mount /dev/sdb theirs
+    volumes "$(lun b 6)"
+    berthctl reload
+    eventually reports "in use elsewhere"
+    eventually disks 1
+    sessions 1
+    dd of=theirs/file conv=fsync status=none <<<text
+    umount theirs
+    berthctl retry
+    settle
+    holds mnt/b/file text
+    release_all
 }
 
 conformance() {
@@ -319,36 +342,18 @@ two_paths() {
     eventually is volume a .health degraded
     release_all
     on_server 2 after more
-}
-
-run_case() {
-    local began=$SECONDS
-
-    (
-        set -eE
-        trap 'echo "failed: $BASH_COMMAND"' ERR
-        setup
-        trap teardown EXIT
-        "$1"
-        [[ -z $DAEMON ]] || stop
-        echo "passed: $1"
-    )
-    echo "$1 took $((SECONDS - began)) s"
+    volumes "$(lun a 2)"
+    reload
+    count 1 '/sys/block/dm-0/slaves/*'
+    holds mnt/a/after more
+    release_all
 }
 
 modprobe -a loop ext4 crc32c_generic
-mount -t tmpfs scratch /var/tmp
-BERTH_TEST_PID=$$ # the whole guest is the tests' own
 (umask 077 && echo "$CHAP_SECRET" >/run/secret)
 start_iscsi_target
 mkdir "$GROUP/np/[::1]:3262"
-(($# > 0)) || set -- bad_params no_iscsid data_and_growth two_luns block_mode_and_another_disk \
-    named_errors lost_target secrets others_are_left_alone conformance two_paths
-for name; do
-    if [[ $name != bad_params && $name != no_iscsid && ! -e /run/iscsid.log ]]; then
-        start_iscsi_initiator berth
-    fi
-    [[ $name != secrets ]] || trace_arguments
-    run_case "$name"
-    [[ $name != secrets ]] || echo 0 >/sys/kernel/tracing/events/kprobes/started/enable
-done
+BERTH_CASES='' run_cases bad_params no_iscsid # before iscsid starts
+start_iscsi_initiator berth
+run_cases data_and_growth two_luns block_mode_and_another_disk named_errors lost_target secrets \
+    others_are_left_alone others_mounts_are_safe conformance two_paths
