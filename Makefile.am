@@ -20,7 +20,7 @@ noinst_LIBRARIES =
 TESTS =
 MANUALS =
 CLEANFILES =
-EXTRA_DIST = LICENSE
+EXTRA_DIST = LICENSE bootstrap .clang-format .clang-tidy
 
 include core/Makemodule.am
 include drivers/Makemodule.am
@@ -28,12 +28,18 @@ include sdk/Makemodule.am
 include docs/Makemodule.am
 include tests/Makemodule.am
 
-# Each of MANUALS is a page of section 7, made from the scdoc file beside it.
-EXTRA_DIST += $(MANUALS:=.scd)
+# Each of MANUALS is made from the scdoc file beside it, and its name ends in its section.
 if HAVE_SCDOC
-man7_MANS = $(MANUALS)
+man_MANS = $(MANUALS)
 CLEANFILES += $(MANUALS)
 
-%.7: %.7.scd
+$(MANUALS): %: %.scd
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(SCDOC) <$< >$@.part && mv $@.part $@
 endif
+
+# The archive takes every text file of these folders, so a new test or page needs no listing.
+# What is excluded is what a build in the source tree leaves there.
+dist-hook:
+	cd $(srcdir) && grep -rIlZ --exclude-dir=.deps --exclude='*.log' --exclude='*.trs' \
+		--exclude='*.[1-8]' --exclude='*.pc' --exclude='*~' '' conf core docs drivers sdk tests | \
+		xargs -0 cp -pf --parents -t '$(abs_builddir)/$(distdir)'

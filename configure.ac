@@ -29,6 +29,33 @@ AC_CHECK_LIB([nng], [nng_req0_open], [AC_SUBST([NNG_LIBS], [-lnng])],
              [AC_MSG_ERROR([nng 1.5 or later is needed (libnng-dev)])])
 AC_SEARCH_LIBS([dlopen], [dl])
 
+# BERTH_OPTIONAL(SWITCH, NAME, MODULE, PURPOSE): a library that berthd opens when it first needs it.
+# Only its headers take part in the build.
+AC_DEFUN([BERTH_OPTIONAL], [
+    AC_ARG_WITH([$1], [AS_HELP_STRING([--without-$1], [leave out $4 (default: built if $3 is found)])])
+    have_$1=no
+    AS_IF([test "$with_$1" != no],
+          [PKG_CHECK_MODULES([$2], [$3], [have_$1=yes],
+                             [AS_IF([test "$with_$1" = yes],
+                                    [AC_MSG_ERROR([--with-$1 was given, but $3 was not found])])])])
+    AS_IF([test "$have_$1" = yes], [AC_DEFINE([HAVE_$2], [1], [Build $4.])])
+    AM_CONDITIONAL([HAVE_$2], [test "$have_$1" = yes])
+])
+BERTH_OPTIONAL([curl], [CURL], [libcurl], [clusters])
+BERTH_OPTIONAL([microhttpd], [MICROHTTPD], [libmicrohttpd], [the Docker plugin and metrics over HTTP])
+BERTH_OPTIONAL([systemd], [SYSTEMD], [libsystemd], [readiness and the watchdog])
+
+# BERTH_DRIVER(DRIVER, NAME)
+AC_DEFUN([BERTH_DRIVER], [
+    AC_ARG_ENABLE([driver-$1], [AS_HELP_STRING([--disable-driver-$1], [leave out the $1 driver])])
+    AM_CONDITIONAL([BUILD_$2], [test "$enable_driver_[]m4_translit([$1], [-], [_])" != no])
+])
+BERTH_DRIVER([host-path], [HOST_PATH])
+BERTH_DRIVER([loop-block], [LOOP_BLOCK])
+BERTH_DRIVER([block], [BLOCK])
+BERTH_DRIVER([nfs], [NFS])
+BERTH_DRIVER([iscsi], [ISCSI])
+
 PKG_CHECK_MODULES([CMOCKA], [cmocka >= 1.1], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 AC_PATH_PROG([SCDOC], [scdoc])
@@ -36,7 +63,8 @@ AM_CONDITIONAL([HAVE_SCDOC], [test -n "$SCDOC"])
 
 # The libraries' own headers are not held to this project's warnings.
 LIBRARY_CFLAGS=$(echo "$GLIB_CFLAGS $JANSSON_CFLAGS $LIBCONFIG_CFLAGS $LIBMOUNT_CFLAGS" \
-    "$BLKID_CFLAGS $SQLITE_CFLAGS" | sed 's/\(^\| \)-I/ -isystem /g')
+    "$BLKID_CFLAGS $SQLITE_CFLAGS $CURL_CFLAGS $MICROHTTPD_CFLAGS $SYSTEMD_CFLAGS" |
+    sed 's/\(^\| \)-I/ -isystem /g')
 AC_SUBST([LIBRARY_CFLAGS])
 
 WARNING_CFLAGS="-Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes"
