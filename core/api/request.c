@@ -15,7 +15,7 @@ typedef struct FieldRule {
 static const FieldRule rules[] = {
     {" command text file kind name workload mount volume stream ", JSON_STRING, "a string"},
     {" version wait_ms since ", JSON_INTEGER, "a whole number"},
-    {" dry_run gone usage ", JSON_TRUE, "true or false"},
+    {" dry_run gone usage undo cluster ", JSON_TRUE, "true or false"},
     {" names workloads ", JSON_ARRAY, "a list of strings"},
     {" objects scope ", JSON_OBJECT, "an object"},
 };
@@ -24,7 +24,8 @@ Request *request_new(Envelope *envelope, json_t *fields)
 {
     Request *request = g_new(Request, 1);
 
-    *request = (Request){envelope, fields, json_object()};
+    *request = (Request){
+        .envelope = envelope, .owner = OWNER_API, .fields = fields, .reply = json_object()};
     put_number(request->reply, "version", PROTOCOL_VERSION);
     return request;
 }
@@ -33,6 +34,9 @@ void request_free(Request *request)
 {
     if (request == NULL)
         return;
+    if (request->asker != NULL)
+        request->asker->answered(
+            request->asker, json_object_get(request->reply, "ok") != NULL ? request->reply : NULL);
     envelope_free(request->envelope);
     json_decref(request->fields);
     json_decref(request->reply);
@@ -139,4 +143,9 @@ void request_fail(Request *request, const char *code, const char *format, ...)
     va_end(arguments);
     push_json(errors, text_to_json(message));
     request_fail_with(request, code, errors);
+}
+
+bool request_is_awaited(const Request *request)
+{
+    return request->envelope == NULL || envelope_is_open(request->envelope);
 }

@@ -3,10 +3,20 @@
 #pragma once
 
 #include "api/wire.h"
-#include "model/problems.h"
+
+#include "model/spec.h"
+
+/* A part of the daemon that makes a request. Embed it. */
+typedef struct Asker Asker;
+struct Asker {
+    /* Called once, perhaps at once. `reply` is borrowed, and NULL if the daemon is closing. */
+    void (*answered)(Asker *asker, const json_t *reply);
+};
 
 typedef struct Request {
     Envelope *envelope; /* NULL for one of the daemon's own */
+    Asker *asker;       /* who hears the reply to that; may be NULL */
+    Owner owner;        /* of what it applies or deletes; OWNER_API unless set */
     json_t *fields;
     json_t *reply;
 } Request;
@@ -29,3 +39,6 @@ void request_fail(Request *request, const char *code, const char *format, ...) G
 
 /* Without a reply. */
 void request_free(Request *request);
+
+/* False once a client has hung up. */
+bool request_is_awaited(const Request *request);

@@ -16,6 +16,7 @@ const Option all_options[] = {
     {OPTION_FOLLOW, 0, "--follow", NULL, "go on printing events as they happen"},
     {OPTION_SINCE, 0, "--since", "N", "only the events after number N"},
     {OPTION_YES, 0, "--yes", NULL, "erase without asking"},
+    {OPTION_UNDO, 0, "--undo", NULL, "let the volumes come up again"},
     {OPTION_TIMEOUT, 0, "--timeout", "TIME", "stop waiting after TIME, like 30s or 5m (2m)"},
     {OPTION_RUN_DIR, 0, "--run-dir", "DIR",
      "berthd's run folder ($BERTH_RUN_DIR, or " DEFAULT_RUN_DIR ")"},

@@ -177,6 +177,16 @@ const Command all_commands[] = {
         .examples = "forget disk2",
     },
     {
+        .name = "drain",
+        .run = run_drain,
+        .options = OPTION_UNDO | OPTION_WAIT | OPTION_TIMEOUT,
+        .synopsis = "[--undo]",
+        .summary = "Take every network and cluster volume down, as before a shutdown",
+        .details = "Volumes that live on them go too. They stay down until --undo or the next\n"
+                   "boot. It always waits.",
+        .examples = "drain --timeout 1m\ndrain --undo",
+    },
+    {
         .name = "driver",
         .run = run_driver,
         .options = OPTION_FILE | OPTION_TIMEOUT,

@@ -32,6 +32,7 @@ ExitStatus run_retry(const Invocation *invocation);
 ExitStatus run_release(const Invocation *invocation);
 ExitStatus run_format(const Invocation *invocation);
 ExitStatus run_forget(const Invocation *invocation);
+ExitStatus run_drain(const Invocation *invocation);
 
 /* Each in the file of its name. */
 ExitStatus run_status(const Invocation *invocation);

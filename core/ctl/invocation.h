@@ -19,6 +19,8 @@ typedef enum OptionBit {
     OPTION_JSON = 1U << 10U,
     OPTION_HELP = 1U << 11U,
     OPTION_VERSION = 1U << 12U,
+    OPTION_UNDO = 1U << 13U,
+    OPTION_CLUSTER = 1U << 14U,
     OPTIONS_GLOBAL = OPTION_RUN_DIR | OPTION_JSON | OPTION_HELP | OPTION_VERSION,
 } OptionBit;
 

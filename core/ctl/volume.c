@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The commands that act on one volume. */
+/* The commands that act on volumes. */
 #include "ctl/client.h"
 #include "ctl/commands.h"
 #include "ctl/output.h"
@@ -20,6 +20,8 @@ static ExitStatus act(const Invocation *invocation, const char *done)
 
     if (volume != NULL)
         put_text(request, "volume", volume);
+    if (invocation_has(invocation, OPTION_UNDO))
+        put_flag(request, "undo", true);
 
     json_t *reply = waits ? ask_and_wait(invocation, request) : client_ask(invocation, request);
     if (get_flag(reply, "ok") && !invocation_has(invocation, OPTION_JSON)) {
@@ -50,6 +52,13 @@ ExitStatus run_release(const Invocation *invocation)
 ExitStatus run_forget(const Invocation *invocation)
 {
     return act(invocation, "its storage is forgotten; nothing was erased");
+}
+
+ExitStatus run_drain(const Invocation *invocation)
+{
+    return act(invocation, invocation_has(invocation, OPTION_UNDO)
+                               ? "those that need the network may come up again"
+                               : "those that need the network are down");
 }
 
 static bool name_is_typed(const char *volume)

@@ -16,7 +16,7 @@
 
 #include <string.h>
 
-typedef enum Intent { INTENT_APPLY, INTENT_RELOAD, INTENT_DELETE, INTENT_RELEASE } Intent;
+typedef enum Intent { INTENT_APPLY, INTENT_RELOAD, INTENT_DELETE, INTENT_EDIT } Intent;
 
 typedef struct Admission {
     Task task;
@@ -248,7 +248,7 @@ static void delete_listed(const Admission *admission, Change *change)
     for (int kind = KIND_WORKLOAD; kind >= KIND_CLASS; kind--) {
         FOR_EACH(const Draft, draft, admission->manifest->drafts) {
             if (draft->spec->kind == (Kind)kind)
-                change_delete(change, OWNER_API, (Kind)kind, draft->spec->name,
+                change_delete(change, admission->request->owner, (Kind)kind, draft->spec->name,
                               admission->problems);
         }
     }
@@ -290,7 +290,7 @@ static Admission *admission_new(Daemon *daemon, Request *request, Intent intent)
         .daemon = daemon,
         .request = request,
         .intent = intent,
-        .manifest = manifest_new(intent == INTENT_RELOAD ? OWNER_CONFIG : OWNER_API),
+        .manifest = manifest_new(intent == INTENT_RELOAD ? OWNER_CONFIG : request->owner),
         .problems = problems_new(),
         .main_file = get_text(daemon->world->meta, "config") != NULL,
         .goals = goals_new(),
@@ -344,6 +344,15 @@ void admit_delete(Daemon *daemon, Request *request)
     finish_admission(&admission->task);
 }
 
+void admit_change(Daemon *daemon, Request *request, Change *change)
+{
+    Admission *admission = admission_new(daemon, request, INTENT_EDIT);
+
+    conclude(admission, change);
+    admission_free(admission);
+    engine_wake(daemon);
+}
+
 /* Why the volume cannot be offered again, or NULL. */
 static char *release_obstacle(const World *world, const char *name)
 {
@@ -371,15 +380,13 @@ void admit_release(Daemon *daemon, Request *request)
         return;
     }
 
-    Admission *admission = admission_new(daemon, request, INTENT_RELEASE);
-    g_autoptr(Change) change = change_new(catalog);
     g_autofree char *obstacle = release_obstacle(daemon->world, name);
-    if (obstacle != NULL)
-        problems_add(admission->problems, SEVERITY_REFUSAL, (Place){0},
-                     "cannot release volume \"%s\": %s", name, obstacle);
-    else
-        change_remove(change, KIND_BINDING, name);
-    conclude(admission, change);
-    admission_free(admission);
-    engine_wake(daemon);
+    if (obstacle != NULL) {
+        request_fail(request, "refused", "cannot release volume \"%s\": %s", name, obstacle);
+        return;
+    }
+
+    g_autoptr(Change) change = change_new(catalog);
+    change_remove(change, KIND_BINDING, name);
+    admit_change(daemon, request, change);
 }

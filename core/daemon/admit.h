@@ -11,3 +11,6 @@ void admit_apply(Daemon *daemon, Request *request);
 void admit_reload(Daemon *daemon, Request *request);
 void admit_delete(Daemon *daemon, Request *request);
 void admit_release(Daemon *daemon, Request *request);
+
+/* Checks a change that has just been made to the catalog, keeps or undoes it, and answers. */
+void admit_change(Daemon *daemon, Request *request, Change *change);

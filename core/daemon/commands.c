@@ -214,6 +214,21 @@ static void command_forget(Daemon *daemon, Request *request)
         request_fail(request, "failed", "%s", error->message);
 }
 
+static void command_drain(Daemon *daemon, Request *request)
+{
+    World *world = daemon->world;
+    bool undo = get_flag(request->fields, "undo");
+    GPtrArray *goals = goals_new();
+
+    world_set_meta(world, "drained", undo ? "" : get_text(world->meta, "boot"));
+    world_follow_drain(world);
+    event_log_add(daemon->events, "node", world_node_name(world), "drain", false, "%s",
+                  undo ? "network volumes may be mounted again" : "network volumes are taken down");
+    if (!undo)
+        goals_add(goals, GOAL_DRAINED, "");
+    waiters_add(daemon, request, goals, wait_ms(request), false);
+}
+
 typedef struct Command {
     const char *name;
     void (*run)(Daemon *daemon, Request *request);
@@ -230,6 +245,7 @@ static const Command commands[] = {
     {"remount", command_remount, {"volume"}},
     {"format", command_format, {"volume"}},
     {"forget", command_forget, {"volume"}},
+    {"drain", command_drain, {NULL}},
     {"restart", drivers_restart, {"name"}},
     {"status", query_status, {NULL}},
     {"get", query_get, {"kind"}},
@@ -249,15 +265,10 @@ static void run_command(Daemon *daemon, const Command *command, Request *request
     command->run(daemon, request);
 }
 
-static void on_request(WireHandler *handler, Envelope *envelope, const char *body, size_t length)
+void commands_run(Daemon *daemon, Request *request)
 {
-    Daemon *daemon = CONTAINER_OF(handler, Daemon, handler);
-    Request *request = request_decode(envelope, body, length);
-
-    if (request == NULL)
-        return;
-
     const char *name = get_text(request->fields, "command");
+
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         if (g_strcmp0(commands[i].name, name) == 0) {
             run_command(daemon, &commands[i], request);
@@ -265,6 +276,14 @@ static void on_request(WireHandler *handler, Envelope *envelope, const char *bod
         }
     }
     request_fail(request, "invalid", "there is no command \"%.40s\"", name != NULL ? name : "");
+}
+
+static void on_request(WireHandler *handler, Envelope *envelope, const char *body, size_t length)
+{
+    Request *request = request_decode(envelope, body, length);
+
+    if (request != NULL)
+        commands_run(CONTAINER_OF(handler, Daemon, handler), request);
 }
 
 /* The engine's next turn drops what the client was waiting for. */

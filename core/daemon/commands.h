@@ -6,3 +6,6 @@
 
 /* From now on, clients are answered. */
 void commands_serve(Daemon *daemon);
+
+/* Carries out a request, from a client or from another part of the daemon. */
+void commands_run(Daemon *daemon, Request *request);

@@ -9,9 +9,9 @@
 
 #include <string.h>
 
-static const char *const goal_names[] = {"errand",   "ready",    "gone",   "workload",
-                                         "claim",    "volume",   "let-go", "all",
-                                         "measured", "verified", NULL};
+static const char *const goal_names[] = {"errand",   "ready",    "gone",    "workload",
+                                         "claim",    "volume",   "let-go",  "all",
+                                         "measured", "verified", "drained", NULL};
 
 GPtrArray *goals_new(void)
 {
@@ -159,6 +159,15 @@ bool daemon_has_converged(const Daemon *daemon)
            g_hash_table_size(world->unsettled) == 0 && g_hash_table_size(world->pending) == 0;
 }
 
+static bool is_drained(const World *world)
+{
+    FOR_EACH_VALUE(const Volume, volume, world->volumes) {
+        if (volume->drained && (volume_is_up(volume) || volume->running != NULL))
+            return false;
+    }
+    return world->dirty.length == 0;
+}
+
 bool goal_is_met(const Daemon *daemon, const Goal *goal, GError **error)
 {
     const Volume *volume = volume_of(daemon->world, goal);
@@ -172,6 +181,8 @@ bool goal_is_met(const Daemon *daemon, const Goal *goal, GError **error)
         return daemon_has_converged(daemon) && daemon->verifying == 0;
     case GOAL_VERIFIED:
         return daemon->verifying == 0;
+    case GOAL_DRAINED:
+        return is_drained(daemon->world);
     default:
         break;
     }
@@ -217,7 +228,7 @@ static void explain_base(const Volume *volume, GPtrArray *lines)
 
     if (volume_is_provisioning(volume))
         state = "not provisioned";
-    else if (!volume_is_wanted(volume) && volume_is_up(volume))
+    else if ((!volume_is_wanted(volume) || volume->drained) && volume_is_up(volume))
         state = "not detached";
     else if (volume_reclaim(volume) != RECLAIM_RETAIN)
         state = "not reclaimed";
@@ -255,7 +266,7 @@ void goal_explain(const Daemon *daemon, const Goal *goal, GPtrArray *lines)
     const Workload *workload = world_find_workload(world, goal->name);
     const Volume *volume = volume_of(world, goal);
 
-    if (goal->kind == GOAL_ALL) {
+    if (goal->kind == GOAL_ALL || goal->kind == GOAL_DRAINED) {
         explain_all(world, lines);
     } else if (goal->kind == GOAL_CLAIM && g_hash_table_contains(world->pending, goal->name)) {
         explain_pending(world, goal->name, lines);

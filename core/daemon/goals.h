@@ -15,6 +15,7 @@ typedef enum GoalKind {
     GOAL_ALL,
     GOAL_MEASURED, /* a volume's usage is fresh */
     GOAL_VERIFIED, /* no mount is being checked */
+    GOAL_DRAINED,  /* all that needs the network is down */
     GOAL_KIND_COUNT
 } GoalKind;
 

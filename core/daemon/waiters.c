@@ -132,7 +132,7 @@ static void check(Waiter *waiter)
     bool current = waiter->expired || monitor_has_seen(daemon->monitor, waiter->mark);
     bool done = current && is_done(waiter, &error);
 
-    if (!envelope_is_open(waiter->request->envelope))
+    if (!request_is_awaited(waiter->request))
         request_free(waiter_end(waiter));
     else if (answer != NULL && (done || waiter->expired))
         answer(daemon, waiter_end(waiter));

@@ -290,8 +290,8 @@ static char *try_delete(Change *change, Owner owner, const Spec *spec)
 {
     const Spec *binding =
         spec->kind == KIND_VOLUME ? catalog_find(change->catalog, KIND_BINDING, spec->name) : NULL;
-    bool ownerless =
-        spec->origin == ORIGIN_ORPHANED || spec_is_provisioned(spec) || binding != NULL;
+    bool ownerless = spec->origin == ORIGIN_ORPHANED || spec->origin == ORIGIN_HOLDER ||
+                     spec_is_provisioned(spec) || binding != NULL;
 
     if (binding != NULL && binding->claim != NULL)
         return g_strdup_printf("it is bound to claim \"%s\"; delete that first", binding->claim);

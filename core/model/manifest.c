@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 #include "model/manifest.h"
 
+#include "model/service.h"
 #include "model/text.h"
 
-static const char *const sections[] = {"node",   "drivers",   "classes", "volumes",
-                                       "claims", "workloads", NULL};
-static const Kind section_kinds[] = {KIND_NODE,   KIND_DRIVER, KIND_CLASS,
-                                     KIND_VOLUME, KIND_CLAIM,  KIND_WORKLOAD};
+static const char *const sections[] = {
+    "node",    SERVICE_CLUSTER, SERVICE_DOCKER, SERVICE_METRICS, "drivers",
+    "classes", "volumes",       "claims",       "workloads",     NULL};
+static const Kind section_kinds[] = {KIND_NODE,    KIND_SERVICE, KIND_SERVICE,
+                                     KIND_SERVICE, KIND_DRIVER,  KIND_CLASS,
+                                     KIND_VOLUME,  KIND_CLAIM,   KIND_WORKLOAD};
 
 static void draft_free(gpointer data)
 {
@@ -39,14 +42,18 @@ void manifest_free(Manifest *manifest)
     g_free(manifest);
 }
 
-static void add_object(Manifest *manifest, const Document *document, Kind kind, json_t *node,
+static void add_object(Manifest *manifest, const Document *document, size_t section, json_t *node,
                        Problems *problems)
 {
     g_autofree Draft *draft = g_new0(Draft, 1);
+    Kind kind = section_kinds[section];
 
     draft->document = document;
     draft->node = node;
-    schema_read(draft, kind, manifest->owner, problems);
+    if (kind == KIND_SERVICE)
+        service_read(draft, sections[section], problems);
+    else
+        schema_read(draft, kind, manifest->owner, problems);
     if (draft->spec == NULL)
         return;
 
@@ -64,11 +71,11 @@ static void add_object(Manifest *manifest, const Document *document, Kind kind, 
     g_ptr_array_add(manifest->drafts, g_steal_pointer(&draft));
 }
 
-static void add_list(Manifest *manifest, const Document *document, Kind kind, const json_t *list,
-                     Problems *problems)
+static void add_list(Manifest *manifest, const Document *document, size_t section,
+                     const json_t *list, Problems *problems)
 {
-    const char *section = kind_plurals[kind];
-    Place place = document_locate(document, document->root, section);
+    const char *name = sections[section];
+    Place place = document_locate(document, document->root, name);
     bool well_formed = json_is_array(list);
 
     if (manifest->drafts->len + json_array_size(list) > OBJECT_LIMIT) {
@@ -79,14 +86,13 @@ static void add_list(Manifest *manifest, const Document *document, Kind kind, co
     }
     for (size_t i = 0; i < json_array_size(list); i++) {
         if (json_is_object(json_array_get(list, i)))
-            add_object(manifest, document, kind, json_array_get(list, i), problems);
+            add_object(manifest, document, section, json_array_get(list, i), problems);
         else
             well_formed = false;
     }
     if (!well_formed) {
         problems_add(problems, SEVERITY_ERROR, place,
-                     "%s must be a list of groups: %s = ( { name = \"...\"; }, ... );", section,
-                     section);
+                     "%s must be a list of groups: %s = ( { name = \"...\"; }, ... );", name, name);
         manifest->incomplete = true;
     }
 }
@@ -111,13 +117,13 @@ static void add_section(Manifest *manifest, const Document *document, const char
                      "%s belongs in the configuration; only classes, volumes, claims and "
                      "workloads can be applied",
                      name);
-    else if (kind != KIND_NODE)
-        add_list(manifest, document, kind, value, problems);
+    else if (kind >= KIND_DRIVER)
+        add_list(manifest, document, (size_t)section, value, problems);
     else if (!json_is_object(value))
-        problems_add(problems, SEVERITY_ERROR, place,
-                     "node must be a group: node = { name = \"...\"; };");
-    else if (json_object_size(value) > 0)
-        add_object(manifest, document, kind, value, problems);
+        problems_add(problems, SEVERITY_ERROR, place, "%s must be a group: %s = { %s };", name,
+                     name, kind == KIND_NODE ? "name = \"...\";" : "...");
+    else if (kind == KIND_SERVICE || json_object_size(value) > 0)
+        add_object(manifest, document, (size_t)section, value, problems);
 }
 
 void manifest_add(Manifest *manifest, Document *document, Problems *problems)

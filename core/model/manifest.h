@@ -18,5 +18,5 @@ Manifest *manifest_new(Owner owner);
 void manifest_free(Manifest *manifest);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Manifest, manifest_free)
 
-/* Takes over `document`. Only the configuration may have `node` and `drivers`. */
+/* Takes over `document`. Only the configuration may have groups and `drivers`. */
 void manifest_add(Manifest *manifest, Document *document, Problems *problems);

@@ -9,6 +9,7 @@
 
 enum {
     NODE = 1U << KIND_NODE,
+    SERVICE = 1U << KIND_SERVICE,
     DRIVER = 1U << KIND_DRIVER,
     CLASS = 1U << KIND_CLASS,
     VOLUME = 1U << KIND_VOLUME,
@@ -63,7 +64,7 @@ static const Key keys[] = {
     KEY("groups", groups, FIELD_IDS, WORKLOAD),
     KEY("isolate", isolate, FIELD_FLAG, DRIVER),
     KEY("timeout", timeout_ms, FIELD_DURATION, DRIVER),
-    KEY("settings", params, FIELD_GROUP, DRIVER),
+    KEY("settings", params, FIELD_GROUP, DRIVER | SERVICE),
     KEY("claim", claim, FIELD_NAME, BINDING),
     INTERNAL("owner", owner, FIELD_CHOICE, owner_names, ALL),
     INTERNAL("origin", origin, FIELD_CHOICE, origin_names, ALL),
@@ -73,6 +74,7 @@ static const Key keys[] = {
     INTERNAL("changeable", changeable, FIELD_TEXTS, NULL, CLASS),
     INTERNAL("traits", traits, FIELD_ID, NULL, CLASS | VOLUME),
     INTERNAL("allowed_access", allowed_access, FIELD_ID, NULL, CLASS),
+    INTERNAL("holds", holds, FIELD_ID, NULL, WORKLOAD),
     MOUNT_KEY(name, FIELD_NAME),
     MOUNT_KEY(volume, FIELD_NAME),
     MOUNT_KEY(claim, FIELD_NAME),
@@ -109,7 +111,9 @@ void draft_report(Draft *draft, Problems *problems, Severity severity, const jso
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    if (spec->name != NULL && spec->kind != KIND_NODE)
+    if (spec->kind == KIND_SERVICE)
+        problems_add(problems, severity, place, "%s: %s", spec->name, message);
+    else if (spec->name != NULL && spec->kind != KIND_NODE)
         problems_add(problems, severity, place, "%s \"%s\": %s", kind_names[spec->kind], spec->name,
                      message);
     else
@@ -160,6 +164,8 @@ static void read_keys(const Reader *reader, json_t *group, unsigned kinds, Recor
         const Key *key = find_key(name, kinds, reader->journal);
         g_autoptr(GError) error = NULL;
 
+        if (key == keys && reader->draft->spec->name != NULL)
+            continue; /* read_object has taken the name */
         if (key == NULL) {
             g_autofree char *hint = hint_for_key(name, kinds);
 
@@ -210,7 +216,11 @@ static void read_object(const Reader *reader, Kind kind, Owner owner)
 {
     Draft *draft = reader->draft;
     const char *name = get_text(draft->node, "name");
-    Spec *spec = spec_new(kind, name != NULL && name_is_valid(name) ? name : NULL);
+    /* A holder's name has a colon, so that no user can take it. */
+    bool valid = name != NULL &&
+                 (name_is_valid(name) || (reader->journal && kind == KIND_WORKLOAD &&
+                                          strchr(name, '/') == NULL && strchr(name, ':') != NULL));
+    Spec *spec = spec_new(kind, valid ? name : NULL);
 
     draft->spec = spec;
     spec->owner = owner;

@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-const char *const kind_names[] = {"node",  "driver",  "class",    "volume",
+const char *const kind_names[] = {"node",  "service", "driver",   "class", "volume",
                                   "claim", "binding", "workload", NULL};
-const char *const kind_plurals[] = {"nodes",  "drivers",  "classes",   "volumes",
+const char *const kind_plurals[] = {"nodes",  "services", "drivers",   "classes", "volumes",
                                     "claims", "bindings", "workloads", NULL};
 const char *const owner_names[] = {"config", "api", "docker", "cluster", NULL};
 const char *const access_names[] = {"one-node", "one-workload", "many-readers", "many-nodes", NULL};
@@ -15,7 +15,7 @@ const char *const format_policy_names[] = {"if-blank", "never", NULL};
 const char *const reclaim_names[] = {"retain", "recycle", "delete", NULL};
 const char *const group_policy_names[] = {"on-root-mismatch", "always", NULL};
 const char *const origin_names[] = {"declared", "provisioning", "provisioned", "shorthand",
-                                    "built-in", "orphaned",     NULL};
+                                    "built-in", "orphaned",     "holder",      NULL};
 
 Spec *spec_new(Kind kind, const char *name)
 {

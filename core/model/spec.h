@@ -12,6 +12,7 @@
 /* In the order in which they depend on each other. */
 typedef enum Kind {
     KIND_NODE,
+    KIND_SERVICE, /* see service.h */
     KIND_DRIVER,
     KIND_CLASS,
     KIND_VOLUME,
@@ -43,6 +44,11 @@ typedef enum Origin {
     ORIGIN_SHORTHAND, /* the workload that `at` stands for */
     ORIGIN_BUILT_IN,
     ORIGIN_ORPHANED, /* a claim that has left the files */
+    /*
+     * A workload that stands for a container's or a mount command's use of a volume. It ends with
+     * the boot; one with an `at` also ends when that is unmounted.
+     */
+    ORIGIN_HOLDER,
 } Origin;
 
 /* What a volume's or class's driver can do. */
@@ -110,6 +116,7 @@ typedef struct Spec {
     uint32_t fs_group;
     GroupPolicy fs_group_policy;
     json_t *groups;
+    uint32_t holds; /* how often a holder has been taken */
 
     /* Drivers. */
     bool isolate;

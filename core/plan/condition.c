@@ -39,7 +39,7 @@ bool volume_is_outdated(const Volume *volume)
 
 bool volume_is_descending(const Volume *volume)
 {
-    if (volume->errand == ERRAND_REMOUNT || volume->replacing)
+    if (volume->errand == ERRAND_REMOUNT || volume->replacing || volume->drained)
         return true;
     /* Where nothing is staged or open, only the mounts change, and those need no one's leave. */
     return volume_is_outdated(volume) &&
@@ -193,6 +193,23 @@ const Volume *volume_rival(const Volume *volume)
             return other;
     }
     return NULL;
+}
+
+bool volume_needs_network(const Volume *volume)
+{
+    const Spec *spec = volume_current(volume);
+
+    if (spec != NULL && (spec_has(spec, TRAIT_NETWORK) || spec->owner == OWNER_CLUSTER))
+        return true;
+    FOR_EACH(const PathUse, source, volume->sources) {
+        for (const PathNode *node = source->node; node != NULL; node = node->parent) {
+            FOR_EACH_LINK(const PathUse, use, &node->targets) {
+                if (use->slot->volume != volume && use->slot->volume->drained)
+                    return true;
+            }
+        }
+    }
+    return false;
 }
 
 bool storage_is_known(const Storage *storage)

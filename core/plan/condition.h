@@ -47,6 +47,9 @@ const Slot *volume_blocker(const Volume *volume);
 /* Another volume that has the same device up, if any. */
 const Volume *volume_rival(const Volume *volume);
 
+/* Itself, or because it lives beneath a mount that is drained. */
+bool volume_needs_network(const Volume *volume);
+
 bool storage_is_known(const Storage *storage);
 
 /* Mounted as wanted, and staying. */

@@ -299,3 +299,17 @@ void desire_reclaimed(World *world, Volume *volume, bool deleted)
         change_remove(change, KIND_VOLUME, volume->name);
     adopt_own(world, change);
 }
+
+void desire_end_holders(World *world, const char *name)
+{
+    g_autoptr(Change) change = change_new(world->catalog);
+    g_autoptr(GPtrArray) all = name == NULL ? catalog_sorted(world->catalog, KIND_WORKLOAD) : NULL;
+
+    if (name != NULL)
+        change_remove(change, KIND_WORKLOAD, name);
+    FOR_EACH(const Spec, workload, all) {
+        if (workload->origin == ORIGIN_HOLDER)
+            change_remove(change, KIND_WORKLOAD, workload->name);
+    }
+    adopt_own(world, change);
+}

@@ -15,3 +15,6 @@ void desire_bind(World *world);
 bool desire_provisioned(World *world, Volume *volume, const Spec *result, GError **error);
 
 void desire_reclaimed(World *world, Volume *volume, bool deleted);
+
+/* Ends the holder of that name; with NULL, all of them. */
+void desire_end_holders(World *world, const char *name);

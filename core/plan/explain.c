@@ -64,6 +64,8 @@ char *explain_volume(const Volume *volume)
         return g_strdup(volume_reclaim_refusal(volume));
     if (volume->spec == NULL || volume_is_up(volume) || volume_base_is_settled(volume))
         return NULL;
+    if (volume->drained)
+        return g_strdup("the node is drained; `berthctl drain --undo` ends that");
     if (volume->spec->served_by == NULL)
         return g_strdup_printf("no working driver serves type \"%s\"; see `berthctl get drivers`",
                                volume->spec->type);

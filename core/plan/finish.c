@@ -336,6 +336,12 @@ static void finish_unpublish(const Entry *entry)
     failure_clear(&slot->failure);
 }
 
+static bool ends_with_umount(const Spec *workload)
+{
+    return workload != NULL && workload->origin == ORIGIN_HOLDER &&
+           ((const MountSpec *)workload->mounts->pdata[0])->at != NULL;
+}
+
 static void note_presence(const Entry *entry, const MountCheck *check)
 {
     Slot *slot = check->slot;
@@ -349,6 +355,13 @@ static void note_presence(const Entry *entry, const MountCheck *check)
         return;
 
     bool gone = check->presence == PRESENCE_GONE;
+    if (gone && ends_with_umount(slot->workload->spec)) {
+        world_emit(entry->world, KIND_WORKLOAD, slot->workload->name, "unmounted", false,
+                   "%s was unmounted, which ends this hold", slot->have->target);
+        slot_set_have(entry->world, slot, check->placement, STATE_NONE);
+        desire_end_holders(entry->world, slot->workload->name);
+        return;
+    }
     world_emit(entry->world, KIND_WORKLOAD, slot->workload->name, "drift", true,
                "mount \"%s\": %s %s", slot->name, slot->have->target,
                gone ? "was unmounted by something else" : "is covered by another's mount");

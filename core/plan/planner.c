@@ -60,7 +60,7 @@ static StepKind down_step(const Volume *volume)
 /* Whether a volume that has nothing open may touch its storage now. */
 static bool may_start(const Volume *volume)
 {
-    return volume->spec->served_by != NULL && volume_blocker(volume) == NULL &&
+    return volume->spec->served_by != NULL && !volume->drained && volume_blocker(volume) == NULL &&
            volume_rival(volume) == NULL;
 }
 

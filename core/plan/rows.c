@@ -331,6 +331,9 @@ bool rows_load(World *world, const Batch *batch, const char *boot, GError **erro
             return false;
     }
     desire_adopt(world, change);
+    if (loader.rebooted)
+        desire_end_holders(world, NULL);
+    world_follow_drain(world);
     FOR_EACH_VALUE(Volume, volume, world->volumes) {
         volume_changed(world, volume);
         volume_wake_slots(world, volume);

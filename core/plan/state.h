@@ -74,6 +74,7 @@ typedef struct Volume {
     Spec *binding;
     uint64_t size;
     bool exclusive; /* to one workload */
+    bool drained;   /* it must stay down, as the network is about to go */
     GQueue slots;
     GQueue unsettled;      /* the slots that may need a step */
     unsigned wanted, held; /* slots */
@@ -133,6 +134,7 @@ typedef struct World {
     GHashTable *pending;      /* the names of unbound claims, to why they are */
     GHashTable *provisioning; /* a set of Volume */
     bool rebind;
+    bool draining;
 
     GQueue dirty;                     /* of Volume: to be planned again */
     GHashTable *unsettled;            /* a set of Volume */

@@ -507,12 +507,32 @@ bool world_tidy_volume(World *world, Volume *volume)
     return true;
 }
 
+static void follow_drain(World *world, Volume *volume)
+{
+    bool drained = world->draining && volume_needs_network(volume);
+
+    if (drained == volume->drained)
+        return;
+    volume->drained = drained;
+    volume_wake_slots(world, volume);
+    volume_changed(world, volume);
+}
+
+void world_follow_drain(World *world)
+{
+    world->draining =
+        g_strcmp0(get_text(world->meta, "drained"), get_text(world->meta, "boot")) == 0;
+    FOR_EACH_VALUE(Volume, volume, world->volumes)
+        mark_dirty(world, volume);
+}
+
 Volume *world_next_dirty(World *world)
 {
     while (world->dirty.head != NULL) {
         Volume *volume = world->dirty.head->data;
 
         if (!world_tidy_volume(world, volume)) {
+            follow_drain(world, volume);
             mark_clean(world, volume);
             return volume;
         }

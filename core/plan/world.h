@@ -45,6 +45,9 @@ void volume_suspect(World *world, Volume *volume);
 /* Takes the next volume to plan; NULL if there is none. Spent volumes are freed on the way. */
 Volume *world_next_dirty(World *world);
 
+/* The node is drained while the meta fact "drained" names the present boot. */
+void world_follow_drain(World *world);
+
 /* Skips every wait of the volume. */
 void volume_retry(World *world, Volume *volume);
 

@@ -156,6 +156,10 @@ static AttacherCall attacher_call(const struct berth_attacher *attacher, Operati
     switch (operation) {
     case OP_ATTACH:
         return attacher->attach;
+    case OP_IS_ATTACHED:
+        return attacher->is_attached;
+    case OP_FENCE:
+        return attacher->fence;
     case OP_OPEN:
         return attacher->open_device;
     case OP_REFRESH:
@@ -195,8 +199,12 @@ static berth_status call_attacher(Call *call, const struct berth_request *reques
     COPY_TABLE(&attacher, given);
 
     AttacherCall operation = attacher_call(&attacher, call->operation);
-    bool controls = call->operation == OP_ATTACH || call->operation == OP_DETACH;
-    if (operation != NULL && controls && call->driver->table.node_info != NULL)
+    bool controls = call->operation == OP_ATTACH || call->operation == OP_DETACH ||
+                    call->operation == OP_IS_ATTACHED;
+    if (operation == NULL && (call->operation == OP_FENCE || call->operation == OP_IS_ATTACHED))
+        status = refuse(call, BERTH_FAILED | BERTH_UNSUPPORTED, "its driver does not support that");
+    else if (operation != NULL && controls && !call->remote &&
+             call->driver->table.node_info != NULL)
         status = with_node_info(call, operation, given, *request);
     else if (operation != NULL)
         status = operation(given, call, request);
@@ -232,6 +240,8 @@ static berth_status dispatch(Call *call, const struct berth_request *request)
         return table->can_support != NULL ? table->can_support(call, request->volume) : BERTH_DONE;
     case OP_VOLUME_ID:
         return table->volume_id != NULL ? table->volume_id(call, request->volume) : BERTH_DONE;
+    case OP_NODE_INFO:
+        return table->node_info != NULL ? table->node_info(call) : BERTH_DONE;
     case OP_PROVISION:
         return call_plain(call, table->provision, request);
     case OP_EXPAND:
@@ -331,6 +341,7 @@ bool call_run_here(Call *call)
         .volume = &volume,
         .facts = values(call->facts),
         .node = call->node,
+        .epoch = call->epoch,
         .target = call->target,
     };
 

@@ -10,9 +10,12 @@
 typedef enum Operation {
     OP_CAN_SUPPORT,
     OP_VOLUME_ID,
+    OP_NODE_INFO,
     OP_PROVISION,
     OP_ATTACH,
+    OP_IS_ATTACHED,
     OP_OPEN,
+    OP_FENCE,
     OP_SET_UP,
     OP_EXPAND,
     OP_REFRESH,
@@ -35,6 +38,8 @@ typedef struct berth_call {
     uint64_t size;
     json_t *facts, *memory; /* borrowed; may be NULL */
     const char *node;
+    uint64_t epoch;
+    bool remote;        /* `node` may be another, and `facts` have its node_info */
     const char *target; /* the folder to stage on; for OP_MEASURE, where the files are */
     const char *state_dir;
     bool whole; /* for OP_MEASURE: the volume is a whole filesystem */

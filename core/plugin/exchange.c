@@ -16,6 +16,8 @@ json_t *exchange_request(const Call *call)
     put_json(request, "facts", json_incref(call->facts));
     put_json(request, "memory", json_incref(call->memory));
     put_text(request, "node", call->node);
+    put_number(request, "epoch", call->epoch);
+    put_flag(request, "remote", call->remote);
     put_text(request, "target", call->target);
     put_text(request, "state_dir", call->state_dir);
     put_flag(request, "whole", call->whole);
@@ -73,6 +75,8 @@ json_t *exchange_serve(Driver *driver, const json_t *request, Watch *watch, bool
         .facts = json_object_get(request, "facts"),
         .memory = json_object_get(request, "memory"),
         .node = get_text(request, "node"),
+        .epoch = get_number(request, "epoch"),
+        .remote = get_flag(request, "remote"),
         .target = get_text(request, "target"),
         .state_dir = get_text(request, "state_dir"),
         .whole = get_flag(request, "whole"),

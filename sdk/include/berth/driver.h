@@ -145,6 +145,9 @@ struct berth_request {
 #define BERTH_KEY_BYTES "berth.bytes"       /* number from provision and expand: the real size */
 #define BERTH_KEY_EXISTED "berth.existed"   /* number from provision: 1 if it was there already */
 
+/* A fact in a cluster: a number that is larger for each later holder of the storage. */
+#define BERTH_KEY_GRANT "berth.grant"
+
 /* ---- Mounters and attachers ---------------------------------------------------------------- */
 
 #define BERTH_MOUNTER_READ_ONLY 0x1U     /* every workload gets it read-only */
@@ -174,7 +177,12 @@ struct berth_attacher {
                            const struct berth_request *request);
     berth_status (*is_attached)(const struct berth_attacher *self, berth_call *call,
                                 const struct berth_request *request);
-    /* On the node. fence shuts every other node out, and runs between open and stage. */
+    /*
+     * On the node. In a cluster, fence follows each open_device of a volume that has one writer. It
+     * shuts out every holder with a smaller BERTH_KEY_GRANT, and answers BERTH_FAILED |
+     * BERTH_DENIED if a larger one has the storage, or BERTH_FAILED | BERTH_UNSUPPORTED if this
+     * storage cannot be fenced.
+     */
     berth_status (*open_device)(const struct berth_attacher *self, berth_call *call,
                                 const struct berth_request *request);
     berth_status (*refresh_device)(const struct berth_attacher *self, berth_call *call,

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The groups of the configuration that switch a part of the daemon on. Each is a Spec of
+ * KIND_SERVICE, named after its group, with its keys in `params`: durations in milliseconds, paths
+ * normalised, defaults filled in.
+ */
+#pragma once
+
+#include "model/schema.h"
+
+#define SERVICE_CLUSTER "cluster"
+#define SERVICE_DOCKER "docker"
+#define SERVICE_METRICS "metrics"
+
+/* Makes `draft->spec` from `draft->node`. */
+void service_read(Draft *draft, const char *group, Problems *problems);
