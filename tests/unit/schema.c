@@ -126,7 +126,8 @@ SIM_TEST(other_spellings_give_the_same_object)
 
 SIM_TEST(every_key_survives_the_journal)
 {
-    configure(sim, "node = { name = \"n\"; }; drivers = ( { name = \"d\"; isolate = true; "
+    configure(sim, "node = { name = \"n\"; }; docker = { socket = \"/s\"; }; drivers = ( { name = "
+                   "\"d\"; isolate = true; "
                    "timeout = \"1.5s\"; settings = { a = 1; }; } );" CLASS("gid = 0;")
                        CLAIM("access = \"one-workload\"; root_mode = \"2750\"; protect "
                              "= true;") "workloads = ( { name = \"w\"; fs_group = 9; "
