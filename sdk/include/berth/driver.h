@@ -147,6 +147,8 @@ struct berth_request {
 
 /* A fact in a cluster: a number that is larger for each later holder of the storage. */
 #define BERTH_KEY_GRANT "berth.grant"
+/* A fact for fence: if it is 1, fence as usual, then take the fence away and forget all grants. */
+#define BERTH_KEY_UNFENCE "berth.unfence"
 
 /* ---- Mounters and attachers ---------------------------------------------------------------- */
 
