@@ -288,6 +288,25 @@ void wire_serve(Listener *listener, WireHandler *handler)
     listener->source = g_unix_fd_add(listener->fd, G_IO_IN, accept_peer, listener);
 }
 
+bool wire_mend(Listener *listener, GError **error)
+{
+    struct stat found;
+
+    if (lstat(listener->path, &found) == 0)
+        return true;
+
+    int fd = bind_socket(listener->path, error);
+    bool serving = listener->source != 0;
+    if (fd < 0)
+        return false;
+    g_clear_handle_id(&listener->source, g_source_remove);
+    fd_clear(&listener->fd);
+    listener->fd = fd;
+    if (serving)
+        wire_serve(listener, listener->handler);
+    return true;
+}
+
 void wire_close(Listener *listener)
 {
     if (listener == NULL)

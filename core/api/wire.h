@@ -29,6 +29,9 @@ Listener *wire_listen(const char *path, WireRole role, GError **error);
 void wire_serve(Listener *listener, WireHandler *handler);
 void wire_close(Listener *listener);
 
+/* Listens anew if the socket has been removed. Clients that are connected stay so. */
+bool wire_mend(Listener *listener, GError **error);
+
 void wire_reply(const Envelope *envelope, const char *body);
 bool envelope_is_open(const Envelope *envelope);
 void envelope_free(Envelope *envelope);

@@ -187,6 +187,17 @@ const Command all_commands[] = {
         .examples = "drain --timeout 1m\ndrain --undo",
     },
     {
+        .name = "recover",
+        .run = run_recover,
+        .options = OPTION_TIMEOUT,
+        .summary = "Go on after the journal was found damaged",
+        .details =
+            "berthd sets a damaged journal aside, keeps what it can read, and holds still.\n"
+            "Apply again whatever was lost, then run this. It adopts the mounts that are\n"
+            "there and erases nothing. Where it would have to guess, it refuses and says why.",
+        .examples = "recover",
+    },
+    {
         .name = "driver",
         .run = run_driver,
         .options = OPTION_FILE | OPTION_TIMEOUT,

@@ -5,6 +5,7 @@
 #include "daemon/drivers.h"
 #include "daemon/engine.h"
 #include "daemon/queries.h"
+#include "daemon/recover.h"
 #include "daemon/waiters.h"
 #include "model/each.h"
 #include "model/text.h"
@@ -246,6 +247,7 @@ static const Command commands[] = {
     {"format", command_format, {"volume"}},
     {"forget", command_forget, {"volume"}},
     {"drain", command_drain, {NULL}},
+    {"recover", recover_command, {NULL}},
     {"restart", drivers_restart, {"name"}},
     {"status", query_status, {NULL}},
     {"get", query_get, {"kind"}},
@@ -262,7 +264,8 @@ static void run_command(Daemon *daemon, const Command *command, Request *request
             return;
         }
     }
-    command->run(daemon, request);
+    if (!recover_refuses(daemon, request))
+        command->run(daemon, request);
 }
 
 void commands_run(Daemon *daemon, Request *request)

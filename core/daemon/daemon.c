@@ -6,70 +6,15 @@
 #include "daemon/commands.h"
 #include "daemon/drivers.h"
 #include "daemon/engine.h"
+#include "daemon/folders.h"
 #include "daemon/monitor.h"
+#include "daemon/recover.h"
 #include "daemon/status.h"
 #include "daemon/waiters.h"
 #include "model/text.h"
-#include "mount/fd.h"
-
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
+#include "store/files.h"
 
 enum { PATIENCE_MS = 2000 };
-
-/* Makes the folder, and replaces its path with the real one. */
-static bool take_folder(char **path, mode_t mode, GError **error)
-{
-    g_autofree char *parent = g_path_get_dirname(*path);
-
-    if (g_mkdir_with_parents(parent, 0755) < 0 || (mkdir(*path, mode) < 0 && errno != EEXIST))
-        return error_set_errno(error, errno, "cannot make the folder %s%s", *path,
-                               errno == EACCES ? " (berthd must run as root)" : "");
-
-    char *real = realpath(*path, NULL);
-    if (real == NULL)
-        return error_set_errno(error, errno, "cannot reach %s", *path);
-    g_free(*path);
-    *path = real;
-    return true;
-}
-
-static bool lock_folder(const char *folder, const char *name, int *lock, GError **error)
-{
-    g_autofree char *file = g_build_filename(folder, name, NULL);
-    struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    g_auto(Fd) fd = open(file, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-
-    if (fd < 0)
-        return error_set_errno(error, errno, "cannot open %s%s", file,
-                               errno == EACCES ? " (berthd must run as root)" : "");
-    /* A daemon that was just killed, or a child that it was starting, may have it a moment more. */
-    for (unsigned tries = 0; fcntl(fd, F_OFD_SETLK, &whole) < 0; tries++) {
-        if (errno != EAGAIN && errno != EACCES)
-            return error_set_errno(error, errno, "cannot lock %s", file);
-        if (tries == 8)
-            return error_set(error, REASON_IN_USE, "another berthd is already running on %s",
-                             folder);
-        g_usleep(1000UL << tries);
-    }
-    *lock = g_steal_fd(&fd);
-    return true;
-}
-
-static bool take_folders(Daemon *daemon, GError **error)
-{
-    if (!take_folder(&daemon->run_dir, 0755, error) ||
-        !take_folder(&daemon->state_dir, 0700, error) ||
-        !lock_folder(daemon->state_dir, "journal.lock", &daemon->locks[0], error) ||
-        !lock_folder(daemon->run_dir, DAEMON_LOCK, &daemon->locks[1], error))
-        return false;
-
-    /* Workloads reach their own mounts, and not the staged volumes behind them. */
-    g_autofree char *workloads = g_build_filename(daemon->run_dir, "workloads", NULL);
-    g_autofree char *volumes = g_build_filename(daemon->run_dir, "volumes", NULL);
-    return take_folder(&workloads, 0755, error) && take_folder(&volumes, 0700, error);
-}
 
 /* Volumes are named after it, so it must be a valid name. */
 static char *host_name(void)
@@ -83,19 +28,36 @@ static char *host_name(void)
     return g_strdup("localhost");
 }
 
-static bool load_journal(Daemon *daemon, GError **error)
+static bool read_journal(Daemon *daemon, const char *boot, GError **error)
 {
-    g_autofree char *file = g_build_filename(daemon->state_dir, "journal.db", NULL);
     g_autofree char *name = host_name();
-    g_autofree char *boot = NULL;
 
+    world_free(daemon->world);
     daemon->world = world_new(daemon->run_dir, name, g_rand_new());
-    if (!g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, error))
-        return false;
-    daemon->journal = journal_open(file, error);
+    daemon->journal = store_open(daemon->state_dir, error);
 
     g_autoptr(Batch) batch = daemon->journal != NULL ? journal_read(daemon->journal, error) : NULL;
-    return batch != NULL && rows_load(daemon->world, batch, g_strchomp(boot), error);
+    return batch != NULL && rows_load(daemon->world, batch, boot, error);
+}
+
+static bool load_journal(Daemon *daemon, GError **error)
+{
+    g_autofree char *boot = NULL;
+    g_autoptr(GError) failure = NULL;
+
+    if (!g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, error))
+        return false;
+    if (read_journal(daemon, g_strchomp(boot), &failure))
+        return true;
+    if (error_reason(failure) != REASON_INVALID) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return false;
+    }
+    g_clear_pointer(&daemon->journal, journal_close);
+    if (recover_salvage(daemon, failure->message, error))
+        return read_journal(daemon, boot, error);
+    g_prefix_error(error, "%s; it is left as it is: ", failure->message);
+    return false;
 }
 
 static Listener *listen_on(const Daemon *daemon, const char *name, WireRole role, GError **error)
@@ -124,7 +86,7 @@ bool daemon_start(Daemon *daemon, const char *const *driver_dirs, GError **error
     daemon->timers = timers_new();
     daemon->events = event_log_new();
     engine_init(daemon);
-    if (!take_folders(daemon, error) || !load_journal(daemon, error) ||
+    if ((daemon->folders = folders_take(daemon, error)) == NULL || !load_journal(daemon, error) ||
         (daemon->control = listen_on(daemon, CONTROL_SOCKET, WIRE_REP, error)) == NULL ||
         (daemon->subscribers = listen_on(daemon, EVENTS_SOCKET, WIRE_PUB, error)) == NULL ||
         (daemon->monitor = monitor_new(daemon, error)) == NULL)
@@ -148,7 +110,11 @@ static bool has_objects(const World *world)
 
 void daemon_loaded(Daemon *daemon)
 {
-    if (daemon->config_errors != NULL && !has_objects(daemon->world)) {
+    g_autofree char *notice = recover_notice(daemon);
+
+    if (notice != NULL) {
+        event_log_add(daemon->events, "journal", "", "damaged", true, "%s", notice);
+    } else if (daemon->config_errors != NULL && !has_objects(daemon->world)) {
         event_log_add(daemon->events, "config", "", "refused", true,
                       "there is no earlier configuration to fall back on, so berthd stops");
         daemon->status = EXIT_USAGE;
@@ -197,11 +163,7 @@ bool daemon_close(Daemon *daemon)
     g_clear_pointer(&daemon->control, wire_close);
     g_clear_pointer(&daemon->subscribers, wire_close);
     g_clear_pointer(&daemon->journal, journal_close);
-    /* A worker that is stuck in the kernel would keep them, and the next daemon out. */
-    for (size_t i = 0; i < G_N_ELEMENTS(daemon->locks); i++) {
-        if (daemon->locks[i] > 0)
-            fd_clear(&daemon->locks[i]);
-    }
+    g_clear_pointer(&daemon->folders, folders_release);
     if (!pool_is_idle(daemon->pool))
         return false;
     registry_free(daemon->registry);

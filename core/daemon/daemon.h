@@ -16,7 +16,7 @@ typedef struct Daemon {
     char **needed_folders;                   /* those of the configuration and the drivers */
     bool once;
 
-    int locks[2]; /* on the state and the run folder; 0 if not taken */
+    struct Folders *folders;
     World *world;
     Journal *journal;
     Registry *registry;

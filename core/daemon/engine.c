@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/engine.h"
 
+#include "daemon/recover.h"
 #include "daemon/waiters.h"
 #include "exec/job.h"
 #include "model/each.h"
@@ -164,8 +165,10 @@ static void plan_volume(Daemon *daemon, Volume *volume, GPtrArray *steps, int64_
     set_alarm(daemon, volume, plan.kind == STEP_NONE ? plan.wake_at : 0);
 
     Step *step = plan.kind != STEP_NONE ? ledger_begin(daemon->world, volume, plan, now) : NULL;
-    if (step != NULL)
+    if (step != NULL) {
+        recover_adopt(daemon->world, step);
         g_ptr_array_add(steps, step);
+    }
 }
 
 bool engine_commit(Daemon *daemon, const Change *change, GError **error)
@@ -205,7 +208,7 @@ static void take_turn(Timer *timer)
     g_autoptr(GError) unsaved = NULL;
     int64_t now = g_get_monotonic_time();
 
-    if (daemon->loaded && !daemon->stopping) {
+    if (daemon->loaded && !daemon->stopping && !recover_holds(daemon)) {
         desire_bind(daemon->world);
         for (Volume *volume = NULL; (volume = world_next_dirty(daemon->world)) != NULL;)
             plan_volume(daemon, volume, steps, now);

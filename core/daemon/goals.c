@@ -2,6 +2,7 @@
 #include "daemon/goals.h"
 
 #include "api/views.h"
+#include "daemon/recover.h"
 #include "model/each.h"
 #include "model/text.h"
 #include "plan/condition.h"
@@ -155,8 +156,9 @@ bool daemon_has_converged(const Daemon *daemon)
 {
     const World *world = daemon->world;
 
-    return daemon->loaded && daemon->reloads.length == 0 && world->dirty.length == 0 &&
-           g_hash_table_size(world->unsettled) == 0 && g_hash_table_size(world->pending) == 0;
+    return daemon->loaded && !recover_holds(daemon) && daemon->reloads.length == 0 &&
+           world->dirty.length == 0 && g_hash_table_size(world->unsettled) == 0 &&
+           g_hash_table_size(world->pending) == 0;
 }
 
 static bool is_drained(const World *world)

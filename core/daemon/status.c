@@ -4,6 +4,7 @@
 #include "api/views.h"
 #include "daemon/drivers.h"
 #include "daemon/goals.h"
+#include "daemon/recover.h"
 #include "model/each.h"
 #include "model/text.h"
 #include "model/units.h"
@@ -144,6 +145,7 @@ static void survey_node(Survey *survey)
             g_strconcat("refused, so the last good one is in force: ",
                         json_string_value(json_array_get(daemon->config_errors, i)), NULL));
     add(survey->problems, "journal", NULL, g_strdup(daemon->journal_error));
+    add(survey->problems, "journal", NULL, recover_notice(daemon));
     for (size_t i = 0; i < json_array_size(drivers); i++) {
         const json_t *driver = json_array_get(drivers, i);
         const char *name = get_text(driver, "name");

@@ -169,12 +169,23 @@ static char *choose_name(const Binder *binder, const Spec *claim, const Spec *cl
     return name;
 }
 
+bool binder_is_name_for(const char *node, const char *claim, const char *name)
+{
+    g_autofree char *plain = plain_name(node, claim);
+    size_t stem = MIN(strlen(plain), NAME_LIMIT - SUFFIX_LENGTH);
+
+    return strcmp(name, plain) == 0 ||
+           (strncmp(name, plain, stem) == 0 && name[stem] == '-' &&
+            strspn(name + stem + 1, G_CSET_DIGITS "abcdef") == SUFFIX_LENGTH - 1 &&
+            name[stem + SUFFIX_LENGTH] == '\0');
+}
+
 static uint32_t first_set(uint32_t preferred, uint32_t fallback)
 {
     return preferred != ID_UNSET ? preferred : fallback;
 }
 
-static Spec *draft_volume(const char *name, const Spec *claim, const Spec *class)
+Spec *binder_draft(const char *name, const Spec *claim, const Spec *class)
 {
     Spec *volume = spec_new(KIND_VOLUME, name);
 
@@ -275,7 +286,7 @@ char *binder_bind(Binder *binder, const Spec *claim)
     if (obstacle != NULL)
         return obstacle;
     g_autofree char *name = choose_name(binder, claim, class);
-    g_autoptr(Spec) volume = draft_volume(name, claim, class);
+    g_autoptr(Spec) volume = binder_draft(name, claim, class);
     change_put(binder->change, volume);
     bind(binder, claim, name);
     return NULL;
@@ -288,7 +299,7 @@ void binder_review(Change *change, const Spec *volume)
     const Spec *class = claim == NULL || orphaned || claim->volume != NULL
                             ? NULL
                             : catalog_find(change->catalog, KIND_CLASS, claim_class(claim));
-    g_autoptr(Spec) fresh = class != NULL ? draft_volume(volume->name, claim, class) : NULL;
+    g_autoptr(Spec) fresh = class != NULL ? binder_draft(volume->name, claim, class) : NULL;
 
     if (fresh != NULL && spec_equal(fresh, volume))
         return;

@@ -16,3 +16,9 @@ char *binder_bind(Binder *binder, const Spec *claim);
 
 /* Withdraws a volume that is still to be made, if its claim or class has changed or gone. */
 void binder_review(Change *change, const Spec *volume);
+
+/* The volume of that name that the class would make for the claim. */
+Spec *binder_draft(const char *name, const Spec *claim, const Spec *class);
+
+/* Whether a volume that was made for the claim can have that name. */
+bool binder_is_name_for(const char *node, const char *claim, const char *name);

@@ -181,7 +181,7 @@ static void finish_probe(const Entry *entry)
     if (entry->result->verdict != VERDICT_MOUNT ||
         (history->state >= FORMAT_MADE && strcmp(history->uuid, uuid) == 0))
         return;
-    if (history->state >= FORMAT_MADE)
+    if (history->state >= FORMAT_MADE && history->uuid[0] != '\0')
         world_emit(entry->world, KIND_VOLUME, entry->volume->name, "replaced", true,
                    "its filesystem is now %s, and was %s", uuid, history->uuid);
 

@@ -14,7 +14,7 @@ static const char *const state_names[] = {"none", "uncertain", "done", NULL};
 static const char *const level_names[] = {"attach", "open", "stage", NULL};
 static const char *const format_names[] = {"unseen", "begun", "made", "seen", NULL};
 
-static const char *table_name(unsigned table)
+const char *table_name(unsigned table)
 {
     return table < KIND_COUNT ? kind_names[table] : own_tables[table - KIND_COUNT];
 }
@@ -186,6 +186,7 @@ typedef struct Loader {
     World *world;
     Change *change;
     bool rebooted;
+    GPtrArray *unfit; /* if not NULL, rows that do not load go here, and are no error */
 } Loader;
 
 static bool get_choice(const json_t *row, const char *key, const char *const *names, int *choice,
@@ -308,19 +309,40 @@ static bool load_row(const Loader *loader, unsigned table, const Row *row, GErro
 
 static bool load_table(const Loader *loader, const Batch *batch, unsigned table, GError **error)
 {
-    FOR_EACH(const Row, row, batch->rows) {
-        if (strcmp(row->table, table_name(table)) == 0 && !load_row(loader, table, row, error)) {
-            g_prefix_error(error, "the record of %s \"%s\" is damaged: ", row->table, row->key);
+    FOR_EACH(Row, row, batch->rows) {
+        if (strcmp(row->table, table_name(table)) != 0 || load_row(loader, table, row, error))
+            continue;
+        if (loader->unfit == NULL) {
+            g_prefix_error(error, "the journal's record of %s \"%s\" is damaged: ", row->table,
+                           row->key);
             return false;
         }
+        g_ptr_array_add(loader->unfit, row);
     }
     return true;
+}
+
+/* A row that is dropped may take others with it, as a volume's state does its mounts. */
+void rows_sift(Batch *batch)
+{
+    g_autoptr(GPtrArray) unfit = g_ptr_array_new();
+
+    do {
+        g_autoptr(World) world = world_new("/", "", g_rand_new_with_seed(0));
+        g_autoptr(Change) change = change_new(world->catalog);
+
+        g_ptr_array_set_size(unfit, 0);
+        for (unsigned table = 0; table < TABLE_COUNT; table++)
+            (void)load_table(&(Loader){world, change, false, unfit}, batch, table, NULL);
+        FOR_EACH(Row, row, unfit)
+            g_ptr_array_remove(batch->rows, row);
+    } while (unfit->len > 0);
 }
 
 bool rows_load(World *world, const Batch *batch, const char *boot, GError **error)
 {
     g_autoptr(Change) change = change_new(world->catalog);
-    Loader loader = {world, change, false};
+    Loader loader = {world, change, false, NULL};
 
     if (!load_table(&loader, batch, TABLE_META, error))
         return false;

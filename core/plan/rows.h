@@ -16,6 +16,9 @@ typedef struct Batch {
     bool durable; /* it has more than mounts, which would not outlast a power cut anyway */
 } Batch;
 
+/* `table` is a Kind or a Table. */
+const char *table_name(unsigned table);
+
 Batch *batch_new(void);
 void batch_free(Batch *batch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_free)
@@ -31,3 +34,6 @@ void rows_saved(World *world);
 
 /* Fills a new world from the whole journal. Mounts end with the boot that made them. */
 bool rows_load(World *world, const Batch *batch, const char *boot, GError **error);
+
+/* Drops the rows that rows_load would refuse. */
+void rows_sift(Batch *batch);

@@ -1,19 +1,33 @@
 /* SPDX-License-Identifier: MIT */
-/* The journal: rows in SQLite, written in batches that are all or nothing. */
+/*
+ * The journal: rows in SQLite, written in batches that are all or nothing.
+ *
+ * SQLite notices neither a flipped bit in a row nor a WAL that has lost its end. So each row has a
+ * checksum, and durable commits are counted, in the journal and in a file beside it.
+ */
 #pragma once
 
 #include "plan/rows.h"
 
-enum { JOURNAL_FORMAT = 1 };
+enum { JOURNAL_FORMAT = 1, JOURNAL_PAGE = 4096 };
+
+/* Added to the journal's name. */
+#define JOURNAL_COUNT "-count"
 
 typedef struct Journal Journal;
 
-/* Makes a new one if there is no file. A damaged or newer one is refused, and left as it is. */
+/* Makes a new file with these rows, and waits for the disk. */
+bool journal_create(const char *file, const Batch *batch, GError **error);
+
+/* These two fail with REASON_INVALID if it is damaged. Its files change only once it is written. */
 Journal *journal_open(const char *file, GError **error);
+Batch *journal_read(Journal *journal, GError **error);
+
 void journal_close(Journal *journal);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Journal, journal_close)
 
-Batch *journal_read(Journal *journal, GError **error);
-
 /* Any batch outlasts a crash of the daemon; a durable one also a power cut. */
 bool journal_write(Journal *journal, const Batch *batch, GError **error);
+
+/* The sound rows that can be reached in a damaged file, which this may change. */
+Batch *journal_scavenge(const char *file);

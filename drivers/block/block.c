@@ -102,7 +102,8 @@ static berth_status take(berth_call *call, const struct berth_request *request, 
                            device_of(volume), holder + strnlen(holder, strlen(volume->tag)));
 
     /* Berth opens a volume again while it is mounted, and then what uses the disk is Berth. */
-    if (holder != NULL && same(berth->text(request->facts, BERTH_KEY_DEVICE), disk->path))
+    if (holder != NULL && (same(berth->text(request->facts, BERTH_KEY_DEVICE), disk->path) ||
+                           disk_is_mounted_at(disk, request->target)))
         return BERTH_DONE;
     status = disk_check_unused(call, disk);
     if (status == BERTH_DONE)

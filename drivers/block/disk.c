@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <mntent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -137,6 +138,22 @@ berth_status disk_find(berth_call *call, const char *path, const char *preferred
                            path);
     *disk = (Disk){berth->print(call, "%s", real), found.st_rdev, identity};
     return BERTH_DONE;
+}
+
+/* By the mount's source, since btrfs gives its mounts device numbers of their own. */
+bool disk_is_mounted_at(const Disk *disk, const char *target)
+{
+    FILE *table = target != NULL ? setmntent("/proc/self/mounts", "re") : NULL;
+    char line[2 * PATH_MAX];
+    struct mntent entry;
+    bool found = false;
+
+    if (table == NULL)
+        return false;
+    while (!found && getmntent_r(table, &entry, line, sizeof line) != NULL)
+        found = strcmp(entry.mnt_dir, target) == 0 && strcmp(entry.mnt_fsname, disk->path) == 0;
+    endmntent(table);
+    return found;
 }
 
 berth_status disk_check_unused(berth_call *call, const Disk *disk)

@@ -19,6 +19,9 @@ typedef struct Disk {
  */
 berth_status disk_find(berth_call *call, const char *path, const char *preferred, Disk *disk);
 
+/* `target` may be NULL. */
+bool disk_is_mounted_at(const Disk *disk, const char *target);
+
 berth_status disk_check_unused(berth_call *call, const Disk *disk);
 berth_status disk_is_read_only(berth_call *call, const Disk *disk, bool *read_only);
 berth_status disk_set_read_only(berth_call *call, const Disk *disk, bool read_only);

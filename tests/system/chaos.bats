@@ -93,16 +93,3 @@ send_raw() {
     berthctl apply -f applied.conf --wait --timeout 30s
     mounted mnt/other
 }
-
-@test "a damaged or newer journal is refused, and left as it is" {
-    start
-    stop
-    cp state/journal.db good.db
-    printf '\0\0\0\11' | dd of=state/journal.db bs=1 seek=60 conv=notrunc # user_version
-    exits 1 berthd "${DAEMON_OPTIONS[@]}"
-    says "has format 9"
-    head -c 8192 /dev/urandom | tee state/journal.db >bad.db
-    exits 1 berthd "${DAEMON_OPTIONS[@]}"
-    says "journal"
-    cmp state/journal.db bad.db
-}

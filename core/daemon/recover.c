@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/recover.h"
+
+#include "daemon/engine.h"
+#include "model/each.h"
+#include "model/text.h"
+#include "mount/table.h"
+#include "plan/mend.h"
+#include "store/files.h"
+
+#include <string.h>
+
+/* Rows of `meta`: what is wrong; and the boot and the mount points that were found at recovery. */
+#define DAMAGED "damaged"
+#define STRAYS "strays"
+
+static void mark_damaged(Batch *batch, const char *story)
+{
+    g_autoptr(json_t) value = text_to_json(story);
+
+    /* Of two rows with one key, the later is kept. */
+    batch_add(batch, table_name(TABLE_META), DAMAGED, json_to_text(value));
+}
+
+bool recover_salvage(const Daemon *daemon, const char *damage, GError **error)
+{
+    g_autoptr(Batch) batch = store_salvage(daemon->state_dir, error);
+    g_autofree char *aside = batch != NULL ? store_set_aside(daemon->state_dir, error) : NULL;
+
+    if (aside == NULL)
+        return false;
+    rows_sift(batch);
+
+    g_autofree char *story = g_strdup_printf("%s; it is set aside in %s, and %u of its records "
+                                             "could be read",
+                                             damage, aside, batch->rows->len);
+    mark_damaged(batch, story);
+    return store_replace(daemon->state_dir, batch, error);
+}
+
+bool recover_holds(const Daemon *daemon)
+{
+    return json_object_get(daemon->world->meta, DAMAGED) != NULL;
+}
+
+char *recover_notice(const Daemon *daemon)
+{
+    if (!recover_holds(daemon))
+        return NULL;
+    return g_strdup_printf("%s. Nothing is mounted, unmounted or erased until `berthctl recover`; "
+                           "first apply again whatever `berthctl get` no longer shows",
+                           get_text(daemon->world->meta, DAMAGED));
+}
+
+bool recover_refuses(const Daemon *daemon, Request *request)
+{
+    static const char *const harmless[] = {"status", "get",    "describe", "events",  "metrics",
+                                           "apply",  "reload", "restart",  "recover", NULL};
+
+    if (!recover_holds(daemon) ||
+        (name_index(harmless, get_text(request->fields, "command")) >= 0 &&
+         !json_is_integer(json_object_get(request->fields, "wait_ms"))))
+        return false;
+    request_fail(request, "refused",
+                 "the journal was damaged, so berthd holds still until `berthctl recover`, and "
+                 "nothing can be erased or waited for; see `berthctl status`");
+    return true;
+}
+
+static const char *last_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash != NULL ? slash + 1 : path;
+}
+
+/* A mount shows a staged volume if it has that one's filesystem, or else a folder of some name. */
+static GHashTable *identify_mounts(const Daemon *daemon, GHashTable *table)
+{
+    GHashTable *mounted = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) staged = g_hash_table_new(g_int64_hash, g_int64_equal);
+    g_autofree char *staging = g_strconcat(daemon->run_dir, "/volumes/", NULL);
+
+    FOR_EACH_VALUE(MountEntry, entry, table) {
+        if (g_str_has_prefix(entry->target, staging) && strcmp(entry->root, "/") == 0)
+            g_hash_table_insert(staged, &entry->device, (char *)last_name(entry->target));
+    }
+    FOR_EACH_VALUE(const MountEntry, entry, table) {
+        char *name = g_hash_table_lookup(staged, &entry->device);
+
+        g_hash_table_insert(mounted, entry->target,
+                            name != NULL ? name : (char *)last_name(entry->root));
+    }
+    return mounted;
+}
+
+static void note_strays(World *world, GHashTable *table, GPtrArray *notes)
+{
+    json_t *paths = json_object();
+
+    FOR_EACH_VALUE(const MountEntry, entry, table) {
+        if (g_utf8_validate(entry->target, -1, NULL))
+            put_flag(paths, entry->target, true);
+    }
+    FOR_EACH_VALUE(const Slot, slot, world->slots) {
+        if (slot->state != STATE_NONE)
+            (void)json_object_del(paths, slot->have->target); /* it may not be mounted */
+    }
+
+    g_autofree char *workloads = g_strconcat(world->run_dir, "/workloads/", NULL);
+    g_autofree char *staging = g_strconcat(world->run_dir, "/volumes/", NULL);
+    FOR_EACH_VALUE(const MountEntry, entry, table) {
+        const char *path = entry->target;
+        const Volume *volume = world_find_volume(world, last_name(path));
+
+        if (g_str_has_prefix(path, workloads) ? !g_hash_table_contains(world->paths, path)
+                                              : g_str_has_prefix(path, staging) && volume == NULL)
+            g_ptr_array_add(notes, g_strdup_printf("nothing declared accounts for the mount at %s; "
+                                                   "it is left alone",
+                                                   path));
+    }
+    put_json(world->meta, STRAYS,
+             json_pack("{sssO}", "boot", get_text(world->meta, "boot"), "paths", paths));
+    json_decref(paths);
+    world_mark_unsaved(world, TABLE_META, STRAYS);
+}
+
+/* A step that may have been done already looks at what is mounted, and keeps it if it is right. */
+void recover_adopt(World *world, Step *step)
+{
+    const json_t *strays = json_object_get(world->meta, STRAYS);
+
+    if (strays == NULL || (step->kind != STEP_STAGE && step->kind != STEP_PUBLISH))
+        return;
+    if (g_strcmp0(get_text(strays, "boot"), get_text(world->meta, "boot")) != 0)
+        (void)json_object_del(world->meta, STRAYS); /* it was there just now */
+    else if (json_object_del(json_object_get(strays, "paths"),
+                             step->kind == STEP_STAGE ? step->staging : step->placement->target) ==
+             0)
+        step->before = STATE_UNCERTAIN;
+    else
+        return;
+    world_mark_unsaved(world, TABLE_META, STRAYS);
+}
+
+static json_t *lines_to_json(GPtrArray *lines)
+{
+    json_t *list = json_array();
+
+    g_ptr_array_sort(lines, text_order);
+    FOR_EACH(const char, line, lines)
+        push_json(list, text_to_json(line));
+    return list;
+}
+
+static void release_hold(Daemon *daemon, Request *request, GPtrArray *notes)
+{
+    g_autoptr(GError) error = NULL;
+
+    (void)json_object_del(daemon->world->meta, DAMAGED); /* the caller has seen it there */
+    world_mark_unsaved(daemon->world, TABLE_META, DAMAGED);
+    request_set(request, "result",
+                json_pack("{sbso}", "changed", true, "notes", lines_to_json(notes)));
+    FOR_EACH(const char, note, notes)
+        event_log_add(daemon->events, "journal", "", "recovered", true, "%s", note);
+    event_log_add(daemon->events, "journal", "", "recovered", false, "the journal is recovered");
+    engine_wake(daemon);
+    if (engine_commit(daemon, NULL, &error))
+        request_succeed(request);
+    else
+        request_fail(request, "failed", "%s", error->message);
+}
+
+static void recover(Daemon *daemon, Request *request, GHashTable *table)
+{
+    g_autoptr(GHashTable) mounted = identify_mounts(daemon, table);
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) obstacles = g_ptr_array_new_with_free_func(g_free);
+
+    if (mend_world(daemon->world, &(Mending){mounted, notes, obstacles})) {
+        note_strays(daemon->world, table, notes);
+        release_hold(daemon, request, notes);
+    } else {
+        request_fail_with(request, "refused", lines_to_json(obstacles));
+    }
+}
+
+void recover_command(Daemon *daemon, Request *request)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GHashTable) table = mount_table_get(&error);
+
+    if (!recover_holds(daemon)) {
+        request_set(request, "result", json_pack("{sbs[]}", "changed", false, "notes"));
+        request_succeed(request);
+    } else if (daemon->config_errors != NULL || daemon->reloads.length > 0) {
+        request_fail(request, "refused",
+                     "cannot recover before the configuration has loaded; see `berthctl status`, "
+                     "and then run `berthctl reload`");
+    } else if (table == NULL) {
+        request_fail(request, "failed", "%s", error->message);
+    } else {
+        recover(daemon, request, table);
+    }
+}

@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: MIT */
+#include "store/files.h"
+
+#include "mount/fd.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PRESENT "journal.db"
+#define SCRATCH "journal.tmp"
+#define NEXT "journal.next" /* complete, and about to replace the present one */
+
+/* Where SQLite's header has the number of pages; 0 stands for as many as the file holds. */
+enum { PAGE_COUNT_OFFSET = 28, PAGE_COUNT_SIZE = 4 };
+
+static const char *const companions[] = {"-wal", "-shm", JOURNAL_COUNT, NULL};
+
+static char *path_of(const char *folder, const char *name, const char *suffix)
+{
+    return g_strconcat(folder, "/", name, suffix, NULL);
+}
+
+/* -1 if there is no such file. */
+static off_t size_of(const char *folder, const char *name, const char *suffix)
+{
+    g_autofree char *path = path_of(folder, name, suffix);
+    struct stat found = {.st_size = 1}; /* whoever opens it will say what else is wrong */
+
+    return stat(path, &found) < 0 && errno == ENOENT ? -1 : found.st_size;
+}
+
+static bool remove_file(const char *folder, const char *name, const char *suffix, GError **error)
+{
+    g_autofree char *path = path_of(folder, name, suffix);
+
+    return unlink(path) == 0 || errno == ENOENT ||
+           error_set_errno(error, errno, "cannot remove %s", path);
+}
+
+static bool remove_companions(const char *folder, const char *name, GError **error)
+{
+    for (const char *const *suffix = companions; *suffix != NULL; suffix++) {
+        if (!remove_file(folder, name, *suffix, error))
+            return false;
+    }
+    return true;
+}
+
+static bool remove_scratch(const char *folder, GError **error)
+{
+    return remove_companions(folder, SCRATCH, error) && remove_file(folder, SCRATCH, "", error);
+}
+
+static bool move(const char *folder, const char *from, const char *to, GError **error)
+{
+    g_autofree char *source = path_of(folder, from, "");
+    g_autofree char *target = path_of(folder, to, "");
+
+    if (rename(source, target) < 0)
+        return error_set_errno(error, errno, "cannot rename %s", source);
+    return sync_folder(folder, error);
+}
+
+/* The old WAL must be gone for good first, or SQLite would play it into the new journal. */
+static bool finish_replacing(const char *folder, GError **error)
+{
+    return size_of(folder, NEXT, "") < 0 ||
+           (remove_companions(folder, PRESENT, error) && sync_folder(folder, error) &&
+            move(folder, NEXT, PRESENT, error));
+}
+
+static bool make_scratch(const char *folder, const Batch *batch, GError **error)
+{
+    g_autofree char *scratch = path_of(folder, SCRATCH, "");
+
+    return remove_scratch(folder, error) && journal_create(scratch, batch, error);
+}
+
+bool store_replace(const char *state_dir, const Batch *batch, GError **error)
+{
+    return make_scratch(state_dir, batch, error) && move(state_dir, SCRATCH, NEXT, error) &&
+           finish_replacing(state_dir, error);
+}
+
+Journal *store_open(const char *state_dir, GError **error)
+{
+    g_autofree char *file = path_of(state_dir, PRESENT, "");
+    g_autoptr(Batch) nothing = batch_new();
+
+    if (!finish_replacing(state_dir, error))
+        return NULL;
+
+    off_t size = size_of(state_dir, PRESENT, "");
+    bool used =
+        size_of(state_dir, PRESENT, "-wal") >= 0 || size_of(state_dir, PRESENT, JOURNAL_COUNT) >= 0;
+    /* SQLite takes a file of one byte for empty, and would then remove the WAL. */
+    if (size < 0 ? used : size < JOURNAL_PAGE) {
+        error_set(error, REASON_INVALID, "%s is %s", file, size < 0 ? "missing" : "cut short");
+        return NULL;
+    }
+    return size > 0 || store_replace(state_dir, nothing, error) ? journal_open(file, error) : NULL;
+}
+
+/* From `start` on. A page that the disk cannot read is left as a hole. */
+static bool copy_to_scratch(const char *folder, const char *suffix, off_t start, GError **error)
+{
+    g_autofree char *source = path_of(folder, PRESENT, suffix);
+    g_autofree char *target = path_of(folder, SCRATCH, suffix);
+    g_auto(Fd) from = open(source, O_RDONLY | O_CLOEXEC);
+    char page[JOURNAL_PAGE];
+
+    if (from < 0)
+        return errno == ENOENT || error_set_errno(error, errno, "cannot read %s", source);
+
+    g_auto(Fd) to = open(target, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    for (off_t at = start, end = size_of(folder, PRESENT, suffix); at < end; at += JOURNAL_PAGE) {
+        ssize_t length = pread(from, page, sizeof page, at);
+
+        if (length > 0 && (to < 0 || pwrite(to, page, (size_t)length, at) != length))
+            return error_set_errno(error, errno, "cannot write %s", target);
+    }
+    return true;
+}
+
+static bool forget_page_count(const char *file, GError **error)
+{
+    static const char zero[PAGE_COUNT_SIZE];
+    g_auto(Fd) fd = open(file, O_WRONLY | O_CLOEXEC);
+
+    return (fd >= 0 && pwrite(fd, zero, sizeof zero, PAGE_COUNT_OFFSET) == sizeof zero) ||
+           error_set_errno(error, errno, "cannot write %s", file);
+}
+
+/* The first page has only the header and the schema, so that of an empty journal will do. */
+Batch *store_salvage(const char *state_dir, GError **error)
+{
+    g_autofree char *scratch = path_of(state_dir, SCRATCH, "");
+    g_autoptr(Batch) nothing = batch_new();
+
+    if (!make_scratch(state_dir, nothing, error) || !forget_page_count(scratch, error) ||
+        !copy_to_scratch(state_dir, "", JOURNAL_PAGE, error) ||
+        !copy_to_scratch(state_dir, "-wal", 0, error))
+        return NULL;
+
+    g_autoptr(Batch) batch = journal_scavenge(scratch);
+    return remove_scratch(state_dir, error) ? g_steal_pointer(&batch) : NULL;
+}
+
+static bool link_into(const char *aside, const char *folder, const char *suffix, GError **error)
+{
+    g_autofree char *source = path_of(folder, PRESENT, suffix);
+    g_autofree char *target = path_of(aside, PRESENT, suffix);
+
+    return link(source, target) == 0 || errno == ENOENT ||
+           error_set_errno(error, errno, "cannot set %s aside", source);
+}
+
+char *store_set_aside(const char *state_dir, GError **error)
+{
+    g_autofree char *aside = NULL;
+
+    for (unsigned number = 1; aside == NULL; number++) {
+        aside = g_strdup_printf("%s/damaged.%u", state_dir, number);
+        if (mkdir(aside, 0700) == 0)
+            break;
+        if (errno != EEXIST) {
+            error_set_errno(error, errno, "cannot make the folder %s", aside);
+            return NULL;
+        }
+        g_clear_pointer(&aside, g_free);
+    }
+    return link_into(aside, state_dir, "", error) && link_into(aside, state_dir, "-wal", error) &&
+                   sync_folder(aside, error) && sync_folder(state_dir, error)
+               ? g_steal_pointer(&aside)
+               : NULL;
+}
