@@ -1,0 +1,300 @@
+berth.conf(5)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+berth.conf - Berth's volumes, classes, claims and workloads
+
+# SYNOPSIS
+
+_/etc/berth/berth.conf_++
+_/etc/berth/conf.d/\*.conf_
+
+# DESCRIPTION
+
+One line gives a filesystem of 1 GiB at _/srv/db_:
+
+```
+claims = ( { name = "db"; size = "1GiB"; at = "/srv/db"; } );
+```
+
+A *volume* is a piece of storage. A *class* is a recipe for making volumes. A
+*claim* asks for storage, and binds to a free volume or to a new one of its class.
+A *workload* is a named user of volumes.
+
+```
+node = { name = "web1"; };
+drivers = ( { name = "loop-block"; timeout = "5m"; } );
+
+classes = (
+  { name = "small"; type = "loop-block"; fs = "xfs";
+    reclaim = "retain"; params = { thick = true; }; }
+);
+volumes = (
+  { name = "site"; type = "host-path";
+    params = { path = "/srv/site"; }; }
+);
+claims = ( { name = "db"; class = "small"; size = "10GiB"; } );
+workloads = (
+  { name = "shop"; fs_group = 999;
+    mounts = ( { name = "data"; claim = "db"; },
+               { name = "img"; volume = "site"; sub_path = "img";
+                 read_only = true; at = "/srv/img"; } ); }
+);
+```
+
+*berthd*(8) reads the main file, then those of _conf.d_ in name order, skipping
+names that start with a dot. Lists add up across files; a group such as *node* may
+be given once. With no file, and none ever accepted, the daemon starts empty. An
+unknown key, a wrong type, a duplicate or a dangling reference is an error with
+its file and line, and a configuration with any error changes nothing.
+
+*berthctl apply* takes files with *classes*, *volumes*, *claims* and *workloads*. An
+object has one owner, such as _config_ or _api_ (apply), and only its owner changes
+or removes it. Any object may refer to any other.
+
+# SYNTAX
+
+Files are UTF-8, in libconfig's syntax: *key = value;*, groups in *{ }*, and lists
+in *( )* or *[ ]*, where a last comma is allowed. Comments are *#*, *//* and
+*/\* \*/*. There is no *@include*, and a string ends on its line.
+
+A name
+	1 to 128 of A-Z a-z 0-9 \_ . -, starting with a letter or digit. Every object
+	needs a *name*. Volumes and claims share one set of names.
+
+A flag, a user or a group
+	*true*, *false* or a number, without quotes.
+
+A size
+	"10GiB", "1.5G" or "500MB". G, Gi and GiB are powers of 1024, GB of 1000;
+	likewise K, M, T and P, in either case. With no unit, bytes.
+
+A duration
+	"500ms", "30s", "1m30s", "2h" or "1d".
+
+A permission mode
+	"0750".
+
+A path
+	Absolute, and without "..".
+
+# NODE
+
+*name*
+	What new volumes are named after. The default is the host name.
+
+# DRIVERS
+
+A driver is loaded whether or not *drivers* lists it. Each bundled one has a page
+with its params and settings; see *SEE ALSO*.
+
+*isolate*
+	If true, it runs in a supervised process of its own, where a crash or a hang
+	harms only its own volumes.
+
+*timeout*
+	The deadline of each step of its volumes; "2m". Formatting, checking and
+	mounting a device, growing, and *fs_group* get 6 hours regardless.
+
+*settings*
+	A group of the driver's own settings.
+
+# VOLUMES
+
+*type* (required), *params*
+	The kind of storage, and a group of its driver's params. Two volumes that are
+	the same device are an error.
+
+*driver*
+	Which driver, where several support the type.
+
+*size*
+	Raise it to grow the volume online. It never shrinks.
+
+*class*
+	Offers it to the claims of that class, which needs no class object. Without
+	one, it binds only by name.
+
+*access*
+	"one-node", the default: any number of this node's workloads.++
+"one-workload": one workload at a time; the next waits.++
+"many-readers": read-only, for everyone.++
+"many-nodes": writable from several nodes; for nfs, and for iscsi in block mode.
+
+*mode*
+	"filesystem", the default; or "block", where a workload's path is the device
+	itself, which is never formatted.
+
+*fs*
+	"ext4", the default, "xfs" or "btrfs". A device that holds another is refused.
+
+*format*
+	"if-blank", the default, or "never". A device is blank if it has no signature
+	or partition table, is zero in its first and last MiB, and has never been seen
+	with a filesystem. Anything else is refused with the reason, until *berthctl
+	format* erases it.
+
+*mount_options*
+	One to an item: [ "nodev", "noatime" ]. It cannot hold opposites, nor the
+	options that change what is mounted: bind, move, remount, loop, offset,
+	sizelimit, nofail, helpers, propagation, X-mount.\* and verity.\*.
+
+	A host path, or any volume in block mode, takes only ro, rw, nosuid, nodev,
+	noexec, noatime, nodiratime, relatime, strictatime, nosymfollow and defaults.
+
+*read_only*
+	If true, every mount is read-only, and the device too.
+
+*reclaim*
+	"retain", the default; or "recycle", to empty it when its claim is deleted.
+	"delete" acts only on provisioned volumes.
+
+*gid*
+	A group that is added to the *groups* reported for the workloads that mount it.
+
+*protect*
+	If true, *berthctl delete* is refused.
+
+*at*
+	Short for a workload *volume:*_NAME_ with one mount, *data*, at this path.
+
+*root_uid*, *root_gid*, *root_mode*
+	The root folder's owner and mode. They are set once, when Berth creates it.
+
+# CLASSES
+
+*type* (required), *params*, *driver*
+	As for a volume, with the driver's class params.
+
+*size*
+	The size of a claim that gives none.
+
+*reclaim*
+	What deleting a claim does to its volume: "delete", the default, "retain" or
+	"recycle".
+
+*fs*, *mount_options*, *gid*, *root_uid*, *root_gid*, *root_mode*
+	Given to its volumes.
+
+The built-in class *default* is loop-block, ext4 and 1 GiB, in the state folder.
+Declare a class of that name to replace it. A class's volumes follow its present
+*reclaim* and *mount_options*; its other keys count only when a volume is made.
+
+A _pool_ that you name in a class's params must exist. Berth marks it at first
+use, and a pool that has lost its mark, as when its disk is not mounted, is an
+error.
+
+# CLAIMS
+
+*size*
+	The least that will do; by default its class's. Raise it to grow a provisioned
+	volume.
+
+*class*
+	Where its volume comes from; "default".
+
+*volume*
+	The one volume that it takes.
+
+*access*, *mode*
+	What the volume must offer.
+
+*protect*
+	If true, *berthctl delete* is refused.
+
+*at*
+	Short for a workload *claim:*_NAME_ with one mount, *data*, at this path.
+
+*root_uid*, *root_gid*, *root_mode*
+	For a new volume; by default its class's.
+
+A claim takes the volume it names; else the smallest free volume of its class that
+fits its size, access and mode; else a new one. A volume that a workload names is
+not free, and a bound one is reached only through its claim. Once bound, a claim
+cannot change its volume, class or mode.
+
+A new volume is named _NODE-CLAIM_. Storage of that name that is in the pool
+already is adopted, so a reinstalled machine finds its data. If the name is taken,
+or the class recycles, it gets a random suffix.
+
+To rename a claim, give the new one the old one's *volume*. Without that, a new
+claim at an orphan's *at* stays pending and says why.
+
+# WORKLOADS
+
+*mounts*
+	A list of mounts.
+
+*fs_group*
+	A group that is given the volumes' files, with read and write, and setgid on
+	folders. It applies to writable volumes that Berth formats or provisions, never
+	to a host path that you declared.
+
+*fs_group_policy*
+	"on-root-mismatch", the default, skips a volume whose root is right already; or
+	"always".
+
+*groups*
+	A list of groups, reported in *berthctl get workloads --json* for whatever starts
+	the workload.
+
+## Mounts
+
+*name* (required)
+	Unique within the workload.
+
+*volume* or *claim* (required)
+	What to mount.
+
+*at*
+	Where; by default _/run/berth/workloads/WORKLOAD/MOUNT_.
+
+*read_only*
+	In block mode, the volume itself must be read-only too.
+
+*sub_path*
+	A file or folder within the volume, created if missing. It cannot leave the
+	volume.
+
+Berth creates a missing *at*, and removes it afterwards if it is empty. It refuses
+one that:
+
+- is, or passes through, a symbolic link;
+- is the path of another mount;
+- would hide /, /proc, /sys, /dev, /etc, /usr, /bin, /sbin, /lib, /lib64, Berth's
+  own folders or its own source;
+- lies within /proc, /sys or Berth's own folders.
+
+A path beneath another mount's *at* (a nested *at*, a pool, a source) waits for that
+mount, and is let go before it.
+
+# WHAT A CHANGE DOES
+
+- A mount whose source, *at*, *read_only* or *sub_path* changes is mounted anew.
+- A host path's mounts follow its params by themselves.
+- A change of *params*, *fs*, *mode*, *mount_options* or *read_only* on a mounted
+  volume with a device waits for *berthctl remount*; *berthctl status* says so.
+- With a larger *size*, device and filesystem grow while in use.
+- A workload or volume that leaves the files is unmounted, and the data stays.
+- A claim that leaves the files is unmounted and orphaned. Declared again, it has
+  its data back.
+
+No edit destroys data. A folder in which another volume or a pool lives is neither
+recycled nor deleted.
+
+# LIMITS
+
+- A file: 32 MiB.
+- Objects in the configuration, or in one applied file: 200,000.
+- Keys in a group: 256. Depth of nesting: 16.
+- A path or other string: 4,095 bytes, with no control characters.
+- A size: 1 KiB to 1,024 PiB. A duration: a year.
+- The smallest filesystem: ext4 1 MiB, btrfs 109 MiB, XFS 300 MiB.
+- Errors reported at once: 200.
+
+# SEE ALSO
+
+*berthctl*(1), *berthd*(8), *berth-block*(7), *berth-host-path*(7), *berth-iscsi*(7),
+*berth-loop-block*(7), *berth-nfs*(7)

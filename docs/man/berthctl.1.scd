@@ -1,0 +1,266 @@
+berthctl(1)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+berthctl - inspect and change the volumes that berthd keeps
+
+# SYNOPSIS
+
+*berthctl* [_OPTION_]... _COMMAND_ [_ARGUMENT_]...
+
+# DESCRIPTION
+
+Every command but *check*, *help*, *driver new*, *driver info* and *driver test*
+needs *berthd*(8), and root or the daemon's own user. Without a daemon they fail
+at once, and after 5 s if it takes no connection; only *wait* waits for it.
+
+_KIND_ is *volumes*, *claims*, *classes*, *workloads*, *drivers*, *attachments* or
+*nodes*, or its singular. A volume or claim with *at* is also the workload
+*volume:*_NAME_ or *claim:*_NAME_, whose one mount is *data*.
+
+# COMMANDS
+
+## Inspect
+
+*status*
+	The node, and whatever is wrong with its cause. Exits 0 whenever the daemon
+	answers.
+
+*get* _KIND_ [_NAME_]
+	A table. With _NAME_ or *--json*, the space that folders use is measured too.
+
+*describe* _KIND_ _NAME_
+	State, holders, last error, next retry and recent events.
+
+*path* _WORKLOAD_ _MOUNT_
+	The mount's path. Fails unless it is mounted.
+
+*events* [*--follow*] [*--since* _N_]
+	The event log. Events count from 1 in each run of the daemon. *--follow* prints
+	each once and in order, and goes on across restarts. It warns if it has fallen
+	so far behind that the daemon no longer has some.
+
+*help* [_COMMAND_]
+	Explains a command, with examples.
+
+## Change
+
+*check* [*-f* _FILE_ | *--config* _FILE_] [*--driver-dir* _DIR_]...
+	Validates the main file and its _conf.d_, reporting every error. *-f* validates
+	one fragment, where outside references and absent drivers only warn.
+
+*plan* [*-f* _FILE_]
+	Shows what *apply -f* _FILE_ would change; without *-f*, what *reload* would.
+
+*apply* *-f* _FILE_ [*--wait*]
+	Adds or updates classes, volumes, claims and workloads, all or none. The same
+	file twice changes nothing.
+
+*reload* [*--wait*]
+	Rereads the configuration. A bad one changes nothing.
+
+*delete* (_KIND_ _NAME_... | *-f* _FILE_) [*--wait*]
+	Removes what *apply* made, or any orphaned claim or released volume. Refused
+	while others refer to them; an absent name is no error. What the configuration
+	declares is removed by editing it and reloading, which never destroys data.
+
+	Deleting a claim does what its volume's *reclaim* says: retain keeps the data,
+	recycle *empties* the volume, and delete *destroys* it. Deleting a provisioned
+	volume that no claim has *destroys* it, whatever its *reclaim*. Deleting a
+	workload, a class or a volume that you declared does nothing to the data.
+
+*wait* [_WORKLOAD_...] [*--gone*]
+	Returns once the workloads are ready; an unknown name fails at once. With no
+	names, returns once all has converged. It also waits for the daemon to start or
+	come back, so it suits boot scripts.
+
+## Repair
+
+*retry* [_VOLUME_]
+	Tries failed steps now. By themselves they are tried again after 0.5 s, rising
+	to 2 minutes. The name of the volume's claim does as well.
+
+*remount* _VOLUME_
+	Takes it down and up, to apply a change that is waiting. Refused while it is
+	busy. The name of its claim does as well.
+
+*release* _VOLUME_
+	Offers a released volume to claims again, with the data that it holds.
+
+*format* _VOLUME_ [*--yes*]
+	*Erases* it and makes a new filesystem. Needs *--yes*, or its name typed at a
+	terminal. Refused while it is mounted or protected.
+
+*forget* _VOLUME_
+	Forgets that Berth created, formatted or identified its storage, so that a
+	replaced disk or image is taken as new. Erases nothing. Refused while it is up
+	or protected.
+
+*drain* [*--undo*]
+	Takes every network and cluster volume down, with the volumes that live on
+	them, and waits. They stay down until *--undo* or the next boot.
+
+## Drivers
+
+*driver* *new* _NAME_
+	Writes the folder _NAME_: a working driver _NAME.c_ of type _NAME_, a _Makefile_
+	and _test.conf_.
+
+*driver* *info* _FILE_
+	Prints the driver's version, capabilities, settings and params.
+
+*driver* *test* _FILE_ *-f* _CONFIG_
+	Runs the conformance suite of *berth-driver*(7), which *writes to the volumes*
+	in _CONFIG_. Exits 0 if all passed, and 1 if not.
+
+*driver* *restart* _DRIVER_
+	Has the daemon load an isolated driver's file anew. Its mounts stay.
+
+# OPTIONS
+
+Options may stand anywhere before a *--*.
+
+*-f*, *--file* _FILE_
+	A file of objects, as in *berth.conf*(5); *-* is standard input.
+
+*--config* _FILE_
+	The main file; _/etc/berth/berth.conf_.
+
+*--driver-dir* _DIR_
+	Look for drivers only here, as *berthd*(8) does; may be repeated.
+
+*--wait*
+	Return once all that this command set off is done, down to detach and reclaim.
+	*remount*, *format* and *drain* always wait.
+
+*--gone*
+	Wait until the workloads are wholly unmounted. An uncertain mount is not gone.
+
+*--follow*
+	Go on printing events as they happen.
+
+*--since* _N_
+	Only the events after number _N_.
+
+*--yes*
+	Erase without asking.
+
+*--undo*
+	End a drain.
+
+*--timeout* _TIME_
+	Such as *30s*, *5m* or a number of seconds; 2 minutes. On *apply*, *reload* and
+	*delete* it implies *--wait*. On commands that do not wait, it limits the wait
+	for the daemon's answer. A time-out cancels nothing, and lists what is not done
+	and why.
+
+*--run-dir* _DIR_
+	berthd's run folder; *$BERTH_RUN_DIR*, or else _/run/berth_.
+
+*--json*
+	Print JSON; see *OUTPUT*.
+
+*-h*, *--help*; *--version*
+	Print that, and exit.
+
+# OUTPUT
+
+Results go to standard output; errors and warnings always go to standard error.
+On a terminal a line shows a wait's progress, and colour is used unless *NO_COLOR*
+is set. Tables are for people. With *--json*:
+
+_get_
+	An array of objects, also with a _NAME_.
+
+_plan, apply, reload, delete, release_
+	{ changed, changes: [ { kind, name, action } ] }, also if the wait times out.
+
+_events_
+	An array; with *--follow*, one object on each line.
+
+_check_
+	{ ok, errors, warnings }
+
+_driver info_
+	{ name, version, summary, file, types, capabilities, access, flags, threads,
+	settings, class_params, volume_params }
+
+_driver test_
+	{ ok, passed, failed, skipped, checks: [ { subject, contract, promise, result,
+	message } ] }
+
+_any other_
+	The *result* of its request.
+
+_a failure with no result_
+	{ ok: false, code, errors }; the code is the protocol's, or *no-daemon*.
+
+_protocol.md_, in Berth's documentation, has the objects, results and codes.
+
+# STATES
+
+A volume reaches a workload in four steps, undone in reverse: attach, open, stage
+and publish. A step that was cut short is _uncertain_: it is redone if wanted and
+undone if not, and is never handed to a workload.
+
+A workload
+	is _pending_ while some mount is not as declared; _ready_ when every mount is in
+	place; _removing_ when it is no longer declared and something is still mounted.
+
+A mount
+	is _unmounted_, _uncertain_ or _mounted_.
+
+A volume
+	is _available_ when no claim has it, and workloads may name it; _bound_ when a
+	claim has it; _released_ when its claim was deleted, and it is being reclaimed
+	or is retained until *release* or *delete*; _failed_ when it could not be
+	reclaimed.
+
+	Its storage is _detached_, _uncertain_ or _attached_. It is _in use_ while a
+	workload wants it or it is not yet wholly down.
+
+A claim
+	is _pending_ while it has no volume; _bound_ when it has; _lost_ when its volume
+	or that volume's storage is gone, and it is never given an empty one instead;
+	_orphaned_ when it has left the files, and keeps its data until it is declared
+	again or deleted.
+
+A driver
+	is _ready_ or _failed_, by whether it loaded and started.
+
+# EXIT STATUS
+
+*0*
+	Done.
+
+*1*
+	Failed, refused, not found or timed out; no permission; or output that could
+	not be written.
+
+*2*
+	Bad usage, bad configuration, a file that cannot be read, or *format* without
+	confirmation.
+
+*3*
+	No daemon, or one that does not answer.
+
+# EXAMPLES
+
+After an edit of the configuration:
+
+```
+berthctl check && berthctl plan && berthctl reload --wait
+```
+
+Start a program once its volumes are there:
+
+```
+berthctl wait shop --timeout 1m &&
+    exec shop --data "$(berthctl path shop data)"
+```
+
+# SEE ALSO
+
+*berthd*(8), *berth.conf*(5), *berth-driver*(7)

@@ -1,0 +1,33 @@
+berth-block(7)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+berth-block - Berth's driver for local disks
+
+# EXAMPLE
+
+```
+volumes = (
+  { name = "archive"; type = "block"; fs = "xfs"; at = "/srv/archive";
+    params = { device = "/dev/disk/by-id/wwn-0x5000c500a1b2c3d4"; }; }
+);
+```
+
+# DESCRIPTION
+
+A volume is a disk, a partition or a logical volume. There are no classes. A disk
+that is mounted, is swap or belongs to another device is refused until it is free.
+
+Berth remembers the disk's identity, and refuses another disk at that path until
+*berthctl forget*.
+
+# VOLUME PARAMS
+
+*device* (required)
+	The device; best a name in _/dev/disk/by-id_.
+
+# SEE ALSO
+
+*berth.conf*(5)
