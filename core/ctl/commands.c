@@ -203,7 +203,7 @@ const Command all_commands[] = {
         .options = OPTION_FILE | OPTION_TIMEOUT,
         .least_operands = 2,
         .most_operands = 2,
-        .synopsis = "(new NAME | info FILE | test FILE -f CONFIG | restart NAME)",
+        .synopsis = "(new NAME | info FILE | test FILE -f CONFIG | restart DRIVER)",
         .summary = "Start, inspect, test or restart a driver",
         .details =
             "new writes a folder with a working driver. info prints a driver file's version,\n"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The commands, declared once: parsing and help follow from the table. */
+/* The commands, declared once: parsing, help and completion follow from the table. */
 #pragma once
 
 #include "ctl/invocation.h"

@@ -124,7 +124,7 @@ static const Fact node_facts[] = {
     {0},
 };
 
-static const KindView kinds[] = {
+const KindView all_kinds[] = {
     {"volume", "volumes", volume_facts, true},
     {"claim", "claims", claim_facts, true},
     {"class", "classes", class_facts, true},
@@ -132,16 +132,17 @@ static const KindView kinds[] = {
     {"driver", "drivers", driver_facts, false},
     {"attachment", "attachments", attachment_facts, false},
     {"node", "nodes", node_facts, false},
+    {0},
 };
 
 const KindView *kind_find(const char *name, GError **error)
 {
-    const char *names[G_N_ELEMENTS(kinds) + 1] = {NULL};
+    const char *names[G_N_ELEMENTS(all_kinds)] = {NULL};
 
-    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
-        if (strcmp(name, kinds[i].name) == 0 || strcmp(name, kinds[i].plural) == 0)
-            return &kinds[i];
-        names[i] = g_str_has_suffix(name, "s") ? kinds[i].plural : kinds[i].name;
+    for (size_t i = 0; all_kinds[i].name != NULL; i++) {
+        if (strcmp(name, all_kinds[i].name) == 0 || strcmp(name, all_kinds[i].plural) == 0)
+            return &all_kinds[i];
+        names[i] = g_str_has_suffix(name, "s") ? all_kinds[i].plural : all_kinds[i].name;
     }
     g_autofree char *hint = hint_from(name, names);
     error_set(error, REASON_INVALID, "unknown kind \"%s\"%s", name, hint);

@@ -27,6 +27,9 @@ typedef struct KindView {
     bool declared; /* users make and delete them */
 } KindView;
 
+/* Ends in one without a name. */
+extern const KindView all_kinds[];
+
 extern const Fact mount_facts[];
 
 /* By its singular or its plural. */

@@ -5,6 +5,7 @@
  * Failures on this side are made into replies too, so that they all leave by the same door.
  */
 #include "ctl/arguments.h"
+#include "ctl/complete.h"
 #include "ctl/help.h"
 #include "ctl/output.h"
 #include "ctl/reply.h"
@@ -28,6 +29,8 @@ static ExitStatus run(int argc, char **argv)
     g_auto(Invocation) invocation = {0};
     g_autoptr(GError) error = NULL;
 
+    if (argc > 1 && g_str_equal(argv[1], COMPLETE_OPTION))
+        return complete_words(argc - 1, argv + 1);
     if (!arguments_parse(argc, argv, &invocation, &error))
         return report_misuse(&invocation, "%s", error->message);
     if (invocation_has(&invocation, OPTION_VERSION)) {
