@@ -26,6 +26,7 @@ include core/Makemodule.am
 include drivers/Makemodule.am
 include sdk/Makemodule.am
 include docs/Makemodule.am
+include conf/Makemodule.am
 include tests/Makemodule.am
 
 # Each of MANUALS is made from the scdoc file beside it, and its name ends in its section.
@@ -41,5 +42,6 @@ endif
 # What is excluded is what a build in the source tree leaves there.
 dist-hook:
 	cd $(srcdir) && grep -rIlZ --exclude-dir=.deps --exclude='*.log' --exclude='*.trs' \
-		--exclude='*.[1-8]' --exclude='*.pc' --exclude='*~' '' conf core docs drivers sdk tests | \
+		--exclude='*.[1-8]' --exclude='*.pc' --exclude='*.service' --exclude='*~' \
+		'' conf core docs drivers sdk tests | \
 		xargs -0 cp -pf --parents -t '$(abs_builddir)/$(distdir)'

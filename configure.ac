@@ -16,6 +16,8 @@ rm() {
 }
 
 AC_PROG_CC
+: "${ARFLAGS=cr}"
+AC_SUBST([ARFLAGS])
 AM_PROG_AR
 AC_PROG_RANLIB
 
@@ -43,7 +45,7 @@ AC_DEFUN([BERTH_OPTIONAL], [
 ])
 BERTH_OPTIONAL([curl], [CURL], [libcurl], [clusters])
 BERTH_OPTIONAL([microhttpd], [MICROHTTPD], [libmicrohttpd], [the Docker plugin and metrics over HTTP])
-BERTH_OPTIONAL([systemd], [SYSTEMD], [libsystemd], [readiness and the watchdog])
+BERTH_OPTIONAL([systemd], [SYSTEMD], [libsystemd], [the units and notifications])
 
 # BERTH_DRIVER(DRIVER, NAME)
 AC_DEFUN([BERTH_DRIVER], [
@@ -90,6 +92,17 @@ AC_SUBST([configfile], [$configfile/berth/berth.conf])
 AC_SUBST([statedir], [$statedir/lib/berth])
 AC_SUBST([rundir], [$rundir/berth])
 AC_SUBST([driverdir], ['${libdir}/berth/drivers'])
+
+# BERTH_FOLDER(NAME, DEFAULT, CONTENTS): the defaults are under the prefix, like all that is installed.
+AC_DEFUN([BERTH_FOLDER], [
+    AC_ARG_WITH([$1], [AS_HELP_STRING([--with-$1=DIR], [where $3 go ($2)])],
+                [$1=$withval], [$1='$2'])
+    AS_CASE([$$1], [yes|no|""], [AC_MSG_ERROR([--with-$1 takes a folder])])
+    AC_SUBST([$1])
+])
+BERTH_FOLDER([systemdunitdir], [${prefix}/lib/systemd/system], [systemd's units])
+BERTH_FOLDER([bashcompletiondir], [${datadir}/bash-completion/completions], [bash's completions])
+BERTH_FOLDER([zshcompletiondir], [${datadir}/zsh/site-functions], [zsh's completions])
 
 AC_CONFIG_FILES([Makefile sdk/berth-driver.pc])
 AC_OUTPUT

@@ -2,6 +2,7 @@
 /* berthd: its command line and signals. */
 #include "daemon/admit.h"
 #include "daemon/daemon.h"
+#include "daemon/notify.h"
 #include "model/text.h"
 #include "plugin/child.h"
 
@@ -110,8 +111,10 @@ static ExitStatus run(const Options *options)
     g_unix_signal_add(SIGINT, on_stop, &daemon);
     g_unix_signal_add(SIGHUP, on_hang_up, &daemon);
     if (daemon_start(&daemon, (const char *const *)options->driver_dirs, &error)) {
-        while (!daemon.finished)
+        while (!daemon.finished) {
             g_main_context_iteration(NULL, true);
+            notify_update(&daemon);
+        }
     } else {
         complain(error, "");
         daemon.status = EXIT_FAILED;
@@ -137,6 +140,10 @@ int main(int argc, char **argv)
         return puts("berthd " PACKAGE_VERSION) < 0 ? EXIT_FAILED : EXIT_DONE;
     if (!prepare_process()) {
         perror("berthd: cannot set the process up");
+        return EXIT_FAILED;
+    }
+    if (!notify_start(&error)) {
+        complain(error, "");
         return EXIT_FAILED;
     }
     return (int)run(&options);

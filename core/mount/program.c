@@ -50,8 +50,9 @@ static char **environment_for(const Program *program, const char *path)
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_autofree char *setting = g_strconcat("PATH=", path, NULL);
 
+    /* Only the daemon speaks to its service manager. */
     if (program->whole_environment)
-        return g_get_environ();
+        return g_environ_unsetenv(g_get_environ(), "NOTIFY_SOCKET");
     if (program->environment != NULL)
         g_strv_builder_addv(builder, (const char **)program->environment);
     g_strv_builder_add_many(builder, setting, "LC_ALL=C", NULL);

@@ -1,0 +1,129 @@
+# SPDX-License-Identifier: MIT
+
+# Fedora's place for units, for a builder that lacks systemd's macros.
+%{!?_unitdir:%global _unitdir %{_prefix}/lib/systemd/system}
+%global driverdir %{_libdir}/berth/drivers
+%global __provides_exclude_from ^%{driverdir}/
+
+Name:           berth
+Version:        0.1.0
+Release:        1%{?dist}
+Summary:        Volume manager that keeps storage mounted as declared
+License:        MIT
+Source0:        berth-%{version}.tar.gz
+
+BuildRequires:  gcc gcc-c++ make nng-devel scdoc systemd-rpm-macros
+BuildRequires:  pkgconfig(blkid) pkgconfig(cmocka) pkgconfig(glib-2.0) pkgconfig(jansson)
+BuildRequires:  pkgconfig(libconfig) pkgconfig(libcurl) pkgconfig(libmicrohttpd)
+BuildRequires:  pkgconfig(libsystemd) pkgconfig(mount) pkgconfig(sqlite3)
+# berthd opens the three libraries when it needs them, so rpmbuild does not see them.
+Requires:       e2fsprogs libcurl%{?_isa} libmicrohttpd%{?_isa} systemd-libs%{?_isa}
+Suggests:       btrfs-progs xfsprogs
+Provides:       berth-driver-abi-1
+
+%description
+Berth attaches, formats, mounts, grows and reclaims the volumes that its
+configuration declares, for services and containers, and keeps them so through
+crashes and reboots. This package has the daemon, berthctl, and the drivers for
+folders, image files and local disks.
+
+%package nfs
+Summary:        NFS driver for the Berth volume manager
+Requires:       berth-driver-abi-1 berth%{?_isa} >= %{version}-%{release} nfs-utils
+
+%description nfs
+Lets Berth mount NFS exports as volumes, and make a folder on an export for
+each claim.
+
+%package iscsi
+Summary:        iSCSI driver for the Berth volume manager
+Requires:       berth-driver-abi-1 berth%{?_isa} >= %{version}-%{release} iscsi-initiator-utils
+Suggests:       device-mapper-multipath
+
+%description iscsi
+Lets Berth log in to iSCSI targets and use their disks as volumes, with CHAP
+and over several paths.
+
+%package devel
+Summary:        Header and examples for writing Berth storage drivers
+Recommends:     berth
+
+%description devel
+A driver is one shared object that teaches the Berth volume manager a type of
+storage. This package has its header and three examples.
+
+%prep
+%autosetup
+
+%build
+%configure --with-curl --with-microhttpd --with-systemd --with-systemdunitdir=%{_unitdir} \
+    --docdir=%{_docdir}/berth
+%make_build
+
+%install
+%make_install
+install -D -m 644 conf/berth.conf %{buildroot}%{_sysconfdir}/berth/berth.conf
+install -d %{buildroot}%{_sysconfdir}/berth/conf.d
+
+%check
+%make_build check
+
+# The other two units are never restarted or stopped: services and the shutdown depend on them.
+%post
+%{?systemd_post:%systemd_post berthd.service}
+
+%preun
+%{?systemd_preun:%systemd_preun berthd.service}
+
+%postun
+%{?systemd_postun_with_restart:%systemd_postun_with_restart berthd.service}
+
+# A package has changed the folder of drivers. A restart unmounts nothing.
+%transfiletriggerin -- %{driverdir}
+systemctl try-restart berthd.service || :
+
+%transfiletriggerpostun -- %{driverdir}
+systemctl try-restart berthd.service || :
+
+%files
+%license LICENSE
+%dir %{_docdir}/berth
+%doc %{_docdir}/berth/*.conf
+%doc %{_docdir}/berth/*.md
+%dir %{_sysconfdir}/berth
+%dir %{_sysconfdir}/berth/conf.d
+%config(noreplace) %{_sysconfdir}/berth/berth.conf
+%{_bindir}/*
+%{_sbindir}/*
+%{_unitdir}/*
+%dir %{_libdir}/berth
+%dir %{driverdir}
+%{driverdir}/block.so
+%{driverdir}/host-path.so
+%{driverdir}/loop-block.so
+%{_datadir}/bash-completion/completions/*
+%{_datadir}/zsh/site-functions/*
+%{_mandir}/man[158]/*
+%{_mandir}/man7/berth-block.7*
+%{_mandir}/man7/berth-host-path.7*
+%{_mandir}/man7/berth-loop-block.7*
+
+%files nfs
+%{driverdir}/nfs.so
+%{_mandir}/man7/berth-nfs.7*
+
+%files iscsi
+%{driverdir}/iscsi.so
+%{_mandir}/man7/berth-iscsi.7*
+
+%files devel
+%license LICENSE
+%dir %{_docdir}/berth
+%doc %{_docdir}/berth/examples
+%{_includedir}/berth
+%{_libdir}/pkgconfig/berth-driver.pc
+%{_mandir}/man7/berth-driver.7*
+
+%changelog
+* Fri Dec 25 2026 Berth maintainers <maintainers@users.noreply.berth.example> - 0.1.0-1
+- First release.

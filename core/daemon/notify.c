@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/notify.h"
+
+#ifdef HAVE_SYSTEMD
+
+#include "daemon/library.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <systemd/sd-daemon.h>
+
+#define FUNCTIONS(X) X(sd_notify) X(sd_watchdog_enabled)
+LIBRARY(systemd, FUNCTIONS);
+
+typedef enum Report {
+    REPORT_STARTING,
+    REPORT_READY,
+    REPORT_REFUSED,
+    REPORT_RELOADING,
+    REPORT_STOPPING,
+} Report;
+
+static const char *const messages[] = {
+    [REPORT_STARTING] = "STATUS=Starting",
+    [REPORT_READY] = "READY=1\nSTATUS=Running",
+    [REPORT_REFUSED] =
+        "READY=1\nSTATUS=Running on the last accepted configuration; see berthctl status",
+    [REPORT_RELOADING] = "RELOADING=1\nSTATUS=Reading the configuration",
+    [REPORT_STOPPING] = "STOPPING=1\nSTATUS=Stopping; the mounts stay",
+};
+
+static bool supervised;
+static Report reported;
+
+static void send_message(const char *message)
+{
+    int result = systemd.sd_notify(false, message);
+
+    if (result < 0)
+        (void)fprintf(stderr, "berthd: cannot notify the service manager: %s\n",
+                      g_strerror(-result));
+}
+
+/* It runs on the main loop, so a loop that is stuck falls silent. */
+static gboolean feed_watchdog(gpointer data G_GNUC_UNUSED)
+{
+    send_message("WATCHDOG=1");
+    return G_SOURCE_CONTINUE;
+}
+
+bool notify_start(GError **error)
+{
+    uint64_t limit_us = 0;
+
+    if (g_getenv("NOTIFY_SOCKET") == NULL)
+        return true;
+    if (!LIBRARY_LOAD(systemd, "libsystemd.so.0", error))
+        return false;
+
+    int watched = systemd.sd_watchdog_enabled(true, &limit_us);
+    if (watched < 0)
+        return error_set_errno(error, -watched, "cannot use WATCHDOG_USEC and WATCHDOG_PID");
+    if (watched > 0)
+        g_timeout_add_full(G_PRIORITY_HIGH, (guint)CLAMP(limit_us / 3000, 1, G_MAXINT),
+                           feed_watchdog, NULL, NULL);
+    supervised = true;
+    return true;
+}
+
+static Report report_of(const Daemon *daemon)
+{
+    const GList *reload = daemon->reloads.head;
+
+    if (daemon->stopping)
+        return REPORT_STOPPING;
+    if (!daemon->loaded)
+        return REPORT_STARTING;
+    if (reload != NULL && !get_flag(((const Request *)reload->data)->fields, "dry_run"))
+        return REPORT_RELOADING;
+    return daemon->config_errors != NULL ? REPORT_REFUSED : REPORT_READY;
+}
+
+void notify_update(const Daemon *daemon)
+{
+    if (!supervised || report_of(daemon) == reported)
+        return;
+    reported = report_of(daemon);
+
+    /* systemd tells one reload from the next by its time. */
+    g_autofree char *message =
+        g_strdup_printf("%s\nMONOTONIC_USEC=%" PRId64, messages[reported], g_get_monotonic_time());
+    send_message(message);
+}
+
+#else
+
+bool notify_start(GError **error G_GNUC_UNUSED)
+{
+    return true;
+}
+
+void notify_update(const Daemon *daemon G_GNUC_UNUSED)
+{
+}
+
+#endif
