@@ -6,7 +6,7 @@
 static const char source[] =
     "/*\n"
     " * @NAME@: a storage driver for Berth. As it stands, each volume is a tmpfs; put your own\n"
-    " * storage into set_up and tear_down. The manual is berth-driver(3).\n"
+    " * storage into set_up and tear_down. Start at berth-driver(7).\n"
     " *\n"
     " * Any call may be repeated, killed half-way, or undone by another process. So keep nothing\n"
     " * in memory that undoing needs, and answer BERTH_DONE when the work is already done.\n"
