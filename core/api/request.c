@@ -13,9 +13,10 @@ typedef struct FieldRule {
 } FieldRule;
 
 static const FieldRule rules[] = {
-    {" command text file kind name workload mount volume stream ", JSON_STRING, "a string"},
+    {" command text file kind name workload mount volume stream at sub_path ", JSON_STRING,
+     "a string"},
     {" version wait_ms since ", JSON_INTEGER, "a whole number"},
-    {" dry_run gone usage undo cluster ", JSON_TRUE, "true or false"},
+    {" dry_run read_only gone usage undo cluster ", JSON_TRUE, "true or false"},
     {" names workloads ", JSON_ARRAY, "a list of strings"},
     {" objects scope ", JSON_OBJECT, "an object"},
 };
@@ -147,5 +148,7 @@ void request_fail(Request *request, const char *code, const char *format, ...)
 
 bool request_is_awaited(const Request *request)
 {
+    if (request->asker != NULL && request->asker->has_left != NULL)
+        return !request->asker->has_left(request->asker);
     return request->envelope == NULL || envelope_is_open(request->envelope);
 }

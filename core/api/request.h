@@ -11,6 +11,7 @@ typedef struct Asker Asker;
 struct Asker {
     /* Called once, perhaps at once. `reply` is borrowed, and NULL if the daemon is closing. */
     void (*answered)(Asker *asker, const json_t *reply);
+    bool (*has_left)(const Asker *asker); /* whoever it asks for; may be NULL */
 };
 
 typedef struct Request {

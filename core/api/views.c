@@ -12,7 +12,7 @@
 static const char *const mount_states[] = {"unmounted", "uncertain", "mounted"};
 static const char *const attach_states[] = {"detached", "uncertain", "attached"};
 static const char *const stage_states[] = {"unstaged", "uncertain", "staged"};
-static const char *const claim_phases[] = {"pending", "bound", "lost", "orphaned"};
+const char *const claim_phases[] = {"pending", "bound", "lost", "orphaned"};
 static const char *const volume_phases[] = {"available", "bound", "released", "failed"};
 
 bool volume_is_listed(const Volume *volume)
@@ -119,6 +119,10 @@ json_t *view_workload(const World *world, const Workload *workload)
              : workload_is_ready(workload) ? "ready"
                                            : "pending");
     put_json(view, "groups", groups);
+    put_json(view, "holds",
+             workload->spec != NULL && workload->spec->origin == ORIGIN_HOLDER
+                 ? json_integer(workload->spec->holds)
+                 : NULL);
     put_json(view, "mounts", mounts);
     return view;
 }

@@ -4,6 +4,8 @@
 
 #include "plan/state.h"
 
+extern const char *const claim_phases[];
+
 /* A volume that is declared, or is still on its way down. */
 bool volume_is_listed(const Volume *volume);
 

@@ -59,6 +59,13 @@ const Command all_commands[] = {
         .examples = "events\nevents --follow --since 120 --json",
     },
     {
+        .name = "metrics",
+        .run = run_metrics,
+        .options = OPTION_TIMEOUT,
+        .summary = "Print the metrics, in Prometheus's text format",
+        .examples = "metrics",
+    },
+    {
         .name = "check",
         .run = run_check,
         .options = OPTION_FILE | OPTION_CONFIG | OPTION_DRIVER_DIR,

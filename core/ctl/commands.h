@@ -39,6 +39,7 @@ ExitStatus run_status(const Invocation *invocation);
 ExitStatus run_get(const Invocation *invocation);
 ExitStatus run_describe(const Invocation *invocation);
 ExitStatus run_events(const Invocation *invocation);
+ExitStatus run_metrics(const Invocation *invocation);
 ExitStatus run_recover(const Invocation *invocation);
 ExitStatus run_driver(const Invocation *invocation);
 ExitStatus run_help(const Invocation *invocation);

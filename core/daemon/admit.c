@@ -4,6 +4,7 @@
 #include "config/files.h"
 #include "daemon/drivers.h"
 #include "daemon/engine.h"
+#include "daemon/services.h"
 #include "daemon/waiters.h"
 #include "model/each.h"
 #include "model/text.h"
@@ -196,8 +197,10 @@ static void adopt(Admission *admission, const Change *change)
         add_goals(admission, change, false);
     desire_adopt(daemon->world, change);
     warn_of_leftovers(admission, change);
-    if (admission->intent == INTENT_RELOAD)
+    if (admission->intent == INTENT_RELOAD) {
         replace_json(&daemon->config_errors, NULL);
+        services_configure(daemon, admission->request);
+    }
     if (!waits) {
         request_succeed(admission->request);
         return;

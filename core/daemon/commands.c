@@ -4,6 +4,7 @@
 #include "daemon/admit.h"
 #include "daemon/drivers.h"
 #include "daemon/engine.h"
+#include "daemon/holders.h"
 #include "daemon/queries.h"
 #include "daemon/recover.h"
 #include "daemon/waiters.h"
@@ -230,6 +231,17 @@ static void command_drain(Daemon *daemon, Request *request)
     waiters_add(daemon, request, goals, wait_ms(request), false);
 }
 
+/* `umount PATH; berthctl delete claim NAME` must not find the claim still held. */
+static void command_delete(Daemon *daemon, Request *request)
+{
+    holders_catch_up(daemon, request, admit_delete);
+}
+
+static void command_reload(Daemon *daemon, Request *request)
+{
+    holders_catch_up(daemon, request, admit_reload);
+}
+
 typedef struct Command {
     const char *name;
     void (*run)(Daemon *daemon, Request *request);
@@ -238,8 +250,8 @@ typedef struct Command {
 
 static const Command commands[] = {
     {"apply", admit_apply, {NULL}},
-    {"reload", admit_reload, {NULL}},
-    {"delete", admit_delete, {NULL}},
+    {"reload", command_reload, {NULL}},
+    {"delete", command_delete, {NULL}},
     {"release", admit_release, {"volume"}},
     {"wait", command_wait, {NULL}},
     {"retry", command_retry, {NULL}},
@@ -254,6 +266,8 @@ static const Command commands[] = {
     {"describe", query_describe, {"kind", "name"}},
     {"path", query_path, {"workload", "mount"}},
     {"events", query_events, {NULL}},
+    {"metrics", query_metrics, {NULL}},
+    {"mount", holders_mount, {"name", "at"}},
 };
 
 static void run_command(Daemon *daemon, const Command *command, Request *request)
@@ -294,7 +308,7 @@ static void on_hang_up(WireHandler *handler)
 {
     Daemon *daemon = CONTAINER_OF(handler, Daemon, handler);
 
-    if (daemon->waiters.length > 0)
+    if (daemon->waiters.length > 0 || daemon->attempts.length > 0)
         engine_wake(daemon);
 }
 

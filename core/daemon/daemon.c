@@ -3,12 +3,15 @@
 #include "daemon/daemon.h"
 
 #include "daemon/admit.h"
+#include "daemon/attempts.h"
 #include "daemon/commands.h"
 #include "daemon/drivers.h"
 #include "daemon/engine.h"
 #include "daemon/folders.h"
+#include "daemon/holders.h"
 #include "daemon/monitor.h"
 #include "daemon/recover.h"
+#include "daemon/services.h"
 #include "daemon/status.h"
 #include "daemon/waiters.h"
 #include "model/text.h"
@@ -123,6 +126,9 @@ void daemon_loaded(Daemon *daemon)
     }
     daemon->loaded = true;
     commands_serve(daemon);
+    holders_drop_uncounted(daemon);
+    if (daemon->config_errors != NULL)
+        services_configure(daemon, NULL); /* as last accepted */
     wire_serve(daemon->subscribers, NULL);
 }
 
@@ -160,6 +166,8 @@ bool daemon_close(Daemon *daemon)
 {
     event_log_flush(daemon->events, daemon->subscribers);
     waiters_drop_all(daemon);
+    attempts_drop_all(daemon);
+    services_stop(daemon);
     g_clear_pointer(&daemon->control, wire_close);
     g_clear_pointer(&daemon->subscribers, wire_close);
     g_clear_pointer(&daemon->journal, journal_close);

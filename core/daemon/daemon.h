@@ -26,6 +26,8 @@ typedef struct Daemon {
     Listener *control, *subscribers;
     WireHandler handler;
     struct Monitor *monitor;
+    struct Service *services;
+    struct Timings *timings;
 
     /* engine.c */
     Timer pump;
@@ -39,7 +41,7 @@ typedef struct Daemon {
     json_t *config_errors;
     bool loaded; /* every source of desired state has been read */
 
-    GQueue waiters;
+    GQueue waiters, attempts;
     bool stopping, finished;
     Timer patience; /* with the steps that are still running, when stopping */
     ExitStatus status;

@@ -136,6 +136,7 @@ static json_t *view_driver(const char *name, const char *version, const char *fi
     put_flag(view, "isolated", state->on);
     put_json(view, "pid", state->pid != 0 ? json_integer(state->pid) : NULL);
     put_text(view, "error", error);
+    put_number(view, "restarts", state->restarts);
     put_text(view, "note",
              state->forced ? "it crashed berthd, so it runs isolated; after `berthctl driver "
                              "restart`, the next start trusts it again"

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/engine.h"
 
+#include "daemon/attempts.h"
 #include "daemon/recover.h"
 #include "daemon/waiters.h"
 #include "exec/job.h"
+#include "metrics/timings.h"
 #include "model/each.h"
 #include "model/units.h"
 #include "plan/condition.h"
@@ -18,6 +20,7 @@ typedef struct Run {
     Job job;
     Daemon *daemon;
     uint64_t limit_ms;
+    int64_t took;
     atomic_bool begun;
     bool overdue;
     Timer timer;
@@ -70,6 +73,7 @@ static void run_work(Task *task)
     run->job.watch.deadline = run->job.watch.started + (int64_t)run->limit_ms * 1000;
     run->begun = true;
     job_run(&run->job);
+    run->took = g_get_monotonic_time() - run->job.watch.started;
 }
 
 static void run_finish(Task *task)
@@ -81,6 +85,7 @@ static void run_finish(Task *task)
     daemon->overdue -= run->overdue ? 1 : 0;
     daemon->verifying -= run->job.step->kind == STEP_VERIFY && !run->overdue ? 1 : 0;
     g_hash_table_remove(daemon->runs, run->job.step->volume);
+    timings_record(daemon->timings, run->job.step, run->took);
     ledger_finish(daemon->world, run->job.step, g_get_monotonic_time());
     spec_unref(run->job.config);
     g_free(run);
@@ -217,8 +222,10 @@ static void take_turn(Timer *timer)
     FOR_EACH(Step, step, steps)
         launch(daemon, step, unsaved);
     tell_events(daemon);
-    if (!daemon->stopping)
+    if (!daemon->stopping) {
+        attempts_check(daemon);
         waiters_check(daemon);
+    }
     if (daemon->pump.place == NULL)
         daemon_rested(daemon);
 }
@@ -246,6 +253,7 @@ json_t *engine_progress(const Daemon *daemon, const Volume *volume)
 void engine_init(Daemon *daemon)
 {
     daemon->pump.fire = take_turn;
+    daemon->timings = timings_new();
     daemon->runs = g_hash_table_new(NULL, NULL);
     daemon->alarms = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, alarm_free);
 }
@@ -254,5 +262,6 @@ void engine_clear(Daemon *daemon)
 {
     g_hash_table_unref(daemon->runs);
     g_hash_table_unref(daemon->alarms);
+    timings_free(daemon->timings);
     g_free(daemon->journal_error);
 }

@@ -6,6 +6,7 @@
 #include "daemon/engine.h"
 #include "daemon/status.h"
 #include "daemon/waiters.h"
+#include "metrics/report.h"
 #include "model/each.h"
 #include "model/text.h"
 #include "plan/condition.h"
@@ -220,6 +221,14 @@ static void answer_status(Daemon *daemon, Request *request)
 void query_status(Daemon *daemon, Request *request)
 {
     waiters_add_question(daemon, request, verified(), VERIFY_WAIT_MS, answer_status);
+}
+
+void query_metrics(Daemon *daemon, Request *request)
+{
+    GPtrArray *goals = verified();
+
+    ask_usage(daemon->world, NULL, false, goals);
+    waiters_add_question(daemon, request, goals, MEASURE_WAIT_MS, metrics_answer);
 }
 
 static void answer_with_slot(const World *world, Request *request, const Slot *slot)

@@ -9,3 +9,4 @@ void query_get(Daemon *daemon, Request *request);
 void query_describe(Daemon *daemon, Request *request);
 void query_path(Daemon *daemon, Request *request);
 void query_events(Daemon *daemon, Request *request);
+void query_metrics(Daemon *daemon, Request *request);

@@ -5,6 +5,7 @@
 #include "daemon/drivers.h"
 #include "daemon/goals.h"
 #include "daemon/recover.h"
+#include "daemon/services.h"
 #include "model/each.h"
 #include "model/text.h"
 #include "model/units.h"
@@ -138,6 +139,9 @@ static void survey_node(Survey *survey)
 {
     const Daemon *daemon = survey->daemon;
     g_autoptr(json_t) drivers = drivers_view(daemon);
+    g_autoptr(json_t) services = services_failures(daemon);
+    const char *service = NULL;
+    json_t *why = NULL;
     unsigned ready = 0;
 
     for (size_t i = 0; i < json_array_size(daemon->config_errors); i++)
@@ -145,6 +149,8 @@ static void survey_node(Survey *survey)
             g_strconcat("refused, so the last good one is in force: ",
                         json_string_value(json_array_get(daemon->config_errors, i)), NULL));
     add(survey->problems, "journal", NULL, g_strdup(daemon->journal_error));
+    json_object_foreach(services, service, why)
+        add(survey->problems, "service", service, g_strdup(json_string_value(why)));
     add(survey->problems, "journal", NULL, recover_notice(daemon));
     for (size_t i = 0; i < json_array_size(drivers); i++) {
         const json_t *driver = json_array_get(drivers, i);

@@ -160,6 +160,12 @@ void service_read(Draft *draft, const char *group, Problems *problems)
     draft->spec = spec_new(KIND_SERVICE, group);
     draft->spec->place = document_locate(draft->document, draft->node, NULL);
     draft->spec->params = json_object();
+#ifndef HAVE_MICROHTTPD
+    if (strcmp(group, SERVICE_DOCKER) == 0 || strcmp(group, SERVICE_METRICS) == 0)
+        draft_report(
+            draft, problems, SEVERITY_ERROR, NULL, NULL,
+            "this Berth was built without libmicrohttpd; remove the group, or build with it");
+#endif
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
         if (strcmp(keys[i].group, group) == 0) {
             names[count++] = keys[i].name;

@@ -43,6 +43,7 @@ struct Isolation {
     GPtrArray *calls;
     bool watching;   /* the supervisor syncs now and then, and needs no waking */
     unsigned deaths; /* of its processes */
+    unsigned restarts;
     char *error, *verdict;
 
     GHashTable *up;  /* the volumes that are staged */
@@ -291,6 +292,7 @@ static void announce_ready(Isolation *isolation)
     g_mutex_lock(&isolation->lock);
     bool again = isolation->error != NULL;
     isolation->ready = true;
+    isolation->restarts += isolation->deaths > 0 ? 1 : 0;
     g_clear_pointer(&isolation->error, g_free);
     g_cond_broadcast(&isolation->changed);
     g_mutex_unlock(&isolation->lock);
@@ -445,7 +447,7 @@ IsolationState isolation_state(Isolation *isolation)
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&isolation->lock);
 
     return (IsolationState){isolation->on, isolation->forced, isolation->ready ? isolation->pid : 0,
-                            isolation->on ? g_strdup(isolation->error) : NULL};
+                            isolation->on ? g_strdup(isolation->error) : NULL, isolation->restarts};
 }
 
 /* With the lock held. */

@@ -14,6 +14,7 @@ typedef struct IsolationState {
     bool forced; /* because it crashed the daemon */
     int pid;     /* 0 while there is no process that answers */
     char *error; /* why not, for g_free; NULL if all is well, or it is only starting */
+    unsigned restarts;
 } IsolationState;
 
 /* No process runs until it is switched on. A `forced` one is on, and stays on. */

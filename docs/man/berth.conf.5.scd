@@ -270,6 +270,27 @@ one that:
 A path beneath another mount's *at* (a nested *at*, a pool, a source) waits for that
 mount, and is let go before it.
 
+# DOCKER
+
+```
+docker = { socket = "/run/docker/plugins/berth.sock"; };
+```
+
+*socket* (required)
+	Where to serve Docker and Podman as a volume plugin. Only root may connect.
+
+# METRICS
+
+```
+metrics = { listen = "127.0.0.1:9469"; };
+```
+
+*listen* (required)
+	A numeric address and a port, at which anyone may read _/metrics_ over HTTP.
+
+Both groups follow a reload. If berthd cannot listen, it warns, says so in
+*berthctl status*, and tries again at the next reload.
+
 # WHAT A CHANGE DOES
 
 - A mount whose source, *at*, *read_only* or *sub_path* changes is mounted anew.

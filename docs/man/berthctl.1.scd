@@ -42,6 +42,9 @@ _KIND_ is *volumes*, *claims*, *classes*, *workloads*, *drivers*, *attachments* 
 	each once and in order, and goes on across restarts. It warns if it has fallen
 	so far behind that the daemon no longer has some.
 
+*metrics*
+	The metrics, in Prometheus's text format; with *--json*, as the member _text_.
+
 *help* [_COMMAND_]
 	Explains a command, with examples.
 

@@ -1,0 +1,375 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/holders.h"
+
+#include "api/views.h"
+#include "daemon/admit.h"
+#include "daemon/attempts.h"
+#include "daemon/engine.h"
+#include "daemon/monitor.h"
+#include "model/each.h"
+#include "model/text.h"
+#include "plan/condition.h"
+#include "plan/desire.h"
+#include "plan/explain.h"
+
+#include <string.h>
+
+enum { CATCH_UP_MS = 1000 };
+
+typedef struct Take {
+    Attempt attempt;
+    Spec *holder;  /* with a count of 0 */
+    uint64_t mark; /* of the mount table */
+    bool joined;   /* the holder has been seen in the catalog */
+} Take;
+
+const Spec *holder_source(const Catalog *catalog, const char *name)
+{
+    const Spec *claim = catalog_find(catalog, KIND_CLAIM, name);
+
+    if (claim == NULL)
+        return catalog_find(catalog, KIND_VOLUME, name);
+    return claim->origin != ORIGIN_ORPHANED ? claim : NULL;
+}
+
+Spec *holder_new(const char *name, Owner owner, const Spec *source)
+{
+    Spec *holder = spec_new(KIND_WORKLOAD, name);
+    MountSpec *mount = spec_add_mount(holder);
+
+    holder->owner = owner;
+    holder->origin = ORIGIN_HOLDER;
+    mount->name = g_strdup(HOLDER_MOUNT);
+    *(source->kind == KIND_CLAIM ? &mount->claim : &mount->volume) = g_strdup(source->name);
+    return holder;
+}
+
+static MountSpec *mount_of(const Spec *holder)
+{
+    return holder->mounts->pdata[0];
+}
+
+static Spec *with_count(const Spec *holder, uint32_t holds)
+{
+    Spec *copy = spec_copy(holder);
+
+    copy->holds = holds;
+    return copy;
+}
+
+/* The user has never heard of the workload that a refusal would name. */
+static bool put_holder(Daemon *daemon, const Spec *holder, GError **error)
+{
+    g_autoptr(Change) change = change_new(daemon->world->catalog);
+    g_autofree char *subject =
+        g_strdup_printf("workload \"%s\": mount \"" HOLDER_MOUNT "\": ", holder->name);
+    g_autoptr(GError) refusal = NULL;
+
+    change_put(change, holder);
+    if (attempt_change(daemon, change, &refusal))
+        return true;
+
+    g_autoptr(GString) message = g_string_new(refusal->message);
+    g_string_replace(message, subject, "", 0);
+    return error_set(error, REASON_OTHER, "%s", message->str);
+}
+
+static const Spec *find_holder(const Take *take)
+{
+    return catalog_find(take->attempt.daemon->world->catalog, KIND_WORKLOAD, take->holder->name);
+}
+
+static Slot *find_slot(const Take *take)
+{
+    const Workload *workload = world_find_workload(take->attempt.daemon->world, take->holder->name);
+
+    if (workload == NULL)
+        return NULL;
+    FOR_EACH_LINK(Slot, slot, &workload->slots) {
+        if (slot->want != NULL)
+            return slot;
+    }
+    return NULL;
+}
+
+/* Whether what is known of the volume may be about to change. */
+static bool is_in_doubt(const Volume *volume)
+{
+    return volume->queued.data != NULL || volume->doubt != DOUBT_NONE ||
+           (volume->running != NULL && volume->running->kind == STEP_VERIFY);
+}
+
+/* Another take of the same holder, if there is one, puts it back. */
+static void withdraw(const Take *take)
+{
+    const Spec *present = find_holder(take);
+
+    if (take->joined && present != NULL && present->holds == 0) {
+        desire_end_holders(take->attempt.daemon->world, take->holder->name);
+        engine_wake(take->attempt.daemon);
+    }
+}
+
+/* Takes over `cause`. */
+static bool give_up(const Take *take, const char *code, char *cause)
+{
+    withdraw(take);
+    request_fail(take->attempt.request, code, "%s", cause);
+    g_free(cause);
+    return true;
+}
+
+static bool confirm(const Take *take, const Spec *present, const Slot *slot)
+{
+    bool counts = present->holds == 0 || mount_of(present)->at == NULL;
+    g_autoptr(Spec) counted = with_count(present, present->holds + 1);
+    g_autoptr(json_t) result = json_object();
+    g_autoptr(GError) error = NULL;
+
+    put_text(result, "workload", present->name);
+    put_text(result, "path", slot->have->target);
+    put_flag(result, "changed", counts);
+    if (counts && !put_holder(take->attempt.daemon, counted, &error))
+        return give_up(take, "failed", g_strdup(error->message));
+    request_set(take->attempt.request, "result", g_steal_pointer(&result));
+    request_succeed(take->attempt.request);
+    return true;
+}
+
+/* At boot a server may be a moment late, so a mount command keeps trying, as mount.nfs does. */
+static bool has_failed(const Take *take, const Slot *slot)
+{
+    const Volume *volume = slot->volume;
+    bool patient = mount_of(take->holder)->at != NULL && volume_needs_network(volume);
+
+    return failure_is_fresh(&slot->failure) ||
+           (!patient && (failure_is_fresh(&volume->failures[TRACK_UP]) ||
+                         failure_is_fresh(&volume->failures[TRACK_LIFE])));
+}
+
+/* Whether the mount waits for something that only an admin can give. */
+static bool is_stuck(const Slot *slot)
+{
+    const Volume *volume = slot->volume;
+    const Slot *rival = slot_rival(slot);
+
+    return volume->spec == NULL || volume->spec->served_by == NULL || volume->drained ||
+           (rival != NULL && rival->want != NULL) ||
+           (volume_is_outdated(volume) && volume_is_staged(volume) && volume->held > 0 &&
+            !volume_is_descending(volume) && !volume_can_publish(volume));
+}
+
+static char *explain_delay(const World *world, const Slot *slot)
+{
+    g_autofree char *cause = slot != NULL ? explain_slot(world, slot) : NULL;
+
+    if (cause != NULL)
+        return g_strdup_printf("timed out: %s", cause);
+    if (slot != NULL && slot->volume->running != NULL)
+        return g_strdup_printf("timed out: %s is still under way",
+                               step_names[slot->volume->running->kind]);
+    return g_strdup("timed out: it is waiting its turn");
+}
+
+static char *explain_conflict(const Spec *present)
+{
+    const MountSpec *mount = mount_of(present);
+
+    return g_strdup_printf("\"%s\" is mounted there already, %s%s%s; unmount it first",
+                           mount_source(mount), mount->read_only ? "read-only" : "read-write",
+                           mount->sub_path != NULL ? ", from " : "",
+                           mount->sub_path != NULL ? mount->sub_path : "");
+}
+
+static bool is_same_mount(const Take *take, const Spec *present)
+{
+    const MountSpec *ours = mount_of(take->holder);
+    const MountSpec *theirs = mount_of(present);
+
+    return strcmp(mount_source(ours), mount_source(theirs)) == 0 &&
+           ours->read_only == theirs->read_only && g_strcmp0(ours->sub_path, theirs->sub_path) == 0;
+}
+
+/* Sees to it that the holder is in the catalog, and that its volume is tried without delay. */
+static bool join(Take *take, const Spec *present)
+{
+    Daemon *daemon = take->attempt.daemon;
+    g_autoptr(GError) error = NULL;
+
+    if (present != NULL && !is_same_mount(take, present))
+        return give_up(take, "refused", explain_conflict(present));
+    if (present == NULL && !put_holder(daemon, take->holder, &error))
+        return give_up(take, "refused", g_strdup(error->message));
+    take->joined = true;
+    volume_retry(daemon->world, find_slot(take)->volume);
+    engine_wake(daemon);
+    return false;
+}
+
+static bool advance(Attempt *attempt)
+{
+    Take *take = CONTAINER_OF(attempt, Take, attempt);
+    const World *world = attempt->daemon->world;
+    const Spec *present = find_holder(take);
+    const Slot *slot = find_slot(take);
+    bool current = monitor_has_seen(attempt->daemon->monitor, take->mark) &&
+                   (slot == NULL || !is_in_doubt(slot->volume));
+
+    take->joined = take->joined && present != NULL && is_same_mount(take, present);
+    if (!request_is_awaited(attempt->request)) {
+        withdraw(take);
+        request_free(attempt->request);
+        return true;
+    }
+    if (current && take->joined && slot != NULL) {
+        if (workload_is_ready(slot->workload))
+            return confirm(take, present, slot);
+
+        char *cause = has_failed(take, slot) || is_stuck(slot) ? explain_slot(world, slot) : NULL;
+        if (cause != NULL)
+            return give_up(take, "failed", cause);
+    }
+    if (attempt->expired)
+        return give_up(take, "timeout", explain_delay(world, slot));
+    return current && !take->joined && join(take, present);
+}
+
+static void take_free(Attempt *attempt)
+{
+    Take *take = CONTAINER_OF(attempt, Take, attempt);
+
+    spec_unref(take->holder);
+    g_free(take);
+}
+
+void holders_take(Daemon *daemon, Request *request, const Spec *holder, uint64_t wait_ms)
+{
+    Take *take = g_new(Take, 1);
+
+    *take = (Take){
+        .attempt = {.advance = advance, .free = take_free},
+        .holder = spec_ref(holder),
+        .mark = monitor_hurry(daemon->monitor),
+    };
+    attempts_add(daemon, &take->attempt, request, wait_ms);
+}
+
+void holders_release(Daemon *daemon, Request *request, const char *name)
+{
+    const Spec *present = catalog_find(daemon->world->catalog, KIND_WORKLOAD, name);
+    g_autoptr(Change) change = change_new(daemon->world->catalog);
+
+    if (present != NULL && present->holds > 1) {
+        g_autoptr(Spec) fewer = with_count(present, present->holds - 1);
+
+        change_put(change, fewer);
+    } else if (present != NULL && present->holds == 1) {
+        change_remove(change, KIND_WORKLOAD, name);
+    }
+    admit_change(daemon, request, change);
+}
+
+void holders_drop_uncounted(Daemon *daemon)
+{
+    g_autoptr(GPtrArray) uncounted = spec_array_new();
+
+    FOR_EACH_VALUE(const Spec, workload, catalog_all(daemon->world->catalog, KIND_WORKLOAD)) {
+        if (workload->origin == ORIGIN_HOLDER && workload->holds == 0)
+            g_ptr_array_add(uncounted, spec_ref(workload));
+    }
+    FOR_EACH(const Spec, holder, uncounted)
+        desire_end_holders(daemon->world, holder->name);
+}
+
+static bool has_mount_holders(const Catalog *catalog)
+{
+    FOR_EACH_VALUE(const Spec, workload, catalog_all(catalog, KIND_WORKLOAD)) {
+        if (workload->origin == ORIGIN_HOLDER && mount_of(workload)->at != NULL)
+            return true;
+    }
+    return false;
+}
+
+void holders_catch_up(Daemon *daemon, Request *request, Answer next)
+{
+    if (!has_mount_holders(daemon->world->catalog)) {
+        next(daemon, request);
+        return;
+    }
+
+    GPtrArray *goals = goals_new();
+    goals_add(goals, GOAL_VERIFIED, "");
+    waiters_add_question(daemon, request, goals, CATCH_UP_MS, next);
+}
+
+/* /srv/db is held by mount:srv:db. */
+static char *name_for_path(const char *path)
+{
+    g_autofree char *escaped = g_uri_escape_string(path, "/", false);
+
+    return g_strconcat("mount", g_strdelimit(escaped, "/", ':'), NULL);
+}
+
+static Spec *read_mount_request(const json_t *fields, const Spec *source, GError **error)
+{
+    const json_t *sub_path = json_object_get(fields, "sub_path");
+    g_autofree char *at = NULL;
+    g_autofree char *beneath = NULL;
+
+    if (!value_path(json_object_get(fields, "at"), &at, error)) {
+        g_prefix_error(error, "the mount point ");
+        return NULL;
+    }
+    if (json_is_string(sub_path) && !value_relative_path(sub_path, &beneath, error)) {
+        g_prefix_error(error, "sub_path ");
+        return NULL;
+    }
+
+    g_autofree char *name = name_for_path(at);
+    Spec *holder = holder_new(name, OWNER_API, source);
+    mount_of(holder)->at = g_steal_pointer(&at);
+    if (beneath != NULL && beneath[0] != '\0')
+        mount_of(holder)->sub_path = g_steal_pointer(&beneath);
+    mount_of(holder)->read_only = get_flag(fields, "read_only");
+    return holder;
+}
+
+static void refuse_name(const Catalog *catalog, Request *request, const char *name)
+{
+    Guess guess = {.typed = name};
+
+    if (catalog_find(catalog, KIND_CLAIM, name) != NULL) {
+        request_fail(request, "refused", "claim \"%s\" is orphaned; declare it again", name);
+        return;
+    }
+    for (Kind kind = KIND_VOLUME; kind <= KIND_CLAIM; kind++) {
+        FOR_EACH_VALUE(const Spec, spec, catalog_all(catalog, kind))
+            guess_consider(&guess, spec->name);
+    }
+
+    g_autofree char *hint = guess_hint(&guess);
+    request_fail(request, "not-found", "there is no volume or claim \"%s\"%s", name, hint);
+}
+
+void holders_mount(Daemon *daemon, Request *request)
+{
+    const json_t *fields = request->fields;
+    const Spec *source = holder_source(daemon->world->catalog, get_text(fields, "name"));
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) halt = NULL;
+    g_autoptr(Spec) holder = source != NULL ? read_mount_request(fields, source, &error) : NULL;
+
+    if (!attempts_are_possible(daemon, &halt))
+        request_fail(request, "refused", "%s", halt->message);
+    else if (source == NULL)
+        refuse_name(daemon->world->catalog, request, get_text(fields, "name"));
+    else if (holder == NULL)
+        request_fail(request, "invalid", "%s", error->message);
+    else if (get_flag(fields, "dry_run"))
+        request_succeed(request);
+    else
+        holders_take(daemon, request, holder,
+                     json_is_integer(json_object_get(fields, "wait_ms"))
+                         ? get_number(fields, "wait_ms")
+                         : DEFAULT_WAIT_MS);
+}

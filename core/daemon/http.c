@@ -1,0 +1,287 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libmicrohttpd is driven through its epoll descriptor. A connection is suspended from the end of
+ * its request to the reply; the library then ignores it, so a hang-up is watched for here.
+ */
+#include "daemon/http.h"
+
+#include "daemon/engine.h"
+#include "daemon/library.h"
+#include "mount/fd.h"
+
+#include <glib-unix.h>
+#include <microhttpd.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* clang-format off */
+#define FUNCTIONS(X) \
+    X(MHD_start_daemon) X(MHD_stop_daemon) X(MHD_run) X(MHD_get_timeout) X(MHD_get_daemon_info) \
+    X(MHD_get_connection_info) X(MHD_suspend_connection) X(MHD_resume_connection) \
+    X(MHD_create_response_from_buffer) X(MHD_add_response_header) X(MHD_queue_response) \
+    X(MHD_destroy_response)
+/* clang-format on */
+LIBRARY(library, FUNCTIONS);
+
+enum { BODY_LIMIT = 64 << 10 };
+
+struct HttpServer {
+    Daemon *daemon;
+    const HttpService *service;
+    struct MHD_Daemon *engine;
+    guint source;
+    Timer timer;
+    bool again;       /* something has happened that only another run attends to */
+    GQueue suspended; /* of Call */
+};
+
+/* Counted: the connection has a reference, and so has the service until it replies. */
+typedef struct Call {
+    Exchange exchange;
+    HttpServer *server; /* only while it is suspended */
+    struct MHD_Connection *connection;
+    GList link;
+    int fd;
+    guint watch;
+    bool too_large, served;
+    HttpStatus status;
+    struct MHD_Response *response;
+    Asker asker;
+    HttpAnswer answer;
+} Call;
+
+static void call_clear(gpointer data)
+{
+    Call *call = data;
+
+    g_free(call->exchange.method);
+    g_free(call->exchange.path);
+    g_string_free(call->exchange.body, true);
+    if (call->response != NULL)
+        library.MHD_destroy_response(call->response);
+}
+
+static void run_soon(HttpServer *server)
+{
+    server->again = true;
+    timer_set(server->daemon->timers, &server->timer, 0);
+}
+
+/* Without a response, the connection is then closed. */
+static void resume(Call *call)
+{
+    HttpServer *server = g_steal_pointer(&call->server);
+
+    if (server == NULL)
+        return;
+    g_queue_unlink(&server->suspended, &call->link);
+    g_clear_handle_id(&call->watch, g_source_remove);
+    library.MHD_resume_connection(call->connection);
+    run_soon(server);
+}
+
+void http_reply(Exchange *exchange, HttpStatus status, const char *type, const char *body)
+{
+    Call *call = CONTAINER_OF(exchange, Call, exchange);
+
+    call->status = status;
+    call->response =
+        library.MHD_create_response_from_buffer(strlen(body), (char *)body, MHD_RESPMEM_MUST_COPY);
+    if (call->response != NULL &&
+        library.MHD_add_response_header(call->response, "Content-Type", type) != MHD_YES)
+        library.MHD_destroy_response(g_steal_pointer(&call->response));
+    resume(call);
+    g_rc_box_release_full(call, call_clear);
+}
+
+static void hear_reply(Asker *asker, const json_t *reply)
+{
+    Call *call = CONTAINER_OF(asker, Call, asker);
+
+    call->answer(&call->exchange, reply);
+}
+
+/* The socket itself is asked, as the main loop may not have come to its news yet. */
+static bool has_left(const Asker *asker)
+{
+    const Call *call = CONTAINER_OF(asker, Call, asker);
+
+    return call->server == NULL || poll(&(struct pollfd){.fd = call->fd}, 1, 0) > 0;
+}
+
+Request *http_request(Exchange *exchange, json_t *fields, HttpAnswer answer)
+{
+    Call *call = CONTAINER_OF(exchange, Call, exchange);
+    Request *request = request_new(NULL, fields);
+
+    call->asker = (Asker){.answered = hear_reply, .has_left = has_left};
+    call->answer = answer;
+    request->asker = &call->asker;
+    return request;
+}
+
+static gboolean hear_hang_up(int fd, GIOCondition condition, gpointer data)
+{
+    Call *call = data;
+
+    (void)fd;
+    (void)condition;
+    call->watch = 0;
+    resume(call);
+    engine_wake(call->exchange.daemon);
+    return G_SOURCE_REMOVE;
+}
+
+static bool is_trusted(int fd)
+{
+    struct ucred peer;
+    int family = 0;
+    socklen_t size = sizeof family;
+
+    if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &size) < 0)
+        return false;
+    size = sizeof peer;
+    return family != AF_UNIX || (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+                                 (peer.uid == 0 || peer.uid == geteuid()));
+}
+
+static enum MHD_Result serve(HttpServer *server, Call *call)
+{
+    const union MHD_ConnectionInfo *info =
+        library.MHD_get_connection_info(call->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+
+    if (info == NULL)
+        return MHD_NO;
+    call->fd = info->connect_fd;
+    call->served = true;
+    call->server = server;
+    call->link.data = g_rc_box_acquire(call);
+    call->watch = g_unix_fd_add(call->fd, G_IO_HUP | G_IO_ERR, hear_hang_up, call);
+    g_queue_push_tail_link(&server->suspended, &call->link);
+    library.MHD_suspend_connection(call->connection);
+    if (!is_trusted(call->fd))
+        server->service->refuse(&call->exchange, HTTP_FORBIDDEN, "this needs root");
+    else if (call->too_large)
+        server->service->refuse(&call->exchange, HTTP_TOO_LARGE,
+                                "the request is larger than 64 KiB");
+    else
+        server->service->serve(&call->exchange);
+    return MHD_YES;
+}
+
+/* Called with the head, with each part of the body, at its end, and again once resumed. */
+static enum MHD_Result on_request(gpointer data, struct MHD_Connection *connection,
+                                  const char *path, const char *method, const char *version,
+                                  const char *part, size_t *length, gpointer *context)
+{
+    HttpServer *server = data;
+    Call *call = *context;
+
+    (void)version;
+    if (call == NULL) {
+        call = *context = g_rc_box_new0(Call);
+        call->exchange =
+            (Exchange){server->daemon, g_strdup(method), g_strdup(path), g_string_new("")};
+        call->connection = connection;
+        return MHD_YES;
+    }
+    if (*length > 0) {
+        call->too_large = call->too_large || *length > BODY_LIMIT - call->exchange.body->len;
+        if (!call->too_large)
+            g_string_append_len(call->exchange.body, part, (gssize)*length);
+        *length = 0;
+        return MHD_YES;
+    }
+    if (!call->served)
+        return serve(server, call);
+    return call->response != NULL
+               ? library.MHD_queue_response(connection, call->status, call->response)
+               : MHD_NO;
+}
+
+static void on_end(gpointer data, struct MHD_Connection *connection, gpointer *context,
+                   enum MHD_RequestTerminationCode how)
+{
+    (void)data;
+    (void)connection;
+    (void)how;
+    if (*context != NULL)
+        g_rc_box_release_full(g_steal_pointer(context), call_clear);
+}
+
+/* At its limit the library stops listening, and starts again only in the run after a close. */
+static void on_connection(gpointer data, struct MHD_Connection *connection, gpointer *context,
+                          enum MHD_ConnectionNotificationCode code)
+{
+    (void)connection;
+    (void)context;
+    if (code == MHD_CONNECTION_NOTIFY_CLOSED)
+        ((HttpServer *)data)->again = true;
+}
+
+static void run(Timer *timer)
+{
+    HttpServer *server = CONTAINER_OF(timer, HttpServer, timer);
+    MHD_UNSIGNED_LONG_LONG wait_ms = 0;
+
+    server->again = false;
+    (void)library.MHD_run(server->engine); /* fails only for a server with threads of its own */
+    /* Never due at once, or a busy client would keep the main loop among its timers. */
+    if (server->again || library.MHD_get_timeout(server->engine, &wait_ms) == MHD_YES)
+        timer_set(server->daemon->timers, timer, g_get_monotonic_time() + (int64_t)wait_ms * 1000);
+    else
+        timer_cancel(timer);
+}
+
+static gboolean on_ready(int fd, GIOCondition condition, gpointer data)
+{
+    (void)fd;
+    (void)condition;
+    run(&((HttpServer *)data)->timer);
+    return G_SOURCE_CONTINUE;
+}
+
+HttpServer *http_start(Daemon *daemon, int socket, const HttpService *service, GError **error)
+{
+    g_auto(Fd) fd = socket;
+    g_autofree HttpServer *server = g_new(HttpServer, 1);
+
+    *server = (HttpServer){.daemon = daemon, .service = service, .timer.fire = run};
+    if (!LIBRARY_LOAD(library, "libmicrohttpd.so.12", error))
+        return NULL;
+    /* From here on the library closes the socket, also if it fails. */
+    server->engine = library.MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, server,
+        MHD_OPTION_LISTEN_SOCKET, g_steal_fd(&fd), MHD_OPTION_NOTIFY_COMPLETED, on_end, NULL,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_CONNECTION_LIMIT,
+        service->connection_limit, MHD_OPTION_CONNECTION_TIMEOUT, service->idle_seconds,
+        MHD_OPTION_END);
+
+    const union MHD_DaemonInfo *info =
+        server->engine != NULL
+            ? library.MHD_get_daemon_info(server->engine, MHD_DAEMON_INFO_EPOLL_FD)
+            : NULL;
+    if (info == NULL) {
+        library.MHD_stop_daemon(server->engine);
+        error_set(error, REASON_OTHER, "libmicrohttpd did not start");
+        return NULL;
+    }
+    server->source = g_unix_fd_add(info->epoll_fd, G_IO_IN, on_ready, server);
+    return g_steal_pointer(&server);
+}
+
+void http_stop(HttpServer *server)
+{
+    if (server == NULL)
+        return;
+    /* Replies that are made still go out; what that lets in is turned away. */
+    run(&server->timer);
+    while (server->suspended.head != NULL)
+        resume(server->suspended.head->data);
+    library.MHD_stop_daemon(server->engine);
+    g_source_remove(server->source);
+    timer_cancel(&server->timer);
+    g_free(server);
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/* An HTTP server on the main loop. It has no thread, and no timer while no client is connected. */
+#pragma once
+
+#include "daemon/daemon.h"
+
+typedef enum HttpStatus {
+    HTTP_OK = 200,
+    HTTP_FORBIDDEN = 403,
+    HTTP_NOT_FOUND = 404,
+    HTTP_BAD_METHOD = 405,
+    HTTP_TOO_LARGE = 413,
+    HTTP_ERROR = 500,
+} HttpStatus;
+
+/* One request, which has arrived whole. It lasts until http_reply. */
+typedef struct Exchange {
+    Daemon *daemon;
+    char *method, *path;
+    GString *body;
+} Exchange;
+
+typedef struct HttpService {
+    void (*serve)(Exchange *exchange);
+    void (*refuse)(Exchange *exchange, HttpStatus status, const char *why);
+    unsigned connection_limit;
+    unsigned idle_seconds; /* after which a connection is closed; 0 for never */
+} HttpService;
+
+typedef struct HttpServer HttpServer;
+
+/* Takes over the listening socket. A unix one serves only root and the daemon's own user. */
+HttpServer *http_start(Daemon *daemon, int socket, const HttpService *service, GError **error);
+
+/* To those who still work on an exchange, it is as if its client had hung up. */
+void http_stop(HttpServer *server);
+
+void http_reply(Exchange *exchange, HttpStatus status, const char *type, const char *body);
+
+/* Must end the exchange. `reply` is NULL if nobody waits for it any more. */
+typedef void (*HttpAnswer)(Exchange *exchange, const json_t *reply);
+
+/* A request to the daemon that is awaited as long as the client stays. Takes over `fields`. */
+Request *http_request(Exchange *exchange, json_t *fields, HttpAnswer answer);
