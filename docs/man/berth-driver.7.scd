@@ -112,6 +112,11 @@ from the *drivers* entry in _CONFIG_.
 	After any step is killed half-way, the volume can be brought up, and can be
 	taken down.
 
+*fence*
+	It can be repeated, a later grant wins, an earlier one is denied even after a
+	close, and *berth.unfence* frees the storage. Skipped if the driver cannot
+	fence.
+
 *expand*
 	It grows a mounted volume, can be repeated, never shrinks, and keeps the data.
 

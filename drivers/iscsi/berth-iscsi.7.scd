@@ -90,6 +90,40 @@ long writes wait when a path fails is set in *multipath.conf*(5).
 Grow the LUN on the target, then raise the volume's *size*. Berth rescans every
 path, resizes the map and grows the mounted filesystem. No path may be down.
 
+# FENCING
+
+In a cluster, the node that gets a volume with one writer shuts the earlier
+holders out before it reads or mounts anything. A machine of its own takes no
+reservation.
+
+The node registers every path with a SCSI-3 key, 0xbe27 followed by its grant in
+48 bits, takes a _write exclusive, registrants only_ reservation, and preempts
+and aborts every smaller key. A node that was shut out can still read, but each
+of its writes fails, and it gets in again only after closing the volume.
+
+A node changes nothing if it finds a larger key, or a key or a reservation that
+is not Berth's. The target must keep reservations across its restart (APTPL);
+one that cannot counts as unable to fence. Linux's target needs the folder _pr_
+in its _dbroot_, and an ACL for each node: without one it restores a reservation
+only when its holder logs in.
+
+A path that loses its connection is still registered when it comes back. One
+that is down when the node fences is left out until the volume is next opened.
+Sessions that others open to the target must not scan the LUN: multipath would
+use their disks, on which writes fail.
+
+Closing a volume keeps the reservation, since an earlier holder may yet wake. So
+a LUN that leaves its cluster, moves to a new etcd or becomes *many-nodes* must
+be cleared, and Berth refuses to write to it until then. Make sure that no node
+has it mounted. Declare it on one machine with *mode = "block"* and
+*read_only = true*, and give one of its disks, not a multipath map, to
+*sg_persist*(8) from sg3-utils:
+
+```
+sg_persist --out --register-ignore --param-sark=1 /dev/sdX
+sg_persist --out --clear --param-rk=1 /dev/sdX
+```
+
 # HEALTH
 
 *degraded*
@@ -121,8 +155,8 @@ path, resizes the map and grows the mounted filesystem. No path may be down.
 
 # LIMITS
 
-The driver makes no LUNs, so it serves no class. It takes no SCSI reservation,
-so nothing shuts another machine out.
+The driver makes no LUNs, so it serves no class. Outside a cluster, nothing shuts
+another machine out.
 
 A portal that was down when the volume was opened is not tried again until the
 volume is next opened, as by *berthctl remount*.
@@ -135,4 +169,4 @@ logged in. iscsiadm rewrites the record, and Berth then leaves it behind.
 
 # SEE ALSO
 
-*berthd*(8), *berthctl*(1), *iscsiadm*(8), *multipath*(8)
+*berthd*(8), *berthctl*(1), *iscsiadm*(8), *multipath*(8), *sg_persist*(8)

@@ -8,6 +8,7 @@
  */
 #include "lun.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 static berth_status check_pair(berth_call *call, const berth_values *params, const char *given,
@@ -44,9 +45,14 @@ static berth_status can_support(berth_call *call, const struct berth_volume *vol
 /* Without the portals: a target's name is unique, and any of them leads to the same LUN. */
 static berth_status volume_id(berth_call *call, const struct berth_volume *volume)
 {
-    berth->set_text(call, BERTH_KEY_ID,
-                    berth->print(call, "%s lun %" PRIu64, berth->text(volume->params, "iqn"),
-                                 berth->number(volume->params, "lun")));
+    const char *given = berth->text(volume->params, "iqn");
+    char name[LONGEST_NAME + 1] = "";
+
+    for (size_t i = 0; i < LONGEST_NAME && given[i] != '\0'; i++)
+        name[i] = (char)tolower((unsigned char)given[i]); /* iSCSI names have no case */
+    berth->set_text(
+        call, BERTH_KEY_ID,
+        berth->print(call, "%s lun %" PRIu64, name, berth->number(volume->params, "lun")));
     return BERTH_DONE;
 }
 
@@ -72,12 +78,21 @@ static berth_status lock_and_survey(berth_call *call, const struct berth_volume 
 static berth_status open_device(const struct berth_attacher *self, berth_call *call,
                                 const struct berth_request *request)
 {
-    bool has_device = berth->text(request->facts, BERTH_KEY_DEVICE) != NULL;
     Paths paths;
 
     (void)self;
     berth_status status = lock_and_survey(call, request->volume, &paths);
-    return status == BERTH_DONE ? lun_open(call, &paths, has_device) : status;
+    return status == BERTH_DONE ? lun_open(call, &paths, request->facts) : status;
+}
+
+static berth_status fence(const struct berth_attacher *self, berth_call *call,
+                          const struct berth_request *request)
+{
+    Paths paths;
+
+    (void)self;
+    berth_status status = lock_and_survey(call, request->volume, &paths);
+    return status == BERTH_DONE ? lun_fence(call, &paths, request->facts) : status;
 }
 
 static berth_status refresh_device(const struct berth_attacher *self, berth_call *call,
@@ -107,6 +122,7 @@ static berth_status new_attacher(berth_call *call, const struct berth_volume *vo
         .size = sizeof initiator,
         .open_device = open_device,
         .refresh_device = refresh_device,
+        .fence = fence,
         .close_device = close_device,
     };
 

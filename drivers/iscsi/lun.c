@@ -2,6 +2,7 @@
 #include "lun.h"
 
 #include "disk.h"
+#include "fence.h"
 #include "login.h"
 #include "multipath.h"
 #include "sysfs.h"
@@ -20,20 +21,6 @@ static const char *device_of(berth_call *call, Paths *paths)
     const char *map = multipath_find(call, paths);
 
     return map != NULL || paths->count > 1 ? map : paths->each[0].disk;
-}
-
-static berth_status any_path_has(berth_call *call, Paths *paths, Mark mark, bool *found)
-{
-    *found = false;
-    FOR_EACH(path, paths) {
-        Marks marks;
-
-        berth_status status = marks_load(call, path, &marks);
-        if (status != BERTH_DONE)
-            return status;
-        *found = *found || marks_have(call, &marks, mark);
-    }
-    return BERTH_DONE;
 }
 
 /* ---- Closing ---- */
@@ -59,6 +46,8 @@ static berth_status close_path(berth_call *call, Path *path)
         status = marks_drop(call, &marks, MARK_DISK);
     if (status == BERTH_DONE)
         status = marks_drop(call, &marks, MARK_READ_ONLY);
+    if (status == BERTH_DONE)
+        status = marks_drop(call, &marks, MARK_FENCED);
     if (status != BERTH_DONE)
         return status;
     return last ? login_end(call, path, &marks) : marks_drop(call, &marks, MARK_USER);
@@ -72,9 +61,9 @@ static berth_status give_back_device(berth_call *call, Paths *paths)
     bool made_read_only = false;
     bool own = false;
 
-    berth_status status = any_path_has(call, paths, MARK_READ_ONLY, &made_read_only);
+    berth_status status = marks_any(call, paths, MARK_READ_ONLY, &made_read_only);
     if (status == BERTH_DONE)
-        status = any_path_has(call, paths, MARK_DISK, &own);
+        status = marks_any(call, paths, MARK_DISK, &own);
     if (status != BERTH_DONE || device == NULL)
         return status;
     if (!own)
@@ -108,7 +97,7 @@ static berth_status open_path(berth_call *call, Path *path)
         return status;
     if (!path_is_connected(call, path))
         return path_fail(call, path, 0, "unreachable: its session has lost the connection");
-    if (path->unit == NULL || marks_own_session(call, &marks))
+    if (path->unit == NULL)
         status = marks_add(call, &marks, MARK_DISK);
     return status == BERTH_DONE ? disk_scan(call, path) : status;
 }
@@ -172,6 +161,21 @@ static berth_status identify(berth_call *call, Paths *paths, const char **identi
     return BERTH_DONE;
 }
 
+/* Whoever scanned a LUN through Berth's session, its disk must go before the session can. */
+static berth_status adopt_disks(berth_call *call, Paths *paths)
+{
+    FOR_EACH(path, paths) {
+        Marks marks;
+
+        berth_status status = marks_load(call, path, &marks);
+        if (status == BERTH_DONE && path->unit != NULL && marks_own_session(call, &marks))
+            status = marks_add(call, &marks, MARK_DISK);
+        if (status != BERTH_DONE)
+            return status;
+    }
+    return BERTH_DONE;
+}
+
 static berth_status set_access(berth_call *call, Paths *paths, const char *device)
 {
     bool wanted = volume_of(paths)->flags & BERTH_VOLUME_READ_ONLY;
@@ -190,14 +194,19 @@ static berth_status set_access(berth_call *call, Paths *paths, const char *devic
     return status == BERTH_DONE ? disk_set_read_only(call, device, true) : status;
 }
 
-static berth_status bring_up(berth_call *call, Paths *paths, bool is_open)
+static berth_status bring_up(berth_call *call, Paths *paths, bool is_open, bool has_grant)
 {
     /* min_paths is a condition for starting. What is mounted already stays, whatever is lost. */
     bool stays = is_open && device_of(call, paths) != NULL;
     uint64_t needed = stays ? 0 : berth->number(volume_of(paths)->params, "min_paths");
+    bool writes = !(volume_of(paths)->flags & BERTH_VOLUME_READ_ONLY);
     const char *wwid = NULL;
+    bool fenced = false;
 
-    berth_status status = open_paths(call, paths, needed);
+    /* A path that joined a fenced device could not safely be registered; see fence.c. */
+    berth_status status = marks_any(call, paths, MARK_FENCED, &fenced);
+    if (status == BERTH_DONE && !(fenced && stays))
+        status = open_paths(call, paths, needed);
     if (status == BERTH_DONE)
         status = identify(call, paths, &wwid);
     if (status == BERTH_DONE && paths->count > 1 && !stays)
@@ -212,7 +221,11 @@ static berth_status bring_up(berth_call *call, Paths *paths, bool is_open)
         return berth->fail(call, BERTH_FAILED | BERTH_IN_USE,
                            "the LUN is in use elsewhere on this machine; see `lsblk /dev/%s`",
                            device);
-    status = set_access(call, paths, device);
+    status = adopt_disks(call, paths);
+    if (status == BERTH_DONE && !is_open && writes && !has_grant)
+        status = fence_check_absent(call, paths);
+    if (status == BERTH_DONE)
+        status = set_access(call, paths, device);
     if (status != BERTH_DONE)
         return status;
     berth->set_text(call, BERTH_KEY_DEVICE, disk_node(call, device));
@@ -221,16 +234,16 @@ static berth_status bring_up(berth_call *call, Paths *paths, bool is_open)
     return BERTH_DONE;
 }
 
-berth_status lun_open(berth_call *call, Paths *paths, bool has_device)
+berth_status lun_open(berth_call *call, Paths *paths, const berth_values *facts)
 {
     bool is_user = false;
 
-    berth_status status = any_path_has(call, paths, MARK_USER, &is_user);
+    berth_status status = marks_any(call, paths, MARK_USER, &is_user);
     if (status != BERTH_DONE)
         return status;
 
-    bool is_open = has_device && is_user;
-    status = bring_up(call, paths, is_open);
+    bool is_open = is_user && berth->text(facts, BERTH_KEY_DEVICE) != NULL;
+    status = bring_up(call, paths, is_open, berth->number(facts, BERTH_KEY_GRANT) != 0);
     if (status == BERTH_DONE)
         return status;
     /* A workload may have an open device, and only Berth can tell, so that is left to close. */
@@ -240,6 +253,20 @@ berth_status lun_open(berth_call *call, Paths *paths, bool has_device)
 }
 
 /* ---- While it is open ---- */
+
+berth_status lun_fence(berth_call *call, Paths *paths, const berth_values *facts)
+{
+    const char *device = device_of(call, paths);
+    const char *wwid = NULL;
+
+    if (device == NULL)
+        return berth->fail(call, BERTH_FAILED, "the LUN is not open");
+    berth_status status = identify(call, paths, &wwid);
+    if (status != BERTH_DONE)
+        return status;
+    return fence_take(call, paths, device, berth->number(facts, BERTH_KEY_GRANT),
+                      berth->number(facts, BERTH_KEY_UNFENCE) != 0);
+}
 
 berth_status lun_refresh(berth_call *call, Paths *paths)
 {

@@ -4,8 +4,9 @@
 
 #include "path.h"
 
-/* `has_device`: Berth knows of an earlier open, so the device may be mounted. */
-berth_status lun_open(berth_call *call, Paths *paths, bool has_device);
+/* If `facts` have a device, Berth knows of an earlier open, and it may be mounted. */
+berth_status lun_open(berth_call *call, Paths *paths, const berth_values *facts);
+berth_status lun_fence(berth_call *call, Paths *paths, const berth_values *facts);
 berth_status lun_close(berth_call *call, Paths *paths);
 berth_status lun_refresh(berth_call *call, Paths *paths);
 

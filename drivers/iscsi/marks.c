@@ -21,6 +21,7 @@ static const char *line_of(berth_call *call, const Path *path, Mark mark)
         [MARK_USER] = USER,
         [MARK_DISK] = "\ndisk ",
         [MARK_READ_ONLY] = "\nread-only ",
+        [MARK_FENCED] = "\nfenced ",
     };
     const char *subject = path->volume->tag;
 
@@ -49,6 +50,20 @@ berth_status marks_load(berth_call *call, const Path *path, Marks *marks)
 bool marks_have(berth_call *call, const Marks *marks, Mark mark)
 {
     return strstr(marks->lines, line_of(call, marks->path, mark)) != NULL;
+}
+
+berth_status marks_any(berth_call *call, Paths *paths, Mark mark, bool *found)
+{
+    *found = false;
+    FOR_EACH(path, paths) {
+        Marks marks = {path, ""};
+
+        berth_status status = marks_load(call, path, &marks);
+        if (status != BERTH_DONE)
+            return status;
+        *found = *found || marks_have(call, &marks, mark);
+    }
+    return BERTH_DONE;
 }
 
 bool marks_have_other_users(berth_call *call, const Marks *marks)

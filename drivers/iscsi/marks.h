@@ -14,6 +14,7 @@ typedef enum Mark {
     MARK_USER,       /* this volume uses the session */
     MARK_DISK,       /* this volume made its LUN's disk appear */
     MARK_READ_ONLY,  /* this volume made its device read-only */
+    MARK_FENCED,     /* this volume has fenced since it was opened; written afterwards */
 } Mark;
 
 typedef struct Marks {
@@ -23,6 +24,7 @@ typedef struct Marks {
 
 berth_status marks_load(berth_call *call, const Path *path, Marks *marks);
 bool marks_have(berth_call *call, const Marks *marks, Mark mark);
+berth_status marks_any(berth_call *call, Paths *paths, Mark mark, bool *found);
 bool marks_have_other_users(berth_call *call, const Marks *marks);
 bool marks_own_session(berth_call *call, const Marks *marks);
 

@@ -35,6 +35,26 @@ const char *multipath_find(berth_call *call, Paths *paths)
     return NULL;
 }
 
+const char *multipath_find_stranger(berth_call *call, Paths *paths)
+{
+    const char *map = multipath_find(call, paths);
+    const char *member = NULL;
+
+    for (size_t i = 0; map != NULL; i++) {
+        member = sysfs_match(call, berth->print(call, "/sys/block/%s/slaves/*", map), i);
+        if (member == NULL)
+            break;
+
+        bool strange = access(member, F_OK) == 0; /* a deleted disk stays listed for a moment */
+        FOR_EACH(path, paths)
+            strange =
+                strange && (path->disk == NULL || strcmp(path->disk, sysfs_name(member)) != 0);
+        if (strange)
+            return sysfs_name(member);
+    }
+    return NULL;
+}
+
 /* A map holds its disks from the moment its table is loaded, but has no size until that is live. */
 static const Path *find_stray(berth_call *call, Paths *paths)
 {

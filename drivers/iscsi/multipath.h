@@ -7,6 +7,9 @@
 /* The map that has any of the disks; NULL if there is none. */
 const char *multipath_find(berth_call *call, Paths *paths);
 
+/* A member of the map that is none of the paths' disks; NULL if there is none. */
+const char *multipath_find_stranger(berth_call *call, Paths *paths);
+
 /* Waits for the map to have every path that works, and asks for one if none comes by itself. */
 berth_status multipath_assemble(berth_call *call, Paths *paths);
 

@@ -13,7 +13,7 @@
 #define ALPHANUMERIC DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define INVALID (BERTH_FAILED | BERTH_INVALID)
 
-enum { LONGEST_NAME = 223, HIGHEST_PORT = 65535, HIGHEST_LUN = 65535 };
+enum { HIGHEST_PORT = 65535, HIGHEST_LUN = 65535 };
 
 /* Names become arguments, file names and glob patterns, so they must be harmless as each. */
 static bool is_name(const char *text)

@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-enum { MOST_PATHS = 32 };
+enum { MOST_PATHS = 32, LONGEST_NAME = 223 };
 
 typedef struct Path {
     const struct berth_volume *volume;

@@ -13,6 +13,9 @@ Check check_undo_without_do, check_set_up, check_filesystem, check_set_up_twice,
 /* storage.c: making, growing, emptying and removing. */
 Check check_provision, check_provision_twice, check_expand, check_recycle, check_delete;
 
+/* fence.c. fence_lift takes the suite's fence away, and leaves the subject open. */
+Check check_fence, fence_lift;
+
 /* kill.c */
 Check check_kill, check_kill_storage;
 

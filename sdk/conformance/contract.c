@@ -18,6 +18,7 @@ const Contract contracts[CONTRACT_COUNT] = {
     [CONTRACT_DATA] = {"data", "data survives a remount"},
     [CONTRACT_FRESH_PROCESS] = {"fresh-process", "any process can redo or undo another's steps"},
     [CONTRACT_KILL] = {"kill", "a step killed half-way can be redone, or undone"},
+    [CONTRACT_FENCE] = {"fence", "the largest grant has the storage, and keeps it when closed"},
     [CONTRACT_EXPAND] = {"expand", "expand grows, never shrinks, and keeps the data"},
     [CONTRACT_RECYCLE] = {"recycle", "recycle leaves the volume empty, and can be repeated"},
     [CONTRACT_DELETE] = {"delete", "delete_volume removes the storage, and can be repeated"},

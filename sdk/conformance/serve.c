@@ -2,7 +2,6 @@
 /* The agent's side: it reads the configuration, and makes calls, as the daemon would. */
 #include "agent.h"
 #include "config/files.h"
-#include "inquiry.h"
 #include "model/each.h"
 #include "model/validate.h"
 #include "plugin/call.h"
@@ -103,8 +102,6 @@ static bool put_provisioned(Call *call, json_t *answer)
 
 static bool run_call(Call *call, const json_t *request)
 {
-    if (get_flag(request, "inquiry"))
-        return inquiry_run(call);
     return get_flag(request, "here") ? call_run_here(call) : call_run(call);
 }
 

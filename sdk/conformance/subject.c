@@ -16,21 +16,14 @@ const RungCalls rungs[RUNG_COUNT] = {
 const char *operation_name(Operation operation)
 {
     static const char *const names[] = {
-        [OP_CAN_SUPPORT] = "can_support",
-        [OP_VOLUME_ID] = "volume_id",
-        [OP_PROVISION] = "provision",
-        [OP_ATTACH] = "attach",
-        [OP_OPEN] = "open_device",
-        [OP_SET_UP] = "set_up",
-        [OP_EXPAND] = "expand",
-        [OP_REFRESH] = "refresh_device",
-        [OP_MEASURE] = "check_health or usage",
-        [OP_TEAR_DOWN] = "tear_down",
-        [OP_CLOSE] = "close_device",
-        [OP_DETACH] = "detach",
-        [OP_RECYCLE] = "recycle",
-        [OP_DELETE] = "delete_volume",
-        [OP_NOTIFY_UP] = "notify",
+        [OP_CAN_SUPPORT] = "can_support", [OP_VOLUME_ID] = "volume_id",
+        [OP_PROVISION] = "provision",     [OP_ATTACH] = "attach",
+        [OP_OPEN] = "open_device",        [OP_FENCE] = "fence",
+        [OP_SET_UP] = "set_up",           [OP_EXPAND] = "expand",
+        [OP_REFRESH] = "refresh_device",  [OP_MEASURE] = "check_health or usage",
+        [OP_TEAR_DOWN] = "tear_down",     [OP_CLOSE] = "close_device",
+        [OP_DETACH] = "detach",           [OP_RECYCLE] = "recycle",
+        [OP_DELETE] = "delete_volume",    [OP_NOTIFY_UP] = "notify",
         [OP_NOTIFY_DOWN] = "notify",
     };
 
@@ -117,6 +110,10 @@ static json_t *describe_call(Subject *subject, Operation operation)
         put_all(facts, subject->facts[rung]);
         subject->touched = subject->touched || operation == rungs[rung].up;
     }
+    if (subject->grant != 0)
+        put_number(facts, BERTH_KEY_GRANT, subject->grant);
+    if (subject->unfence && operation == OP_FENCE)
+        put_number(facts, BERTH_KEY_UNFENCE, 1);
     put_number(call, "operation", operation);
     put_json(call, "spec",
              spec_to_json(operation == OP_PROVISION ? subject->order : subject->spec));
@@ -215,12 +212,7 @@ bool subject_call(Subject *subject, Operation operation, GError **error)
 
 bool subject_confirm_attached(Subject *subject, bool expected, GError **error)
 {
-    bool touched = subject->touched;
-    g_autoptr(json_t) request = describe_request(&subject, 1, OP_ATTACH);
-
-    subject->touched = touched;
-    put_flag(request, "inquiry", true);
-
+    g_autoptr(json_t) request = describe_request(&subject, 1, OP_IS_ATTACHED);
     g_autoptr(json_t) reply = agent_ask(&subject->bench->agent, request, "is_attached", error);
     const json_t *answer = json_array_get(json_object_get(reply, "answers"), 0);
     bool attached = get_number(answer, "outcome") == OUTCOME_DONE;

@@ -44,6 +44,9 @@ typedef struct Subject {
     bool marked;  /* it holds the token */
     char *device; /* the last one that it had, and that one's sequence number */
     uint64_t sequence;
+    uint64_t grant; /* among the facts, unless it is 0 */
+    bool unfence;   /* likewise */
+    bool fenced;    /* the storage may have a fence of the suite's */
 } Subject;
 
 /* From a volume, or from a class. */

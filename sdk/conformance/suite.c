@@ -44,6 +44,7 @@ static const Row rows[] = {
     {check_data, CONTRACT_DATA, 0},
     {check_fresh_process, CONTRACT_FRESH_PROCESS, 0},
     {check_kill, CONTRACT_KILL, 0},
+    {check_fence, CONTRACT_FENCE, TRAIT_ATTACHER},
     {check_expand, CONTRACT_EXPAND, TRAIT_EXPAND},
     {check_recycle, CONTRACT_RECYCLE, TRAIT_RECYCLE},
     {check_delete, CONTRACT_DELETE, TRAIT_PROVISION | TRAIT_DELETE},
@@ -165,7 +166,9 @@ static void clean_up(Suite *suite, Subject *subject, const char *title)
     g_autoptr(GError) cause = NULL;
     g_autoptr(GError) error = NULL;
 
-    if (!subject_clean_up(subject, &cause)) {
+    /* The rest is taken away even if the fence cannot be. */
+    bool lifted = !subject->fenced || fence_lift(subject, &cause);
+    if (!subject_clean_up(subject, lifted ? &cause : NULL) || !lifted) {
         suite->untidy = true;
         error_set(&error, REASON_OTHER, "volume \"%s\": %s; the driver's state is kept in %s",
                   subject->spec->name, cause->message, suite->bench.state_dir);

@@ -9,14 +9,65 @@ BERTH_SCRATCH=/scratch
 mkdir "$BERTH_SCRATCH"
 mount -t tmpfs scratch "$BERTH_SCRATCH"
 
+# The harness's limits are too tight for an emulated processor on a busy machine, and its polling
+# would leave that processor no time to work.
+PATIENCE=120
+
+eventually() {
+    local deadline=$((SECONDS + PATIENCE))
+
+    until "$@" >/dev/null 2>&1; do
+        ((SECONDS < deadline)) || { "$@" || fail "this never came true: $*"; return; }
+        sleep 0.2
+    done
+}
+
+settle() {
+    berthctl wait --timeout "${PATIENCE}s"
+}
+
+reload() {
+    berthctl reload --wait --timeout "${PATIENCE}s"
+}
+
+apply() {
+    cat >"$T/applied.conf"
+    berthctl apply -f "$T/applied.conf" --wait --timeout "${PATIENCE}s"
+}
+
+delete() {
+    berthctl delete "$@" --wait --timeout "${PATIENCE}s"
+}
+
+# Without jq, which takes half a second to start.
+answers() {
+    [[ $(berthctl status --json 2>/dev/null) =~ \"synced\":\ *true ]]
+}
+
+# driver_file NAME
+driver_file() {
+    echo "${DRIVER_OPTIONS[1]:-$BERTH_PREFIX/lib/berth/drivers}/$1.so"
+}
+
+# example DRIVER: the configuration in its manual page.
+example() {
+    sed -n '/^volumes = ($/,/^```$/p' "$TOP/drivers/$1/berth-$1.7.scd" | sed '/^```$/,$d'
+}
+
+blame() {
+    ((BASH_SUBSHELL > CASE_DEPTH)) || echo "failed in ${FUNCNAME[*]:1}, at lines ${BASH_LINENO[*]}" >&2
+}
+
 # run_cases FUNCTION...: runs each as a system test.
 run_cases() {
     local name
 
-    for name in ${BERTH_CASES:-$@}; do
+    for name; do
+        [[ -z ${BERTH_CASES:-} || " $BERTH_CASES " == *" $name "* ]] || continue
         (
             set -eE
-            trap 'echo "failed: line $LINENO: $BASH_COMMAND" >&2' ERR
+            CASE_DEPTH=$BASH_SUBSHELL
+            trap blame ERR
             setup
             trap teardown EXIT
             "$name"
@@ -24,6 +75,7 @@ run_cases() {
             : >"$T/log"
             echo "passed: $name"
         )
+        while umount /proc/sys/kernel/random/boot_id 2>/dev/null; do :; done # see reboot_machine
         echo "$name ended at $SECONDS s"
     done
 }

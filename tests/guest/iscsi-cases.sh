@@ -2,31 +2,10 @@
 # shellcheck shell=bash
 # The guest's side of iscsi.bats: the kernel's own target, on the loopback.
 
-source "${BASH_SOURCE[0]%/*}/cases.sh"
-source "${BASH_SOURCE[0]%/*}/servers.sh"
+source "${BASH_SOURCE[0]%/*}/iscsi.sh"
 
-GROUP=/sys/kernel/config/target/iscsi/$TARGET_IQN/tpgt_1
-STORES=/sys/kernel/config/target/core/fileio_0
-MUTUAL_SECRET=made-up-secret-2
+MUTUAL_SECRET='made-up-secret #2 = "x'
 export BERTH_DEBUG=1
-
-# The harness's limits are too tight for an emulated processor on a busy machine.
-eventually() {
-    local deadline=$((SECONDS + 90))
-
-    until "$@" >/dev/null 2>&1; do
-        ((SECONDS < deadline)) || { "$@" || fail "this never came true: $*"; return; }
-        sleep 0.3
-    done
-}
-
-settle() {
-    berthctl wait --timeout 90s
-}
-
-reload() {
-    berthctl reload --wait --timeout 90s
-}
 
 # lun NAME NUMBER [KEYS [PARAMS]]: a volume at $T/mnt/NAME. PORTALS, IQN and SECRET override.
 lun() {
@@ -47,26 +26,6 @@ release_all() {
     all_gone
 }
 
-# count N PATTERN
-count() {
-    local found
-
-    mapfile -t found < <(compgen -G "$2" || true)
-    equal "${#found[@]} of $2" "$1 of $2"
-}
-
-sessions() {
-    count "$1" '/sys/class/iscsi_session/*'
-}
-
-disks() {
-    count "$1" '/sys/block/sd*'
-}
-
-all_gone() {
-    sessions 0 && disks 0 && count 0 '/sys/block/dm-*' && count 0 '/etc/iscsi/nodes/*'
-}
-
 # add_lun NUMBER: a blank one of 16 MiB, backed by /run/luns/NUMBER.
 add_lun() {
     truncate -s 16M "/run/luns/$1"
@@ -81,18 +40,6 @@ add_lun() {
 grow_lun() {
     truncate -s "$2M" "/run/luns/$1"
     echo "fd_dev_size=$(($2 * MiB))" >"$STORES/lun$1/control"
-}
-
-# lose_portal PORT: closing a portal leaves its connections, so those are cut too.
-lose_portal() {
-    rmdir "$GROUP/np/0.0.0.0:$1"
-    ss -K dst "127.0.0.1:$1"
-    eventually grep -qx 'FAILED\|FREE' /sys/class/iscsi_session/*/state
-}
-
-# on_server LUN FILE TEXT
-on_server() {
-    equal "$(debugfs -R "cat $2" "/run/luns/$1" 2>/dev/null)" "$3"
 }
 
 admin() {
@@ -133,7 +80,7 @@ bad_params() {
     local plain
 
     plain=$(lun a 1)
-    volumes "$plain" "$(PORTALS='"127.0.0.2"' lun b 1)"
+    volumes "$plain" "$(PORTALS='"127.0.0.2"' IQN=${TARGET_IQN^^} lun b 1)"
     exits 2 berthd "${DAEMON_OPTIONS[@]}" --once
     says '"a"' '"b"' same
     volumes "$(PORTALS='"127.0.0.1:0"' lun a 1)" "$(lun b 2 '' 'min_paths = 2;')" \
@@ -212,9 +159,9 @@ named_errors() {
     echo 'node.conn[0].timeo.login_timeout = 4' >>iscsid.conf
     mount --bind iscsid.conf /etc/iscsi/iscsid.conf
     volumes "$(PORTALS='"127.0.0.1:3269"' lun a 1)" "$(lun b 9)" \
-        "$(IQN=iqn.2026-01.test:absent lun c 1)"
+        "$(IQN=iqn.2026-01.test:absent lun c 1)" "$(PORTALS='"nowhere.invalid"' lun d 2)"
     launch
-    eventually reports "unreachable: Connection refused" "no such LUN" "no such target"
+    eventually reports "unreachable: Connection refused" "no such LUN" "no such target" "no such host"
     release_all
     umount --lazy /etc/iscsi/iscsid.conf
 }
@@ -305,25 +252,30 @@ others_mounts_are_safe() {
 }
 
 conformance() {
-    local driver=${BERTH_PREFIX:+$BERTH_PREFIX/lib/berth/drivers}
-
     add_lun 5
-    lun a 5 | sed 's/ at = "[^"]*";//; s/.*/volumes = ( & );/' >test.conf
-    env -u BERTH_DEBUG berthctl driver test "${driver:-${DRIVER_OPTIONS[1]}}/iscsi.so" -f test.conf
+    add_lun 7
+    echo "volumes = ( $(lun a 5), $(lun b 7 'mode = "block"; read_only = true;') );" >test.conf
+    exits 0 env -u BERTH_DEBUG berthctl driver test "$(driver_file iscsi)" -f test.conf
+    says "ok    fence" "ok    parallel"
     all_gone
+    contains "$(<"$STORES/lun5/pr/res_holder")" "No SPC-3 Reservation holder"
 }
 
-# Last, because udev slows all that follows.
+manual_example() {
+    echo "127.0.0.1 san.example" >>/etc/hosts
+    install -D -m 600 /run/secret /etc/berth/secrets/san
+    example iscsi | sed "s/iqn.2026-01.example:t1/$TARGET_IQN/; s/web1/$CHAP_USER/" | config
+    start
+    holds /srv/san0/file text
+    echo 1 >/sys/block/sda/device/delete
+    eventually is volume san0 .health missing
+    release_all
+}
+
 two_paths() {
     local PORTALS='"127.0.0.1", "127.0.0.1:3261"'
 
-    modprobe -a dm_multipath dm_service_time scsi_dh_alua
-    echo 'overrides {
-        fast_io_fail_tmo 1
-    }' >/etc/multipath.conf
-    background /lib/systemd/systemd-udevd
-    eventually udevadm control --ping
-    background multipathd -d -s
+    start_multipath ''
     volumes "$(lun a 2 '' 'min_paths = 2;')"
     launch
     eventually reports "1 of 2 paths work, and min_paths is 2" "127.0.0.1:3261: unreachable"
@@ -349,11 +301,12 @@ two_paths() {
     release_all
 }
 
+sed -i "s/^hosts:.*/hosts: files/" /etc/nsswitch.conf
 modprobe -a loop ext4 crc32c_generic
 (umask 077 && echo "$CHAP_SECRET" >/run/secret)
 start_iscsi_target
 mkdir "$GROUP/np/[::1]:3262"
-BERTH_CASES='' run_cases bad_params no_iscsid # before iscsid starts
+run_cases bad_params no_iscsid # before iscsid starts
 start_iscsi_initiator berth
-run_cases data_and_growth two_luns block_mode_and_another_disk named_errors lost_target secrets \
-    others_are_left_alone others_mounts_are_safe conformance two_paths
+run_cases data_and_growth manual_example two_luns block_mode_and_another_disk named_errors \
+    lost_target secrets others_are_left_alone others_mounts_are_safe conformance two_paths

@@ -21,6 +21,10 @@ setup_file() {
     passed data_and_growth
 }
 
+@test "iscsi: the manual page's example works, and a disk that is removed is reported" {
+    passed manual_example
+}
+
 @test "iscsi: two LUNs share a session, which ends with the last, across restarts" {
     passed two_luns
 }
@@ -29,7 +33,7 @@ setup_file() {
     passed block_mode_and_another_disk
 }
 
-@test "iscsi: an unreachable portal, a missing target and a missing LUN are named, and leave nothing" {
+@test "iscsi: an unreachable portal, a missing host, target and LUN are named, and leave nothing" {
     passed named_errors
 }
 

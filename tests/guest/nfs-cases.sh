@@ -15,10 +15,6 @@ options_of() {
     grep -F " $T/run/volumes/$1 " /proc/self/mountinfo
 }
 
-patiently() {
-    eventually "$@" 2>/dev/null || eventually "$@" 2>/dev/null || eventually "$@"
-}
-
 versions() {
     local name
 
@@ -60,7 +56,7 @@ volumes = ( $(share host nowhere.invalid /v), $(share export 127.0.0.1 /absent),
   $(share denied 127.0.0.1 /usr 'mount_options = [ "vers=3" ];') );
 END
     launch
-    patiently reports 'no such host "nowhere.invalid"' "/absent: no such export" \
+    eventually reports 'no such host "nowhere.invalid"' "/absent: no such export" \
         "connection was refused" "/usr: access denied"
     mkdir /srv/nfs/absent
     berthctl retry export
@@ -70,10 +66,8 @@ END
 
     mv /sbin/mount.nfs /sbin/mount.nfs.away
     apply_without_waiting <<<"volumes = ( $(share tool 127.0.0.1 /v) );"
-    patiently reports "nfs-common" "not installed" || true
-    output=$(berthctl status)
+    eventually reports "nfs-common" "not installed"
     mv /sbin/mount.nfs.away /sbin/mount.nfs
-    says "nfs-common" "not installed"
     delete -f applied.conf
     exits 2 berthctl check "${DRIVER_OPTIONS[@]}" -f - <<<"volumes = ( $(share bad nas:/v /v) );"
     says "the path goes in export"
@@ -105,11 +99,11 @@ END
 
     start_container mnt/a
     berthctl delete -f applied.conf
-    patiently reports "held by a mount at $T/container"
+    eventually reports "held by a mount at $T/container"
     holds /srv/nfs/pool/n1-a/file one
     end_process "$!"
     berthctl retry
-    berthctl wait --timeout 60s
+    settle
     is_empty /srv/nfs/pool
     is_empty "$kept"
     test -e /srv/nfs/v/outside
@@ -125,11 +119,24 @@ stale() {
     mkdir /srv/nfs/brief
     echo new >/srv/nfs/brief/file
     berthctl get volumes
-    patiently holds mnt/brief/file new
+    eventually holds mnt/brief/file new
     settle
     reports 'workload "volume:brief"' "restart"
+    contains "$(<log)" "stale: 127.0.0.1 no longer knows"
     berthctl retry brief
     not reports "restart" 2>/dev/null
+    config </dev/null
+    reload
+}
+
+manual_example() {
+    mkdir -p /srv/nfs/srv/{media,claims}
+    example nfs | config
+    start
+    echo one >/srv/media/file
+    echo two >/srv/uploads/file
+    holds /srv/nfs/srv/media/file one
+    holds /srv/nfs/srv/claims/n1-uploads/file two
     config </dev/null
     reload
 }
@@ -140,7 +147,7 @@ conformance() {
 volumes = ( $(share one 127.0.0.1 /one 'reclaim = "recycle";') );
 classes = ( { name = "c"; type = "nfs"; params = { server = "127.0.0.1"; export = "/many"; }; } );
 END
-    berthctl driver test "${DRIVER_OPTIONS[1]:-$BERTH_PREFIX/lib/berth/drivers}/nfs.so" -f test.conf
+    berthctl driver test "$(driver_file nfs)" -f test.conf
     is_empty /srv/nfs/many
 }
 
@@ -170,8 +177,13 @@ outage() {
     berthctl apply -f leaving.conf --wait >/dev/null
     berthctl apply -f staying.conf --wait >/dev/null
     occupy mnt/s1
+    mkfifo go
+    background bash -c 'exec >mnt/s2/dirty && read -r <go && echo unwritten && : >written && sleep 600'
+    eventually test -e /srv/nfs/v/dirty
     pause_nfs_server
-    patiently all_are unreachable
+    echo >go
+    eventually test -e written
+    eventually all_are unreachable
     berthctl status --timeout 5s >/dev/null
     berthctl apply -f - --wait --timeout 10s <<<"volumes = ( $(folder site "$(at site)") );"
 
@@ -184,19 +196,20 @@ outage() {
 
     # One that is declared while the server is down.
     apply_without_waiting <<<"volumes = ( $(share late 127.0.0.1 /v) );"
-    patiently reports "cannot mount 127.0.0.1:/v"
+    eventually reports "cannot mount 127.0.0.1:/v"
     resume_nfs_server
     berthctl wait volume:late
     holds mnt/s20/kept kept
     holds mnt/late/kept kept
-    patiently all_are healthy
+    eventually all_are healthy
     berthctl delete -f staying.conf --wait >/dev/null
     delete -f applied.conf
     equal "$(pgrep -c -P "$DAEMON")" 0
 }
 
-echo "127.0.0.1 localhost" >/etc/hosts
+echo "127.0.0.1 localhost nas.example" >/etc/hosts
+sed -i "s/^hosts:.*/hosts: files/" /etc/nsswitch.conf
 start_nfs_server
 exportfs -o rw,no_root_squash,no_subtree_check,fsid=0 "[::1]:/srv/nfs"
 modprobe loop
-run_cases versions errors classes stale conformance outage
+run_cases versions errors classes stale manual_example conformance outage

@@ -24,6 +24,10 @@ setup_file() {
     passed stale
 }
 
+@test "nfs: the manual page's example works" {
+    passed manual_example
+}
+
 @test "nfs: the driver passes the conformance test" {
     passed conformance
 }

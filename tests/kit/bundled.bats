@@ -22,10 +22,11 @@ END
     tidy
 }
 
-@test "loop-block passes every check" {
+@test "loop-block passes every check but that of a fence, which it lacks" {
     echo 'classes = ( { name = "c"; type = "loop-block"; size = "16MiB"; } );' >test.conf
     conform 0 "$(bundled loop-block)"
-    says "19 passed, 0 failed, 0 skipped"
+    says "19 passed, 0 failed, 1 skipped"
+    equal "$(marked skip)" fence
     tidy
 }
 
@@ -38,7 +39,7 @@ volumes = (
     params = { device = "$(losetup -f --show two.img)"; }; } );
 END
     conform 0 "$(bundled block)"
-    says " 0 failed, 0 skipped"
+    equal "$(marked skip)" fence
     equal "$(blkid -p -s TYPE -o value one.img)" ext4
     cmp -n $((16 * MiB)) two.img /dev/zero
     is_empty scratch

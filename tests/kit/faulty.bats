@@ -24,7 +24,7 @@ breaks() {
     for model in NONE TAKES_TURNS FORKS; do
         build "$model"
         conform 0 "$model.so"
-        says "18 passed, 0 failed, 0 skipped"
+        says "$([[ $model == NONE ]] && echo 19 || echo 18) passed, 0 failed, 0 skipped"
         tidy
     done
 }
@@ -67,6 +67,14 @@ breaks() {
     breaks SHRINKS expand "must be at least"
     breaks RECYCLES_NOTHING recycle "still holds"
     breaks DELETES_NOTHING delete "still finds the deleted volume"
+}
+
+@test "faults in fencing" {
+    breaks FENCES_ONCE fence "with the grant 2 a second time: fence: it is reserved"
+    breaks REFUSES_LATER fence "with the grant 3 after a smaller one"
+    breaks ADMITS_EARLIER fence "though a larger one has fenced"
+    breaks FORGETS_FENCE fence "though a larger one has fenced"
+    breaks KEEPS_FENCE fence "with the grant 1 after berth.unfence"
 }
 
 @test "storage that was there before is never deleted" {

@@ -46,6 +46,11 @@ typedef enum Fault {
     FORKS,          /* no fault: each call has a process of its own */
     STAYS_ATTACHED, /* from here on it has an attacher too */
     STAYS_OPEN,
+    FENCES_ONCE,
+    REFUSES_LATER,
+    ADMITS_EARLIER,
+    FORGETS_FENCE,
+    KEEPS_FENCE,
     NONE,
 } Fault;
 
@@ -207,6 +212,39 @@ static berth_status open_device(const struct berth_attacher *self, berth_call *c
     return has(STAYS_OPEN) ? berth->run(call, &command, &output) : BERTH_DONE;
 }
 
+static const char *fence_of(berth_call *call, const struct berth_request *request)
+{
+    return berth->print(call, "fence %s", request->volume->tag);
+}
+
+static berth_status fence(const struct berth_attacher *self, berth_call *call,
+                          const struct berth_request *request)
+{
+    uint64_t grant = berth->number(request->facts, BERTH_KEY_GRANT);
+    bool lift = berth->number(request->facts, BERTH_KEY_UNFENCE) != 0;
+    const char *record = NULL;
+
+    (void)self;
+    if (berth->read_record(call, fence_of(call, request), &record) != BERTH_DONE)
+        return BERTH_TRY_AGAIN;
+
+    uint64_t holder = record != NULL ? strtoull(record, NULL, 10) : 0;
+    if ((grant < holder && !has(ADMITS_EARLIER)) || (grant == holder && has(FENCES_ONCE)) ||
+        (grant > holder && holder != 0 && has(REFUSES_LATER)))
+        return berth->fail(call, BERTH_FAILED | BERTH_DENIED, "it is reserved");
+    return berth->write_record(call, fence_of(call, request),
+                               lift && !has(KEEPS_FENCE) ? NULL
+                                                         : berth->print(call, "%" PRIu64, grant));
+}
+
+static berth_status close_device(const struct berth_attacher *self, berth_call *call,
+                                 const struct berth_request *request)
+{
+    (void)self;
+    return has(FORGETS_FENCE) ? berth->write_record(call, fence_of(call, request), NULL)
+                              : BERTH_DONE;
+}
+
 static berth_status new_attacher(berth_call *call, const struct berth_volume *volume,
                                  const struct berth_attacher **attacher)
 {
@@ -216,6 +254,8 @@ static berth_status new_attacher(berth_call *call, const struct berth_volume *vo
         .detach = detach,
         .is_attached = is_attached,
         .open_device = open_device,
+        .fence = fence,
+        .close_device = close_device,
     };
 
     (void)call;
