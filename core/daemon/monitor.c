@@ -16,6 +16,12 @@
  */
 enum { REST_FACTOR = 20, SHORTEST_REST_MS = 50, LONGEST_REST_MS = 700, HEALTH_SECONDS = 30 };
 
+/*
+ * A folder that is renamed or removed changes the table with no notice. So it is also read with
+ * each health check, and if that is as cheap as this, whenever a client asks.
+ */
+enum { CHEAP_LOOK_US = 2000 };
+
 struct Monitor {
     Task task; /* reads the table */
     Daemon *daemon;
@@ -33,7 +39,7 @@ static void read_table(Task *task)
     Monitor *monitor = (Monitor *)task;
     int64_t began = g_get_monotonic_time();
 
-    monitor->table = mount_table_get(NULL); /* without one, every mount is checked by itself */
+    monitor->table = mount_table_since(began, NULL); /* without one, each mount is looked at */
     monitor->took = g_get_monotonic_time() - began;
 }
 
@@ -45,7 +51,8 @@ static bool looks_intact(const Monitor *monitor, MountId id, const char *target)
 
     return entry != NULL && !entry->covered && strcmp(entry->target, target) == 0 &&
            before != NULL && entry->device == before->device &&
-           strcmp(entry->root, before->root) == 0 && strcmp(before->target, target) == 0;
+           entry->read_only == before->read_only && strcmp(entry->root, before->root) == 0 &&
+           strcmp(before->target, target) == 0;
 }
 
 static void compare_volume(const Monitor *monitor, Volume *volume)
@@ -149,7 +156,8 @@ static void look_and_listen(Timer *timer)
 
 uint64_t monitor_hurry(Monitor *monitor)
 {
-    if (poll(&(struct pollfd){.fd = monitor->fd, .events = POLLPRI}, 1, 0) != 0)
+    if (poll(&(struct pollfd){.fd = monitor->fd, .events = POLLPRI}, 1, 0) != 0 ||
+        monitor->took < CHEAP_LOOK_US)
         monitor->changes++;
     monitor->hurried = monitor->changes > monitor->reading;
     schedule_look(monitor);
@@ -171,8 +179,11 @@ void monitor_ask_health(World *world, Volume *volume)
 
 static void check_health(Timer *timer)
 {
-    Daemon *daemon = CONTAINER_OF(timer, Monitor, health)->daemon;
+    Monitor *monitor = CONTAINER_OF(timer, Monitor, health);
+    Daemon *daemon = monitor->daemon;
 
+    monitor->changes++;
+    schedule_look(monitor);
     FOR_EACH_VALUE(Volume, volume, daemon->world->volumes)
         monitor_ask_health(daemon->world, volume);
     timer_set(daemon->timers, timer, g_get_monotonic_time() + HEALTH_SECONDS * G_TIME_SPAN_SECOND);

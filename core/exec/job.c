@@ -208,7 +208,7 @@ static void check_not_replaced(Step *step)
     FOR_EACH(const MountCheck, check, step->checks) {
         MountId shown = check->placement->sub_path == NULL ? check->id : step->staged.root;
 
-        if (!mount_id_same_root(shown, (MountId){now.st_dev, now.st_ino, 0})) {
+        if (!mount_id_same_root(shown, (MountId){.device = now.st_dev, .inode = now.st_ino})) {
             step->result.health = HEALTH_MISSING;
             g_free(step->result.health_message);
             step->result.health_message = g_strdup_printf(

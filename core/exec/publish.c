@@ -6,6 +6,7 @@
 #include "mount/bind.h"
 #include "mount/holders.h"
 #include "mount/point.h"
+#include "mount/table.h"
 #include "mount/tree.h"
 
 #include <errno.h>
@@ -83,6 +84,49 @@ static bool report_covered(const Step *step, GError **error)
                      step->placement->target);
 }
 
+static bool shows_read_only(const Step *step, const Placement *place)
+{
+    return place->read_only || !is_writable(step);
+}
+
+/* A mount follows a folder that is renamed. Left there, it would be removed with that folder. */
+static bool unmount_if_moved(const Step *step, MountId id, bool *moved, GError **error)
+{
+    g_autofree char *path = point_find_moved(step->placement->target, id);
+
+    *moved = path != NULL;
+    if (path == NULL)
+        return true;
+    if (!point_unmount(path, false, error)) {
+        g_prefix_error(error, "a folder above %s was renamed: ", step->placement->target);
+        return false;
+    }
+    point_remove(path, MIN(step->made, 1));
+    return true;
+}
+
+/* The next try starts from nothing, and so waits its turn among nested mounts. */
+static bool start_over(Step *step, const char *why, GError **error)
+{
+    step->before = STATE_NONE;
+    step->result.outcome = OUTCOME_TRY_AGAIN;
+    return error_set(error, REASON_OTHER, "%s %s; it is being mounted again",
+                     step->placement->target, why);
+}
+
+static bool keep_earlier(Job *job, GError **error)
+{
+    Step *step = job->step;
+    const Placement *place = step->placement;
+
+    if (place->sub_path != NULL && point_is_deleted(place->target))
+        return point_unmount(place->target, false, error) &&
+               start_over(step, "showed a sub_path that was removed", error);
+    step->result.mount = step->mount;
+    return (!shows_read_only(step, place) || bind_make_read_only(place->target, error)) &&
+           (place->fs_group == ID_UNSET || step_regroup(job, error));
+}
+
 static bool bind_new(Job *job, int root, unsigned missing, GError **error)
 {
     Step *step = job->step;
@@ -104,8 +148,8 @@ static bool bind_new(Job *job, int root, unsigned missing, GError **error)
     step->result.hides_files = point != NULL && g_dir_read_name(point) != NULL;
     /* All that may be made is, since a neighbour that leaves may have just removed some of it. */
     if (!point_make(place->target, missing > 0 ? step->made : 0, S_ISDIR(found.stx_mode), error) ||
-        !bind_mount(source, place->target, place->read_only || !is_writable(step),
-                    step->spec->mount_options, error))
+        !bind_mount(source, place->target, shows_read_only(step, place), step->spec->mount_options,
+                    error))
         return false;
     step->result.outcome = OUTCOME_UNCERTAIN;
     return point_inspect(place->target, &mounted, &step->result.mount, error) &&
@@ -131,6 +175,13 @@ bool step_publish(Job *job, GError **error)
 {
     Step *step = job->step;
     const char *target = step->placement->target;
+    bool moved = false;
+
+    if (!unmount_if_moved(step, step->mount, &moved, error))
+        return false;
+    if (moved)
+        return start_over(step, "was moved away with a folder above it", error);
+
     Presence earlier = find_earlier(step, error);
     unsigned missing = 0;
     bool mounted = false;
@@ -140,10 +191,8 @@ bool step_publish(Job *job, GError **error)
         return false;
     if (earlier == PRESENCE_COVERED)
         return report_covered(step, error);
-    if (earlier == PRESENCE_THERE) {
-        step->result.mount = step->mount;
-        return step->placement->fs_group == ID_UNSET || step_regroup(job, error);
-    }
+    if (earlier == PRESENCE_THERE)
+        return keep_earlier(job, error);
     if (!point_count_missing(target, &missing, error) ||
         (missing == 0 && !point_inspect(target, &mounted, &top, error)))
         return false;
@@ -170,17 +219,54 @@ bool step_unpublish(Job *job, GError **error)
 {
     Step *step = job->step;
     const char *target = step->placement->target;
+    MountId known = step->mount;
     Presence presence = find_earlier(step, error);
+    bool moved = false;
 
     if (presence == PRESENCE_UNKNOWN)
         return false;
     if (presence == PRESENCE_COVERED)
         return report_covered(step, error);
+    if (presence == PRESENCE_GONE && !unmount_if_moved(step, known, &moved, error))
+        return false;
     if (presence == PRESENCE_THERE &&
         !point_unmount(target, step->dead && spec_has(step->spec, TRAIT_NETWORK), error))
         return false;
     point_remove(target, step->made);
     return true;
+}
+
+/* Takes over `table`. */
+static bool is_listed_writable(GHashTable *table, MountId id)
+{
+    const MountEntry *entry = mount_table_find(table, id.number);
+    bool writable = entry != NULL && !entry->read_only;
+
+    g_clear_pointer(&table, g_hash_table_unref);
+    return writable;
+}
+
+/* statfs would ask a server. The table is read again only if the last look gives cause. */
+static bool is_made_writable(const Step *step, const MountCheck *check)
+{
+    return shows_read_only(step, check->placement) &&
+           is_listed_writable(mount_table_last(), check->id) &&
+           is_listed_writable(mount_table_get(NULL), check->id);
+}
+
+static Presence check_mount(const Step *step, MountCheck *check)
+{
+    const Placement *place = check->placement;
+    Presence presence = point_presence(place->target, &check->id, NULL);
+    g_autofree char *moved_to =
+        presence == PRESENCE_GONE ? point_find_moved(place->target, check->id) : NULL;
+
+    if (presence != PRESENCE_THERE)
+        return moved_to != NULL ? PRESENCE_ALTERED : presence;
+    return is_made_writable(step, check) ||
+                   (place->sub_path != NULL && point_is_deleted(place->target))
+               ? PRESENCE_ALTERED
+               : PRESENCE_THERE;
 }
 
 /* What cannot be told is left as the journal has it. */
@@ -200,7 +286,7 @@ bool step_verify(Job *job, GError **error)
         step->result.presence = point_presence(step->staged.path, &step->result.mount, NULL);
     }
     FOR_EACH(MountCheck, check, step->checks)
-        check->presence = point_presence(check->placement->target, &check->id, NULL);
+        check->presence = check_mount(step, check);
     return true;
 }
 

@@ -9,6 +9,7 @@
 typedef struct MountId {
     uint64_t device, inode; /* both 0 if unknown */
     uint64_t number;        /* 0 if it has not been seen mounted */
+    uint64_t folder;        /* tells the folder that has its mount point, whatever its name; or 0 */
 } MountId;
 
 static inline bool mount_id_known(MountId id)
@@ -25,6 +26,7 @@ typedef enum Presence {
     PRESENCE_THERE,
     PRESENCE_GONE,
     PRESENCE_COVERED, /* still mounted, but another's mount hides it */
+    PRESENCE_ALTERED, /* still mounted, but moved, made writable, or its sub-path removed */
     PRESENCE_UNKNOWN,
 } Presence;
 

@@ -122,3 +122,17 @@ bool bind_mount(int source, const char *target, bool read_only, char *const *opt
                          target);
     return error_set_errno(error, errno, "cannot mount at %s", target);
 }
+
+bool bind_make_read_only(const char *target, GError **error)
+{
+    struct mount_attr attributes = {.attr_set = MOUNT_ATTR_RDONLY};
+    g_auto(Fd) point = fd_open(AT_FDCWD, target, O_PATH, RESOLVE_NO_SYMLINKS);
+
+    if (point >= 0 && mount_setattr(point, "", AT_EMPTY_PATH, &attributes, sizeof attributes) == 0)
+        return true;
+    if (errno == EBUSY)
+        return error_set(error, REASON_IN_USE,
+                         "%s was made writable, and stays so while a file is open for writing",
+                         target);
+    return error_set_errno(error, errno, "cannot make %s read-only again", target);
+}

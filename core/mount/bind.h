@@ -10,3 +10,6 @@ int bind_open_beneath(int root, const char *sub_path, bool create, GError **erro
 /* Binds the one mount at `source` onto `target`, with those of `options` that a bind can have. */
 bool bind_mount(int source, const char *target, bool read_only, char *const *options,
                 GError **error);
+
+/* Puts right a bind that was remounted by hand. */
+bool bind_make_read_only(const char *target, GError **error);

@@ -49,13 +49,15 @@ int fd_stat(int folder, const char *name, struct statx *found)
 {
     int flags = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC;
 
-    return statx(folder, name, flags, STATX_BASIC_STATS | STATX_MNT_ID, found) < 0 ? errno : 0;
+    return statx(folder, name, flags, STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID, found) < 0
+               ? errno
+               : 0;
 }
 
 MountId mount_id_of(const struct statx *found)
 {
     return (MountId){makedev(found->stx_dev_major, found->stx_dev_minor), found->stx_ino,
-                     found->stx_mnt_id};
+                     found->stx_mnt_id, 0};
 }
 
 bool is_mount_root(const struct statx *found)

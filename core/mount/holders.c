@@ -4,6 +4,7 @@
 #include "model/each.h"
 #include "model/text.h"
 #include "mount/fd.h"
+#include "mount/proc.h"
 #include "mount/table.h"
 
 #include <string.h>
@@ -20,33 +21,6 @@ typedef struct Quarry {
     int folder;
     const char *path;
 } Quarry;
-
-typedef struct Namespace {
-    char *where; /* for a message; "" if it is ours */
-    GHashTable *mounts;
-} Namespace;
-
-static GPtrArray *list_folder(const char *path)
-{
-    GPtrArray *numbered = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL); /* a process may have just ended */
-
-    for (const char *name = NULL; folder != NULL && (name = g_dir_read_name(folder)) != NULL;) {
-        if (g_ascii_isxdigit(name[0]))
-            g_ptr_array_add(numbered, g_build_filename(path, name, NULL));
-    }
-    return numbered;
-}
-
-static char *name_process(const char *process)
-{
-    g_autofree char *file = g_build_filename(process, "comm", NULL);
-    g_autofree char *command = NULL;
-
-    return g_strdup_printf("process %s (%s)", strrchr(process, '/') + 1,
-                           g_file_get_contents(file, &command, NULL, NULL) ? g_strchomp(command)
-                                                                           : "ended");
-}
 
 /* A file's handle finds it under our own mount, however its holder reached it. */
 static bool is_within_folder(const char *link, const Quarry *quarry)
@@ -82,84 +56,26 @@ static bool leads_to(const char *link, const Quarry *quarry)
 static void add_processes(GPtrArray *holders, const Quarry *quarry)
 {
     static const char *const others[] = {"cwd", "root", "exe"};
-    g_autoptr(GPtrArray) processes = list_folder("/proc");
+    g_autoptr(GPtrArray) processes = proc_list("/proc");
     g_autofree char *self = g_strdup_printf("/proc/%d", getpid());
 
     FOR_EACH(const char, process, processes) {
         g_autofree char *folder = g_build_filename(process, "fd", NULL);
-        g_autoptr(GPtrArray) links = strcmp(process, self) != 0 ? list_folder(folder) : NULL;
+        g_autoptr(GPtrArray) links = strcmp(process, self) != 0 ? proc_list(folder) : NULL;
 
         g_autofree char *mapped = g_build_filename(process, "map_files", NULL);
 
         if (links != NULL)
-            g_ptr_array_extend_and_steal(links, list_folder(mapped));
+            g_ptr_array_extend_and_steal(links, proc_list(mapped));
         for (size_t i = 0; links != NULL && i < G_N_ELEMENTS(others); i++)
             g_ptr_array_add(links, g_build_filename(process, others[i], NULL));
         FOR_EACH(const char, link, links) {
             if (leads_to(link, quarry)) {
-                g_ptr_array_add(holders, name_process(process));
+                g_ptr_array_add(holders, proc_name(process));
                 break;
             }
         }
     }
-}
-
-static void namespace_free(gpointer data)
-{
-    Namespace *namespace = data;
-
-    g_free(namespace->where);
-    g_hash_table_unref(namespace->mounts);
-    g_free(namespace);
-}
-
-/* A process sees only the mounts beneath its root, so each root in a namespace is a view. */
-static GPtrArray *read_namespaces(void)
-{
-    GPtrArray *namespaces = g_ptr_array_new_with_free_func(namespace_free);
-    g_autofree char *own = g_file_read_link("/proc/self/ns/mnt", NULL);
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GPtrArray) processes = list_folder("/proc");
-
-    FOR_EACH(const char, process, processes) {
-        g_autofree char *link = g_build_filename(process, "ns/mnt", NULL);
-        g_autofree char *root_link = g_build_filename(process, "root", NULL);
-        g_autofree char *file = g_build_filename(process, "mountinfo", NULL);
-        g_autofree char *name = g_file_read_link(link, NULL);
-        g_autofree char *root = g_file_read_link(root_link, NULL);
-        g_autofree char *view = name != NULL ? g_strconcat(name, root, NULL) : NULL;
-        GHashTable *mounts =
-            view == NULL || g_hash_table_contains(seen, view) ? NULL : mount_table_read(file, NULL);
-
-        if (mounts != NULL) {
-            Namespace *namespace = g_new(Namespace, 1);
-
-            g_autofree char *member = name_process(process);
-
-            namespace->where = g_strcmp0(name, own) == 0
-                                   ? g_strdup("")
-                                   : g_strconcat(" in the namespace of ", member, NULL);
-            namespace->mounts = mounts;
-            g_ptr_array_add(namespaces, namespace);
-            g_hash_table_add(seen, g_steal_pointer(&view));
-        }
-    }
-    return namespaces;
-}
-
-static GPtrArray *get_namespaces(const Watch *watch)
-{
-    static GMutex lock;
-    static GPtrArray *shared;
-    static int64_t began;
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
-
-    if (shared == NULL || began <= watch->started) {
-        g_clear_pointer(&shared, g_ptr_array_unref);
-        began = g_get_monotonic_time();
-        shared = read_namespaces();
-    }
-    return g_ptr_array_ref(shared);
 }
 
 static void add_mount(GPtrArray *holders, const MountEntry *entry, const Namespace *namespace)
@@ -212,7 +128,7 @@ static char *footprint(int fd, const char *path, uint64_t *device)
 char *holders_of_device(const char *device, const char *const *own_targets, const Watch *watch)
 {
     g_autoptr(GPtrArray) holders = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GPtrArray) namespaces = get_namespaces(watch);
+    g_autoptr(GPtrArray) namespaces = namespaces_get(watch);
     g_auto(Fd) fd = open(device, O_PATH | O_CLOEXEC);
     g_autofree char *path = fd >= 0 ? fd_real_path(fd) : NULL;
     uint64_t node_filesystem = 0;
@@ -256,7 +172,7 @@ char *holders_of_folder(const char *path, const Watch *watch)
     if (fd < 0) /* not a folder, or not there: the driver says which */
         return NULL;
 
-    g_autoptr(GPtrArray) namespaces = get_namespaces(watch);
+    g_autoptr(GPtrArray) namespaces = namespaces_get(watch);
     g_autofree char *real = fd_real_path(fd);
     uint64_t device = 0;
     g_autofree char *root = footprint(fd, real, &device);
@@ -289,7 +205,7 @@ static bool is_mirrored(GHashTable *own, const MountEntry *entry)
 char *holders_of_copies(uint64_t number, const Watch *watch)
 {
     g_autoptr(GPtrArray) holders = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GPtrArray) namespaces = get_namespaces(watch);
+    g_autoptr(GPtrArray) namespaces = namespaces_get(watch);
     g_autoptr(GHashTable) own = mount_table_get(NULL);
     const MountEntry *mount = mount_table_find(own, number);
 

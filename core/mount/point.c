@@ -117,6 +117,17 @@ void point_remove(const char *path, unsigned made)
         *strrchr(prefix, '/') = '\0';
 }
 
+/* An inode's number passes to the next folder that is made, but not with its time of birth. */
+static uint64_t identify_parent(const char *path)
+{
+    g_autofree char *parent = g_path_get_dirname(path);
+    struct statx found;
+
+    if (fd_stat(AT_FDCWD, parent, &found) != 0)
+        return 0;
+    return found.stx_ino ^ ((uint64_t)found.stx_btime.tv_sec << 30U) ^ found.stx_btime.tv_nsec;
+}
+
 bool point_inspect(const char *path, bool *mounted, MountId *top, GError **error)
 {
     struct statx found = {0};
@@ -126,7 +137,36 @@ bool point_inspect(const char *path, bool *mounted, MountId *top, GError **error
         return error_set_errno(error, code, "cannot reach %s", path);
     *mounted = code == 0 && is_mount_root(&found);
     *top = *mounted ? mount_id_of(&found) : (MountId){0};
+    if (*mounted)
+        top->folder = identify_parent(path);
     return true;
+}
+
+char *point_find_moved(const char *path, MountId id)
+{
+    g_autoptr(GHashTable) table = id.number != 0 ? mount_table_get(NULL) : NULL;
+    const MountEntry *entry = mount_table_find(table, id.number);
+    bool mounted = false;
+    MountId top = {0};
+
+    if (entry == NULL || strcmp(entry->target, path) == 0 ||
+        strcmp(last_name(entry->target), last_name(path)) != 0 ||
+        !point_inspect(entry->target, &mounted, &top, NULL))
+        return NULL;
+    return mounted && top.number == id.number && mount_id_same_root(top, id) && id.folder != 0 &&
+                   top.folder == id.folder
+               ? g_strdup(entry->target)
+               : NULL;
+}
+
+bool point_is_deleted(const char *path)
+{
+    g_auto(Fd) fd = fd_open(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
+    struct statx found;
+    g_autofree char *real =
+        fd >= 0 && fd_stat(fd, "", &found) == 0 && found.stx_nlink == 0 ? fd_real_path(fd) : NULL;
+
+    return real != NULL && g_str_has_suffix(real, " (deleted)");
 }
 
 Presence point_presence(const char *path, MountId *id, GError **error)

@@ -20,5 +20,11 @@ bool point_inspect(const char *path, bool *mounted, MountId *top, GError **error
  */
 Presence point_presence(const char *path, MountId *id, GError **error);
 
+/* Where the mount is now, if a folder above it has been renamed; else NULL. */
+char *point_find_moved(const char *path, MountId id);
+
+/* Whether the mount shows a file or folder that has since been removed. */
+bool point_is_deleted(const char *path);
+
 /* Unmounts what is on top. With `dead`, goes on to force and then to detach it. */
 bool point_unmount(const char *path, bool dead, GError **error);

@@ -11,6 +11,9 @@
 
 #define OWN_TABLE "/proc/self/mountinfo"
 
+/* The kernel gives no notice when a folder is renamed or removed, though the table changes. */
+enum { OLDEST_MS = 1000 };
+
 static void entry_free(gpointer data)
 {
     MountEntry *entry = data;
@@ -36,6 +39,7 @@ static GHashTable *convert(struct libmnt_table *parsed, struct libmnt_iter *iter
             .root = g_strdup(mnt_fs_get_root(fs)),
             .target = g_strdup(mnt_fs_get_target(fs)),
             .source = g_strdup(mnt_fs_get_source(fs)),
+            .read_only = g_str_has_prefix(mnt_fs_get_vfs_options(fs), "ro"),
         };
         g_hash_table_replace(table, &entry->number, entry);
     }
@@ -62,19 +66,35 @@ GHashTable *mount_table_read(const char *file, GError **error)
     return table;
 }
 
-GHashTable *mount_table_get(GError **error)
+static GMutex lock;
+static GHashTable *shared;
+
+GHashTable *mount_table_since(int64_t moment, GError **error)
 {
-    static GMutex lock;
-    static GHashTable *shared;
+    static int64_t read_at;
     static struct pollfd changes = {.fd = -1, .events = POLLPRI};
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
 
-    if (changes.fd < 0 || poll(&changes, 1, 0) != 0)
+    if (changes.fd < 0 || poll(&changes, 1, 0) != 0 || read_at < moment)
         g_clear_pointer(&shared, g_hash_table_unref);
     if (changes.fd < 0)
         changes.fd = open(OWN_TABLE, O_RDONLY | O_CLOEXEC);
-    if (shared == NULL)
+    if (shared == NULL) {
+        read_at = g_get_monotonic_time();
         shared = mount_table_read(OWN_TABLE, error);
+    }
+    return shared != NULL ? g_hash_table_ref(shared) : NULL;
+}
+
+GHashTable *mount_table_get(GError **error)
+{
+    return mount_table_since(g_get_monotonic_time() - OLDEST_MS * G_TIME_SPAN_MILLISECOND, error);
+}
+
+GHashTable *mount_table_last(void)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
+
     return shared != NULL ? g_hash_table_ref(shared) : NULL;
 }
 

@@ -12,13 +12,20 @@ typedef struct MountEntry {
     char *root; /* within its filesystem */
     char *target;
     char *source;
+    bool read_only;
     bool covered; /* another mount is on top of it */
 } MountEntry;
 
 /* From mount numbers to MountEntry; NULL on failure. */
 GHashTable *mount_table_read(const char *file, GError **error);
 
-/* This namespace's table, read again only if it has changed. For g_hash_table_unref. */
+/* This namespace's table, read again if it has changed or is old. For g_hash_table_unref. */
 GHashTable *mount_table_get(GError **error);
+
+/* The same, read no earlier than that moment of the monotonic clock. */
+GHashTable *mount_table_since(int64_t moment, GError **error);
+
+/* The copy that was read last, which may be out of date or NULL. */
+GHashTable *mount_table_last(void);
 
 const MountEntry *mount_table_find(GHashTable *table, uint64_t number);

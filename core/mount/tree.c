@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -23,6 +24,9 @@ struct Walk {
     const char *verb;
     Watch *watch;
     char *mount_met; /* the first mount that was stepped round */
+    bool hoists;     /* a folder that is too deep is moved up, for another pass */
+    int top;         /* where to */
+    unsigned hoisted;
     uint32_t group;
     Usage usage;
     GHashTable *linked; /* the inodes with several names that have been counted */
@@ -52,8 +56,19 @@ static bool complain(const Walk *walk, int code, int parent, const char *name, G
 
 static bool walk_entry(Walk *walk, int parent, const char *name, unsigned depth, GError **error);
 
+static bool hoist(Walk *walk, int parent, const char *name, GError **error)
+{
+    g_autofree char *unique = g_uuid_string_random();
+
+    walk->hoisted++;
+    return renameat(parent, name, walk->top, unique) == 0 ||
+           complain(walk, errno, parent, name, error);
+}
+
 static bool walk_folder(Walk *walk, int parent, const char *name, unsigned depth, GError **error)
 {
+    if (depth > TREE_DEPTH_LIMIT && walk->hoists)
+        return hoist(walk, parent, name, error);
     if (depth > TREE_DEPTH_LIMIT)
         return error_set(error, REASON_OTHER, "cannot %s folders nested more than %d deep",
                          walk->verb, TREE_DEPTH_LIMIT);
@@ -63,9 +78,16 @@ static bool walk_folder(Walk *walk, int parent, const char *name, unsigned depth
     if (listing == NULL)
         return errno == ENOENT || complain(walk, errno, parent, name, error);
     fd = -1;
+    if (depth == 0)
+        walk->top = dirfd(listing);
     for (;;) {
         errno = 0;
         const struct dirent *entry = readdir(listing);
+        if (entry == NULL && errno == 0 && depth == 0 && walk->hoisted > 0) {
+            walk->hoisted = 0;
+            rewinddir(listing);
+            continue;
+        }
         if (entry == NULL)
             return errno == 0 || complain(walk, errno, parent, name, error);
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
@@ -132,7 +154,7 @@ static bool is_system_folder(const char *path)
 
 bool tree_empty(int folder, Watch *watch, GError **error)
 {
-    g_auto(Walk) walk = {.visit = remove_entry, .verb = "remove", .watch = watch};
+    g_auto(Walk) walk = {.visit = remove_entry, .verb = "remove", .watch = watch, .hoists = true};
     g_autofree char *path = path_of(folder, ".");
 
     if (is_system_folder(path))
@@ -142,7 +164,7 @@ bool tree_empty(int folder, Watch *watch, GError **error)
 
 bool tree_remove(int parent, const char *name, Watch *watch, GError **error)
 {
-    g_auto(Walk) walk = {.visit = remove_entry, .verb = "remove", .watch = watch};
+    g_auto(Walk) walk = {.visit = remove_entry, .verb = "remove", .watch = watch, .hoists = true};
 
     if (name[0] == '\0' || strchr(name, '/') != NULL || strcmp(name, ".") == 0 ||
         strcmp(name, "..") == 0)

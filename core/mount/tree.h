@@ -6,6 +6,7 @@
 #include "model/observed.h"
 #include "mount/watch.h"
 
+/* Removal alone goes deeper. */
 enum { TREE_DEPTH_LIMIT = 2048 };
 
 /* Removes all that is in the folder. A mount within it is left alone, and is an error. */

@@ -43,7 +43,7 @@ static void begin_mount_step(World *world, Step *step)
         if (path_within(slot->have->target, world->run_dir))
             path_use_set_made(&slot->had_at, MAX(slot->had_at.made, DEFAULT_TARGET_DEPTH));
         if (step->before == STATE_NONE && slot->have->sub_path == NULL)
-            slot->id = (MountId){step->staged.root.device, step->staged.root.inode, 0};
+            slot->id = (MountId){step->staged.root.device, step->staged.root.inode, 0, 0};
     } else if (leaving && slot->state != STATE_NONE) {
         slot_set_have(world, slot, slot->have, STATE_UNCERTAIN);
     } else if (step->kind == STEP_REGROUP) {

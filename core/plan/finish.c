@@ -344,6 +344,11 @@ static bool ends_with_umount(const Spec *workload)
 
 static void note_presence(const Entry *entry, const MountCheck *check)
 {
+    static const char *const findings[] = {
+        [PRESENCE_GONE] = "was unmounted by something else",
+        [PRESENCE_COVERED] = "is covered by another's mount",
+        [PRESENCE_ALTERED] = "was moved, made writable, or has lost its sub_path",
+    };
     Slot *slot = check->slot;
 
     if (check->presence == PRESENCE_THERE && slot->id.number != check->id.number) {
@@ -363,8 +368,7 @@ static void note_presence(const Entry *entry, const MountCheck *check)
         return;
     }
     world_emit(entry->world, KIND_WORKLOAD, slot->workload->name, "drift", true,
-               "mount \"%s\": %s %s", slot->name, slot->have->target,
-               gone ? "was unmounted by something else" : "is covered by another's mount");
+               "mount \"%s\": %s %s", slot->name, slot->have->target, findings[check->presence]);
     slot_set_have(entry->world, slot, check->placement, gone ? STATE_NONE : STATE_UNCERTAIN);
 }
 

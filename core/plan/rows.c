@@ -54,14 +54,16 @@ void batch_add(Batch *batch, const char *table, const char *key, char *value)
 
 static json_t *id_to_json(MountId id)
 {
-    return json_pack("[III]", (json_int_t)id.device, (json_int_t)id.inode, (json_int_t)id.number);
+    return json_pack("[IIII]", (json_int_t)id.device, (json_int_t)id.inode, (json_int_t)id.number,
+                     (json_int_t)id.folder);
 }
 
 static MountId id_from_json(const json_t *value)
 {
     return (MountId){(uint64_t)json_integer_value(json_array_get(value, 0)),
                      (uint64_t)json_integer_value(json_array_get(value, 1)),
-                     (uint64_t)json_integer_value(json_array_get(value, 2))};
+                     (uint64_t)json_integer_value(json_array_get(value, 2)),
+                     (uint64_t)json_integer_value(json_array_get(value, 3))};
 }
 
 static void put_if_set(json_t *row, const char *key, bool flag)

@@ -41,7 +41,7 @@ static void refuse(const Job *job, Reason reason, const char *why)
 
 static MountId id_of(const Mount *mount)
 {
-    return (MountId){mount->disk->number, mount->sub_path != NULL ? 2 : 1, mount->number};
+    return (MountId){mount->disk->number, mount->sub_path != NULL ? 2 : 1, mount->number, 0};
 }
 
 static Presence presence_of(const Job *job, const char *target, MountId *id)
