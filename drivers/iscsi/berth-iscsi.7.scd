@@ -110,7 +110,8 @@ only when its holder logs in.
 A path that loses its connection is still registered when it comes back. One
 that is down when the node fences is left out until the volume is next opened.
 Sessions that others open to the target must not scan the LUN: multipath would
-use their disks, on which writes fail.
+use their disks, on which writes fail. The node does not fence while its map has
+such a disk, and reports one that comes later.
 
 Closing a volume keeps the reservation, since an earlier holder may yet wake. So
 a LUN that leaves its cluster, moves to a new etcd or becomes *many-nodes* must
@@ -127,7 +128,8 @@ sg_persist --out --clear --param-rk=1 /dev/sdX
 # HEALTH
 
 *degraded*
-	Some portals do not work. The message names them.
+	Some portals do not work. The message names them. Or the map of a fenced
+	volume has a disk that is not registered.
 
 *unreachable*
 	None works. iscsid keeps trying to connect.

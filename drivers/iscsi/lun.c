@@ -254,6 +254,35 @@ berth_status lun_open(berth_call *call, Paths *paths, const berth_values *facts)
 
 /* ---- While it is open ---- */
 
+static bool has_write_cache(berth_call *call, const char *name)
+{
+    return sysfs_is(call, berth->print(call, "/sys/block/%s", name), "queue/write_cache",
+                    "write back");
+}
+
+/*
+ * A target may refuse to tell a path that is not yet registered of its write cache. The kernel then
+ * takes it that there is none, and sends no flush.
+ */
+static berth_status learn_cache(berth_call *call, Paths *paths)
+{
+    const char *map = multipath_find(call, paths);
+    bool cached = false;
+
+    FOR_EACH(path, paths) {
+        if (!path_works(call, path))
+            continue;
+        berth_status status = has_write_cache(call, path->disk)
+                                  ? BERTH_DONE
+                                  : sysfs_write(call, path->unit, "rescan", "1");
+        if (status != BERTH_DONE)
+            return status;
+        cached = cached || has_write_cache(call, path->disk);
+    }
+    return cached && map != NULL && !has_write_cache(call, map) ? multipath_reload(call, map)
+                                                                : BERTH_DONE;
+}
+
 berth_status lun_fence(berth_call *call, Paths *paths, const berth_values *facts)
 {
     const char *device = device_of(call, paths);
@@ -262,10 +291,12 @@ berth_status lun_fence(berth_call *call, Paths *paths, const berth_values *facts
     if (device == NULL)
         return berth->fail(call, BERTH_FAILED, "the LUN is not open");
     berth_status status = identify(call, paths, &wwid);
+    if (status == BERTH_DONE)
+        status = fence_take(call, paths, device, berth->number(facts, BERTH_KEY_GRANT),
+                            berth->number(facts, BERTH_KEY_UNFENCE) != 0);
     if (status != BERTH_DONE)
         return status;
-    return fence_take(call, paths, device, berth->number(facts, BERTH_KEY_GRANT),
-                      berth->number(facts, BERTH_KEY_UNFENCE) != 0);
+    return learn_cache(call, paths) == BERTH_DONE ? BERTH_DONE : BERTH_UNCERTAIN;
 }
 
 berth_status lun_refresh(berth_call *call, Paths *paths)
@@ -293,8 +324,19 @@ berth_status lun_refresh(berth_call *call, Paths *paths)
     return status == BERTH_DONE && map != NULL ? multipath_resize(call, map) : status;
 }
 
+/* A member of a fenced map that is none of the paths is not registered. */
+static const char *find_unregistered(berth_call *call, Paths *paths)
+{
+    bool fenced = false;
+
+    return marks_any(call, paths, MARK_FENCED, &fenced) == BERTH_DONE && fenced
+               ? multipath_find_stranger(call, paths)
+               : NULL;
+}
+
 void lun_report_health(berth_call *call, Paths *paths)
 {
+    const char *stranger = find_unregistered(call, paths);
     const char *lost = NULL;
     uint32_t working = 0;
 
@@ -308,6 +350,11 @@ void lun_report_health(berth_call *call, Paths *paths)
         berth->health(call, BERTH_MISSING, "its session or its disk has been removed");
     else if (lost != NULL && working == 0)
         berth->health(call, BERTH_UNREACHABLE, "no answer from %s", lost);
+    else if (stranger != NULL)
+        berth->health(call, BERTH_DEGRADED,
+                      "the multipath map has gained /dev/%s, which is not registered, so writes "
+                      "through it fail; delete that disk",
+                      stranger);
     else if (lost != NULL)
         berth->health(call, BERTH_DEGRADED, "%u of %u paths work; none through %s", working,
                       paths->count, lost);

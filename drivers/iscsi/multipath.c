@@ -103,14 +103,24 @@ static const char *name_of(berth_call *call, const char *map)
     return sysfs_read(call, berth->print(call, "/sys/block/%s", map), "dm/name");
 }
 
-berth_status multipath_resize(berth_call *call, const char *map)
+static berth_status tell_daemon(berth_call *call, const char *verb, const char *map)
 {
     const char *name = name_of(call, map);
 
     if (name == NULL)
         return berth->fail(call, BERTH_FAILED, "the multipath map %s has gone", map);
-    return program_require(call, ARGUMENTS("multipathd", "resize", "map", name),
-                           berth->print(call, "resize the multipath map %s", name));
+    return program_require(call, ARGUMENTS("multipathd", verb, "map", name),
+                           berth->print(call, "%s the multipath map %s", verb, name));
+}
+
+berth_status multipath_resize(berth_call *call, const char *map)
+{
+    return tell_daemon(call, "resize", map);
+}
+
+berth_status multipath_reload(berth_call *call, const char *map)
+{
+    return tell_daemon(call, "reload", map);
 }
 
 berth_status multipath_remove(berth_call *call, const char *map)

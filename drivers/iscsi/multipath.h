@@ -14,4 +14,5 @@ const char *multipath_find_stranger(berth_call *call, Paths *paths);
 berth_status multipath_assemble(berth_call *call, Paths *paths);
 
 berth_status multipath_resize(berth_call *call, const char *map);
+berth_status multipath_reload(berth_call *call, const char *map);
 berth_status multipath_remove(berth_call *call, const char *map);

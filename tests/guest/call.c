@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * usage: call DRIVER STATE-DIR VOLUME FACTS open|fence|close...
+ * usage: call DRIVER STATE-DIR VOLUME FACTS open|fence|health|close...
  * Makes a node's calls in an order, and with grants, of the test's choosing. VOLUME and FACTS are
  * JSON. It prints the device that each open gives, and how the first call that fails does so.
  */
@@ -23,19 +23,28 @@ static const char *name_status(const Call *call)
     return error_reason(call->error) == REASON_UNSUPPORTED ? "unsupported" : "failed";
 }
 
+static Operation operation_named(const char *name)
+{
+    if (strcmp(name, "open") == 0)
+        return OP_OPEN;
+    if (strcmp(name, "fence") == 0)
+        return OP_FENCE;
+    return strcmp(name, "health") == 0 ? OP_MEASURE : OP_CLOSE;
+}
+
 static bool make_call(Call call, const char *name)
 {
     Watch watch = {.deadline = g_get_monotonic_time() + 2 * G_TIME_SPAN_MINUTE};
 
     call.watch = &watch;
-    call.operation = strcmp(name, "open") == 0    ? OP_OPEN
-                     : strcmp(name, "fence") == 0 ? OP_FENCE
-                                                  : OP_CLOSE;
+    call.operation = operation_named(name);
     bool done = call_run_here(&call);
     if (!done)
         g_printerr("%s: %s: %s\n", name, name_status(&call), call.error->message);
     else if (call.operation == OP_OPEN)
         g_print("%s\n", get_text(call.results, BERTH_KEY_DEVICE));
+    else if (call.health_message != NULL)
+        g_printerr("%s: %s\n", health_name(call.health), call.health_message);
     put_all(call.facts, call.results);
     call_clear(&call);
     return done;
@@ -44,7 +53,7 @@ static bool make_call(Call call, const char *name)
 int main(int argc, char **argv)
 {
     if (argc <= FIRST_CALL) {
-        g_printerr("usage: call DRIVER STATE-DIR VOLUME FACTS open|fence|close...\n");
+        g_printerr("usage: call DRIVER STATE-DIR VOLUME FACTS open|fence|health|close...\n");
         return EXIT_FAILURE;
     }
 
@@ -58,8 +67,12 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
 
-    const Call call = {
-        .driver = driver, .spec = spec, .facts = facts, .node = "n1", .state_dir = argv[STATE_DIR]};
+    const Call call = {.driver = driver,
+                       .spec = spec,
+                       .facts = facts,
+                       .node = "n1",
+                       .target = "/",
+                       .state_dir = argv[STATE_DIR]};
     for (int i = FIRST_CALL; i < argc; i++) {
         if (!make_call(call, argv[i]))
             return EXIT_FAILURE;

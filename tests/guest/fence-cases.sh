@@ -38,6 +38,10 @@ persist() {
     sg_persist --no-inquiry --out "${@:2}" "$1"
 }
 
+admin() {
+    iscsiadm -m node -T "$TARGET_IQN" -p 127.0.0.1:3263,1 "$@"
+}
+
 # Closes both nodes, and gives the next case a target without reservations.
 finish() {
     call a 1 close
@@ -173,8 +177,12 @@ two_paths() {
     mkdir "$GROUP/np/0.0.0.0:3261"
     call a 5 open fence
     start_multipath $'blacklist {\ndevnode "^sda$"\n}' # as if a were another machine
-    call b 7 open fence
+    call b 7 open
     equal "${DEVICE[b]}" /dev/dm-0
+    holds /sys/block/dm-0/queue/write_cache "write through"
+    echo 1 >"$STORES/lun1/attrib/emulate_write_cache" # as if only a registered path were told
+    call b 7 fence
+    holds /sys/block/dm-0/queue/write_cache "write back"
     registered 7 7
     is_shut_out "${DEVICE[a]}"
     writes /dev/sdb one
@@ -204,6 +212,21 @@ two_paths() {
     disks 3
     registered 9 9
     writes /dev/dm-0 five
+
+    # An admin logs in at a portal that the volume does not name.
+    mkdir "$GROUP/np/0.0.0.0:3263"
+    admin -o new
+    admin --login
+    eventually count 3 '/sys/block/dm-0/slaves/*'
+    exits 0 call b 9 health
+    says "the multipath map has gained /dev/sdd"
+    cp -r b b.kept
+    rm -r b/drivers # as if it had not fenced yet
+    exits 1 call b 9 fence
+    says "also has /dev/sdd"
+    cp -r b.kept/drivers b
+    admin --logout
+    admin -o delete
     finish
 }
 

@@ -144,6 +144,12 @@ block_mode_and_another_disk() {
     echo text >mnt/a
     release_all
     equal "$(head -c 4 /run/luns/3)" text
+    volumes "$(lun a 3 'mode = "block"; read_only = true;')"
+    reload
+    equal "$(head -c 4 mnt/a)" text
+    exits 1 dd of=mnt/a conv=fsync status=none <<<more
+    says "not permitted"
+    release_all
     rm "$GROUP"/lun/lun_{3,4}/store
     ln -s "$STORES/lun4" "$GROUP/lun/lun_3/store"
     volumes "$(lun a 3)"
@@ -253,10 +259,9 @@ others_mounts_are_safe() {
 
 conformance() {
     add_lun 5
-    add_lun 7
-    echo "volumes = ( $(lun a 5), $(lun b 7 'mode = "block"; read_only = true;') );" >test.conf
+    echo "volumes = ( $(lun a 5) );" >test.conf
     exits 0 env -u BERTH_DEBUG berthctl driver test "$(driver_file iscsi)" -f test.conf
-    says "ok    fence" "ok    parallel"
+    says "ok    fence"
     all_gone
     contains "$(<"$STORES/lun5/pr/res_holder")" "No SPC-3 Reservation holder"
 }

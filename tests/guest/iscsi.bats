@@ -29,7 +29,7 @@ setup_file() {
     passed two_luns
 }
 
-@test "iscsi: block mode works over IPv6, and another disk at the LUN is refused" {
+@test "iscsi: block mode works over IPv6 and read-only, and another disk at the LUN is refused" {
     passed block_mode_and_another_disk
 }
 

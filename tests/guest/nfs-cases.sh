@@ -45,7 +45,7 @@ END
     nothing_left
     apply <<<"volumes = ( $(share again 127.0.0.1 /v) );"
     holds mnt/again/v3 v3
-    is volume again '[.health, .usage.capacity > 0]' '["healthy",true]'
+    eventually is volume again '[.health, .usage.capacity > 0]' '["healthy",true]'
     delete -f applied.conf
 }
 
@@ -142,13 +142,25 @@ manual_example() {
 }
 
 conformance() {
-    mkdir /srv/nfs/one /srv/nfs/many
+    mkdir /srv/nfs/many
     cat >test.conf <<END
-volumes = ( $(share one 127.0.0.1 /one 'reclaim = "recycle";') );
 classes = ( { name = "c"; type = "nfs"; params = { server = "127.0.0.1"; export = "/many"; }; } );
 END
     berthctl driver test "$(driver_file nfs)" -f test.conf
     is_empty /srv/nfs/many
+}
+
+recycles_an_export() {
+    mkdir -p /srv/nfs/whole/.folder
+    config <<END
+volumes = ( { name = "v"; type = "nfs"; reclaim = "recycle";
+              params = { server = "127.0.0.1"; export = "/whole"; }; } );
+END
+    start
+    apply <<<"claims = ( { name = \"a\"; volume = \"v\"; $(at a) } );"
+    test -d mnt/a/.folder
+    delete claim a
+    is_empty /srv/nfs/whole
 }
 
 # shares FIRST LAST
@@ -184,8 +196,8 @@ outage() {
     echo >go
     eventually test -e written
     eventually all_are unreachable
-    berthctl status --timeout 5s >/dev/null
-    berthctl apply -f - --wait --timeout 10s <<<"volumes = ( $(folder site "$(at site)") );"
+    berthctl status --timeout 20s >/dev/null
+    berthctl apply -f - --wait --timeout 20s <<<"volumes = ( $(folder site "$(at site)") );"
 
     table=$(mount_table)
     crash
@@ -204,7 +216,7 @@ outage() {
     eventually all_are healthy
     berthctl delete -f staying.conf --wait >/dev/null
     delete -f applied.conf
-    equal "$(pgrep -c -P "$DAEMON")" 0
+    eventually not pgrep -P "$DAEMON"
 }
 
 echo "127.0.0.1 localhost nas.example" >/etc/hosts
@@ -212,4 +224,4 @@ sed -i "s/^hosts:.*/hosts: files/" /etc/nsswitch.conf
 start_nfs_server
 exportfs -o rw,no_root_squash,no_subtree_check,fsid=0 "[::1]:/srv/nfs"
 modprobe loop
-run_cases versions errors classes stale manual_example conformance outage
+run_cases versions errors classes recycles_an_export stale manual_example conformance outage

@@ -20,6 +20,10 @@ setup_file() {
     passed classes
 }
 
+@test "nfs: a declared export is recycled" {
+    passed recycles_an_export
+}
+
 @test "nfs: a stale mount is replaced, and status names its workload" {
     passed stale
 }
