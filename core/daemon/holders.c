@@ -242,14 +242,27 @@ static void take_free(Attempt *attempt)
     g_free(take);
 }
 
+static bool has_mount_holders(const Catalog *catalog)
+{
+    FOR_EACH_VALUE(const Spec, workload, catalog_all(catalog, KIND_WORKLOAD)) {
+        if (workload->origin == ORIGIN_HOLDER && mount_of(workload)->at != NULL)
+            return true;
+    }
+    return false;
+}
+
 void holders_take(Daemon *daemon, Request *request, const Spec *holder, uint64_t wait_ms)
 {
+    const Catalog *catalog = daemon->world->catalog;
+    /* Only an umount of this holder, or of one that ends by it, could change the answer. */
+    bool looks =
+        catalog_find(catalog, KIND_WORKLOAD, holder->name) != NULL || has_mount_holders(catalog);
     Take *take = g_new(Take, 1);
 
     *take = (Take){
         .attempt = {.advance = advance, .free = take_free},
         .holder = spec_ref(holder),
-        .mark = monitor_hurry(daemon->monitor),
+        .mark = looks ? monitor_hurry(daemon->monitor) : 0,
     };
     attempts_add(daemon, &take->attempt, request, wait_ms);
 }
@@ -279,15 +292,6 @@ void holders_drop_uncounted(Daemon *daemon)
     }
     FOR_EACH(const Spec, holder, uncounted)
         desire_end_holders(daemon->world, holder->name);
-}
-
-static bool has_mount_holders(const Catalog *catalog)
-{
-    FOR_EACH_VALUE(const Spec, workload, catalog_all(catalog, KIND_WORKLOAD)) {
-        if (workload->origin == ORIGIN_HOLDER && mount_of(workload)->at != NULL)
-            return true;
-    }
-    return false;
 }
 
 void holders_catch_up(Daemon *daemon, Request *request, Answer next)

@@ -2,7 +2,8 @@
 # shellcheck shell=bash
 # What the tests of mount.berth, the Docker plugin and the metrics share.
 
-source "$BATS_TEST_DIRNAME/../system/harness.bash"
+# shellcheck source=../system/harness.bash
+source "${BASH_SOURCE[0]%/*}/../system/harness.bash"
 
 # with_puppet ISOLATE: adds the volume "slow", which is not staged while $T/hang exists.
 with_puppet() {
@@ -19,11 +20,16 @@ volumes = ( { name = "slow"; type = "puppet"; params = { path = "$T/slow"; }; } 
 END
 }
 
-# Gives the test a network with nothing but loopback. `offline COMMAND...` runs a command there.
+# Makes a network with nothing but loopback, for berthd and for `offline COMMAND...`.
 own_network() {
     background unshare --net sh -c 'busybox ip link set lo up && exec sleep 600'
     NETWORK=/proc/$!/ns/net
     eventually grep -qx sleep "/proc/$!/comm"
+}
+
+spawn() {
+    ${NETWORK:+nsenter --net="$NETWORK"} berthd "${DAEMON_OPTIONS[@]}" >>"$T/log" 2>&1 3>&- &
+    DAEMON=$!
 }
 
 offline() {

@@ -221,6 +221,20 @@ END
     is_bare
 }
 
+@test "a network volume is tried until the time-out, which has the cause" {
+    prepare '{ name = "far"; type = "nfs"; params = { server = "127.0.0.1"; export = "/none"; }; }'
+    own_network
+    start
+    background mount -t berth -o timeout=1m far b
+    eventually has_event failed far
+    exits 32 mount -t berth -o timeout=300ms far a
+    says "timed out: " nfs
+    eventually holders_are "${A%a}b=0"
+    berthctl drain
+    not wait $!
+    eventually holders_are
+}
+
 @test "a mount outlasts a restart, and ends with an umount meanwhile, a delete or a reboot" {
     prepare
     start

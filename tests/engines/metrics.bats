@@ -4,11 +4,6 @@
 
 source "$BATS_TEST_DIRNAME/engines.bash"
 
-spawn() {
-    ${NETWORK:+nsenter --net="$NETWORK"} berthd "${DAEMON_OPTIONS[@]}" >>"$T/log" 2>&1 3>&- &
-    DAEMON=$!
-}
-
 fetch() {
     offline curl -sS --noproxy '*' --globoff --max-time 30 "$@"
 }

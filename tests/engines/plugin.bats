@@ -316,6 +316,25 @@ claims_are() {
     mountpoint -q "$path"
 }
 
+@test "when the journal cannot be written, Unmount fails and leaves the volume mounted" {
+    prepare
+    mkdir state
+    mount -t tmpfs -o size=8m,mode=700 state state
+    start
+    accepts Mount "$(named site x)"
+    path=$(answer .Mountpoint)
+    not cp /dev/zero state/filler
+    refuses Unmount "$(named site x)" "nothing was changed"
+    refuses Mount "$(named site x)" "nothing was changed"
+    refuses Mount "$(named site y)" "nothing was changed"
+    refuses Create "$(small db)" "nothing was changed"
+    holders_are docker:site:x=1
+    mountpoint -q "$path"
+    rm state/filler
+    accepts Unmount "$(named site x)"
+    eventually holders_are
+}
+
 @test "many containers start and stop at once" {
     prepare
     start
@@ -325,7 +344,7 @@ claims_are() {
             printf 'unix-socket = "%s"\nnoproxy = "*"\nfail\nurl = "http://localhost/VolumeDriver.%s"\ndata = %s\nnext\n' \
                 "$SOCKET" "$method" "$(named db "c$((id % 20))")"
         done | sed '$d' >requests
-        curl -sS --parallel --parallel-immediate --config requests >answers
+        curl --no-progress-meter --parallel --parallel-immediate --config requests >answers
         equal "$(jq -s length answers)" 40
         [[ $method == Unmount ]] ||
             equal "$(berthctl get workloads --json | jq -c '[length, (map(.holds) | unique)]')" "[20,[2]]"

@@ -1,0 +1,89 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+# Debian's Podman as a client of the plugin.
+
+source "$BATS_TEST_DIRNAME/real.bash"
+
+engine() {
+    inside podman --root "$T/podman" --storage-driver vfs --runtime runc --cgroup-manager cgroupfs \
+        --events-backend none "$@"
+}
+
+run_container() {
+    engine run --network none --pull never --cgroup-parent "/$CGROUP" --ulimit nofile=1024:1024 \
+        --ulimit nproc=1024:1024 "$@"
+}
+
+remove_container() {
+    engine rm --force --time 0 "$1"
+}
+
+# prepare SECONDS: how patient Podman is.
+prepare() {
+    cat >containers.conf <<END
+[engine]
+volume_plugin_timeout = $1
+
+[engine.volume_plugins]
+berth = "/run/docker/plugins/berth.sock"
+END
+    prepare_engine
+    engine import --quiet image.tar box
+}
+
+@test "Podman makes, fills, reads and removes a volume, which cp and a restart leave mounted" {
+    prepare 120
+    lives_and_goes
+}
+
+@test "Podman uses the configuration's volumes, but neither rm nor prune removes them" {
+    prepare 120
+    engine volume reload
+    equal "$(engine volume ls --format '{{.Driver}} {{.Name}}' | sort)" $'berth kept\nberth site'
+    keep one kept
+    once kept 'echo row >/data/rows'
+    counts_are 1
+    remove_container one
+    eventually nothing_mounted
+    not engine volume rm kept
+    engine volume prune --force 2>&1 | grep "was not made by a container engine"
+    engine volume reload
+    equal "$(once kept 'busybox cat /data/rows')" row
+    holds site/index hello
+}
+
+@test "after an Unmount that failed, Podman's next run has the volume without a Mount" {
+    prepare 120
+    engine volume create --driver berth -o class=small db
+    keep web db
+    engine exec web sh -c 'echo row >/data/rows'
+    stop
+    remove_container web 2>error || true
+    contains "$(cat error)" berth.sock
+    start
+    counts_are 1
+    keep next db
+    counts_are 1
+    equal "$(engine exec next busybox cat /data/rows)" row
+    remove_container next
+    counts_are 1
+
+    delete workload "$(berthctl get workloads --json | jq -r '.[0].name')"
+    not once db 'echo lost >/data/rows'
+    is_empty run/workloads
+    engine volume unmount db
+    equal "$(once db 'busybox cat /data/rows')" row
+    eventually nothing_mounted
+}
+
+@test "when Podman gives up on a slow volume no holder stays, and its next run works" {
+    with_puppet false
+    prepare 3
+    engine volume reload
+    touch hang slow/here
+    not once slow true
+    eventually holders_are
+    is volume slow .step stage
+    rm hang
+    equal "$(once slow 'busybox ls /data')" here
+}
