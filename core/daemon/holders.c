@@ -153,7 +153,7 @@ static bool is_stuck(const Slot *slot)
     const Volume *volume = slot->volume;
     const Slot *rival = slot_rival(slot);
 
-    return volume->spec == NULL || volume->spec->served_by == NULL || volume->drained ||
+    return volume->spec == NULL || volume->spec->served_by == NULL ||
            (rival != NULL && rival->want != NULL) ||
            (volume_is_outdated(volume) && volume_is_staged(volume) && volume->held > 0 &&
             !volume_is_descending(volume) && !volume_can_publish(volume));
@@ -224,6 +224,9 @@ static bool advance(Attempt *attempt)
     if (current && take->joined && slot != NULL) {
         if (workload_is_ready(slot->workload))
             return confirm(take, present, slot);
+        if (slot->volume->drained)
+            return give_up(take, "refused",
+                           g_strdup("the node is drained; `berthctl drain --undo` ends that"));
 
         char *cause = has_failed(take, slot) || is_stuck(slot) ? explain_slot(world, slot) : NULL;
         if (cause != NULL)

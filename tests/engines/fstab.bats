@@ -225,13 +225,14 @@ END
     prepare '{ name = "far"; type = "nfs"; params = { server = "127.0.0.1"; export = "/none"; }; }'
     own_network
     start
-    background mount -t berth -o timeout=1m far b
+    background mount -t berth -o timeout=1m far b 2>refusal
     eventually has_event failed far
     exits 32 mount -t berth -o timeout=300ms far a
-    says "timed out: " nfs
+    says "timed out: " 127.0.0.1:/none
     eventually holders_are "${A%a}b=0"
     berthctl drain
     not wait $!
+    contains "$(cat refusal)" drained
     eventually holders_are
 }
 

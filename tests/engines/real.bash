@@ -122,5 +122,5 @@ berth_mounts() {
 }
 
 nothing_mounted() {
-    holders_are && equal "$(berth_mounts)$(loops)" ""
+    holders_are "" && equal "$(berth_mounts)$(loops)" ""
 }
