@@ -114,6 +114,7 @@ json_t *view_workload(const World *world, const Workload *workload)
     }
     put_text(view, "name", workload->name);
     put_text(view, "owner", owner_names[workload->owner]);
+    put_text(view, "node", workload->owner == OWNER_CLUSTER ? world_node_name(world) : NULL);
     put_text(view, "state",
              workload->spec == NULL        ? "removing"
              : workload_is_ready(workload) ? "ready"

@@ -12,6 +12,7 @@ const Option all_options[] = {
     {OPTION_CONFIG, 0, "--config", "FILE", "the main file (" DEFAULT_CONFIG ")"},
     {OPTION_DRIVER_DIR, 0, "--driver-dir", "DIR", "look for drivers only here; may be repeated"},
     {OPTION_WAIT, 0, "--wait", NULL, "return once all that the change sets off is done"},
+    {OPTION_CLUSTER, 0, "--cluster", NULL, "the objects are the cluster's, and are kept in etcd"},
     {OPTION_GONE, 0, "--gone", NULL, "wait until the workloads are wholly unmounted"},
     {OPTION_FOLLOW, 0, "--follow", NULL, "go on printing events as they happen"},
     {OPTION_SINCE, 0, "--since", "N", "only the events after number N"},

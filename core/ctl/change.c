@@ -74,6 +74,8 @@ static ExitStatus submit(const Invocation *invocation, json_t *request)
                  invocation_has(invocation, OPTION_WAIT | OPTION_TIMEOUT);
     json_t *reply = invocation->file != NULL ? enclose_file(request, invocation->file) : NULL;
 
+    if (invocation_has(invocation, OPTION_CLUSTER))
+        put_flag(request, "cluster", true);
     if (reply == NULL)
         reply = waits ? ask_and_wait(invocation, request) : client_ask(invocation, request);
     return report_reply(invocation, reply, print_changes);
@@ -83,6 +85,8 @@ ExitStatus run_plan(const Invocation *invocation)
 {
     g_autoptr(json_t) request = request_new(invocation->file != NULL ? "apply" : "reload");
 
+    if (invocation_has(invocation, OPTION_CLUSTER) && invocation->file == NULL)
+        return report_misuse(invocation, "plan --cluster needs -f FILE");
     put_flag(request, "dry_run", true);
     return submit(invocation, request);
 }

@@ -78,16 +78,16 @@ const Command all_commands[] = {
     {
         .name = "plan",
         .run = run_plan,
-        .options = OPTION_FILE | OPTION_TIMEOUT,
-        .synopsis = "[-f FILE]",
+        .options = OPTION_FILE | OPTION_CLUSTER | OPTION_TIMEOUT,
+        .synopsis = "[-f FILE] [--cluster]",
         .summary = "Show what reload, or apply -f FILE, would change",
         .examples = "plan\nplan -f shop.conf",
     },
     {
         .name = "apply",
         .run = run_apply,
-        .options = OPTION_FILE | OPTION_WAIT | OPTION_TIMEOUT,
-        .synopsis = "-f FILE [--wait]",
+        .options = OPTION_FILE | OPTION_CLUSTER | OPTION_WAIT | OPTION_TIMEOUT,
+        .synopsis = "-f FILE [--cluster] [--wait]",
         .summary = "Add or update objects, all or none",
         .details = "FILE holds classes, volumes, claims and workloads. The same file twice\n"
                    "changes nothing. --timeout implies --wait; a time-out cancels nothing.",
@@ -96,9 +96,9 @@ const Command all_commands[] = {
     {
         .name = "delete",
         .run = run_delete,
-        .options = OPTION_FILE | OPTION_WAIT | OPTION_TIMEOUT,
+        .options = OPTION_FILE | OPTION_CLUSTER | OPTION_WAIT | OPTION_TIMEOUT,
         .most_operands = UINT_MAX,
-        .synopsis = "(KIND NAME... | -f FILE) [--wait]",
+        .synopsis = "(KIND NAME... | -f FILE) [--cluster] [--wait]",
         .summary = "Remove objects; this can destroy data",
         .details = "Deleting a claim retains, recycles or deletes its volume, as the volume's\n"
                    "reclaim says. Deleting a provisioned volume that no claim has destroys its\n"
@@ -203,6 +203,18 @@ const Command all_commands[] = {
             "Apply again whatever was lost, then run this. It adopts the mounts that are\n"
             "there and erases nothing. Where it would have to guess, it refuses and says why.",
         .examples = "recover",
+    },
+    {
+        .name = "node",
+        .run = run_node,
+        .options = OPTION_TIMEOUT,
+        .least_operands = 2,
+        .most_operands = 2,
+        .synopsis = "out-of-service NODE",
+        .summary = "Declare that a cluster's node is switched off",
+        .details = "Its volumes go to other nodes without fencing, so a node that still runs can\n"
+                   "corrupt them. Refused while it holds its lease. It ends when the node is back.",
+        .examples = "node out-of-service web2",
     },
     {
         .name = "driver",

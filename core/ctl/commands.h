@@ -41,5 +41,6 @@ ExitStatus run_describe(const Invocation *invocation);
 ExitStatus run_events(const Invocation *invocation);
 ExitStatus run_metrics(const Invocation *invocation);
 ExitStatus run_recover(const Invocation *invocation);
+ExitStatus run_node(const Invocation *invocation);
 ExitStatus run_driver(const Invocation *invocation);
 ExitStatus run_help(const Invocation *invocation);

@@ -79,6 +79,7 @@ static const Fact class_facts[] = {
 static const Fact workload_facts[] = {
     {"Name", "name", show_value, EVERYWHERE},
     {"Owner", "owner", show_value, EVERYWHERE},
+    {"Node", "node", show_value, EVERYWHERE | FACT_SPARSE},
     {"State", "state", show_value, STATE},
     {"Mounted", "mounts", show_mounted, EVERYWHERE},
     {"Groups", "groups", show_value, FACT_LINE},
@@ -113,14 +114,19 @@ static const Fact attachment_facts[] = {
     {"Node", "node", show_value, EVERYWHERE},
     {"State", "state", show_value, STATE},
     {"In use", "in_use", show_value, EVERYWHERE},
+    {"Wanted", "wanted", show_value, EVERYWHERE | FACT_SPARSE},
+    {"Details", "details", show_value, FACT_LINE},
+    {"Error", "error", show_value, TROUBLE},
     {0},
 };
 
 static const Fact node_facts[] = {
     {"Name", "name", show_value, EVERYWHERE},
     {"State", "state", show_value, STATE},
+    {"Controller", "controller", show_if_set, EVERYWHERE | FACT_SPARSE},
     {"Version", "version", show_value, EVERYWHERE},
     {"Pid", "pid", show_value, EVERYWHERE},
+    {"Attached", "attached", show_value, EVERYWHERE | FACT_SPARSE},
     {0},
 };
 

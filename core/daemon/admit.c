@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/admit.h"
 
+#include "cluster/cluster.h"
 #include "config/files.h"
 #include "daemon/drivers.h"
 #include "daemon/engine.h"
@@ -17,7 +18,13 @@
 
 #include <string.h>
 
-typedef enum Intent { INTENT_APPLY, INTENT_RELOAD, INTENT_DELETE, INTENT_EDIT } Intent;
+typedef enum Intent {
+    INTENT_APPLY,
+    INTENT_RELOAD,
+    INTENT_DELETE,
+    INTENT_RELEASE,
+    INTENT_EDIT
+} Intent;
 
 typedef struct Admission {
     Task task;
@@ -27,13 +34,17 @@ typedef struct Admission {
     Manifest *manifest;
     Problems *problems;
     bool main_file; /* before reading: it must be there; after: it was */
+    json_t *changes, *warnings;
     GPtrArray *goals;
+    Proposal proposal;
 } Admission;
 
 static void admission_free(Admission *admission)
 {
     manifest_free(admission->manifest);
     problems_free(admission->problems);
+    json_decref(admission->changes);
+    json_decref(admission->warnings);
     g_clear_pointer(&admission->goals, g_ptr_array_unref);
     g_free(admission);
 }
@@ -99,11 +110,13 @@ static void validate(const Admission *admission, Change *change)
 {
     const Daemon *daemon = admission->daemon;
 
+    cluster_vet(daemon, change, admission->problems);
     validate_change(
         change,
         &(Surroundings){
             .own_folders = (const char *const[]){daemon->run_dir, daemon->state_dir, NULL},
             .needed_folders = (const char *const *)daemon->needed_folders,
+            .node = world_node_name(daemon->world),
             .dangling = SEVERITY_ERROR,
             .incomplete = admission->manifest->incomplete,
             .deleting = admission->intent == INTENT_DELETE,
@@ -195,7 +208,8 @@ static void adopt(Admission *admission, const Change *change)
 
     if (waits)
         add_goals(admission, change, false);
-    desire_adopt(daemon->world, change);
+    if (admission->request->owner != OWNER_CLUSTER)
+        desire_adopt(daemon->world, change);
     warn_of_leftovers(admission, change);
     if (admission->intent == INTENT_RELOAD) {
         replace_json(&daemon->config_errors, NULL);
@@ -210,40 +224,59 @@ static void adopt(Admission *admission, const Change *change)
                 get_number(fields, "wait_ms"), false);
 }
 
-/* The change is in the catalog; this keeps it or takes it back, and answers. */
-static void conclude(Admission *admission, Change *change)
+static void set_result(const Admission *admission)
 {
-    Daemon *daemon = admission->daemon;
+    request_set(admission->request, "result",
+                json_pack("{sbsO}", "changed", json_array_size(admission->changes) > 0, "changes",
+                          admission->changes));
+}
+
+/* The change is in the catalog. If it is not to be made, this takes it back and answers. */
+static bool vet(Admission *admission, Change *change)
+{
     Problems *problems = admission->problems;
-    g_autoptr(GError) error = NULL;
 
     validate(admission, change);
-    g_autoptr(json_t) changes = change_to_json(change);
-    g_autoptr(json_t) warnings = problems_to_json(problems, true);
-    if (json_array_size(warnings) > 0)
-        request_set(admission->request, "warnings", json_copy(warnings));
+    replace_json(&admission->changes, change_to_json(change));
+    replace_json(&admission->warnings, problems_to_json(problems, true));
+    if (json_array_size(admission->warnings) > 0)
+        request_set(admission->request, "warnings", json_copy(admission->warnings));
     if (problems_fatal(problems) > 0) {
         change_undo(change);
         refuse(admission, problems->counts[SEVERITY_ERROR] > 0 ? "invalid" : "refused",
                problems_to_json(problems, false));
-        return;
+        return false;
     }
-    if (admission->intent == INTENT_RELOAD && admission->main_file && !is_dry(admission))
-        world_set_meta(daemon->world, "config", daemon->config_file);
-    if (!is_dry(admission) && !engine_commit(daemon, change, &error)) {
-        change_undo(change);
-        refuse(admission, "failed", json_pack("[s+]", error->message, "; nothing was changed"));
-        return;
-    }
-    request_set(admission->request, "result",
-                json_pack("{sbsO}", "changed", json_array_size(changes) > 0, "changes", changes));
-    if (is_dry(admission)) {
-        change_undo(change);
-        request_succeed(admission->request);
-        return;
-    }
-    tell_changes(admission, changes, warnings);
+    if (!is_dry(admission))
+        return true;
+    change_undo(change);
+    set_result(admission);
+    request_succeed(admission->request);
+    return false;
+}
+
+static void accept_change(Admission *admission, const Change *change)
+{
+    set_result(admission);
+    tell_changes(admission, admission->changes, admission->warnings);
     adopt(admission, change);
+}
+
+static void conclude(Admission *admission, Change *change)
+{
+    Daemon *daemon = admission->daemon;
+    g_autoptr(GError) error = NULL;
+
+    if (!vet(admission, change))
+        return;
+    if (admission->intent == INTENT_RELOAD && admission->main_file)
+        world_set_meta(daemon->world, "config", daemon->config_file);
+    if (engine_commit(daemon, change, &error)) {
+        accept_change(admission, change);
+        return;
+    }
+    change_undo(change);
+    refuse(admission, "failed", json_pack("[s+]", error->message, "; nothing was changed"));
 }
 
 static void delete_listed(const Admission *admission, Change *change)
@@ -257,26 +290,92 @@ static void delete_listed(const Admission *admission, Change *change)
     }
 }
 
+/* Why the volume cannot be offered again, or NULL. */
+static char *release_obstacle(const World *world, const char *name)
+{
+    const Spec *binding = catalog_find(world->catalog, KIND_BINDING, name);
+    const Volume *volume = world_find_volume(world, name);
+
+    if (binding != NULL && binding->claim != NULL)
+        return g_strdup_printf("it is bound to claim \"%s\"", binding->claim);
+    if (volume != NULL && volume->running != NULL && volume->running->kind >= STEP_RECYCLE)
+        return g_strdup("it is being reclaimed just now");
+    return volume != NULL && volume_is_provisioning(volume) ? g_strdup("it is not provisioned")
+                                                            : NULL;
+}
+
+static void offer_again(const Admission *admission, Change *change)
+{
+    const char *name = get_text(admission->request->fields, "volume");
+    g_autofree char *obstacle = release_obstacle(admission->daemon->world, name);
+
+    if (obstacle != NULL)
+        problems_add(admission->problems, SEVERITY_REFUSAL, (Place){0},
+                     "cannot release volume \"%s\": %s", name, obstacle);
+    else
+        change_remove(change, KIND_BINDING, name);
+}
+
+static Change *make_change(const Admission *admission)
+{
+    Change *change = change_new(admission->daemon->world->catalog);
+
+    if (admission->intent == INTENT_RELOAD)
+        change_replace(change, admission->manifest, admission->problems);
+    else if (admission->intent == INTENT_APPLY)
+        change_merge(change, admission->manifest, admission->problems);
+    else if (admission->intent == INTENT_RELEASE)
+        offer_again(admission, change);
+    else
+        delete_listed(admission, change);
+    return change;
+}
+
+static Change *draft_for_cluster(Proposal *proposal)
+{
+    Admission *admission = CONTAINER_OF(proposal, Admission, proposal);
+    g_autoptr(Change) change = make_change(admission);
+    bool passed = vet(admission, change);
+
+    if (passed && change->edits->len > 0)
+        return g_steal_pointer(&change);
+    if (passed)
+        accept_change(admission, change);
+    admission_free(admission);
+    return NULL;
+}
+
+static void conclude_for_cluster(Proposal *proposal, const Change *change, const char *failure)
+{
+    Admission *admission = CONTAINER_OF(proposal, Admission, proposal);
+
+    if (failure != NULL)
+        request_fail(admission->request, "failed", "%s", failure);
+    else
+        accept_change(admission, change);
+    admission_free(admission);
+}
+
 static void start_reload(Daemon *daemon);
 
 static void finish_admission(Task *task)
 {
     Admission *admission = (Admission *)task;
     Daemon *daemon = admission->daemon;
-    g_autoptr(Change) change = change_new(daemon->world->catalog);
     bool reload = admission->intent == INTENT_RELOAD;
 
-    if (reload)
-        change_replace(change, admission->manifest, admission->problems);
-    else if (admission->intent == INTENT_APPLY)
-        change_merge(change, admission->manifest, admission->problems);
-    else
-        delete_listed(admission, change);
+    if (admission->request->owner == OWNER_CLUSTER) {
+        cluster_propose(daemon, &admission->proposal);
+        return;
+    }
+
+    g_autoptr(Change) change = make_change(admission);
     conclude(admission, change);
     admission_free(admission);
     if (reload) {
         g_queue_pop_head(&daemon->reloads);
         drivers_configure(daemon);
+        cluster_configure(daemon);
         if (!daemon->loaded)
             daemon_loaded(daemon);
         start_reload(daemon);
@@ -288,6 +387,8 @@ static Admission *admission_new(Daemon *daemon, Request *request, Intent intent)
 {
     Admission *admission = g_new(Admission, 1);
 
+    if ((intent == INTENT_APPLY || intent == INTENT_DELETE) && get_flag(request->fields, "cluster"))
+        request->owner = OWNER_CLUSTER;
     *admission = (Admission){
         .task = {.work = read_objects, .finish = finish_admission},
         .daemon = daemon,
@@ -297,6 +398,7 @@ static Admission *admission_new(Daemon *daemon, Request *request, Intent intent)
         .problems = problems_new(),
         .main_file = get_text(daemon->world->meta, "config") != NULL,
         .goals = goals_new(),
+        .proposal = {draft_for_cluster, conclude_for_cluster, 0},
     };
     return admission;
 }
@@ -356,40 +458,19 @@ void admit_change(Daemon *daemon, Request *request, Change *change)
     engine_wake(daemon);
 }
 
-/* Why the volume cannot be offered again, or NULL. */
-static char *release_obstacle(const World *world, const char *name)
-{
-    const Spec *binding = catalog_find(world->catalog, KIND_BINDING, name);
-    const Volume *volume = world_find_volume(world, name);
-
-    if (binding != NULL && binding->claim != NULL)
-        return g_strdup_printf("it is bound to claim \"%s\"", binding->claim);
-    if (volume != NULL && volume->running != NULL && volume->running->kind >= STEP_RECYCLE)
-        return g_strdup("it is being reclaimed just now");
-    return volume != NULL && volume_is_provisioning(volume) ? g_strdup("it is not provisioned")
-                                                            : NULL;
-}
-
 void admit_release(Daemon *daemon, Request *request)
 {
     const char *name = get_text(request->fields, "volume");
-    Catalog *catalog = daemon->world->catalog;
+    const Catalog *catalog = daemon->world->catalog;
+    const Spec *spec = catalog_find(catalog, KIND_BINDING, name);
 
-    if (catalog_find(catalog, KIND_VOLUME, name) == NULL &&
-        catalog_find(catalog, KIND_BINDING, name) == NULL) {
+    spec = spec != NULL ? spec : catalog_find(catalog, KIND_VOLUME, name);
+    if (spec == NULL) {
         g_autofree char *hint = catalog_hint(catalog, KIND_VOLUME, name);
 
         request_fail(request, "not-found", "there is no volume \"%s\"%s", name, hint);
         return;
     }
-
-    g_autofree char *obstacle = release_obstacle(daemon->world, name);
-    if (obstacle != NULL) {
-        request_fail(request, "refused", "cannot release volume \"%s\": %s", name, obstacle);
-        return;
-    }
-
-    g_autoptr(Change) change = change_new(catalog);
-    change_remove(change, KIND_BINDING, name);
-    admit_change(daemon, request, change);
+    request->owner = spec_is_shared(spec) ? OWNER_CLUSTER : request->owner;
+    finish_admission(&admission_new(daemon, request, INTENT_RELEASE)->task);
 }

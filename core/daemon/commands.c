@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/commands.h"
 
+#include "cluster/cluster.h"
 #include "daemon/admit.h"
 #include "daemon/drivers.h"
 #include "daemon/engine.h"
@@ -75,6 +76,7 @@ static Volume *find_volume(const Daemon *daemon, Request *request, bool by_claim
 static void command_retry(Daemon *daemon, Request *request)
 {
     if (get_text(request->fields, "volume") == NULL) {
+        cluster_retry(daemon, NULL);
         FOR_EACH_VALUE(Volume, volume, daemon->world->unsettled)
             volume_retry(daemon->world, volume);
     } else {
@@ -84,6 +86,7 @@ static void command_retry(Daemon *daemon, Request *request)
             return;
         FOR_EACH_LINK(Slot, slot, &volume->slots)
             slot->was_stale = false;
+        cluster_retry(daemon, volume->name);
         volume_retry(daemon->world, volume);
     }
     engine_wake(daemon);
@@ -94,6 +97,8 @@ static void command_retry(Daemon *daemon, Request *request)
 static void send_on_errand(Daemon *daemon, Request *request, Volume *volume, Errand errand,
                            char *obstacle)
 {
+    if (obstacle == NULL && volume_is_shared(volume))
+        obstacle = g_strdup(cluster_trouble(daemon));
     if (obstacle == NULL && volume->errand != ERRAND_NONE)
         obstacle = g_strdup("it is being remounted or formatted already");
     if (obstacle != NULL) {
@@ -198,6 +203,13 @@ static void command_forget(Daemon *daemon, Request *request)
         request_fail(request, "refused", "cannot forget volume \"%s\": it is in use", name);
         return;
     }
+    if (volume != NULL && volume_is_shared(volume)) {
+        request_fail(request, "refused",
+                     "cannot forget volume \"%s\": what is known of it is the cluster's; delete it "
+                     "and apply it again",
+                     name);
+        return;
+    }
     if (volume != NULL && is_protected(daemon->world, volume)) {
         request_fail(
             request, "refused",
@@ -260,6 +272,7 @@ static const Command commands[] = {
     {"forget", command_forget, {"volume"}},
     {"drain", command_drain, {NULL}},
     {"recover", recover_command, {NULL}},
+    {"out-of-service", cluster_retire_node, {"name"}},
     {"restart", drivers_restart, {"name"}},
     {"status", query_status, {NULL}},
     {"get", query_get, {"kind"}},

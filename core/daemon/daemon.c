@@ -2,6 +2,7 @@
 /* Starting and stopping. */
 #include "daemon/daemon.h"
 
+#include "cluster/cluster.h"
 #include "daemon/admit.h"
 #include "daemon/attempts.h"
 #include "daemon/commands.h"
@@ -136,7 +137,7 @@ void daemon_rested(Daemon *daemon)
 {
     if (daemon->stopping) {
         daemon->finished = daemon->finished || pool_is_idle(daemon->pool);
-    } else if (daemon->once && daemon->loaded &&
+    } else if (daemon->once && daemon->loaded && !cluster_is_busy(daemon) &&
                g_hash_table_size(daemon->runs) == daemon->overdue) {
         event_log_flush(daemon->events, daemon->subscribers);
         daemon->status = status_report(daemon);
@@ -165,6 +166,7 @@ void daemon_stop(Daemon *daemon)
 bool daemon_close(Daemon *daemon)
 {
     event_log_flush(daemon->events, daemon->subscribers);
+    cluster_stop(daemon);
     waiters_drop_all(daemon);
     attempts_drop_all(daemon);
     services_stop(daemon);

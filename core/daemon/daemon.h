@@ -28,6 +28,7 @@ typedef struct Daemon {
     struct Monitor *monitor;
     struct Service *services;
     struct Timings *timings;
+    struct Cluster *cluster; /* NULL if the node is in none */
 
     /* engine.c */
     Timer pump;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/engine.h"
 
+#include "cluster/cluster.h"
 #include "daemon/attempts.h"
 #include "daemon/recover.h"
 #include "daemon/waiters.h"
@@ -128,15 +129,14 @@ static void run_check(Timer *timer)
     engine_wake(daemon);
 }
 
-/* With `unsaved`, the journal could not take the step, so it is not carried out. */
-static void launch(Daemon *daemon, Step *step, const GError *unsaved)
+void engine_launch(Daemon *daemon, Step *step, const GError *refusal)
 {
     /* Folders that a reboot left behind may be all there is of a volume. */
     const char *driver = step->spec != NULL ? step->spec->served_by : NULL;
 
-    if (unsaved != NULL && step_is_journalled(step->kind)) {
+    if (refusal != NULL && step_is_journalled(step->kind)) {
         step->result.outcome = OUTCOME_TRY_AGAIN;
-        step->result.error = g_error_copy(unsaved);
+        step->result.error = g_error_copy(refusal);
         ledger_finish(daemon->world, step, g_get_monotonic_time());
         engine_wake(daemon);
         return;
@@ -212,15 +212,21 @@ static void take_turn(Timer *timer)
     g_autoptr(GPtrArray) steps = g_ptr_array_new();
     g_autoptr(GError) unsaved = NULL;
     int64_t now = g_get_monotonic_time();
+    bool active = daemon->loaded && !daemon->stopping && !recover_holds(daemon);
 
-    if (daemon->loaded && !daemon->stopping && !recover_holds(daemon)) {
+    if (active) {
+        cluster_review(daemon);
         desire_bind(daemon->world);
         for (Volume *volume = NULL; (volume = world_next_dirty(daemon->world)) != NULL;)
             plan_volume(daemon, volume, steps, now);
     }
     (void)engine_commit(daemon, NULL, &unsaved); /* each step is told */
-    FOR_EACH(Step, step, steps)
-        launch(daemon, step, unsaved);
+    FOR_EACH(Step, step, steps) {
+        if (unsaved != NULL || !cluster_takes_step(daemon, step))
+            engine_launch(daemon, step, unsaved);
+    }
+    if (active)
+        cluster_act(daemon);
     tell_events(daemon);
     if (!daemon->stopping) {
         attempts_check(daemon);

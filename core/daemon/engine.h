@@ -14,5 +14,8 @@ void engine_wake(Daemon *daemon);
 /* Commits all that is unsaved, with `change`, which may be NULL. */
 bool engine_commit(Daemon *daemon, const Change *change, GError **error);
 
+/* Hands a step that the journal has to a worker; or with `refusal`, ends it undone. */
+void engine_launch(Daemon *daemon, Step *step, const GError *refusal);
+
 /* { done, total } of the volume's running step; NULL if it has reported none. */
 json_t *engine_progress(const Daemon *daemon, const Volume *volume);

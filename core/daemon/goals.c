@@ -2,6 +2,8 @@
 #include "daemon/goals.h"
 
 #include "api/views.h"
+#include "cluster/cluster.h"
+#include "cluster/views.h"
 #include "daemon/recover.h"
 #include "model/each.h"
 #include "model/text.h"
@@ -68,6 +70,11 @@ void goals_add_object(GPtrArray *goals, const World *world, const Spec *spec)
         return;
     if (spec->kind == KIND_WORKLOAD || spec->shorthand != NULL)
         add_workload(goals, world, spec->shorthand != NULL ? spec->shorthand->name : spec->name);
+    FOR_EACH(const MountSpec, mount, spec_is_shared(spec) ? spec->mounts : NULL) {
+        const Spec *volume = catalog_volume_for(world->catalog, mount);
+
+        goals_add(goals, GOAL_LET_GO, volume != NULL ? volume->name : mount_source(mount));
+    }
     if (spec->kind == KIND_CLAIM)
         goals_add(goals, GOAL_CLAIM, spec->name);
     if (spec->kind == KIND_VOLUME || spec->kind == KIND_BINDING)
@@ -141,7 +148,11 @@ static bool workload_goal_is_met(const Daemon *daemon, const Goal *goal, GError 
 
     if (goal->kind != GOAL_WORKLOAD && daemon->reloads.length > 0)
         return false;
-    if (goal->kind == GOAL_READY && !declared) {
+    if (goal->kind == GOAL_READY &&
+        catalog_find(daemon->world->catalog, KIND_WORKLOAD, goal->name) == NULL) {
+        if (cluster_trouble(daemon) != NULL && cluster_is_busy(daemon))
+            return false;
+
         g_autofree char *hint = catalog_hint(daemon->world->catalog, KIND_WORKLOAD, goal->name);
 
         return error_set(error, REASON_NOT_FOUND, "there is no workload \"%s\"%s", goal->name,
@@ -157,8 +168,8 @@ bool daemon_has_converged(const Daemon *daemon)
     const World *world = daemon->world;
 
     return daemon->loaded && !recover_holds(daemon) && daemon->reloads.length == 0 &&
-           world->dirty.length == 0 && g_hash_table_size(world->unsettled) == 0 &&
-           g_hash_table_size(world->pending) == 0;
+           !cluster_is_busy(daemon) && world->dirty.length == 0 &&
+           g_hash_table_size(world->unsettled) == 0 && g_hash_table_size(world->pending) == 0;
 }
 
 static bool is_drained(const World *world)
@@ -170,7 +181,7 @@ static bool is_drained(const World *world)
     return world->dirty.length == 0;
 }
 
-bool goal_is_met(const Daemon *daemon, const Goal *goal, GError **error)
+static bool is_met_here(const Daemon *daemon, const Goal *goal, GError **error)
 {
     const Volume *volume = volume_of(daemon->world, goal);
 
@@ -184,7 +195,7 @@ bool goal_is_met(const Daemon *daemon, const Goal *goal, GError **error)
     case GOAL_VERIFIED:
         return daemon->verifying == 0;
     case GOAL_DRAINED:
-        return is_drained(daemon->world);
+        return is_drained(daemon->world) && !cluster_is_busy(daemon);
     default:
         break;
     }
@@ -201,6 +212,37 @@ bool goal_is_met(const Daemon *daemon, const Goal *goal, GError **error)
                (volume->running == NULL || volume->running->kind != STEP_MEASURE);
     return (goal->kind == GOAL_LET_GO && volume_is_wanted(volume)) ||
            volume_base_is_settled(volume);
+}
+
+/* What the goal waits for on the cluster's other nodes. A workload of this one is ready by itself.
+ */
+static char *awaited_elsewhere(const Daemon *daemon, const Goal *goal)
+{
+    const Workload *workload = world_find_workload(daemon->world, goal->name);
+    const Spec *declared = catalog_find(daemon->world->catalog, KIND_WORKLOAD, goal->name);
+    const Volume *volume = volume_of(daemon->world, goal);
+
+    if (goal->kind == GOAL_GONE && declared != NULL)
+        return workload == NULL
+                   ? g_strdup_printf("workload \"%s\" is still declared, on node \"%s\"",
+                                     goal->name, declared->node)
+                   : NULL;
+    if (goal->kind == GOAL_READY && workload != NULL && workload->spec != NULL)
+        return NULL;
+    if (goal->kind >= GOAL_READY && goal->kind <= GOAL_WORKLOAD)
+        return cluster_awaits_workload(daemon, goal->name);
+    if (goal->kind >= GOAL_CLAIM && goal->kind <= GOAL_LET_GO)
+        return cluster_awaits_volume(daemon, volume != NULL ? volume->name : goal->name);
+    return NULL;
+}
+
+bool goal_is_met(const Daemon *daemon, const Goal *goal, GError **error)
+{
+    if (!is_met_here(daemon, goal, error))
+        return false;
+
+    g_autofree char *awaited = daemon->cluster != NULL ? awaited_elsewhere(daemon, goal) : NULL;
+    return awaited == NULL;
 }
 
 static char *cause_of(const Volume *volume, char *known)
@@ -268,7 +310,9 @@ void goal_explain(const Daemon *daemon, const Goal *goal, GPtrArray *lines)
     const Workload *workload = world_find_workload(world, goal->name);
     const Volume *volume = volume_of(world, goal);
 
-    if (goal->kind == GOAL_ALL || goal->kind == GOAL_DRAINED) {
+    if (daemon->cluster != NULL && is_met_here(daemon, goal, NULL)) {
+        g_ptr_array_add(lines, awaited_elsewhere(daemon, goal));
+    } else if (goal->kind == GOAL_ALL || goal->kind == GOAL_DRAINED) {
         explain_all(world, lines);
     } else if (goal->kind == GOAL_CLAIM && g_hash_table_contains(world->pending, goal->name)) {
         explain_pending(world, goal->name, lines);

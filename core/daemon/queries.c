@@ -2,6 +2,7 @@
 #include "daemon/queries.h"
 
 #include "api/views.h"
+#include "cluster/views.h"
 #include "daemon/drivers.h"
 #include "daemon/engine.h"
 #include "daemon/status.h"
@@ -26,11 +27,25 @@ static bool matches(const char *wanted, const char *name)
     return wanted == NULL || strcmp(wanted, name) == 0;
 }
 
+static bool is_elsewhere(const Daemon *daemon, const Spec *workload)
+{
+    return daemon->cluster != NULL && workload != NULL && spec_is_shared(workload) &&
+           strcmp(workload->node, world_node_name(daemon->world)) != 0;
+}
+
 static void list_workloads(const Daemon *daemon, const char *name, GPtrArray *views)
 {
     FOR_EACH_VALUE(const Workload, workload, daemon->world->workloads) {
-        if (matches(name, workload->name))
+        if (matches(name, workload->name) &&
+            !is_elsewhere(daemon,
+                          catalog_find(daemon->world->catalog, KIND_WORKLOAD, workload->name)))
             g_ptr_array_add(views, view_workload(daemon->world, workload));
+    }
+    FOR_EACH_VALUE(const Spec, spec,
+                   daemon->cluster != NULL ? catalog_all(daemon->world->catalog, KIND_WORKLOAD)
+                                           : NULL) {
+        if (matches(name, spec->name) && is_elsewhere(daemon, spec))
+            g_ptr_array_add(views, cluster_view_workload(daemon, spec));
     }
 }
 
@@ -65,13 +80,16 @@ static void list_classes(const Daemon *daemon, const char *name, GPtrArray *view
 static void list_attachments(const Daemon *daemon, const char *name, GPtrArray *views)
 {
     FOR_EACH_VALUE(const Volume, volume, daemon->world->volumes) {
-        json_t *view = volume_is_listed(volume) && matches(name, volume->name)
-                           ? view_attachment(daemon->world, volume)
-                           : NULL;
+        json_t *view =
+            volume_is_listed(volume) && !volume_is_shared(volume) && matches(name, volume->name)
+                ? view_attachment(daemon->world, volume)
+                : NULL;
 
         if (view != NULL)
             g_ptr_array_add(views, view);
     }
+    if (daemon->cluster != NULL)
+        cluster_list_attachments(daemon, name, views);
 }
 
 static void list_drivers(const Daemon *daemon, const char *name, GPtrArray *views)
@@ -88,7 +106,9 @@ static void list_nodes(const Daemon *daemon, const char *name, GPtrArray *views)
 {
     const char *own = world_node_name(daemon->world);
 
-    if (matches(name, own))
+    if (daemon->cluster != NULL)
+        cluster_list_nodes(daemon, name, views);
+    if (views->len == 0 && matches(name, own))
         g_ptr_array_add(views, json_pack("{sssssssi}", "name", own, "state", "ready", "version",
                                          PACKAGE_VERSION, "pid", getpid()));
 }
@@ -105,7 +125,11 @@ static const char *name_of(const json_t *view)
 
 static int by_name(gconstpointer left, gconstpointer right)
 {
-    return g_strcmp0(name_of(*(const json_t *const *)left), name_of(*(const json_t *const *)right));
+    const json_t *first = *(const json_t *const *)left;
+    const json_t *second = *(const json_t *const *)right;
+    int order = g_strcmp0(name_of(first), name_of(second));
+
+    return order != 0 ? order : g_strcmp0(get_text(first, "node"), get_text(second, "node"));
 }
 
 /* If the name is unknown, this answers the request itself and gives NULL. */
@@ -250,7 +274,12 @@ static void answer_path(Daemon *daemon, Request *request)
     const char *name = get_text(request->fields, "workload");
     const Workload *workload = world_find_workload(daemon->world, name);
     Guess guess = {.typed = get_text(request->fields, "mount")};
+    const Spec *spec = catalog_find(daemon->world->catalog, KIND_WORKLOAD, name);
 
+    if (is_elsewhere(daemon, spec)) {
+        request_fail(request, "failed", "workload \"%s\" is on node \"%s\"", name, spec->node);
+        return;
+    }
     if (workload == NULL || workload->spec == NULL) {
         g_autofree char *hint = catalog_hint(daemon->world->catalog, KIND_WORKLOAD, name);
 

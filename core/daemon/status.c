@@ -2,6 +2,7 @@
 #include "daemon/status.h"
 
 #include "api/views.h"
+#include "cluster/views.h"
 #include "daemon/drivers.h"
 #include "daemon/goals.h"
 #include "daemon/recover.h"
@@ -167,6 +168,16 @@ static void survey_node(Survey *survey)
     put_number(survey->counts, "drivers_ready", ready);
 }
 
+static json_t *survey_cluster(Survey *survey)
+{
+    g_autoptr(GPtrArray) lines = g_ptr_array_new();
+    json_t *view = survey->daemon->cluster != NULL ? cluster_view(survey->daemon, lines) : NULL;
+
+    FOR_EACH(char, line, lines)
+        add(survey->problems, "cluster", NULL, line);
+    return view;
+}
+
 static int by_subject(gconstpointer left, gconstpointer right)
 {
     const json_t *first = *(const json_t *const *)left;
@@ -200,6 +211,7 @@ json_t *status_view(const Daemon *daemon)
     put_text(view, "version", PACKAGE_VERSION);
     put_number(view, "pid", (uint64_t)getpid());
     put_text(view, "config", daemon->config_file);
+    put_json(view, "cluster", survey_cluster(&survey));
     put_flag(view, "synced", survey.synced);
     put_flag(view, "converged", daemon_has_converged(daemon));
     put_json(view, "counts", survey.counts);

@@ -6,6 +6,7 @@
 #include "mount/filesystem.h"
 #include "mount/holders.h"
 #include "mount/point.h"
+#include "plan/attachment.h"
 
 enum { RELEASE_TRIES = 8 };
 
@@ -22,12 +23,37 @@ bool job_open_device(const Job *job, Device *device, GError **error)
            error_set(error, REASON_OTHER, "%s is no longer the volume's device", path);
 }
 
+/* Once storage has been fenced, a node may have lost it that way, so every holder must fence. */
+static bool fence(Job *job, GError **error)
+{
+    Step *step = job->step;
+    StepResult *result = &step->result;
+    g_autoptr(json_t) opened = g_steal_pointer(&result->facts);
+    g_autoptr(GError) failure = NULL;
+
+    put_all(step->facts, opened);
+    bool fenced = job_call(job, OP_FENCE, NULL, &failure);
+    replace_json(&result->facts, g_steal_pointer(&opened));
+    if (fenced) {
+        result->memory = result->memory != NULL ? result->memory : json_object();
+        put_json(result->memory, KEY_FENCED,
+                 json_sprintf("%" G_GUINT64_FORMAT, get_number(step->facts, BERTH_KEY_GRANT)));
+        return true;
+    }
+    if (error_reason(failure) == REASON_UNSUPPORTED && get_text(step->memory, KEY_FENCED) == NULL)
+        return true;
+    result->outcome = OUTCOME_UNCERTAIN;
+    result->must_close = true;
+    return error_set(error, error_reason(failure), "cannot fence: %s", failure->message);
+}
+
 bool step_open(Job *job, GError **error)
 {
     StepResult *result = &job->step->result;
     g_auto(Device) device = DEVICE_CLOSED;
 
-    if (!job_call(job, OP_OPEN, NULL, error))
+    if (!job_call(job, OP_OPEN, NULL, error) ||
+        (get_flag(job->step->facts, KEY_FENCES) && !fence(job, error)))
         return false;
 
     const char *path = get_text(result->facts, BERTH_KEY_DEVICE);

@@ -27,11 +27,15 @@ static uint64_t recycle_limit(const Job *job, uint64_t usual)
     return MAX(least != 0 ? least : usual, gibs * get_number(settings, "recycle_time_per_gib"));
 }
 
+uint64_t job_usual_limit(const Spec *config)
+{
+    return config != NULL && config->timeout_ms != 0 ? config->timeout_ms : USUAL_LIMIT_MS;
+}
+
 uint64_t job_time_limit(const Job *job)
 {
     const Step *step = job->step;
-    uint64_t usual = job->config != NULL && job->config->timeout_ms != 0 ? job->config->timeout_ms
-                                                                         : USUAL_LIMIT_MS;
+    uint64_t usual = job_usual_limit(job->config);
 
     /* mkfs, fsck and a walk take as long as the volume is large, and gain nothing by a restart. */
     if (step->kind == STEP_FORMAT || step->kind == STEP_GROW ||
@@ -79,8 +83,10 @@ bool job_call(Job *job, Operation operation, uint32_t *attributes, GError **erro
 
     bool done = call_run(&call);
     replace_json(&result->facts, g_steal_pointer(&call.results));
-    if (call.remembered != NULL)
-        replace_json(&result->memory, g_steal_pointer(&call.remembered));
+    if (call.remembered != NULL) {
+        result->memory = result->memory != NULL ? result->memory : json_object();
+        put_all(result->memory, call.remembered);
+    }
     if (attributes != NULL)
         *attributes = call.attributes;
     if (operation == OP_MEASURE) {

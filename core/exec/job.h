@@ -17,6 +17,9 @@ typedef struct Job {
     Watch watch;
 } Job;
 
+/* How long a call to the driver with that entry may take, in milliseconds. */
+uint64_t job_usual_limit(const Spec *config);
+
 /* How long the step may take, in milliseconds. */
 uint64_t job_time_limit(const Job *job);
 

@@ -30,17 +30,22 @@ void change_free(Change *change)
     g_free(change);
 }
 
-void change_undo(Change *change)
+void change_revert(const Change *change)
 {
-    while (change->edits->len > 0) {
-        const Edit *edit = change->edits->pdata[change->edits->len - 1];
+    for (guint i = change->edits->len; i > 0; i--) {
+        const Edit *edit = change->edits->pdata[i - 1];
 
         if (edit->before != NULL)
             catalog_put(change->catalog, edit->before);
         else
             catalog_remove(change->catalog, edit->after->kind, edit->after->name);
-        g_ptr_array_remove_index(change->edits, change->edits->len - 1);
     }
+}
+
+void change_undo(Change *change)
+{
+    change_revert(change);
+    g_ptr_array_set_size(change->edits, 0);
 }
 
 static void record(Change *change, const Spec *before, const Spec *after)
@@ -84,7 +89,7 @@ static const char *where_to_change(Owner owner)
         [OWNER_CONFIG] = "it belongs to the config files; change it there and reload",
         [OWNER_API] = "it belongs to the api; change it with `berthctl apply` or `delete`",
         [OWNER_DOCKER] = "it belongs to docker; change it through the container engine",
-        [OWNER_CLUSTER] = "it belongs to the cluster",
+        [OWNER_CLUSTER] = "it belongs to the cluster; add --cluster",
     };
 
     return advice[owner];
@@ -112,7 +117,8 @@ static void follow_class(Change *change, const Spec *class)
     g_autoptr(GPtrArray) volumes = spec_array_new();
 
     FOR_EACH(const Spec, member, catalog_lookup(change->catalog, INDEX_CLASS, class->name)) {
-        if (spec_is_provisioned(member) && g_strcmp0(member->served_by, class->served_by) == 0)
+        if (spec_is_provisioned(member) && spec_is_shared(member) == spec_is_shared(class) &&
+            g_strcmp0(member->served_by, class->served_by) == 0)
             g_ptr_array_add(volumes, spec_copy(member));
     }
     FOR_EACH(Spec, volume, volumes) {
@@ -152,6 +158,7 @@ static void spare_storage(Change *change, const char *name)
         return;
 
     g_autoptr(Spec) spared = spec_new(KIND_BINDING, name);
+    spared->owner = binding->owner;
     spared->reclaim = volume != NULL ? binding->reclaim : RECLAIM_RETAIN;
     change_put(change, spared);
 }
@@ -245,10 +252,11 @@ void change_replace(Change *change, const Manifest *manifest, Problems *problems
     change_merge(change, manifest, problems);
 }
 
-static void release(Change *change, const char *name, const Spec *volume, Reclaim reclaim)
+static void release(Change *change, const Spec *bound, const Spec *volume, Reclaim reclaim)
 {
-    g_autoptr(Spec) binding = spec_new(KIND_BINDING, name);
+    g_autoptr(Spec) binding = spec_new(KIND_BINDING, bound->name);
 
+    binding->owner = bound->owner;
     binding->reclaim = reclaim;
     binding->storage = volume != NULL ? g_strdup(volume->storage) : NULL;
     change_put(change, binding);
@@ -264,7 +272,7 @@ static const char *delete_claim(Change *change, const Spec *claim)
         if (volume != NULL && volume->protect && volume->reclaim != RECLAIM_RETAIN)
             return "its volume is protected, and would be emptied; remove the volume's protect";
         /* A lost volume that comes back still holds this claim's data, so it is not free. */
-        release(change, binding->name, volume, volume != NULL ? volume->reclaim : RECLAIM_RETAIN);
+        release(change, binding, volume, volume != NULL ? volume->reclaim : RECLAIM_RETAIN);
     }
     change_remove(change, KIND_CLAIM, claim->name);
     return NULL;
@@ -277,7 +285,7 @@ static const char *delete_volume(Change *change, const Spec *volume)
 
         doomed->reclaim = RECLAIM_DELETE;
         change_put(change, doomed);
-        release(change, doomed->name, doomed, RECLAIM_DELETE);
+        release(change, doomed, doomed, RECLAIM_DELETE);
         return NULL;
     }
     change_remove(change, KIND_BINDING, volume->name);
@@ -301,7 +309,7 @@ static char *try_delete(Change *change, Owner owner, const Spec *spec)
         return g_strdup("it stands for an `at`; remove that from the volume or claim");
     if (spec->origin == ORIGIN_BUILT_IN)
         return g_strdup("it is built in");
-    if (spec->owner != owner && !ownerless)
+    if (spec->owner != owner && (!ownerless || spec_is_shared(spec) || owner == OWNER_CLUSTER))
         return g_strdup(where_to_change(spec->owner));
     if (spec->kind == KIND_CLAIM)
         return g_strdup(delete_claim(change, spec));

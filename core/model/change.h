@@ -25,6 +25,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Change, change_free)
 
 void change_undo(Change *change);
 
+/* Likewise, but the list of edits stays. */
+void change_revert(const Change *change);
+
 /* Each does nothing where the catalog is like that already. */
 void change_put(Change *change, const Spec *spec);
 void change_remove(Change *change, Kind kind, const char *name);

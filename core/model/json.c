@@ -99,3 +99,8 @@ void replace_json(json_t **place, json_t *value)
     json_decref(*place);
     *place = value;
 }
+
+GHashTable *json_table_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)json_decref);
+}

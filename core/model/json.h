@@ -35,3 +35,6 @@ char *json_to_text(const json_t *value);
 
 /* Takes over `value`, and lets go of what was there. */
 void replace_json(json_t **place, json_t *value);
+
+/* A table that owns its keys, and a reference to each of its values. */
+GHashTable *json_table_new(void);

@@ -59,6 +59,7 @@ static const Key keys[] = {
     KEY("root_gid", root_gid, FIELD_ID, STORAGE),
     KEY("root_mode", root_mode, FIELD_MODE, STORAGE),
     KEY("mounts", mounts, FIELD_MOUNTS, WORKLOAD),
+    KEY("node", node, FIELD_NAME, WORKLOAD),
     KEY("fs_group", fs_group, FIELD_ID, WORKLOAD),
     CHOICE("fs_group_policy", fs_group_policy, group_policy_names, WORKLOAD),
     KEY("groups", groups, FIELD_IDS, WORKLOAD),

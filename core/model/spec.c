@@ -38,7 +38,7 @@ static void spec_clear(gpointer data)
 {
     Spec *spec = data;
     char *texts[] = {spec->name, spec->type,  spec->driver,    spec->class_name, spec->volume,
-                     spec->at,   spec->claim, spec->served_by, spec->storage};
+                     spec->at,   spec->claim, spec->served_by, spec->storage,    spec->node};
 
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
@@ -132,6 +132,11 @@ void spec_move_to(Spec *spec, const Spec *twin)
 bool spec_has(const Spec *spec, Trait trait)
 {
     return (spec->traits & trait) != 0;
+}
+
+bool spec_is_shared(const Spec *spec)
+{
+    return spec->owner == OWNER_CLUSTER;
 }
 
 bool spec_is_provisioned(const Spec *volume)

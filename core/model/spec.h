@@ -113,6 +113,7 @@ typedef struct Spec {
 
     /* Workloads. */
     GPtrArray *mounts; /* of MountSpec */
+    char *node;
     uint32_t fs_group;
     GroupPolicy fs_group_policy;
     json_t *groups;
@@ -158,6 +159,9 @@ void spec_derive_shorthand(Spec *spec, unsigned line);
 void spec_move_to(Spec *spec, const Spec *twin);
 
 bool spec_has(const Spec *spec, Trait trait);
+
+/* Whether it is a cluster's, and not one node's own. */
+bool spec_is_shared(const Spec *spec);
 bool spec_is_provisioned(const Spec *volume);
 bool spec_is_read_only(const Spec *volume);
 

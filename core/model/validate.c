@@ -3,6 +3,7 @@
 
 #include "model/each.h"
 #include "model/nesting.h"
+#include "model/sharing.h"
 #include "model/text.h"
 
 #include <string.h>
@@ -103,6 +104,11 @@ static void check_target_is_safe(const Checker *checker, const Spec *spec, const
                within);
 }
 
+static const char *node_of(const Checker *checker, const Spec *workload)
+{
+    return workload->node != NULL ? workload->node : checker->surroundings->node;
+}
+
 /* Of two mounts at one path, the later one is reported. */
 static void check_target_is_free(const Checker *checker, const Spec *spec, const MountSpec *mount)
 {
@@ -110,7 +116,8 @@ static void check_target_is_free(const Checker *checker, const Spec *spec, const
         FOR_EACH(const MountSpec, rival, other->mounts) {
             if (rival == mount)
                 return;
-            if (g_strcmp0(rival->at, mount->at) != 0)
+            if (g_strcmp0(rival->at, mount->at) != 0 ||
+                g_strcmp0(node_of(checker, other), node_of(checker, spec)) != 0)
                 continue;
 
             g_autofree char *who = describe(other, rival);
@@ -345,4 +352,5 @@ void validate_change(const Change *change, const Surroundings *surroundings, Pro
     }
     FOR_EACH(const Edit, edit, change->edits)
         check_edit(&checker, edit, edited);
+    sharing_validate(change, surroundings, problems);
 }

@@ -203,11 +203,30 @@ static void enter(World *world, Volume *volume, Step *step)
     }
 }
 
+/* The controller has made the call. The journal keeps what it gave, and under which grant. */
+static void enter_attachment(World *world, Volume *volume, bool attached)
+{
+    spec_replace(&volume->active, volume_current(volume));
+    volume->levels[LEVEL_ATTACH] = attached ? STATE_DONE : STATE_NONE;
+    if (volume->facts[LEVEL_ATTACH] == NULL)
+        volume->facts[LEVEL_ATTACH] = json_incref(volume->cluster.facts);
+    world_mark_unsaved(world, TABLE_STATE, volume->name);
+    volume_changed(world, volume);
+    /* What may follow is for the cluster to say. */
+    if (!attached)
+        volume->cluster.permit = PERMIT_NONE;
+}
+
 Step *ledger_begin(World *world, Volume *volume, Plan plan, int64_t now)
 {
     if (plan.kind == STEP_CLEAR) {
         plan.slot->clearing = true;
         slot_changed(world, plan.slot);
+        return NULL;
+    }
+
+    if ((plan.kind == STEP_ATTACH || plan.kind == STEP_DETACH) && volume_is_shared(volume)) {
+        enter_attachment(world, volume, plan.kind == STEP_ATTACH);
         return NULL;
     }
 

@@ -44,6 +44,7 @@ static void bind(Binder *binder, const Spec *claim, const char *volume)
 {
     g_autoptr(Spec) binding = spec_new(KIND_BINDING, volume);
 
+    binding->owner = claim->owner;
     binding->claim = g_strdup(claim->name);
     change_put(binder->change, binding);
 }
@@ -51,6 +52,9 @@ static void bind(Binder *binder, const Spec *claim, const char *volume)
 /* Why the volume does not suit the claim, or NULL. */
 static char *misfit(const Spec *volume, const Spec *claim, bool any_size)
 {
+    if (spec_is_shared(volume) != spec_is_shared(claim))
+        return g_strdup(spec_is_shared(volume) ? "is the cluster's, unlike the claim"
+                                               : "is this node's own");
     if (volume->mode != claim->mode)
         return g_strdup_printf("has mode \"%s\"", mode_names[volume->mode]);
     if (!access_covers(volume->access, claim->access))
@@ -219,6 +223,9 @@ static char *cannot_provision(const Spec *claim, const Spec *class)
 {
     bool device = spec_has(class, TRAIT_ATTACHER) && !spec_has(class, TRAIT_MOUNTER);
 
+    if (spec_is_shared(class) != spec_is_shared(claim))
+        return g_strdup_printf("class \"%s\" is %s, unlike the claim", class->name,
+                               spec_is_shared(class) ? "the cluster's" : "this node's own");
     if (class->served_by == NULL)
         return g_strdup_printf("class \"%s\" has no working driver of type \"%s\"; see `berthctl "
                                "get drivers`",
@@ -307,4 +314,27 @@ void binder_review(Change *change, const Spec *volume)
         change_remove(change, KIND_CLAIM, claim->name);
     change_remove(change, KIND_BINDING, volume->name);
     change_remove(change, KIND_VOLUME, volume->name);
+}
+
+/* The class may have changed meanwhile, so only what the driver decided is taken. */
+void binder_provisioned(Change *change, const Spec *volume, const Spec *result)
+{
+    g_autoptr(Spec) spec = spec_copy(volume);
+
+    spec->origin = ORIGIN_PROVISIONED;
+    spec->traits = result->traits;
+    spec->storage = g_strdup(result->storage);
+    replace_json(&spec->params, json_incref(result->params));
+    g_strfreev(spec->sources);
+    spec->sources = g_strdupv(result->sources);
+    change_put(change, spec);
+}
+
+void binder_reclaimed(Change *change, const char *volume, bool deleted, Reclaim asked)
+{
+    /* A volume that was marked for deletion while it was being emptied keeps that mark. */
+    if (deleted || asked != RECLAIM_DELETE)
+        change_remove(change, KIND_BINDING, volume);
+    if (deleted)
+        change_remove(change, KIND_VOLUME, volume);
 }

@@ -22,3 +22,9 @@ Spec *binder_draft(const char *name, const Spec *claim, const Spec *class);
 
 /* Whether a volume that was made for the claim can have that name. */
 bool binder_is_name_for(const char *node, const char *claim, const char *name);
+
+/* Gives the drafted volume the params that its driver chose. */
+void binder_provisioned(Change *change, const Spec *volume, const Spec *result);
+
+/* After a recycle or a delete. `asked` is what is now to become of the volume. */
+void binder_reclaimed(Change *change, const char *volume, bool deleted, Reclaim asked);

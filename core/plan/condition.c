@@ -31,6 +31,19 @@ bool volume_is_provisioning(const Volume *volume)
     return volume->spec != NULL && volume->spec->origin == ORIGIN_PROVISIONING;
 }
 
+bool volume_is_shared(const Volume *volume)
+{
+    const Spec *spec = volume->running != NULL ? volume->running->spec : volume_current(volume);
+
+    return spec != NULL && spec_is_shared(spec);
+}
+
+bool volume_may_advance(const Volume *volume)
+{
+    return !volume_is_shared(volume) ||
+           (volume->cluster.permit == PERMIT_GIVEN && volume->cluster.unshared == STEP_NONE);
+}
+
 bool volume_is_outdated(const Volume *volume)
 {
     return volume->active != NULL && volume->spec != NULL &&
@@ -39,7 +52,8 @@ bool volume_is_outdated(const Volume *volume)
 
 bool volume_is_descending(const Volume *volume)
 {
-    if (volume->errand == ERRAND_REMOUNT || volume->replacing || volume->drained)
+    if (volume->errand == ERRAND_REMOUNT || volume->replacing || volume->drained ||
+        volume->cluster.permit == PERMIT_LOST)
         return true;
     /* Where nothing is staged or open, only the mounts change, and those need no one's leave. */
     return volume_is_outdated(volume) &&
@@ -50,7 +64,7 @@ bool volume_is_descending(const Volume *volume)
 bool volume_can_publish(const Volume *volume)
 {
     if (!volume_is_staged(volume) || volume->spec == NULL || volume->errand != ERRAND_NONE ||
-        volume_is_descending(volume))
+        volume_is_descending(volume) || !volume_may_advance(volume))
         return false;
     return g_strcmp0(volume->active->storage, volume->spec->storage) == 0 &&
            volume->active->mode == volume->spec->mode &&
@@ -112,8 +126,8 @@ StepKind volume_growth(const Volume *volume)
 
     bool mounted = volume_is_staged(volume) && volume_is_wanted(volume);
     /* Storage that Berth did not make is left alone until it has proved to be the volume. */
-    bool idle =
-        spec->origin == ORIGIN_PROVISIONED && !volume_is_up(volume) && !volume_is_wanted(volume);
+    bool idle = spec->origin == ORIGIN_PROVISIONED && !spec_is_shared(spec) &&
+                !volume_is_up(volume) && !volume_is_wanted(volume);
     if (spec_has(spec, TRAIT_EXPAND) && storage->size < volume->size)
         return mounted || idle ? STEP_EXPAND : STEP_NONE;
     return mounted && spec_has(spec, TRAIT_ATTACHER) && storage->fitted < volume->size ? STEP_GROW
@@ -199,7 +213,7 @@ bool volume_needs_network(const Volume *volume)
 {
     const Spec *spec = volume_current(volume);
 
-    if (spec != NULL && (spec_has(spec, TRAIT_NETWORK) || spec->owner == OWNER_CLUSTER))
+    if (spec != NULL && (spec_has(spec, TRAIT_NETWORK) || spec_is_shared(spec)))
         return true;
     FOR_EACH(const PathUse, source, volume->sources) {
         for (const PathNode *node = source->node; node != NULL; node = node->parent) {

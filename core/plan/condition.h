@@ -13,6 +13,11 @@ bool volume_is_staged(const Volume *volume);
 bool volume_is_wanted(const Volume *volume);
 bool volume_is_provisioning(const Volume *volume);
 
+bool volume_is_shared(const Volume *volume);
+
+/* Whether more of it may be set up now, which in a cluster takes a permit. */
+bool volume_may_advance(const Volume *volume);
+
 /* Whether it runs on a specification that has since changed. */
 bool volume_is_outdated(const Volume *volume);
 

@@ -103,12 +103,15 @@ static void sync_workload(World *world, const char *name)
     Workload *workload = world_workload(world, name);
     const Spec *spec = catalog_find(world->catalog, KIND_WORKLOAD, name);
 
+    if (spec != NULL && spec_is_shared(spec) && g_strcmp0(spec->node, world_node_name(world)) != 0)
+        spec = NULL;
     spec_replace(&workload->spec, spec);
     if (spec != NULL) {
         workload->owner = spec->owner;
         FOR_EACH(const MountSpec, mount, spec->mounts)
             g_hash_table_add(kept, want_mount(world, workload, mount));
     }
+    workload_touch(world, workload);
     FOR_EACH_LINK(Slot, slot, &workload->slots) {
         if (slot->want != NULL && !g_hash_table_contains(kept, slot))
             g_ptr_array_add(dropped, slot);
@@ -133,75 +136,102 @@ static void sync_claim(World *world, const char *name)
         g_hash_table_insert(world->pending, g_strdup(name), g_strdup(""));
 }
 
-typedef struct Touched {
+typedef struct Bearings {
     Names volumes, claims, workloads;
-} Touched;
+} Bearings;
 
-static void note(const World *world, Touched *touched, const Spec *spec)
+static void note(const World *world, Bearings *bearings, const Spec *spec)
 {
     if (spec == NULL)
         return;
+    FOR_EACH_VALUE(const Spec, workload,
+                   spec->kind == KIND_NODE ? catalog_all(world->catalog, KIND_WORKLOAD) : NULL)
+        names_add(&bearings->workloads, spec_is_shared(workload) ? workload->name : NULL);
     if (spec->kind == KIND_WORKLOAD)
-        names_add(&touched->workloads, spec->name);
+        names_add(&bearings->workloads, spec->name);
     if (spec->shorthand != NULL)
-        names_add(&touched->workloads, spec->shorthand->name);
+        names_add(&bearings->workloads, spec->shorthand->name);
     if (spec->kind == KIND_VOLUME || spec->kind == KIND_BINDING) {
         const Spec *claim = catalog_claim_of(world->catalog, spec->name);
 
-        names_add(&touched->volumes, spec->name);
-        names_add(&touched->claims, spec->claim);
-        names_add(&touched->claims, claim != NULL ? claim->name : NULL);
+        names_add(&bearings->volumes, spec->name);
+        names_add(&bearings->claims, spec->claim);
+        names_add(&bearings->claims, claim != NULL ? claim->name : NULL);
     }
     if (spec->kind == KIND_CLAIM) {
         const Spec *binding = catalog_binding_of(world->catalog, spec->name);
 
-        names_add(&touched->claims, spec->name);
-        names_add(&touched->volumes, binding != NULL ? binding->name : NULL);
+        names_add(&bearings->claims, spec->name);
+        names_add(&bearings->volumes, binding != NULL ? binding->name : NULL);
     }
 }
 
 void desire_adopt(World *world, const Change *change)
 {
-    Touched touched = {names_new(), names_new(), names_new()};
+    Bearings bearings = {names_new(), names_new(), names_new()};
 
     FOR_EACH(const Edit, edit, change->edits) {
-        note(world, &touched, edit->before);
-        note(world, &touched, edit->after);
+        note(world, &bearings, edit->before);
+        note(world, &bearings, edit->after);
+        world->changes++;
         world->rebind = true;
     }
-    FOR_EACH(const char, name, touched.volumes.list)
+    FOR_EACH(const char, name, bearings.volumes.list)
         sync_volume(world, name);
-    FOR_EACH(const char, name, touched.claims.list) {
+    FOR_EACH(const char, name, bearings.claims.list) {
         sync_claim(world, name);
         FOR_EACH(const Spec, user, catalog_lookup(world->catalog, INDEX_USERS, name))
-            names_add(&touched.workloads, user->kind == KIND_WORKLOAD ? user->name : NULL);
+            names_add(&bearings.workloads, user->kind == KIND_WORKLOAD ? user->name : NULL);
     }
-    FOR_EACH(const char, name, touched.workloads.list)
+    FOR_EACH(const char, name, bearings.workloads.list)
         sync_workload(world, name);
-    names_clear(&touched.volumes);
-    names_clear(&touched.claims);
-    names_clear(&touched.workloads);
+    names_clear(&bearings.volumes);
+    names_clear(&bearings.claims);
+    names_clear(&bearings.workloads);
 }
 
-/* A change of Berth's own is journalled with the next batch, before any step can act on it. */
-static void adopt_own(World *world, const Change *change)
+void desire_adopt_unsaved(World *world, const Change *change)
 {
     FOR_EACH(const Edit, edit, change->edits)
         world_mark_unsaved(world, edit_subject(edit)->kind, edit_subject(edit)->name);
     desire_adopt(world, change);
 }
 
-static void bind_claim(World *world, Binder *binder, const char *name)
+GPtrArray *desire_pending(const World *world, bool shared)
 {
-    g_autofree char *reason = binder_bind(binder, catalog_find(world->catalog, KIND_CLAIM, name));
+    GPtrArray *claims = spec_array_new();
+    GHashTableIter pending;
+    gpointer name = NULL;
 
-    if (reason == NULL) {
-        world_emit(world, KIND_CLAIM, name, "bound", false, "bound to volume \"%s\"",
-                   catalog_binding_of(world->catalog, name)->name);
-    } else if (strcmp(reason, g_hash_table_lookup(world->pending, name)) != 0) {
-        world_emit(world, KIND_CLAIM, name, "pending", true, "%s", reason);
-        g_hash_table_insert(world->pending, g_strdup(name), g_steal_pointer(&reason));
+    g_hash_table_iter_init(&pending, world->pending);
+    while (g_hash_table_iter_next(&pending, &name, NULL)) {
+        const Spec *claim = catalog_find(world->catalog, KIND_CLAIM, name);
+
+        if (spec_is_shared(claim) == shared)
+            g_ptr_array_add(claims, spec_ref(claim));
     }
+    g_ptr_array_sort(claims, spec_order);
+    return claims;
+}
+
+void desire_keep_pending(World *world, const char *claim, char *reason)
+{
+    if (reason == NULL || strcmp(reason, g_hash_table_lookup(world->pending, claim)) == 0) {
+        g_free(reason);
+        return;
+    }
+    world_emit(world, KIND_CLAIM, claim, "pending", true, "%s", reason);
+    g_hash_table_insert(world->pending, g_strdup(claim), reason);
+}
+
+static void bind_claim(World *world, Binder *binder, const Spec *claim)
+{
+    char *reason = binder_bind(binder, claim);
+
+    if (reason == NULL)
+        world_emit(world, KIND_CLAIM, claim->name, "bound", false, "bound to volume \"%s\"",
+                   catalog_binding_of(world->catalog, claim->name)->name);
+    desire_keep_pending(world, claim->name, reason);
 }
 
 /* Nothing was made for these yet, so they can be planned anew. */
@@ -211,14 +241,14 @@ static void drop_stale_drafts(World *world)
     g_autoptr(GPtrArray) drafts = spec_array_new();
 
     FOR_EACH_VALUE(const Volume, volume, world->provisioning) {
-        if (volume->provision == STATE_NONE)
+        if (volume->provision == STATE_NONE && !spec_is_shared(volume->spec))
             g_ptr_array_add(drafts, spec_ref(volume->spec));
     }
     /* The set is in the order of addresses, which a seed could not replay. */
     g_ptr_array_sort(drafts, spec_order);
     FOR_EACH(const Spec, draft, drafts)
         binder_review(change, draft);
-    adopt_own(world, change);
+    desire_adopt_unsaved(world, change);
     /* The next draft must get the same name, or it would miss the storage of that name. */
     FOR_EACH(const Edit, edit, change->edits) {
         if (edit->before->kind == KIND_VOLUME)
@@ -233,20 +263,13 @@ void desire_bind(World *world)
     drop_stale_drafts(world);
 
     g_autoptr(Change) change = change_new(world->catalog);
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) claims = desire_pending(world, false);
     g_autoptr(Binder) binder =
         binder_new(change, world_node_name(world), world->volumes, world->random);
-    GHashTableIter pending;
-    gpointer name = NULL;
-
-    g_hash_table_iter_init(&pending, world->pending);
-    while (g_hash_table_iter_next(&pending, &name, NULL))
-        g_ptr_array_add(names, g_strdup(name));
-    g_ptr_array_sort(names, text_order);
-    FOR_EACH(const char, claim, names)
+    FOR_EACH(const Spec, claim, claims)
         bind_claim(world, binder, claim);
     world->rebind = false;
-    adopt_own(world, change);
+    desire_adopt_unsaved(world, change);
 }
 
 /* Another volume that is the same device, or lives at the same path. */
@@ -274,17 +297,15 @@ bool desire_provisioned(World *world, Volume *volume, const Spec *result, GError
     if (twin != NULL)
         return error_set(error, REASON_EXISTS, "the storage of that name is volume \"%s\"", twin);
 
-    /* The class may have changed meanwhile, so only what the driver decided is taken. */
-    g_autoptr(Spec) spec = spec_copy(volume->spec);
+    if (spec_is_shared(result)) {
+        volume->cluster.unshared = STEP_PROVISION;
+        spec_replace(&volume->cluster.provisioned, result);
+        return true;
+    }
+
     g_autoptr(Change) change = change_new(world->catalog);
-    spec->origin = ORIGIN_PROVISIONED;
-    spec->traits = result->traits;
-    spec->storage = g_strdup(result->storage);
-    replace_json(&spec->params, json_incref(result->params));
-    g_strfreev(spec->sources);
-    spec->sources = g_strdupv(result->sources);
-    change_put(change, spec);
-    adopt_own(world, change);
+    binder_provisioned(change, volume->spec, result);
+    desire_adopt_unsaved(world, change);
     return true;
 }
 
@@ -292,12 +313,8 @@ void desire_reclaimed(World *world, Volume *volume, bool deleted)
 {
     g_autoptr(Change) change = change_new(world->catalog);
 
-    /* A volume that was marked for deletion while it was being emptied keeps that mark. */
-    if (deleted || volume_reclaim(volume) != RECLAIM_DELETE)
-        change_remove(change, KIND_BINDING, volume->name);
-    if (deleted)
-        change_remove(change, KIND_VOLUME, volume->name);
-    adopt_own(world, change);
+    binder_reclaimed(change, volume->name, deleted, volume_reclaim(volume));
+    desire_adopt_unsaved(world, change);
 }
 
 void desire_end_holders(World *world, const char *name)
@@ -311,5 +328,5 @@ void desire_end_holders(World *world, const char *name)
         if (workload->origin == ORIGIN_HOLDER)
             change_remove(change, KIND_WORKLOAD, workload->name);
     }
-    adopt_own(world, change);
+    desire_adopt_unsaved(world, change);
 }

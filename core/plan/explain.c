@@ -58,6 +58,9 @@ char *explain_volume(const Volume *volume)
 {
     const Failure *failure = volume_failure(volume);
 
+    if (volume->cluster.wait != NULL && !volume_base_is_settled(volume) &&
+        (failure == NULL || !volume_is_up(volume) || !volume_is_descending(volume)))
+        return g_strdup(volume->cluster.wait);
     if (failure != NULL)
         return g_strdup(failure->message);
     if (volume_reclaim_refusal(volume) != NULL)
@@ -140,6 +143,8 @@ char *explain_slot(const World *world, const Slot *slot)
         return explain_missing_volume(world, volume);
     if (!volume_is_staged(volume))
         return explain_volume(volume);
+    if (!volume_may_advance(volume))
+        return g_strdup(volume->cluster.wait);
     if (!volume_can_publish(volume))
         return explain_pending_change(volume);
     if (slot_rival(slot) != NULL)

@@ -67,8 +67,7 @@ static void abandon_errand(const Entry *entry)
 static void back_off(const Entry *entry)
 {
     Failure *failure = failure_of(entry->step);
-    int64_t wait_ms =
-        MIN((int64_t)FIRST_BACK_OFF_MS << MIN(failure->count, 16U), LONGEST_BACK_OFF_MS);
+    uint64_t wait_ms = back_off_ms(failure->count);
     double jitter = g_rand_double_range(entry->world->random, 0.8, 1.0);
 
     note_failure(entry->world, entry->step, entry->result->error->message);
@@ -120,17 +119,9 @@ static Storage *edit_storage(const Entry *entry)
 
 static void keep_memory(const Entry *entry)
 {
-    g_autoptr(json_t) memory = json_object();
-    const char *key = NULL;
-    json_t *value = NULL;
+    g_autoptr(json_t) memory =
+        memory_changed(entry->volume->storage->memory, entry->result->memory);
 
-    put_all(memory, entry->volume->storage->memory);
-    json_object_foreach(entry->result->memory, key, value) {
-        if (json_is_null(value))
-            (void)json_object_del(memory, key); /* fails only if the key was not there */
-        else
-            put_json(memory, key, json_incref(value));
-    }
     if (!json_equal(memory, entry->volume->storage->memory))
         replace_json(&edit_storage(entry)->memory, g_steal_pointer(&memory));
 }
@@ -140,7 +131,9 @@ static void fail_set_up(const Entry *entry)
     Volume *volume = entry->volume;
 
     distrust_device(entry);
-    volume->rolling_back = entry->result->outcome == OUTCOME_FAILED && volume->held == 0;
+    volume->rolling_back =
+        (entry->result->outcome == OUTCOME_FAILED || entry->result->must_close) &&
+        volume->held == 0;
     volume->missing = error_reason(entry->result->error) == REASON_NOT_FOUND;
     back_off(entry);
 }
@@ -472,9 +465,10 @@ static void finish_provision(const Entry *entry)
     if (entry->done &&
         desire_provisioned(entry->world, volume, result->provisioned, &result->error)) {
         bool adopted = result->existed && entry->step->before == STATE_NONE;
+        bool own = !spec_is_shared(entry->step->spec);
 
-        volume->provision = STATE_NONE;
-        if (result->size != 0 && spec_has(volume->spec, TRAIT_EXPAND))
+        volume->provision = own ? STATE_NONE : STATE_UNCERTAIN;
+        if (own && result->size != 0 && spec_has(volume->spec, TRAIT_EXPAND))
             edit_storage(entry)->size = result->size;
         TELL(entry, adopted ? "adopted" : "provisioned", "%s",
              adopted ? "adopted the storage of that name, with its data" : "provisioned");
@@ -499,7 +493,10 @@ static void finish_reclaim(const Entry *entry)
         edit_storage(entry)->history = (FormatHistory){0};
     TELL(entry, deleted ? "deleted" : "recycled", "%s",
          deleted ? "deleted, with its data" : "emptied, and available again");
-    desire_reclaimed(entry->world, entry->volume, deleted);
+    if (spec_is_shared(entry->step->spec))
+        entry->volume->cluster.unshared = entry->step->kind;
+    else
+        desire_reclaimed(entry->world, entry->volume, deleted);
 }
 
 static void (*const finishers[STEP_KIND_COUNT])(const Entry *entry) = {

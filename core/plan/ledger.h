@@ -9,6 +9,11 @@
 
 enum { FIRST_BACK_OFF_MS = 500, LONGEST_BACK_OFF_MS = 120000 };
 
+static inline uint64_t back_off_ms(unsigned earlier_failures)
+{
+    return MIN((uint64_t)FIRST_BACK_OFF_MS << MIN(earlier_failures, 16U), LONGEST_BACK_OFF_MS);
+}
+
 /* NULL if the plan needed no worker, and is done. */
 Step *ledger_begin(World *world, Volume *volume, Plan plan, int64_t now);
 

@@ -86,12 +86,11 @@ static StepKind up_step(const Volume *volume)
         return STEP_NONE;
     if (!volume_holds_sources(volume) && !may_start(volume))
         return STEP_NONE;
-    if (spec_has(spec, TRAIT_ATTACHER)) {
-        if (volume->levels[LEVEL_ATTACH] != STATE_DONE)
-            return STEP_ATTACH;
-        if (volume->levels[LEVEL_OPEN] != STATE_DONE)
-            return STEP_OPEN;
-    }
+    if ((spec_has(spec, TRAIT_ATTACHER) || spec_is_shared(spec)) &&
+        volume->levels[LEVEL_ATTACH] != STATE_DONE)
+        return STEP_ATTACH;
+    if (spec_has(spec, TRAIT_ATTACHER) && volume->levels[LEVEL_OPEN] != STATE_DONE)
+        return STEP_OPEN;
     if (!spec_uses_core_mounter(spec))
         return STEP_STAGE;
     if (volume->errand == ERRAND_FORMAT || volume->verdict == VERDICT_FORMAT)
@@ -112,7 +111,7 @@ Plan plan_next(const Volume *volume, int64_t now)
 {
     Plan plan = {0};
 
-    if (volume->running != NULL)
+    if (volume->running != NULL || volume->cluster.lent)
         return plan;
     if (volume->doubt != DOUBT_NONE)
         return (Plan){.kind = STEP_VERIFY};
@@ -124,10 +123,12 @@ Plan plan_next(const Volume *volume, int64_t now)
             return plan;
         }
     }
-    if (choose(&plan, down_step(volume), &volume->failures[TRACK_DOWN], now) ||
-        choose(&plan, life_step(volume), &volume->failures[TRACK_LIFE], now) ||
-        choose(&plan, up_step(volume), &volume->failures[TRACK_UP], now) ||
-        choose(&plan, grow_step(volume), &volume->failures[TRACK_GROW], now))
+    if (choose(&plan, down_step(volume), &volume->failures[TRACK_DOWN], now))
+        return plan;
+    if (volume_may_advance(volume) &&
+        (choose(&plan, life_step(volume), &volume->failures[TRACK_LIFE], now) ||
+         choose(&plan, up_step(volume), &volume->failures[TRACK_UP], now) ||
+         choose(&plan, grow_step(volume), &volume->failures[TRACK_GROW], now)))
         return plan;
     if (volume->measure != MEASURE_NONE)
         plan.kind = STEP_MEASURE;

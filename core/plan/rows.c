@@ -121,7 +121,7 @@ static json_t *slot_to_json(const Slot *slot)
     return row;
 }
 
-static json_t *storage_to_json(const Storage *storage)
+json_t *storage_to_json(const Storage *storage)
 {
     if (storage == NULL || !storage_is_known(storage))
         return NULL;
@@ -266,23 +266,23 @@ static bool load_slot(const Loader *loader, const char *key, const json_t *row, 
     return true;
 }
 
-static bool load_storage(const Loader *loader, const char *key, const json_t *row, GError **error)
+bool storage_from_json(Storage *storage, const json_t *row, GError **error)
 {
-    Storage *storage = world_storage(loader->world, key);
     const char *uuid = get_text(row, "uuid");
     const char *device = get_text(row, "device");
     int state = FORMAT_SEEN;
 
     if (!get_choice(row, "format", format_names, &state, error))
         return false;
-    storage->volume = g_strdup(get_text(row, "volume"));
+    if (storage->volume == NULL)
+        storage->volume = g_strdup(get_text(row, "volume"));
     storage->history.state = (FormatState)state;
     g_strlcpy(storage->history.uuid, uuid != NULL ? uuid : "", sizeof storage->history.uuid);
     g_strlcpy(storage->history.device, device != NULL ? device : "",
               sizeof storage->history.device);
     storage->size = get_number(row, "size");
     storage->fitted = get_number(row, "fitted");
-    storage->memory = json_incref(json_object_get(row, "memory"));
+    replace_json(&storage->memory, json_incref(json_object_get(row, "memory")));
     return true;
 }
 
@@ -297,7 +297,7 @@ static bool load_row(const Loader *loader, unsigned table, const Row *row, GErro
     if (table == TABLE_MOUNT)
         return load_slot(loader, row->key, value, error);
     if (table == TABLE_STORAGE)
-        return load_storage(loader, row->key, value, error);
+        return storage_from_json(world_storage(loader->world, row->key), value, error);
     if (table == TABLE_META) {
         put_json(loader->world->meta, row->key, g_steal_pointer(&value));
         return true;

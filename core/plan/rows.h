@@ -26,6 +26,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_free)
 /* Takes over `value`. */
 void batch_add(Batch *batch, const char *table, const char *key, char *value);
 
+/* A storage's row, which a cluster keeps in etcd too. NULL if nothing is known of it. */
+json_t *storage_to_json(const Storage *storage);
+bool storage_from_json(Storage *storage, const json_t *row, GError **error);
+
 /* Everything unsaved, and the edits of `change`, which may be NULL. */
 Batch *rows_collect(const World *world, const Change *change);
 

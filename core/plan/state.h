@@ -64,6 +64,24 @@ typedef enum Errand { ERRAND_NONE, ERRAND_CHECK_IDLE, ERRAND_REMOUNT, ERRAND_FOR
 typedef enum Doubt { DOUBT_NONE, DOUBT_DRIFT, DOUBT_RESTART } Doubt;
 typedef enum Measure { MEASURE_NONE, MEASURE_QUICK, MEASURE_WALK } Measure;
 
+typedef enum Permit {
+    PERMIT_NONE, /* what is up stays, and nothing more comes up */
+    PERMIT_GIVEN,
+    PERMIT_LOST, /* it must come down */
+} Permit;
+
+/* A cluster's volume on this node. cluster/links.c keeps it in step with etcd. */
+typedef struct Membership {
+    Permit permit;
+    char *wait;        /* why there is none, if anything is wrong */
+    uint64_t grant;    /* under which the storage's record was taken from etcd */
+    json_t *facts;     /* of the attachment */
+    bool ahead;        /* etcd lacks something that is known of the storage */
+    bool lent;         /* its driver is being called about it, for the cluster */
+    StepKind unshared; /* a provision or reclaim that is done, but not yet in etcd */
+    Spec *provisioned;
+} Membership;
+
 /* Also stands in for a claim that has no volume, so that its mounts keep their place in line. */
 typedef struct Volume {
     char *name;
@@ -87,6 +105,9 @@ typedef struct Volume {
     Staged staged;
     Storage *storage;
     GPtrArray *sources; /* of PathUse */
+
+    bool shared; /* it was a cluster's when it last changed */
+    Membership cluster;
 
     /* Passing. */
     Step *running;
@@ -123,6 +144,8 @@ typedef enum Table {
     TABLE_COUNT
 } Table;
 
+typedef enum Touched { TOUCHED_VOLUMES, TOUCHED_WORKLOADS, TOUCHED_COUNT } Touched;
+
 typedef struct World {
     Catalog *catalog;
     char *run_dir, *host_name;
@@ -135,9 +158,11 @@ typedef struct World {
     GHashTable *provisioning; /* a set of Volume */
     bool rebind;
     bool draining;
+    unsigned changes; /* counts the edits that were taken up */
 
-    GQueue dirty;                     /* of Volume: to be planned again */
-    GHashTable *unsettled;            /* a set of Volume */
-    GHashTable *unsaved[TABLE_COUNT]; /* sets of keys */
+    GQueue dirty;                       /* of Volume: to be planned again */
+    GHashTable *unsettled;              /* a set of Volume */
+    GHashTable *unsaved[TABLE_COUNT];   /* sets of keys */
+    GHashTable *touched[TOUCHED_COUNT]; /* the names of the cluster's that changed; may be NULL */
     GPtrArray *events;
 } World;

@@ -61,6 +61,22 @@ bool placement_equal(const Placement *left, const Placement *right)
             (left->fs_group == right->fs_group && left->fs_group_policy == right->fs_group_policy));
 }
 
+json_t *memory_changed(json_t *memory, json_t *changes)
+{
+    json_t *changed = json_object();
+    const char *key = NULL;
+    json_t *value = NULL;
+
+    put_all(changed, memory);
+    json_object_foreach(changes, key, value) {
+        if (json_is_null(value))
+            (void)json_object_del(changed, key); /* fails only if the key was not there */
+        else
+            put_json(changed, key, json_incref(value));
+    }
+    return changed;
+}
+
 void staged_copy(Staged *to, const Staged *from)
 {
     g_free(to->path);

@@ -69,6 +69,7 @@ typedef struct StepResult {
     Presence presence;        /* of the staged mount */
     unsigned missing_folders; /* more must be made than the step was allowed to */
     bool source_lost;         /* what was staged is no longer at its path */
+    bool must_close;          /* the device is open, but of no use */
     bool hides_files;         /* the mount point was not empty */
     Verdict verdict;
     Contents contents;
@@ -117,6 +118,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Placement, placement_unref)
 /* Whether the two are the same mount; their groups may differ. Either may be NULL. */
 bool placement_same_mount(const Placement *left, const Placement *right);
 bool placement_equal(const Placement *left, const Placement *right);
+
+/* A new version of a storage's memory. A null among the changes drops its key. */
+json_t *memory_changed(json_t *memory, json_t *changes);
 
 void staged_copy(Staged *to, const Staged *from);
 void step_add_check(Step *step, struct Slot *slot, const Placement *placement, MountId id);

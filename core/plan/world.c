@@ -12,6 +12,14 @@ void failure_clear(Failure *failure)
     *failure = (Failure){0};
 }
 
+void membership_clear(Membership *membership)
+{
+    g_free(membership->wait);
+    json_decref(membership->facts);
+    spec_unref(membership->provisioned);
+    *membership = (Membership){0};
+}
+
 static void slot_free(gpointer data)
 {
     Slot *slot = data;
@@ -53,6 +61,7 @@ static void volume_free(gpointer data)
         json_decref(volume->facts[level]);
     for (Track track = 0; track < TRACK_COUNT; track++)
         failure_clear(&volume->failures[track]);
+    membership_clear(&volume->cluster);
     spec_unref(volume->spec);
     spec_unref(volume->binding);
     spec_unref(volume->active);
@@ -114,6 +123,8 @@ void world_free(World *world)
         g_hash_table_unref(tables[i]);
     for (unsigned table = 0; table < TABLE_COUNT; table++)
         g_hash_table_unref(world->unsaved[table]);
+    for (Touched what = 0; what < TOUCHED_COUNT; what++)
+        g_clear_pointer(&world->touched[what], g_hash_table_unref);
     g_ptr_array_unref(world->events);
     json_decref(world->meta);
     g_rand_free(world->random);
@@ -134,6 +145,25 @@ void world_mark_unsaved(World *world, unsigned table, const char *key)
 {
     if (!g_hash_table_contains(world->unsaved[table], key))
         g_hash_table_add(world->unsaved[table], g_strdup(key));
+}
+
+void world_touch(World *world, Touched what, const char *name)
+{
+    if (world->touched[what] == NULL)
+        world->touched[what] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (!g_hash_table_contains(world->touched[what], name))
+        g_hash_table_add(world->touched[what], g_strdup(name));
+}
+
+void workload_touch(World *world, const Workload *workload)
+{
+    if (workload->owner == OWNER_CLUSTER)
+        world_touch(world, TOUCHED_WORKLOADS, workload->name);
+}
+
+GHashTable *world_take_touched(World *world, Touched what)
+{
+    return g_steal_pointer(&world->touched[what]);
 }
 
 void world_set_meta(World *world, const char *key, const char *text)
@@ -330,6 +360,9 @@ void slot_changed(World *world, Slot *slot)
     Workload *workload = slot->workload;
 
     mark_dirty(world, slot->volume);
+    workload_touch(world, workload);
+    if (slot->volume->shared)
+        world_touch(world, TOUCHED_VOLUMES, slot->volume->name);
     wake_around(world, slot->wanted_at.node);
     if (slot->had_at.node != slot->wanted_at.node)
         wake_around(world, slot->had_at.node);
@@ -440,6 +473,18 @@ static void drop_idle_failures(Volume *volume)
         failure_clear(&volume->failures[TRACK_GROW]);
 }
 
+static void follow_owner(World *world, Volume *volume)
+{
+    bool shared = volume_is_shared(volume);
+
+    if (shared || volume->shared) {
+        world_touch(world, TOUCHED_VOLUMES, volume->name);
+        FOR_EACH_LINK(const Slot, slot, &volume->unsettled)
+            workload_touch(world, slot->workload);
+    }
+    volume->shared = shared;
+}
+
 static void derive(World *world, Volume *volume)
 {
     if (volume->running == NULL) {
@@ -453,6 +498,7 @@ static void derive(World *world, Volume *volume)
         follow_storage(world, volume);
         drop_idle_failures(volume);
     }
+    follow_owner(world, volume);
     follow_sources(world, volume);
     if (volume->levels[LEVEL_STAGE] == STATE_NONE) {
         volume->health = HEALTH_UNKNOWN;

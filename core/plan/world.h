@@ -51,6 +51,12 @@ void world_follow_drain(World *world);
 /* Skips every wait of the volume. */
 void volume_retry(World *world, Volume *volume);
 
+/* The cluster's own note of what has changed. Taking it gives a set, or NULL. */
+void world_touch(World *world, Touched what, const char *name);
+void workload_touch(World *world, const Workload *workload);
+GHashTable *world_take_touched(World *world, Touched what);
+
+void membership_clear(Membership *membership);
 void failure_clear(Failure *failure);
 void world_mark_unsaved(World *world, unsigned table, const char *key);
 void world_set_meta(World *world, const char *key, const char *text);

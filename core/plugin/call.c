@@ -186,6 +186,14 @@ static berth_status with_node_info(Call *call, AttacherCall operation,
     return operation(self, call, &request);
 }
 
+static berth_status describe_node(Call *call, const struct berth_attacher *attacher)
+{
+    if (attacher->attach == NULL && attacher->detach == NULL)
+        return BERTH_DONE;
+    call->attributes = ATTACHER_HAS_CALLS;
+    return call->driver->table.node_info != NULL ? call->driver->table.node_info(call) : BERTH_DONE;
+}
+
 static berth_status call_attacher(Call *call, const struct berth_request *request)
 {
     const struct berth_attacher *given = NULL;
@@ -201,7 +209,10 @@ static berth_status call_attacher(Call *call, const struct berth_request *reques
     AttacherCall operation = attacher_call(&attacher, call->operation);
     bool controls = call->operation == OP_ATTACH || call->operation == OP_DETACH ||
                     call->operation == OP_IS_ATTACHED;
-    if (operation == NULL && (call->operation == OP_FENCE || call->operation == OP_IS_ATTACHED))
+    if (call->operation == OP_NODE_INFO)
+        status = describe_node(call, &attacher);
+    else if (operation == NULL &&
+             (call->operation == OP_FENCE || call->operation == OP_IS_ATTACHED))
         status = refuse(call, BERTH_FAILED | BERTH_UNSUPPORTED, "its driver does not support that");
     else if (operation != NULL && controls && !call->remote &&
              call->driver->table.node_info != NULL)
@@ -240,8 +251,7 @@ static berth_status dispatch(Call *call, const struct berth_request *request)
         return table->can_support != NULL ? table->can_support(call, request->volume) : BERTH_DONE;
     case OP_VOLUME_ID:
         return table->volume_id != NULL ? table->volume_id(call, request->volume) : BERTH_DONE;
-    case OP_NODE_INFO:
-        return table->node_info != NULL ? table->node_info(call) : BERTH_DONE;
+
     case OP_PROVISION:
         return call_plain(call, table->provision, request);
     case OP_EXPAND:

@@ -30,6 +30,9 @@ typedef enum Operation {
     OP_NOTIFY_RESET,
 } Operation;
 
+/* The `attributes` after OP_NODE_INFO, if the attacher has attach or detach. */
+enum { ATTACHER_HAS_CALLS = 1 };
+
 typedef struct berth_call {
     Operation operation;
     Driver *driver;

@@ -111,6 +111,8 @@ static char *hint_for(const Params *params, const char *typed)
     return hint_from(typed, (const char *const *)names->pdata);
 }
 
+static const Param shared = BERTH_PARAM(PARAM_SHARED, BERTH_FLAG, 0, NULL, NULL);
+
 bool params_accept(const Params *params, Draft *draft, Problems *problems)
 {
     const char *group = draft->spec->kind == KIND_DRIVER ? "settings" : "params";
@@ -127,7 +129,9 @@ bool params_accept(const Params *params, Draft *draft, Problems *problems)
         g_autoptr(GError) error = NULL;
         g_autofree char *hint = param == NULL ? hint_for(params, name) : NULL;
 
-        if (param == NULL)
+        if (param == NULL && draft->spec->kind != KIND_DRIVER && strcmp(name, PARAM_SHARED) == 0)
+            put_json(normal, name, read_value(&shared, value, &error));
+        else if (param == NULL)
             draft_report(&trial, report, SEVERITY_ERROR, given, name, "unknown key \"%s\" in %s%s",
                          name, group, hint);
         else

@@ -5,6 +5,9 @@
 #include "model/schema.h"
 #include "plugin/driver.h"
 
+/* Any volume or class takes this one: every node of the cluster sees the same storage there. */
+#define PARAM_SHARED "shared"
+
 bool params_declare(Params *params, const struct berth_param *declared, GError **error);
 void params_clear(Params *params);
 

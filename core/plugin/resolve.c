@@ -183,6 +183,14 @@ static void check_device_keys(const Resolver *resolver, Draft *draft)
         REJECT(resolver, draft, "size", "%s", error->message);
 }
 
+/* A folder on a shared filesystem can serve many nodes, though its driver cannot know that. */
+static uint32_t allowed_access(const Driver *driver, const Spec *spec)
+{
+    bool folder = get_flag(spec->params, PARAM_SHARED) && !spec_has(spec, TRAIT_ATTACHER);
+
+    return (uint32_t)(driver->table.access & 0xffU) | (folder ? BERTH_MANY_NODES : 0U);
+}
+
 static void check_abilities(const Resolver *resolver, Draft *draft, const Driver *driver)
 {
     const Spec *spec = draft->spec;
@@ -201,12 +209,29 @@ static void check_abilities(const Resolver *resolver, Draft *draft, const Driver
             REJECT(resolver, draft, "reclaim", "%s cannot delete; use reclaim = \"retain\"", name);
         return;
     }
-    if ((driver->table.access & (1U << spec->access)) == 0)
+    if ((allowed_access(driver, spec) & (1U << spec->access)) == 0)
         REJECT(resolver, draft, "access", "%s does not allow access \"%s\"", name,
                access_names[spec->access]);
     if (spec->reclaim == RECLAIM_DELETE)
         draft_report(draft, resolver->problems, SEVERITY_WARNING, NULL, "reclaim",
                      "Berth deletes only what it provisioned, so this volume's data will be kept");
+}
+
+static void check_sharing(const Resolver *resolver, Draft *draft, const Driver *driver)
+{
+    const Spec *spec = draft->spec;
+    g_auto(GStrv) places = params_flagged(params_for(driver, spec), BERTH_SOURCE, NULL);
+
+    if (!spec_is_shared(spec) || spec_has(spec, TRAIT_NETWORK))
+        return;
+    if (!get_flag(spec->params, PARAM_SHARED))
+        REJECT(resolver, draft, "type",
+               "%s storage is local to a node, so a cluster cannot have it; if every node sees the "
+               "same storage there, add shared = true; to its params",
+               driver->table.name);
+    else if (spec->kind == KIND_CLASS && places != NULL && spec->sources == NULL)
+        REJECT(resolver, draft, "params", "a cluster's class needs a %s that every node sees",
+               places[0]);
 }
 
 static void resolve_object(const Resolver *resolver, Draft *draft)
@@ -215,6 +240,8 @@ static void resolve_object(const Resolver *resolver, Draft *draft)
     Driver *driver = spec->type != NULL ? choose_driver(resolver, draft) : NULL;
     g_autoptr(GError) error = NULL;
 
+    if (driver == NULL && spec_is_shared(spec) && !draft->broken)
+        REJECT(resolver, draft, "type", "apply it on a node where its driver works");
     if (driver == NULL)
         return;
     spec->served_by = g_strdup(driver->table.name);
@@ -237,8 +264,9 @@ static void resolve_object(const Resolver *resolver, Draft *draft)
         spec->sources =
             spec->params != NULL ? params_flagged(params, BERTH_SOURCE, spec->params) : NULL;
         spec->changeable = params_flagged(params, BERTH_CHANGEABLE, NULL);
-        spec->allowed_access = (uint32_t)(driver->table.access & 0xffU);
+        spec->allowed_access = allowed_access(driver, spec);
     }
+    check_sharing(resolver, draft, driver);
 }
 
 static void resolve_settings(const Resolver *resolver, Draft *draft)

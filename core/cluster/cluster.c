@@ -1,0 +1,271 @@
+/* SPDX-License-Identifier: MIT */
+/* Joining and leaving, and the order of a turn. */
+#include "cluster/state.h"
+
+#include "cluster/etcd.h"
+#include "daemon/engine.h"
+#include "daemon/recover.h"
+#include "model/each.h"
+#include "model/service.h"
+#include "plan/condition.h"
+
+#include <string.h>
+
+typedef struct Route {
+    const char *keys;
+    void (*take)(Cluster *cluster, const char *rest, json_t *value);
+} Route;
+
+static const Route routes[] = {
+    {KEYS_ATTACHMENTS, desks_take},      {KEYS_OBJECTS, objects_take},
+    {KEYS_REPORTS, reports_take},        {KEYS_LIVE, nodes_take_live},
+    {KEYS_MEMBERS, nodes_take_member},   {KEYS_RETIRED, nodes_take_retired},
+    {KEY_VERSION, objects_take_version}, {KEY_CONTROLLER, nodes_take_controller},
+};
+
+static void key_changed(Viewer *viewer, const char *key, json_t *value)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(routes); i++) {
+        if (g_str_has_prefix(key, routes[i].keys))
+            routes[i].take(CONTAINER_OF(viewer, Cluster, viewer), key + strlen(routes[i].keys),
+                           value);
+    }
+}
+
+static void view_rested(Viewer *viewer)
+{
+    Cluster *cluster = CONTAINER_OF(viewer, Cluster, viewer);
+
+    objects_adopt(cluster);
+    engine_wake(cluster->daemon);
+}
+
+Txn *cluster_txn(const Cluster *cluster, bool as_controller)
+{
+    Txn *txn = txn_new(cluster->session);
+
+    txn_guard(txn, cluster->live_key);
+    if (as_controller)
+        txn_guard(txn, KEY_CONTROLLER);
+    return txn;
+}
+
+/* The name is part of it, so that machines that were cloned with their journals differ. */
+static char *make_id(World *world)
+{
+    enum { ID_LENGTH = 16 };
+
+    if (get_text(world->meta, "id") == NULL) {
+        g_autofree char *random = g_uuid_string_random();
+
+        world_set_meta(world, "id", random);
+    }
+
+    g_autofree char *seed = g_strconcat(get_text(world->meta, "id"), world_node_name(world), NULL);
+    char *id = g_compute_checksum_for_string(G_CHECKSUM_SHA256, seed, -1);
+    id[ID_LENGTH] = '\0';
+    return id;
+}
+
+static void start(Daemon *daemon, const Spec *config)
+{
+    Cluster *cluster = g_new(Cluster, 1);
+
+    *cluster = (Cluster){
+        .daemon = daemon,
+        .config = spec_ref(config),
+        .name = g_strdup(world_node_name(daemon->world)),
+        .id = make_id(daemon->world),
+        .live_key = g_strconcat(KEYS_LIVE, world_node_name(daemon->world), NULL),
+        .viewer = {key_changed, view_rested},
+    };
+    nodes_init(cluster);
+    objects_init(cluster);
+    desks_init(cluster);
+    reports_init(cluster);
+    cluster->session = session_new(config->params, daemon->timers, &cluster->viewer);
+    daemon->cluster = cluster;
+    FOR_EACH_VALUE(Volume, volume, daemon->world->volumes)
+        volume_changed(daemon->world, volume);
+    FOR_EACH_VALUE(const Workload, workload, daemon->world->workloads)
+        workload_touch(daemon->world, workload);
+}
+
+void cluster_stop(Daemon *daemon)
+{
+    Cluster *cluster = daemon->cluster;
+
+    if (cluster == NULL)
+        return;
+    /* The lease is left to run out, so that a restart costs the node nothing. */
+    session_free(cluster->session);
+    reports_clear(cluster);
+    desks_clear(cluster);
+    objects_clear(cluster);
+    nodes_clear(cluster);
+    spec_unref(cluster->config);
+    g_free(cluster->name);
+    g_free(cluster->id);
+    g_free(cluster->live_key);
+    g_free(cluster->trouble);
+    g_clear_pointer(&daemon->cluster, g_free);
+}
+
+void cluster_configure(Daemon *daemon)
+{
+    const Spec *config = catalog_find(daemon->world->catalog, KIND_SERVICE, SERVICE_CLUSTER);
+    const Cluster *cluster = daemon->cluster;
+
+    if (cluster != NULL &&
+        (cluster->config != config || strcmp(cluster->name, world_node_name(daemon->world)) != 0))
+        cluster_stop(daemon);
+    if (daemon->cluster == NULL && config != NULL && !recover_holds(daemon))
+        start(daemon, config);
+}
+
+static void refuse_if_in_use(const Daemon *daemon, const Spec *spec, Problems *problems)
+{
+    FOR_EACH_VALUE(const Volume, volume, daemon->world->volumes) {
+        if (volume_is_shared(volume) && volume_is_up(volume)) {
+            problems_add(problems, SEVERITY_REFUSAL, spec->place,
+                         "this node cannot leave its cluster, or change its name or prefix, while "
+                         "it has the cluster's volume \"%s\"; run `berthctl drain` first",
+                         volume->name);
+            return;
+        }
+    }
+}
+
+static void drop_shared_objects(Change *change)
+{
+    for (Kind kind = KIND_CLASS; kind < KIND_COUNT; kind++) {
+        g_autoptr(GPtrArray) specs = catalog_sorted(change->catalog, kind);
+
+        FOR_EACH(const Spec, spec, specs) {
+            if (spec_is_shared(spec))
+                change_remove(change, kind, spec->name);
+        }
+    }
+}
+
+static void vet_group(const Daemon *daemon, Change *change, const Edit *edit, Problems *problems)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (edit->after != NULL && !etcd_is_supported(&error))
+        problems_add(problems, SEVERITY_ERROR, edit->after->place, "cluster: %s", error->message);
+    if (edit->before == NULL ||
+        (edit->after != NULL && json_equal(json_object_get(edit->before->params, "prefix"),
+                                           json_object_get(edit->after->params, "prefix"))))
+        return;
+    refuse_if_in_use(daemon, edit_subject(edit), problems);
+    drop_shared_objects(change);
+}
+
+void cluster_vet(const Daemon *daemon, Change *change, Problems *problems)
+{
+    const Cluster *cluster = daemon->cluster;
+
+    FOR_EACH(const Edit, edit, change->edits) {
+        const Spec *spec = edit_subject(edit);
+
+        if (spec->kind == KIND_SERVICE && strcmp(spec->name, SERVICE_CLUSTER) == 0)
+            vet_group(daemon, change, edit, problems);
+        else if (spec->kind == KIND_NODE && cluster != NULL &&
+                 strcmp(cluster->name, world_node_name(daemon->world)) != 0)
+            refuse_if_in_use(daemon, spec, problems);
+        else if (cluster != NULL && spec == edit->after && spec->node != NULL &&
+                 !g_hash_table_contains(cluster->members, spec->node))
+            problems_add(problems, SEVERITY_WARNING, spec->place,
+                         "workload \"%s\": no node \"%s\" has joined the cluster yet", spec->name,
+                         spec->node);
+    }
+}
+
+static char *find_trouble(const Cluster *cluster)
+{
+    const char *error = session_error(cluster->session);
+
+    if (error != NULL)
+        return g_strconcat("etcd is away: ", error, NULL);
+    if (cluster->format > CLUSTER_FORMAT)
+        return g_strdup_printf("its keys in etcd are of format %" G_GUINT64_FORMAT
+                               ", and this berthd knows only %d; upgrade it",
+                               cluster->format, CLUSTER_FORMAT);
+    if (nodes_name_is_taken(cluster))
+        return g_strdup_printf("this node is refused: another that is live has the name \"%s\"; "
+                               "give each its own, with node = { name = \"...\"; };",
+                               cluster->name);
+    return NULL;
+}
+
+static void follow_standing(Cluster *cluster)
+{
+    g_autofree char *trouble = find_trouble(cluster);
+    bool online = trouble == NULL && session_holds(cluster->session, cluster->live_key);
+    bool controls = online && session_holds(cluster->session, KEY_CONTROLLER);
+    bool troubled_anew = (trouble == NULL) != (cluster->trouble == NULL);
+
+    if (trouble != NULL && troubled_anew)
+        CLUSTER_TELL(cluster, "away", true, "%s; the mounts stay", trouble);
+    if (online && !cluster->online) {
+        cluster->online_since = g_get_monotonic_time();
+        CLUSTER_TELL(cluster, "joined", false, "this node has joined as \"%s\"", cluster->name);
+    }
+    if (controls != cluster->controls)
+        CLUSTER_TELL(cluster, "controller", false, "this node is %s the controller",
+                     controls ? "now" : "no longer");
+    if (online != cluster->online || controls != cluster->controls || troubled_anew) {
+        desks_touch(cluster, NULL);
+        cluster->rebind = true;
+    }
+    cluster->online = online;
+    cluster->controls = controls;
+    seat_set_text(&cluster->trouble, trouble);
+}
+
+void cluster_review(Daemon *daemon)
+{
+    cluster_configure(daemon);
+    if (daemon->cluster == NULL)
+        return;
+    objects_adopt(daemon->cluster);
+    follow_standing(daemon->cluster);
+    links_follow_world(daemon->cluster);
+    desks_review(daemon->cluster);
+}
+
+void cluster_act(Daemon *daemon)
+{
+    Cluster *cluster = daemon->cluster;
+
+    if (cluster == NULL)
+        return;
+    cluster_review(daemon);
+    nodes_act(cluster);
+    desks_act(cluster);
+    objects_act(cluster);
+    reports_act(cluster);
+    if (daemon->world->dirty.length > 0)
+        engine_wake(daemon);
+}
+
+const char *cluster_trouble(const Daemon *daemon)
+{
+    const Cluster *cluster = daemon->cluster;
+
+    if (cluster == NULL || cluster->online)
+        return NULL;
+    return cluster->trouble != NULL ? cluster->trouble : "this node is joining the cluster";
+}
+
+bool cluster_is_busy(const Daemon *daemon)
+{
+    const Cluster *cluster = daemon->cluster;
+
+    if (cluster == NULL || cluster->trouble != NULL)
+        return false;
+    return !cluster->online || cluster->joining || cluster->writes > 0 ||
+           cluster->proposing != PROPOSER_IDLE || cluster->reporting != NULL ||
+           cluster->awaited != NULL || g_hash_table_size(cluster->lent) > 0;
+}

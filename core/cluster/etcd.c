@@ -1,0 +1,328 @@
+/* SPDX-License-Identifier: MIT */
+#include "cluster/etcd.h"
+
+#ifdef HAVE_CURL
+
+#include "daemon/library.h"
+#include "model/each.h"
+
+#define CURL_DISABLE_TYPECHECK /* its macros cannot stand for members of a table */
+#include <curl/curl.h>
+#include <glib-unix.h>
+#include <string.h>
+#include <sys/socket.h>
+
+/* clang-format off */
+#define FUNCTIONS(X) \
+    X(curl_easy_init) X(curl_easy_setopt) X(curl_easy_getinfo) X(curl_easy_cleanup) \
+    X(curl_easy_strerror) X(curl_multi_init) X(curl_multi_setopt) X(curl_multi_add_handle) \
+    X(curl_multi_remove_handle) X(curl_multi_socket_action) X(curl_multi_info_read) \
+    X(curl_multi_cleanup) X(curl_slist_append) X(curl_slist_free_all)
+/* clang-format on */
+LIBRARY(curl, FUNCTIONS);
+
+enum { CONNECT_MS = 2000, IDLE_CONNECTIONS = 24, HTTP_OK = 200 };
+
+struct Etcd {
+    json_t *settings;
+    char *endpoint;
+    CURLM *multi;
+    struct curl_slist *headers;
+    GHashTable *sockets;   /* from a descriptor to the id of its source */
+    GHashTable *transfers; /* a set of Transfer */
+    guint timer;
+};
+
+typedef struct Transfer {
+    Etcd *etcd;
+    CURL *easy; /* NULL if it could not be set up */
+    EtcdListener *listener;
+    bool stream;
+    char *body;
+    GString *received;
+    char complaint[CURL_ERROR_SIZE];
+} Transfer;
+
+static void transfer_free(gpointer data)
+{
+    Transfer *transfer = data;
+
+    if (transfer->easy != NULL) {
+        /* It fails only for a handle that was never added. */
+        (void)curl.curl_multi_remove_handle(transfer->etcd->multi, transfer->easy);
+        curl.curl_easy_cleanup(transfer->easy);
+    }
+    g_string_free(transfer->received, true);
+    g_free(transfer->body);
+    g_free(transfer);
+}
+
+G_GNUC_PRINTF(2, 3)
+static void tell_failure(const Transfer *transfer, const char *format, ...)
+{
+    g_autoptr(GError) error = NULL;
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *cause = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    error_set(&error, REASON_OTHER, "%s: %s", transfer->etcd->endpoint, cause);
+    transfer->listener->heard(transfer->listener, NULL, error);
+}
+
+/* A stream wraps each answer in "result", and its error in "error". */
+static void tell_answer(const Transfer *transfer, const char *text, size_t length)
+{
+    g_autoptr(json_t) answer = json_loadb(text, length, 0, NULL);
+    const json_t *wrapped = json_object_get(answer, "result");
+    const json_t *refusal = json_object_get(answer, "error");
+    const char *why =
+        json_is_object(refusal) ? get_text(refusal, "message") : get_text(answer, "message");
+    const json_t *result = wrapped != NULL ? wrapped : answer;
+
+    if (why != NULL)
+        tell_failure(transfer, "%s", why);
+    else if (json_object_get(result, "header") == NULL)
+        tell_failure(transfer, "its answer is not etcd's: \"%.*s\"", (int)MIN(length, 80), text);
+    else
+        transfer->listener->heard(transfer->listener, result, NULL);
+}
+
+static void tell_lines(Transfer *transfer)
+{
+    GString *received = transfer->received;
+    size_t start = 0;
+
+    for (const char *end = NULL;
+         (end = memchr(received->str + start, '\n', received->len - start)) != NULL;
+         start = (size_t)(end - received->str) + 1)
+        tell_answer(transfer, received->str + start, (size_t)(end - received->str) - start);
+    g_string_erase(received, 0, (gssize)start);
+}
+
+static void conclude(Transfer *transfer, CURLcode code)
+{
+    if (code != CURLE_OK)
+        tell_failure(transfer, "%s",
+                     transfer->complaint[0] != '\0' ? transfer->complaint
+                                                    : curl.curl_easy_strerror(code));
+    else if (transfer->stream && transfer->received->len == 0)
+        tell_failure(transfer, "it closed the connection");
+    else
+        tell_answer(transfer, transfer->received->str, transfer->received->len);
+    g_hash_table_remove(transfer->etcd->transfers, transfer);
+}
+
+/* Listeners are called from here, since libcurl may not be entered from its own callbacks. */
+static void advance(Etcd *etcd, curl_socket_t socket, int events)
+{
+    int count = 0;
+    CURLMcode status = curl.curl_multi_socket_action(etcd->multi, socket, events, &count);
+    g_autoptr(GPtrArray) transfers = g_ptr_array_new();
+
+    FOR_EACH_VALUE(Transfer, transfer, etcd->transfers)
+        g_ptr_array_add(transfers, transfer);
+    FOR_EACH(Transfer, transfer, transfers) {
+        if (transfer->easy == NULL || status != CURLM_OK)
+            conclude(transfer, CURLE_FAILED_INIT);
+        else if (transfer->stream)
+            tell_lines(transfer);
+    }
+    for (const CURLMsg *message = NULL;
+         (message = curl.curl_multi_info_read(etcd->multi, &count)) != NULL;) {
+        char *transfer = NULL;
+
+        if (curl.curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer) == CURLE_OK)
+            conclude((Transfer *)(gpointer)transfer, message->data.result);
+    }
+}
+
+static gboolean on_ready(int fd, GIOCondition condition, gpointer data)
+{
+    advance(data, fd,
+            ((condition & (G_IO_IN | G_IO_HUP)) != 0 ? CURL_CSELECT_IN : 0) |
+                ((condition & G_IO_OUT) != 0 ? CURL_CSELECT_OUT : 0) |
+                ((condition & G_IO_ERR) != 0 ? CURL_CSELECT_ERR : 0));
+    return G_SOURCE_CONTINUE;
+}
+
+static gboolean on_time(gpointer data)
+{
+    Etcd *etcd = data;
+
+    etcd->timer = 0;
+    advance(etcd, CURL_SOCKET_TIMEOUT, 0);
+    return G_SOURCE_REMOVE;
+}
+
+static void remove_source(gpointer id)
+{
+    g_source_remove(GPOINTER_TO_UINT(id));
+}
+
+static int watch_socket(CURL *easy, curl_socket_t socket, int what, Etcd *etcd, gpointer unused)
+{
+    GIOCondition condition = G_IO_ERR | G_IO_HUP | ((what & CURL_POLL_IN) != 0 ? G_IO_IN : 0) |
+                             ((what & CURL_POLL_OUT) != 0 ? G_IO_OUT : 0);
+
+    (void)easy;
+    (void)unused;
+    g_hash_table_remove(etcd->sockets, GINT_TO_POINTER(socket));
+    if (what != CURL_POLL_REMOVE)
+        g_hash_table_insert(etcd->sockets, GINT_TO_POINTER(socket),
+                            GUINT_TO_POINTER(g_unix_fd_add(socket, condition, on_ready, etcd)));
+    return 0;
+}
+
+static int set_timer(CURLM *multi, long milliseconds, Etcd *etcd)
+{
+    (void)multi;
+    g_clear_handle_id(&etcd->timer, g_source_remove);
+    if (milliseconds >= 0)
+        etcd->timer = g_timeout_add((guint)milliseconds, on_time, etcd);
+    return 0;
+}
+
+static size_t receive(const char *bytes, size_t size, size_t count, GString *received)
+{
+    g_string_append_len(received, bytes, (gssize)(size * count));
+    return size * count;
+}
+
+static curl_socket_t open_socket(gpointer unused, curlsocktype purpose,
+                                 const struct curl_sockaddr *address)
+{
+    (void)unused;
+    (void)purpose;
+    return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+}
+
+#define SET(option, value) (curl.curl_easy_setopt(transfer->easy, option, value) == CURLE_OK)
+
+/* With an authority of the cluster's own, the system's are not trusted. */
+static bool set_certificates(const Transfer *transfer)
+{
+    const json_t *settings = transfer->etcd->settings;
+    const char *authority = get_text(settings, "ca_file");
+
+    return SET(CURLOPT_SSLCERT, get_text(settings, "cert_file")) &&
+           SET(CURLOPT_SSLKEY, get_text(settings, "key_file")) &&
+           (authority == NULL || (SET(CURLOPT_CAINFO, authority) && SET(CURLOPT_CAPATH, NULL)));
+}
+
+static bool set_up(Transfer *transfer, const char *url, uint64_t limit_ms)
+{
+    return SET(CURLOPT_URL, url) && SET(CURLOPT_PRIVATE, transfer) && SET(CURLOPT_PROXY, "") &&
+           SET(CURLOPT_NOSIGNAL, 1L) && SET(CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
+           SET(CURLOPT_HTTPHEADER, transfer->etcd->headers) &&
+           SET(CURLOPT_POSTFIELDS, transfer->body) && SET(CURLOPT_WRITEFUNCTION, receive) &&
+           SET(CURLOPT_WRITEDATA, transfer->received) &&
+           SET(CURLOPT_OPENSOCKETFUNCTION, open_socket) &&
+           SET(CURLOPT_ERRORBUFFER, transfer->complaint) &&
+           SET(CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_MS) &&
+           SET(CURLOPT_TIMEOUT_MS, (long)limit_ms) && set_certificates(transfer) &&
+           curl.curl_multi_add_handle(transfer->etcd->multi, transfer->easy) == CURLM_OK;
+}
+
+void etcd_post(Etcd *etcd, const char *path, json_t *body, uint64_t limit_ms,
+               EtcdListener *listener)
+{
+    g_autofree char *url = g_strconcat(etcd->endpoint, "/v3/", path, NULL);
+    Transfer *transfer = g_new(Transfer, 1);
+
+    *transfer = (Transfer){
+        .etcd = etcd,
+        .easy = curl.curl_easy_init(),
+        .listener = listener,
+        .stream = limit_ms == 0,
+        .body = json_to_text(body),
+        .received = g_string_new(NULL),
+    };
+    json_decref(body);
+    g_hash_table_add(etcd->transfers, transfer);
+    if (transfer->easy == NULL || !set_up(transfer, url, limit_ms)) {
+        curl.curl_easy_cleanup(g_steal_pointer(&transfer->easy));
+        set_timer(etcd->multi, 0, etcd);
+    }
+}
+
+bool etcd_is_supported(GError **error)
+{
+    return LIBRARY_LOAD(curl, "libcurl.so.4", error);
+}
+
+/* A member that has lost touch with its leader then ends a watch, rather than fall silent. */
+static bool set_headers(Etcd *etcd)
+{
+    etcd->headers = curl.curl_slist_append(NULL, "Content-Type: application/json");
+    return etcd->headers != NULL && curl.curl_slist_append(etcd->headers, "Expect:") != NULL &&
+           curl.curl_slist_append(etcd->headers, "Grpc-Metadata-Hasleader: true") != NULL;
+}
+
+#define SET_ALL(option, value) (curl.curl_multi_setopt(etcd->multi, option, value) == CURLM_OK)
+
+Etcd *etcd_new(json_t *settings, const char *endpoint, GError **error)
+{
+    if (!etcd_is_supported(error))
+        return NULL;
+
+    Etcd *etcd = g_new(Etcd, 1);
+    *etcd = (Etcd){
+        .settings = json_incref(settings),
+        .endpoint = g_strdup(endpoint),
+        .multi = curl.curl_multi_init(),
+        .sockets = g_hash_table_new_full(NULL, NULL, NULL, remove_source),
+        .transfers = g_hash_table_new_full(NULL, NULL, transfer_free, NULL),
+    };
+    if (etcd->multi != NULL && set_headers(etcd) &&
+        SET_ALL(CURLMOPT_SOCKETFUNCTION, watch_socket) && SET_ALL(CURLMOPT_SOCKETDATA, etcd) &&
+        SET_ALL(CURLMOPT_TIMERFUNCTION, set_timer) && SET_ALL(CURLMOPT_TIMERDATA, etcd) &&
+        SET_ALL(CURLMOPT_MAXCONNECTS, (long)IDLE_CONNECTIONS))
+        return etcd;
+    etcd_free(etcd);
+    error_set(error, REASON_OTHER, "libcurl could not be set up");
+    return NULL;
+}
+
+void etcd_free(Etcd *etcd)
+{
+    if (etcd == NULL)
+        return;
+    g_hash_table_unref(etcd->transfers);
+    (void)curl.curl_multi_cleanup(etcd->multi); /* it fails only if there is none */
+    curl.curl_slist_free_all(etcd->headers);
+    g_hash_table_unref(etcd->sockets);
+    g_clear_handle_id(&etcd->timer, g_source_remove);
+    json_decref(etcd->settings);
+    g_free(etcd->endpoint);
+    g_free(etcd);
+}
+
+#else
+
+bool etcd_is_supported(GError **error)
+{
+    return error_set(error, REASON_UNSUPPORTED, "this berthd was built without libcurl");
+}
+
+Etcd *etcd_new(json_t *settings, const char *endpoint, GError **error)
+{
+    (void)settings;
+    (void)endpoint;
+    (void)etcd_is_supported(error); /* it is not, and the error says why */
+    return NULL;
+}
+
+void etcd_free(Etcd *etcd)
+{
+    g_assert(etcd == NULL);
+}
+
+void etcd_post(Etcd *etcd, const char *path, json_t *body, uint64_t limit_ms,
+               EtcdListener *listener)
+{
+    g_error("there is no connection %p to post %s (%p) on within %" G_GUINT64_FORMAT " ms for %p",
+            (gpointer)etcd, path, (gpointer)body, limit_ms, (gpointer)listener);
+}
+
+#endif

@@ -1,0 +1,275 @@
+/* SPDX-License-Identifier: MIT */
+#include "cluster/state.h"
+
+#include "daemon/engine.h"
+#include "model/each.h"
+#include "model/text.h"
+
+#include <string.h>
+#include <unistd.h>
+
+/* A controller answers within milliseconds, and one that is deposed in error does no harm. */
+enum { PATIENCE_MS = 400 };
+
+static void keep(GHashTable *table, const char *key, json_t *value)
+{
+    if (value != NULL)
+        g_hash_table_insert(table, g_strdup(key), json_incref(value));
+    else
+        g_hash_table_remove(table, key);
+}
+
+static void mark(Cluster *cluster, GHashTable *ids, const char *id, bool member)
+{
+    if (id == NULL)
+        return;
+    if (member)
+        g_hash_table_add(ids, g_strdup(id));
+    else
+        g_hash_table_remove(ids, id);
+    desks_touch(cluster, id);
+}
+
+void nodes_take_live(Cluster *cluster, const char *name, json_t *value)
+{
+    mark(cluster, cluster->live, get_text(g_hash_table_lookup(cluster->lives, name), "id"), false);
+    mark(cluster, cluster->live, get_text(value, "id"), true);
+    keep(cluster->lives, name, value);
+}
+
+void nodes_take_member(Cluster *cluster, const char *name, json_t *value)
+{
+    keep(cluster->members, name, value);
+}
+
+void nodes_take_retired(Cluster *cluster, const char *id, json_t *value)
+{
+    mark(cluster, cluster->retired, id, value != NULL);
+}
+
+void nodes_take_controller(Cluster *cluster, const char *key, json_t *value)
+{
+    if (key[0] != '\0')
+        return;
+    replace_json(&cluster->controller, json_incref(value));
+    cluster->progress_at = g_get_monotonic_time();
+}
+
+static json_t *describe_self(const Cluster *cluster)
+{
+    json_t *value = json_object();
+
+    put_text(value, "node", cluster->name);
+    put_text(value, "id", cluster->id);
+    put_text(value, "boot", get_text(cluster->daemon->world->meta, "boot"));
+    put_text(value, "version", PACKAGE_VERSION);
+    put_number(value, "pid", (uint64_t)getpid());
+    return value;
+}
+
+/* What an earlier session of this daemon, or of its predecessor in this boot, left behind. */
+static bool is_own(const Cluster *cluster, const json_t *value)
+{
+    return g_strcmp0(get_text(value, "id"), cluster->id) == 0 &&
+           g_strcmp0(get_text(value, "boot"), get_text(cluster->daemon->world->meta, "boot")) == 0;
+}
+
+bool nodes_name_is_taken(const Cluster *cluster)
+{
+    const json_t *holder = g_hash_table_lookup(cluster->lives, cluster->name);
+
+    return holder != NULL && !is_own(cluster, holder);
+}
+
+static void joined(Writer *writer, TxnResult result)
+{
+    (void)result; /* the view shows what is so */
+    CONTAINER_OF(writer, Cluster, joiner)->joining = false;
+}
+
+static void commit(Cluster *cluster, Txn *txn)
+{
+    cluster->joining = true;
+    txn_commit(txn, &cluster->joiner);
+}
+
+static void join(Cluster *cluster)
+{
+    g_autofree char *member = g_strconcat(KEYS_MEMBERS, cluster->name, NULL);
+    g_autofree char *retired = g_strconcat(KEYS_RETIRED, cluster->id, NULL);
+    Txn *txn = cluster_txn(cluster, false);
+
+    txn_put_leased(txn, cluster->live_key, describe_self(cluster));
+    txn_put(txn, member, describe_self(cluster));
+    txn_put(txn, retired, NULL);
+    commit(cluster, txn);
+}
+
+/* A node that cannot use some of the cluster's objects would bind and reclaim wrongly. */
+static bool is_eligible(const Cluster *cluster)
+{
+    return cluster->online && g_hash_table_size(cluster->unusable) == 0;
+}
+
+/* With `unanswered`, only if that key has still not changed. */
+static void change_controller(Cluster *cluster, const char *unanswered)
+{
+    Txn *txn = cluster_txn(cluster, true);
+
+    if (unanswered != NULL)
+        txn_guard(txn, unanswered);
+    if (cluster->controls)
+        txn_put(txn, KEY_CONTROLLER, NULL);
+    else
+        txn_put_leased(txn, KEY_CONTROLLER, describe_self(cluster));
+    commit(cluster, txn);
+}
+
+static void depose_if_silent(Cluster *cluster)
+{
+    int64_t due = cluster->progress_at + PATIENCE_MS * G_TIME_SPAN_MILLISECOND;
+    const Desk *desk = g_hash_table_lookup(cluster->desks, cluster->awaited);
+
+    if (desk == NULL || cluster->controls || !is_eligible(cluster) ||
+        !desk_awaits_controller(desk)) {
+        g_clear_pointer(&cluster->awaited, g_free);
+        timer_cancel(&cluster->impatience);
+    } else if (g_get_monotonic_time() < due) {
+        timer_set(cluster->daemon->timers, &cluster->impatience, due);
+    } else {
+        g_autofree char *key = g_strconcat(KEYS_ATTACHMENTS, desk->key, NULL);
+
+        change_controller(cluster, key);
+    }
+}
+
+void nodes_act(Cluster *cluster)
+{
+    bool vacant = cluster->controller == NULL || is_own(cluster, cluster->controller);
+
+    if (cluster->joining || cluster->trouble != NULL || !session_is_open(cluster->session))
+        return;
+    /* Under an id that the journal does not have, what the node took would be nobody's. */
+    if (!cluster->online && cluster->daemon->journal_error == NULL)
+        join(cluster);
+    else if (cluster->controls ? !is_eligible(cluster) : vacant && is_eligible(cluster))
+        change_controller(cluster, NULL);
+    else if (cluster->awaited != NULL)
+        depose_if_silent(cluster);
+}
+
+void nodes_await_controller(Cluster *cluster, const Desk *desk)
+{
+    if (g_strcmp0(cluster->awaited, desk->key) != 0)
+        cluster->progress_at = g_get_monotonic_time();
+    seat_set_text(&cluster->awaited, desk->key);
+    timer_set(cluster->daemon->timers, &cluster->impatience,
+              cluster->progress_at + PATIENCE_MS * G_TIME_SPAN_MILLISECOND);
+}
+
+static void lose_patience(Timer *timer)
+{
+    engine_wake(CONTAINER_OF(timer, Cluster, impatience)->daemon);
+}
+
+typedef struct Retirement {
+    Writer writer;
+    Request *request;
+} Retirement;
+
+static void retired(Writer *writer, TxnResult result)
+{
+    g_autofree Retirement *retirement = (Retirement *)writer;
+
+    if (result == TXN_DONE)
+        request_succeed(retirement->request);
+    else
+        request_fail(retirement->request, "failed", "%s; see `berthctl get nodes`, and try again",
+                     result == TXN_OUTDATED ? "the node has just come or gone"
+                                            : "etcd went away before it answered");
+}
+
+/* A machine that was set up anew has left what it held under its earlier id. */
+static GHashTable *absent_ids(const Cluster *cluster, const char *name)
+{
+    GHashTable *ids = g_hash_table_new(g_str_hash, g_str_equal);
+    const char *last = get_text(g_hash_table_lookup(cluster->members, name), "id");
+
+    if (last != NULL && !g_hash_table_contains(cluster->live, last))
+        g_hash_table_add(ids, (gpointer)last);
+    FOR_EACH_VALUE(const Desk, desk, cluster->desks) {
+        FOR_EACH(const Seat, seat, desk->record->seats) {
+            if (strcmp(seat->node, name) == 0 && !g_hash_table_contains(cluster->live, seat->id))
+                g_hash_table_add(ids, seat->id);
+        }
+    }
+    return ids;
+}
+
+static void refuse_retirement(const Cluster *cluster, Request *request, const char *name)
+{
+    g_autofree const char **names =
+        (const char **)g_hash_table_get_keys_as_array(cluster->members, NULL);
+    g_autofree char *hint = hint_from(name, names);
+
+    if (g_hash_table_contains(cluster->lives, name))
+        request_fail(request, "refused",
+                     "node \"%s\" still holds its lease; switch it off, and wait until `berthctl "
+                     "get nodes` shows it as gone",
+                     name);
+    else
+        request_fail(request, "not-found", "there is no node \"%s\"%s", name, hint);
+}
+
+void cluster_retire_node(Daemon *daemon, Request *request)
+{
+    const Cluster *cluster = daemon->cluster;
+    const char *name = get_text(request->fields, "name");
+
+    if (cluster == NULL || !cluster->online || !session_is_open(cluster->session)) {
+        request_fail(request, "refused", "%s",
+                     cluster == NULL            ? "this node is in no cluster"
+                     : cluster->trouble != NULL ? cluster->trouble
+                                                : "this node is joining the cluster");
+        return;
+    }
+
+    g_autoptr(GHashTable) ids = absent_ids(cluster, name);
+    if (g_hash_table_size(ids) == 0) {
+        refuse_retirement(cluster, request, name);
+        return;
+    }
+
+    g_autofree char *live = g_strconcat(KEYS_LIVE, name, NULL);
+    Retirement *retirement = g_new(Retirement, 1);
+    Txn *txn = cluster_txn(cluster, false);
+    *retirement = (Retirement){{retired}, request};
+    txn_guard(txn, live);
+    FOR_EACH_VALUE(const char, id, ids) {
+        g_autofree char *key = g_strconcat(KEYS_RETIRED, id, NULL);
+
+        txn_put(txn, key, json_pack("{ss}", "node", name));
+    }
+    txn_commit(txn, &retirement->writer);
+}
+
+void nodes_init(Cluster *cluster)
+{
+    cluster->members = json_table_new();
+    cluster->lives = json_table_new();
+    cluster->live = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    cluster->retired = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    cluster->joiner.written = joined;
+    cluster->impatience.fire = lose_patience;
+}
+
+void nodes_clear(Cluster *cluster)
+{
+    g_hash_table_unref(cluster->members);
+    g_hash_table_unref(cluster->lives);
+    g_hash_table_unref(cluster->live);
+    g_hash_table_unref(cluster->retired);
+    json_decref(cluster->controller);
+    timer_cancel(&cluster->impatience);
+    g_free(cluster->awaited);
+}

@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: MIT */
+/* So that any node can show a workload, and wait for it. Nothing is decided by a report. */
+#include "cluster/state.h"
+
+#include "api/views.h"
+#include "model/each.h"
+
+#include <string.h>
+
+void reports_take(Cluster *cluster, const char *key, json_t *value)
+{
+    g_autofree char *workload = g_strndup(key, strcspn(key, "/"));
+    const char *id = key + MIN(strlen(workload) + 1, strlen(key));
+    json_t *reports = g_hash_table_lookup(cluster->reports, workload);
+
+    if (reports == NULL) {
+        reports = json_object();
+        g_hash_table_insert(cluster->reports, g_strdup(workload), reports);
+    }
+    if (value != NULL)
+        put_json(reports, id, json_incref(value));
+    else if (json_object_del(reports, id) < 0 || json_object_size(reports) == 0)
+        g_hash_table_remove(cluster->reports, workload);
+    if (strcmp(id, cluster->id) == 0)
+        world_touch(cluster->daemon->world, TOUCHED_WORKLOADS, workload);
+}
+
+static json_t *make_report(const Cluster *cluster, const char *name)
+{
+    const World *world = cluster->daemon->world;
+    const Workload *workload = world_find_workload(world, name);
+
+    if (workload == NULL || workload->owner != OWNER_CLUSTER)
+        return NULL;
+
+    json_t *report = view_workload(world, workload);
+    const json_t *mounts = json_object_get(report, "mounts");
+    for (size_t i = 0; i < json_array_size(mounts); i++)
+        put_json(json_array_get(mounts, i), "retry_in_ms", NULL);
+    put_number(report, "revision", objects_revision(cluster, KIND_WORKLOAD, name));
+    return report;
+}
+
+static void written(Writer *writer, TxnResult result)
+{
+    Cluster *cluster = CONTAINER_OF(writer, Cluster, reporter);
+    g_autoptr(GPtrArray) names = g_steal_pointer(&cluster->reporting);
+
+    FOR_EACH(const char, name, result != TXN_DONE ? names : NULL)
+        world_touch(cluster->daemon->world, TOUCHED_WORKLOADS, name);
+}
+
+/* The records go first, so that who sees a workload gone also sees its volumes being let go. */
+void reports_act(Cluster *cluster)
+{
+    World *world = cluster->daemon->world;
+
+    if (!cluster->online || cluster->reporting != NULL || cluster->writes > 0)
+        return;
+
+    g_autoptr(GHashTable) touched = world_take_touched(world, TOUCHED_WORKLOADS);
+    Txn *txn = NULL;
+    FOR_EACH_VALUE(const char, name, touched) {
+        const json_t *told =
+            json_object_get(g_hash_table_lookup(cluster->reports, name), cluster->id);
+        g_autofree char *key = g_strconcat(KEYS_REPORTS, name, "/", cluster->id, NULL);
+
+        if (txn != NULL && cluster->reporting->len == TXN_LIMIT) {
+            world_touch(world, TOUCHED_WORKLOADS, name);
+            continue;
+        }
+
+        g_autoptr(json_t) report = make_report(cluster, name);
+        if (report == told || json_equal(report, told))
+            continue;
+        if (txn == NULL) {
+            txn = cluster_txn(cluster, false);
+            cluster->reporting = g_ptr_array_new_with_free_func(g_free);
+        }
+        txn_put(txn, key, g_steal_pointer(&report));
+        g_ptr_array_add(cluster->reporting, g_strdup(name));
+    }
+    if (txn != NULL)
+        txn_commit(txn, &cluster->reporter);
+}
+
+void reports_init(Cluster *cluster)
+{
+    cluster->reports = json_table_new();
+    cluster->reporter.written = written;
+}
+
+void reports_clear(Cluster *cluster)
+{
+    g_hash_table_unref(cluster->reports);
+}

@@ -1,0 +1,443 @@
+/* SPDX-License-Identifier: MIT */
+#include "cluster/session.h"
+
+#include "cluster/etcd.h"
+#include "model/each.h"
+#include "plan/paths.h"
+
+#include <string.h>
+
+enum { FIRST_PAUSE_MS = 50, LONGEST_PAUSE_MS = 1000, READ_LIMIT_MS = 60000, RENEWALS = 3 };
+
+typedef struct Known {
+    uint64_t revision, lease;
+    unsigned round; /* the reading of all keys that last saw it */
+} Known;
+
+struct Session {
+    json_t *settings;
+    const char *prefix;
+    Timers *timers;
+    Viewer *viewer;
+
+    Etcd *etcd;
+    EtcdListener granting, renewing, reading, watching;
+    Timer restart, renewal, expiry;
+    size_t endpoint;
+    unsigned failures;
+    bool open, broken;
+    char *error;
+
+    uint64_t lease;
+    int64_t asked_at; /* for the lease, or for its renewal */
+    GHashTable *keys; /* to Known */
+    uint64_t revision;
+    unsigned round;
+    GQueue txns;
+};
+
+struct Txn {
+    GList link;
+    EtcdListener listener;
+    Session *session;
+    Writer *writer;
+    json_t *guards, *operations;
+    bool changes; /* if it holds, the watch will show it */
+    bool answered, held;
+    uint64_t shown_at; /* the revision from which the view shows its result */
+    int64_t sent;
+};
+
+/* The gateway has bytes as base64, 64-bit numbers as strings, and leaves out what is zero. */
+static json_t *encode(const char *text)
+{
+    g_autofree char *encoded = g_base64_encode((const guchar *)text, strlen(text));
+
+    return json_string(encoded);
+}
+
+static char *decode(const json_t *object, const char *key)
+{
+    char *text = g_strdup(get_text(object, key) != NULL ? get_text(object, key) : "");
+    gsize length = 0;
+
+    if (strlen(text) > 1)
+        g_base64_decode_inplace(text, &length);
+    text[length] = '\0';
+    return text;
+}
+
+static json_t *wide(uint64_t number)
+{
+    return json_sprintf("%" G_GUINT64_FORMAT, number);
+}
+
+static uint64_t get_wide(const json_t *object, const char *key)
+{
+    const char *text = get_text(object, key);
+
+    return text != NULL ? g_ascii_strtoull(text, NULL, 10) : 0;
+}
+
+static json_t *about_key(const Session *session, const char *key)
+{
+    g_autofree char *whole = g_strconcat(session->prefix, key, NULL);
+    json_t *request = json_object();
+
+    put_json(request, "key", encode(whole));
+    return request;
+}
+
+static json_t *about_all(const Session *session)
+{
+    g_autofree char *end = g_strdup(session->prefix);
+    json_t *request = about_key(session, "");
+
+    end[strlen(end) - 1]++;
+    put_json(request, "range_end", encode(end));
+    return request;
+}
+
+static uint64_t lease_ms(const Session *session)
+{
+    return get_number(session->settings, "lease");
+}
+
+static void end_txn(Txn *txn, TxnResult result)
+{
+    Writer *writer = txn->writer;
+
+    g_queue_unlink(&txn->session->txns, &txn->link);
+    g_free(txn);
+    writer->written(writer, result);
+}
+
+static void rest(Session *session)
+{
+    FOR_EACH_LINK(Txn, txn, &session->txns) {
+        if (txn->answered && session->revision >= txn->shown_at)
+            end_txn(txn, txn->held ? TXN_DONE : TXN_OUTDATED);
+    }
+    session->viewer->rested(session->viewer);
+}
+
+static void close_session(Session *session)
+{
+    session->open = false;
+    session->lease = 0;
+    timer_cancel(&session->renewal);
+    timer_cancel(&session->expiry);
+    g_clear_pointer(&session->etcd, etcd_free);
+    while (session->txns.length > 0)
+        end_txn(session->txns.head->data, TXN_UNKNOWN);
+}
+
+/* The connection is dropped in a later turn, as this may be called from within it. */
+static void fail(Session *session, const char *why)
+{
+    if (session->broken)
+        return;
+    session->broken = true;
+    session->open = false;
+    g_free(session->error);
+    session->error = g_strdup(why);
+    timer_set(session->timers, &session->restart, 0);
+}
+
+static bool goes_on(Session *session, const GError *error)
+{
+    if (error != NULL)
+        fail(session, error->message);
+    return !session->broken;
+}
+
+static void take_key(Session *session, const json_t *pair, bool gone)
+{
+    g_autofree char *whole = decode(pair, "key");
+    const char *key = whole + MIN(strlen(session->prefix), strlen(whole));
+    Known now = {get_wide(pair, "mod_revision"), get_wide(pair, "lease"), session->round};
+    bool news = gone || session_revision(session, key) != now.revision;
+    g_autofree char *text = decode(pair, "value");
+    g_autoptr(json_t) value = news && !gone ? json_loads(text, 0, NULL) : NULL;
+
+    if (gone)
+        g_hash_table_remove(session->keys, key);
+    else
+        g_hash_table_insert(session->keys, g_strdup(key), g_memdup2(&now, sizeof now));
+    if (news)
+        session->viewer->changed(session->viewer, key, gone || value != NULL ? value : json_null());
+}
+
+static void hear_watch(EtcdListener *listener, const json_t *answer, const GError *error)
+{
+    Session *session = CONTAINER_OF(listener, Session, watching);
+    const json_t *events = json_object_get(answer, "events");
+
+    if (get_flag(answer, "canceled"))
+        fail(session, "etcd ended the watch");
+    if (!goes_on(session, error))
+        return;
+    if (get_flag(answer, "created")) {
+        session->open = true;
+        g_clear_pointer(&session->error, g_free);
+    }
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        const json_t *event = json_array_get(events, i);
+        const json_t *pair = json_object_get(event, "kv");
+
+        take_key(session, pair, g_strcmp0(get_text(event, "type"), "DELETE") == 0);
+        session->revision = get_wide(pair, "mod_revision");
+    }
+    rest(session);
+}
+
+static void drop_unseen_keys(Session *session)
+{
+    g_autoptr(GPtrArray) gone = g_ptr_array_new_with_free_func(g_free);
+    GHashTableIter keys;
+    gpointer key = NULL;
+    gpointer known = NULL;
+
+    g_hash_table_iter_init(&keys, session->keys);
+    while (g_hash_table_iter_next(&keys, &key, &known)) {
+        if (((const Known *)known)->round != session->round) {
+            g_ptr_array_add(gone, g_strdup(key));
+            g_hash_table_iter_remove(&keys);
+        }
+    }
+    FOR_EACH(const char, name, gone)
+        session->viewer->changed(session->viewer, name, NULL);
+}
+
+static void hear_keys(EtcdListener *listener, const json_t *answer, const GError *error)
+{
+    Session *session = CONTAINER_OF(listener, Session, reading);
+    const json_t *pairs = json_object_get(answer, "kvs");
+
+    if (!goes_on(session, error))
+        return;
+    session->round++;
+    for (size_t i = 0; i < json_array_size(pairs); i++)
+        take_key(session, json_array_get(pairs, i), false);
+    drop_unseen_keys(session);
+    session->revision = get_wide(json_object_get(answer, "header"), "revision");
+
+    json_t *watch = about_all(session);
+    json_t *request = json_object();
+    put_json(watch, "start_revision", wide(session->revision + 1));
+    put_json(request, "create_request", watch);
+    etcd_post(session->etcd, "watch", request, 0, &session->watching);
+}
+
+/* etcd counts a lease from no sooner than it was asked for. */
+static void hear_renewal(EtcdListener *listener, const json_t *answer, const GError *error)
+{
+    Session *session = CONTAINER_OF(listener, Session, renewing);
+    int64_t lasts = (int64_t)lease_ms(session) * G_TIME_SPAN_MILLISECOND;
+
+    if (error == NULL && get_wide(answer, "TTL") == 0)
+        fail(session, "this node's lease has run out");
+    if (!goes_on(session, error))
+        return;
+    timer_set(session->timers, &session->expiry, session->asked_at + lasts);
+    timer_set(session->timers, &session->renewal, session->asked_at + lasts / RENEWALS);
+}
+
+static void renew(Timer *timer)
+{
+    Session *session = CONTAINER_OF(timer, Session, renewal);
+    const Txn *oldest = g_queue_peek_head(&session->txns);
+    json_t *request = json_object();
+
+    session->asked_at = g_get_monotonic_time();
+    if (session->open)
+        session->failures = 0;
+    if (oldest != NULL && (uint64_t)(session->asked_at - oldest->sent) / 1000 > lease_ms(session))
+        fail(session, "etcd's watch has fallen silent");
+    put_json(request, "ID", wide(session->lease));
+    etcd_post(session->etcd, "lease/keepalive", request, lease_ms(session) / 2, &session->renewing);
+}
+
+static void expire(Timer *timer)
+{
+    fail(CONTAINER_OF(timer, Session, expiry), "this node's lease has run out");
+}
+
+static void hear_grant(EtcdListener *listener, const json_t *answer, const GError *error)
+{
+    Session *session = CONTAINER_OF(listener, Session, granting);
+
+    session->lease = get_wide(answer, "ID");
+    hear_renewal(&session->renewing, answer, error);
+    if (!session->broken)
+        etcd_post(session->etcd, "kv/range", about_all(session), READ_LIMIT_MS, &session->reading);
+}
+
+static void connect_session(Session *session)
+{
+    const json_t *endpoints = json_object_get(session->settings, "endpoints");
+    const json_t *url = json_array_get(endpoints, session->endpoint++ % json_array_size(endpoints));
+    g_autoptr(GError) error = NULL;
+
+    session->etcd = etcd_new(session->settings, json_string_value(url), &error);
+    if (!goes_on(session, error))
+        return;
+
+    json_t *request = json_object();
+    put_json(request, "TTL", wide(lease_ms(session) / 1000));
+    session->asked_at = g_get_monotonic_time();
+    etcd_post(session->etcd, "lease/grant", request, lease_ms(session) / 2, &session->granting);
+}
+
+static void restart(Timer *timer)
+{
+    Session *session = CONTAINER_OF(timer, Session, restart);
+    int64_t pause = MIN(FIRST_PAUSE_MS << MIN(session->failures, 8U), LONGEST_PAUSE_MS);
+
+    if (!session->broken) {
+        connect_session(session);
+        return;
+    }
+    close_session(session);
+    session->broken = false;
+    session->failures++;
+    timer_set(session->timers, timer, g_get_monotonic_time() + pause * G_TIME_SPAN_MILLISECOND);
+    session->viewer->rested(session->viewer);
+}
+
+Session *session_new(json_t *settings, Timers *timers, Viewer *viewer)
+{
+    Session *session = g_new(Session, 1);
+
+    *session = (Session){
+        .settings = json_incref(settings),
+        .prefix = get_text(settings, "prefix"),
+        .timers = timers,
+        .viewer = viewer,
+        .granting.heard = hear_grant,
+        .renewing.heard = hear_renewal,
+        .reading.heard = hear_keys,
+        .watching.heard = hear_watch,
+        .restart.fire = restart,
+        .renewal.fire = renew,
+        .expiry.fire = expire,
+        .keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+    };
+    timer_set(timers, &session->restart, 0);
+    return session;
+}
+
+void session_free(Session *session)
+{
+    if (session == NULL)
+        return;
+    close_session(session);
+    timer_cancel(&session->restart);
+    g_hash_table_unref(session->keys);
+    json_decref(session->settings);
+    g_free(session->error);
+    g_free(session);
+}
+
+/* After a pause of the process, this may be asked before the timer has fired. */
+bool session_is_open(const Session *session)
+{
+    return session->open && g_get_monotonic_time() < session->expiry.due;
+}
+
+const char *session_error(const Session *session)
+{
+    return session->error;
+}
+
+uint64_t session_revision(const Session *session, const char *key)
+{
+    const Known *known = g_hash_table_lookup(session->keys, key);
+
+    return known != NULL ? known->revision : 0;
+}
+
+bool session_holds(const Session *session, const char *key)
+{
+    const Known *known = g_hash_table_lookup(session->keys, key);
+
+    return known != NULL && known->lease == session->lease && session_is_open(session);
+}
+
+static void hear_txn(EtcdListener *listener, const json_t *answer, const GError *error)
+{
+    Txn *txn = CONTAINER_OF(listener, Txn, listener);
+
+    if (!goes_on(txn->session, error))
+        return;
+    txn->answered = true;
+    txn->held = get_flag(answer, "succeeded");
+    if (txn->held)
+        txn->shown_at = txn->changes ? get_wide(json_object_get(answer, "header"), "revision") : 0;
+    rest(txn->session);
+}
+
+Txn *txn_new(Session *session)
+{
+    Txn *txn = g_new(Txn, 1);
+
+    *txn = (Txn){
+        .link.data = txn,
+        .listener.heard = hear_txn,
+        .session = session,
+        .guards = json_array(),
+        .operations = json_array(),
+        .shown_at = session->revision + 1,
+    };
+    return txn;
+}
+
+void txn_guard(Txn *txn, const char *key)
+{
+    json_t *guard = about_key(txn->session, key);
+
+    put_text(guard, "target", "MOD");
+    put_text(guard, "result", "EQUAL");
+    put_json(guard, "mod_revision", wide(session_revision(txn->session, key)));
+    push_json(txn->guards, guard);
+}
+
+static void add_operation(Txn *txn, const char *key, json_t *value, uint64_t lease)
+{
+    json_t *request = about_key(txn->session, key);
+    json_t *operation = json_object();
+
+    if (value != NULL) {
+        g_autofree char *text = json_to_text(value);
+
+        put_json(request, "value", encode(text));
+        put_json(request, "lease", wide(lease));
+    }
+    put_json(operation, value != NULL ? "request_put" : "request_delete_range", request);
+    push_json(txn->operations, operation);
+    txn->changes = txn->changes || value != NULL || session_revision(txn->session, key) != 0;
+    json_decref(value);
+}
+
+void txn_put(Txn *txn, const char *key, json_t *value)
+{
+    add_operation(txn, key, value, 0);
+}
+
+void txn_put_leased(Txn *txn, const char *key, json_t *value)
+{
+    add_operation(txn, key, value, txn->session->lease);
+}
+
+void txn_commit(Txn *txn, Writer *writer)
+{
+    Session *session = txn->session;
+    json_t *request = json_object();
+
+    put_json(request, "compare", g_steal_pointer(&txn->guards));
+    put_json(request, "success", g_steal_pointer(&txn->operations));
+    txn->writer = writer;
+    txn->sent = g_get_monotonic_time();
+    g_queue_push_tail_link(&session->txns, &txn->link);
+    etcd_post(session->etcd, "kv/txn", request, lease_ms(session) / 2, &txn->listener);
+}

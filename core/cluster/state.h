@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: MIT */
+/* What the parts of cluster/ share. All of it belongs to the main thread. */
+#pragma once
+
+#include "cluster/cluster.h"
+#include "cluster/session.h"
+#include "plan/controller.h"
+#include "plan/member.h"
+
+enum { CLUSTER_FORMAT = 1 };
+
+/* The keys in etcd. */
+#define KEY_VERSION "version"
+#define KEY_CONTROLLER "controller"
+#define KEYS_LIVE "live/"
+#define KEYS_MEMBERS "members/"
+#define KEYS_RETIRED "retired/"
+#define KEYS_OBJECTS "objects/"
+#define KEYS_ATTACHMENTS "attachments/"
+#define KEYS_REPORTS "reports/"
+
+typedef struct Cluster Cluster;
+
+/* One attachment record, and the work that is under way on it. */
+typedef struct Desk {
+    Cluster *cluster;
+    char *key;
+    Attachment *record; /* without a revision if etcd has none */
+    bool damaged;
+    int64_t changed_at;
+    GPtrArray *links;
+
+    GList dirty, due; /* in the cluster's queues */
+    Writer writer;
+    bool writing;
+    Timer timer;
+    struct DriverCall *call; /* under way, or with a result that is still to be written */
+    guint unverified;        /* how many of its seats are still to be asked about */
+} Desk;
+
+/* One volume of the cluster, as this node has it. */
+typedef struct Link {
+    char *name;
+    Desk *desk;
+    Permit permit;
+    Step *parked; /* until etcd has what the journal has */
+    bool retry;
+
+    /* What the driver said of this node, for `described`. */
+    Spec *described;
+    json_t *spec, *info;
+    Failure failure;
+} Link;
+
+struct Cluster {
+    Daemon *daemon;
+    Spec *config;
+    char *name, *id;
+    char *live_key;
+    Session *session;
+    Viewer viewer;
+    bool synced;           /* every key has been read once */
+    bool online, controls; /* as of the last review */
+    int64_t online_since;
+    char *trouble;
+
+    /* nodes.c */
+    GHashTable *members, *lives; /* from a name to the key's value */
+    GHashTable *live, *retired;  /* sets of ids */
+    json_t *controller;
+    Writer joiner;
+    bool joining;
+    Timer impatience;
+    char *awaited;       /* the key of a record that waits for the controller */
+    int64_t progress_at; /* when a record or the controller last changed */
+
+    /* objects.c */
+    uint64_t format;
+    Change *arriving;
+    GHashTable *unusable; /* from an object's key to its value */
+    unsigned tried_at;    /* the world's count of changes when those were last tried */
+    GQueue proposals;
+    Writer proposer;
+    enum { PROPOSER_IDLE, PROPOSER_CHECKING, PROPOSER_CURRENT, PROPOSER_WRITING } proposing;
+    Change *proposed; /* a client's */
+    unsigned bound_at;
+    bool rebind;
+    Timer patience;
+
+    /* desks.c and links.c */
+    GHashTable *desks, *links;
+    GHashTable *by_node, *by_volume; /* from an id or a name to a set of Desk */
+    GHashTable *giving_up;           /* a set of Link */
+    GHashTable *lent;                /* the names of the volumes that a driver is called about */
+    GQueue dirty, due;
+    unsigned writes;
+    Timer verification;
+
+    /* reports.c */
+    GHashTable *reports; /* from a workload's name to its reports, by id */
+    Writer reporter;
+    GPtrArray *reporting;
+};
+
+/* A transaction that holds only while this node is live, and if asked, the controller. */
+Txn *cluster_txn(const Cluster *cluster, bool as_controller);
+
+#define CLUSTER_TELL(cluster, type, warning, ...)                                                  \
+    event_log_add((cluster)->daemon->events, "cluster", "", type, warning, __VA_ARGS__)
+
+/* nodes.c: who is live, and who is the controller. */
+void nodes_init(Cluster *cluster);
+void nodes_clear(Cluster *cluster);
+void nodes_take_live(Cluster *cluster, const char *name, json_t *value);
+void nodes_take_member(Cluster *cluster, const char *name, json_t *value);
+void nodes_take_retired(Cluster *cluster, const char *id, json_t *value);
+void nodes_take_controller(Cluster *cluster, const char *key, json_t *value);
+bool nodes_name_is_taken(const Cluster *cluster);
+void nodes_act(Cluster *cluster);
+void nodes_await_controller(Cluster *cluster, const Desk *desk);
+
+/* objects.c: volumes, classes, claims, bindings and workloads, in and out. */
+void objects_init(Cluster *cluster);
+void objects_clear(Cluster *cluster);
+void objects_take(Cluster *cluster, const char *key, json_t *value);
+void objects_take_version(Cluster *cluster, const char *key, json_t *value);
+void objects_adopt(Cluster *cluster);
+void objects_act(Cluster *cluster);
+uint64_t objects_revision(const Cluster *cluster, Kind kind, const char *name);
+char *objects_explain_unusable(const Cluster *cluster, const char *key);
+
+/* desks.c: the attachment records. */
+void desks_init(Cluster *cluster);
+void desks_clear(Cluster *cluster);
+void desks_take(Cluster *cluster, const char *key, json_t *value);
+Desk *desk_for(Cluster *cluster, const char *key);
+void desk_touch(Desk *desk);
+/* Those that have a seat or a call of the node; with NULL, all. */
+void desks_touch(Cluster *cluster, const char *id);
+void desk_wake_at(Desk *desk, int64_t due);
+void desks_review(Cluster *cluster);
+void desks_act(Cluster *cluster);
+bool desk_awaits_controller(const Desk *desk);
+
+/* links.c: this node's volumes, and what the records permit them. */
+void links_follow_world(Cluster *cluster);
+void link_free(Cluster *cluster, Link *link);
+void link_judge(Cluster *cluster, Link *link);
+void link_enforce(Cluster *cluster, Link *link);
+void link_release_step(Cluster *cluster, Link *link);
+Attachment *link_plan(Cluster *cluster, Link *link);
+
+/* calls.c: the driver calls that are no step of a local volume. */
+void calls_describe_node(Desk *desk, Link *link, const Spec *spec);
+/* Starts the call that is due, if any; or gives the record that tells of one that has ended. */
+Attachment *calls_plan(Desk *desk);
+void calls_abandon(Desk *desk);
+
+/* reports.c: what each node tells of the cluster's workloads. */
+void reports_init(Cluster *cluster);
+void reports_clear(Cluster *cluster);
+void reports_take(Cluster *cluster, const char *key, json_t *value);
+void reports_act(Cluster *cluster);

@@ -1,0 +1,237 @@
+/* SPDX-License-Identifier: MIT */
+#include "cluster/views.h"
+
+#include "cluster/state.h"
+#include "model/each.h"
+#include "model/text.h"
+#include "plan/condition.h"
+
+#include <string.h>
+
+static const char *const attach_states[] = {"detached", "uncertain", "attached"};
+
+static json_t *list_reported(const Cluster *cluster, const char *id)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+    FOR_EACH_VALUE(const Desk, desk, g_hash_table_lookup(cluster->by_node, id)) {
+        FOR_EACH(const Seat, seat, desk->record->seats) {
+            if (seat->reported && strcmp(seat->id, id) == 0)
+                g_ptr_array_add(names, seat->volume);
+        }
+    }
+    g_ptr_array_sort(names, text_order);
+    g_ptr_array_add(names, NULL);
+    return strv_to_json((const char *const *)names->pdata);
+}
+
+static const char *state_of(const Cluster *cluster, const char *id)
+{
+    if (!session_is_open(cluster->session))
+        return "unknown";
+    if (g_hash_table_contains(cluster->live, id))
+        return "ready";
+    return g_hash_table_contains(cluster->retired, id) ? "out-of-service" : "gone";
+}
+
+void cluster_list_nodes(const Daemon *daemon, const char *name, GPtrArray *views)
+{
+    const Cluster *cluster = daemon->cluster;
+
+    FOR_EACH_VALUE(const json_t, member, cluster->members) {
+        const char *id = get_text(member, "id");
+
+        if (id == NULL || (name != NULL && g_strcmp0(name, get_text(member, "node")) != 0))
+            continue;
+
+        json_t *view = json_object();
+        put_text(view, "name", get_text(member, "node"));
+        put_text(view, "state", state_of(cluster, id));
+        put_flag(view, "controller", g_strcmp0(get_text(cluster->controller, "id"), id) == 0);
+        put_text(view, "version", get_text(member, "version"));
+        put_number(view, "pid", get_number(member, "pid"));
+        put_json(view, "attached", list_reported(cluster, id));
+        g_ptr_array_add(views, view);
+    }
+}
+
+static json_t *view_seat(const Seat *seat)
+{
+    json_t *view = json_object();
+
+    put_text(view, "volume", seat->volume);
+    put_text(view, "node", seat->node);
+    put_text(view, "state", attach_states[seat->state]);
+    put_flag(view, "in_use", seat->in_use);
+    put_flag(view, "wanted", seat->wanted);
+    put_flag(view, "reported", seat->reported);
+    put_json(view, "details", seat->facts != NULL ? json_incref(seat->facts) : json_object());
+    put_json(view, "detach_wanted_at",
+             seat->unwanted_since != 0 ? json_integer((json_int_t)seat->unwanted_since) : NULL);
+    put_text(view, "error", seat->error);
+    return view;
+}
+
+void cluster_list_attachments(const Daemon *daemon, const char *name, GPtrArray *views)
+{
+    FOR_EACH_VALUE(const Desk, desk, daemon->cluster->desks) {
+        FOR_EACH(const Seat, seat, desk->record->seats) {
+            if (seat->purpose == PURPOSE_USE && (seat->state != STATE_NONE || seat->in_use) &&
+                (name == NULL || strcmp(name, seat->volume) == 0))
+                g_ptr_array_add(views, view_seat(seat));
+        }
+    }
+}
+
+/* The report of the workload's own node, if that is live and has seen it as it is now. */
+static json_t *find_report(const Cluster *cluster, const Spec *workload)
+{
+    const char *id = get_text(g_hash_table_lookup(cluster->lives, workload->node), "id");
+    json_t *report =
+        id != NULL ? json_object_get(g_hash_table_lookup(cluster->reports, workload->name), id)
+                   : NULL;
+
+    return session_is_open(cluster->session) &&
+                   get_number(report, "revision") ==
+                       objects_revision(cluster, KIND_WORKLOAD, workload->name)
+               ? report
+               : NULL;
+}
+
+static char *explain_silence(const Cluster *cluster, const char *node)
+{
+    if (!session_is_open(cluster->session))
+        return g_strdup_printf("nothing is known of node \"%s\" while etcd is away", node);
+    return g_strdup_printf("node \"%s\" %s", node,
+                           g_hash_table_contains(cluster->lives, node)     ? "has not reported yet"
+                           : g_hash_table_contains(cluster->members, node) ? "is gone"
+                                                                           : "has never joined");
+}
+
+json_t *cluster_view_workload(const Daemon *daemon, const Spec *workload)
+{
+    json_t *report = find_report(daemon->cluster, workload);
+
+    if (report != NULL)
+        return json_copy(report);
+
+    g_autofree char *why = explain_silence(daemon->cluster, workload->node);
+    json_t *view = json_object();
+    json_t *mounts = json_array();
+    FOR_EACH(const MountSpec, mount, workload->mounts) {
+        const Spec *volume = catalog_volume_for(daemon->world->catalog, mount);
+
+        push_json(mounts, json_pack("{ss ss? ss? ss? ss ss}", "name", mount->name, "volume",
+                                    volume != NULL ? volume->name : NULL, "claim", mount->claim,
+                                    "path", mount->at, "state", "uncertain", "error", why));
+    }
+    put_text(view, "name", workload->name);
+    put_text(view, "owner", owner_names[workload->owner]);
+    put_text(view, "node", workload->node);
+    put_text(view, "state", "pending");
+    put_json(view, "groups",
+             workload->groups != NULL ? json_incref(workload->groups) : json_array());
+    put_json(view, "mounts", mounts);
+    return view;
+}
+
+json_t *cluster_view(const Daemon *daemon, GPtrArray *problems)
+{
+    const Cluster *cluster = daemon->cluster;
+    g_autofree const char **keys =
+        (const char **)g_hash_table_get_keys_as_array(cluster->unusable, NULL);
+    json_t *view = json_object();
+
+    if (cluster->trouble != NULL)
+        g_ptr_array_add(problems, g_strdup(cluster->trouble));
+    for (const char **key = keys; *key != NULL; key++) {
+        char *why = objects_explain_unusable(cluster, *key);
+
+        if (why != NULL)
+            g_ptr_array_add(problems, why);
+    }
+    put_text(view, "name", get_text(cluster->config->params, "name"));
+    put_flag(view, "online", cluster->online);
+    put_text(view, "controller", cluster->online ? get_text(cluster->controller, "node") : NULL);
+    put_number(view, "nodes", g_hash_table_size(cluster->members));
+    put_number(view, "nodes_ready", cluster->online ? g_hash_table_size(cluster->lives) : 0);
+    return view;
+}
+
+static char *explain_report(const json_t *report, const char *what)
+{
+    const json_t *mounts = json_object_get(report, "mounts");
+    const char *cause = NULL;
+
+    for (size_t i = 0; i < json_array_size(mounts) && cause == NULL; i++)
+        cause = get_text(json_array_get(mounts, i), "error");
+    return g_strdup_printf("workload \"%s\" is %s on node \"%s\"%s%s", get_text(report, "name"),
+                           what, get_text(report, "node"), cause != NULL ? ": " : "",
+                           cause != NULL ? cause : "");
+}
+
+/* A node that is gone may still have it mounted; that holds up a removal, but not a move. */
+static char *find_leftover(const Cluster *cluster, const char *name, const Spec *workload)
+{
+    const char *id = NULL;
+    json_t *report = NULL;
+
+    json_object_foreach(g_hash_table_lookup(cluster->reports, name), id, report) {
+        bool live = g_hash_table_contains(cluster->live, id);
+
+        if (strcmp(id, cluster->id) != 0 &&
+            (workload != NULL ? live && g_strcmp0(get_text(report, "node"), workload->node) != 0
+                              : !g_hash_table_contains(cluster->retired, id)))
+            return explain_report(report, live ? "still mounted" : "last known to be mounted");
+    }
+    return NULL;
+}
+
+char *cluster_awaits_workload(const Daemon *daemon, const char *name)
+{
+    const Cluster *cluster = daemon->cluster;
+    const Spec *workload = catalog_find(daemon->world->catalog, KIND_WORKLOAD, name);
+
+    if (cluster == NULL || (workload != NULL && !spec_is_shared(workload)))
+        return NULL;
+    if (workload != NULL && strcmp(workload->node, cluster->name) != 0) {
+        const json_t *report = find_report(cluster, workload);
+        g_autofree char *why = report == NULL ? explain_silence(cluster, workload->node) : NULL;
+
+        if (report == NULL)
+            return g_strdup_printf("workload \"%s\" is not ready: %s", name, why);
+        if (g_strcmp0(get_text(report, "state"), "ready") != 0)
+            return explain_report(report, "not ready");
+    }
+    return cluster->online ? find_leftover(cluster, name, workload) : NULL;
+}
+
+static bool is_growing(const Volume *volume, const Attachment *record, const Seat *seat)
+{
+    uint64_t fitted = get_number(record->storage, "fitted");
+
+    return seat->fences && seat->in_use && volume != NULL && volume->spec != NULL &&
+           spec_has(volume->spec, TRAIT_EXPAND) && fitted != 0 && fitted < volume->size;
+}
+
+char *cluster_awaits_volume(const Daemon *daemon, const char *name)
+{
+    const Cluster *cluster = daemon->cluster;
+    const Volume *volume = world_find_volume(daemon->world, name);
+
+    if (cluster == NULL || !cluster->online)
+        return NULL;
+    FOR_EACH_VALUE(const Desk, desk, g_hash_table_lookup(cluster->by_volume, name)) {
+        FOR_EACH(const Seat, seat, desk->record->seats) {
+            bool leaving = !seat->wanted || (desk->writing && strcmp(seat->id, cluster->id) == 0);
+
+            if (strcmp(seat->volume, name) == 0 &&
+                (leaving || is_growing(volume, desk->record, seat)))
+                return g_strdup_printf("volume \"%s\" is not %s node \"%s\"%s%s", name,
+                                       leaving ? "detached from" : "grown on", seat->node,
+                                       seat->error != NULL ? ": " : "",
+                                       seat->error != NULL ? seat->error : "");
+        }
+    }
+    return NULL;
+}

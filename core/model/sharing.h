@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: MIT */
+/* What keeps a cluster's objects, which every node has, apart from one node's own. */
+#pragma once
+
+#include "model/validate.h"
+
+void sharing_validate(const Change *change, const Surroundings *surroundings, Problems *problems);
+
+/* This node's object that has a name which the cluster's `spec` has or refers to, if any. */
+const Spec *sharing_find_clash(const Catalog *catalog, const Spec *spec);

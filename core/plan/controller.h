@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* The attach/detach controller: one record in, the next out. It does no I/O. */
+#pragma once
+
+#include "plan/attachment.h"
+
+/* What the controller knows besides the record. Times are in milliseconds. */
+typedef struct Outlook {
+    GHashTable *live;    /* the ids of the nodes that hold a lease */
+    GHashTable *retired; /* of those that an admin has declared out of service */
+    const char *self;
+    uint64_t epoch;
+    uint64_t now;         /* since 1970 */
+    uint64_t unchanged;   /* how long the record has been as it is */
+    uint64_t grace;       /* how much longer nodes have to come back after an outage of etcd */
+    uint64_t force_after; /* 0 is never */
+} Outlook;
+
+typedef struct Ruling {
+    Attachment *next;   /* NULL if nothing is to change */
+    const Seat *absent; /* in `next`: it loses the storage, so its node must still be away */
+    uint64_t wake_in;   /* when time alone will change the ruling; 0 is never */
+} Ruling;
+
+Ruling controller_plan(const Attachment *attachment, const Outlook *outlook);
