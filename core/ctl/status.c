@@ -51,6 +51,17 @@ static char *show_count(const json_t *numbers, const Count *count)
                            total, count->part);
 }
 
+static char *show_cluster(const json_t *cluster)
+{
+    const char *controller = get_text(cluster, "controller");
+
+    if (!get_flag(cluster, "online"))
+        return json_is_object(cluster) ? g_strdup("not joined") : NULL;
+    return g_strdup_printf("%" PRIu64 " of %" PRIu64 " nodes ready, %s is the controller",
+                           get_number(cluster, "nodes_ready"), get_number(cluster, "nodes"),
+                           controller != NULL ? controller : "none");
+}
+
 static void print_findings(const char *title, Tone tone, const json_t *findings)
 {
     size_t count = json_array_size(findings);
@@ -75,6 +86,7 @@ static void print_status(const Invocation *invocation G_GNUC_UNUSED, json_t *sta
                     g_strdup_printf("berthd %s, pid %" PRIu64, version != NULL ? version : "?",
                                     get_number(status, "pid")));
     table_take_pair(table, "Config", TONE_PLAIN, show_value(status, "config"));
+    table_take_pair(table, "Cluster", TONE_PLAIN, show_cluster(json_object_get(status, "cluster")));
     add_state(table, status);
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
         table_take_pair(table, counts[i].label, TONE_PLAIN,
