@@ -270,6 +270,44 @@ one that:
 A path beneath another mount's *at* (a nested *at*, a pool, a source) waits for that
 mount, and is let go before it.
 
+# CLUSTER
+
+```
+cluster = { endpoints = [ "http://127.0.0.1:2379" ]; };
+```
+
+With this group the node shares the objects of *berthctl apply --cluster* with the
+other nodes that have it. Such a workload names its *node*. A volume or class of
+a driver that is not for a network needs *shared* = true in its *params*.
+
+*endpoints* (required)
+	The URLs of etcd, which are tried in turn.
+
+*prefix*
+	Of the cluster's keys in etcd; "/berth/".
+
+*name*
+	New volumes are named after it; "cluster". Give every node the same.
+
+*ca_file*, *cert_file*, *key_file*
+	For https: the authority to trust in place of the system's, and this node's
+	certificate and key, all as PEM.
+
+*lease*
+	How long a node may be silent before it counts as gone, in whole seconds; "10s".
+
+*controller_attach*
+	If false, this node makes its own attach and detach calls, when the controller
+	allows them; true.
+
+*verify_every*
+	How often drivers are asked what is still attached; "1m".
+
+*force_detach_after*
+	*Unsafe*, and off unless given. Takes a volume that cannot be fenced from a
+	node that is gone, this long after another first wanted it. If that node is
+	only cut off, both write. The controller's setting counts.
+
 # DOCKER
 
 ```

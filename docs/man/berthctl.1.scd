@@ -54,17 +54,17 @@ _KIND_ is *volumes*, *claims*, *classes*, *workloads*, *drivers*, *attachments* 
 	Validates the main file and its _conf.d_, reporting every error. *-f* validates
 	one fragment, where outside references and absent drivers only warn.
 
-*plan* [*-f* _FILE_]
+*plan* [*-f* _FILE_] [*--cluster*]
 	Shows what *apply -f* _FILE_ would change; without *-f*, what *reload* would.
 
-*apply* *-f* _FILE_ [*--wait*]
+*apply* *-f* _FILE_ [*--cluster*] [*--wait*]
 	Adds or updates classes, volumes, claims and workloads, all or none. The same
 	file twice changes nothing.
 
 *reload* [*--wait*]
 	Rereads the configuration. A bad one changes nothing.
 
-*delete* (_KIND_ _NAME_... | *-f* _FILE_) [*--wait*]
+*delete* (_KIND_ _NAME_... | *-f* _FILE_) [*--cluster*] [*--wait*]
 	Removes what *apply* made, or any orphaned claim or released volume. Refused
 	while others refer to them; an absent name is no error. What the configuration
 	declares is removed by editing it and reloading, which never destroys data.
@@ -105,6 +105,11 @@ _KIND_ is *volumes*, *claims*, *classes*, *workloads*, *drivers*, *attachments* 
 	Takes every network and cluster volume down, with the volumes that live on
 	them, and waits. They stay down until *--undo* or the next boot.
 
+*node* *out-of-service* _NODE_
+	Declares that a cluster's node is switched off, so that its volumes can go to
+	others without fencing. A node that still runs *can corrupt them*. Refused while
+	it holds its lease; it is in service again once it has joined.
+
 ## Drivers
 
 *driver* *new* _NAME_
@@ -133,6 +138,9 @@ Options may stand anywhere before a *--*.
 
 *--driver-dir* _DIR_
 	Look for drivers only here, as *berthd*(8) does; may be repeated.
+
+*--cluster*
+	The objects are the cluster's, and are kept in etcd.
 
 *--wait*
 	Return once all that this command set off is done, down to detach and reclaim.

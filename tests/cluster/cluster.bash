@@ -9,11 +9,11 @@ source "${BASH_SOURCE[0]%/*}/../system/harness.bash"
 declare -gA SPACE=() PID=()
 LEASE=2s
 SCHEME=http
+# Each test has an address of its own, so that any number can run at once.
+HOST=127.$((1 + ($$ >> 16))).$((($$ >> 8) % 256)).$(($$ % 256))
 
-# Each test has addresses of its own, so that any number can run at once.
 start_etcd() {
     command -v etcd >/dev/null || skip "there is no etcd"
-    : "${HOST:=127.$((1 + ($$ >> 16) % 250)).$((($$ >> 8) % 256)).$(($$ % 256))}"
     ENDPOINT=$SCHEME://$HOST:23790
     background etcd --data-dir "$T/etcd" --listen-client-urls "$ENDPOINT" \
         --advertise-client-urls "$ENDPOINT" --listen-peer-urls "http://$HOST:23800" \
@@ -36,7 +36,7 @@ stop_etcd() {
     end_process "$ETCD"
 }
 
-# configure NODE [CLUSTER-KEYS [NAME]]: standard input is not read; $COMMON is added.
+# configure NODE [CLUSTER-KEYS [NAME]]: writes its configuration, with $COMMON.
 configure() {
     mkdir -p "$T/$1/conf.d"
     cat >"$T/$1/berth.conf" <<END
@@ -148,7 +148,7 @@ attachments_are() {
     equal "$(attachments "$1")" "$2"
 }
 
-# Builds the driver in san.c, whose storage is the folder $T/san. Arguments are its settings.
+# Builds the driver in san.c, whose storage is the folder $T/san.
 use_san() {
     mkdir -p drivers san/data
     cc -shared -fPIC -I"$TOP/sdk/include" -o drivers/san.so "$TOP/tests/cluster/san.c"

@@ -192,7 +192,6 @@ of() {
 @test "TLS with client certificates, a prefix, and a first endpoint that is down" {
     local name
 
-    HOST=127.$((1 + ($$ >> 16) % 250)).$((($$ >> 8) % 256)).$(($$ % 256))
     for name in ours other; do
         openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj "/CN=$name" \
             -addext "subjectAltName=IP:$HOST" -keyout "$name.key" -out "$name.crt" 2>/dev/null
