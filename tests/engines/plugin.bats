@@ -277,6 +277,20 @@ claims_are() {
     contains "$(berthctl metrics)" 'seconds_count{driver="puppet",step="stage",result="done"} 1'$'\n'
 }
 
+@test "a slow Create is answered before Podman gives up, and its work goes on" {
+    prepare 'drivers = ( { name = "loop-block"; isolate = true; timeout = "1m"; } );'
+    start
+    eventually is driver loop-block '.pid > 0' true
+    driver=$(field driver loop-block .pid)
+    kill -STOP "$driver"
+    accepts Create "$(small db)" --max-time 5
+    accepts Get "$(named db)"
+    kill -CONT "$driver" || true # on a busy machine berthd has replaced it by now
+    equal "$(answer .Volume.Status.phase)" pending
+    settle
+    is claim db .phase bound
+}
+
 @test "a Mount that berthd never answered leaves no holder" {
     prepare
     with_puppet false
