@@ -9,6 +9,7 @@ source "${BASH_SOURCE[0]%/*}/../system/harness.bash"
 declare -gA SPACE=() PID=()
 LEASE=2s
 SCHEME=http
+ETCD_OPTIONS=()
 # Each test has an address of its own, so that any number can run at once.
 HOST=127.$((1 + ($$ >> 16))).$((($$ >> 8) % 256)).$(($$ % 256))
 
@@ -19,7 +20,7 @@ start_etcd() {
         --advertise-client-urls "$ENDPOINT" --listen-peer-urls "http://$HOST:23800" \
         --initial-advertise-peer-urls "http://$HOST:23800" \
         --initial-cluster "default=http://$HOST:23800" --heartbeat-interval 20 \
-        --election-timeout 200 "$@" >>"$T/etcd.log" 2>&1
+        --election-timeout 200 "${ETCD_OPTIONS[@]}" >>"$T/etcd.log" 2>&1
     ETCD=$!
     eventually etcd_ctl endpoint health
 }

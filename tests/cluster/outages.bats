@@ -197,8 +197,8 @@ of() {
             -addext "subjectAltName=IP:$HOST" -keyout "$name.key" -out "$name.crt" 2>/dev/null
     done
     export ETCDCTL_CACERT=$T/ours.crt ETCDCTL_CERT=$T/ours.crt ETCDCTL_KEY=$T/ours.key
-    SCHEME=https start_etcd --cert-file ours.crt --key-file ours.key --client-cert-auth \
-        --trusted-ca-file ours.crt
+    ETCD_OPTIONS=(--cert-file ours.crt --key-file ours.key --client-cert-auth --trusted-ca-file ours.crt)
+    SCHEME=https start_etcd
     configure n1 "prefix = \"/site\"; ca_file = \"$T/ours.crt\"; cert_file = \"$T/ours.crt\"; key_file = \"$T/ours.key\";"
     sed -i "s|endpoints = \[|& \"https://$HOST:23791\",|" n1/berth.conf
     configure n2 "ca_file = \"$T/other.crt\"; cert_file = \"$T/ours.crt\"; key_file = \"$T/ours.key\";"
