@@ -2,18 +2,21 @@
 # shellcheck shell=bash
 # bats is too slow under emulation, so one boot runs a script of cases, and each test reads a result.
 
-# boot SCRIPT [ARGUMENT...]: with BERTH_CASES set, the script runs only those.
-boot() {
-    local here
+GUESTS=$(cd "${BASH_SOURCE[0]%/*}" && pwd)
 
+# guest_script CASES [ARGUMENT...]: what a guest runs. With BERTH_CASES set, it runs only those cases.
+guest_script() {
+    printf 'BERTH_PREFIX=%q BERTH_BUILD=%q BERTH_CASES=%q exec bash' "${BERTH_PREFIX:-}" \
+        "${BERTH_BUILD:-}" "${BERTH_CASES:-}"
+    printf ' %q' "$GUESTS/$1" "${@:2}"
+}
+
+# boot CASES [ARGUMENT...]
+boot() {
     command -v qemu-system-x86_64 >/dev/null || return 0
-    here=$(cd "${BASH_SOURCE[0]%/*}" && pwd)
-    {
-        printf 'BERTH_PREFIX=%q BERTH_BUILD=%q BERTH_CASES=%q exec bash' "${BERTH_PREFIX:-}" \
-            "${BERTH_BUILD:-}" "${BERTH_CASES:-}"
-        printf ' %q' "$here/$1" "${@:2}"
-    } >"$BATS_FILE_TMPDIR/script"
-    GUEST_SECONDS=900 "$here/run" "$BATS_FILE_TMPDIR/script" >"$BATS_FILE_TMPDIR/log" 2>&1 3>&- || true
+    guest_script "$@" >"$BATS_FILE_TMPDIR/script"
+    GUEST_SECONDS=900 "$GUESTS/run" "$BATS_FILE_TMPDIR/script" >"$BATS_FILE_TMPDIR/log" 2>&1 3>&- ||
+        true
 }
 
 passed() {
