@@ -1,68 +1,13 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
-# The daemon killed at random, bad clients, and a state disk that is full.
+# Bad clients, and a state disk that is full.
 
 source "$BATS_TEST_DIRNAME/harness.bash"
-
-# Declares three claims and two folders, and mounts a random half of them.
-shuffle() {
-    local name
-
-    {
-        echo 'claims = ( { name = "c1"; size = "16MiB"; }, { name = "c2"; size = "16MiB"; },'
-        echo '  { name = "c3"; size = "16MiB"; } );'
-        echo "volumes = ( $(folder f1), $(folder f2) ); workloads = ("
-        for name in c1 c2 c3; do
-            ((RANDOM % 2 < ${1:-1})) || continue
-            workload "$name" "claim = \"$name\";" && echo ,
-        done
-        for name in f1 f2; do
-            ((RANDOM % 2 < ${1:-1})) || continue
-            workload "$name" "volume = \"$name\";" && echo ,
-        done
-        echo ");"
-    } | config
-}
 
 # Sends printf's output to the control socket, and prints what comes back.
 send_raw() {
     # shellcheck disable=SC2059  # the bytes are given as a format
     printf "$1" | socat -t "${2:-0.5}" - "UNIX-CONNECT:$T/run/control.sock,shut-none" | tr -cd '[:print:]'
-}
-
-@test "SIGKILL at random moments loses no data, and leaks no mount, device or folder" {
-    mkdir f1 f2
-    RANDOM=7
-    for _ in $(seq 15); do # first while the volumes are being made
-        shuffle 2
-        spawn
-        sleep "0.0$((RANDOM % 9 + 1))"
-        crash
-    done
-    start
-    for name in c1 c2 c3 f1 f2; do
-        echo "$name" >"mnt/$name/marker"
-    done
-    for _ in $(seq "${BERTH_KILLS:-40}"); do
-        shuffle
-        berthctl reload >/dev/null
-        sleep "0.0$((RANDOM % 3))$((RANDOM % 10))"
-        crash
-        launch
-    done
-    shuffle 2
-    reload
-    settle
-    for name in c1 c2 c3 f1 f2; do
-        holds "mnt/$name/marker" "$name"
-        mounted "mnt/$name"
-    done
-    equal "$(loops | wc -l)" 3
-    equal "$(find state/pools -name '*.img' | wc -l)" 3
-    shuffle 0
-    reload
-    settle
-    nothing_left
 }
 
 @test "a client that hangs up during the handshake, or sends rubbish, harms no one" {

@@ -48,6 +48,7 @@ setup_scratch() {
     export BERTH_RUN_DIR=$T/run G_SLICE=always-malloc G_DEBUG=fatal-criticals
     export ASAN_OPTIONS=log_path=$T/sanitizer:exitcode=99
     export UBSAN_OPTIONS=log_path=$T/sanitizer:exitcode=99:print_stacktrace=1
+    export TSAN_OPTIONS=log_path=$T/sanitizer:exitcode=99:ignore_noninstrumented_modules=1
 }
 
 setup() {
@@ -67,6 +68,7 @@ teardown() {
 
     [[ -n ${T:-} ]] || return 0
     cd /
+    kill -CONT "${STARTED[@]}" 2>/dev/null || true # the daemon may be waiting for one
     [[ -z $DAEMON ]] || stop || result=1
     for pid in "${STARTED[@]}"; do
         end_process "$pid"
@@ -166,6 +168,10 @@ crash() {
 # Does to Berth what a reboot does: no daemon, mount, loop device or run folder; a new boot id.
 reboot_machine() {
     crash
+    forget_boot
+}
+
+forget_boot() {
     drop_mounts_and_loops
     rm -rf --one-file-system "$T/run"
     cat /proc/sys/kernel/random/uuid >"$T/boot-id"
@@ -255,8 +261,12 @@ loops() {
 # A device that is detached while mounted goes with its last mount. In the other order it might go
 # by itself, and its number be another test's by the time it is detached.
 drop_mounts_and_loops() {
+    local point
+
     loops | xargs -r losetup -d
-    mounts | tac | xargs -r -n 1 umount --lazy 2>/dev/null || true # some go by propagation
+    mounts | tac | while read -r point; do
+        umount --lazy "$(printf %b "${point//\\/\\0}")" 2>/dev/null || true # some go by propagation
+    done
     eventually is_bare
 }
 
