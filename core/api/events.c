@@ -18,7 +18,8 @@ typedef struct Entry {
 
 struct EventLog {
     char *stream;
-    GArray *ring; /* event N is at (N - 1) % EVENTS_KEPT */
+    GArray *entries; /* the latest, oldest first */
+    guint keep;
     uint64_t last, flushed;
     GString *unwritten;
 };
@@ -36,9 +37,10 @@ EventLog *event_log_new(void)
     EventLog *log = g_new0(EventLog, 1);
 
     log->stream = g_uuid_string_random();
-    log->ring = g_array_new(false, true, sizeof(Entry));
+    log->entries = g_array_new(false, true, sizeof(Entry));
+    log->keep = FEWEST_EVENTS_KEPT;
     log->unwritten = g_string_new(NULL);
-    g_array_set_clear_func(log->ring, entry_clear);
+    g_array_set_clear_func(log->entries, entry_clear);
     return log;
 }
 
@@ -46,7 +48,7 @@ void event_log_free(EventLog *log)
 {
     if (log == NULL)
         return;
-    g_array_unref(log->ring);
+    g_array_unref(log->entries);
     g_string_free(log->unwritten, true);
     g_free(log->stream);
     g_free(log);
@@ -54,12 +56,12 @@ void event_log_free(EventLog *log)
 
 static Entry *entry_at(const EventLog *log, uint64_t number)
 {
-    return &g_array_index(log->ring, Entry, (number - 1) % EVENTS_KEPT);
+    return &g_array_index(log->entries, Entry, log->entries->len - 1 - (log->last - number));
 }
 
 static uint64_t first_kept(const EventLog *log)
 {
-    return log->last - log->ring->len + 1;
+    return log->last - log->entries->len + 1;
 }
 
 void event_log_add(EventLog *log, const char *kind, const char *name, const char *type,
@@ -67,11 +69,9 @@ void event_log_add(EventLog *log, const char *kind, const char *name, const char
 {
     va_list arguments;
 
-    if (log->ring->len < EVENTS_KEPT)
-        g_array_set_size(log->ring, log->ring->len + 1);
+    g_array_set_size(log->entries, log->entries->len + 1);
 
     Entry *entry = entry_at(log, ++log->last);
-    entry_clear(entry);
     va_start(arguments, format);
     *entry = (Entry){g_get_real_time(), kind,           type,
                      warning,           g_strdup(name), g_strdup_vprintf(format, arguments)};
@@ -129,6 +129,13 @@ void event_log_flush(EventLog *log, Listener *subscribers)
         wire_publish(subscribers, body);
     }
     log->flushed = log->last;
+    if (log->entries->len > log->keep + log->keep / 4)
+        g_array_remove_range(log->entries, 0, log->entries->len - log->keep);
+}
+
+void event_log_fit(EventLog *log, guint mounts)
+{
+    log->keep = MAX(log->keep, MIN(mounts * EVENTS_PER_MOUNT, MOST_EVENTS_KEPT));
 }
 
 json_t *event_log_replay(const EventLog *log, const char *stream, uint64_t since)

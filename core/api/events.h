@@ -5,7 +5,7 @@
 #include "api/wire.h"
 #include "model/json.h"
 
-enum { EVENTS_KEPT = 50000 };
+enum { FEWEST_EVENTS_KEPT = 4000, EVENTS_PER_MOUNT = 5, MOST_EVENTS_KEPT = 50000 };
 
 typedef struct EventLog EventLog;
 
@@ -18,6 +18,9 @@ void event_log_add(EventLog *log, const char *kind, const char *name, const char
 
 /* Writes what is new to standard error, and to the subscribers, if there are any. */
 void event_log_flush(EventLog *log, Listener *subscribers);
+
+/* Keeps more events from now on, if the machine has that many mounts. */
+void event_log_fit(EventLog *log, guint mounts);
 
 /* The result of the `events` command. */
 json_t *event_log_replay(const EventLog *log, const char *stream, uint64_t since);

@@ -202,6 +202,7 @@ static void tell_events(Daemon *daemon)
         event_log_add(daemon->events, kind_names[event->kind], event->name, event->type,
                       event->warning, "%s", event->message);
     g_ptr_array_set_size(daemon->world->events, 0);
+    event_log_fit(daemon->events, g_hash_table_size(daemon->world->slots));
     event_log_flush(daemon->events, daemon->subscribers);
 }
 
