@@ -373,6 +373,8 @@ static void finish_verify(const Entry *entry)
     if (volume->doubt == DOUBT_RESTART)
         volume->doubt = volume->look_again ? DOUBT_DRIFT : DOUBT_NONE;
     volume->look_again = false;
+    if (volume->health == HEALTH_HUNG)
+        volume->measure = MEASURE_QUICK;
     if (!volume_is_staged(volume)) {
         distrust_device(entry);
     } else if (presence == PRESENCE_GONE || presence == PRESENCE_COVERED) {
@@ -541,7 +543,7 @@ void ledger_finish(World *world, Step *step, int64_t now)
 
 void ledger_overdue(World *world, const Step *step, const char *message)
 {
-    if (step->kind == STEP_MEASURE)
+    if (step->kind == STEP_MEASURE || step->kind == STEP_VERIFY)
         set_health(world, step->volume, HEALTH_HUNG, message);
     else
         note_failure(world, step, message);
