@@ -18,9 +18,9 @@ static PathNode *obtain(GHashTable *paths, const char *path)
     memcpy(node->path, path, strlen(path) + 1);
     node->sibling.data = node;
     g_hash_table_insert(paths, node->path, node);
-    if (strcmp(path, "/") != 0) {
-        g_autofree char *above = g_path_get_dirname(path);
 
+    g_autofree char *above = g_path_get_dirname(path);
+    if (strcmp(above, path) != 0) { /* also ends a relative path, which a driver may have given */
         node->parent = obtain(paths, above);
         g_queue_push_tail_link(&node->parent->children, &node->sibling);
     }

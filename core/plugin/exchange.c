@@ -47,16 +47,27 @@ static void put_results(json_t *reply, const Call *call)
     put_number(reply, "inodes_used", usage->inodes_used);
 }
 
+/* The other end shares its memory with a driver, so it may say anything. */
+static unsigned get_below(const json_t *reply, const char *key, unsigned limit, unsigned fallback)
+{
+    uint64_t number = get_number(reply, key);
+
+    return json_is_integer(json_object_get(reply, key)) && number < limit ? (unsigned)number
+                                                                          : fallback;
+}
+
 void exchange_take_reply(Call *call, const json_t *reply)
 {
-    call->outcome = (Outcome)get_number(reply, "outcome");
+    const char *message = get_text(reply, "error");
+
+    call->outcome = (Outcome)get_below(reply, "outcome", OUTCOME_COUNT, OUTCOME_UNCERTAIN);
     if (call->outcome != OUTCOME_DONE)
-        error_set(&call->error, (Reason)get_number(reply, "reason"), "%s",
-                  get_text(reply, "error"));
+        error_set(&call->error, (Reason)get_below(reply, "reason", REASON_COUNT, REASON_OTHER),
+                  "%s", message != NULL ? message : "the driver gave no reason");
     call->results = json_incref(json_object_get(reply, "results"));
     call->remembered = json_incref(json_object_get(reply, "remembered"));
     call->attributes = (uint32_t)get_number(reply, "attributes");
-    call->health = (Health)get_number(reply, "health");
+    call->health = (Health)get_below(reply, "health", HEALTH_UNKNOWN, HEALTH_UNKNOWN);
     call->health_message = g_strdup(get_text(reply, "health_message"));
     call->usage = (Usage){get_flag(reply, "measured"), get_number(reply, "capacity"),
                           get_number(reply, "used"),   get_number(reply, "available"),

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: MIT */
+/* What libFuzzer calls, once for each input. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
