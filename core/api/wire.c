@@ -16,7 +16,7 @@ enum {
     GREETING_SIZE = 8,
     FRAME_HEADER_SIZE = 9, /* a 1, then the length in eight bytes */
     ROUTE_LIMIT = 32,      /* four bytes for each hop, the last with its top bit set */
-    PEER_LIMIT = 4096,
+    PEER_LIMIT = 8192,     /* above that on waiters, which can say why it refuses */
     BACKLOG_LIMIT = 4 << 20,
     ACCEPT_PAUSE_MS = 100,
 };

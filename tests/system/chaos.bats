@@ -10,8 +10,9 @@ send_raw() {
     printf "$1" | socat -t "${2:-0.5}" - "UNIX-CONNECT:$T/run/control.sock,shut-none" | tr -cd '[:print:]'
 }
 
-@test "a client that hangs up during the handshake, or sends rubbish, harms no one" {
+@test "a client that hangs up during the handshake, or sends nothing, rubbish or too much, harms no one" {
     start
+    background socat -u "UNIX-CONNECT:$T/run/control.sock" /dev/null # says nothing, and stays
     kill -STOP "$DAEMON"
     send_raw '' 0
     kill -CONT "$DAEMON"
@@ -21,6 +22,20 @@ send_raw() {
     contains "$(send_raw '\0SP\0\0\x30\0\0\1\0\0\0\0\0\0\0\21\x80\0\0\1{"version":2}')" 'version\": 1'
     contains "$(send_raw '\0SP\0\0\x30\0\0\1\0\0\1\0\0\0\0\0\x80\0\0\1%28s')" "larger than the limit"
     berthctl status --timeout 2s
+}
+
+@test "more waiters than the limit are refused at once, and go with their client" {
+    config <<<"volumes = ( $(folder absent "$(at absent)") );"
+    launch
+    request='{"version":1,"command":"wait"}' # 30 bytes
+    {
+        printf '\0SP\0\0\x30\0\0'
+        printf "\1\0\0\0\0\0\0\0\x22\x80\0\0\1$request%.0s" {0..4096}
+    } >requests
+    background socat -t 600 "OPEN:requests!!CREATE:replies" "UNIX-CONNECT:$T/run/control.sock,shut-none"
+    eventually grep -q "4096 requests are waiting already" replies
+    end_process $!
+    eventually answers
 }
 
 @test "a full state disk refuses changes, and leaves the mounts alone" {
