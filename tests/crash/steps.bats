@@ -28,7 +28,7 @@ growth() {
     (($(capacity mnt/db) > before + 15 * MiB))
     is claim db .actual_size $(((320 + 16 * POINT) * MiB))
     holds mnt/db/marker rows
-    equal "$(mount_table)" "$table"
+    equal "$(mount_table)" "$TABLE"
 }
 
 @test "killed at every point of growth" {
@@ -36,8 +36,7 @@ growth() {
     grow_to 320
     berthctl apply -f db.conf --wait --timeout 30s
     echo rows >mnt/db/marker
-    table=$(mount_table)
-    sweep growth
+    TABLE=$(mount_table) sweep growth
     died_at ftruncate loop-resize xfs_growfs program-running
 }
 
@@ -63,7 +62,7 @@ salvage() {
     rm -rf state/damaged.*
     sqlite3 state/journal.db "UPDATE records SET sum = 0 WHERE kind = 'mount'"
     cp state/journal.db bad.db
-    echo "$POINT" >trap
+    echo "$POINT" >"$T/trap"
     spawn
     eventually has_died_or_holds
     if has_sprung; then
@@ -71,12 +70,12 @@ salvage() {
         wait "$DAEMON" 2>/dev/null || true
         spawn
     fi
-    : >trap
+    : >"$T/trap"
     eventually reports "berthctl recover"
     cmp bad.db "$(echo state/damaged.* | awk '{ print $NF }')/journal.db"
     berthctl recover >answer
     settle
-    equal "$(mount_table)" "$table"
+    equal "$(mount_table)" "$TABLE"
     is claim db .phase bound
 }
 
@@ -87,7 +86,6 @@ has_died_or_holds() {
 @test "killed at every point of setting a damaged journal aside" {
     start_with_class 'type = "loop-block";'
     berthctl apply -f both.conf --wait --timeout 30s
-    table=$(mount_table)
-    sweep salvage
+    TABLE=$(mount_table) sweep salvage
     died_at link rename unlink
 }

@@ -55,6 +55,7 @@ is_refused() {
 }
 
 @test "a path with a shell's, printf's and the mount table's special characters is only a path" {
+    # shellcheck disable=SC2016  # and nothing may expand it later
     odd='-x $(touch pwned); %s%n,ro \040 *'
     typed=${odd//\\/\\\\}
     mkdir -- "$odd"
