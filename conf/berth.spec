@@ -17,7 +17,8 @@ BuildRequires:  pkgconfig(blkid) pkgconfig(cmocka) pkgconfig(glib-2.0) pkgconfig
 BuildRequires:  pkgconfig(libconfig) pkgconfig(libcurl) pkgconfig(libmicrohttpd)
 BuildRequires:  pkgconfig(libsystemd) pkgconfig(mount) pkgconfig(sqlite3)
 # berthd opens the three libraries when it needs them, so rpmbuild does not see them.
-Requires:       e2fsprogs libcurl%{?_isa} libmicrohttpd%{?_isa} systemd-libs%{?_isa}
+Requires:       e2fsprogs libmicrohttpd%{?_isa} systemd-libs%{?_isa}
+Recommends:     libcurl%{?_isa}
 Suggests:       btrfs-progs xfsprogs
 Provides:       berth-driver-abi-1
 

@@ -240,6 +240,9 @@ claim at an orphan's *at* stays pending and says why.
 	A list of groups, reported in *berthctl get workloads --json* for whatever starts
 	the workload.
 
+*node*
+	In a cluster, the node that it is on. Applied with another, it moves.
+
 ## Mounts
 
 *name* (required)

@@ -101,6 +101,12 @@ _KIND_ is *volumes*, *claims*, *classes*, *workloads*, *drivers*, *attachments* 
 	replaced disk or image is taken as new. Erases nothing. Refused while it is up
 	or protected.
 
+*recover*
+	Goes on after the journal was found damaged. berthd has then set it aside, kept
+	what it could read, and held still; apply again whatever was lost, and run this.
+	It adopts the mounts that are there and erases nothing. Where it would have to
+	guess, it refuses and says why.
+
 *drain* [*--undo*]
 	Takes every network and cluster volume down, with the volumes that live on
 	them, and waits. They stay down until *--undo* or the next boot.

@@ -126,4 +126,4 @@ restart of berthd would unmount it.
 
 # SEE ALSO
 
-*berthctl*(1), *berth.conf*(5), *berth-driver*(7)
+*berthctl*(1), *berth.conf*(5), *berth-driver*(7), *mount.berth*(8)
