@@ -15,6 +15,7 @@
 
 enum { READ_KEYS = 0, READ_RESERVATION = 1 };
 enum { STATUS_CHECK = 0x02, STATUS_CONFLICT = 0x18 };
+enum { NO_SUCH_COMMAND = 0x20, BAD_COMMAND_FIELD = 0x24, BAD_PARAMETER = 0x26 };
 enum { APTPL = 0x01, COMMAND_MS = 10000, MOST_ATTENTIONS = 16 };
 
 typedef struct Command {
@@ -76,7 +77,10 @@ static berth_status explain(berth_call *call, const Path *path, const char *goal
         return berth->fail(call, BERTH_UNCERTAIN, "%s: the target did not answer", start);
     if (answer->status == STATUS_CONFLICT)
         return berth->fail(call, CONFLICT, "%s: another initiator has reserved it", start);
-    if (senses(answer, ILLEGAL_REQUEST))
+    /* Other illegal requests, as to a LUN that has gone or has no room for a key, may pass. */
+    if (senses(answer, ILLEGAL_REQUEST) &&
+        (answer->code == NO_SUCH_COMMAND || answer->code == BAD_COMMAND_FIELD ||
+         answer->code == BAD_PARAMETER))
         return berth->fail(call, BERTH_FAILED | BERTH_UNSUPPORTED,
                            "%s: the target has no persistent reservations, or none that outlast "
                            "its restart (sense code %02x/%02x)",

@@ -45,14 +45,14 @@ write_rows() {
 
     exec 4>>/srv/db/rows
     for ((row = 1; ; row++)); do
-        echo "$row" >&4 && sync /srv/db/rows || break
+        { echo "$row" >&4 && sync /srv/db/rows; } || break
         echo "$row" >acknowledged
         sleep 0.2
     done
 }
 
 old() {
-    local writer
+    local writer table
 
     hear serving
     join
@@ -74,6 +74,10 @@ old() {
     hear checked
     place old
     eventually holds /srv/db/successor text
+    table=$(grep /srv/db /proc/self/mountinfo)
+    crash
+    start
+    equal "$(grep /srv/db /proc/self/mountinfo)" "$table"
     dd of=/srv/db/again conv=fsync status=none <<<text
     echo "passed: moves_back"
     tell returned

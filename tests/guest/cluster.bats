@@ -60,7 +60,7 @@ setup_file() {
     passed checks_clean
 }
 
-@test "cluster: the old node can have the volume again" {
+@test "cluster: the old node can have the volume again, and keeps it when berthd restarts" {
     passed moves_back
     passed old
     passed new

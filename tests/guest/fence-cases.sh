@@ -125,6 +125,10 @@ refusals() {
     says "unsupported" "the target has no persistent reservations"
     exits 1 call a $((1 << 48)) fence
     says "does not fit"
+
+    rm "$GROUP/acls/iqn.2026-01.test:a/lun_1/lun"
+    exits 1 call a 5 fence
+    says uncertain "sense 5/25/00"
     finish
 }
 
