@@ -17,7 +17,7 @@ boot() {
         until grep -qsxF "$1" "$out/diary" || ! kill -0 "$guest"; do
             sleep 0.01
         done
-        kill -KILL "$(<"$out/pid")" || true
+        xargs kill -KILL <"$out/pid" || true # the guest may have failed, and ended
     fi
     wait "$guest" || true
     cat "$out/output"

@@ -3,7 +3,7 @@
 # The guest's side of power.bats. The diary is outside the guest, and has each answer as it came.
 # With an argument it churns until its power is cut; without, it only verifies, and tidies up.
 set -eE
-trap 'echo "failed: line $LINENO: $BASH_COMMAND" >&2; cat "$T/log" >&2' ERR
+trap '((BASH_SUBSHELL > 0)) || { echo "failed: line $LINENO: $BASH_COMMAND"; cat "$T/log"; }' ERR
 source "${BASH_SOURCE[0]%/*}/../system/harness.bash"
 
 note() {
@@ -30,7 +30,7 @@ verify() {
     equal "$(find state -name '*.img' | wc -l)" "$(berthctl get claims --json | jq length)"
 }
 
-# Each turn applies a claim, fills it, and deletes the one before.
+# Each turn applies a claim and fills it; from the fourth on, it also deletes an earlier one.
 churn() {
     local number
 
@@ -51,12 +51,7 @@ churn() {
 
 modprobe -a virtio_blk loop ext4 crc32c_generic
 mkdir /scratch
-BERTH_SCRATCH=/scratch setup_scratch
-mv "$T" /scratch/power # the same path in each boot
-PATH=${PATH//$T//scratch/power} BERTH_RUN_DIR=/scratch/power/run
-DAEMON_OPTIONS=("${DAEMON_OPTIONS[@]//$T//scratch/power}")
-T=/scratch/power
-cd "$T"
+setup_scratch /scratch # the same path in each boot
 mkdir state
 mount -o commit=600 /dev/vda state # only what is synced reaches the disk
 touch /out/diary

@@ -4,6 +4,8 @@
 
 source "$BATS_TEST_DIRNAME/trap.bash"
 
+TABLE= # the mounts, which no crash may change
+
 folder_life() {
     LOOPS=0 whole_life
     pool_holds .berth-pool

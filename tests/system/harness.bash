@@ -34,9 +34,10 @@ find_programs() {
     PATH=$T/bin:$PATH
 }
 
-# For tests that mount nothing.
+# setup_scratch [FOLDER]: for tests that mount nothing.
+# shellcheck disable=SC2120  # most give none
 setup_scratch() {
-    T=$(mktemp -d "${BERTH_SCRATCH:-/var/tmp}/berth-test.XXXXXX")
+    T=${1:-$(mktemp -d "${BERTH_SCRATCH:-/var/tmp}/berth-test.XXXXXX")}
     DAEMON=
     STARTED=()
     chmod 755 "$T"
