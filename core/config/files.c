@@ -74,7 +74,7 @@ static void report_unreadable(Manifest *manifest, const char *path, const GError
     manifest->incomplete = true;
 }
 
-static void add_file(Manifest *manifest, const char *path, Problems *problems)
+void config_add_file(Manifest *manifest, const char *path, Problems *problems)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(GBytes) bytes = config_read_file(path, false, &error);
@@ -124,10 +124,10 @@ bool config_add_tree(Manifest *manifest, const char *main_file, bool required, P
     bool present = !is_absent(main_file);
 
     if (present || required)
-        add_file(manifest, main_file, problems);
+        config_add_file(manifest, main_file, problems);
     if (!is_absent(folder) && !list_fragments(folder, paths, &error))
         report_unreadable(manifest, folder, error, problems);
     FOR_EACH(const char, path, paths)
-        add_file(manifest, path, problems);
+        config_add_file(manifest, path, problems);
     return present;
 }

@@ -15,3 +15,5 @@ void config_add_text(Manifest *manifest, const char *file, const char *text, siz
 
 /* Returns whether the main file is there; its absence is an error only if it is `required`. */
 bool config_add_tree(Manifest *manifest, const char *main_file, bool required, Problems *problems);
+
+void config_add_file(Manifest *manifest, const char *path, Problems *problems);

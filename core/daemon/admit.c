@@ -18,6 +18,9 @@
 
 #include <string.h>
 
+/* Freeing so many is left to a worker. */
+enum { MANY_OBJECTS = 1000 };
+
 typedef enum Intent {
     INTENT_APPLY,
     INTENT_RELOAD,
@@ -33,20 +36,34 @@ typedef struct Admission {
     Intent intent;
     Manifest *manifest;
     Problems *problems;
-    bool main_file; /* before reading: it must be there; after: it was */
+    bool main_file; /* it is there */
+    bool missed;    /* it is not, though one has been accepted */
     json_t *changes, *warnings;
     GPtrArray *goals;
     Proposal proposal;
 } Admission;
 
-static void admission_free(Admission *admission)
+static void discard(Task *task)
 {
+    Admission *admission = (Admission *)task;
+
     manifest_free(admission->manifest);
     problems_free(admission->problems);
     json_decref(admission->changes);
     json_decref(admission->warnings);
+}
+
+static void admission_free(Admission *admission)
+{
     g_clear_pointer(&admission->goals, g_ptr_array_unref);
-    g_free(admission);
+    engine_note_work(admission->daemon, admission->manifest->drafts->len);
+    if (admission->manifest->drafts->len < MANY_OBJECTS) {
+        discard(&admission->task);
+        g_free(admission);
+        return;
+    }
+    admission->task = (Task){.work = discard, .finish = (void (*)(Task *))g_free};
+    pool_submit(admission->daemon->pool, &admission->task, false);
 }
 
 static bool is_dry(const Admission *admission)
@@ -62,9 +79,10 @@ static void read_objects(Task *task)
     json_t *objects = json_object_get(fields, "objects");
 
     if (admission->intent == INTENT_RELOAD) {
+        if (admission->missed)
+            config_add_file(admission->manifest, admission->daemon->config_file,
+                            admission->problems);
         registry_scan(admission->daemon->registry);
-        admission->main_file = config_add_tree(admission->manifest, admission->daemon->config_file,
-                                               admission->main_file, admission->problems);
     } else if (text != NULL) {
         config_add_text(admission->manifest, get_text(fields, "file"), text, strlen(text),
                         admission->problems);
@@ -396,7 +414,7 @@ static Admission *admission_new(Daemon *daemon, Request *request, Intent intent)
         .intent = intent,
         .manifest = manifest_new(intent == INTENT_RELOAD ? OWNER_CONFIG : request->owner),
         .problems = problems_new(),
-        .main_file = get_text(daemon->world->meta, "config") != NULL,
+
         .goals = goals_new(),
         .proposal = {draft_for_cluster, conclude_for_cluster, 0},
     };
@@ -408,12 +426,34 @@ void admit_apply(Daemon *daemon, Request *request)
     pool_submit(daemon->pool, &admission_new(daemon, request, INTENT_APPLY)->task, true);
 }
 
+/* This needs neither the journal nor a driver, so at start it goes on while those are loaded. */
+static void read_files(Task *task)
+{
+    Admission *admission = (Admission *)task;
+
+    admission->main_file = config_add_tree(admission->manifest, admission->daemon->config_file,
+                                           false, admission->problems);
+}
+
+static void ask_drivers(Task *task)
+{
+    Admission *admission = (Admission *)task;
+    const Daemon *daemon = admission->daemon;
+
+    admission->missed = !admission->main_file && get_text(daemon->world->meta, "config") != NULL;
+    admission->task = (Task){.work = read_objects, .finish = finish_admission};
+    pool_submit(daemon->pool, task, true);
+}
+
 /* One at a time, so that an older reading of the files never follows a newer one. */
 static void start_reload(Daemon *daemon)
 {
-    if (daemon->reloads.length > 0)
-        pool_submit(daemon->pool,
-                    &admission_new(daemon, daemon->reloads.head->data, INTENT_RELOAD)->task, true);
+    if (daemon->reloads.length == 0)
+        return;
+
+    Admission *admission = admission_new(daemon, daemon->reloads.head->data, INTENT_RELOAD);
+    admission->task = (Task){.work = read_files, .finish = ask_drivers};
+    pool_submit(daemon->pool, &admission->task, true);
 }
 
 void admit_reload(Daemon *daemon, Request *request)

@@ -90,7 +90,10 @@ bool daemon_start(Daemon *daemon, const char *const *driver_dirs, GError **error
     daemon->timers = timers_new();
     daemon->events = event_log_new();
     engine_init(daemon);
-    if ((daemon->folders = folders_take(daemon, error)) == NULL || !load_journal(daemon, error) ||
+    if ((daemon->folders = folders_take(daemon, error)) == NULL)
+        return false;
+    admit_reload(daemon, request_new(NULL, json_object()));
+    if (!load_journal(daemon, error) ||
         (daemon->control = listen_on(daemon, CONTROL_SOCKET, WIRE_REP, error)) == NULL ||
         (daemon->subscribers = listen_on(daemon, EVENTS_SOCKET, WIRE_PUB, error)) == NULL ||
         (daemon->monitor = monitor_new(daemon, error)) == NULL)
@@ -99,7 +102,6 @@ bool daemon_start(Daemon *daemon, const char *const *driver_dirs, GError **error
     event_log_add(daemon->events, "node", world_node_name(daemon->world), "started", false,
                   "berthd " PACKAGE_VERSION " has started");
     drivers_listen(daemon);
-    admit_reload(daemon, request_new(NULL, json_object()));
     return true;
 }
 

@@ -34,6 +34,8 @@ typedef struct Daemon {
     Timer pump;
     GHashTable *runs;   /* from a Volume to the Run of its step */
     GHashTable *alarms; /* from a volume's name to the end of its back-off */
+    Timer trim;
+    unsigned churn; /* how much has been done since memory was last given back */
     unsigned overdue, verifying;
     char *journal_error;
 

@@ -13,7 +13,12 @@
 #include "plan/desire.h"
 #include "plan/ledger.h"
 
-enum { PROGRESS_SECONDS = 5 };
+#include <malloc.h>
+
+/* With more in a turn, the workers would wait for its commit with nothing to do. */
+enum { STEPS_PER_TURN = 256 };
+
+enum { PROGRESS_SECONDS = 5, TRIM_CHURN = 500, TRIM_SECONDS = 2 };
 
 /* A step on its way through the pool. */
 typedef struct Run {
@@ -82,6 +87,7 @@ static void run_finish(Task *task)
     Run *run = (Run *)task;
     Daemon *daemon = run->daemon;
 
+    engine_note_work(daemon, 1);
     timer_cancel(&run->timer);
     daemon->overdue -= run->overdue ? 1 : 0;
     daemon->verifying -= run->job.step->kind == STEP_VERIFY && !run->overdue ? 1 : 0;
@@ -218,8 +224,11 @@ static void take_turn(Timer *timer)
     if (active) {
         cluster_review(daemon);
         desire_bind(daemon->world);
-        for (Volume *volume = NULL; (volume = world_next_dirty(daemon->world)) != NULL;)
+        for (Volume *volume = NULL;
+             steps->len < STEPS_PER_TURN && (volume = world_next_dirty(daemon->world)) != NULL;)
             plan_volume(daemon, volume, steps, now);
+        if (daemon->world->dirty.length > 0)
+            engine_wake(daemon);
     }
     (void)engine_commit(daemon, NULL, &unsaved); /* each step is told */
     FOR_EACH(Step, step, steps) {
@@ -257,9 +266,27 @@ json_t *engine_progress(const Daemon *daemon, const Volume *volume)
     return progress;
 }
 
+static void trim(Timer *timer)
+{
+    Daemon *daemon = CONTAINER_OF(timer, Daemon, trim);
+
+    daemon->churn = 0;
+    journal_drop_cache(daemon->journal);
+    (void)malloc_trim(0); /* it says whether there was any to give back */
+}
+
+void engine_note_work(Daemon *daemon, unsigned count)
+{
+    daemon->churn += count;
+    if (daemon->churn >= TRIM_CHURN && daemon->trim.place == NULL)
+        timer_set(daemon->timers, &daemon->trim,
+                  g_get_monotonic_time() + TRIM_SECONDS * G_TIME_SPAN_SECOND);
+}
+
 void engine_init(Daemon *daemon)
 {
     daemon->pump.fire = take_turn;
+    daemon->trim.fire = trim;
     daemon->timings = timings_new();
     daemon->runs = g_hash_table_new(NULL, NULL);
     daemon->alarms = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, alarm_free);

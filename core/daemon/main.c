@@ -7,11 +7,14 @@
 #include "plugin/child.h"
 
 #include <glib-unix.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum { HEAP_STEP = 1 << 20 };
 
 typedef struct Options {
     char *config, *state_dir, *run_dir;
@@ -77,6 +80,10 @@ static bool prepare_process(void)
     struct rlimit files;
 
     umask(022);
+    /* Speed alone depends on these: the heap grows in few steps, and is never tidied all at once.
+     */
+    (void)mallopt(M_TOP_PAD, HEAP_STEP);
+    (void)mallopt(M_MXFAST, 0);
     if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || signal(SIGXFSZ, SIG_IGN) == SIG_ERR ||
         signal(SIGCHLD, SIG_DFL) == SIG_ERR || getrlimit(RLIMIT_NOFILE, &files) < 0)
         return false;

@@ -15,6 +15,7 @@
 /* After a look at the table comes a rest twenty times as long, so a storm of mounts costs little.
  */
 enum { REST_FACTOR = 20, SHORTEST_REST_MS = 50, LONGEST_REST_MS = 700, HEALTH_SECONDS = 30 };
+enum { MUCH_WORK = 500 };
 
 /*
  * A folder that is renamed or removed changes the table with no notice. So it is also read with
@@ -43,30 +44,44 @@ static void read_table(Task *task)
     monitor->took = g_get_monotonic_time() - began;
 }
 
-/* Only a hint: a verify step finds out what is so. */
-static bool looks_intact(const Monitor *monitor, MountId id, const char *target)
+/* A mount that was made since the last look is compared with what it was made of. */
+static bool looks_as_made(const MountEntry *entry, const Slot *slot)
+{
+    const Volume *volume = slot->volume;
+    bool read_only =
+        slot->have->read_only || volume->staged.read_only || spec_is_read_only(volume->active);
+
+    return volume->staged.existing && slot->have->sub_path == NULL &&
+           entry->device == slot->id.device && entry->read_only == read_only &&
+           strcmp(entry->root, "/") != 0 && g_str_has_suffix(volume->staged.path, entry->root);
+}
+
+/* Only a hint: a verify step finds out what is so. `slot` is NULL for a staged mount. */
+static bool looks_intact(const Monitor *monitor, MountId id, const char *target, const Slot *slot)
 {
     const MountEntry *entry = mount_table_find(monitor->table, id.number);
     const MountEntry *before = mount_table_find(monitor->previous, id.number);
 
-    return entry != NULL && !entry->covered && strcmp(entry->target, target) == 0 &&
-           before != NULL && entry->device == before->device &&
-           entry->read_only == before->read_only && strcmp(entry->root, before->root) == 0 &&
-           strcmp(before->target, target) == 0;
+    if (entry == NULL || entry->covered || strcmp(entry->target, target) != 0)
+        return false;
+    if (before == NULL || strcmp(before->target, target) != 0)
+        return slot != NULL && looks_as_made(entry, slot);
+    return entry->device == before->device && entry->read_only == before->read_only &&
+           strcmp(entry->root, before->root) == 0;
 }
 
 static void compare_volume(const Monitor *monitor, Volume *volume)
 {
     World *world = monitor->daemon->world;
     bool intact = !volume_is_staged(volume) || volume->staged.existing ||
-                  looks_intact(monitor, volume->staged.root, volume->staged.path);
+                  looks_intact(monitor, volume->staged.root, volume->staged.path, NULL);
 
     FOR_EACH_LINK(Slot, slot, &volume->slots) {
         const MountEntry *entry = mount_table_find(monitor->table, slot->id.number);
         const MountEntry *before = mount_table_find(monitor->previous, slot->id.number);
 
         if (slot->state == STATE_DONE)
-            intact = intact && looks_intact(monitor, slot->id, slot->have->target);
+            intact = intact && looks_intact(monitor, slot->id, slot->have->target, slot);
         else if (before != NULL && before->covered && (entry == NULL || !entry->covered))
             volume_retry(world, volume);
     }
@@ -130,14 +145,18 @@ static void look(Timer *timer)
 static gboolean hear_change(int fd, GIOCondition condition, gpointer data)
 {
     Monitor *monitor = data;
+    /* Amid much work of Berth's own, the changes are most likely those. */
+    int64_t rest_ms = g_hash_table_size(monitor->daemon->world->unsettled) > MUCH_WORK
+                          ? LONGEST_REST_MS
+                          : SHORTEST_REST_MS;
 
     (void)fd;
     (void)condition;
     /* The kernel keeps the notice for us, so there is no need to hear each one of a storm. */
     monitor->source = 0;
     monitor->changes++;
-    monitor->rest_until = MAX(monitor->rest_until,
-                              g_get_monotonic_time() + SHORTEST_REST_MS * G_TIME_SPAN_MILLISECOND);
+    monitor->rest_until =
+        MAX(monitor->rest_until, g_get_monotonic_time() + rest_ms * G_TIME_SPAN_MILLISECOND);
     schedule_look(monitor);
     return G_SOURCE_REMOVE;
 }

@@ -133,7 +133,7 @@ static int by_name(gconstpointer left, gconstpointer right)
 }
 
 /* If the name is unknown, this answers the request itself and gives NULL. */
-static json_t *find_views(const Daemon *daemon, Request *request)
+static json_t *find_views(Daemon *daemon, Request *request)
 {
     const char *kind = get_text(request->fields, "kind");
     const char *name = get_text(request->fields, "name");
@@ -149,6 +149,7 @@ static json_t *find_views(const Daemon *daemon, Request *request)
         return NULL;
     }
 
+    engine_note_work(daemon, views->len);
     json_t *list = json_array();
     g_ptr_array_sort(views, by_name);
     FOR_EACH(json_t, view, views)

@@ -13,15 +13,19 @@
 #include <string.h>
 
 /* Opens what was staged; -1 if something else is at its path now. */
-static int open_staged(const Staged *staged)
+static int examine_staged(const Staged *staged, struct statx *found)
 {
     g_auto(Fd) fd = staged->path != NULL ? open(staged->path, O_PATH | O_CLOEXEC) : -1;
-    struct statx found;
 
-    if (fd < 0 || fd_stat(fd, "", &found) != 0 ||
-        !mount_id_same_root(mount_id_of(&found), staged->root))
+    if (fd < 0 || fd_stat(fd, "", found) != 0 ||
+        !mount_id_same_root(mount_id_of(found), staged->root))
         return -1;
     return g_steal_fd(&fd);
+}
+
+static int open_staged(const Staged *staged)
+{
+    return examine_staged(staged, &(struct statx){0});
 }
 
 static bool report_lost(Step *step, GError **error)
@@ -127,7 +131,8 @@ static bool keep_earlier(Job *job, GError **error)
            (place->fs_group == ID_UNSET || step_regroup(job, error));
 }
 
-static bool bind_new(Job *job, int root, unsigned missing, GError **error)
+/* `found` is what `root` is. */
+static bool bind_new(Job *job, int root, struct statx found, const Point *point, GError **error)
 {
     Step *step = job->step;
     const Placement *place = step->placement;
@@ -135,25 +140,21 @@ static bool bind_new(Job *job, int root, unsigned missing, GError **error)
                              ? bind_open_beneath(root, place->sub_path, is_writable(step), error)
                              : -1;
     int source = place->sub_path != NULL ? beneath : root;
-    struct statx found;
-    bool mounted = false;
+    int code = beneath >= 0 ? fd_stat(beneath, "", &found) : 0;
 
     if (source < 0)
         return false;
-
-    int code = fd_stat(source, "", &found);
     if (code != 0)
         return error_set_errno(error, code, "cannot reach %s", step->staged.path);
-    g_autoptr(GDir) point = missing == 0 ? g_dir_open(place->target, 0, NULL) : NULL;
-    step->result.hides_files = point != NULL && g_dir_read_name(point) != NULL;
-    /* All that may be made is, since a neighbour that leaves may have just removed some of it. */
-    if (!point_make(place->target, missing > 0 ? step->made : 0, S_ISDIR(found.stx_mode), error) ||
-        !bind_mount(source, place->target, shows_read_only(step, place), step->spec->mount_options,
-                    error))
+
+    g_autoptr(GDir) files = point->exists ? g_dir_open(place->target, 0, NULL) : NULL;
+    g_auto(Fd) onto = point_open(point, S_ISDIR(found.stx_mode), error);
+    step->result.hides_files = files != NULL && g_dir_read_name(files) != NULL;
+    if (onto < 0 || !bind_mount(source, onto, place->target, shows_read_only(step, place),
+                                step->spec->mount_options, error))
         return false;
     step->result.outcome = OUTCOME_UNCERTAIN;
-    return point_inspect(place->target, &mounted, &step->result.mount, error) &&
-           (mounted || error_set(error, REASON_OTHER, "%s was unmounted at once", place->target));
+    return point_identify(point, &step->result.mount, error);
 }
 
 /* A thread that walks into a dead mount stays there, so the driver is asked about it first. */
@@ -183,9 +184,7 @@ bool step_publish(Job *job, GError **error)
         return start_over(step, "was moved away with a folder above it", error);
 
     Presence earlier = find_earlier(step, error);
-    unsigned missing = 0;
-    bool mounted = false;
-    MountId top = {0};
+    g_auto(Point) point = POINT_AT(target);
 
     if (earlier == PRESENCE_UNKNOWN)
         return false;
@@ -193,26 +192,24 @@ bool step_publish(Job *job, GError **error)
         return report_covered(step, error);
     if (earlier == PRESENCE_THERE)
         return keep_earlier(job, error);
-    if (!point_count_missing(target, &missing, error) ||
-        (missing == 0 && !point_inspect(target, &mounted, &top, error)))
+    /* Only folders that the journal knows of are made, so that a crash leaks none. */
+    if (!point_approach(&point, step->made, &step->result.missing_folders, error)) {
+        if (step->result.missing_folders > 0)
+            step->result.outcome = OUTCOME_TRY_AGAIN;
         return false;
-    if (mounted)
+    }
+    if (point.mounted)
         return error_set(error, REASON_EXISTS,
                          "%s already has a mount that Berth did not make; unmount it, or choose "
                          "another path",
                          target);
-    /* Only folders that the journal knows of are made, so that a crash leaks none. */
-    if (missing > step->made) {
-        step->result.missing_folders = missing;
-        step->result.outcome = OUTCOME_TRY_AGAIN;
-        return false;
-    }
 
-    g_auto(Fd) root = open_staged(&step->staged);
+    struct statx found;
+    g_auto(Fd) root = examine_staged(&step->staged, &found);
     if (root < 0)
         return report_lost(step, error);
     return check_reachable(job, error) && apply_group(job, root, error) &&
-           bind_new(job, root, missing, error);
+           bind_new(job, root, found, &point, error);
 }
 
 bool step_unpublish(Job *job, GError **error)

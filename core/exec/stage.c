@@ -111,7 +111,7 @@ static bool mount_device(Job *job, const Device *device, bool *repaired, GError 
         (!device_lock(device, error) ||
          !filesystem_check(spec->fs, device, &job->watch, repaired, error)))
         return false;
-    if (!point_make(step->staging, 1, true, error))
+    if (!point_make(step->staging, error))
         return false;
     if (filesystem_mount(device->path, step->staging, filesystem_names[spec->fs], options, error))
         return true;
@@ -151,7 +151,8 @@ bool step_stage(Job *job, GError **error)
     bool mounted = false;
     MountId top = {0};
 
-    if (!point_inspect(job->step->staging, &mounted, &top, error))
+    if (!point_is_absent(job->step->staging) &&
+        !point_inspect(job->step->staging, &mounted, &top, error))
         return false;
     return spec_has(job->step->spec, TRAIT_MOUNTER) ? stage_by_driver(job, mounted, error)
                                                     : stage_device(job, mounted, top, error);

@@ -86,14 +86,6 @@ char **json_to_strv(const json_t *array)
     return texts;
 }
 
-char *json_to_text(const json_t *value)
-{
-    char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
-
-    check(text == NULL);
-    return text;
-}
-
 void replace_json(json_t **place, json_t *value)
 {
     json_decref(*place);

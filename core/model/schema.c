@@ -129,7 +129,7 @@ static const Key *find_key(const char *name, unsigned kinds, bool journal)
 {
     FOR_EACH_KEY(key, kinds)
     {
-        if ((journal || !key->internal) && strcmp(key->name, name) == 0)
+        if (key->name[0] == name[0] && (journal || !key->internal) && strcmp(key->name, name) == 0)
             return key;
     }
     return NULL;
@@ -270,8 +270,8 @@ static json_t *write_keys(unsigned kinds, const Record *record, const Record *bl
 
 json_t *spec_to_json(const Spec *spec)
 {
-    g_autoptr(Spec) blank = spec_new(spec->kind, NULL);
-    json_t *group = write_keys(1U << spec->kind, (const Record *)spec, (const Record *)blank);
+    const Spec blank = spec_defaults(spec->kind);
+    json_t *group = write_keys(1U << spec->kind, (const Record *)spec, (const Record *)&blank);
 
     if (spec->mounts != NULL) {
         json_t *mounts = json_array();

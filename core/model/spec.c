@@ -17,15 +17,25 @@ const char *const group_policy_names[] = {"on-root-mismatch", "always", NULL};
 const char *const origin_names[] = {"declared", "provisioning", "provisioned", "shorthand",
                                     "built-in", "orphaned",     "holder",      NULL};
 
+Spec spec_defaults(Kind kind)
+{
+    return (Spec){
+        .kind = kind,
+        .reclaim = kind == KIND_CLASS ? RECLAIM_DELETE : RECLAIM_RETAIN,
+        .gid = ID_UNSET,
+        .fs_group = ID_UNSET,
+        .root_uid = ID_UNSET,
+        .root_gid = ID_UNSET,
+        .root_mode = ID_UNSET,
+    };
+}
+
 Spec *spec_new(Kind kind, const char *name)
 {
-    Spec *spec = g_atomic_rc_box_new0(Spec);
+    Spec *spec = g_atomic_rc_box_new(Spec);
 
-    spec->kind = kind;
+    *spec = spec_defaults(kind);
     spec->name = g_strdup(name);
-    spec->reclaim = kind == KIND_CLASS ? RECLAIM_DELETE : RECLAIM_RETAIN;
-    spec->gid = spec->fs_group = ID_UNSET;
-    spec->root_uid = spec->root_gid = spec->root_mode = ID_UNSET;
     return spec;
 }
 

@@ -135,7 +135,8 @@ typedef struct Spec {
     uint32_t allowed_access; /* a bit for each Access */
 } Spec;
 
-/* With its kind's defaults. */
+/* Both have their kind's defaults. */
+Spec spec_defaults(Kind kind);
 Spec *spec_new(Kind kind, const char *name);
 Spec *spec_ref(const Spec *spec);
 void spec_unref(Spec *spec);

@@ -90,6 +90,11 @@ char *text_printable(const char *text)
     GString *safe = g_string_sized_new(strlen(text));
 
     while (*text != '\0') {
+        if (g_ascii_isprint(*text)) {
+            g_string_append_c(safe, *text++);
+            continue;
+        }
+
         gunichar letter = g_utf8_get_char_validated(text, -1);
 
         if (g_unichar_validate(letter) && g_unichar_isprint(letter)) {

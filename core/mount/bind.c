@@ -89,27 +89,12 @@ static struct mount_attr attributes_for(bool read_only, char *const *options)
     return attributes;
 }
 
-bool bind_mount(int source, const char *target, bool read_only, char *const *options,
+bool bind_mount(int source, int point, const char *target, bool read_only, char *const *options,
                 GError **error)
 {
     struct mount_attr attributes = attributes_for(read_only, options);
-    g_auto(Fd) point = fd_open(AT_FDCWD, target, O_PATH, RESOLVE_NO_SYMLINKS);
-    struct statx from = {0};
-    struct statx onto = {0};
-    int code = point < 0 ? errno : fd_stat(point, "", &onto);
-
-    if (code == 0)
-        code = fd_stat(source, "", &from);
-    if (code != 0)
-        return error_set_errno(error, code, "cannot reach %s", target);
-    if (S_ISDIR(from.stx_mode) != S_ISDIR(onto.stx_mode))
-        return error_set(error, REASON_INVALID,
-                         S_ISDIR(onto.stx_mode)
-                             ? "%s is a folder, but what is to be mounted there is not"
-                             : "%s is not a folder, but what is to be mounted there is",
-                         target);
-
     g_auto(Fd) tree = open_tree(source, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
+
     if (tree >= 0 && mount_setattr(tree, "", AT_EMPTY_PATH, &attributes, sizeof attributes) == 0 &&
         move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0)
         return true;

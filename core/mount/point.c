@@ -48,7 +48,7 @@ static bool refuse_link(const char *path, GError **error)
                      link, leads_to != NULL ? leads_to : "elsewhere");
 }
 
-bool point_count_missing(const char *path, unsigned *missing, GError **error)
+static bool count_missing(const char *path, unsigned *missing, GError **error)
 {
     g_autofree char *prefix = g_strdup(path);
     struct statx found;
@@ -68,44 +68,91 @@ bool point_count_missing(const char *path, unsigned *missing, GError **error)
     }
 }
 
-/* Returns an errno. */
-static int make_one(const char *path, unsigned missing, bool folder)
+void point_close(Point *point)
 {
-    if (missing > 1) {
-        g_autofree char *above = g_path_get_dirname(path);
-        int code = make_one(above, missing - 1, true);
-
-        if (code != 0)
-            return code;
-    }
-
-    g_auto(Fd) parent = open_parent(path);
-    if (parent < 0)
-        return errno;
-    int status = folder ? mkdirat(parent, last_name(path), FOLDER_MODE)
-                        : mknodat(parent, last_name(path), S_IFREG | FILE_MODE, 0);
-    return status < 0 && errno != EEXIST ? errno : 0;
+    fd_clear(&point->parent);
 }
 
-bool point_make(const char *path, unsigned missing, bool folder, GError **error)
+/* Opens the folder that has `path`, making up to `levels` of it. Sets errno on failure. */
+static int make_parent(const char *path, unsigned levels)
 {
-    int code = missing > 0 ? make_one(path, missing, folder) : 0;
+    if (levels == 0 || last_name(path) == path + 1)
+        return open_parent(path);
 
-    return code == 0 || error_set_errno(error, code, "cannot make the mount point %s", path);
+    g_autofree char *parent = g_path_get_dirname(path);
+    g_auto(Fd) above = make_parent(parent, levels - 1);
+    if (above < 0 || (mkdirat(above, last_name(parent), FOLDER_MODE) < 0 && errno != EEXIST &&
+                      errno != EROFS && errno != EACCES))
+        return -1;
+    return fd_open(above, last_name(parent), O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+}
+
+bool point_approach(Point *point, unsigned allowed, unsigned *missing, GError **error)
+{
+    struct statx found = {0};
+
+    point->parent = make_parent(point->path, MAX(allowed, 1) - 1);
+
+    int code = point->parent < 0 ? errno : fd_stat(point->parent, last_name(point->path), &found);
+    point->exists = code == 0 && !S_ISLNK(found.stx_mode);
+    point->folder = S_ISDIR(found.stx_mode);
+    point->mounted = point->exists && is_mount_root(&found);
+    if (point->exists || (code == ENOENT && point->parent >= 0 && allowed > 0))
+        return true;
+
+    unsigned count = 0;
+    if (!count_missing(point->path, &count, error))
+        return false;
+    if (count <= allowed)
+        return error_set_errno(error, code != 0 ? code : EAGAIN, "cannot make the mount point %s",
+                               point->path);
+    *missing = count;
+    return false;
+}
+
+int point_open(const Point *point, bool folder, GError **error)
+{
+    const char *name = last_name(point->path);
+    int made = point->exists ? 0
+               : folder      ? mkdirat(point->parent, name, FOLDER_MODE)
+                             : mknodat(point->parent, name, S_IFREG | FILE_MODE, 0);
+
+    if (point->exists && point->folder != folder) {
+        error_set(error, REASON_INVALID,
+                  point->folder ? "%s is a folder, but what is to be mounted there is not"
+                                : "%s is not a folder, but what is to be mounted there is",
+                  point->path);
+        return -1;
+    }
+
+    int fd = made == 0 ? fd_open(point->parent, name, O_PATH, RESOLVE_NO_SYMLINKS) : -1;
+    if (fd < 0)
+        error_set_errno(error, errno, "cannot make the mount point %s", point->path);
+    return fd;
+}
+
+bool point_make(const char *path, GError **error)
+{
+    g_auto(Fd) parent = open_parent(path);
+
+    return (parent >= 0 &&
+            (mkdirat(parent, last_name(path), FOLDER_MODE) == 0 || errno == EEXIST)) ||
+           error_set_errno(error, errno, "cannot make the mount point %s", path);
 }
 
 /* True if nothing is there any more. */
 static bool remove_one(const char *path, bool may_be_file)
 {
     g_auto(Fd) parent = open_parent(path);
-    struct statx found = {0};
-    int code = parent < 0 ? errno : fd_stat(parent, last_name(path), &found);
+    struct statx found;
 
-    if (code != 0)
-        return code == ENOENT;
-    if (may_be_file && S_ISREG(found.stx_mode) && found.stx_size == 0)
-        return unlinkat(parent, last_name(path), 0) == 0;
-    return unlinkat(parent, last_name(path), AT_REMOVEDIR) == 0 || errno == ENOENT;
+    if (parent >= 0 && unlinkat(parent, last_name(path), AT_REMOVEDIR) == 0)
+        return true;
+    if (parent < 0 || errno != ENOTDIR)
+        return errno == ENOENT;
+    return may_be_file && fd_stat(parent, last_name(path), &found) == 0 &&
+           S_ISREG(found.stx_mode) && found.stx_size == 0 &&
+           unlinkat(parent, last_name(path), 0) == 0;
 }
 
 void point_remove(const char *path, unsigned made)
@@ -118,27 +165,54 @@ void point_remove(const char *path, unsigned made)
 }
 
 /* An inode's number passes to the next folder that is made, but not with its time of birth. */
-static uint64_t identify_parent(const char *path)
+static uint64_t identify_folder(int folder)
 {
-    g_autofree char *parent = g_path_get_dirname(path);
     struct statx found;
 
-    if (fd_stat(AT_FDCWD, parent, &found) != 0)
+    if (fd_stat(folder, "", &found) != 0)
         return 0;
     return found.stx_ino ^ ((uint64_t)found.stx_btime.tv_sec << 30U) ^ found.stx_btime.tv_nsec;
 }
 
+/* Returns an errno. `top` is all zero where nothing is mounted. */
+static int find_top(int parent, const char *path, MountId *top)
+{
+    struct statx found;
+    int code = fd_stat(parent, last_name(path), &found);
+
+    *top = (MountId){0};
+    if (code == 0 && is_mount_root(&found)) {
+        *top = mount_id_of(&found);
+        top->folder = identify_folder(parent);
+    }
+    return code;
+}
+
+bool point_identify(const Point *point, MountId *top, GError **error)
+{
+    int code = find_top(point->parent, point->path, top);
+
+    if (code != 0)
+        return error_set_errno(error, code, "cannot reach %s", point->path);
+    return top->number != 0 ||
+           error_set(error, REASON_OTHER, "%s was unmounted at once", point->path);
+}
+
+bool point_is_absent(const char *path)
+{
+    return fd_stat(AT_FDCWD, path, &(struct statx){0}) == ENOENT;
+}
+
 bool point_inspect(const char *path, bool *mounted, MountId *top, GError **error)
 {
-    struct statx found = {0};
-    int code = stat_point(path, &found);
+    g_auto(Fd) parent = open_parent(path);
+    MountId found = {0};
+    int code = parent < 0 ? errno : find_top(parent, path, &found);
 
     if (code != 0 && code != ENOENT && code != ENOTDIR && code != ELOOP)
         return error_set_errno(error, code, "cannot reach %s", path);
-    *mounted = code == 0 && is_mount_root(&found);
-    *top = *mounted ? mount_id_of(&found) : (MountId){0};
-    if (*mounted)
-        top->folder = identify_parent(path);
+    *mounted = found.number != 0;
+    *top = found;
     return true;
 }
 

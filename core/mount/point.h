@@ -4,14 +4,38 @@
 
 #include "mount/fd.h"
 
-/* How many of the path's last components do not exist. */
-bool point_count_missing(const char *path, unsigned *missing, GError **error);
+/* A place that is about to be mounted on. It is reached by its path once, and then by descriptor.
+ */
+typedef struct Point {
+    const char *path;
+    Fd parent;
+    bool exists, folder, mounted;
+} Point;
 
-/* Makes the last `missing` components; the last is an empty file unless `folder`. */
-bool point_make(const char *path, unsigned missing, bool folder, GError **error);
+#define POINT_AT(where) ((Point){.path = (where), .parent = -1})
+
+void point_close(Point *point);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Point, point_close)
+
+/*
+ * Makes the folders above the point, and looks at it. If more than `allowed` of the path's last
+ * components do not exist, it makes none, sets `missing` to their number, and fails with no error.
+ */
+bool point_approach(Point *point, unsigned allowed, unsigned *missing, GError **error);
+
+/* Makes the point if it does not exist: a folder, or else an empty file. -1 on failure. */
+int point_open(const Point *point, bool folder, GError **error);
+
+/* What has just been mounted on it. */
+bool point_identify(const Point *point, MountId *top, GError **error);
+
+/* Makes the path's last component, as a folder. */
+bool point_make(const char *path, GError **error);
 
 /* Removes up to `made` last components, as far as they are empty and not mounted on. */
 void point_remove(const char *path, unsigned made);
+
+bool point_is_absent(const char *path);
 
 /* Whether anything is mounted at the path, and what is on top. */
 bool point_inspect(const char *path, bool *mounted, MountId *top, GError **error);

@@ -143,6 +143,8 @@ static Step *copy_state(const World *world, Volume *volume, Plan plan, int64_t n
     step->facts = json_object();
     for (Level level = 0; level < LEVEL_COUNT; level++)
         put_all(step->facts, volume->facts[level]);
+    if (volume->staged.existing && spec_has(step->spec, TRAIT_MOUNTER))
+        put_text(step->facts, KEY_PATH, volume->staged.path);
     if (volume->storage != NULL) {
         step->memory = json_incref(volume->storage->memory);
         step->history = volume->storage->history;

@@ -221,6 +221,11 @@ static void finish_stage(const Entry *entry)
 {
     Volume *volume = entry->volume;
 
+    /* The staged path has it, and most volumes of that kind have no other fact. */
+    if (entry->done && entry->result->staged.existing &&
+        json_object_del(entry->result->facts, KEY_PATH) == 0 &&
+        json_object_size(entry->result->facts) == 0)
+        replace_json(&entry->result->facts, NULL);
     finish_level_up(entry, LEVEL_STAGE);
     if (!entry->done)
         return;

@@ -72,7 +72,15 @@ static void put_if_set(json_t *row, const char *key, bool flag)
         put_flag(row, key, true);
 }
 
-static json_t *state_to_json(const Volume *volume)
+/* Any other's is kept twice, so that it can be undone even if its own row is lost. */
+static bool needs_no_copy(const World *world, const Spec *active)
+{
+    return active == catalog_find(world->catalog, KIND_VOLUME, active->name) &&
+           active->origin == ORIGIN_DECLARED && !spec_has(active, TRAIT_ATTACHER | TRAIT_NETWORK) &&
+           !spec_is_shared(active);
+}
+
+static json_t *state_to_json(const World *world, const Volume *volume)
 {
     if (volume == NULL || (!volume_is_up(volume) && volume->provision == STATE_NONE))
         return NULL;
@@ -80,7 +88,8 @@ static json_t *state_to_json(const Volume *volume)
     json_t *row = json_object();
     put_if_set(row, "provisioning", volume->provision != STATE_NONE);
     if (volume->active != NULL)
-        put_json(row, "spec", spec_to_json(volume->active));
+        put_json(row, "spec",
+                 needs_no_copy(world, volume->active) ? json_true() : spec_to_json(volume->active));
     for (Level level = 0; level < LEVEL_COUNT; level++) {
         if (volume->levels[level] == STATE_NONE)
             continue;
@@ -150,7 +159,7 @@ static void collect(const World *world, Batch *batch, unsigned table, const char
     } else if (table == TABLE_STATE) {
         const Volume *volume = world_find_volume(world, key);
 
-        value = state_to_json(volume);
+        value = state_to_json(world, volume);
         durable = volume != NULL && (volume->provision != STATE_NONE ||
                                      volume->levels[LEVEL_ATTACH] == STATE_UNCERTAIN);
     } else if (table == TABLE_MOUNT) {
@@ -163,6 +172,11 @@ static void collect(const World *world, Batch *batch, unsigned table, const char
     }
     batch->durable = batch->durable || durable;
     batch_add(batch, table_name(table), key, value != NULL ? json_to_text(value) : NULL);
+
+    /* Its state may have relied on the row that this one replaces. */
+    const Volume *changed = table == KIND_VOLUME ? world_find_volume(world, key) : NULL;
+    if (changed != NULL && changed->active != NULL)
+        collect(world, batch, TABLE_STATE, key);
 }
 
 Batch *rows_collect(const World *world, const Change *change)
@@ -205,7 +219,13 @@ static bool load_state(const Loader *loader, const char *key, json_t *row, GErro
     volume->provision = get_flag(row, "provisioning") ? STATE_UNCERTAIN : STATE_NONE;
     if (json_object_get(row, "spec") == NULL && volume->provision != STATE_NONE)
         return true;
-    volume->active = spec_from_json(KIND_VOLUME, json_object_get(row, "spec"), error);
+    if (get_flag(row, "spec")) {
+        volume->active = spec_ref(catalog_find(loader->world->catalog, KIND_VOLUME, key));
+        if (volume->active == NULL)
+            error_set(error, REASON_INVALID, "its volume is not declared");
+    } else {
+        volume->active = spec_from_json(KIND_VOLUME, json_object_get(row, "spec"), error);
+    }
     if (volume->active == NULL)
         return false;
     for (Level level = 0; level < (loader->rebooted ? LEVEL_OPEN : LEVEL_COUNT); level++) {

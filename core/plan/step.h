@@ -4,6 +4,9 @@
 
 #include "plan/format.h"
 
+/* The fact in which a mounter names a path that exists already. */
+#define KEY_PATH "berth.path"
+
 typedef enum StepKind {
     STEP_NONE,
     STEP_VERIFY, /* compares the journal's mounts with the kernel's */

@@ -137,7 +137,7 @@ static berth_status call_mounter(Call *call, const struct berth_request *request
     else if (mounter.set_up == NULL)
         status = refuse(call, BERTH_FAILED, "the driver's mounter has no set_up");
     else if ((mounter.attributes & BERTH_MOUNTER_EXISTING_PATH) == 0 &&
-             !point_make(call->target, 1, true, &error))
+             !point_make(call->target, &error))
         status = call_fail(call, BERTH_FAILED, error);
     else
         status = mounter.set_up(given, call, request);

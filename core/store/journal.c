@@ -178,7 +178,7 @@ Journal *journal_open(const char *file, GError **error)
     if (journal == NULL || !check_format(journal, error))
         return NULL;
     if (!run(journal, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; "
-                      "PRAGMA journal_size_limit = 4194304") ||
+                      "PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -16384") ||
         !prepare_writing(journal)) {
         complain_of_reading(journal, error);
         return NULL;
@@ -280,6 +280,11 @@ bool journal_write(Journal *journal, const Batch *batch, GError **error)
     complain(journal, "write", error);
     (void)run(journal, "ROLLBACK"); /* fails if SQLite has rolled back by itself */
     return false;
+}
+
+void journal_drop_cache(Journal *journal)
+{
+    (void)sqlite3_db_release_memory(journal->database); /* it cannot fail */
 }
 
 static void scan(sqlite3_stmt *query, const char *table, Batch *batch, GHashTable *seen)

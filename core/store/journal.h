@@ -31,3 +31,6 @@ bool journal_write(Journal *journal, const Batch *batch, GError **error);
 
 /* The sound rows that can be reached in a damaged file, which this may change. */
 Batch *journal_scavenge(const char *file);
+
+/* Gives back the pages that it keeps in memory. */
+void journal_drop_cache(Journal *journal);

@@ -138,8 +138,20 @@ static berth_status check_disk(berth_call *call, const struct berth_volume *volu
                        berth->text(volume->params, "path"), disk, volume->name);
 }
 
+static bool is_on_root_disk(const char *path)
+{
+    struct statx root;
+    struct statx found;
+
+    return statx(AT_FDCWD, "/", AT_STATX_DONT_SYNC, STATX_MNT_ID, &root) == 0 &&
+           statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_MNT_ID, &found) == 0 &&
+           root.stx_mnt_id == found.stx_mnt_id;
+}
+
 static void remember_disk(berth_call *call, const char *path)
 {
+    if (is_on_root_disk(path))
+        return;
     while (strcmp(path, "/") != 0 && !is_mount_point(path))
         path = parent_of(call, path);
     if (strcmp(path, "/") != 0)

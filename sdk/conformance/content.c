@@ -61,8 +61,7 @@ bool content_mount(Subject *subject, GError **error)
         return true;
     subject->mounted =
         device_open(subject_device(subject), &device, error) &&
-        prepare_filesystem(subject, &device, error) &&
-        point_make(subject->target, 1, true, error) &&
+        prepare_filesystem(subject, &device, error) && point_make(subject->target, error) &&
         filesystem_mount(device.path, subject->target, filesystem_names[spec->fs], options, error);
     return subject->mounted;
 }

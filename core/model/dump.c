@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Jansson's own writer guards against cycles with a table of printed addresses, which costs more
+ * than SQLite does to store the result. Berth builds no cycles.
+ */
+#include "model/json.h"
+
+#include <string.h>
+
+static void dump_text(GString *out, const char *text, size_t length)
+{
+    const char *plain = text;
+
+    g_string_append_c(out, '"');
+    for (const char *at = text; at < text + length; at++) {
+        unsigned char byte = (unsigned char)*at;
+
+        if (byte >= ' ' && byte != '"' && byte != '\\')
+            continue;
+        g_string_append_len(out, plain, at - plain);
+        plain = at + 1;
+        if (byte == '\n')
+            g_string_append(out, "\\n");
+        else if (byte < ' ')
+            g_string_append_printf(out, "\\u%04X", byte);
+        else
+            g_string_append_len(out, (const char[]){'\\', *at}, 2);
+    }
+    g_string_append_len(out, plain, text + length - plain);
+    g_string_append_c(out, '"');
+}
+
+static void dump_integer(GString *out, json_int_t number)
+{
+    char digits[sizeof "-9223372036854775808"];
+    char *first = digits + sizeof digits;
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+
+    do
+        *--first = (char)('0' + rest % 10);
+    while ((rest /= 10) != 0);
+    if (number < 0)
+        *--first = '-';
+    g_string_append_len(out, first, digits + sizeof digits - first);
+}
+
+static void dump(GString *out, const json_t *value);
+
+static void dump_object(GString *out, json_t *object)
+{
+    const char *key = NULL;
+    json_t *member = NULL;
+    char before = '{';
+
+    json_object_foreach(object, key, member) {
+        g_string_append_c(out, before);
+        dump_text(out, key, strlen(key));
+        g_string_append_c(out, ':');
+        dump(out, member);
+        before = ',';
+    }
+    if (before == '{')
+        g_string_append_c(out, '{');
+    g_string_append_c(out, '}');
+}
+
+static void dump(GString *out, const json_t *value)
+{
+    if (json_is_string(value)) {
+        dump_text(out, json_string_value(value), json_string_length(value));
+    } else if (json_is_integer(value)) {
+        dump_integer(out, json_integer_value(value));
+    } else if (json_is_object(value)) {
+        dump_object(out, (json_t *)value);
+    } else if (json_is_array(value)) {
+        g_string_append_c(out, '[');
+        for (size_t i = 0; i < json_array_size(value); i++) {
+            if (i > 0)
+                g_string_append_c(out, ',');
+            dump(out, json_array_get(value, i));
+        }
+        g_string_append_c(out, ']');
+    } else if (json_is_real(value)) {
+        g_autofree char *text = json_dumps(value, JSON_ENCODE_ANY);
+
+        g_string_append(out, text);
+    } else {
+        g_string_append(out, json_is_true(value)    ? "true"
+                             : json_is_false(value) ? "false"
+                                                    : "null");
+    }
+}
+
+char *json_to_text(const json_t *value)
+{
+    GString *out = g_string_sized_new(255);
+
+    dump(out, value);
+    return g_string_free(out, false);
+}
