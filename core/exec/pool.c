@@ -13,7 +13,9 @@ struct Pool {
     GCond wake, gone;
     GQueue waiting, finished;
     unsigned workers, idle;
-    unsigned taken; /* since the last look for a stall */
+    unsigned round;   /* counts the looks for a stall */
+    unsigned lively;  /* the workers that have taken a task since the last */
+    unsigned surplus; /* how many are to leave */
     bool closing;
 };
 
@@ -36,6 +38,7 @@ void pool_post(Pool *pool, Task *task)
 static gpointer work(gpointer data)
 {
     Pool *pool = data;
+    unsigned round = G_MAXUINT;
 
     g_mutex_lock(&pool->lock);
     while (pool->waiting.length > 0 || (!pool->closing && pool->idle < pool->steady)) {
@@ -47,11 +50,16 @@ static gpointer work(gpointer data)
         }
 
         Task *task = g_queue_pop_head_link(&pool->waiting)->data;
-        pool->taken++;
+        pool->lively += round != pool->round ? 1 : 0;
+        round = pool->round;
         g_mutex_unlock(&pool->lock);
         task->work(task);
         g_mutex_lock(&pool->lock);
         post_locked(pool, task);
+        if (pool->surplus > 0 && pool->workers > pool->steady && pool->waiting.length > 0) {
+            pool->surplus--;
+            break;
+        }
     }
     pool->workers--;
     g_cond_signal(&pool->gone);
@@ -75,9 +83,12 @@ static gboolean look_for_stall(gpointer data)
 
     g_mutex_lock(&pool->lock);
     bool waiting = pool->waiting.length > 0;
-    if (waiting && pool->taken == 0 && pool->idle == 0)
+    if (waiting && pool->lively == 0 && pool->idle == 0)
         hire(pool, MIN(MAX(pool->workers, 1), pool->waiting.length));
-    pool->taken = 0;
+    /* A busy machine looks like a stall now and then, and more threads would make it busier. */
+    pool->surplus = waiting && pool->lively > pool->steady ? (pool->lively - pool->steady) / 2 : 0;
+    pool->lively = 0;
+    pool->round++;
     g_mutex_unlock(&pool->lock);
     if (!waiting)
         pool->stall_timer = 0;

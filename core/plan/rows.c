@@ -72,15 +72,7 @@ static void put_if_set(json_t *row, const char *key, bool flag)
         put_flag(row, key, true);
 }
 
-/* Any other's is kept twice, so that it can be undone even if its own row is lost. */
-static bool needs_no_copy(const World *world, const Spec *active)
-{
-    return active == catalog_find(world->catalog, KIND_VOLUME, active->name) &&
-           active->origin == ORIGIN_DECLARED && !spec_has(active, TRAIT_ATTACHER | TRAIT_NETWORK) &&
-           !spec_is_shared(active);
-}
-
-static json_t *state_to_json(const World *world, const Volume *volume)
+static json_t *state_to_json(const Volume *volume)
 {
     if (volume == NULL || (!volume_is_up(volume) && volume->provision == STATE_NONE))
         return NULL;
@@ -88,8 +80,7 @@ static json_t *state_to_json(const World *world, const Volume *volume)
     json_t *row = json_object();
     put_if_set(row, "provisioning", volume->provision != STATE_NONE);
     if (volume->active != NULL)
-        put_json(row, "spec",
-                 needs_no_copy(world, volume->active) ? json_true() : spec_to_json(volume->active));
+        put_json(row, "spec", spec_to_json(volume->active));
     for (Level level = 0; level < LEVEL_COUNT; level++) {
         if (volume->levels[level] == STATE_NONE)
             continue;
@@ -159,7 +150,7 @@ static void collect(const World *world, Batch *batch, unsigned table, const char
     } else if (table == TABLE_STATE) {
         const Volume *volume = world_find_volume(world, key);
 
-        value = state_to_json(world, volume);
+        value = state_to_json(volume);
         durable = volume != NULL && (volume->provision != STATE_NONE ||
                                      volume->levels[LEVEL_ATTACH] == STATE_UNCERTAIN);
     } else if (table == TABLE_MOUNT) {
@@ -172,11 +163,6 @@ static void collect(const World *world, Batch *batch, unsigned table, const char
     }
     batch->durable = batch->durable || durable;
     batch_add(batch, table_name(table), key, value != NULL ? json_to_text(value) : NULL);
-
-    /* Its state may have relied on the row that this one replaces. */
-    const Volume *changed = table == KIND_VOLUME ? world_find_volume(world, key) : NULL;
-    if (changed != NULL && changed->active != NULL)
-        collect(world, batch, TABLE_STATE, key);
 }
 
 Batch *rows_collect(const World *world, const Change *change)
@@ -201,6 +187,7 @@ void rows_saved(World *world)
 typedef struct Loader {
     World *world;
     Change *change;
+    GHashTable *volumes; /* the text of each volume's row */
     bool rebooted;
     GPtrArray *unfit; /* if not NULL, rows that do not load go here, and are no error */
 } Loader;
@@ -212,20 +199,17 @@ static bool get_choice(const json_t *row, const char *key, const char *const *na
     return *choice >= 0 || error_set(error, REASON_INVALID, "its %s is not valid", key);
 }
 
-static bool load_state(const Loader *loader, const char *key, json_t *row, GError **error)
+static bool load_state(const Loader *loader, const char *key, json_t *row, const Spec *same,
+                       GError **error)
 {
     Volume *volume = world_volume(loader->world, key);
 
     volume->provision = get_flag(row, "provisioning") ? STATE_UNCERTAIN : STATE_NONE;
-    if (json_object_get(row, "spec") == NULL && volume->provision != STATE_NONE)
+    if (same == NULL && json_object_get(row, "spec") == NULL && volume->provision != STATE_NONE)
         return true;
-    if (get_flag(row, "spec")) {
-        volume->active = spec_ref(catalog_find(loader->world->catalog, KIND_VOLUME, key));
-        if (volume->active == NULL)
-            error_set(error, REASON_INVALID, "its volume is not declared");
-    } else {
-        volume->active = spec_from_json(KIND_VOLUME, json_object_get(row, "spec"), error);
-    }
+    volume->active = same != NULL
+                         ? spec_ref(same)
+                         : spec_from_json(KIND_VOLUME, json_object_get(row, "spec"), error);
     if (volume->active == NULL)
         return false;
     for (Level level = 0; level < (loader->rebooted ? LEVEL_OPEN : LEVEL_COUNT); level++) {
@@ -306,14 +290,30 @@ bool storage_from_json(Storage *storage, const json_t *row, GError **error)
     return true;
 }
 
+/* Most states begin with the very text of their volume's row, which is not parsed a second time. */
+static char *without_known_spec(const Loader *loader, const Row *row)
+{
+    static const char start[] = "{\"spec\":";
+    const char *known = g_hash_table_lookup(loader->volumes, row->key);
+    const char *spec = g_str_has_prefix(row->value, start) ? row->value + strlen(start) : "";
+
+    return known != NULL && g_str_has_prefix(spec, known) && spec[strlen(known)] == ','
+               ? g_strconcat("{", spec + strlen(known) + 1, NULL)
+               : NULL;
+}
+
 static bool load_row(const Loader *loader, unsigned table, const Row *row, GError **error)
 {
-    g_autoptr(json_t) value = json_loads(row->value, JSON_DECODE_ANY, NULL);
+    g_autofree char *rest = table == TABLE_STATE ? without_known_spec(loader, row) : NULL;
+    g_autoptr(json_t) value = json_loads(rest != NULL ? rest : row->value, JSON_DECODE_ANY, NULL);
 
     if (value == NULL)
         return error_set(error, REASON_INVALID, "it is not JSON");
     if (table == TABLE_STATE)
-        return load_state(loader, row->key, value, error);
+        return load_state(loader, row->key, value,
+                          rest != NULL ? catalog_find(loader->world->catalog, KIND_VOLUME, row->key)
+                                       : NULL,
+                          error);
     if (table == TABLE_MOUNT)
         return load_slot(loader, row->key, value, error);
     if (table == TABLE_STORAGE)
@@ -326,6 +326,8 @@ static bool load_row(const Loader *loader, unsigned table, const Row *row, GErro
     g_autoptr(Spec) spec = spec_from_json((Kind)table, value, error);
     if (spec != NULL)
         change_put(loader->change, spec);
+    if (spec != NULL && table == KIND_VOLUME)
+        g_hash_table_insert(loader->volumes, row->key, row->value);
     return spec != NULL;
 }
 
@@ -352,10 +354,11 @@ void rows_sift(Batch *batch)
     do {
         g_autoptr(World) world = world_new("/", "", g_rand_new_with_seed(0));
         g_autoptr(Change) change = change_new(world->catalog);
+        g_autoptr(GHashTable) volumes = g_hash_table_new(g_str_hash, g_str_equal);
 
         g_ptr_array_set_size(unfit, 0);
         for (unsigned table = 0; table < TABLE_COUNT; table++)
-            (void)load_table(&(Loader){world, change, false, unfit}, batch, table, NULL);
+            (void)load_table(&(Loader){world, change, volumes, false, unfit}, batch, table, NULL);
         FOR_EACH(Row, row, unfit)
             g_ptr_array_remove(batch->rows, row);
     } while (unfit->len > 0);
@@ -364,7 +367,8 @@ void rows_sift(Batch *batch)
 bool rows_load(World *world, const Batch *batch, const char *boot, GError **error)
 {
     g_autoptr(Change) change = change_new(world->catalog);
-    Loader loader = {world, change, false, NULL};
+    g_autoptr(GHashTable) volumes = g_hash_table_new(g_str_hash, g_str_equal);
+    Loader loader = {world, change, volumes, false, NULL};
 
     if (!load_table(&loader, batch, TABLE_META, error))
         return false;
