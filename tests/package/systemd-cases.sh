@@ -143,7 +143,7 @@ fstab_is_mounted() {
 }
 
 unknown_workload_holds_back() {
-    not systemd-run --property={Requires,After}=berth-workload@absent.service --wait touch /run/started
+    not systemd-run --property={Requires,After}=berth-workload@absent.service touch /run/started
     [[ ! -e /run/started ]]
     contains "$(journalctl -b -u berth-workload@absent.service)" 'workload "absent"'
 }
