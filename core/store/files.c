@@ -144,8 +144,8 @@ Batch *store_salvage(const char *state_dir, GError **error)
         !copy_to_scratch(state_dir, "-wal", 0, error))
         return NULL;
 
-    g_autoptr(Batch) batch = journal_scavenge(scratch);
-    return remove_scratch(state_dir, error) ? g_steal_pointer(&batch) : NULL;
+    g_autoptr(Batch) batch = journal_scavenge(scratch, error);
+    return batch != NULL && remove_scratch(state_dir, error) ? g_steal_pointer(&batch) : NULL;
 }
 
 static bool link_into(const char *aside, const char *folder, const char *suffix, GError **error)

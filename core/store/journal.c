@@ -44,11 +44,16 @@ static bool complain(const Journal *journal, const char *verb, GError **error)
 }
 
 /* The queries are fixed, so one that SQLite cannot make sense of has met a broken schema. */
-static bool complain_of_reading(const Journal *journal, GError **error)
+static bool has_met_damage(const Journal *journal)
 {
     int code = sqlite3_errcode(journal->database);
 
-    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
+    return code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR;
+}
+
+static bool complain_of_reading(const Journal *journal, GError **error)
+{
+    if (has_met_damage(journal))
         return report_damage(journal, sqlite3_errmsg(journal->database), error);
     return complain(journal, "read", error);
 }
@@ -269,10 +274,24 @@ static bool commit(Journal *journal, const Batch *batch)
     return true;
 }
 
+/* SQLite would go on writing to a file that no later start can find. */
+static bool has_moved(const Journal *journal)
+{
+    int moved = 0;
+
+    return sqlite3_file_control(journal->database, "main", SQLITE_FCNTL_HAS_MOVED, &moved) ==
+               SQLITE_OK &&
+           moved != 0;
+}
+
 bool journal_write(Journal *journal, const Batch *batch, GError **error)
 {
     if (batch->rows->len == 0)
         return true;
+    if (batch->durable && has_moved(journal))
+        return error_set(error, REASON_OTHER,
+                         "cannot write the journal %s: it was removed or replaced; restart berthd",
+                         journal->file);
     if (commit(journal, batch)) {
         journal->written = journal->written || spare_on_close(journal, false);
         return true;
@@ -287,36 +306,42 @@ void journal_drop_cache(Journal *journal)
     (void)sqlite3_db_release_memory(journal->database); /* it cannot fail */
 }
 
-static void scan(sqlite3_stmt *query, const char *table, Batch *batch, GHashTable *seen)
+/* False if something other than damage has stopped it, such as a full disk. */
+static bool scan(const Journal *journal, const char *sql, const char *table, Batch *batch,
+                 GHashTable *seen, GError **error)
 {
+    g_autoptr(sqlite3_stmt) query = prepare(journal, sql);
+    int status =
+        query != NULL ? sqlite3_bind_text(query, 1, table, -1, SQLITE_STATIC) : SQLITE_ERROR;
     Row row;
 
-    if (query == NULL || sqlite3_bind_text(query, 1, table, -1, SQLITE_STATIC) != SQLITE_OK)
-        return;
-    while (sqlite3_step(query) == SQLITE_ROW) {
+    while ((status == SQLITE_OK || status == SQLITE_ROW) &&
+           (status = sqlite3_step(query)) == SQLITE_ROW) {
         if (read_row(query, &row) && strcmp(row.table, COUNT_KIND) != 0 &&
             g_hash_table_add(seen, g_strconcat(row.table, "/", row.key, NULL)))
             batch_add(batch, g_intern_string(row.table), row.key, g_strdup(row.value));
     }
-    (void)sqlite3_reset(query); /* repeats the error that ended the scan */
+    /* A garbled length can ask for more memory than there is. */
+    return status == SQLITE_DONE || status == SQLITE_NOMEM || status == SQLITE_TOOBIG ||
+           has_met_damage(journal) || complain(journal, "read", error);
 }
 
 /* A scan ends at the first broken page, so one starts each way from where each kind begins. */
-Batch *journal_scavenge(const char *file)
+Batch *journal_scavenge(const char *file, GError **error)
 {
-    g_autoptr(Journal) journal = open_database(file, 0, NULL);
+    static const char up[] = SELECT_ROWS " WHERE kind >= ?1";
+    static const char down[] = SELECT_ROWS " WHERE kind <= ?1 ORDER BY kind DESC, key DESC";
+    g_autoptr(Journal) journal = open_database(file, 0, error);
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Batch *batch = batch_new();
+    g_autoptr(Batch) batch = batch_new();
 
-    if (journal == NULL || !run(journal, "PRAGMA cell_size_check = ON"))
-        return batch;
-
-    g_autoptr(sqlite3_stmt) up = prepare(journal, SELECT_ROWS " WHERE kind >= ?1");
-    g_autoptr(sqlite3_stmt) down =
-        prepare(journal, SELECT_ROWS " WHERE kind <= ?1 ORDER BY kind DESC, key DESC");
+    if (journal == NULL)
+        return NULL;
+    (void)run(journal, "PRAGMA cell_size_check = ON"); /* a scan meets the same trouble */
     for (unsigned table = 0; table < TABLE_COUNT; table++) {
-        scan(up, table_name(table), batch, seen);
-        scan(down, table_name(table), batch, seen);
+        if (!scan(journal, up, table_name(table), batch, seen, error) ||
+            !scan(journal, down, table_name(table), batch, seen, error))
+            return NULL;
     }
-    return batch;
+    return g_steal_pointer(&batch);
 }

@@ -30,7 +30,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Journal, journal_close)
 bool journal_write(Journal *journal, const Batch *batch, GError **error);
 
 /* The sound rows that can be reached in a damaged file, which this may change. */
-Batch *journal_scavenge(const char *file);
+Batch *journal_scavenge(const char *file, GError **error);
 
 /* Gives back the pages that it keeps in memory. */
 void journal_drop_cache(Journal *journal);

@@ -238,3 +238,30 @@ END
     berthctl apply -f applied.conf --wait --timeout 30s
     equal "$(mount_table)" "$table"
 }
+
+@test "on a disk with too little room, salvage waits rather than lose what it could read" {
+    mkdir state
+    mount -t tmpfs -o size=1M state state
+    start
+    apply <<<'classes = ( { name = "kept"; type = "host-path"; } );'
+    stop
+    spoil "kind = 'meta'"
+    not dd if=/dev/zero of=state/ballast bs=4k
+    for _ in {1..40}; do
+        exits 1 berthd "${DAEMON_OPTIONS[@]}" --once
+        [[ $output != *"is set aside"* ]] || break
+        truncate -s -8K state/ballast
+    done
+    rm state/ballast
+    launch_held
+    is class kept .name kept
+}
+
+@test "a journal that is removed under the daemon takes no more changes" {
+    start
+    rm state/journal.db
+    exits 1 apply <<<'classes = ( { name = "c"; type = "host-path"; } );'
+    says "was removed or replaced" "nothing was changed"
+    stop
+    launch_held "journal.db is missing"
+}
