@@ -16,6 +16,7 @@ typedef struct DriverCall {
     const Seat *seat;   /* in that; NULL while the node is being described */
     Spec *spec, *config;
     char *node;
+    int64_t deadline; /* the watch's is the worker's to set */
     Watch watch;
     Call call;
     bool ended;
@@ -139,6 +140,7 @@ static void start(Desk *desk, Operation operation, const Spec *spec, const Seat 
         put_all(job->call.facts, seat->info);
         put_all(job->call.facts, seat->facts);
     }
+    job->deadline = g_get_monotonic_time() + (int64_t)job_usual_limit(job->config) * 1000;
     desk->call = job;
     g_hash_table_add(cluster->lent, g_strdup(spec->name));
     world_touch(daemon->world, TOUCHED_VOLUMES, spec->name);
@@ -160,10 +162,8 @@ static Attachment *report(const Desk *desk, const DriverCall *job)
     bool absent = call->outcome == OUTCOME_FAILED && error_reason(call->error) == REASON_NOT_FOUND;
     const char *failure = call->error != NULL ? call->error->message : NULL;
     const CallResult result = {
-        .id = job->seat->id,
-        .volume = job->seat->volume,
-        .call = asked ? CALL_NONE : job->seat->call,
-        .order = job->seat->order,
+        .seat = job->seat,
+        .asked = asked,
         .facts = call->results,
         .remembered = call->remembered,
         .error = !asked   ? failure
@@ -184,9 +184,8 @@ static Attachment *start_for(Desk *desk, const Seat *seat, Operation operation)
         start(desk, operation, spec, seat);
     if (spec != NULL || operation == OP_IS_ATTACHED)
         return NULL;
-    return member_report_call(
-        desk->record, desk->cluster->id,
-        &(CallResult){seat->id, seat->volume, seat->call, seat->order, .error = error->message});
+    return member_report_call(desk->record, desk->cluster->id,
+                              &(CallResult){.seat = seat, .error = error->message});
 }
 
 static bool is_ours_to_verify(const Cluster *cluster, const Seat *seat)
@@ -201,6 +200,7 @@ Attachment *calls_plan(Desk *desk)
     const GPtrArray *seats = desk->record->seats;
     Attachment *next = desk->call != NULL && desk->call->ended ? report(desk, desk->call) : NULL;
 
+    desk->reporting = next != NULL;
     if (next != NULL || (desk->call != NULL && !desk->call->ended))
         return next;
     calls_abandon(desk);
@@ -215,4 +215,64 @@ Attachment *calls_plan(Desk *desk)
             return start_for(desk, seat, OP_IS_ATTACHED);
     }
     return NULL;
+}
+
+int64_t calls_deadline(const Desk *desk, const Seat *seat)
+{
+    const Catalog *catalog = desk->cluster->daemon->world->catalog;
+    const Spec *volume = catalog_find(catalog, KIND_VOLUME, seat->volume);
+    const Spec *config =
+        volume != NULL ? catalog_find(catalog, KIND_DRIVER, volume->served_by) : NULL;
+
+    return desk->changed_at + (int64_t)job_usual_limit(config) * 1000;
+}
+
+void calls_review(Desk *desk)
+{
+    Cluster *cluster = desk->cluster;
+    int64_t deadline = desk->call != NULL && !desk->call->ended ? desk->call->deadline : 0;
+    bool seated = false;
+
+    FOR_EACH(const Seat, seat, desk->record->seats)
+        seated = seated || strcmp(seat->id, cluster->id) == 0;
+    FOR_EACH(const Seat, seat, seated ? desk->record->seats : NULL) {
+        if (seat->caller != NULL)
+            deadline = MAX(deadline, calls_deadline(desk, seat));
+    }
+    if (g_get_monotonic_time() < deadline) {
+        g_hash_table_add(cluster->calling, desk);
+        desk_wake_at(desk, deadline);
+    } else {
+        g_hash_table_remove(cluster->calling, desk);
+    }
+}
+
+static bool has_any_to_verify(const Desk *desk)
+{
+    FOR_EACH(const Seat, seat, desk->record->seats) {
+        if (is_ours_to_verify(desk->cluster, seat))
+            return true;
+    }
+    return false;
+}
+
+/* They are spread over half the interval, so that the storage is not asked about all at once. */
+void calls_schedule_checks(Cluster *cluster)
+{
+    int64_t span = (int64_t)get_number(cluster->config->params, "verify_every") * 1000 / 2;
+    int64_t now = g_get_monotonic_time();
+    g_autoptr(GPtrArray) desks = g_ptr_array_new();
+
+    FOR_EACH_VALUE(Desk, desk,
+                   cluster->controls ? cluster->desks
+                                     : g_hash_table_lookup(cluster->by_node, cluster->id)) {
+        if (has_any_to_verify(desk))
+            g_ptr_array_add(desks, desk);
+    }
+    for (guint i = 0; i < desks->len; i++) {
+        Desk *desk = desks->pdata[i];
+
+        desk->unverified = desk->record->seats->len;
+        desk_wake_at(desk, now + span * i / desks->len);
+    }
 }

@@ -81,6 +81,7 @@ static void start(Daemon *daemon, const Spec *config)
     };
     nodes_init(cluster);
     objects_init(cluster);
+    proposals_init(cluster);
     desks_init(cluster);
     reports_init(cluster);
     cluster->session = session_new(config->params, daemon->timers, &cluster->viewer);
@@ -101,6 +102,7 @@ void cluster_stop(Daemon *daemon)
     session_free(cluster->session);
     reports_clear(cluster);
     desks_clear(cluster);
+    proposals_clear(cluster);
     objects_clear(cluster);
     nodes_clear(cluster);
     spec_unref(cluster->config);
@@ -119,8 +121,18 @@ void cluster_configure(Daemon *daemon)
     if (cluster != NULL &&
         (cluster->config != config || strcmp(cluster->name, world_node_name(daemon->world)) != 0))
         cluster_stop(daemon);
-    if (daemon->cluster == NULL && config != NULL && !recover_holds(daemon))
+    if (config != NULL && recover_holds(daemon))
+        recovery_note_damage(daemon->world);
+    else if (config != NULL && daemon->cluster == NULL)
         start(daemon, config);
+}
+
+bool cluster_is_unread(const Daemon *daemon)
+{
+    const Spec *config = catalog_find(daemon->world->catalog, KIND_SERVICE, SERVICE_CLUSTER);
+    const Cluster *cluster = daemon->cluster;
+
+    return config != NULL && (cluster == NULL || !cluster->synced || cluster->config != config);
 }
 
 static void refuse_if_in_use(const Daemon *daemon, const Spec *spec, Problems *problems)
@@ -192,11 +204,11 @@ static char *find_trouble(const Cluster *cluster)
         return g_strdup_printf("its keys in etcd are of format %" G_GUINT64_FORMAT
                                ", and this berthd knows only %d; upgrade it",
                                cluster->format, CLUSTER_FORMAT);
-    if (nodes_name_is_taken(cluster))
-        return g_strdup_printf("this node is refused: another that is live has the name \"%s\"; "
-                               "give each its own, with node = { name = \"...\"; };",
-                               cluster->name);
-    return NULL;
+    if (cluster->bereft)
+        return g_strdup_printf("etcd has lost the cluster's objects under %s, or is another etcd; "
+                               "check `endpoints`, or restore it from a backup",
+                               get_text(cluster->config->params, "prefix"));
+    return nodes_explain_refusal(cluster);
 }
 
 static void follow_standing(Cluster *cluster)
@@ -232,6 +244,7 @@ void cluster_review(Daemon *daemon)
     objects_adopt(daemon->cluster);
     follow_standing(daemon->cluster);
     links_follow_world(daemon->cluster);
+    recovery_doubt_seats(daemon->cluster);
     desks_review(daemon->cluster);
 }
 
@@ -242,11 +255,11 @@ void cluster_act(Daemon *daemon)
     if (cluster == NULL)
         return;
     cluster_review(daemon);
-    nodes_act(cluster);
     desks_act(cluster);
-    objects_act(cluster);
+    nodes_act(cluster);
+    proposals_act(cluster);
     reports_act(cluster);
-    if (daemon->world->dirty.length > 0)
+    if (daemon->world->dirty.length > 0 || cluster->dirty.length > 0)
         engine_wake(daemon);
 }
 
@@ -267,5 +280,6 @@ bool cluster_is_busy(const Daemon *daemon)
         return false;
     return !cluster->online || cluster->joining || cluster->writes > 0 ||
            cluster->proposing != PROPOSER_IDLE || cluster->reporting != NULL ||
-           cluster->awaited != NULL || g_hash_table_size(cluster->lent) > 0;
+           g_hash_table_size(cluster->awaited) > 0 || g_hash_table_size(cluster->calling) > 0 ||
+           cluster->dirty.length > 0;
 }

@@ -15,6 +15,9 @@ void cluster_stop(Daemon *daemon);
 /* Refuses a change of the configuration that would strand a volume. It may add edits. */
 void cluster_vet(const Daemon *daemon, Change *change, Problems *problems);
 
+/* Whether the catalog names a cluster whose objects have not been read from etcd yet. */
+bool cluster_is_unread(const Daemon *daemon);
+
 /* The engine's turn: the first before it plans, the second for each step, the third at its end. */
 void cluster_review(Daemon *daemon);
 bool cluster_takes_step(Daemon *daemon, Step *step);

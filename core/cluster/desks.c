@@ -56,8 +56,9 @@ static void written(Writer *writer, TxnResult result)
 {
     Desk *desk = CONTAINER_OF(writer, Desk, writer);
 
-    (void)result; /* the record shows what is so */
-    desk->writing = false;
+    if (desk->reporting && result == TXN_DONE)
+        calls_abandon(desk);
+    desk->writing = desk->yielding = desk->reporting = false;
     desk->cluster->writes--;
     desk_touch(desk);
 }
@@ -88,6 +89,8 @@ static void desk_free(gpointer data)
     calls_abandon(desk);
     while (desk->links->len > 0)
         link_free(desk->cluster, desk->links->pdata[0]);
+    nodes_await_controller(desk->cluster, desk, false);
+    g_hash_table_remove(desk->cluster->calling, desk);
     dequeue(&desk->cluster->dirty, &desk->dirty);
     dequeue(&desk->cluster->due, &desk->due);
     timer_cancel(&desk->timer);
@@ -141,7 +144,8 @@ void desks_review(Cluster *cluster)
 {
     bool was_giving_up = g_hash_table_size(cluster->giving_up) > 0;
 
-    FOR_EACH_LINK(const Desk, desk, &cluster->dirty) {
+    FOR_EACH_LINK(Desk, desk, &cluster->dirty) {
+        recovery_review(desk);
         FOR_EACH(Link, link, desk->links)
             link_judge(cluster, link);
     }
@@ -163,6 +167,7 @@ static void write_record(Desk *desk, Txn *txn, const Attachment *next)
     txn_put(txn, key, next != NULL ? attachment_to_json(next) : NULL);
     txn_commit(txn, &desk->writer);
     desk->writing = true;
+    desk->yielding = member_yields(desk->record, next, desk->cluster->id);
     desk->cluster->writes++;
 }
 
@@ -184,8 +189,10 @@ static Attachment *plan_as_member(Desk *desk)
         next = next != NULL ? next : link_plan(cluster, link);
     FOR_EACH(const Seat, seat, desk->record->seats) {
         if (next == NULL && strcmp(seat->id, cluster->id) == 0 && !is_linked(desk, seat->volume))
-            next =
-                member_plan(desk->record, &(Need){.ask = {.id = seat->id, .volume = seat->volume}});
+            next = member_plan(desk->record, &(Need){.ask = {.id = seat->id,
+                                                             .volume = seat->volume,
+                                                             .obstacle = RECOVERY_OBSTACLE},
+                                                     .up = desk->doubted});
     }
     return next != NULL ? next : calls_plan(desk);
 }
@@ -209,10 +216,16 @@ static Outlook outlook_of(const Desk *desk)
 }
 
 /* Only what any controller would do at once, whatever its clock and settings. */
-bool desk_awaits_controller(const Desk *desk)
+static bool awaits_controller(const Desk *desk)
 {
-    Outlook outlook = outlook_of(desk);
+    const Cluster *cluster = desk->cluster;
+    GHashTable *own = g_hash_table_lookup(cluster->by_node, cluster->id);
 
+    if (!cluster->online || cluster->controls || desk->writing || own == NULL ||
+        !g_hash_table_contains(own, desk))
+        return false;
+
+    Outlook outlook = outlook_of(desk);
     outlook.unchanged = outlook.force_after = 0;
     outlook.grace = 1;
 
@@ -222,9 +235,7 @@ bool desk_awaits_controller(const Desk *desk)
 
 static void guard_absence(const Cluster *cluster, Txn *txn, const Seat *seat)
 {
-    g_autofree char *live = g_strconcat(KEYS_LIVE, seat->node, NULL);
-
-    txn_guard(txn, live);
+    nodes_guard(txn, seat->node);
     if (seat->purpose != PURPOSE_PROVISION)
         event_log_add(cluster->daemon->events, "volume", seat->volume, "taken", true,
                       "it is taken from node \"%s\", %s", seat->node,
@@ -243,7 +254,8 @@ static void plan_as_controller(Desk *desk)
     const Attachment *record = next != NULL ? next : desk->record;
     /* What is known of the storage is kept while a volume names it. */
     bool spent = record->revision != 0 && record->seats->len == 0 &&
-                 (record->storage == NULL || desk->links->len == 0);
+                 (record->storage == NULL ||
+                  (desk->links->len == 0 && g_hash_table_size(cluster->unusable) == 0));
 
     if (ruling.wake_in != 0)
         desk_wake_at(desk, g_get_monotonic_time() + (int64_t)ruling.wake_in * 1000);
@@ -256,23 +268,29 @@ static void plan_as_controller(Desk *desk)
     write_record(desk, txn, spent ? NULL : next);
 }
 
-static void act(Cluster *cluster, Desk *desk)
+static void write_next(Cluster *cluster, Desk *desk)
 {
-    GHashTable *own = g_hash_table_lookup(cluster->by_node, cluster->id);
+    g_autoptr(Attachment) next = plan_as_member(desk);
 
-    FOR_EACH(Link, link, desk->links)
-        link_release_step(cluster, link);
-    if (desk->writing || desk->damaged)
-        return;
-
-    g_autoptr(Attachment) next = cluster->online ? plan_as_member(desk) : NULL;
     if (next != NULL)
         write_record(desk, cluster_txn(cluster, false), next);
     else if (cluster->controls)
         plan_as_controller(desk);
-    else if (own != NULL && g_hash_table_contains(own, desk) && desk_awaits_controller(desk))
-        nodes_await_controller(cluster, desk);
-    if (desk->record->revision == 0 && desk->links->len == 0 && !desk->writing &&
+}
+
+static void act(Cluster *cluster, Desk *desk)
+{
+    bool judged = true;
+
+    FOR_EACH(Link, link, desk->links)
+        judged = link_release_step(cluster, link) && judged;
+    if (!judged)
+        desk_touch(desk);
+    else if (cluster->online && !desk->writing && !desk->damaged)
+        write_next(cluster, desk);
+    nodes_await_controller(cluster, desk, awaits_controller(desk));
+    calls_review(desk);
+    if (desk->record->revision == 0 && desk->links->len == 0 && !desk->writing && !desk->damaged &&
         desk->call == NULL)
         g_hash_table_remove(cluster->desks, desk->key);
 }
@@ -298,14 +316,8 @@ static void verify(Timer *timer)
 {
     Cluster *cluster = CONTAINER_OF(timer, Cluster, verification);
 
-    FOR_EACH_VALUE(Desk, desk,
-                   cluster->controls ? cluster->desks
-                                     : g_hash_table_lookup(cluster->by_node, cluster->id)) {
-        desk->unverified = desk->record->seats->len;
-        desk_touch(desk);
-    }
+    calls_schedule_checks(cluster);
     schedule_verification(cluster);
-    engine_wake(cluster->daemon);
 }
 
 static GHashTable *index_new(void)
@@ -321,6 +333,7 @@ void desks_init(Cluster *cluster)
     cluster->by_node = index_new();
     cluster->by_volume = index_new();
     cluster->giving_up = g_hash_table_new(NULL, NULL);
+    cluster->calling = g_hash_table_new(NULL, NULL);
     cluster->lent = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     cluster->verification.fire = verify;
     schedule_verification(cluster);
@@ -329,8 +342,11 @@ void desks_init(Cluster *cluster)
 void desks_clear(Cluster *cluster)
 {
     GHashTable *tables[] = {cluster->desks,     cluster->links,     cluster->by_node,
-                            cluster->by_volume, cluster->giving_up, cluster->lent};
+                            cluster->by_volume, cluster->giving_up, cluster->lent,
+                            cluster->calling};
 
+    /* Or a link that goes would touch the desks that have gone before it. */
+    g_hash_table_remove_all(cluster->giving_up);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
     timer_cancel(&cluster->verification);

@@ -21,7 +21,7 @@
 /* clang-format on */
 LIBRARY(curl, FUNCTIONS);
 
-enum { CONNECT_MS = 2000, IDLE_CONNECTIONS = 24, HTTP_OK = 200 };
+enum { CONNECT_MS = 2000, IDLE_CONNECTIONS = 24, PROBE_SECONDS = 5 };
 
 struct Etcd {
     json_t *settings;
@@ -210,6 +210,13 @@ static bool set_certificates(const Transfer *transfer)
            (authority == NULL || (SET(CURLOPT_CAINFO, authority) && SET(CURLOPT_CAPATH, NULL)));
 }
 
+/* A watch never sends, so nothing else would tell that a firewall has dropped its connection. */
+static bool set_probes(const Transfer *transfer)
+{
+    return SET(CURLOPT_TCP_KEEPALIVE, 1L) && SET(CURLOPT_TCP_KEEPIDLE, (long)PROBE_SECONDS) &&
+           SET(CURLOPT_TCP_KEEPINTVL, 1L);
+}
+
 static bool set_up(Transfer *transfer, const char *url, uint64_t limit_ms)
 {
     return SET(CURLOPT_URL, url) && SET(CURLOPT_PRIVATE, transfer) && SET(CURLOPT_PROXY, "") &&
@@ -221,6 +228,7 @@ static bool set_up(Transfer *transfer, const char *url, uint64_t limit_ms)
            SET(CURLOPT_ERRORBUFFER, transfer->complaint) &&
            SET(CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_MS) &&
            SET(CURLOPT_TIMEOUT_MS, (long)limit_ms) && set_certificates(transfer) &&
+           set_probes(transfer) &&
            curl.curl_multi_add_handle(transfer->etcd->multi, transfer->easy) == CURLM_OK;
 }
 

@@ -117,6 +117,18 @@ static void need_clear(Need *need)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Need, need_clear)
 
+/* What keeps the volume from going down, if anything has. */
+static char *obstacle_of(const Link *link, const Volume *volume)
+{
+    FOR_EACH_LINK(const Slot, slot, &volume->unsettled) {
+        if (slot->failure.message != NULL)
+            return slot->failure.message;
+    }
+    if (volume_failure(volume) != NULL)
+        return volume_failure(volume)->message;
+    return link->desk->doubted ? RECOVERY_OBSTACLE : NULL;
+}
+
 /* The controller provisions and reclaims, from a seat like any other. */
 static Need need_of(const Cluster *cluster, const Link *link, const Volume *volume)
 {
@@ -138,8 +150,10 @@ static Need need_of(const Cluster *cluster, const Link *link, const Volume *volu
         .ask.spec = uses ? link->spec : NULL,
         .ask.info = uses ? link->info : NULL,
         .ask.wanted = !volume->drained && (uses ? volume_is_wanted(volume) : cluster->controls),
-        .ask.error = volume->failures[TRACK_LIFE].message,
-        .up = volume_is_up(volume) || volume->running != NULL || own->unshared != STEP_NONE,
+        .ask.obstacle = obstacle_of(link, volume),
+        .ask.error = volume->running == NULL ? volume->failures[TRACK_LIFE].message : NULL,
+        .up = volume_is_up(volume) || volume->running != NULL || own->unshared != STEP_NONE ||
+              link->desk->doubted,
         .grant = own->grant,
         .storage = own->grant != 0 ? row_of(volume) : NULL,
         .retry = link->retry,
@@ -151,15 +165,6 @@ static bool lacks_description(const Link *link, const Volume *volume, const Need
 {
     return !need->up && need->ask.wanted && need->ask.purpose == PURPOSE_USE &&
            spec_has(volume->spec, TRAIT_ATTACHER) && link->described != volume->spec;
-}
-
-static bool is_stuck(const Volume *volume)
-{
-    FOR_EACH_LINK(const Slot, slot, &volume->unsettled) {
-        if (slot->failure.message != NULL)
-            return true;
-    }
-    return volume_failure(volume) != NULL;
 }
 
 /* The result of a step is dropped once etcd has it, or once it is no longer this node's to tell. */
@@ -190,12 +195,11 @@ void link_judge(Cluster *cluster, Link *link)
     g_auto(Need) need = need_of(cluster, link, volume);
     if (!cluster->online || desk->damaged)
         link->permit = link->permit == PERMIT_LOST && need.up ? PERMIT_LOST : PERMIT_NONE;
-    /* A write that is under way may be giving the seat up. */
-    else if (!need.up && (desk->writing || lacks_description(link, volume, &need)))
+    else if (!need.up && (desk->yielding || lacks_description(link, volume, &need)))
         link->permit = PERMIT_NONE;
     else
         link->permit = member_permit(desk->record, &need);
-    if (link->permit == PERMIT_LOST && !is_stuck(volume))
+    if (link->permit == PERMIT_LOST && need.ask.obstacle == NULL)
         g_hash_table_add(cluster->giving_up, link);
     else
         g_hash_table_remove(cluster->giving_up, link);
@@ -207,48 +211,9 @@ void link_judge(Cluster *cluster, Link *link)
     cluster->rebind = cluster->rebind || (cluster->controls && need.ask.purpose != PURPOSE_USE);
 }
 
-static char *explain_rival(const Cluster *cluster, const Seat *seat, const Seat *rival)
+bool link_take_up(const Cluster *cluster, const Link *link)
 {
-    const char *why = seat->purpose != PURPOSE_USE    ? "it must be idle"
-                      : rival->purpose != PURPOSE_USE ? "it is being made or erased"
-                                                      : "it is for one node at a time";
-
-    if (rival->error != NULL)
-        return g_strdup_printf("%s, and on node \"%s\" that failed: %s", why, rival->node,
-                               rival->error);
-    if (g_hash_table_contains(cluster->live, rival->id) || !rival->in_use)
-        return g_strdup_printf("%s, and node \"%s\" has it", why, rival->node);
-    return g_strdup_printf("%s, and node \"%s\" has it and is gone; once that is switched off for "
-                           "certain, run `berthctl node out-of-service %s`",
-                           why, rival->node, rival->node);
-}
-
-static char *explain_wait(const Cluster *cluster, const Link *link, const Volume *volume)
-{
-    const Attachment *record = link->desk->record;
-    const Seat *seat = attachment_find(record, cluster->id, link->name);
-
-    if (link->permit == PERMIT_GIVEN)
-        return NULL;
-    if (link->permit == PERMIT_LOST)
-        return g_strdup("the cluster has taken it from this node, which is giving it up");
-    if (!cluster->online)
-        return g_strdup(cluster->trouble);
-    if (link->desk->damaged)
-        return g_strdup_printf("its record in etcd, " KEYS_ATTACHMENTS "%s, is damaged",
-                               link->desk->key);
-    FOR_EACH(const Seat, other, purpose_of(volume) != PURPOSE_USE ? record->seats : NULL)
-        seat = seat == NULL && other->purpose != PURPOSE_USE ? other : seat;
-    if (seat == NULL || link->failure.message != NULL)
-        return g_strdup(link->failure.message);
-
-    const Seat *rival = attachment_rival(record, seat);
-    return rival != NULL ? explain_rival(cluster, seat, rival) : g_strdup(seat->error);
-}
-
-/* The last holder's knowledge of the storage replaces this node's. */
-static bool take_up(const Cluster *cluster, const Link *link, Volume *volume)
-{
+    Volume *volume = volume_of(cluster, link);
     World *world = cluster->daemon->world;
     const Attachment *record = link->desk->record;
     const Seat *seat = attachment_find(record, cluster->id, link->name);
@@ -286,17 +251,17 @@ void link_enforce(Cluster *cluster, Link *link)
     Volume *volume = volume_of(cluster, link);
     Membership *own = &volume->cluster;
     bool idle = !volume_is_up(volume) && volume->running == NULL && own->unshared == STEP_NONE;
-    bool lent = g_hash_table_contains(cluster->lent, link->name);
+    bool lent = g_hash_table_contains(cluster->lent, link->name) || recovery_holds(cluster, volume);
     Permit permit = link->permit;
 
     if (permit == PERMIT_GIVEN && idle && g_hash_table_size(cluster->giving_up) > 0) {
         permit = PERMIT_NONE;
-    } else if (permit == PERMIT_GIVEN && idle && !take_up(cluster, link, volume)) {
+    } else if (permit == PERMIT_GIVEN && idle && !link_take_up(cluster, link)) {
         link->desk->damaged = true;
         permit = link->permit = PERMIT_NONE;
     }
 
-    g_autofree char *wait = explain_wait(cluster, link, volume);
+    g_autofree char *wait = causes_explain_wait(cluster, link, purpose_of(volume) == PURPOSE_USE);
     if (permit == own->permit && lent == own->lent && g_strcmp0(wait, own->wait) == 0 &&
         (wait == NULL || volume->errand != ERRAND_FORMAT))
         return;
@@ -325,14 +290,31 @@ bool cluster_takes_step(Daemon *daemon, Step *step)
     return true;
 }
 
-void link_release_step(Cluster *cluster, Link *link)
+/* While a seat to erase shows no error, `berthctl release` is refused; so the error goes first. */
+static bool shows_error(const Cluster *cluster, const Link *link)
 {
-    const Membership *own = link->parked != NULL ? &link->parked->volume->cluster : NULL;
+    const Seat *seat = attachment_find(link->desk->record, cluster->id, link->name);
 
-    if (own != NULL && own->permit != PERMIT_GIVEN)
-        launch_parked(cluster, link, own->wait != NULL ? own->wait : "etcd is away");
-    else if (own != NULL && !own->ahead)
-        launch_parked(cluster, link, NULL);
+    return seat != NULL && seat->purpose != PURPOSE_USE && seat->error != NULL;
+}
+
+bool link_release_step(Cluster *cluster, Link *link)
+{
+    const Volume *volume = link->parked != NULL ? link->parked->volume : NULL;
+    const char *refusal = NULL;
+
+    if (volume == NULL)
+        return true;
+    if (volume->cluster.permit != PERMIT_GIVEN)
+        refusal = volume->cluster.wait != NULL ? volume->cluster.wait : "etcd is away";
+    else if (link->parked->kind >= STEP_RECYCLE &&
+             volume_reclaim(volume) !=
+                 (link->parked->kind == STEP_DELETE ? RECLAIM_DELETE : RECLAIM_RECYCLE))
+        refusal = "it is no longer to be erased";
+    else if (volume->cluster.ahead || shows_error(cluster, link))
+        return true;
+    launch_parked(cluster, link, refusal);
+    return refusal == NULL;
 }
 
 Attachment *link_plan(Cluster *cluster, Link *link)

@@ -62,6 +62,7 @@ static json_t *describe_self(const Cluster *cluster)
     put_text(value, "node", cluster->name);
     put_text(value, "id", cluster->id);
     put_text(value, "boot", get_text(cluster->daemon->world->meta, "boot"));
+    put_text(value, "host", cluster->daemon->world->host_name);
     put_text(value, "version", PACKAGE_VERSION);
     put_number(value, "pid", (uint64_t)getpid());
     return value;
@@ -74,11 +75,31 @@ static bool is_own(const Cluster *cluster, const json_t *value)
            g_strcmp0(get_text(value, "boot"), get_text(cluster->daemon->world->meta, "boot")) == 0;
 }
 
-bool nodes_name_is_taken(const Cluster *cluster)
+char *nodes_explain_refusal(const Cluster *cluster)
 {
     const json_t *holder = g_hash_table_lookup(cluster->lives, cluster->name);
+    const char *host = get_text(holder, "host");
 
-    return holder != NULL && !is_own(cluster, holder);
+    if (holder == NULL || is_own(cluster, holder))
+        return NULL;
+    if (g_strcmp0(get_text(holder, "id"), cluster->id) == 0)
+        return g_strdup_printf("this node waits for the lease that \"%s\" had before its reboot to "
+                               "run out; if that lasts, a clone of this machine has the name",
+                               cluster->name);
+    return g_strdup_printf("this node is refused: another that is live has the name \"%s\" (host "
+                           "%s, pid %" G_GUINT64_FORMAT "); give each its own, with node = { name "
+                           "= \"...\"; };",
+                           cluster->name, host != NULL ? host : "unknown",
+                           get_number(holder, "pid"));
+}
+
+void nodes_guard(Txn *txn, const char *name)
+{
+    g_autofree char *live = g_strconcat(KEYS_LIVE, name, NULL);
+    g_autofree char *member = g_strconcat(KEYS_MEMBERS, name, NULL);
+
+    txn_guard(txn, live);
+    txn_guard(txn, member);
 }
 
 static void joined(Writer *writer, TxnResult result)
@@ -128,18 +149,16 @@ static void change_controller(Cluster *cluster, const char *unanswered)
 static void depose_if_silent(Cluster *cluster)
 {
     int64_t due = cluster->progress_at + PATIENCE_MS * G_TIME_SPAN_MILLISECOND;
-    const Desk *desk = g_hash_table_lookup(cluster->desks, cluster->awaited);
 
-    if (desk == NULL || cluster->controls || !is_eligible(cluster) ||
-        !desk_awaits_controller(desk)) {
-        g_clear_pointer(&cluster->awaited, g_free);
-        timer_cancel(&cluster->impatience);
-    } else if (g_get_monotonic_time() < due) {
+    if (g_get_monotonic_time() < due) {
         timer_set(cluster->daemon->timers, &cluster->impatience, due);
-    } else {
+        return;
+    }
+    FOR_EACH_VALUE(const Desk, desk, cluster->awaited) {
         g_autofree char *key = g_strconcat(KEYS_ATTACHMENTS, desk->key, NULL);
 
         change_controller(cluster, key);
+        return;
     }
 }
 
@@ -154,17 +173,19 @@ void nodes_act(Cluster *cluster)
         join(cluster);
     else if (cluster->controls ? !is_eligible(cluster) : vacant && is_eligible(cluster))
         change_controller(cluster, NULL);
-    else if (cluster->awaited != NULL)
+    else if (g_hash_table_size(cluster->awaited) > 0 && !cluster->controls && is_eligible(cluster))
         depose_if_silent(cluster);
 }
 
-void nodes_await_controller(Cluster *cluster, const Desk *desk)
+void nodes_await_controller(Cluster *cluster, Desk *desk, bool awaited)
 {
-    if (g_strcmp0(cluster->awaited, desk->key) != 0)
+    if (awaited && g_hash_table_size(cluster->awaited) == 0)
         cluster->progress_at = g_get_monotonic_time();
-    seat_set_text(&cluster->awaited, desk->key);
-    timer_set(cluster->daemon->timers, &cluster->impatience,
-              cluster->progress_at + PATIENCE_MS * G_TIME_SPAN_MILLISECOND);
+    if (awaited)
+        g_hash_table_add(cluster->awaited, desk);
+    else if (g_hash_table_remove(cluster->awaited, desk) &&
+             g_hash_table_size(cluster->awaited) == 0)
+        timer_cancel(&cluster->impatience);
 }
 
 static void lose_patience(Timer *timer)
@@ -240,11 +261,10 @@ void cluster_retire_node(Daemon *daemon, Request *request)
         return;
     }
 
-    g_autofree char *live = g_strconcat(KEYS_LIVE, name, NULL);
     Retirement *retirement = g_new(Retirement, 1);
     Txn *txn = cluster_txn(cluster, false);
     *retirement = (Retirement){{retired}, request};
-    txn_guard(txn, live);
+    nodes_guard(txn, name);
     FOR_EACH_VALUE(const char, id, ids) {
         g_autofree char *key = g_strconcat(KEYS_RETIRED, id, NULL);
 
@@ -259,6 +279,7 @@ void nodes_init(Cluster *cluster)
     cluster->lives = json_table_new();
     cluster->live = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     cluster->retired = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    cluster->awaited = g_hash_table_new(NULL, NULL);
     cluster->joiner.written = joined;
     cluster->impatience.fire = lose_patience;
 }
@@ -271,5 +292,5 @@ void nodes_clear(Cluster *cluster)
     g_hash_table_unref(cluster->retired);
     json_decref(cluster->controller);
     timer_cancel(&cluster->impatience);
-    g_free(cluster->awaited);
+    g_hash_table_unref(cluster->awaited);
 }

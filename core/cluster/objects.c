@@ -1,30 +1,22 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * The cluster's objects reach the catalog only from etcd. A change is drafted in the catalog,
- * taken back, and written on condition that no other has been since; the watch then brings it in.
- */
+/* The cluster's objects on their way from etcd to the catalog, which they reach in no other way. */
 #include "cluster/state.h"
 
-#include "daemon/engine.h"
 #include "model/each.h"
 #include "model/sharing.h"
 #include "model/text.h"
 #include "plan/desire.h"
-#include "plan/propose.h"
 
 #include <string.h>
 
-/* How long a client's change waits for etcd to come back. */
-enum { PATIENCE_MS = 5000 };
-
-static char *key_of(Kind kind, const char *name)
+char *objects_key(Kind kind, const char *name)
 {
     return g_strconcat(KEYS_OBJECTS, kind_names[kind], "/", name, NULL);
 }
 
 uint64_t objects_revision(const Cluster *cluster, Kind kind, const char *name)
 {
-    g_autofree char *key = key_of(kind, name);
+    g_autofree char *key = objects_key(kind, name);
 
     return session_revision(cluster->session, key);
 }
@@ -105,6 +97,12 @@ void objects_take_version(Cluster *cluster, const char *key, json_t *value)
         cluster->format = get_number(value, "format");
 }
 
+static bool is_outdated_copy(const Cluster *cluster, const Spec *spec)
+{
+    return spec != NULL && spec_is_shared(spec) &&
+           objects_revision(cluster, spec->kind, spec->name) == 0;
+}
+
 /* The journal keeps a copy of the objects, for a restart while etcd is away. */
 static void drop_outdated_copies(Cluster *cluster)
 {
@@ -112,7 +110,7 @@ static void drop_outdated_copies(Cluster *cluster)
         g_autoptr(GPtrArray) specs = catalog_sorted(cluster->daemon->world->catalog, kind);
 
         FOR_EACH(const Spec, spec, specs) {
-            if (spec_is_shared(spec) && objects_revision(cluster, kind, spec->name) == 0)
+            if (is_outdated_copy(cluster, spec))
                 change_remove(arriving(cluster), kind, spec->name);
         }
     }
@@ -140,12 +138,47 @@ static void tell_bindings(World *world, const Change *change)
     }
 }
 
+/* Every change writes the version, so without one it was no `berthctl delete` that took them. */
+static bool is_bereft(const Cluster *cluster)
+{
+    if (!session_has_read(cluster->session) || session_revision(cluster->session, KEY_VERSION) != 0)
+        return false;
+    FOR_EACH(const Edit, edit, cluster->arriving != NULL ? cluster->arriving->edits : NULL) {
+        if (is_outdated_copy(cluster, edit->before))
+            return true;
+    }
+    for (Kind kind = KIND_CLASS; !cluster->synced && kind < KIND_COUNT; kind++) {
+        FOR_EACH_VALUE(const Spec, spec, catalog_all(cluster->daemon->world->catalog, kind)) {
+            if (is_outdated_copy(cluster, spec))
+                return true;
+        }
+    }
+    return false;
+}
+
+static void keep_copies(Cluster *cluster)
+{
+    Change *change = cluster->arriving;
+    guint count = change != NULL ? change->edits->len : 0;
+
+    for (guint i = 0; i < count; i++) {
+        const Edit *edit = change->edits->pdata[i];
+
+        if (edit->after == NULL)
+            change_put(change, edit->before);
+    }
+}
+
 void objects_adopt(Cluster *cluster)
 {
     World *world = cluster->daemon->world;
     bool first = !cluster->synced;
 
-    if (first && session_is_open(cluster->session)) {
+    cluster->bereft = is_bereft(cluster);
+    if (cluster->bereft) {
+        cluster->synced = false;
+        keep_copies(cluster);
+    } else if (first && session_has_read(cluster->session)) {
         cluster->synced = true;
         drop_outdated_copies(cluster);
     }
@@ -161,153 +194,15 @@ void objects_adopt(Cluster *cluster)
     cluster->tried_at = world->changes;
 }
 
-static void conclude(Cluster *cluster, const char *failure)
-{
-    Proposal *proposal = g_queue_pop_head(&cluster->proposals);
-    g_autoptr(Change) change = g_steal_pointer(&cluster->proposed);
-
-    proposal->concluded(proposal, change, failure);
-}
-
-static void written(Writer *writer, TxnResult result)
-{
-    Cluster *cluster = CONTAINER_OF(writer, Cluster, proposer);
-    bool checked = cluster->proposing == PROPOSER_CHECKING && result == TXN_DONE;
-
-    cluster->proposing = checked ? PROPOSER_CURRENT : PROPOSER_IDLE;
-    cluster->rebind = true;
-    if (cluster->proposed != NULL && result == TXN_DONE) {
-        objects_adopt(cluster);
-        conclude(cluster, NULL);
-    } else if (cluster->proposed != NULL && result == TXN_UNKNOWN) {
-        conclude(cluster, "etcd went away before it answered, so the change may have been made "
-                          "or not; it is safe to run the command again");
-    }
-    g_clear_pointer(&cluster->proposed, change_free);
-}
-
-/* With no change, this only finds out whether the catalog is up to date. */
-static void write_change(Cluster *cluster, Change *change, bool as_controller)
-{
-    g_autoptr(GHashTable) keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Txn *txn = cluster_txn(cluster, as_controller);
-
-    txn_guard(txn, KEY_VERSION);
-    FOR_EACH(const Edit, edit, change != NULL ? change->edits : NULL) {
-        const Spec *subject = edit_subject(edit);
-        const Spec *last = catalog_find(change->catalog, subject->kind, subject->name);
-        g_autofree char *key = key_of(subject->kind, subject->name);
-
-        if (g_hash_table_add(keys, g_strdup(key)))
-            txn_put(txn, key, last != NULL ? spec_to_json(last) : NULL);
-    }
-    if (change != NULL) {
-        txn_put(txn, KEY_VERSION, json_pack("{si}", "format", CLUSTER_FORMAT));
-        change_revert(change);
-    }
-    cluster->proposing = change != NULL ? PROPOSER_WRITING : PROPOSER_CHECKING;
-    txn_commit(txn, &cluster->proposer);
-}
-
-static void serve_client(Cluster *cluster)
-{
-    Proposal *proposal = g_queue_peek_head(&cluster->proposals);
-
-    cluster->proposing = PROPOSER_IDLE;
-    cluster->proposed = proposal->draft(proposal);
-    if (cluster->proposed == NULL) {
-        g_queue_pop_head(&cluster->proposals);
-    } else if (cluster->proposed->edits->len > TXN_LIMIT) {
-        g_autofree char *why = g_strdup_printf(
-            "this would change %u objects, and etcd takes at most %d at once; split it, and "
-            "nothing was changed",
-            cluster->proposed->edits->len, TXN_LIMIT);
-
-        change_revert(cluster->proposed);
-        conclude(cluster, why);
-    } else {
-        write_change(cluster, cluster->proposed, false);
-    }
-}
-
-static void run_binder(Cluster *cluster)
-{
-    World *world = cluster->daemon->world;
-    g_autoptr(Change) change =
-        propose_change(world, get_text(cluster->config->params, "name"), TXN_LIMIT);
-
-    cluster->rebind = false;
-    cluster->bound_at = world->changes;
-    if (cluster->controls && change->edits->len > 0)
-        write_change(cluster, change, true);
-    else
-        change_revert(change);
-}
-
-static void turn_away_clients(Cluster *cluster)
-{
-    g_autofree char *why =
-        g_strconcat(cluster_trouble(cluster->daemon), "; nothing was changed", NULL);
-
-    for (const Proposal *first = NULL; (first = g_queue_peek_head(&cluster->proposals)) != NULL;) {
-        if (g_get_monotonic_time() < first->patient_until) {
-            timer_set(cluster->daemon->timers, &cluster->patience, first->patient_until);
-            return;
-        }
-        conclude(cluster, why);
-    }
-}
-
-void objects_act(Cluster *cluster)
-{
-    if (cluster->proposing == PROPOSER_CHECKING || cluster->proposing == PROPOSER_WRITING)
-        return;
-    if (!cluster->online) {
-        cluster->proposing = PROPOSER_IDLE;
-        turn_away_clients(cluster);
-        return;
-    }
-    if (cluster->proposing == PROPOSER_CURRENT)
-        serve_client(cluster);
-    if (cluster->proposing == PROPOSER_IDLE &&
-        (cluster->rebind || cluster->bound_at != cluster->daemon->world->changes))
-        run_binder(cluster);
-    if (cluster->proposing == PROPOSER_IDLE && cluster->proposals.length > 0)
-        write_change(cluster, NULL, false);
-}
-
-void cluster_propose(Daemon *daemon, Proposal *proposal)
-{
-    if (daemon->cluster == NULL) {
-        proposal->concluded(proposal, NULL,
-                            "this node is in no cluster; add cluster = { endpoints = [ ... ]; }; "
-                            "to its configuration");
-        return;
-    }
-    proposal->patient_until = g_get_monotonic_time() + PATIENCE_MS * G_TIME_SPAN_MILLISECOND;
-    g_queue_push_tail(&daemon->cluster->proposals, proposal);
-    engine_wake(daemon);
-}
-
-static void lose_patience(Timer *timer)
-{
-    engine_wake(CONTAINER_OF(timer, Cluster, patience)->daemon);
-}
-
 void objects_init(Cluster *cluster)
 {
     cluster->unusable = json_table_new();
-    cluster->proposer.written = written;
-    cluster->patience.fire = lose_patience;
 }
 
 void objects_clear(Cluster *cluster)
 {
-    while (cluster->proposals.length > 0)
-        conclude(cluster, "berthd is stopping, or joining anew; nothing was changed");
     if (cluster->arriving != NULL)
         change_undo(cluster->arriving);
     change_free(cluster->arriving);
     g_hash_table_unref(cluster->unusable);
-    timer_cancel(&cluster->patience);
 }

@@ -37,6 +37,7 @@ static json_t *make_report(const Cluster *cluster, const char *name)
     const json_t *mounts = json_object_get(report, "mounts");
     for (size_t i = 0; i < json_array_size(mounts); i++)
         put_json(json_array_get(mounts, i), "retry_in_ms", NULL);
+    put_text(report, "boot", get_text(world->meta, "boot"));
     put_number(report, "revision", objects_revision(cluster, KIND_WORKLOAD, name));
     return report;
 }

@@ -25,6 +25,7 @@ struct Session {
     Timer restart, renewal, expiry;
     size_t endpoint;
     unsigned failures;
+    size_t misses; /* the endpoints that have failed since it was last open */
     bool open, broken;
     char *error;
 
@@ -138,6 +139,7 @@ static void fail(Session *session, const char *why)
     if (session->broken)
         return;
     session->broken = true;
+    session->misses++;
     session->open = false;
     g_free(session->error);
     session->error = g_strdup(why);
@@ -179,6 +181,7 @@ static void hear_watch(EtcdListener *listener, const json_t *answer, const GErro
         return;
     if (get_flag(answer, "created")) {
         session->open = true;
+        session->misses = 0;
         g_clear_pointer(&session->error, g_free);
     }
     for (size_t i = 0; i < json_array_size(events); i++) {
@@ -227,6 +230,7 @@ static void hear_keys(EtcdListener *listener, const json_t *answer, const GError
     put_json(watch, "start_revision", wide(session->revision + 1));
     put_json(request, "create_request", watch);
     etcd_post(session->etcd, "watch", request, 0, &session->watching);
+    session->viewer->rested(session->viewer);
 }
 
 /* etcd counts a lease from no sooner than it was asked for. */
@@ -345,9 +349,16 @@ bool session_is_open(const Session *session)
     return session->open && g_get_monotonic_time() < session->expiry.due;
 }
 
+bool session_has_read(const Session *session)
+{
+    return session->round > 0;
+}
+
 const char *session_error(const Session *session)
 {
-    return session->error;
+    const json_t *endpoints = json_object_get(session->settings, "endpoints");
+
+    return session->misses >= json_array_size(endpoints) ? session->error : NULL;
 }
 
 uint64_t session_revision(const Session *session, const char *key)

@@ -48,7 +48,10 @@ void session_free(Session *session);
 /* Whether the view is being kept up, and the lease cannot have run out. */
 bool session_is_open(const Session *session);
 
-/* Why the last session ended; NULL while it is open, or is being opened for the first time. */
+/* Whether every key has been read, in this session or an earlier one. */
+bool session_has_read(const Session *session);
+
+/* Why the last session ended; NULL while it is open, and until every endpoint has failed. */
 const char *session_error(const Session *session);
 
 /* When the key was last written; 0 if it does not exist. */

@@ -33,6 +33,8 @@ typedef struct Desk {
     GList dirty, due; /* in the cluster's queues */
     Writer writer;
     bool writing;
+    bool yielding, reporting; /* the write gives this node's seat up; tells of `call` */
+    bool doubted;             /* this node's seat may stand for a mount that its journal has lost */
     Timer timer;
     struct DriverCall *call; /* under way, or with a result that is still to be written */
     guint unverified;        /* how many of its seats are still to be asked about */
@@ -60,6 +62,7 @@ struct Cluster {
     Session *session;
     Viewer viewer;
     bool synced;           /* every key has been read once */
+    bool bereft;           /* etcd has lost the cluster's keys, or is another */
     bool online, controls; /* as of the last review */
     int64_t online_since;
     char *trouble;
@@ -71,7 +74,7 @@ struct Cluster {
     Writer joiner;
     bool joining;
     Timer impatience;
-    char *awaited;       /* the key of a record that waits for the controller */
+    GHashTable *awaited; /* a set of Desk: this node's seat there waits for the controller */
     int64_t progress_at; /* when a record or the controller last changed */
 
     /* objects.c */
@@ -79,10 +82,13 @@ struct Cluster {
     Change *arriving;
     GHashTable *unusable; /* from an object's key to its value */
     unsigned tried_at;    /* the world's count of changes when those were last tried */
+
+    /* proposals.c */
     GQueue proposals;
     Writer proposer;
     enum { PROPOSER_IDLE, PROPOSER_CHECKING, PROPOSER_CURRENT, PROPOSER_WRITING } proposing;
     Change *proposed; /* a client's */
+    bool begun;       /* a part of the first proposal may be in etcd */
     unsigned bound_at;
     bool rebind;
     Timer patience;
@@ -92,9 +98,13 @@ struct Cluster {
     GHashTable *by_node, *by_volume; /* from an id or a name to a set of Desk */
     GHashTable *giving_up;           /* a set of Link */
     GHashTable *lent;                /* the names of the volumes that a driver is called about */
+    GHashTable *calling; /* a set of Desk: a call is under way, by this node or for it */
     GQueue dirty, due;
     unsigned writes;
     Timer verification;
+
+    /* recovery.c */
+    bool seats_doubted;
 
     /* reports.c */
     GHashTable *reports; /* from a workload's name to its reports, by id */
@@ -115,19 +125,27 @@ void nodes_take_live(Cluster *cluster, const char *name, json_t *value);
 void nodes_take_member(Cluster *cluster, const char *name, json_t *value);
 void nodes_take_retired(Cluster *cluster, const char *id, json_t *value);
 void nodes_take_controller(Cluster *cluster, const char *key, json_t *value);
-bool nodes_name_is_taken(const Cluster *cluster);
+/* NULL unless another node holds this one's name. */
+char *nodes_explain_refusal(const Cluster *cluster);
+/* The transaction fails if the node has come or gone, even if it has done both. */
+void nodes_guard(Txn *txn, const char *name);
 void nodes_act(Cluster *cluster);
-void nodes_await_controller(Cluster *cluster, const Desk *desk);
+void nodes_await_controller(Cluster *cluster, Desk *desk, bool awaited);
 
-/* objects.c: volumes, classes, claims, bindings and workloads, in and out. */
+/* objects.c: volumes, classes, claims, bindings and workloads, as they arrive. */
 void objects_init(Cluster *cluster);
 void objects_clear(Cluster *cluster);
 void objects_take(Cluster *cluster, const char *key, json_t *value);
 void objects_take_version(Cluster *cluster, const char *key, json_t *value);
 void objects_adopt(Cluster *cluster);
-void objects_act(Cluster *cluster);
+char *objects_key(Kind kind, const char *name);
 uint64_t objects_revision(const Cluster *cluster, Kind kind, const char *name);
 char *objects_explain_unusable(const Cluster *cluster, const char *key);
+
+/* proposals.c: changes to them, a client's or the binder's. */
+void proposals_init(Cluster *cluster);
+void proposals_clear(Cluster *cluster);
+void proposals_act(Cluster *cluster);
 
 /* desks.c: the attachment records. */
 void desks_init(Cluster *cluster);
@@ -140,14 +158,16 @@ void desks_touch(Cluster *cluster, const char *id);
 void desk_wake_at(Desk *desk, int64_t due);
 void desks_review(Cluster *cluster);
 void desks_act(Cluster *cluster);
-bool desk_awaits_controller(const Desk *desk);
 
 /* links.c: this node's volumes, and what the records permit them. */
 void links_follow_world(Cluster *cluster);
+/* The last holder's knowledge of the storage replaces this node's. */
+bool link_take_up(const Cluster *cluster, const Link *link);
 void link_free(Cluster *cluster, Link *link);
 void link_judge(Cluster *cluster, Link *link);
 void link_enforce(Cluster *cluster, Link *link);
-void link_release_step(Cluster *cluster, Link *link);
+/* False if the step was refused, which changes the volume. */
+bool link_release_step(Cluster *cluster, Link *link);
 Attachment *link_plan(Cluster *cluster, Link *link);
 
 /* calls.c: the driver calls that are no step of a local volume. */
@@ -155,6 +175,24 @@ void calls_describe_node(Desk *desk, Link *link, const Spec *spec);
 /* Starts the call that is due, if any; or gives the record that tells of one that has ended. */
 Attachment *calls_plan(Desk *desk);
 void calls_abandon(Desk *desk);
+/* When the seat's call will have taken longer than its driver may. */
+int64_t calls_deadline(const Desk *desk, const Seat *seat);
+/* Keeps `calling` up to date. */
+void calls_review(Desk *desk);
+void calls_schedule_checks(Cluster *cluster);
+
+/* causes.c: why a volume waits. NULL if nothing is wrong. */
+char *causes_explain_wait(const Cluster *cluster, const Link *link, bool to_use);
+
+/* recovery.c: after a damaged journal, this node may have more mounted than it knows. */
+#define RECOVERY_OBSTACLE                                                                          \
+    "its journal was damaged, so a mount may be left there; use the volume on that node once "     \
+    "more, or reboot it"
+void recovery_note_damage(World *world);
+/* Whether the volume is to be left as it is until etcd has been read. */
+bool recovery_holds(const Cluster *cluster, const Volume *volume);
+void recovery_doubt_seats(Cluster *cluster);
+void recovery_review(Desk *desk);
 
 /* reports.c: what each node tells of the cluster's workloads. */
 void reports_init(Cluster *cluster);

@@ -68,7 +68,7 @@ static json_t *view_seat(const Seat *seat)
     put_json(view, "details", seat->facts != NULL ? json_incref(seat->facts) : json_object());
     put_json(view, "detach_wanted_at",
              seat->unwanted_since != 0 ? json_integer((json_int_t)seat->unwanted_since) : NULL);
-    put_text(view, "error", seat->error);
+    put_text(view, "error", seat->error != NULL ? seat->error : seat->obstacle);
     return view;
 }
 
@@ -86,12 +86,14 @@ void cluster_list_attachments(const Daemon *daemon, const char *name, GPtrArray 
 /* The report of the workload's own node, if that is live and has seen it as it is now. */
 static json_t *find_report(const Cluster *cluster, const Spec *workload)
 {
-    const char *id = get_text(g_hash_table_lookup(cluster->lives, workload->node), "id");
+    const json_t *node = g_hash_table_lookup(cluster->lives, workload->node);
+    const char *id = get_text(node, "id");
     json_t *report =
         id != NULL ? json_object_get(g_hash_table_lookup(cluster->reports, workload->name), id)
                    : NULL;
 
     return session_is_open(cluster->session) &&
+                   g_strcmp0(get_text(report, "boot"), get_text(node, "boot")) == 0 &&
                    get_number(report, "revision") ==
                        objects_revision(cluster, KIND_WORKLOAD, workload->name)
                ? report
@@ -112,8 +114,13 @@ json_t *cluster_view_workload(const Daemon *daemon, const Spec *workload)
 {
     json_t *report = find_report(daemon->cluster, workload);
 
-    if (report != NULL)
-        return json_copy(report);
+    if (report != NULL) {
+        json_t *shown = json_copy(report);
+
+        (void)json_object_del(shown, "boot"); /* find_report has seen both */
+        (void)json_object_del(shown, "revision");
+        return shown;
+    }
 
     g_autofree char *why = explain_silence(daemon->cluster, workload->node);
     json_t *view = json_object();
@@ -149,6 +156,15 @@ json_t *cluster_view(const Daemon *daemon, GPtrArray *problems)
 
         if (why != NULL)
             g_ptr_array_add(problems, why);
+    }
+    FOR_EACH_VALUE(const Desk, desk, g_hash_table_lookup(cluster->by_node, cluster->id)) {
+        FOR_EACH(const Seat, seat, desk->doubted ? desk->record->seats : NULL) {
+            if (!seat->wanted && strcmp(seat->id, cluster->id) == 0)
+                g_ptr_array_add(
+                    problems, g_strdup_printf(
+                                  "node \"%s\" cannot let go of volume \"%s\": " RECOVERY_OBSTACLE,
+                                  seat->node, seat->volume));
+        }
     }
     put_text(view, "name", get_text(cluster->config->params, "name"));
     put_flag(view, "online", cluster->online);
@@ -214,6 +230,13 @@ static bool is_growing(const Volume *volume, const Attachment *record, const Sea
            spec_has(volume->spec, TRAIT_EXPAND) && fitted != 0 && fitted < volume->size;
 }
 
+static const char *cause_of(const Cluster *cluster, const Seat *seat)
+{
+    if (seat->in_use && !g_hash_table_contains(cluster->live, seat->id))
+        return "that node is gone";
+    return seat->obstacle != NULL ? seat->obstacle : seat->error;
+}
+
 char *cluster_awaits_volume(const Daemon *daemon, const char *name)
 {
     const Cluster *cluster = daemon->cluster;
@@ -223,14 +246,14 @@ char *cluster_awaits_volume(const Daemon *daemon, const char *name)
         return NULL;
     FOR_EACH_VALUE(const Desk, desk, g_hash_table_lookup(cluster->by_volume, name)) {
         FOR_EACH(const Seat, seat, desk->record->seats) {
-            bool leaving = !seat->wanted || (desk->writing && strcmp(seat->id, cluster->id) == 0);
+            bool leaving = !seat->wanted || (desk->yielding && strcmp(seat->id, cluster->id) == 0);
+            const char *cause = cause_of(cluster, seat);
 
             if (strcmp(seat->volume, name) == 0 &&
                 (leaving || is_growing(volume, desk->record, seat)))
                 return g_strdup_printf("volume \"%s\" is not %s node \"%s\"%s%s", name,
                                        leaving ? "detached from" : "grown on", seat->node,
-                                       seat->error != NULL ? ": " : "",
-                                       seat->error != NULL ? seat->error : "");
+                                       cause != NULL ? ": " : "", cause != NULL ? cause : "");
         }
     }
     return NULL;

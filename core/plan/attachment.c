@@ -19,6 +19,7 @@ static void seat_free(gpointer data)
     g_free(seat->id);
     g_free(seat->caller);
     g_free(seat->error);
+    g_free(seat->obstacle);
     json_decref(seat->spec);
     json_decref(seat->info);
     json_decref(seat->facts);
@@ -59,6 +60,7 @@ void attachment_add(Attachment *attachment, const Seat *seat)
     copy->id = g_strdup(seat->id);
     copy->caller = g_strdup(seat->caller);
     copy->error = g_strdup(seat->error);
+    copy->obstacle = g_strdup(seat->obstacle);
     json_incref(copy->spec);
     json_incref(copy->info);
     json_incref(copy->facts);
@@ -103,6 +105,7 @@ static json_t *seat_to_json(const Seat *seat)
     put_unless_blank(value, "in_use", json_boolean(seat->in_use));
     put_unless_blank(value, "reported", json_boolean(seat->reported));
     put_unless_blank(value, "ousted", json_boolean(seat->ousted));
+    put_unless_blank(value, "crossed", json_boolean(seat->crossed));
     put_unless_blank(value, "grant", json_integer((json_int_t)seat->grant));
     put_unless_blank(value, "unwanted_since", json_integer((json_int_t)seat->unwanted_since));
     put_unless_blank(value, "order", json_integer((json_int_t)seat->order));
@@ -110,6 +113,7 @@ static json_t *seat_to_json(const Seat *seat)
     put_unless_blank(value, "failures", json_integer(seat->failures));
     put_unless_blank(value, "caller", text_to_json(seat->caller));
     put_unless_blank(value, "error", text_to_json(seat->error));
+    put_unless_blank(value, "obstacle", text_to_json(seat->obstacle));
     put_unless_blank(value, "spec", json_incref(seat->spec));
     put_unless_blank(value, "info", json_incref(seat->info));
     put_unless_blank(value, "facts", json_incref(seat->facts));
@@ -145,6 +149,7 @@ static bool add_from_json(Attachment *attachment, const json_t *value)
         .info = json_object_get(value, "info"),
         .wanted = get_flag(value, "wanted"),
         .in_use = get_flag(value, "in_use"),
+        .obstacle = (char *)get_text(value, "obstacle"),
         .state = (StepState)MAX(state, 0),
         .reported = get_flag(value, "reported"),
         .ousted = get_flag(value, "ousted"),
@@ -157,6 +162,7 @@ static bool add_from_json(Attachment *attachment, const json_t *value)
         .facts = json_object_get(value, "facts"),
         .error = (char *)get_text(value, "error"),
         .failures = (unsigned)get_number(value, "failures"),
+        .crossed = get_flag(value, "crossed"),
     };
 
     if (purpose < 0 || state < 0 || call < 0 || seat.node == NULL || seat.volume == NULL ||

@@ -27,6 +27,7 @@ typedef struct Seat {
     bool own_calls;      /* the node calls attach and detach itself */
     json_t *spec, *info; /* what those calls need; NULL if the driver has none */
     bool wanted, in_use;
+    char *obstacle; /* why it is still in use, though it is not wanted */
 
     /* Written by the controller. */
     StepState state;
@@ -42,6 +43,7 @@ typedef struct Seat {
     json_t *facts;
     char *error;
     unsigned failures;
+    bool crossed; /* an earlier call has ended meanwhile, and may have undone this one */
 } Seat;
 
 typedef struct Attachment {

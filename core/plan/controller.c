@@ -50,6 +50,7 @@ static bool order_call(const Pass *pass, Seat *seat, SeatCall call)
         return false;
     seat->state = STATE_UNCERTAIN;
     seat->call = call;
+    seat->crossed = false;
     seat->order = pass->next->revision;
     seat->epoch = pass->outlook->epoch;
     seat_set_text(&seat->caller,
@@ -59,8 +60,11 @@ static bool order_call(const Pass *pass, Seat *seat, SeatCall call)
 
 static bool serve(const Pass *pass, Seat *seat)
 {
-    if (seat->reported || attachment_rival(pass->next, seat) != NULL)
+    if (seat->reported)
         return false;
+    /* A late call can leave two seats uncertain, which would wait for each other. */
+    if (attachment_rival(pass->next, seat) != NULL)
+        return !seat->in_use && seat->state != STATE_NONE && order_call(pass, seat, CALL_DETACH);
     if (seat->state != STATE_DONE && !order_call(pass, seat, CALL_ATTACH))
         return false;
     seat->unwanted_since = 0;

@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/member.h"
 
+#include "model/each.h"
+
+#include <string.h>
+
 static bool same_json(const json_t *left, const json_t *right)
 {
     return left == right || json_equal(left, right);
@@ -48,6 +52,16 @@ bool member_is_ahead(const Attachment *attachment, const Need *need)
            !same_json(attachment->storage, need->storage);
 }
 
+bool member_yields(const Attachment *attachment, const Attachment *next, const char *id)
+{
+    FOR_EACH(const Seat, seat, attachment->seats) {
+        if (seat->in_use && strcmp(seat->id, id) == 0 &&
+            (next == NULL || !holds(attachment_find(next, id, seat->volume))))
+            return true;
+    }
+    return false;
+}
+
 Attachment *member_plan(const Attachment *attachment, const Need *need)
 {
     const Seat *seat = attachment_find(attachment, need->ask.id, need->ask.volume);
@@ -73,10 +87,12 @@ Attachment *member_plan(const Attachment *attachment, const Need *need)
     }
     if (need->retry)
         own->failures = 0;
+    seat_set_text(&own->obstacle, own->in_use && !wanted ? need->ask.obstacle : NULL);
     if (seat->purpose != PURPOSE_USE)
         seat_set_text(&own->error, need->ask.error);
     return ahead || own->wanted != seat->wanted || own->in_use != seat->in_use ||
-                   own->failures != seat->failures || g_strcmp0(own->error, seat->error) != 0
+                   own->failures != seat->failures || g_strcmp0(own->error, seat->error) != 0 ||
+                   g_strcmp0(own->obstacle, seat->obstacle) != 0
                ? g_steal_pointer(&next)
                : NULL;
 }
@@ -90,31 +106,65 @@ static void remember(Attachment *attachment, json_t *changes)
     replace_json(&attachment->storage, row);
 }
 
+/*
+ * A node that lost its lease in the middle of a call may end it after later ones. What it may have
+ * undone is uncertain again, and a seat that has gone is put back, to be detached once more.
+ */
+static Attachment *report_late_call(const Attachment *attachment, const Seat *then)
+{
+    const Seat *now = attachment_find(attachment, then->id, then->volume);
+    bool attached = now != NULL && now->call == CALL_ATTACH;
+
+    if (attached == (then->call == CALL_ATTACH) ||
+        (now != NULL && (now->caller != NULL ? now->crossed : now->state == STATE_UNCERTAIN)))
+        return NULL;
+
+    Attachment *next = attachment_copy(attachment);
+    if (now == NULL)
+        attachment_add(next, &(Seat){.node = then->node,
+                                     .id = then->id,
+                                     .volume = then->volume,
+                                     .exclusive = then->exclusive,
+                                     .own_calls = then->own_calls});
+
+    Seat *seat = attachment_find(next, then->id, then->volume);
+    if (seat->spec == NULL) {
+        replace_json(&seat->spec, json_incref(then->spec));
+        replace_json(&seat->info, json_incref(then->info));
+    }
+    seat->crossed = seat->caller != NULL;
+    seat->state = STATE_UNCERTAIN;
+    seat->reported = false;
+    return next;
+}
+
 Attachment *member_report_call(const Attachment *attachment, const char *caller,
                                const CallResult *result)
 {
-    const Seat *seat = attachment_find(attachment, result->id, result->volume);
-    bool asked = result->call == CALL_NONE;
+    const Seat *then = result->seat;
+    const Seat *seat = attachment_find(attachment, then->id, then->volume);
+    bool asked = result->asked;
 
-    if (seat == NULL || seat->order != result->order ||
-        g_strcmp0(seat->caller, asked ? NULL : caller) != 0 ||
+    if (seat == NULL || seat->order != then->order)
+        return asked ? NULL : report_late_call(attachment, then);
+    if (g_strcmp0(seat->caller, asked ? NULL : caller) != 0 ||
         (asked && (result->error == NULL || seat->state != STATE_DONE)))
         return NULL;
 
     Attachment *next = attachment_copy(attachment);
-    Seat *called = attachment_find(next, result->id, result->volume);
+    Seat *called = attachment_find(next, then->id, then->volume);
     if (result->remembered != NULL)
         remember(next, result->remembered);
     seat_set_text(&called->caller, NULL);
     seat_set_text(&called->error, result->error);
     called->failures = result->error != NULL && !asked ? seat->failures + 1 : 0;
-    if (result->error != NULL) {
+    called->crossed = false;
+    if (result->error != NULL || seat->crossed) {
         called->state = STATE_UNCERTAIN;
         called->reported = false;
     } else {
-        called->state = result->call == CALL_ATTACH ? STATE_DONE : STATE_NONE;
-        replace_json(&called->facts,
-                     result->call == CALL_ATTACH ? json_incref(result->facts) : NULL);
+        called->state = seat->call == CALL_ATTACH ? STATE_DONE : STATE_NONE;
+        replace_json(&called->facts, seat->call == CALL_ATTACH ? json_incref(result->facts) : NULL);
     }
     return next;
 }

@@ -14,11 +14,10 @@ typedef struct Need {
     bool retry;      /* an admin wants the back-off skipped */
 } Need;
 
-/* What came of an attach, a detach, or with CALL_NONE of asking whether it is still attached. */
+/* What came of a seat's call, or of asking whether it is still attached. */
 typedef struct CallResult {
-    const char *id, *volume;
-    SeatCall call;
-    uint64_t order;
+    const Seat *seat; /* as it was when the call began */
+    bool asked;
     json_t *facts, *remembered;
     const char *error; /* NULL if it was done */
 } CallResult;
@@ -27,6 +26,9 @@ Permit member_permit(const Attachment *attachment, const Need *need);
 
 /* Whether the record lacks something that the node has learnt of the storage. */
 bool member_is_ahead(const Attachment *attachment, const Need *need);
+
+/* Whether going from one record to the next ends a use by that node. */
+bool member_yields(const Attachment *attachment, const Attachment *next, const char *id);
 
 /* Each gives the next record, or NULL if nothing is to change. */
 Attachment *member_plan(const Attachment *attachment, const Need *need);

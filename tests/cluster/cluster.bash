@@ -39,10 +39,12 @@ stop_etcd() {
 
 # configure NODE [CLUSTER-KEYS [NAME]]: writes its configuration, with $COMMON.
 configure() {
+    local between='", "'
+
     mkdir -p "$T/$1/conf.d"
     cat >"$T/$1/berth.conf" <<END
 node = { name = "${3:-$1}"; };
-cluster = { endpoints = [ "$ENDPOINT" ]; lease = "$LEASE"; ${2:-} };
+cluster = { endpoints = [ "${ENDPOINT//,/$between}" ]; lease = "$LEASE"; ${2:-} };
 ${COMMON:-}
 END
 }
@@ -156,6 +158,28 @@ use_san() {
     ((${#DRIVER_OPTIONS[@]} > 0)) || DRIVER_OPTIONS=(--driver-dir "$BERTH_PREFIX/lib/berth/drivers")
     DRIVER_OPTIONS+=(--driver-dir "$T/drivers")
     COMMON="drivers = ( { name = \"san\"; settings = { folder = \"$T/san\"; }; } );"
+}
+
+# shellcheck disable=SC2034  # the tests use it
+SAN='volumes = ( { name = "v"; type = "san"; } );'
+
+calls() {
+    cut -d " " -f 1,2 san/calls | xargs
+}
+
+calls_are() {
+    equal "$(calls)" "$1"
+}
+
+# of CALL NODE KEY: its value in the last such call.
+of() {
+    grep "^$1 $2 " san/calls | tail -n 1 | grep -oP "$3=\K\S+"
+}
+
+pool_class() {
+    mkdir -p pool
+    echo "classes = ( { name = \"c\"; type = \"loop-block\"; size = \"32MiB\"; ${1:-}" \
+        "params = { pool = \"$T/pool\"; shared = true; }; } );"
 }
 
 eval "harness_$(declare -f teardown)"

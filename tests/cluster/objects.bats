@@ -4,12 +4,6 @@
 
 source "$BATS_TEST_DIRNAME/cluster.bash"
 
-pool_class() {
-    mkdir -p pool
-    echo "classes = ( { name = \"c\"; type = \"loop-block\"; size = \"32MiB\"; ${1:-}" \
-        "params = { pool = \"$T/pool\"; shared = true; }; } );"
-}
-
 @test "a claim is provisioned by the controller, follows its workload, and is deleted" {
     start_etcd
     start_nodes n1 n2 n3
@@ -112,6 +106,7 @@ pool_class() {
     placed w n2 'volume = "v";' >moved
     exits 1 put n2 --timeout 1s <moved
     says 'node "n1" has it'
+    eventually ask n2 reports 'node "n1" has it and cannot let go' sleep
     eventually ask n2 is attachment v '[.node, .reported, .in_use, .detach_wanted_at > 0]' '["n1",false,true,true]'
     move w n1 'volume = "v";'
     eventually ask n2 is attachment v '[.node, .reported, .in_use, .detach_wanted_at]' '["n1",true,true,null]'
@@ -175,4 +170,43 @@ pool_class() {
     ctl n2 reload
     equal "$(ctl n2 get volumes --json | jq length)" 0
     ask n1 is volume v .owner cluster
+}
+
+@test "a class's change reaches more volumes than a transaction holds, and warns once" {
+    local first
+
+    start_etcd
+    start_nodes n1 n2
+    mkdir pool
+    echo "classes = ( { name = \"c\"; type = \"host-path\"; params = { pool = \"$T/pool\"; shared = true; }; } );" >class
+    put n1 <class
+    for first in 1 66; do
+        put n2 --wait <<<"claims = ( $(seq "$first" $((first + 64)) | sed 's/.*/{ name = "c&"; class = "c"; },/') );" >/dev/null
+    done
+    sed -i 's/type =/reclaim = "recycle"; &/' class
+    echo 'workloads = ( { name = "w"; node = "n9"; } );' >>class
+    exits 0 put n2 <class
+    equal "$(grep -c 'no node "n9"' <<<"$output")" 1
+    equal "$(etcd_ctl get --prefix /berth/objects/volume/ | grep -c '"recycle"')" 130
+}
+
+@test "a volume that another node is erasing cannot be released, until that has failed" {
+    start_etcd
+    use_san
+    start_nodes n1 n2
+    put n2 --wait <<<'classes = ( { name = "c"; type = "san"; } ); claims = ( { name = "a"; class = "c"; } );'
+    touch san/hold-delete san/fail-delete
+    ctl n2 delete --cluster claim a
+    eventually calls_are "delete n1"
+    exits 1 ctl n2 release cluster-a
+    says 'being reclaimed just now, by node "n1"'
+    rm san/hold-delete
+    eventually ask n2 reports "delete is made to fail"
+    eventually ctl n2 release cluster-a
+    (($(wc -l <san/calls) < 8)) # it backed off
+    rm san/fail-delete
+    ctl n1 retry
+    ctl n1 wait
+    ask n1 is volume cluster-a .phase available
+    [[ -e san/made-cluster-a ]]
 }

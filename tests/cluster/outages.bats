@@ -4,21 +4,6 @@
 
 source "$BATS_TEST_DIRNAME/cluster.bash"
 
-SAN='volumes = ( { name = "v"; type = "san"; } );'
-
-calls() {
-    cut -d " " -f 1,2 san/calls | xargs
-}
-
-calls_are() {
-    equal "$(calls)" "$1"
-}
-
-# of CALL NODE KEY: its value in the last such call.
-of() {
-    grep "^$1 $2 " san/calls | tail -n 1 | grep -oP "$3=\K\S+"
-}
-
 @test "while etcd is away a node keeps its mounts, across a restart, and mounts nothing of the cluster's" {
     local table
 
@@ -169,9 +154,9 @@ of() {
     move w n1 'volume = "v";'
     configure n2 "" n1
     spawn_node n2
-    eventually ask n2 reports 'another that is live has the name "n1"'
+    eventually ask n2 reports 'another that is live has the name "n1"' "pid ${PID[n1]}"
     kill_node n1
-    eventually ask n2 reports 'node "n1" has it and is gone'
+    eventually ask n2 reports 'an earlier node "n1" has it and is gone'
     held_by w n1
 }
 

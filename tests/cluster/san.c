@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Injects faults into attach and fence. It notes each call in FOLDER/calls and each attachment as
- * FOLDER/at-NODE; a call fails while FOLDER/fail-CALL exists, and waits while FOLDER/hold-CALL
- * does.
+ * Injects faults into attach, fence and delete. It notes each call in FOLDER/calls and each
+ * attachment as FOLDER/at-NODE; a call fails while FOLDER/fail-CALL exists, and waits while
+ * FOLDER/hold-CALL does.
  */
 #define _GNU_SOURCE
 #include <berth/driver.h>
@@ -88,6 +88,23 @@ static berth_status set_up(const struct berth_mounter *self, berth_call *call,
                : berth->fail(call, BERTH_FAILED, "it is not attached");
 }
 
+static berth_status provision(berth_call *call, const struct berth_request *request)
+{
+    return symlink("data", file(call, "made-", request->volume->name)) == 0 || errno == EEXIST
+               ? BERTH_DONE
+               : berth->fail_errno(call, errno, "cannot provision");
+}
+
+static berth_status delete_volume(berth_call *call, const struct berth_request *request)
+{
+    berth_status status = note(call, "delete", request);
+
+    if (status == BERTH_DONE && unlink(file(call, "made-", request->volume->name)) < 0 &&
+        errno != ENOENT)
+        return berth->fail_errno(call, errno, "cannot delete");
+    return status;
+}
+
 static berth_status new_attacher(berth_call *call, const struct berth_volume *volume,
                                  const struct berth_attacher **attacher)
 {
@@ -122,6 +139,8 @@ static const struct berth_driver driver = {
     .settings = settings,
     .new_attacher = new_attacher,
     .new_mounter = new_mounter,
+    .provision = provision,
+    .delete_volume = delete_volume,
     .node_info = node_info,
 };
 

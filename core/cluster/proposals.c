@@ -1,0 +1,255 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A change to the cluster's objects is drafted in the catalog, taken back, and written on condition
+ * that no other has been since; the watch then brings it in.
+ */
+#include "cluster/state.h"
+
+#include "daemon/engine.h"
+#include "daemon/recover.h"
+#include "model/each.h"
+#include "plan/propose.h"
+
+#include <string.h>
+
+/* How long a client's change waits for etcd to come back. */
+enum { PATIENCE_MS = 5000 };
+
+static void conclude(Cluster *cluster, const char *failure)
+{
+    Proposal *proposal = g_queue_pop_head(&cluster->proposals);
+    g_autoptr(Change) change = g_steal_pointer(&cluster->proposed);
+
+    cluster->begun = false;
+    proposal->concluded(proposal, change, failure);
+}
+
+static void turn_away(Cluster *cluster, const char *why)
+{
+    g_autofree char *failure = g_strconcat(
+        why,
+        cluster->begun
+            ? "; some volumes may follow their class's change already, so run the command again"
+            : "; nothing was changed",
+        NULL);
+
+    conclude(cluster, failure);
+}
+
+static void written(Writer *writer, TxnResult result)
+{
+    Cluster *cluster = CONTAINER_OF(writer, Cluster, proposer);
+    bool checked = cluster->proposing == PROPOSER_CHECKING && result == TXN_DONE;
+
+    cluster->proposing = checked ? PROPOSER_CURRENT : PROPOSER_IDLE;
+    cluster->rebind = true;
+    if (cluster->proposed != NULL && result == TXN_DONE) {
+        objects_adopt(cluster);
+        conclude(cluster, NULL);
+    } else if (cluster->proposed != NULL && result == TXN_UNKNOWN) {
+        conclude(cluster, "etcd went away before it answered, so the change may have been made "
+                          "or not; it is safe to run the command again");
+    }
+    g_clear_pointer(&cluster->proposed, change_free);
+}
+
+/* The record of the volume whose reclaim the edit calls off, if it does. */
+static const Desk *reprieved_desk(const Cluster *cluster, const Edit *edit)
+{
+    const Spec *binding = edit->before;
+    const Link *link = binding != NULL && edit->after == NULL && binding->kind == KIND_BINDING &&
+                               binding->claim == NULL && binding->reclaim != RECLAIM_RETAIN
+                           ? g_hash_table_lookup(cluster->links, binding->name)
+                           : NULL;
+
+    return link != NULL ? link->desk : NULL;
+}
+
+static char *find_erasure(const Cluster *cluster, const Change *change)
+{
+    FOR_EACH(const Edit, edit, change->edits) {
+        const Desk *desk = reprieved_desk(cluster, edit);
+
+        FOR_EACH(const Seat, seat, desk != NULL ? desk->record->seats : NULL) {
+            if (seat->purpose == PURPOSE_RECLAIM && seat->in_use && seat->error == NULL)
+                return g_strdup_printf("volume \"%s\" is being reclaimed just now, by node \"%s\"",
+                                       seat->volume, seat->node);
+        }
+    }
+    return NULL;
+}
+
+/* Writes `edits`, which are some or all of the change's, and takes the change back. */
+static void write_edits(Cluster *cluster, const Change *change, const GPtrArray *edits,
+                        bool as_controller)
+{
+    g_autoptr(GHashTable) keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Txn *txn = cluster_txn(cluster, as_controller);
+
+    txn_guard(txn, KEY_VERSION);
+    FOR_EACH(const Edit, edit, edits) {
+        const Spec *subject = edit_subject(edit);
+        const Spec *last = catalog_find(change->catalog, subject->kind, subject->name);
+        const Desk *desk = reprieved_desk(cluster, edit);
+        g_autofree char *key = objects_key(subject->kind, subject->name);
+        g_autofree char *record =
+            desk != NULL ? g_strconcat(KEYS_ATTACHMENTS, desk->key, NULL) : NULL;
+
+        if (record != NULL)
+            txn_guard(txn, record);
+        if (g_hash_table_add(keys, g_strdup(key)))
+            txn_put(txn, key, last != NULL ? spec_to_json(last) : NULL);
+    }
+    txn_put(txn, KEY_VERSION, json_pack("{si}", "format", CLUSTER_FORMAT));
+    change_revert(change);
+    cluster->proposing = PROPOSER_WRITING;
+    txn_commit(txn, &cluster->proposer);
+}
+
+/* Finds out whether the catalog is up to date. */
+static void check_version(Cluster *cluster)
+{
+    Txn *txn = cluster_txn(cluster, false);
+
+    txn_guard(txn, KEY_VERSION);
+    cluster->proposing = PROPOSER_CHECKING;
+    txn_commit(txn, &cluster->proposer);
+}
+
+/* The edits by which volumes follow their class. */
+static GPtrArray *list_followers(const Change *change)
+{
+    GPtrArray *edits = g_ptr_array_new();
+
+    FOR_EACH(Edit, edit, change->edits) {
+        const Spec *volume = edit->before != NULL ? edit->after : NULL;
+        const Spec *last =
+            volume != NULL ? catalog_find(change->catalog, KIND_VOLUME, volume->name) : NULL;
+
+        if (last != NULL && volume->kind == KIND_VOLUME && spec_is_provisioned(volume) &&
+            last->size == edit->before->size)
+            g_ptr_array_add(edits, edit);
+    }
+    return edits;
+}
+
+/* A class may have any number of volumes, so they go ahead of it, and the rest is drafted anew. */
+static void write_in_parts(Cluster *cluster)
+{
+    g_autoptr(Change) change = g_steal_pointer(&cluster->proposed);
+    g_autoptr(GPtrArray) followers = list_followers(change);
+
+    if (change->edits->len - followers->len <= TXN_LIMIT) {
+        cluster->begun = true;
+        g_ptr_array_set_size(followers, (gint)MIN(followers->len, TXN_LIMIT));
+        write_edits(cluster, change, followers, false);
+        return;
+    }
+
+    g_autofree char *why = g_strdup_printf(
+        "this would change %u objects, and etcd takes at most %d at once, so split it",
+        change->edits->len - followers->len, TXN_LIMIT);
+    change_revert(change);
+    turn_away(cluster, why);
+}
+
+static void serve_client(Cluster *cluster)
+{
+    Proposal *proposal = g_queue_peek_head(&cluster->proposals);
+
+    cluster->proposing = PROPOSER_IDLE;
+    cluster->proposed = proposal->draft(proposal);
+    if (cluster->proposed == NULL) {
+        cluster->begun = false;
+        g_queue_pop_head(&cluster->proposals);
+        return;
+    }
+
+    g_autofree char *erasure = find_erasure(cluster, cluster->proposed);
+    if (erasure != NULL) {
+        change_revert(cluster->proposed);
+        turn_away(cluster, erasure);
+    } else if (cluster->proposed->edits->len > TXN_LIMIT) {
+        write_in_parts(cluster);
+    } else {
+        write_edits(cluster, cluster->proposed, cluster->proposed->edits, false);
+    }
+}
+
+static void run_binder(Cluster *cluster)
+{
+    World *world = cluster->daemon->world;
+    g_autoptr(Change) change =
+        propose_change(world, get_text(cluster->config->params, "name"), TXN_LIMIT);
+
+    cluster->rebind = false;
+    cluster->bound_at = world->changes;
+    if (cluster->controls && change->edits->len > 0)
+        write_edits(cluster, change, change->edits, true);
+    else
+        change_revert(change);
+}
+
+static void turn_away_clients(Cluster *cluster)
+{
+    for (const Proposal *first = NULL; (first = g_queue_peek_head(&cluster->proposals)) != NULL;) {
+        if (g_get_monotonic_time() < first->patient_until) {
+            timer_set(cluster->daemon->timers, &cluster->patience, first->patient_until);
+            return;
+        }
+        turn_away(cluster, cluster_trouble(cluster->daemon));
+    }
+}
+
+void proposals_act(Cluster *cluster)
+{
+    if (cluster->proposing == PROPOSER_CHECKING || cluster->proposing == PROPOSER_WRITING)
+        return;
+    if (!cluster->online) {
+        cluster->proposing = PROPOSER_IDLE;
+        turn_away_clients(cluster);
+        return;
+    }
+    if (cluster->proposing == PROPOSER_CURRENT)
+        serve_client(cluster);
+    if (cluster->proposing == PROPOSER_IDLE &&
+        (cluster->rebind || cluster->bound_at != cluster->daemon->world->changes))
+        run_binder(cluster);
+    if (cluster->proposing == PROPOSER_IDLE && cluster->proposals.length > 0)
+        check_version(cluster);
+}
+
+void cluster_propose(Daemon *daemon, Proposal *proposal)
+{
+    if (daemon->cluster == NULL) {
+        proposal->concluded(
+            proposal, NULL,
+            recover_holds(daemon)
+                ? "this node takes no part in a cluster until `berthctl recover`, after which it "
+                  "reads the cluster's objects from etcd"
+                : "this node is in no cluster; add cluster = { endpoints = [ ... ]; }; "
+                  "to its configuration");
+        return;
+    }
+    proposal->patient_until = g_get_monotonic_time() + PATIENCE_MS * G_TIME_SPAN_MILLISECOND;
+    g_queue_push_tail(&daemon->cluster->proposals, proposal);
+    engine_wake(daemon);
+}
+
+static void lose_patience(Timer *timer)
+{
+    engine_wake(CONTAINER_OF(timer, Cluster, patience)->daemon);
+}
+
+void proposals_init(Cluster *cluster)
+{
+    cluster->proposer.written = written;
+    cluster->patience.fire = lose_patience;
+}
+
+void proposals_clear(Cluster *cluster)
+{
+    while (cluster->proposals.length > 0)
+        turn_away(cluster, "berthd is stopping, or joining anew");
+    timer_cancel(&cluster->patience);
+}
