@@ -1,27 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* simulate [SEED [COUNT]]: a seed alone is replayed with every event printed. */
+#include "seeds.h"
 #include "sim.h"
 
-#include <signal.h>
-#include <string.h>
-#include <unistd.h>
-
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || !defined(__OPTIMIZE__)
-enum { USUAL_COUNT = 500 };
-#else
-enum { USUAL_COUNT = 10000 };
-#endif
 enum { EVENTS = 250, CALM_ROUNDS = 12 };
-
-/* Made beforehand, since a signal handler cannot format. */
-static char replay_advice[256];
-
-static void advise_replay(int number)
-{
-    if (write(STDERR_FILENO, replay_advice, strlen(replay_advice)) < 0)
-        _exit(2);
-    _exit(128 + number);
-}
 
 /* Each seed has its own weather: a fault that is always about hides those that need quiet. */
 typedef struct Weather {
@@ -128,28 +110,21 @@ static void run(Sim *sim)
 
 int main(int argc, char **argv)
 {
-    guint64 first = 1;
-    guint64 count = argc == 2 ? 1 : USUAL_COUNT;
+    Seeds seeds;
     unsigned long steps = 0;
     unsigned long changes = 0;
 
-    if (argc > 3 ||
-        (argc > 1 && !g_ascii_string_to_unsigned(argv[1], 10, 0, G_MAXINT32, &first, NULL)) ||
-        (argc > 2 && !g_ascii_string_to_unsigned(argv[2], 10, 1, G_MAXINT32, &count, NULL))) {
-        g_printerr("usage: %s [SEED [COUNT]]\n", argv[0]);
+    if (!seeds_read(&seeds, argc, argv))
         return 2;
-    }
-    (void)signal(SIGABRT, advise_replay);
-    (void)signal(SIGSEGV, advise_replay);
-    for (guint64 seed = first; seed < first + count; seed++) {
+    for (guint64 seed = seeds.first; seed < seeds.first + seeds.count; seed++) {
         g_autoptr(Sim) sim = sim_new((guint32)seed);
 
-        g_snprintf(replay_advice, sizeof replay_advice, "to replay: %s %u\n", argv[0], sim->seed);
-        sim->verbose = argc == 2;
+        seeds_begin(&seeds, seed);
+        sim->verbose = seeds.verbose;
         run(sim);
         steps += sim->steps;
         changes += sim->changes;
     }
-    g_print("%" G_GUINT64_FORMAT " seeds, %lu changes, %lu steps\n", count, changes, steps);
+    g_print("%" G_GUINT64_FORMAT " seeds, %lu changes, %lu steps\n", seeds.count, changes, steps);
     return 0;
 }

@@ -1,0 +1,209 @@
+/* SPDX-License-Identifier: MIT */
+/* The cluster's planners, one rule at a time. */
+#include "../../unit/fixture.h"
+#include "plan/controller.h"
+#include "plan/member.h"
+
+typedef struct Scene {
+    Attachment *record;
+    Outlook outlook;
+    json_t *spec;
+} Scene;
+
+static int set_up(void **state)
+{
+    Scene *scene = g_new(Scene, 1);
+
+    *scene = (Scene){
+        .record = attachment_new(),
+        .outlook = {g_hash_table_new(g_str_hash, g_str_equal),
+                    g_hash_table_new(g_str_hash, g_str_equal), "c", .epoch = 1, .now = 1000},
+        .spec = json_object(),
+    };
+    g_hash_table_add(scene->outlook.live, "a");
+    g_hash_table_add(scene->outlook.live, "b");
+    g_hash_table_add(scene->outlook.live, "c");
+    *state = scene;
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    Scene *scene = *state;
+
+    attachment_free(scene->record);
+    g_hash_table_unref(scene->outlook.live);
+    g_hash_table_unref(scene->outlook.retired);
+    json_decref(scene->spec);
+    g_free(scene);
+    return 0;
+}
+
+static bool commit(Scene *scene, Attachment *next)
+{
+    if (next == NULL)
+        return false;
+    next->revision = scene->record->revision + 1;
+    attachment_free(scene->record);
+    scene->record = next;
+    return true;
+}
+
+static Seat *seat_of(const Scene *scene, const char *id)
+{
+    return attachment_find(scene->record, id, "v");
+}
+
+static Need wanting(const Scene *scene, char *id)
+{
+    return (Need){.ask = {id, "v", id, .exclusive = true, .fences = true, .spec = scene->spec,
+                          .wanted = true}};
+}
+
+static bool rule(Scene *scene)
+{
+    return commit(scene, controller_plan(scene->record, &scene->outlook).next);
+}
+
+static void rule_all(Scene *scene)
+{
+    for (unsigned round = 0; rule(scene); round++)
+        assert_true(round < 10);
+}
+
+static void end_call(Scene *scene, const char *id, const char *error)
+{
+    assert_true(
+        commit(scene, member_report_call(scene->record, "c",
+                                         &(CallResult){seat_of(scene, id), .error = error})));
+}
+
+static Need hold(Scene *scene, char *id)
+{
+    Need need = wanting(scene, id);
+
+    commit(scene, member_plan(scene->record, &need));
+    rule_all(scene);
+    end_call(scene, id, NULL);
+    rule_all(scene);
+    assert_int_equal(member_permit(scene->record, &need), PERMIT_NONE);
+    assert_true(commit(scene, member_plan(scene->record, &need)));
+    assert_int_equal(member_permit(scene->record, &need), PERMIT_GIVEN);
+    need.up = true;
+    need.grant = seat_of(scene, id)->grant;
+    return need;
+}
+
+static void queue_up(Scene *scene, char *id)
+{
+    const Need need = wanting(scene, id);
+
+    assert_true(commit(scene, member_plan(scene->record, &need)));
+    rule_all(scene);
+}
+
+static void note_fence(Scene *scene, const char *id)
+{
+    replace_json(&scene->record->storage,
+                 json_pack("{s{so}}", "memory", KEY_FENCED,
+                           json_sprintf("%" G_GUINT64_FORMAT, seat_of(scene, id)->grant)));
+}
+
+static void attached_is_withdrawn_before_a_detach_and_restored(void **state)
+{
+    Scene *scene = *state;
+    Need need = hold(scene, "a");
+
+    need.up = need.ask.wanted = false;
+    commit(scene, member_plan(scene->record, &need));
+    assert_true(rule(scene));
+    assert_false(seat_of(scene, "a")->reported);
+    assert_int_equal(seat_of(scene, "a")->state, STATE_DONE);
+    assert_int_equal(seat_of(scene, "a")->unwanted_since, 1000);
+    queue_up(scene, "a");
+    assert_true(seat_of(scene, "a")->reported);
+    assert_null(seat_of(scene, "a")->caller);
+    assert_true(seat_of(scene, "a")->grant > need.grant);
+}
+
+static void a_failed_attach_keeps_rivals_out_and_backs_off(void **state)
+{
+    Scene *scene = *state;
+
+    queue_up(scene, "a");
+    end_call(scene, "a", "no");
+    queue_up(scene, "b");
+    assert_int_equal(seat_of(scene, "b")->state, STATE_NONE);
+    assert_int_equal(controller_plan(scene->record, &scene->outlook).wake_in, 500);
+    scene->outlook.unchanged = 500;
+    assert_true(rule(scene));
+    assert_string_equal(seat_of(scene, "a")->caller, "c");
+}
+
+static void a_node_that_is_gone_keeps_what_was_never_fenced(void **state)
+{
+    Scene *scene = *state;
+    const Need need = hold(scene, "a");
+
+    g_hash_table_remove(scene->outlook.live, "a");
+    scene->outlook.now += 1000000;
+    queue_up(scene, "b");
+    assert_int_equal(member_permit(scene->record, &need), PERMIT_GIVEN);
+    scene->outlook.force_after = 3000;
+    assert_int_equal(controller_plan(scene->record, &scene->outlook).wake_in, 3000);
+    scene->outlook.now += 3000;
+    rule_all(scene);
+    assert_int_equal(member_permit(scene->record, &need), PERMIT_LOST);
+}
+
+static void an_ousted_seat_is_in_use_until_the_fence_is_recorded(void **state)
+{
+    Scene *scene = *state;
+    const Need need = hold(scene, "a");
+
+    note_fence(scene, "a");
+    g_hash_table_remove(scene->outlook.live, "a");
+    scene->outlook.grace = 1;
+    queue_up(scene, "b");
+    assert_false(seat_of(scene, "a")->ousted);
+    scene->outlook.grace = 0;
+    rule_all(scene);
+    assert_int_equal(member_permit(scene->record, &need), PERMIT_LOST);
+    end_call(scene, "a", NULL);
+    hold(scene, "b");
+    assert_true(seat_of(scene, "a")->in_use);
+    note_fence(scene, "b");
+    rule_all(scene);
+    assert_null(seat_of(scene, "a"));
+}
+
+static void a_record_that_lacks_anything_is_not_read(void **state)
+{
+    static const char *const keys[] = {"node", "id", "volume", "purpose", "state", "call"};
+    Scene *scene = *state;
+
+    hold(scene, "a");
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        g_autoptr(json_t) value = attachment_to_json(scene->record);
+
+        assert_true(commit(scene, attachment_from_json(value, 1)));
+        assert_int_equal(
+            json_object_del(json_array_get(json_object_get(value, "seats"), 0), keys[i]), 0);
+        assert_null(attachment_from_json(value, 1));
+    }
+}
+
+#define SCENE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SCENE(attached_is_withdrawn_before_a_detach_and_restored),
+        SCENE(a_failed_attach_keeps_rivals_out_and_backs_off),
+        SCENE(a_node_that_is_gone_keeps_what_was_never_fenced),
+        SCENE(an_ousted_seat_is_in_use_until_the_fence_is_recorded),
+        SCENE(a_record_that_lacks_anything_is_not_read),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
