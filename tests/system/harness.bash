@@ -176,7 +176,8 @@ forget_boot() {
     drop_mounts_and_loops
     rm -rf --one-file-system "$T/run"
     cat /proc/sys/kernel/random/uuid >"$T/boot-id"
-    mount --bind "$T/boot-id" /proc/sys/kernel/random/boot_id
+    [[ $T/boot-id -ef /proc/sys/kernel/random/boot_id ]] ||
+        mount --bind "$T/boot-id" /proc/sys/kernel/random/boot_id
 }
 
 # ---- Talking to Berth

@@ -98,6 +98,16 @@ END
     not grep -e $'\e' -e '^forged' shown log
 }
 
+@test "a driver file's name stays within its metric's label" {
+    mkdir drivers
+    echo text >drivers/$'a"} 1\nforged{x="\\.so'
+    DAEMON_OPTIONS+=(--driver-dir "$T/drivers")
+    launch
+    berthctl metrics >metrics
+    grep -F 'a\"} 1' metrics
+    not grep ^forged metrics log
+}
+
 @test "a mount option cannot smuggle in another" {
     for option in 'nodev,suid' 'nodev suid' 'context=\"a' bind helper=sh X-mount.mkdir; do
         echo "volumes = ( $(image v "mount_options = [ \"$option\" ];") );" >v.conf
