@@ -132,7 +132,11 @@ bool step_format(Job *job, GError **error)
     result->outcome = OUTCOME_UNCERTAIN;
     if ((step->forced || step->history.state == FORMAT_BEGUN) && !device_blank(&device, error))
         return false;
-    if (filesystem_make(step->spec->fs, &device, step->uuid, &job->watch, error))
+
+    /* The driver said so when it opened the device, and nothing has been written since. */
+    bool zeroed = get_number(step->facts, BERTH_KEY_ZEROED) != 0 && !step->forced &&
+                  step->history.state == FORMAT_UNSEEN;
+    if (filesystem_make(step->spec->fs, &device, step->uuid, zeroed, &job->watch, error))
         return true;
     /* Blank again, it needs no exception from the rule for the next try. */
     if (device_blank(&device, NULL))

@@ -86,6 +86,8 @@ static bool read_ends(const Device *device, bool *zero, GError **error)
     size_t length = end_length(device);
     g_autofree char *bytes = g_malloc(length);
 
+    (void)posix_fadvise(device->fd, 0, 0,
+                        POSIX_FADV_RANDOM); /* reading ahead would only be slower */
     *zero = true;
     for (int end = 0; end < 2; end++) {
         errno = EIO;

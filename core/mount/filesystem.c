@@ -24,13 +24,13 @@ bool filesystem_fits(Filesystem fs, uint64_t size, GError **error)
 }
 
 /* None discards: that would undo a thick image's reservation. */
-bool filesystem_make(Filesystem fs, const Device *device, const char *uuid, const Watch *watch,
-                     GError **error)
+bool filesystem_make(Filesystem fs, const Device *device, const char *uuid, bool zeroed,
+                     const Watch *watch, GError **error)
 {
     g_autofree char *setting = g_strconcat("uuid=", uuid, NULL);
+    const char *extended = zeroed ? "nodiscard,assume_storage_prezeroed=1" : "nodiscard";
     const char *const *commands[] = {
-        [FS_EXT4] =
-            ARGUMENTS("mkfs.ext4", "-q", "-m0", "-E", "nodiscard", "-U", uuid, device->path),
+        [FS_EXT4] = ARGUMENTS("mkfs.ext4", "-q", "-m0", "-E", extended, "-U", uuid, device->path),
         [FS_XFS] = ARGUMENTS("mkfs.xfs", "-q", "-K", "-m", setting, device->path),
         [FS_BTRFS] = ARGUMENTS("mkfs.btrfs", "-q", "-K", "-U", uuid, device->path),
     };

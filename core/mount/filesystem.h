@@ -9,8 +9,8 @@
 bool filesystem_fits(Filesystem fs, uint64_t size, GError **error);
 
 /* The device must be blank and locked. */
-bool filesystem_make(Filesystem fs, const Device *device, const char *uuid, const Watch *watch,
-                     GError **error);
+bool filesystem_make(Filesystem fs, const Device *device, const char *uuid, bool zeroed,
+                     const Watch *watch, GError **error);
 
 /* Repairs what is safe to repair. The device must be locked. */
 bool filesystem_check(Filesystem fs, const Device *device, const Watch *watch, bool *repaired,

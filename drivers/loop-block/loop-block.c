@@ -115,6 +115,8 @@ static berth_status attach_image(berth_call *call, const struct berth_volume *vo
     if (status != BERTH_DONE)
         return status;
     status = take_image(call, volume, fd, loop.read_only, &loop.image);
+    if (lseek(fd, 0, SEEK_DATA) < 0 && errno == ENXIO)
+        berth->set_number(call, BERTH_KEY_ZEROED, 1);
     if (status == BERTH_DONE)
         status = loop_attach(call, fd, volume->tag, loop.read_only, &loop.path);
     close(fd);

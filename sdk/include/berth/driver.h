@@ -141,6 +141,7 @@ struct berth_request {
 #define BERTH_KEY_ID "berth.id"             /* text from volume_id: equal ids are one storage */
 #define BERTH_KEY_DEVICE "berth.device"     /* text from open_device: the block device's path */
 #define BERTH_KEY_IDENTITY "berth.identity" /* text from open_device, optional: a WWID or such */
+#define BERTH_KEY_ZEROED "berth.zeroed"     /* number from open_device, optional: 1 if all zeroes */
 #define BERTH_KEY_PATH "berth.path"         /* text from set_up, with BERTH_MOUNTER_EXISTING_PATH */
 #define BERTH_KEY_BYTES "berth.bytes"       /* number from provision and expand: the real size */
 #define BERTH_KEY_EXISTED "berth.existed"   /* number from provision: 1 if it was there already */
