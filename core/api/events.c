@@ -13,7 +13,7 @@ typedef struct Entry {
     int64_t time;
     const char *kind, *type;
     bool warning;
-    char *name, *message;
+    char *text; /* the name, and after its end the message */
 } Entry;
 
 struct EventLog {
@@ -28,8 +28,12 @@ static void entry_clear(gpointer data)
 {
     Entry *entry = data;
 
-    g_free(entry->name);
-    g_free(entry->message);
+    g_free(entry->text);
+}
+
+static const char *message_of(const Entry *entry)
+{
+    return entry->text + strlen(entry->text) + 1;
 }
 
 EventLog *event_log_new(void)
@@ -73,11 +77,13 @@ void event_log_add(EventLog *log, const char *kind, const char *name, const char
 
     Entry *entry = entry_at(log, ++log->last);
     va_start(arguments, format);
-    *entry = (Entry){g_get_real_time(), kind,           type,
-                     warning,           g_strdup(name), g_strdup_vprintf(format, arguments)};
+    g_autofree char *told = g_strdup_vprintf(format, arguments);
     va_end(arguments);
+    *entry =
+        (Entry){g_get_real_time(), kind, type, warning, g_malloc(strlen(name) + strlen(told) + 2)};
+    g_stpcpy(g_stpcpy(entry->text, name) + 1, told);
 
-    g_autofree char *message = text_printable(entry->message);
+    g_autofree char *message = text_printable(told);
     g_string_append(log->unwritten, warning ? "warning: " : "");
     if (name[0] != '\0')
         g_string_append_printf(log->unwritten, "%s \"%s\": ", kind, name);
@@ -96,9 +102,9 @@ static json_t *entry_to_json(const EventLog *log, uint64_t number)
     put_text(event, "time", stamp);
     put_text(event, "level", entry->warning ? "warning" : "info");
     put_text(event, "kind", entry->kind);
-    put_text(event, "name", entry->name);
+    put_text(event, "name", entry->text);
     put_text(event, "type", entry->type);
-    put_text(event, "message", entry->message);
+    put_text(event, "message", message_of(entry));
     return event;
 }
 
@@ -118,7 +124,8 @@ void event_log_flush(EventLog *log, Listener *subscribers)
 {
     /* A log that cannot be written has nowhere to say so, and must not stop the daemon. */
     (void)fputs(log->unwritten->str, stderr);
-    g_string_truncate(log->unwritten, 0);
+    g_string_free(log->unwritten, true);
+    log->unwritten = g_string_new(NULL);
     for (uint64_t first = log->flushed + 1; wire_has_peers(subscribers) && first <= log->last;
          first += EVENTS_PER_MESSAGE) {
         g_autoptr(json_t) batch =
@@ -158,7 +165,7 @@ json_t *event_log_recent(const EventLog *log, const char *kind, const char *name
          number--) {
         const Entry *entry = entry_at(log, number);
 
-        if (strcmp(entry->kind, kind) == 0 && strcmp(entry->name, name) == 0)
+        if (strcmp(entry->kind, kind) == 0 && strcmp(entry->text, name) == 0)
             found[count++] = number;
     }
     while (count > 0)

@@ -35,6 +35,7 @@ typedef struct Daemon {
     GHashTable *runs;   /* from a Volume to the Run of its step */
     GHashTable *alarms; /* from a volume's name to the end of its back-off */
     Timer trim;
+    int64_t quiet_at;
     unsigned churn; /* how much has been done since memory was last given back */
     unsigned overdue, verifying;
     char *journal_error;

@@ -270,6 +270,10 @@ static void trim(Timer *timer)
 {
     Daemon *daemon = CONTAINER_OF(timer, Daemon, trim);
 
+    if (g_get_monotonic_time() < daemon->quiet_at) {
+        timer_set(daemon->timers, timer, daemon->quiet_at);
+        return;
+    }
     daemon->churn = 0;
     journal_drop_cache(daemon->journal);
     (void)malloc_trim(0); /* it says whether there was any to give back */
@@ -278,9 +282,9 @@ static void trim(Timer *timer)
 void engine_note_work(Daemon *daemon, unsigned count)
 {
     daemon->churn += count;
+    daemon->quiet_at = g_get_monotonic_time() + TRIM_SECONDS * G_TIME_SPAN_SECOND;
     if (daemon->churn >= TRIM_CHURN && daemon->trim.place == NULL)
-        timer_set(daemon->timers, &daemon->trim,
-                  g_get_monotonic_time() + TRIM_SECONDS * G_TIME_SPAN_SECOND);
+        timer_set(daemon->timers, &daemon->trim, daemon->quiet_at);
 }
 
 void engine_init(Daemon *daemon)

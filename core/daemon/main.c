@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { HEAP_STEP = 1 << 20 };
+enum { HEAP_STEP = 1 << 20, HEAPS = 4 };
 
 typedef struct Options {
     char *config, *state_dir, *run_dir;
@@ -80,10 +80,10 @@ static bool prepare_process(void)
     struct rlimit files;
 
     umask(022);
-    /* Speed alone depends on these: the heap grows in few steps, and is never tidied all at once.
-     */
+    /* Only speed and size depend on these: few heaps, which grow in few steps. */
     (void)mallopt(M_TOP_PAD, HEAP_STEP);
     (void)mallopt(M_MXFAST, 0);
+    (void)mallopt(M_ARENA_MAX, HEAPS);
     if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || signal(SIGXFSZ, SIG_IGN) == SIG_ERR ||
         signal(SIGCHLD, SIG_DFL) == SIG_ERR || getrlimit(RLIMIT_NOFILE, &files) < 0)
         return false;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "exec/pool.h"
 
-enum { STALL_MS = 10, FEWEST_WORKERS = 2, MOST_STEADY_WORKERS = 8 };
+enum { STALL_MS = 10, FEWEST_WORKERS = 2, MOST_STEADY_WORKERS = 8, MOST_HIRED_AT_ONCE = 64 };
 
 struct Pool {
     GSource source; /* runs what has finished */
@@ -13,9 +13,10 @@ struct Pool {
     GCond wake, gone;
     GQueue waiting, finished;
     unsigned workers, idle;
-    unsigned round;   /* counts the looks for a stall */
-    unsigned lively;  /* the workers that have taken a task since the last */
-    unsigned surplus; /* how many are to leave */
+    unsigned starting; /* hired, but still waiting for a core */
+    unsigned round;    /* counts the looks for a stall */
+    unsigned lively;   /* the workers that have taken a task since the last */
+    unsigned surplus;  /* how many are to leave */
     bool closing;
 };
 
@@ -41,6 +42,7 @@ static gpointer work(gpointer data)
     unsigned round = G_MAXUINT;
 
     g_mutex_lock(&pool->lock);
+    pool->starting--;
     while (pool->waiting.length > 0 || (!pool->closing && pool->idle < pool->steady)) {
         if (pool->waiting.length == 0) {
             pool->idle++;
@@ -74,6 +76,7 @@ static void hire(Pool *pool, unsigned count)
          count > 0 && (thread = g_thread_try_new("worker", work, pool, NULL)) != NULL; count--) {
         g_thread_unref(thread);
         pool->workers++;
+        pool->starting++;
     }
 }
 
@@ -83,8 +86,8 @@ static gboolean look_for_stall(gpointer data)
 
     g_mutex_lock(&pool->lock);
     bool waiting = pool->waiting.length > 0;
-    if (waiting && pool->lively == 0 && pool->idle == 0)
-        hire(pool, MIN(MAX(pool->workers, 1), pool->waiting.length));
+    if (waiting && pool->lively == 0 && pool->idle + pool->starting == 0)
+        hire(pool, MIN(CLAMP(pool->workers, 1, MOST_HIRED_AT_ONCE), pool->waiting.length));
     /* A busy machine looks like a stall now and then, and more threads would make it busier. */
     pool->surplus = waiting && pool->lively > pool->steady ? (pool->lively - pool->steady) / 2 : 0;
     pool->lively = 0;

@@ -26,7 +26,7 @@ static bool is_mount_of(MountId mount, const Device *device)
     g_autoptr(GHashTable) table = mount_table_get(NULL);
     const MountEntry *entry = mount_table_find(table, mount.number);
     struct stat source;
-    return entry != NULL && entry->source != NULL && g_str_has_prefix(entry->source, "/dev/") &&
+    return entry != NULL && g_str_has_prefix(entry->source, "/dev/") &&
            stat(entry->source, &source) == 0 && source.st_rdev == device->number;
 }
 

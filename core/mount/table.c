@@ -14,33 +14,36 @@
 /* The kernel gives no notice when a folder is renamed or removed, though the table changes. */
 enum { OLDEST_MS = 1000 };
 
-static void entry_free(gpointer data)
+static MountEntry *entry_new(struct libmnt_fs *fs)
 {
-    MountEntry *entry = data;
+    const char *root = mnt_fs_get_root(fs);
+    const char *target = mnt_fs_get_target(fs);
+    const char *source = mnt_fs_get_source(fs) != NULL ? mnt_fs_get_source(fs) : "";
+    MountEntry *entry =
+        g_malloc(sizeof *entry + strlen(root) + strlen(target) + strlen(source) + 3);
+    char *after_root = g_stpcpy(entry->texts, root) + 1;
+    char *after_target = g_stpcpy(after_root, target) + 1;
 
-    g_free(entry->root);
-    g_free(entry->target);
-    g_free(entry->source);
-    g_free(entry);
+    g_stpcpy(after_target, source);
+    entry->number = (uint64_t)mnt_fs_get_id(fs);
+    entry->parent = (uint64_t)mnt_fs_get_parent_id(fs);
+    entry->device = mnt_fs_get_devno(fs);
+    entry->root = entry->texts;
+    entry->target = after_root;
+    entry->source = after_target;
+    entry->read_only = g_str_has_prefix(mnt_fs_get_vfs_options(fs), "ro");
+    entry->covered = false;
+    return entry;
 }
 
 static GHashTable *convert(struct libmnt_table *parsed, struct libmnt_iter *iterator)
 {
-    GHashTable *table = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, entry_free);
+    GHashTable *table = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
     struct libmnt_fs *fs = NULL;
 
     while (mnt_table_next_fs(parsed, iterator, &fs) == 0) {
-        MountEntry *entry = g_new(MountEntry, 1);
+        MountEntry *entry = entry_new(fs);
 
-        *entry = (MountEntry){
-            .number = (uint64_t)mnt_fs_get_id(fs),
-            .parent = (uint64_t)mnt_fs_get_parent_id(fs),
-            .device = mnt_fs_get_devno(fs),
-            .root = g_strdup(mnt_fs_get_root(fs)),
-            .target = g_strdup(mnt_fs_get_target(fs)),
-            .source = g_strdup(mnt_fs_get_source(fs)),
-            .read_only = g_str_has_prefix(mnt_fs_get_vfs_options(fs), "ro"),
-        };
         g_hash_table_replace(table, &entry->number, entry);
     }
     FOR_EACH_VALUE(const MountEntry, entry, table) {

@@ -11,9 +11,10 @@ typedef struct MountEntry {
     uint64_t device;
     char *root; /* within its filesystem */
     char *target;
-    char *source;
+    char *source; /* "" if it has none */
     bool read_only;
     bool covered; /* another mount is on top of it */
+    char texts[];
 } MountEntry;
 
 /* From mount numbers to MountEntry; NULL on failure. */

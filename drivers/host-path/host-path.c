@@ -138,20 +138,20 @@ static berth_status check_disk(berth_call *call, const struct berth_volume *volu
                        berth->text(volume->params, "path"), disk, volume->name);
 }
 
-static bool is_on_root_disk(const char *path)
+static uint64_t root_mount;
+
+static berth_status init(berth_call *call)
 {
     struct statx root;
-    struct statx found;
 
-    return statx(AT_FDCWD, "/", AT_STATX_DONT_SYNC, STATX_MNT_ID, &root) == 0 &&
-           statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_MNT_ID, &found) == 0 &&
-           root.stx_mnt_id == found.stx_mnt_id;
+    if (statx(AT_FDCWD, "/", 0, STATX_MNT_ID, &root) < 0)
+        return berth->fail_errno(call, errno, "cannot examine /");
+    root_mount = root.stx_mnt_id;
+    return BERTH_DONE;
 }
 
 static void remember_disk(berth_call *call, const char *path)
 {
-    if (is_on_root_disk(path))
-        return;
     while (strcmp(path, "/") != 0 && !is_mount_point(path))
         path = parent_of(call, path);
     if (strcmp(path, "/") != 0)
@@ -165,12 +165,12 @@ static berth_status set_up(const struct berth_mounter *self, berth_call *call,
     const char *path = berth->text(volume->params, "path");
     const Kind *kind = kind_of(volume);
     berth_status status = check_disk(call, volume);
-    struct stat found;
+    struct statx found;
 
     (void)self;
     if (status != BERTH_DONE)
         return status;
-    if (kind->create && lstat(path, &found) < 0 && errno == ENOENT) {
+    if (kind->create && lstat(path, &(struct stat){0}) < 0 && errno == ENOENT) {
         int error = kind->format == S_IFDIR
                         ? create_folder(call, path, volume)
                         : finish_root(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
@@ -178,15 +178,16 @@ static berth_status set_up(const struct berth_mounter *self, berth_call *call,
         if (error != 0 && error != EEXIST)
             return berth->fail_errno(call, error, "cannot create %s", path);
     }
-    if (stat(path, &found) < 0) {
+    if (statx(AT_FDCWD, path, 0, STATX_TYPE | STATX_MNT_ID, &found) < 0) {
         if (errno == ENOENT)
             return berth->fail(call, BERTH_FAILED | BERTH_NOT_FOUND, "%s does not exist", path);
         return berth->fail_errno(call, errno, "cannot reach %s", path);
     }
-    if (kind->format != 0 && (found.st_mode & S_IFMT) != kind->format)
+    if (kind->format != 0 && (found.stx_mode & S_IFMT) != kind->format)
         return berth->fail(call, BERTH_FAILED | BERTH_INVALID, "%s is %s, but kind is \"%s\"", path,
-                           describe(found.st_mode), kind->name);
-    remember_disk(call, path);
+                           describe(found.stx_mode), kind->name);
+    if (found.stx_mnt_id != root_mount)
+        remember_disk(call, path);
     berth->set_text(call, BERTH_KEY_PATH, path);
     return BERTH_DONE;
 }
@@ -312,6 +313,7 @@ static const struct berth_driver driver = {
     .settings = settings,
     .class_params = class_params,
     .volume_params = volume_params,
+    .init = init,
     .new_mounter = new_mounter,
     .provision = provision,
     .delete_volume = delete_volume,

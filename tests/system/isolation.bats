@@ -200,7 +200,13 @@ interrupt() {
     puppet_config "isolate = true;"
     start
     puppets 5000 >many.conf
-    berthctl apply -f many.conf --wait --timeout 120s >/dev/null
+    berthctl apply -f many.conf --timeout 120s >/dev/null &
+    # A slow driver on a busy machine is no reason for a thread to each volume.
+    until has_exited $!; do
+        (($(find "/proc/$DAEMON/task" -mindepth 1 -maxdepth 1 | wc -l) < 1000))
+        sleep 0.2
+    done
+    wait $!
     eventually notes_are 5000
     berthctl delete -f many.conf --wait --timeout 120s >/dev/null
     eventually notes_are 0
