@@ -135,7 +135,9 @@ static void validate(const Admission *admission, Change *change)
             .own_folders = (const char *const[]){daemon->run_dir, daemon->state_dir, NULL},
             .needed_folders = (const char *const *)daemon->needed_folders,
             .node = world_node_name(daemon->world),
-            .dangling = SEVERITY_ERROR,
+            .dangling = admission->intent == INTENT_RELOAD && cluster_is_unread(daemon)
+                            ? SEVERITY_WARNING
+                            : SEVERITY_ERROR,
             .incomplete = admission->manifest->incomplete,
             .deleting = admission->intent == INTENT_DELETE,
         },
@@ -352,9 +354,15 @@ static Change *make_change(const Admission *admission)
 static Change *draft_for_cluster(Proposal *proposal)
 {
     Admission *admission = CONTAINER_OF(proposal, Admission, proposal);
+    g_autoptr(Problems) read = g_steal_pointer(&admission->problems);
+
+    /* It may be drafted again, and must not then have each warning twice. */
+    admission->problems = problems_copy(read);
+
     g_autoptr(Change) change = make_change(admission);
     bool passed = vet(admission, change);
-
+    problems_free(admission->problems);
+    admission->problems = g_steal_pointer(&read);
     if (passed && change->edits->len > 0)
         return g_steal_pointer(&change);
     if (passed)

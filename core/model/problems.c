@@ -19,6 +19,17 @@ Problems *problems_new(void)
     return problems;
 }
 
+Problems *problems_copy(const Problems *problems)
+{
+    Problems *copy = problems_new();
+
+    FOR_EACH(const Problem, problem, problems->all)
+        problems_add(copy, problem->severity, problem->place, "%s", problem->message);
+    for (size_t i = 0; i < G_N_ELEMENTS(copy->counts); i++)
+        copy->counts[i] = problems->counts[i];
+    return copy;
+}
+
 void problems_free(Problems *problems)
 {
     if (problems == NULL)

@@ -29,6 +29,7 @@ typedef struct Problems {
 enum { PROBLEM_LIMIT = 200 };
 
 Problems *problems_new(void);
+Problems *problems_copy(const Problems *problems);
 void problems_free(Problems *problems);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Problems, problems_free)
 

@@ -19,13 +19,15 @@ typedef struct Mender {
     const Mending *mending;
 } Mender;
 
-/* A copy that outlasts edits of the catalog. */
+/* A copy that outlasts edits of the catalog. A cluster's objects are whole in etcd. */
 static GPtrArray *all_of(const Mender *mender, Kind kind)
 {
     GPtrArray *specs = spec_array_new();
 
-    FOR_EACH_VALUE(const Spec, spec, catalog_all(mender->catalog, kind))
-        g_ptr_array_add(specs, spec_ref(spec));
+    FOR_EACH_VALUE(const Spec, spec, catalog_all(mender->catalog, kind)) {
+        if (!spec_is_shared(spec))
+            g_ptr_array_add(specs, spec_ref(spec));
+    }
     g_ptr_array_sort(specs, spec_order);
     return specs;
 }
@@ -85,7 +87,10 @@ static void review_bindings(const Mender *mender)
 
 static bool is_unbound(const Mender *mender, const char *volume)
 {
-    return volume != NULL && catalog_find(mender->catalog, KIND_BINDING, volume) == NULL;
+    const Spec *spec = catalog_find(mender->catalog, KIND_VOLUME, volume);
+
+    return volume != NULL && catalog_find(mender->catalog, KIND_BINDING, volume) == NULL &&
+           (spec == NULL || !spec_is_shared(spec));
 }
 
 static bool is_offered_to(const Spec *volume, const Spec *claim)
@@ -234,6 +239,7 @@ static void check_unwanted_mounts(const Mender *mender)
         const Workload *workload = slot->workload;
 
         if (slot->state != STATE_NONE && workload->owner != OWNER_CONFIG &&
+            workload->owner != OWNER_CLUSTER &&
             catalog_find(mender->catalog, KIND_WORKLOAD, workload->name) == NULL &&
             g_hash_table_contains(mender->mending->mounted, slot->have->target))
             SAY(mender->mending->obstacles,

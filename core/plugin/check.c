@@ -2,6 +2,7 @@
 #include "plugin/check.h"
 
 #include "config/files.h"
+#include "model/service.h"
 #include "model/validate.h"
 #include "plugin/resolve.h"
 
@@ -41,6 +42,9 @@ unsigned check_configuration(const char *file, bool whole_tree, const char *cons
     registry_scan(registry);
     resolve_manifest(manifest, registry, outside, problems);
     change_merge(change, manifest, problems);
+    /* A node's workloads may use its cluster's volumes. */
+    if (catalog_find(catalog, KIND_SERVICE, SERVICE_CLUSTER) != NULL)
+        outside = SEVERITY_WARNING;
     validate_change(change,
                     &(Surroundings){
                         .own_folders = (const char *const[]){run, DEFAULT_STATE_DIR, NULL},
