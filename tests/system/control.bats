@@ -89,8 +89,8 @@ source "$BATS_TEST_DIRNAME/harness.bash"
     mkdir here
     start
     echo "volumes = ( $(folder late "$(at late)") );" >late.conf
-    exits 1 berthctl apply -f late.conf --wait --timeout 500ms
-    says "$T/late does not exist"
+    exits 1 berthctl apply -f late.conf --wait --timeout 100ms
+    eventually waits_in_vain "$T/late does not exist"
     apply <<<"volumes = ( $(folder here "$(at here)") );"
     equal "$(berthctl status --json | jq .converged)" false
     mkdir late

@@ -69,7 +69,9 @@ teardown() {
 
     [[ -n ${T:-} ]] || return 0
     cd /
-    kill -CONT "${STARTED[@]}" 2>/dev/null || true # the daemon may be waiting for one
+    for pid in "${STARTED[@]}"; do
+        signal CONT "$pid" || true # the daemon may be waiting for it
+    done
     [[ -z $DAEMON ]] || stop || result=1
     for pid in "${STARTED[@]}"; do
         end_process "$pid"
@@ -100,10 +102,21 @@ background() {
     STARTED+=($!)
 }
 
+# signal NAME PID: fails if it has ended, as its id may be another test's by now. A process is this
+# test's if it is this shell's child, or is in the test's own mount namespace.
+signal() {
+    local status
+
+    status=$(cat "/proc/$2/status" 2>/dev/null) && [[ $status == *$'\nTgid:\t'"$2"$'\n'* ]] || return
+    [[ $status == *$'\nPPid:\t'"$BASHPID"$'\n'* || $status == *$'\nPPid:\t'"$$"$'\n'* ]] ||
+        [[ ${BERTH_TEST_PID:-} == "$$" && /proc/$2/ns/mnt -ef /proc/$$/ns/mnt ]] || return
+    kill "-$1" "$2" 2>/dev/null
+}
+
 end_process() {
     local pid others=()
 
-    kill -KILL "$1" 2>/dev/null || true
+    signal KILL "$1" || true
     wait "$1" 2>/dev/null || true
     for pid in "${STARTED[@]}"; do
         [[ $pid == "$1" ]] || others+=("$pid")
@@ -154,14 +167,14 @@ stop() {
     local pid=$DAEMON code=0
 
     DAEMON=
-    kill -TERM "$pid" || true # if it is dead already, wait says how it died
-    eventually has_exited "$pid" || kill -KILL "$pid"
+    signal TERM "$pid" || true # if it is dead already, wait says how it died
+    eventually has_exited "$pid" || signal KILL "$pid"
     wait "$pid" || code=$?
     ((code == 0)) || fail "berthd exited with $code"
 }
 
 crash() {
-    kill -KILL "$DAEMON"
+    signal KILL "$DAEMON"
     wait "$DAEMON" 2>/dev/null || true
     DAEMON=
 }
@@ -349,6 +362,11 @@ is() {
 # reports PART...: `berthctl status` shows them all.
 reports() {
     contains "$(berthctl status 2>&1)" "$@"
+}
+
+# waits_in_vain PART...: a wait times out, and gives them all as its cause.
+waits_in_vain() {
+    exits 1 berthctl wait --timeout 10ms && says "$@"
 }
 
 # has_event TYPE NAME

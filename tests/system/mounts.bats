@@ -85,8 +85,8 @@ END
     apply <<<"workloads = ( $(workload w 'volume = "v";') );"
     occupy mnt/w
     holder=$!
-    exits 1 berthctl delete workload w --wait --timeout 1s
-    says "$holder"
+    exits 1 berthctl delete workload w --wait --timeout 100ms
+    eventually waits_in_vain "$holder"
     exits 1 berthctl wait w --gone --timeout 100ms
     is workload w .state removing
     mounted mnt/w

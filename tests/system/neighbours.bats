@@ -14,8 +14,8 @@ volumes = ( $(folder scratch 'reclaim = "recycle";'),
 END
     start
     apply <<<'claims = ( { name = "tmp"; volume = "scratch"; } );'
-    exits 1 berthctl delete claim tmp --timeout 1s
-    says 'volume "inner" lives at' "nothing was removed"
+    exits 1 berthctl delete claim tmp --timeout 100ms
+    eventually waits_in_vain 'volume "inner" lives at' "nothing was removed"
     is volume scratch .phase failed
     edit_config '/"inner"/s/.*/);/'
     berthctl reload
@@ -31,8 +31,8 @@ END
     config <<<"volumes = ( $(folder scratch 'reclaim = "recycle";') );"
     start
     apply <<<'claims = ( { name = "tmp"; volume = "scratch"; } );'
-    exits 1 berthctl delete claim tmp --timeout 1s
-    says "held by $device"
+    exits 1 berthctl delete claim tmp --timeout 100ms
+    eventually waits_in_vain "held by $device"
     test -e scratch/disk.img
     losetup -d "$device"
     settle
@@ -77,8 +77,8 @@ END
     is_empty disk
     mkdir disk/app
     touch disk/app/bare
-    exits 1 berthctl delete claim c --timeout 1s
-    says "which is not mounted"
+    exits 1 berthctl delete claim c --timeout 100ms
+    eventually waits_in_vain "which is not mounted"
     test -e disk/app/bare
 }
 
@@ -89,8 +89,8 @@ classes = ( { name = "k"; type = "host-path"; params = { pool = "$T/pool"; }; } 
 volumes = ( { name = "kept"; type = "host-path"; params = { path = "$T/pool/n1-c"; }; } );
 END
     start
-    exits 1 berthctl apply -f - --timeout 1s <<<'claims = ( { name = "c"; class = "k"; } );'
-    says 'is volume "kept"'
+    exits 1 berthctl apply -f - --timeout 100ms <<<'claims = ( { name = "c"; class = "k"; } );'
+    eventually waits_in_vain 'is volume "kept"'
     delete claim c
     test -d pool/n1-c
 }
@@ -102,8 +102,8 @@ END
     config <<<"claims = ( { name = \"c\"; size = \"16MiB\"; $(at c) } );"
     PATH=$T/tools:$PATH start
     edit_config s/16MiB/1TiB/
-    exits 1 berthctl reload --timeout 1s
-    says "resize2fs exited with 1: no"
+    exits 1 berthctl reload --timeout 100ms
+    eventually waits_in_vain "resize2fs exited with 1: no"
     edit_config s/1TiB/16MiB/
     reload
     settle
@@ -165,7 +165,7 @@ END
     start
     apply <<<'claims = ( { name = "a"; volume = "etc"; }, { name = "b"; volume = "state"; },
         { name = "c"; volume = "link"; } );'
-    exits 1 berthctl delete -f applied.conf --timeout 1s
-    says "own folder $T/etc" "own folder $T/state" "through a link"
+    exits 1 berthctl delete -f applied.conf --timeout 100ms
+    eventually waits_in_vain "own folder $T/etc" "own folder $T/state" "through a link"
     ls etc/berth.conf state/extra/file real/data/file
 }

@@ -103,9 +103,9 @@ END
     echo text >drivers/$'a"} 1\nforged{x="\\.so'
     DAEMON_OPTIONS+=(--driver-dir "$T/drivers")
     launch
-    berthctl metrics >metrics
-    grep -F 'a\"} 1' metrics
-    not grep ^forged metrics log
+    berthctl metrics >scraped
+    grep -F 'a\"} 1' scraped
+    not grep ^forged scraped log
 }
 
 @test "a mount option cannot smuggle in another" {
