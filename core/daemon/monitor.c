@@ -219,10 +219,13 @@ Monitor *monitor_new(Daemon *daemon, GError **error)
     }
 
     Monitor *monitor = g_new(Monitor, 1);
-    *monitor = (Monitor){
-        .daemon = daemon, .fd = fd, .look.fire = look_and_listen, .health.fire = check_health};
-    monitor->previous = mount_table_get(NULL);
-    listen_for_changes(monitor);
+    *monitor = (Monitor){.daemon = daemon,
+                         .fd = fd,
+                         .look.fire = look_and_listen,
+                         .health.fire = check_health,
+                         .changes = 1,
+                         .took = CHEAP_LOOK_US};
+    look_and_listen(&monitor->look);
     timer_set(daemon->timers, &monitor->health,
               g_get_monotonic_time() + HEALTH_SECONDS * G_TIME_SPAN_SECOND);
 
