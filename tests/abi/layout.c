@@ -267,6 +267,9 @@ int main(void)
         {BERTH_KEY_PATH, "berth.path"},
         {BERTH_KEY_BYTES, "berth.bytes"},
         {BERTH_KEY_EXISTED, "berth.existed"},
+        {BERTH_KEY_ZEROED, "berth.zeroed"},
+        {BERTH_KEY_GRANT, "berth.grant"},
+        {BERTH_KEY_UNFENCE, "berth.unfence"},
     };
 
     for (size_t i = 0; i < sizeof keys / sizeof keys[0]; i++) {

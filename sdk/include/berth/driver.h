@@ -231,7 +231,7 @@ struct berth_event {
 #define BERTH_THREADS_PROCESS 2U  /* as parallel, each in a new process, killed at its deadline */
 
 #define BERTH_DRIVER_EPHEMERAL 0x1U     /* data does not outlive tear_down */
-#define BERTH_DRIVER_NETWORK 0x2U       /* the storage is reached over a network, or through FUSE */
+#define BERTH_DRIVER_NETWORK 0x2U       /* reached over a network or FUSE; a cluster may use it */
 #define BERTH_DRIVER_MOUNT_OPTIONS 0x4U /* its mounter uses `mount_options` */
 #define BERTH_DRIVER_ENFORCES_SIZE 0x8U /* its mounter keeps a volume within `bytes` */
 

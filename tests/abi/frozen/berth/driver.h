@@ -141,9 +141,15 @@ struct berth_request {
 #define BERTH_KEY_ID "berth.id"             /* text from volume_id: equal ids are one storage */
 #define BERTH_KEY_DEVICE "berth.device"     /* text from open_device: the block device's path */
 #define BERTH_KEY_IDENTITY "berth.identity" /* text from open_device, optional: a WWID or such */
+#define BERTH_KEY_ZEROED "berth.zeroed"     /* number from open_device, optional: 1 if all zeroes */
 #define BERTH_KEY_PATH "berth.path"         /* text from set_up, with BERTH_MOUNTER_EXISTING_PATH */
 #define BERTH_KEY_BYTES "berth.bytes"       /* number from provision and expand: the real size */
 #define BERTH_KEY_EXISTED "berth.existed"   /* number from provision: 1 if it was there already */
+
+/* A fact in a cluster: a number that is larger for each later holder of the storage. */
+#define BERTH_KEY_GRANT "berth.grant"
+/* A fact for fence: if it is 1, fence as usual, then take the fence away and forget all grants. */
+#define BERTH_KEY_UNFENCE "berth.unfence"
 
 /* ---- Mounters and attachers ---------------------------------------------------------------- */
 
@@ -174,7 +180,12 @@ struct berth_attacher {
                            const struct berth_request *request);
     berth_status (*is_attached)(const struct berth_attacher *self, berth_call *call,
                                 const struct berth_request *request);
-    /* On the node. fence shuts every other node out, and runs between open and stage. */
+    /*
+     * On the node. In a cluster, fence follows each open_device of a volume that has one writer. It
+     * shuts out every holder with a smaller BERTH_KEY_GRANT, and answers BERTH_FAILED |
+     * BERTH_DENIED if a larger one has the storage, or BERTH_FAILED | BERTH_UNSUPPORTED if this
+     * storage cannot be fenced.
+     */
     berth_status (*open_device)(const struct berth_attacher *self, berth_call *call,
                                 const struct berth_request *request);
     berth_status (*refresh_device)(const struct berth_attacher *self, berth_call *call,
@@ -220,7 +231,7 @@ struct berth_event {
 #define BERTH_THREADS_PROCESS 2U  /* as parallel, each in a new process, killed at its deadline */
 
 #define BERTH_DRIVER_EPHEMERAL 0x1U     /* data does not outlive tear_down */
-#define BERTH_DRIVER_NETWORK 0x2U       /* the storage is reached over a network, or through FUSE */
+#define BERTH_DRIVER_NETWORK 0x2U       /* reached over a network or FUSE; a cluster may use it */
 #define BERTH_DRIVER_MOUNT_OPTIONS 0x4U /* its mounter uses `mount_options` */
 #define BERTH_DRIVER_ENFORCES_SIZE 0x8U /* its mounter keeps a volume within `bytes` */
 
