@@ -20,6 +20,8 @@ _KIND_ is *volumes*, *claims*, *classes*, *workloads*, *drivers*, *attachments* 
 *nodes*, or its singular. A volume or claim with *at* is also the workload
 *volume:*_NAME_ or *claim:*_NAME_, whose one mount is *data*.
 
+bash and zsh complete commands, options and the names of objects.
+
 # COMMANDS
 
 ## Inspect

@@ -92,6 +92,11 @@ iscsid, multipathd and the network do. It waits for up to 90 s, and needs berthd
 to be running. Stopping it at any other time does nothing. Starting it undoes a
 drain.
 
+A service that uses a network volume without waiting for its workload, as through
+fstab, needs *After=berth-shutdown.service* to keep the volume until it has
+stopped. If the drain needs a server on this machine, such as the only etcd, give
+this unit an *After=* for it.
+
 ## fstab
 
 Give an entry of type *berth* the option *\_netdev*, whatever its storage:
