@@ -77,6 +77,7 @@ typedef struct Node {
     int64_t online_since;
     Txn *errand; /* a write that is of no record */
     bool own_calls;
+    bool is_far;        /* its writes are long on their way */
     uint64_t lapsed_at; /* the revision at which it last lost its key */
     Part parts[VOLUMES];
 } Node;

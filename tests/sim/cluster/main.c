@@ -97,15 +97,12 @@ static Wish *edit_wish(Fleet *fleet, int volume)
     return &keys->wishes[volume];
 }
 
-/* Mostly a move; else one more user, other terms, or a delete. */
+/* Mostly a move; else one more user, other terms, or a delete, which the next change calls off. */
 static void change_wish(Fleet *fleet, int volume, int node)
 {
     unsigned choice = fleet_pick(fleet, 10);
-
-    if (etcd_now(fleet)->wishes[volume].doomed)
-        return;
-
     Wish *wish = edit_wish(fleet, volume);
+
     for (int other = 0; other < NODES && choice < 6; other++)
         wish->wanted[other] = other == node && choice > 0;
     wish->doomed = choice == 0;
@@ -206,8 +203,8 @@ static bool deliver(Fleet *fleet, int node, unsigned orphan_percent)
 static bool take_turn(Fleet *fleet, int index, int volume, unsigned percent)
 {
     const Node *node = &fleet->nodes[index];
-    bool happened =
-        fleet_chance(fleet, percent) && deliver(fleet, index, percent == 100 ? 100 : 10);
+    bool happened = fleet_chance(fleet, node->is_far && percent < 100 ? 20 : percent) &&
+                    deliver(fleet, index, percent == 100 ? 100 : 10);
     uint64_t behind = etcd_revision(fleet) - node->view;
 
     if (!is_heard(node) && etcd_now(fleet)->live[index] != 0 &&
@@ -237,6 +234,8 @@ static void storm(Fleet *fleet)
     unsigned changes = 1 + fleet_pick(fleet, 2);
     unsigned pace = 80 + fleet_pick(fleet, 19);
 
+    if (fleet_chance(fleet, 30))
+        fleet->nodes[fleet_pick(fleet, NODES)].is_far = true;
     fleet->fault_percent = 10 * fleet_pick(fleet, 3);
     for (unsigned event = 0; event < EVENTS; event++) {
         int node = (int)fleet_pick(fleet, NODES);

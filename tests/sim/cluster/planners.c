@@ -177,6 +177,44 @@ static void an_ousted_seat_is_in_use_until_the_fence_is_recorded(void **state)
     assert_null(seat_of(scene, "a"));
 }
 
+static void a_call_that_a_late_one_has_crossed_is_made_again(void **state)
+{
+    Scene *scene = *state;
+
+    queue_up(scene, "a");
+
+    g_autoptr(Attachment) then = attachment_copy(scene->record);
+    const CallResult late = {.seat = then->seats->pdata[0]};
+    seat_set_text(&seat_of(scene, "a")->caller, "gone");
+    g_hash_table_remove(scene->outlook.live, "a");
+    rule_all(scene);
+    assert_int_equal(seat_of(scene, "a")->call, CALL_DETACH);
+    assert_true(commit(scene, member_report_call(scene->record, "gone", &late)));
+    assert_null(member_report_call(scene->record, "gone", &late));
+    end_call(scene, "a", NULL);
+    assert_int_equal(seat_of(scene, "a")->state, STATE_UNCERTAIN);
+    rule_all(scene);
+    end_call(scene, "a", NULL);
+    rule_all(scene);
+    assert_null(seat_of(scene, "a"));
+}
+
+static void only_a_write_that_ends_a_use_yields(void **state)
+{
+    Scene *scene = *state;
+    Need need = hold(scene, "a");
+
+    need.ask.wanted = false;
+
+    g_autoptr(Attachment) leaving = member_plan(scene->record, &need);
+    need.up = false;
+
+    g_autoptr(Attachment) left = member_plan(scene->record, &need);
+    assert_false(member_yields(scene->record, leaving, "a"));
+    assert_true(member_yields(scene->record, left, "a"));
+    assert_false(member_yields(scene->record, left, "b"));
+}
+
 static void a_record_that_lacks_anything_is_not_read(void **state)
 {
     static const char *const keys[] = {"node", "id", "volume", "purpose", "state", "call"};
@@ -202,6 +240,8 @@ int main(void)
         SCENE(a_failed_attach_keeps_rivals_out_and_backs_off),
         SCENE(a_node_that_is_gone_keeps_what_was_never_fenced),
         SCENE(an_ousted_seat_is_in_use_until_the_fence_is_recorded),
+        SCENE(a_call_that_a_late_one_has_crossed_is_made_again),
+        SCENE(only_a_write_that_ends_a_use_yields),
         SCENE(a_record_that_lacks_anything_is_not_read),
     };
 

@@ -109,8 +109,6 @@ static void erase(Fleet *fleet, int node, int volume)
         REQUIRE(fleet,
                 lun->forced || !has_open(fleet, other, volume) || is_fenced(fleet, other, volume),
                 "reclaimed while in use");
-    REQUIRE(fleet, lun->forced || etcd_now(fleet)->wishes[volume].doomed || !lun->has_data,
-            "nobody asked to reclaim it");
     lun->has_data = false;
     edit_row(part, "format", json_string("unseen"));
     part->erased = true;
