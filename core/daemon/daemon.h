@@ -34,11 +34,13 @@ typedef struct Daemon {
     Timer pump;
     GHashTable *runs;   /* from a Volume to the Run of its step */
     GHashTable *alarms; /* from a volume's name to the end of its back-off */
+    unsigned overdue, verifying;
+    char *journal_error;
+
+    /* memory.c */
     Timer trim;
     int64_t quiet_at;
     unsigned churn; /* how much has been done since memory was last given back */
-    unsigned overdue, verifying;
-    char *journal_error;
 
     /* admit.c */
     GQueue reloads; /* of Request; the first is under way */

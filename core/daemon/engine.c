@@ -3,6 +3,7 @@
 
 #include "cluster/cluster.h"
 #include "daemon/attempts.h"
+#include "daemon/memory.h"
 #include "daemon/recover.h"
 #include "daemon/waiters.h"
 #include "exec/job.h"
@@ -13,12 +14,10 @@
 #include "plan/desire.h"
 #include "plan/ledger.h"
 
-#include <malloc.h>
-
 /* With more in a turn, the workers would wait for its commit with nothing to do. */
 enum { STEPS_PER_TURN = 256 };
 
-enum { PROGRESS_SECONDS = 5, TRIM_CHURN = 500, TRIM_SECONDS = 2 };
+enum { PROGRESS_SECONDS = 5 };
 
 /* A step on its way through the pool. */
 typedef struct Run {
@@ -87,7 +86,7 @@ static void run_finish(Task *task)
     Run *run = (Run *)task;
     Daemon *daemon = run->daemon;
 
-    engine_note_work(daemon, 1);
+    memory_note_work(daemon, 1);
     timer_cancel(&run->timer);
     daemon->overdue -= run->overdue ? 1 : 0;
     daemon->verifying -= run->job.step->kind == STEP_VERIFY && !run->overdue ? 1 : 0;
@@ -266,31 +265,9 @@ json_t *engine_progress(const Daemon *daemon, const Volume *volume)
     return progress;
 }
 
-static void trim(Timer *timer)
-{
-    Daemon *daemon = CONTAINER_OF(timer, Daemon, trim);
-
-    if (g_get_monotonic_time() < daemon->quiet_at) {
-        timer_set(daemon->timers, timer, daemon->quiet_at);
-        return;
-    }
-    daemon->churn = 0;
-    journal_drop_cache(daemon->journal);
-    (void)malloc_trim(0); /* it says whether there was any to give back */
-}
-
-void engine_note_work(Daemon *daemon, unsigned count)
-{
-    daemon->churn += count;
-    daemon->quiet_at = g_get_monotonic_time() + TRIM_SECONDS * G_TIME_SPAN_SECOND;
-    if (daemon->churn >= TRIM_CHURN && daemon->trim.place == NULL)
-        timer_set(daemon->timers, &daemon->trim, daemon->quiet_at);
-}
-
 void engine_init(Daemon *daemon)
 {
     daemon->pump.fire = take_turn;
-    daemon->trim.fire = trim;
     daemon->timings = timings_new();
     daemon->runs = g_hash_table_new(NULL, NULL);
     daemon->alarms = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, alarm_free);

@@ -17,8 +17,5 @@ bool engine_commit(Daemon *daemon, const Change *change, GError **error);
 /* Hands a step that the journal has to a worker; or with `refusal`, ends it undone. */
 void engine_launch(Daemon *daemon, Step *step, const GError *refusal);
 
-/* Soon after work on many objects, the memory that it took is given back to the system. */
-void engine_note_work(Daemon *daemon, unsigned count);
-
 /* { done, total } of the volume's running step; NULL if it has reported none. */
 json_t *engine_progress(const Daemon *daemon, const Volume *volume);

@@ -2,19 +2,17 @@
 /* berthd: its command line and signals. */
 #include "daemon/admit.h"
 #include "daemon/daemon.h"
+#include "daemon/memory.h"
 #include "daemon/notify.h"
 #include "model/text.h"
 #include "plugin/child.h"
 
 #include <glib-unix.h>
-#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum { HEAP_STEP = 1 << 20, HEAPS = 4 };
 
 typedef struct Options {
     char *config, *state_dir, *run_dir;
@@ -80,10 +78,7 @@ static bool prepare_process(void)
     struct rlimit files;
 
     umask(022);
-    /* Only speed and size depend on these: few heaps, which grow in few steps. */
-    (void)mallopt(M_TOP_PAD, HEAP_STEP);
-    (void)mallopt(M_MXFAST, 0);
-    (void)mallopt(M_ARENA_MAX, HEAPS);
+    memory_tune();
     if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || signal(SIGXFSZ, SIG_IGN) == SIG_ERR ||
         signal(SIGCHLD, SIG_DFL) == SIG_ERR || getrlimit(RLIMIT_NOFILE, &files) < 0)
         return false;

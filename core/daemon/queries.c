@@ -5,6 +5,7 @@
 #include "cluster/views.h"
 #include "daemon/drivers.h"
 #include "daemon/engine.h"
+#include "daemon/memory.h"
 #include "daemon/status.h"
 #include "daemon/waiters.h"
 #include "metrics/report.h"
@@ -149,7 +150,7 @@ static json_t *find_views(Daemon *daemon, Request *request)
         return NULL;
     }
 
-    engine_note_work(daemon, views->len);
+    memory_note_work(daemon, views->len);
     json_t *list = json_array();
     g_ptr_array_sort(views, by_name);
     FOR_EACH(json_t, view, views)

@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: MIT */
+#include "daemon/admission.h"
+
+#include "daemon/engine.h"
+#include "daemon/services.h"
+#include "daemon/waiters.h"
+#include "model/each.h"
+#include "model/units.h"
+#include "model/validate.h"
+#include "plan/condition.h"
+#include "plan/desire.h"
+#include "plan/explain.h"
+
+static bool is_dry(const Admission *admission)
+{
+    return get_flag(admission->request->fields, "dry_run");
+}
+
+/* A size that was asked for and never reached may be taken back. */
+static void check_shrinking(const World *world, const Edit *edit, Problems *problems)
+{
+    const Spec *spec = edit->after;
+    const Spec *binding = catalog_binding_of(world->catalog, spec->name);
+    const Volume *volume = world_find_volume(
+        world, spec->kind == KIND_CLAIM && binding != NULL ? binding->name : spec->name);
+
+    if (volume == NULL || volume->spec == NULL || volume->storage == NULL ||
+        (spec->kind == KIND_VOLUME && g_strcmp0(spec->storage, volume->storage->key) != 0))
+        return;
+
+    uint64_t actual = volume_actual_size(volume);
+    if (actual == 0 && spec->kind == KIND_CLAIM)
+        actual = edit->before->size;
+    if (spec->size < actual && actual - spec->size >= 4 * KIB) {
+        g_autofree char *has = size_format(actual);
+        g_autofree char *asked = size_format(spec->size);
+
+        problems_add(problems, SEVERITY_REFUSAL, spec->place,
+                     "%s \"%s\": it cannot shrink from %s to %s; keep its size, or move the data "
+                     "to a smaller one",
+                     kind_names[spec->kind], spec->name, has, asked);
+    }
+}
+
+static void validate(const Admission *admission, Change *change)
+{
+    const Daemon *daemon = admission->daemon;
+
+    cluster_vet(daemon, change, admission->problems);
+    validate_change(
+        change,
+        &(Surroundings){
+            .own_folders = (const char *const[]){daemon->run_dir, daemon->state_dir, NULL},
+            .needed_folders = (const char *const *)daemon->needed_folders,
+            .node = world_node_name(daemon->world),
+            .dangling = admission->intent == INTENT_RELOAD && cluster_is_unread(daemon)
+                            ? SEVERITY_WARNING
+                            : SEVERITY_ERROR,
+            .incomplete = admission->manifest->incomplete,
+            .deleting = admission->intent == INTENT_DELETE,
+        },
+        admission->problems);
+    FOR_EACH(const Edit, edit, change->edits) {
+        if (edit->before != NULL && edit->after != NULL && edit->after->kind != KIND_CLASS &&
+            !spec_is_provisioned(edit->after) && edit->after->size != 0 &&
+            edit->after->size < edit->before->size)
+            check_shrinking(daemon->world, edit, admission->problems);
+    }
+}
+
+static void refuse(Admission *admission, const char *code, json_t *errors)
+{
+    Daemon *daemon = admission->daemon;
+
+    if (admission->intent == INTENT_RELOAD && !is_dry(admission)) {
+        replace_json(&daemon->config_errors, json_incref(errors));
+        for (size_t i = 0; i < json_array_size(errors); i++)
+            event_log_add(daemon->events, "config", "", "refused", true, "%s",
+                          json_string_value(json_array_get(errors, i)));
+        event_log_add(daemon->events, "config", "", "refused", true,
+                      "the configuration was refused, and changed nothing");
+    }
+    request_fail_with(admission->request, code, errors);
+}
+
+static void tell_changes(const Admission *admission, json_t *changes, json_t *warnings)
+{
+    EventLog *log = admission->daemon->events;
+
+    for (size_t i = 0; i < json_array_size(changes); i++) {
+        const json_t *entry = json_array_get(changes, i);
+        const char *action = g_intern_string(get_text(entry, "action"));
+
+        event_log_add(log, g_intern_string(get_text(entry, "kind")), get_text(entry, "name"),
+                      action, false, "accepted: %s", action);
+    }
+    if (admission->intent != INTENT_RELOAD)
+        return;
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        event_log_add(log, "config", "", "warning", true, "%s",
+                      json_string_value(json_array_get(warnings, i)));
+    event_log_add(log, "config", "", "loaded", false, "%s %s", admission->daemon->config_file,
+                  admission->main_file ? "is loaded" : "does not exist");
+}
+
+/* What the change asks for but will not get by waiting. */
+static void warn_of_leftovers(const Admission *admission, const Change *change)
+{
+    FOR_EACH(const Edit, edit, change->edits) {
+        const Spec *spec = edit_subject(edit);
+        const Volume *volume = spec->kind == KIND_VOLUME || spec->kind == KIND_BINDING
+                                   ? world_find_volume(admission->daemon->world, spec->name)
+                                   : NULL;
+        g_autofree char *waits = volume != NULL ? explain_pending_change(volume) : NULL;
+        const char *why = waits != NULL || volume == NULL ? waits : volume_reclaim_refusal(volume);
+
+        if (why != NULL)
+            request_warn(admission->request, json_sprintf("volume \"%s\": %s", spec->name, why));
+    }
+}
+
+static void add_goals(const Admission *admission, const Change *change, bool adopted)
+{
+    const World *world = admission->daemon->world;
+
+    FOR_EACH(const Edit, edit, change->edits) {
+        if (edit->before != NULL)
+            goals_add_object(admission->goals, world, edit->before);
+        if (adopted)
+            goals_add_object(admission->goals, world, edit->after);
+    }
+    /* A command that is repeated waits for what it set off the first time. */
+    FOR_EACH(const Draft, draft,
+             adopted && admission->intent != INTENT_RELOAD ? admission->manifest->drafts : NULL) {
+        if (catalog_find(world->catalog, draft->spec->kind, draft->spec->name) != draft->spec)
+            goals_add_object(admission->goals, world, draft->spec);
+    }
+}
+
+static void adopt(Admission *admission, const Change *change)
+{
+    Daemon *daemon = admission->daemon;
+    const json_t *fields = admission->request->fields;
+    bool waits = json_is_integer(json_object_get(fields, "wait_ms"));
+
+    if (waits)
+        add_goals(admission, change, false);
+    if (admission->request->owner != OWNER_CLUSTER)
+        desire_adopt(daemon->world, change);
+    warn_of_leftovers(admission, change);
+    if (admission->intent == INTENT_RELOAD) {
+        replace_json(&daemon->config_errors, NULL);
+        services_configure(daemon, admission->request);
+    }
+    if (!waits) {
+        request_succeed(admission->request);
+        return;
+    }
+    add_goals(admission, change, true);
+    waiters_add(daemon, admission->request, g_steal_pointer(&admission->goals),
+                get_number(fields, "wait_ms"), false);
+}
+
+static void set_result(const Admission *admission)
+{
+    request_set(admission->request, "result",
+                json_pack("{sbsO}", "changed", json_array_size(admission->changes) > 0, "changes",
+                          admission->changes));
+}
+
+bool admission_vet(Admission *admission, Change *change)
+{
+    Problems *problems = admission->problems;
+
+    validate(admission, change);
+    replace_json(&admission->changes, change_to_json(change));
+    replace_json(&admission->warnings, problems_to_json(problems, true));
+    if (json_array_size(admission->warnings) > 0)
+        request_set(admission->request, "warnings", json_copy(admission->warnings));
+    if (problems_fatal(problems) > 0) {
+        change_undo(change);
+        refuse(admission, problems->counts[SEVERITY_ERROR] > 0 ? "invalid" : "refused",
+               problems_to_json(problems, false));
+        return false;
+    }
+    if (!is_dry(admission))
+        return true;
+    change_undo(change);
+    set_result(admission);
+    request_succeed(admission->request);
+    return false;
+}
+
+void admission_accept(Admission *admission, const Change *change)
+{
+    set_result(admission);
+    tell_changes(admission, admission->changes, admission->warnings);
+    adopt(admission, change);
+}
+
+void admission_conclude(Admission *admission, Change *change)
+{
+    Daemon *daemon = admission->daemon;
+    g_autoptr(GError) error = NULL;
+
+    if (!admission_vet(admission, change))
+        return;
+    if (admission->intent == INTENT_RELOAD && admission->main_file)
+        world_set_meta(daemon->world, "config", daemon->config_file);
+    if (engine_commit(daemon, change, &error)) {
+        admission_accept(admission, change);
+        return;
+    }
+    change_undo(change);
+    refuse(admission, "failed", json_pack("[s+]", error->message, "; nothing was changed"));
+}
