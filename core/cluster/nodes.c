@@ -86,11 +86,10 @@ char *nodes_explain_refusal(const Cluster *cluster)
         return g_strdup_printf("this node waits for the lease that \"%s\" had before its reboot to "
                                "run out; if that lasts, a clone of this machine has the name",
                                cluster->name);
-    return g_strdup_printf("this node is refused: another that is live has the name \"%s\" (host "
-                           "%s, pid %" G_GUINT64_FORMAT "); give each its own, with node = { name "
-                           "= \"...\"; };",
-                           cluster->name, host != NULL ? host : "unknown",
-                           get_number(holder, "pid"));
+    return g_strdup_printf(
+        "this node is refused: another that is live has the name \"%s\" (host %s, pid "
+        "%" G_GUINT64_FORMAT "); set node = { name = \"...\"; }; to a name of its own",
+        cluster->name, host != NULL ? host : "unknown", get_number(holder, "pid"));
 }
 
 void nodes_guard(Txn *txn, const char *name)

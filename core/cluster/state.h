@@ -64,6 +64,7 @@ struct Cluster {
     bool synced;           /* every key has been read once */
     bool bereft;           /* etcd has lost the cluster's keys, or is another */
     bool online, controls; /* as of the last review */
+    bool seats_doubted;    /* recovery.c has looked at them */
     int64_t online_since;
     char *trouble;
 
@@ -87,9 +88,9 @@ struct Cluster {
     GQueue proposals;
     Writer proposer;
     enum { PROPOSER_IDLE, PROPOSER_CHECKING, PROPOSER_CURRENT, PROPOSER_WRITING } proposing;
+    unsigned bound_at;
     Change *proposed; /* a client's */
     bool begun;       /* a part of the first proposal may be in etcd */
-    unsigned bound_at;
     bool rebind;
     Timer patience;
 
@@ -102,9 +103,6 @@ struct Cluster {
     GQueue dirty, due;
     unsigned writes;
     Timer verification;
-
-    /* recovery.c */
-    bool seats_doubted;
 
     /* reports.c */
     GHashTable *reports; /* from a workload's name to its reports, by id */
