@@ -234,10 +234,13 @@ static void command_drain(Daemon *daemon, Request *request)
     bool undo = get_flag(request->fields, "undo");
     GPtrArray *goals = goals_new();
 
-    world_set_meta(world, "drained", undo ? "" : get_text(world->meta, "boot"));
-    world_follow_drain(world);
-    event_log_add(daemon->events, "node", world_node_name(world), "drain", false, "%s",
-                  undo ? "network volumes may be mounted again" : "network volumes are taken down");
+    if (undo == world->draining) {
+        world_set_meta(world, "drained", undo ? "" : get_text(world->meta, "boot"));
+        world_follow_drain(world);
+        event_log_add(daemon->events, "node", world_node_name(world), "drain", false, "%s",
+                      undo ? "network volumes may be mounted again"
+                           : "network volumes are taken down");
+    }
     if (!undo)
         goals_add(goals, GOAL_DRAINED, "");
     waiters_add(daemon, request, goals, wait_ms(request), false);
