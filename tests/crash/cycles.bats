@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
-# A daemon that runs for long grows in nothing.
+# Long runs and large inputs, which would take too long under sanitizers.
 
 source "$BATS_TEST_DIRNAME/../system/harness.bash"
 
@@ -41,4 +41,12 @@ figures() {
     (($(state_kib) < before[3] + 64))
     equal "$(mounts)$(loops)" "$T/state"
     equal "$(sqlite3 state/journal.db 'SELECT count(*) < 8 FROM records')" 1
+}
+
+@test "more objects than the limit are refused, with the limit" {
+    start
+    { echo 'claims = (' && seq -f '{name="c%.0f"},' 200001 && echo ');'; } >many.conf
+    exits 2 berthctl apply -f many.conf
+    says 200000
+    equal "$(berthctl get claims --json | jq length)" 0
 }

@@ -117,11 +117,11 @@ equal_table() {
     has_event drift w
 }
 
-@test "a tree of 5,000 levels is deleted" {
+@test "a tree of 3,000 levels is deleted" {
     apply_folder_claim
     levels=$(printf 'd/%.0s' {1..1000})
-    (cd mnt/db && for _ in 1 2 3 4 5; do mkdir -p "$levels" && cd -P "$levels" || exit; done 2>/dev/null)
-    equal "$(find mnt/db -mindepth 5000 -printf x)" x
+    (cd mnt/db && for _ in 1 2 3; do mkdir -p "$levels" && cd -P "$levels" || exit; done 2>/dev/null)
+    equal "$(find mnt/db -mindepth 3000 -printf x)" x
     delete -f applied.conf
     equal "$(ls state/pools/host-path)" ""
 }

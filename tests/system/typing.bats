@@ -116,7 +116,7 @@ END
     done
 }
 
-@test "a file that is too large, too deep or has too many objects is refused, with the limit" {
+@test "a file that is too large or too deep is refused, with the limit" {
     start
     head -c 33M /dev/zero | tr '\0' ' ' >big.conf
     exits 2 berthctl apply -f big.conf
@@ -124,8 +124,4 @@ END
     printf 'claims = %s' "$(printf '(%.0s' {1..1000})" >deep.conf
     exits 2 berthctl apply -f deep.conf
     says "nested more than 16 deep"
-    { echo 'claims = (' && seq -f '{name="c%.0f"},' 200001 && echo ');'; } >many.conf
-    exits 2 berthctl apply -f many.conf
-    says 200000
-    equal "$(berthctl get claims --json | jq length)" 0
 }
