@@ -132,15 +132,15 @@ void txn_free(gpointer txn);
 
 /* node.c. Those that give a flag say whether anything happened. */
 bool node_is_online(const Fleet *fleet, int node);
-bool node_connect(Fleet *fleet, int node);
-void node_disconnect(Fleet *fleet, int node);
-bool node_catch_up(Fleet *fleet, int node, uint64_t revision);
+bool node_connect(Fleet *fleet, int index);
+void node_disconnect(Fleet *fleet, int index);
+bool node_catch_up(Fleet *fleet, int index, uint64_t revision);
 /* With `impatient`, it takes the place of a controller that is there. */
-bool node_elect(Fleet *fleet, int node, bool impatient);
-bool node_write(Fleet *fleet, int node, int volume);
-bool node_step(Fleet *fleet, int node, int volume);
+bool node_elect(Fleet *fleet, int index, bool impatient);
+bool node_write(Fleet *fleet, int index, int volume);
+bool node_step(Fleet *fleet, int index, int volume);
 void node_verify(Fleet *fleet, int node, int volume);
-void node_crash(Fleet *fleet, int node, bool reboot);
+void node_crash(Fleet *fleet, int index, bool reboot);
 
 /* storage.c: what takes effect there, and the rules that it must keep. */
 bool storage_call(Fleet *fleet, int node, int volume);
