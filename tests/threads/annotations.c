@@ -77,11 +77,14 @@ gboolean g_thread_pool_push(GThreadPool *pool, gpointer data, GError **error)
     return REAL(g_thread_pool_push)(pool, data, error);
 }
 
-/* Jansson compares an atomic count with its mark for constants by a plain read. */
+/*
+ * Jansson compares an atomic count with its mark for constants by a plain read, and G_DEFINE_QUARK
+ * lets threads store one and the same number.
+ */
 const char *__tsan_default_suppressions(void);
 const char *__tsan_default_suppressions(void)
 {
-    return "race_top:^json_incref$\nrace_top:^json_decref$\n";
+    return "race_top:^json_incref$\nrace_top:^json_decref$\nrace_top:^berth_error_quark$\n";
 }
 
 /* Whoever lets go last frees it, after all that the others did with it. */
