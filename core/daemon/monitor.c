@@ -31,7 +31,9 @@ struct Monitor {
     Timer look, health;
     uint64_t changes, reading, seen; /* counts of the kernel's notices */
     bool busy, hurried;
-    int64_t took, rest_until;
+    bool cheap;   /* the last look was */
+    int64_t took; /* the worker's, while it is busy */
+    int64_t rest_until;
     GHashTable *table, *previous;
 };
 
@@ -126,6 +128,7 @@ static void compare_table(Task *task)
     monitor->previous = g_steal_pointer(&monitor->table);
     monitor->seen = monitor->reading;
     monitor->busy = false;
+    monitor->cheap = monitor->took < CHEAP_LOOK_US;
     monitor->rest_until = g_get_monotonic_time() + rest;
     schedule_look(monitor);
     engine_wake(monitor->daemon);
@@ -175,8 +178,7 @@ static void look_and_listen(Timer *timer)
 
 uint64_t monitor_hurry(Monitor *monitor)
 {
-    if (poll(&(struct pollfd){.fd = monitor->fd, .events = POLLPRI}, 1, 0) != 0 ||
-        monitor->took < CHEAP_LOOK_US)
+    if (poll(&(struct pollfd){.fd = monitor->fd, .events = POLLPRI}, 1, 0) != 0 || monitor->cheap)
         monitor->changes++;
     monitor->hurried = monitor->changes > monitor->reading;
     schedule_look(monitor);
@@ -223,8 +225,7 @@ Monitor *monitor_new(Daemon *daemon, GError **error)
                          .fd = fd,
                          .look.fire = look_and_listen,
                          .health.fire = check_health,
-                         .changes = 1,
-                         .took = CHEAP_LOOK_US};
+                         .changes = 1};
     look_and_listen(&monitor->look);
     timer_set(daemon->timers, &monitor->health,
               g_get_monotonic_time() + HEALTH_SECONDS * G_TIME_SPAN_SECOND);
