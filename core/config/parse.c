@@ -23,7 +23,8 @@ static bool convert_members(Document *document, const config_setting_t *setting,
             document_note_item(document, value, line);
         if (json_is_object(container)) {
             put_json(container, config_setting_name(member), value);
-            document_note_member(document, container, config_setting_name(member), line);
+            if (line != config_setting_source_line(setting) || config_setting_is_root(setting))
+                document_note_member(document, container, config_setting_name(member), line);
         } else {
             push_json(container, value);
         }

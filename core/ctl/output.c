@@ -55,14 +55,21 @@ void output_print(const char *format, ...)
     va_end(arguments);
 }
 
+void append_toned(GString *line, Tone tone, const char *safe)
+{
+    if (tone != TONE_PLAIN && uses_colour())
+        g_string_append_printf(line, "\033[%sm%s\033[0m", tone_codes[tone], safe);
+    else
+        g_string_append(line, safe);
+}
+
 void output_text(Tone tone, const char *text)
 {
+    g_autoptr(GString) line = g_string_new(NULL);
     g_autofree char *safe = text_printable(text != NULL ? text : "");
 
-    if (tone != TONE_PLAIN && uses_colour())
-        output_print("\033[%sm%s\033[0m", tone_codes[tone], safe);
-    else
-        output_print("%s", safe);
+    append_toned(line, tone, safe);
+    output_print("%s", line->str);
 }
 
 void output_heading(const char *title)
@@ -125,6 +132,9 @@ bool output_shows_progress(void)
 
 static size_t letter_width(const char *text)
 {
+    if (g_ascii_isprint(*text))
+        return 1;
+
     gunichar letter = g_utf8_get_char(text);
 
     if (g_unichar_iszerowidth(letter))

@@ -38,3 +38,6 @@ void output_progress(const char *text);
 
 /* The columns that printable text takes on a terminal. */
 size_t display_width(const char *text);
+
+/* `safe` must be printable already. */
+void append_toned(GString *line, Tone tone, const char *safe);

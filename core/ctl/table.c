@@ -69,6 +69,7 @@ void table_take_pair(Table *table, const char *label, Tone tone, char *text)
 
 void table_print(const Table *table)
 {
+    g_autoptr(GString) line = g_string_new(NULL);
     size_t padding = 0; /* put off until text follows, so that no line ends in spaces */
 
     for (guint i = 0; i < table->cells->len; i++) {
@@ -76,16 +77,16 @@ void table_print(const Table *table)
         size_t column = i % table->columns;
 
         if (column == 0) {
-            output_print("%s", table->indent);
+            g_string_assign(line, table->indent);
             padding = 0;
         }
         if (cell->text[0] != '\0') {
-            output_print("%*s", (int)padding, "");
-            output_text(cell->tone, cell->text);
-            padding = 0;
+            for (; padding > 0; padding--)
+                g_string_append_c(line, ' ');
+            append_toned(line, cell->tone, cell->text);
         }
         padding += table->widths[column] - cell->width + GAP;
         if (column + 1 == table->columns)
-            output_print("\n");
+            output_print("%s\n", line->str);
     }
 }

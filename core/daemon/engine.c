@@ -15,7 +15,7 @@
 #include "plan/ledger.h"
 
 /* With more in a turn, the workers would wait for its commit with nothing to do. */
-enum { STEPS_PER_TURN = 256 };
+enum { STEPS_PER_TURN = 256, GATHER_US = 4000 };
 
 enum { PROGRESS_SECONDS = 5 };
 
@@ -95,6 +95,9 @@ static void run_finish(Task *task)
     ledger_finish(daemon->world, run->job.step, g_get_monotonic_time());
     spec_unref(run->job.config);
     g_free(run);
+    /* While the workers have plenty to do, more results can share the next commit. */
+    if (daemon->pump.place == NULL && pool_backlog(daemon->pool) > STEPS_PER_TURN)
+        timer_set(daemon->timers, &daemon->pump, g_get_monotonic_time() + GATHER_US);
     engine_wake(daemon);
 }
 

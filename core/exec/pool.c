@@ -110,7 +110,8 @@ void pool_submit(Pool *pool, Task *task, bool urgent)
     bool served = pool->waiting.length <= pool->idle;
     if (!served && (urgent || pool->workers < pool->steady))
         hire(pool, 1);
-    g_cond_signal(&pool->wake);
+    if (served)
+        g_cond_signal(&pool->wake);
     g_mutex_unlock(&pool->lock);
     if (!served && pool->stall_timer == 0)
         pool->stall_timer = g_timeout_add(STALL_MS, look_for_stall, pool);
@@ -147,6 +148,13 @@ Pool *pool_new(void)
     g_cond_init(&pool->gone);
     g_source_attach(&pool->source, NULL);
     return pool;
+}
+
+unsigned pool_backlog(Pool *pool)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&pool->lock);
+
+    return pool->waiting.length;
 }
 
 bool pool_is_idle(const Pool *pool)

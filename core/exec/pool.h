@@ -32,3 +32,6 @@ void pool_post(Pool *pool, Task *task);
 
 /* Whether every task that was submitted has finished. */
 bool pool_is_idle(const Pool *pool);
+
+/* How many tasks wait for a worker. */
+unsigned pool_backlog(Pool *pool);

@@ -40,6 +40,9 @@ Place document_locate(const Document *document, const json_t *group, const char 
         return (Place){0};
 
     const char *stored = stored_key(group, key);
-    gconstpointer part = stored != NULL ? (gconstpointer)stored : group;
-    return (Place){document->file, GPOINTER_TO_UINT(g_hash_table_lookup(document->lines, part))};
+    gconstpointer line = stored != NULL ? g_hash_table_lookup(document->lines, stored) : NULL;
+
+    if (line == NULL)
+        line = g_hash_table_lookup(document->lines, group);
+    return (Place){document->file, GPOINTER_TO_UINT(line)};
 }

@@ -15,6 +15,7 @@ Document *document_new(const char *file, json_t *root);
 void document_free(Document *document);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Document, document_free)
 
+/* A member on the line of its group needs no note. */
 void document_note_member(Document *document, json_t *group, const char *key, unsigned line);
 void document_note_item(Document *document, const json_t *item, unsigned line);
 

@@ -3,11 +3,11 @@
  * Jansson's own writer guards against cycles with a table of printed addresses, which costs more
  * than SQLite does to store the result. Berth builds no cycles.
  */
-#include "model/json.h"
+#include "model/dump.h"
 
 #include <string.h>
 
-static void dump_text(GString *out, const char *text, size_t length)
+static void dump_bytes(GString *out, const char *text, size_t length)
 {
     const char *plain = text;
 
@@ -30,7 +30,7 @@ static void dump_text(GString *out, const char *text, size_t length)
     g_string_append_c(out, '"');
 }
 
-static void dump_integer(GString *out, json_int_t number)
+void dump_integer(GString *out, json_int_t number)
 {
     char digits[sizeof "-9223372036854775808"];
     char *first = digits + sizeof digits;
@@ -44,30 +44,44 @@ static void dump_integer(GString *out, json_int_t number)
     g_string_append_len(out, first, digits + sizeof digits - first);
 }
 
-static void dump(GString *out, const json_t *value);
+void dump_text(GString *out, const char *text)
+{
+    const char *end = NULL;
+
+    if (text != NULL && g_utf8_validate(text, -1, &end)) {
+        dump_bytes(out, text, (size_t)(end - text));
+        return;
+    }
+
+    g_autoptr(json_t) mended = text_to_json(text);
+    dump_json(out, mended);
+}
+
+void dump_key(GString *out, const char *key)
+{
+    if (out->str[out->len - 1] != '{')
+        g_string_append_c(out, ',');
+    dump_bytes(out, key, strlen(key));
+    g_string_append_c(out, ':');
+}
 
 static void dump_object(GString *out, json_t *object)
 {
     const char *key = NULL;
     json_t *member = NULL;
-    char before = '{';
 
+    g_string_append_c(out, '{');
     json_object_foreach(object, key, member) {
-        g_string_append_c(out, before);
-        dump_text(out, key, strlen(key));
-        g_string_append_c(out, ':');
-        dump(out, member);
-        before = ',';
+        dump_key(out, key);
+        dump_json(out, member);
     }
-    if (before == '{')
-        g_string_append_c(out, '{');
     g_string_append_c(out, '}');
 }
 
-static void dump(GString *out, const json_t *value)
+void dump_json(GString *out, const json_t *value)
 {
     if (json_is_string(value)) {
-        dump_text(out, json_string_value(value), json_string_length(value));
+        dump_bytes(out, json_string_value(value), json_string_length(value));
     } else if (json_is_integer(value)) {
         dump_integer(out, json_integer_value(value));
     } else if (json_is_object(value)) {
@@ -77,7 +91,7 @@ static void dump(GString *out, const json_t *value)
         for (size_t i = 0; i < json_array_size(value); i++) {
             if (i > 0)
                 g_string_append_c(out, ',');
-            dump(out, json_array_get(value, i));
+            dump_json(out, json_array_get(value, i));
         }
         g_string_append_c(out, ']');
     } else if (json_is_real(value)) {
@@ -95,6 +109,6 @@ char *json_to_text(const json_t *value)
 {
     GString *out = g_string_sized_new(255);
 
-    dump(out, value);
+    dump_json(out, value);
     return g_string_free(out, false);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "model/field.h"
 
+#include "model/dump.h"
 #include "model/options.h"
 #include "model/text.h"
 
@@ -138,6 +139,17 @@ json_t *field_write(const Field *field, const Record *record)
         break;
     }
     return NULL;
+}
+
+void field_dump(const Field *field, const Record *record, GString *out)
+{
+    if (field->type <= FIELD_RELATIVE_PATH) {
+        dump_text(out, MEMBER(char *, field, record));
+        return;
+    }
+
+    g_autoptr(json_t) value = field_write(field, record);
+    dump_json(out, value);
 }
 
 static bool texts_equal(const char *const *left, const char *const *right)

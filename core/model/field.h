@@ -33,4 +33,5 @@ typedef struct Field {
 
 bool field_read(const Field *field, Record *record, json_t *value, GError **error);
 json_t *field_write(const Field *field, const Record *record);
+void field_dump(const Field *field, const Record *record, GString *out);
 bool field_equal(const Field *field, const Record *left, const Record *right);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "model/schema.h"
 
+#include "model/dump.h"
 #include "model/each.h"
 #include "model/field.h"
 #include "model/text.h"
@@ -281,6 +282,36 @@ json_t *spec_to_json(const Spec *spec)
         put_json(group, "mounts", mounts);
     }
     return group;
+}
+
+static void dump_keys(unsigned kinds, const Record *record, const Record *blank, GString *out)
+{
+    FOR_EACH_KEY(key, kinds)
+    {
+        if (!field_equal(&key->field, record, blank)) {
+            dump_key(out, key->name);
+            field_dump(&key->field, record, out);
+        }
+    }
+}
+
+void spec_dump(const Spec *spec, GString *out)
+{
+    const Spec blank = spec_defaults(spec->kind);
+
+    g_string_append_c(out, '{');
+    dump_keys(1U << spec->kind, (const Record *)spec, (const Record *)&blank, out);
+    if (spec->mounts != NULL) {
+        dump_key(out, "mounts");
+        g_string_append_c(out, '[');
+        for (guint i = 0; i < spec->mounts->len; i++) {
+            g_string_append(out, i == 0 ? "{" : ",{");
+            dump_keys(MOUNT, spec->mounts->pdata[i], (const Record *)&(MountSpec){0}, out);
+            g_string_append_c(out, '}');
+        }
+        g_string_append_c(out, ']');
+    }
+    g_string_append_c(out, '}');
 }
 
 Spec *spec_copy(const Spec *spec)

@@ -23,6 +23,7 @@ void schema_read(Draft *draft, Kind kind, Owner owner, Problems *problems);
 
 /* The object as the journal keeps it, with what Berth has added; and back. */
 json_t *spec_to_json(const Spec *spec);
+void spec_dump(const Spec *spec, GString *out);
 Spec *spec_from_json(Kind kind, json_t *node, GError **error);
 
 /* A copy that may be changed until it is shared. */

@@ -543,6 +543,7 @@ void ledger_finish(World *world, Step *step, int64_t now)
     if (volume->errand != errand)
         volume_wake_slots(world, volume);
     volume_changed(world, volume);
+    volume_hurry(world, volume);
     step_free(step);
 }
 

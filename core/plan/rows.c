@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/rows.h"
 
+#include "model/dump.h"
 #include "model/each.h"
 #include "model/text.h"
 #include "plan/condition.h"
@@ -52,12 +53,6 @@ void batch_add(Batch *batch, const char *table, const char *key, char *value)
     g_ptr_array_add(batch->rows, row);
 }
 
-static json_t *id_to_json(MountId id)
-{
-    return json_pack("[IIII]", (json_int_t)id.device, (json_int_t)id.inode, (json_int_t)id.number,
-                     (json_int_t)id.folder);
-}
-
 static MountId id_from_json(const json_t *value)
 {
     return (MountId){(uint64_t)json_integer_value(json_array_get(value, 0)),
@@ -66,59 +61,86 @@ static MountId id_from_json(const json_t *value)
                      (uint64_t)json_integer_value(json_array_get(value, 3))};
 }
 
-static void put_if_set(json_t *row, const char *key, bool flag)
+static void write_root(GString *row, MountId id)
 {
-    if (flag)
-        put_flag(row, key, true);
+    const uint64_t parts[] = {id.device, id.inode, id.number, id.folder};
+
+    dump_key(row, "root");
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        g_string_append_c(row, i == 0 ? '[' : ',');
+        dump_integer(row, (json_int_t)parts[i]);
+    }
+    g_string_append_c(row, ']');
 }
 
-static json_t *state_to_json(const Volume *volume)
+/* These leave out what is NULL or false. */
+static void write_text(GString *row, const char *key, const char *text)
 {
-    if (volume == NULL || (!volume_is_up(volume) && volume->provision == STATE_NONE))
-        return NULL;
+    if (text == NULL)
+        return;
+    dump_key(row, key);
+    dump_text(row, text);
+}
 
-    json_t *row = json_object();
-    put_if_set(row, "provisioning", volume->provision != STATE_NONE);
-    if (volume->active != NULL)
-        put_json(row, "spec", spec_to_json(volume->active));
+static void write_flag(GString *row, const char *key, bool flag)
+{
+    if (!flag)
+        return;
+    dump_key(row, key);
+    dump_json(row, json_true());
+}
+
+static void write_level(GString *row, const Volume *volume, Level level)
+{
+    dump_key(row, level_names[level]);
+    g_string_append_c(row, '{');
+    write_text(row, "state", state_names[volume->levels[level]]);
+    if (json_object_size(volume->facts[level]) > 0) {
+        dump_key(row, "facts");
+        dump_json(row, volume->facts[level]);
+    }
+    g_string_append_c(row, '}');
+}
+
+static void write_state(GString *row, const Volume *volume)
+{
+    g_string_append_c(row, '{');
+    write_flag(row, "provisioning", volume->provision != STATE_NONE);
+    if (volume->active != NULL) {
+        dump_key(row, "spec");
+        spec_dump(volume->active, row);
+    }
     for (Level level = 0; level < LEVEL_COUNT; level++) {
-        if (volume->levels[level] == STATE_NONE)
-            continue;
-
-        json_t *entry = json_object();
-        put_text(entry, "state", state_names[volume->levels[level]]);
-        if (json_object_size(volume->facts[level]) > 0)
-            put_json(entry, "facts", json_incref(volume->facts[level]));
-        put_json(row, level_names[level], entry);
+        if (volume->levels[level] != STATE_NONE)
+            write_level(row, volume, level);
     }
     if (volume->staged.path != NULL) {
-        put_text(row, "path", volume->staged.path);
-        put_json(row, "root", id_to_json(volume->staged.root));
-        put_if_set(row, "existing", volume->staged.existing);
-        put_if_set(row, "read_only", volume->staged.read_only);
-        put_if_set(row, "managed", volume->staged.managed);
+        write_text(row, "path", volume->staged.path);
+        write_root(row, volume->staged.root);
+        write_flag(row, "existing", volume->staged.existing);
+        write_flag(row, "read_only", volume->staged.read_only);
+        write_flag(row, "managed", volume->staged.managed);
     }
-    return row;
+    g_string_append_c(row, '}');
 }
 
-static json_t *slot_to_json(const Slot *slot)
+static void write_slot(GString *row, const Slot *slot)
 {
-    if (slot == NULL || slot->have == NULL)
-        return NULL;
-
-    json_t *row = json_object();
-    put_text(row, "owner", owner_names[slot->workload->owner]);
-    put_text(row, "state", state_names[slot->state]);
-    put_text(row, "target", slot->have->target);
-    put_json(row, "root", id_to_json(slot->id));
-    put_number(row, "made", slot->had_at.made);
-    put_if_set(row, "read_only", slot->have->read_only);
-    put_if_set(row, "always", slot->have->fs_group_policy == GROUP_ALWAYS);
-    if (slot->have->sub_path != NULL)
-        put_text(row, "sub_path", slot->have->sub_path);
-    if (slot->have->fs_group != ID_UNSET)
-        put_number(row, "fs_group", slot->have->fs_group);
-    return row;
+    g_string_append_c(row, '{');
+    write_text(row, "owner", owner_names[slot->workload->owner]);
+    write_text(row, "state", state_names[slot->state]);
+    write_text(row, "target", slot->have->target);
+    write_root(row, slot->id);
+    dump_key(row, "made");
+    dump_integer(row, slot->had_at.made);
+    write_flag(row, "read_only", slot->have->read_only);
+    write_flag(row, "always", slot->have->fs_group_policy == GROUP_ALWAYS);
+    write_text(row, "sub_path", slot->have->sub_path);
+    if (slot->have->fs_group != ID_UNSET) {
+        dump_key(row, "fs_group");
+        dump_integer(row, slot->have->fs_group);
+    }
+    g_string_append_c(row, '}');
 }
 
 json_t *storage_to_json(const Storage *storage)
@@ -138,43 +160,57 @@ json_t *storage_to_json(const Storage *storage)
     return row;
 }
 
-static void collect(const World *world, Batch *batch, unsigned table, const char *key)
+/* Leaves `row` empty if it is to be removed. Says whether it must outlast a power cut. */
+static bool write_row(GString *row, const World *world, unsigned table, const char *key)
 {
-    g_autoptr(json_t) value = NULL;
-    bool durable = true;
-
     if (table < KIND_COUNT) {
         const Spec *spec = catalog_find(world->catalog, (Kind)table, key);
 
-        value = spec != NULL ? spec_to_json(spec) : NULL;
-    } else if (table == TABLE_STATE) {
+        if (spec != NULL)
+            spec_dump(spec, row);
+        return true;
+    }
+    if (table == TABLE_STATE) {
         const Volume *volume = world_find_volume(world, key);
 
-        value = state_to_json(volume);
-        durable = volume != NULL && (volume->provision != STATE_NONE ||
-                                     volume->levels[LEVEL_ATTACH] == STATE_UNCERTAIN);
-    } else if (table == TABLE_MOUNT) {
-        value = slot_to_json(g_hash_table_lookup(world->slots, key));
-        durable = false;
-    } else if (table == TABLE_STORAGE) {
-        value = storage_to_json(g_hash_table_lookup(world->storages, key));
-    } else {
-        value = json_incref(json_object_get(world->meta, key));
+        if (volume == NULL || (!volume_is_up(volume) && volume->provision == STATE_NONE))
+            return false;
+        write_state(row, volume);
+        return volume->provision != STATE_NONE || volume->levels[LEVEL_ATTACH] == STATE_UNCERTAIN;
     }
-    batch->durable = batch->durable || durable;
-    batch_add(batch, table_name(table), key, value != NULL ? json_to_text(value) : NULL);
+    if (table == TABLE_MOUNT) {
+        const Slot *slot = g_hash_table_lookup(world->slots, key);
+
+        if (slot != NULL && slot->have != NULL)
+            write_slot(row, slot);
+        return false;
+    }
+
+    g_autoptr(json_t) value = table == TABLE_STORAGE
+                                  ? storage_to_json(g_hash_table_lookup(world->storages, key))
+                                  : json_incref(json_object_get(world->meta, key));
+    if (value != NULL)
+        dump_json(row, value);
+    return true;
+}
+
+static void collect(const World *world, Batch *batch, unsigned table, const char *key, GString *row)
+{
+    batch->durable = write_row(g_string_truncate(row, 0), world, table, key) || batch->durable;
+    batch_add(batch, table_name(table), key, row->len > 0 ? g_strdup(row->str) : NULL);
 }
 
 Batch *rows_collect(const World *world, const Change *change)
 {
+    g_autoptr(GString) row = g_string_new(NULL);
     Batch *batch = batch_new();
 
     for (unsigned table = 0; table < TABLE_COUNT; table++) {
         FOR_EACH_VALUE(const char, key, world->unsaved[table])
-            collect(world, batch, table, key);
+            collect(world, batch, table, key, row);
     }
     FOR_EACH(const Edit, edit, change != NULL ? change->edits : NULL)
-        collect(world, batch, edit_subject(edit)->kind, edit_subject(edit)->name);
+        collect(world, batch, edit_subject(edit)->kind, edit_subject(edit)->name, row);
     return batch;
 }
 

@@ -524,6 +524,13 @@ void volume_changed(World *world, Volume *volume)
     derive(world, volume);
 }
 
+void volume_hurry(World *world, Volume *volume)
+{
+    mark_dirty(world, volume);
+    g_queue_unlink(&world->dirty, &volume->queued);
+    g_queue_push_head_link(&world->dirty, &volume->queued);
+}
+
 void volume_suspect(World *world, Volume *volume)
 {
     if (!volume_is_up(volume))

@@ -40,6 +40,9 @@ void volume_wake_slots(World *world, Volume *volume);
 /* After any change to a volume: derives what follows from it, and marks it dirty. */
 void volume_changed(World *world, Volume *volume);
 
+/* Puts it first in line, so that a volume that is under way goes on before more are begun. */
+void volume_hurry(World *world, Volume *volume);
+
 /* The mount table has changed, so what is up of the volume must be looked at again. */
 void volume_suspect(World *world, Volume *volume);
 /* Takes the next volume to plan; NULL if there is none. Spent volumes are freed on the way. */

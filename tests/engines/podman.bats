@@ -58,8 +58,7 @@ END
     keep web db
     engine exec web sh -c 'echo row >/data/rows'
     stop
-    remove_container web 2>error || true
-    contains "$(cat error)" berth.sock
+    remove_container web || true # the Unmount fails, here or in the clean-up process of Podman's
     start
     counts_are 1
     keep next db

@@ -173,7 +173,7 @@ SIM_TEST(a_parent_is_mounted_first_and_unmounted_last)
     configure(sim, "volumes = (" CHILD "," PARENT ");");
     assert_steps(sim, "stage:c stage:p publish:p publish:p publish:c publish:c");
     configure(sim, "");
-    assert_steps(sim, "unpublish:c unpublish:p unstage:c unstage:p");
+    assert_steps(sim, "unpublish:c unstage:c unpublish:p unstage:p");
 }
 
 SIM_TEST(a_child_makes_way_for_a_new_parent)
