@@ -37,6 +37,12 @@ void slot_changed(World *world, Slot *slot);
 /* After a change to a volume that bears on all its slots. */
 void volume_wake_slots(World *world, Volume *volume);
 
+/* Has it planned again. */
+void volume_mark_dirty(World *world, Volume *volume);
+
+/* Has the mounts at `node` and above it looked at again. */
+void paths_wake_above(World *world, const PathNode *node);
+
 /* After any change to a volume: derives what follows from it, and marks it dirty. */
 void volume_changed(World *world, Volume *volume);
 

@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: MIT */
+/* What follows from any change to a volume: its storage, its sources, and what it can forget. */
+#include "plan/world.h"
+
+#include "model/each.h"
+#include "plan/condition.h"
+
+static void leave_storage(World *world, Volume *volume)
+{
+    Storage *storage = g_steal_pointer(&volume->storage);
+
+    if (storage == NULL)
+        return;
+    storage->volumes = g_slist_remove(storage->volumes, volume);
+    /* Two volumes are one device while a renamed one is on its way out. */
+    for (const GSList *other = storage->volumes; other != NULL; other = other->next)
+        volume_mark_dirty(world, other->data);
+    if (storage->volumes == NULL && !(storage->lasting && storage_is_known(storage)))
+        world_forget(world, storage);
+}
+
+static void follow_storage(World *world, Volume *volume)
+{
+    const Spec *spec = volume_current(volume);
+    const char *key = spec != NULL ? spec->storage : NULL;
+
+    if (g_strcmp0(volume->storage != NULL ? volume->storage->key : NULL, key) != 0)
+        leave_storage(world, volume);
+    if (key == NULL)
+        return;
+    if (volume->storage == NULL) {
+        volume->storage = world_storage(world, key);
+        volume->storage->volumes = g_slist_prepend(volume->storage->volumes, volume);
+    }
+    volume->storage->lasting = spec->owner == OWNER_CONFIG && !spec_is_provisioned(spec);
+    if (g_strcmp0(volume->storage->volume, volume->name) != 0) {
+        g_free(volume->storage->volume);
+        volume->storage->volume = g_strdup(volume->name);
+    }
+}
+
+static void hold_source(World *world, PathUse *use, bool held)
+{
+    if (use->held == held)
+        return;
+    path_use_hold(use, held);
+    paths_wake_above(world, use->node);
+}
+
+static void follow_sources(World *world, Volume *volume)
+{
+    const Spec *spec = volume_current(volume);
+    guint count = spec != NULL && spec->sources != NULL ? g_strv_length(spec->sources) : 0;
+
+    for (guint i = 0; i < MAX(count, volume->sources->len); i++) {
+        if (i == volume->sources->len)
+            g_ptr_array_add(volume->sources, g_new0(PathUse, 1));
+
+        PathUse *use = volume->sources->pdata[i];
+        const char *path = i < count ? spec->sources[i] : NULL;
+        use->volume = volume;
+        if (use->node != NULL && g_strcmp0(use->node->path, path) != 0)
+            hold_source(world, use, false);
+        path_use_move(world->paths, use, path);
+    }
+    g_ptr_array_set_size(volume->sources, (gint)count);
+
+    bool held = volume_holds_sources(volume);
+    FOR_EACH(PathUse, use, volume->sources)
+        hold_source(world, use, held);
+}
+
+static void come_to_rest(Volume *volume)
+{
+    spec_replace(&volume->active, NULL);
+    for (Level level = 0; level < LEVEL_COUNT; level++)
+        replace_json(&volume->facts[level], NULL);
+    staged_copy(&volume->staged, &(Staged){0});
+    volume->rolling_back = volume->replacing = false;
+    volume->doubt = DOUBT_NONE;
+    if (volume->errand == ERRAND_REMOUNT || volume->errand == ERRAND_CHECK_IDLE)
+        volume->errand = ERRAND_NONE;
+    failure_clear(&volume->failures[TRACK_DOWN]);
+}
+
+/* A failure is forgotten once its step is no longer wanted. */
+static void drop_idle_failures(Volume *volume)
+{
+    if (!volume_is_wanted(volume))
+        failure_clear(&volume->failures[TRACK_UP]);
+    else if (volume_is_staged(volume) && !volume_is_descending(volume))
+        failure_clear(&volume->failures[TRACK_DOWN]);
+    if (!volume_is_provisioning(volume) && volume_reclaim(volume) == RECLAIM_RETAIN)
+        failure_clear(&volume->failures[TRACK_LIFE]);
+    if (volume_growth(volume) == STEP_NONE)
+        failure_clear(&volume->failures[TRACK_GROW]);
+}
+
+static void follow_owner(World *world, Volume *volume)
+{
+    bool shared = volume_is_shared(volume);
+
+    if (shared || volume->shared) {
+        world_touch(world, TOUCHED_VOLUMES, volume->name);
+        FOR_EACH_LINK(const Slot, slot, &volume->unsettled)
+            workload_touch(world, slot->workload);
+    }
+    volume->shared = shared;
+}
+
+void volume_changed(World *world, Volume *volume)
+{
+    volume_mark_dirty(world, volume);
+    if (volume->running == NULL) {
+        if (!volume_is_up(volume))
+            come_to_rest(volume);
+        else if (volume->spec != NULL && spec_stages_alike(volume->active, volume->spec))
+            spec_replace(&volume->active, volume->spec);
+        /* A roll-back keeps the attachment, so it is over before the volume comes to rest. */
+        if (volume->levels[LEVEL_OPEN] == STATE_NONE && volume->levels[LEVEL_STAGE] == STATE_NONE)
+            volume->rolling_back = false;
+        follow_storage(world, volume);
+        drop_idle_failures(volume);
+    }
+    follow_owner(world, volume);
+    follow_sources(world, volume);
+    if (volume->levels[LEVEL_STAGE] == STATE_NONE) {
+        volume->health = HEALTH_UNKNOWN;
+        volume->usage = (Usage){0};
+        volume->usage_expires = 0;
+        g_clear_pointer(&volume->health_message, g_free);
+    }
+    if (!volume_is_staged(volume))
+        volume->measure = MEASURE_NONE;
+    if (volume_is_provisioning(volume))
+        g_hash_table_add(world->provisioning, volume);
+    else
+        g_hash_table_remove(world->provisioning, volume);
+    if (volume_is_settled(volume))
+        g_hash_table_remove(world->unsettled, volume);
+    else
+        g_hash_table_add(world->unsettled, volume);
+}
