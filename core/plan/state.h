@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The desired and the actual state of every volume. One thread owns it. The planner only reads it;
- * desire.c writes what is wanted, and ledger.c what has happened. Times are in microseconds.
+ * desire.c writes what is wanted, and the ledger what has happened. Times are in microseconds.
  */
 #pragma once
 

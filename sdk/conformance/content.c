@@ -41,8 +41,9 @@ static bool prepare_filesystem(Subject *subject, const Device *device, GError **
 
     Verdict verdict = format_judge(spec, &subject->history, &contents, NULL, error);
     if (verdict == VERDICT_NONE ||
-        (verdict == VERDICT_FORMAT && (!filesystem_fits(spec->fs, device->size, error) ||
-                                       !filesystem_make(spec->fs, device, uuid, false, &watch, error))))
+        (verdict == VERDICT_FORMAT &&
+         (!filesystem_fits(spec->fs, device->size, error) ||
+          !filesystem_make(spec->fs, device, uuid, false, &watch, error))))
         return false;
     subject->history.state = FORMAT_SEEN;
     return true;
