@@ -15,7 +15,7 @@
 #include "plan/ledger.h"
 
 /* With more in a turn, the workers would wait for its commit with nothing to do. */
-enum { STEPS_PER_TURN = 256, GATHER_US = 4000 };
+enum { STEPS_PER_TURN = 256, PLENTY = 64, GATHER_US = 3000 };
 
 enum { PROGRESS_SECONDS = 5 };
 
@@ -96,7 +96,7 @@ static void run_finish(Task *task)
     spec_unref(run->job.config);
     g_free(run);
     /* While the workers have plenty to do, more results can share the next commit. */
-    if (daemon->pump.place == NULL && pool_backlog(daemon->pool) > STEPS_PER_TURN)
+    if (daemon->pump.place == NULL && pool_backlog(daemon->pool) > PLENTY)
         timer_set(daemon->timers, &daemon->pump, g_get_monotonic_time() + GATHER_US);
     engine_wake(daemon);
 }

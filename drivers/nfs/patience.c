@@ -44,7 +44,7 @@ static int within(int (*act)(const Attempt *), const char *path, int flags, uint
 {
     Attempt *attempt = malloc(sizeof *attempt);
     struct timespec deadline;
-    pthread_t thread;
+    pthread_t thread = 0;
 
     if (attempt == NULL)
         return ENOMEM;

@@ -12,6 +12,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#define UNUSED __attribute__((unused))
+
 static const char *file(berth_call *call, const char *prefix, const char *name)
 {
     return berth->print(call, "%s/%s%s", berth->text(berth->settings(call), "folder"), prefix,
@@ -41,7 +43,7 @@ static berth_status node_info(berth_call *call)
     return BERTH_DONE;
 }
 
-static berth_status attach(const struct berth_attacher *self, berth_call *call,
+static berth_status attach(const struct berth_attacher *self UNUSED, berth_call *call,
                            const struct berth_request *request)
 {
     berth_status status = note(call, "attach", request);
@@ -53,7 +55,7 @@ static berth_status attach(const struct berth_attacher *self, berth_call *call,
     return status;
 }
 
-static berth_status detach(const struct berth_attacher *self, berth_call *call,
+static berth_status detach(const struct berth_attacher *self UNUSED, berth_call *call,
                            const struct berth_request *request)
 {
     berth_status status = note(call, "detach", request);
@@ -63,7 +65,7 @@ static berth_status detach(const struct berth_attacher *self, berth_call *call,
     return status;
 }
 
-static berth_status is_attached(const struct berth_attacher *self, berth_call *call,
+static berth_status is_attached(const struct berth_attacher *self UNUSED, berth_call *call,
                                 const struct berth_request *request)
 {
     return access(file(call, "at-", request->node), F_OK) == 0
@@ -71,7 +73,7 @@ static berth_status is_attached(const struct berth_attacher *self, berth_call *c
                : berth->fail(call, BERTH_FAILED | BERTH_NOT_FOUND, "it is not attached");
 }
 
-static berth_status fence(const struct berth_attacher *self, berth_call *call,
+static berth_status fence(const struct berth_attacher *self UNUSED, berth_call *call,
                           const struct berth_request *request)
 {
     return access(file(call, "can-fence", ""), F_OK) == 0
@@ -79,7 +81,7 @@ static berth_status fence(const struct berth_attacher *self, berth_call *call,
                : berth->fail(call, BERTH_FAILED | BERTH_UNSUPPORTED, "it cannot fence");
 }
 
-static berth_status set_up(const struct berth_mounter *self, berth_call *call,
+static berth_status set_up(const struct berth_mounter *self UNUSED, berth_call *call,
                            const struct berth_request *request)
 {
     berth->set_text(call, BERTH_KEY_PATH, file(call, "data", ""));
@@ -105,7 +107,7 @@ static berth_status delete_volume(berth_call *call, const struct berth_request *
     return status;
 }
 
-static berth_status new_attacher(berth_call *call, const struct berth_volume *volume,
+static berth_status new_attacher(berth_call *call UNUSED, const struct berth_volume *volume UNUSED,
                                  const struct berth_attacher **attacher)
 {
     static const struct berth_attacher table = {sizeof table, .attach = attach, .detach = detach,
@@ -115,7 +117,7 @@ static berth_status new_attacher(berth_call *call, const struct berth_volume *vo
     return BERTH_DONE;
 }
 
-static berth_status new_mounter(berth_call *call, const struct berth_volume *volume,
+static berth_status new_mounter(berth_call *call UNUSED, const struct berth_volume *volume UNUSED,
                                 const struct berth_mounter **mounter)
 {
     static const struct berth_mounter table = {sizeof table, BERTH_MOUNTER_EXISTING_PATH, set_up};
