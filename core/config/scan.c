@@ -7,12 +7,19 @@
 
 #define WORD_LETTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-*"
 
+typedef struct Word {
+    const char *start;
+    size_t length;
+} Word;
+
 typedef struct Scanner {
     const char *file;
     const char *at;
     unsigned line;
     unsigned depth;
-    GString *clean;
+    Word section; /* the latest key at the top of the file */
+    GPtrArray *pieces;
+    GString *clean; /* the last piece's text */
     Problems *problems;
 } Scanner;
 
@@ -28,9 +35,41 @@ static bool refuse(const Scanner *scanner, unsigned line, const char *format, ..
     return false;
 }
 
+static void piece_free(gpointer data)
+{
+    Piece *piece = data;
+
+    g_string_free(piece->text, true);
+    g_free(piece);
+}
+
+static void begin_piece(Scanner *scanner)
+{
+    Piece *piece = g_new(Piece, 1);
+
+    *piece = (Piece){g_string_new(NULL), scanner->line - 1};
+    g_ptr_array_add(scanner->pieces, piece);
+    scanner->clean = piece->text;
+}
+
+static void separate_items(Scanner *scanner)
+{
+    if (scanner->depth > 1 || scanner->clean->len < PIECE_SIZE) {
+        g_string_append_c(scanner->clean, ',');
+        return;
+    }
+    g_string_append(scanner->clean, ");");
+    begin_piece(scanner);
+    g_string_append_len(scanner->clean, scanner->section.start, (gssize)scanner->section.length);
+    g_string_append(scanner->clean, "=(");
+}
+
 static void keep(Scanner *scanner, size_t length)
 {
-    g_string_append_len(scanner->clean, scanner->at, (gssize)length);
+    if (length == 1)
+        g_string_append_c(scanner->clean, *scanner->at);
+    else
+        g_string_append_len(scanner->clean, scanner->at, (gssize)length);
     scanner->at += length;
 }
 
@@ -48,8 +87,10 @@ static bool skip_space(Scanner *scanner)
 {
     for (;;) {
         const char *at = scanner->at;
-        const char *end = at + strspn(at, " \t\r\n\f");
+        const char *end = at;
 
+        while (g_ascii_isspace(*end))
+            end++;
         if (at[0] == '#' || (at[0] == '/' && at[1] == '/')) {
             end = at + strcspn(at, "\r\n");
         } else if (at[0] == '/' && at[1] == '*') {
@@ -61,7 +102,6 @@ static bool skip_space(Scanner *scanner)
         if (end == at)
             return true;
         drop_until(scanner, end);
-        g_string_append_c(scanner->clean, ' ');
     }
 }
 
@@ -223,34 +263,46 @@ static bool scan_list(Scanner *scanner)
         if (!first && !comma)
             return unexpected(scanner, closing == ')' ? "a comma or )" : "a comma or ]");
         if (comma)
-            g_string_append_c(scanner->clean, ',');
+            separate_items(scanner);
         if (!scan_value(scanner))
             return false;
     }
     return false;
 }
 
-static bool scan_key(Scanner *scanner, GPtrArray *keys)
+static bool is_word(Word word, const char *text)
 {
-    size_t length = strspn(scanner->at, WORD_LETTERS);
+    return word.length == strlen(text) && g_ascii_strncasecmp(word.start, text, word.length) == 0;
+}
 
-    if (!g_ascii_isalpha(*scanner->at))
+/* The group has had `count` keys, which are in `keys`; this adds the next. */
+static bool scan_key(Scanner *scanner, Word keys[GROUP_LIMIT], size_t count)
+{
+    const char *at = scanner->at;
+    size_t length = 0;
+
+    if (!g_ascii_isalpha(*at))
         return unexpected(scanner, scanner->depth > 0 ? "a key or }" : "a key");
-
-    char *key = g_strndup(scanner->at, length);
-    bool repeated = g_ptr_array_find_with_equal_func(keys, key, g_str_equal, NULL);
-    g_ptr_array_add(keys, key);
-    if (repeated)
-        return refuse(scanner, scanner->line, "duplicate key \"%s\"; give it once", key);
-    if (keys->len > GROUP_LIMIT)
+    while (g_ascii_isalnum(at[length]) || at[length] == '_' || at[length] == '-' ||
+           at[length] == '*')
+        length++;
+    for (size_t i = 0; i < count; i++) {
+        if (keys[i].length == length && memcmp(keys[i].start, at, length) == 0)
+            return refuse(scanner, scanner->line, "duplicate key \"%.*s\"; give it once",
+                          (int)length, at);
+    }
+    if (count == GROUP_LIMIT)
         return refuse(scanner, scanner->line, "a group has more than %d keys", GROUP_LIMIT);
-    if (g_ascii_strcasecmp(key, "true") == 0 || g_ascii_strcasecmp(key, "false") == 0)
+    keys[count] = (Word){at, length};
+    if (is_word(keys[count], "true") || is_word(keys[count], "false"))
         return unexpected(scanner, "a key");
+    if (scanner->depth == 0)
+        scanner->section = keys[count];
     keep(scanner, length);
     if (!skip_space(scanner))
         return false;
     if (*scanner->at != '=' && *scanner->at != ':') {
-        g_autofree char *wanted = g_strdup_printf("= after %.40s", key);
+        g_autofree char *wanted = g_strdup_printf("= after %.*s", (int)MIN(length, 40), at);
 
         return unexpected(scanner, wanted);
     }
@@ -261,14 +313,14 @@ static bool scan_key(Scanner *scanner, GPtrArray *keys)
 /* The settings of a group that opened on `line`, or of the file. */
 static bool scan_settings(Scanner *scanner, unsigned line)
 {
-    g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
+    Word keys[GROUP_LIMIT];
 
-    while (skip_space(scanner)) {
+    for (size_t count = 0; skip_space(scanner); count++) {
         if (*scanner->at == (scanner->depth > 0 ? '}' : '\0'))
             return true;
         if (*scanner->at == '\0')
             return refuse(scanner, line, "this { is never closed; add }");
-        if (!scan_key(scanner, keys) || !scan_value(scanner) || !skip_space(scanner))
+        if (!scan_key(scanner, keys, count) || !scan_value(scanner) || !skip_space(scanner))
             return false;
         if (*scanner->at == '"')
             return refuse(scanner, scanner->line,
@@ -294,7 +346,7 @@ static bool scan_value(Scanner *scanner)
 {
     if (*scanner->at == '"')
         return scan_string(scanner);
-    if (*scanner->at == '\0' || strchr("{([", *scanner->at) == NULL)
+    if (*scanner->at != '{' && *scanner->at != '(' && *scanner->at != '[')
         return scan_word(scanner);
     if (scanner->depth == NESTING_LIMIT)
         return refuse(scanner, scanner->line, "groups and lists are nested more than %d deep",
@@ -325,11 +377,11 @@ static bool check_encoding(const Scanner *scanner, const char *text, size_t leng
                   (unsigned char)*bad);
 }
 
-char *config_scan(const char *file, const char *text, size_t length, Problems *problems)
+GPtrArray *config_scan(const char *file, const char *text, size_t length, Problems *problems)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
-    g_autoptr(GString) clean = g_string_sized_new(length + 1);
-    Scanner scanner = {.file = file, .line = 1, .clean = clean, .problems = problems};
+    g_autoptr(GPtrArray) pieces = g_ptr_array_new_with_free_func(piece_free);
+    Scanner scanner = {.file = file, .line = 1, .pieces = pieces, .problems = problems};
 
     if (!check_encoding(&scanner, text, length))
         return NULL;
@@ -338,7 +390,6 @@ char *config_scan(const char *file, const char *text, size_t length, Problems *p
     scanner.at = terminated;
     if (g_str_has_prefix(terminated, byte_order_mark))
         scanner.at += strlen(byte_order_mark);
-    if (!scan_settings(&scanner, 1))
-        return NULL;
-    return g_string_free(g_steal_pointer(&clean), false);
+    begin_piece(&scanner);
+    return scan_settings(&scanner, 1) ? g_steal_pointer(&pieces) : NULL;
 }

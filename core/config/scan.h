@@ -8,7 +8,17 @@
 
 #include "model/problems.h"
 
-enum { NESTING_LIMIT = 16, GROUP_LIMIT = 256 };
+enum { NESTING_LIMIT = 16, GROUP_LIMIT = 256, PIECE_SIZE = 16384 };
 
-/* NULL, with one problem added, if the text is not well formed. */
-char *config_scan(const char *file, const char *text, size_t length, Problems *problems);
+/*
+ * Settings that libconfig can read by themselves. A long list at the top of a file is cut between
+ * items, and goes on in the next piece under the same key. Small pieces stay in the processor's
+ * cache, and can be read side by side.
+ */
+typedef struct Piece {
+    GString *text;
+    unsigned lines_before;
+} Piece;
+
+/* The Pieces; NULL, with one problem added, if the text is not well formed. */
+GPtrArray *config_scan(const char *file, const char *text, size_t length, Problems *problems);

@@ -19,5 +19,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Document, document_free)
 void document_note_member(Document *document, json_t *group, const char *key, unsigned line);
 void document_note_item(Document *document, const json_t *item, unsigned line);
 
+/* Takes over `rest`, which is what follows in the file. A list that both have is joined. */
+void document_continue(Document *document, Document *rest);
+
 /* Where `key` stands in `group`; without the key, where the group does. `document` may be NULL. */
 Place document_locate(const Document *document, const json_t *group, const char *key);

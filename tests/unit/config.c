@@ -4,6 +4,7 @@
 
 #include "config/files.h"
 #include "config/parse.h"
+#include "config/scan.h"
 
 #include <glib/gstdio.h>
 #include <string.h>
@@ -80,6 +81,55 @@ TEST(files_as_people_save_them_read_alike)
         assert_reads_as(texts[i], "{\"a\":[\"x\"]}");
     assert_reads_as("", "{}");
     assert_reads_as("a = \"/srv/caf\u00e9 #1 /* x\";", "{\"a\":\"/srv/caf\u00e9 #1 /* x\"}");
+}
+
+/* Two lists, each of several pieces. Item `n` of the first begins on line 2n + 2. */
+static GString *long_lists(unsigned count)
+{
+    GString *text = g_string_new(NULL);
+
+    for (const char *key = "ab"; *key != '\0'; key++) {
+        g_string_append_printf(text, "%c = (\n", *key);
+        for (unsigned n = 0; n < count; n++)
+            g_string_append_printf(text, "{ n = %u;\n in = [ \"%c\", \"%u\" ]; },\n", n, *key, n);
+        g_string_append(text, ");\n");
+    }
+    return text;
+}
+
+TEST(long_lists_keep_their_order_and_lines)
+{
+    enum { COUNT = PIECE_SIZE / 8 };
+    g_autoptr(GString) text = long_lists(COUNT);
+    g_autoptr(Problems) problems = problems_new();
+    g_autoptr(GPtrArray) pieces = config_scan("t.conf", text->str, text->len, problems);
+    g_autoptr(Document) document = config_parse("t.conf", text->str, text->len, problems);
+    unsigned line = 1;
+
+    assert_in_range(pieces->len, 5, 10);
+    assert_int_equal(json_object_size(document->root), 2);
+    for (const char *const *key = (const char *const[]){"a", "b", NULL}; *key != NULL; key++) {
+        const json_t *list = json_object_get(document->root, *key);
+
+        assert_int_equal(json_array_size(list), COUNT);
+        assert_int_equal(document_locate(document, document->root, *key).line, line++);
+        for (unsigned n = 0; n < COUNT; n++) {
+            const json_t *item = json_array_get(list, n);
+
+            assert_int_equal(json_integer_value(json_object_get(item, "n")), n);
+            assert_int_equal(document_locate(document, item, "n").line, line++);
+            assert_int_equal(document_locate(document, item, "in").line, line++);
+        }
+        line++;
+    }
+}
+
+TEST(the_first_fault_in_a_long_list_is_reported_on_its_line)
+{
+    g_autoptr(GString) text = long_lists(2000);
+
+    assert_int_equal(g_string_replace(text, "\"1500\"", "\"\\xe9\"", 0), 2);
+    assert_bytes_refused(text->str, text->len, "t.conf:3003: the string's \\x escapes");
 }
 
 TEST(other_encodings_are_named)
@@ -187,6 +237,8 @@ int main(void)
         cmocka_unit_test(a_missing_comma_joins_nothing),
         cmocka_unit_test(what_is_never_closed_is_reported_where_it_opened),
         cmocka_unit_test(files_as_people_save_them_read_alike),
+        cmocka_unit_test(long_lists_keep_their_order_and_lines),
+        cmocka_unit_test(the_first_fault_in_a_long_list_is_reported_on_its_line),
         cmocka_unit_test(other_encodings_are_named),
         cmocka_unit_test(includes_repeats_and_deep_nesting_are_refused),
         in_folder(fragments_add_up_in_order_without_leftovers),
