@@ -148,10 +148,9 @@ static bool bind_new(Job *job, int root, struct statx found, const Point *point,
         return error_set_errno(error, code, "cannot reach %s", step->staged.path);
 
     g_autoptr(GDir) files = point->exists ? g_dir_open(place->target, 0, NULL) : NULL;
-    g_auto(Fd) onto = point_open(point, S_ISDIR(found.stx_mode), error);
     step->result.hides_files = files != NULL && g_dir_read_name(files) != NULL;
-    if (onto < 0 || !bind_mount(source, onto, place->target, shows_read_only(step, place),
-                                step->spec->mount_options, error))
+    if (!point_provide(point, S_ISDIR(found.stx_mode), error) ||
+        !bind_mount(source, point, shows_read_only(step, place), step->spec->mount_options, error))
         return false;
     step->result.outcome = OUTCOME_UNCERTAIN;
     return point_identify(point, &step->result.mount, error);
@@ -276,9 +275,11 @@ bool step_verify(Job *job, GError **error)
     if (step->before != STATE_DONE) {
         step->result.presence = PRESENCE_UNKNOWN;
     } else if (step->staged.existing) {
-        g_auto(Fd) root = open_staged(&step->staged);
+        struct statx found;
+        bool same = path_stat(step->staged.path, &found) == 0 &&
+                    mount_id_same_root(mount_id_of(&found), step->staged.root);
 
-        step->result.presence = root >= 0 ? PRESENCE_THERE : PRESENCE_GONE;
+        step->result.presence = same ? PRESENCE_THERE : PRESENCE_GONE;
     } else {
         step->result.presence = point_presence(step->staged.path, &step->result.mount, NULL);
     }

@@ -35,9 +35,8 @@ static bool record_existing(Step *step, const char *path, GError **error)
     if (path == NULL || path[0] != '/')
         return error_set(error, REASON_OTHER, "the %s driver gave no path", step->spec->served_by);
 
-    g_auto(Fd) fd = open(path, O_PATH | O_CLOEXEC);
     struct statx found;
-    int code = fd < 0 ? errno : fd_stat(fd, "", &found);
+    int code = path_stat(path, &found);
     if (code != 0)
         return error_set_errno(error, code, "cannot reach %s", path);
     step->result.staged.path = g_strdup(path);

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "mount/bind.h"
 
-#include "mount/fd.h"
-
 #include <errno.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -89,14 +87,15 @@ static struct mount_attr attributes_for(bool read_only, char *const *options)
     return attributes;
 }
 
-bool bind_mount(int source, int point, const char *target, bool read_only, char *const *options,
+bool bind_mount(int source, const Point *point, bool read_only, char *const *options,
                 GError **error)
 {
+    const char *target = point->path;
     struct mount_attr attributes = attributes_for(read_only, options);
     g_auto(Fd) tree = open_tree(source, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
 
     if (tree >= 0 && mount_setattr(tree, "", AT_EMPTY_PATH, &attributes, sizeof attributes) == 0 &&
-        move_mount(tree, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0)
+        move_mount(tree, "", point->parent, point->name, MOVE_MOUNT_F_EMPTY_PATH) == 0)
         return true;
     if (errno == ENOSPC)
         return error_set(error, REASON_NO_SPACE,

@@ -45,13 +45,22 @@ char *fd_real_path(int fd)
     return g_file_read_link(link, NULL);
 }
 
-int fd_stat(int folder, const char *name, struct statx *found)
+static int examine(int folder, const char *name, int flags, struct statx *found)
 {
-    int flags = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC;
-
+    flags |= AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC;
     return statx(folder, name, flags, STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID, found) < 0
                ? errno
                : 0;
+}
+
+int fd_stat(int folder, const char *name, struct statx *found)
+{
+    return examine(folder, name, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, found);
+}
+
+int path_stat(const char *path, struct statx *found)
+{
+    return examine(AT_FDCWD, path, 0, found);
 }
 
 MountId mount_id_of(const struct statx *found)

@@ -26,6 +26,9 @@ char *fd_real_path(int fd);
 /* Follows no link, and asks no server. `name` may be "". Returns an errno. */
 int fd_stat(int folder, const char *name, struct statx *found);
 
+/* The same, but it follows links. */
+int path_stat(const char *path, struct statx *found);
+
 MountId mount_id_of(const struct statx *found);
 bool is_mount_root(const struct statx *found);
 

@@ -73,16 +73,19 @@ void point_close(Point *point)
     fd_clear(&point->parent);
 }
 
-/* Opens the folder that has `path`, making up to `levels` of it. Sets errno on failure. */
-static int make_parent(const char *path, unsigned levels)
+/*
+ * Opens the folder that has `path`, making up to `levels` of it, and says whether that folder is
+ * new. Sets errno on failure.
+ */
+static int make_parent(const char *path, unsigned levels, bool *fresh)
 {
     if (levels == 0 || last_name(path) == path + 1)
         return open_parent(path);
 
     g_autofree char *parent = g_path_get_dirname(path);
-    g_auto(Fd) above = make_parent(parent, levels - 1);
-    if (above < 0 || (mkdirat(above, last_name(parent), FOLDER_MODE) < 0 && errno != EEXIST &&
-                      errno != EROFS && errno != EACCES))
+    g_auto(Fd) above = make_parent(parent, levels - 1, fresh);
+    *fresh = above >= 0 && mkdirat(above, last_name(parent), FOLDER_MODE) == 0;
+    if (above < 0 || (!*fresh && errno != EEXIST && errno != EROFS && errno != EACCES))
         return -1;
     return fd_open(above, last_name(parent), O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
 }
@@ -90,10 +93,14 @@ static int make_parent(const char *path, unsigned levels)
 bool point_approach(Point *point, unsigned allowed, unsigned *missing, GError **error)
 {
     struct statx found = {0};
+    bool fresh = false;
 
-    point->parent = make_parent(point->path, MAX(allowed, 1) - 1);
+    point->name = last_name(point->path);
+    point->parent = make_parent(point->path, MAX(allowed, 1) - 1, &fresh);
+    if (fresh && point->parent >= 0)
+        return true;
 
-    int code = point->parent < 0 ? errno : fd_stat(point->parent, last_name(point->path), &found);
+    int code = point->parent < 0 ? errno : fd_stat(point->parent, point->name, &found);
     point->exists = code == 0 && !S_ISLNK(found.stx_mode);
     point->folder = S_ISDIR(found.stx_mode);
     point->mounted = point->exists && is_mount_root(&found);
@@ -110,25 +117,19 @@ bool point_approach(Point *point, unsigned allowed, unsigned *missing, GError **
     return false;
 }
 
-int point_open(const Point *point, bool folder, GError **error)
+bool point_provide(const Point *point, bool folder, GError **error)
 {
-    const char *name = last_name(point->path);
-    int made = point->exists ? 0
-               : folder      ? mkdirat(point->parent, name, FOLDER_MODE)
-                             : mknodat(point->parent, name, S_IFREG | FILE_MODE, 0);
+    if (point->exists)
+        return point->folder == folder ||
+               error_set(error, REASON_INVALID,
+                         point->folder ? "%s is a folder, but what is to be mounted there is not"
+                                       : "%s is not a folder, but what is to be mounted there is",
+                         point->path);
 
-    if (point->exists && point->folder != folder) {
-        error_set(error, REASON_INVALID,
-                  point->folder ? "%s is a folder, but what is to be mounted there is not"
-                                : "%s is not a folder, but what is to be mounted there is",
-                  point->path);
-        return -1;
-    }
-
-    int fd = made == 0 ? fd_open(point->parent, name, O_PATH, RESOLVE_NO_SYMLINKS) : -1;
-    if (fd < 0)
-        error_set_errno(error, errno, "cannot make the mount point %s", point->path);
-    return fd;
+    int made = folder ? mkdirat(point->parent, point->name, FOLDER_MODE)
+                      : mknodat(point->parent, point->name, S_IFREG | FILE_MODE, 0);
+    return made == 0 ||
+           error_set_errno(error, errno, "cannot make the mount point %s", point->path);
 }
 
 bool point_make(const char *path, GError **error)

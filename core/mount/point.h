@@ -4,10 +4,10 @@
 
 #include "mount/fd.h"
 
-/* A place that is about to be mounted on. It is reached by its path once, and then by descriptor.
- */
+/* A place that is about to be mounted on. Its folder is reached by path only once. */
 typedef struct Point {
     const char *path;
+    const char *name; /* in `parent`; point_approach sets these and the rest */
     Fd parent;
     bool exists, folder, mounted;
 } Point;
@@ -23,8 +23,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Point, point_close)
  */
 bool point_approach(Point *point, unsigned allowed, unsigned *missing, GError **error);
 
-/* Makes the point if it does not exist: a folder, or else an empty file. -1 on failure. */
-int point_open(const Point *point, bool folder, GError **error);
+/* Makes the point if it does not exist: a folder, or else an empty file. */
+bool point_provide(const Point *point, bool folder, GError **error);
 
 /* What has just been mounted on it. */
 bool point_identify(const Point *point, MountId *top, GError **error);
@@ -40,8 +40,7 @@ bool point_is_absent(const char *path);
 /* Whether anything is mounted at the path, and what is on top. */
 bool point_inspect(const char *path, bool *mounted, MountId *top, GError **error);
 
-/* Whether the mount known as `id` is at the path. If it is there, its number is brought up to date.
- */
+/* Whether the mount known as `id` is at the path. If so, its number is brought up to date. */
 Presence point_presence(const char *path, MountId *id, GError **error);
 
 /* Where the mount is now, if a folder above it has been renamed; else NULL. */
