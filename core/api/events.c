@@ -68,26 +68,35 @@ static uint64_t first_kept(const EventLog *log)
     return log->last - log->entries->len + 1;
 }
 
+void event_log_put(EventLog *log, const char *kind, const char *name, const char *type,
+                   bool warning, const char *message)
+{
+    Entry entry = {g_get_real_time(), kind, type, warning,
+                   g_malloc(strlen(name) + strlen(message) + 2)};
+    GString *line = log->unwritten;
+
+    g_stpcpy(g_stpcpy(entry.text, name) + 1, message);
+    g_array_append_val(log->entries, entry);
+    log->last++;
+    if (warning)
+        g_string_append(line, "warning: ");
+    if (name[0] != '\0') {
+        g_string_append(g_string_append(line, kind), " \"");
+        g_string_append(g_string_append(line, name), "\": ");
+    }
+    text_append_printable(line, message);
+    g_string_append_c(line, '\n');
+}
+
 void event_log_add(EventLog *log, const char *kind, const char *name, const char *type,
                    bool warning, const char *format, ...)
 {
     va_list arguments;
 
-    g_array_set_size(log->entries, log->entries->len + 1);
-
-    Entry *entry = entry_at(log, ++log->last);
     va_start(arguments, format);
-    g_autofree char *told = g_strdup_vprintf(format, arguments);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    *entry =
-        (Entry){g_get_real_time(), kind, type, warning, g_malloc(strlen(name) + strlen(told) + 2)};
-    g_stpcpy(g_stpcpy(entry->text, name) + 1, told);
-
-    g_autofree char *message = text_printable(told);
-    g_string_append(log->unwritten, warning ? "warning: " : "");
-    if (name[0] != '\0')
-        g_string_append_printf(log->unwritten, "%s \"%s\": ", kind, name);
-    g_string_append_printf(log->unwritten, "%s\n", message);
+    event_log_put(log, kind, name, type, warning, message);
 }
 
 static json_t *entry_to_json(const EventLog *log, uint64_t number)

@@ -13,6 +13,8 @@ EventLog *event_log_new(void);
 void event_log_free(EventLog *log);
 
 /* `kind` and `type` must be static. `name` may be "". */
+void event_log_put(EventLog *log, const char *kind, const char *name, const char *type,
+                   bool warning, const char *message);
 void event_log_add(EventLog *log, const char *kind, const char *name, const char *type,
                    bool warning, const char *format, ...) G_GNUC_PRINTF(6, 7);
 

@@ -2,6 +2,7 @@
 #include "api/request.h"
 
 #include "api/protocol.h"
+#include "model/load.h"
 #include "model/value.h"
 
 #include <string.h>
@@ -66,8 +67,7 @@ static bool check_field(const char *name, const json_t *value, GError **error)
 Request *request_decode(Envelope *envelope, const char *body, size_t length)
 {
     json_error_t syntax;
-    json_t *fields =
-        body != NULL ? json_loadb(body, length, JSON_REJECT_DUPLICATES, &syntax) : NULL;
+    json_t *fields = body != NULL ? load_json(body, length, JSON_REJECT_DUPLICATES, &syntax) : NULL;
     Request *request = request_new(envelope, fields);
     const char *name = NULL;
     json_t *value = NULL;

@@ -5,6 +5,7 @@
 
 #include "daemon/library.h"
 #include "model/each.h"
+#include "model/load.h"
 
 #define CURL_DISABLE_TYPECHECK /* its macros cannot stand for members of a table */
 #include <curl/curl.h>
@@ -73,7 +74,7 @@ static void tell_failure(const Transfer *transfer, const char *format, ...)
 /* A stream wraps each answer in "result", and its error in "error". */
 static void tell_answer(const Transfer *transfer, const char *text, size_t length)
 {
-    g_autoptr(json_t) answer = json_loadb(text, length, 0, NULL);
+    g_autoptr(json_t) answer = load_json(text, length, 0, NULL);
     const json_t *wrapped = json_object_get(answer, "result");
     const json_t *refusal = json_object_get(answer, "error");
     const char *why =

@@ -6,6 +6,7 @@
 #include "ctl/client.h"
 
 #include "ctl/reply.h"
+#include "model/load.h"
 #include "model/units.h"
 
 #include <errno.h>
@@ -46,7 +47,7 @@ json_t *request_new(const char *command)
 
 json_t *message_to_json(nng_msg *message)
 {
-    json_t *value = json_loadb(nng_msg_body(message), nng_msg_len(message), 0, NULL);
+    json_t *value = load_json(nng_msg_body(message), nng_msg_len(message), 0, NULL);
 
     nng_msg_free(message);
     if (!json_is_object(value))

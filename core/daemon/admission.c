@@ -90,9 +90,10 @@ static void tell_changes(const Admission *admission, json_t *changes, json_t *wa
     for (size_t i = 0; i < json_array_size(changes); i++) {
         const json_t *entry = json_array_get(changes, i);
         const char *action = g_intern_string(get_text(entry, "action"));
+        g_autofree char *message = g_strconcat("accepted: ", action, NULL);
 
-        event_log_add(log, g_intern_string(get_text(entry, "kind")), get_text(entry, "name"),
-                      action, false, "accepted: %s", action);
+        event_log_put(log, g_intern_string(get_text(entry, "kind")), get_text(entry, "name"),
+                      action, false, message);
     }
     if (admission->intent != INTENT_RELOAD)
         return;

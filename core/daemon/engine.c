@@ -207,8 +207,8 @@ bool engine_commit(Daemon *daemon, const Change *change, GError **error)
 static void tell_events(Daemon *daemon)
 {
     FOR_EACH(const Event, event, daemon->world->events)
-        event_log_add(daemon->events, kind_names[event->kind], event->name, event->type,
-                      event->warning, "%s", event->message);
+        event_log_put(daemon->events, kind_names[event->kind], event->name, event->type,
+                      event->warning, event->message);
     g_ptr_array_set_size(daemon->world->events, 0);
     event_log_fit(daemon->events, g_hash_table_size(daemon->world->slots));
     event_log_flush(daemon->events, daemon->subscribers);

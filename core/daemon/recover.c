@@ -17,9 +17,10 @@
 static void mark_damaged(Batch *batch, const char *story)
 {
     g_autoptr(json_t) value = text_to_json(story);
+    g_autofree char *text = json_to_text(value);
 
     /* Of two rows with one key, the later is kept. */
-    batch_add(batch, table_name(TABLE_META), DAMAGED, json_to_text(value));
+    batch_add(batch, table_name(TABLE_META), DAMAGED, text);
 }
 
 bool recover_salvage(const Daemon *daemon, const char *damage, GError **error)

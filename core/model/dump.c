@@ -7,26 +7,52 @@
 
 #include <string.h>
 
+/* GLib's own costs a call, and another to grow the string, even where there is room. */
+static void append(GString *out, const char *bytes, size_t length)
+{
+    if (out->len + length >= out->allocated_len) {
+        g_string_append_len(out, bytes, (gssize)length);
+        return;
+    }
+    memcpy(out->str + out->len, bytes, length);
+    out->len += length;
+    out->str[out->len] = '\0';
+}
+
+/* The length of the start of `text` that stands for itself. `text` must have a NUL. */
+static size_t count_plain(const char *text, unsigned char highest)
+{
+    const unsigned char *at = (const unsigned char *)text;
+
+    while (*at >= ' ' && *at <= highest && *at != '"' && *at != '\\')
+        at++;
+    return (size_t)((const char *)at - text);
+}
+
+static void dump_escape(GString *out, unsigned char byte)
+{
+    static const char letters[UCHAR_MAX + 1] = {
+        ['"'] = '"', ['\\'] = '\\', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't'};
+
+    if (letters[byte] != '\0')
+        append(out, (const char[]){'\\', letters[byte]}, 2);
+    else
+        g_string_append_printf(out, "\\u%04X", byte);
+}
+
+/* A NUL follows the `length` bytes. */
 static void dump_bytes(GString *out, const char *text, size_t length)
 {
-    const char *plain = text;
-
     g_string_append_c(out, '"');
-    for (const char *at = text; at < text + length; at++) {
-        unsigned char byte = (unsigned char)*at;
+    for (const char *at = text;; at++) {
+        size_t plain = count_plain(at, UCHAR_MAX);
 
-        if (byte >= ' ' && byte != '"' && byte != '\\')
-            continue;
-        g_string_append_len(out, plain, at - plain);
-        plain = at + 1;
-        if (byte == '\n')
-            g_string_append(out, "\\n");
-        else if (byte < ' ')
-            g_string_append_printf(out, "\\u%04X", byte);
-        else
-            g_string_append_len(out, (const char[]){'\\', *at}, 2);
+        append(out, at, plain);
+        at += plain;
+        if (at == text + length)
+            break;
+        dump_escape(out, (unsigned char)*at);
     }
-    g_string_append_len(out, plain, text + length - plain);
     g_string_append_c(out, '"');
 }
 
@@ -41,20 +67,22 @@ void dump_integer(GString *out, json_int_t number)
     while ((rest /= 10) != 0);
     if (number < 0)
         *--first = '-';
-    g_string_append_len(out, first, digits + sizeof digits - first);
+    append(out, first, (size_t)(digits + sizeof digits - first));
 }
 
 void dump_text(GString *out, const char *text)
 {
-    const char *end = NULL;
+    size_t ascii = text != NULL ? count_plain(text, G_MAXINT8) : 0;
 
-    if (text != NULL && g_utf8_validate(text, -1, &end)) {
-        dump_bytes(out, text, (size_t)(end - text));
+    if (text != NULL && text[ascii] == '\0') {
+        g_string_append_c(out, '"');
+        append(out, text, ascii);
+        g_string_append_c(out, '"');
         return;
     }
 
-    g_autoptr(json_t) mended = text_to_json(text);
-    dump_json(out, mended);
+    g_autoptr(json_t) checked = text_to_json(text);
+    dump_json(out, checked);
 }
 
 void dump_key(GString *out, const char *key)

@@ -147,6 +147,10 @@ void field_dump(const Field *field, const Record *record, GString *out)
         dump_text(out, MEMBER(char *, field, record));
         return;
     }
+    if (field->type == FIELD_CHOICE) {
+        dump_text(out, field->choices[MEMBER(int, field, record)]);
+        return;
+    }
 
     g_autoptr(json_t) value = field_write(field, record);
     dump_json(out, value);

@@ -186,7 +186,7 @@ static void read_mount(const Reader *reader, json_t *group, GHashTable *names)
     MountSpec *mount = spec_add_mount(spec);
     const char *name = get_text(group, "name");
     g_autofree char *prefix =
-        name != NULL ? g_strdup_printf("mount \"%s\": ", name) : g_strdup("a mount ");
+        name != NULL ? g_strconcat("mount \"", name, "\": ", NULL) : g_strdup("a mount ");
     bool names_volume = json_object_get(group, "volume") != NULL;
     bool names_claim = json_object_get(group, "claim") != NULL;
 

@@ -7,8 +7,11 @@ enum { LONGEST_GUESS = 64 };
 
 bool name_is_valid(const char *name)
 {
-    size_t length = strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.-");
+    size_t length = 0;
 
+    while (g_ascii_isalnum(name[length]) || name[length] == '_' || name[length] == '.' ||
+           name[length] == '-')
+        length++;
     return g_ascii_isalnum(name[0]) && name[length] == '\0' && length <= NAME_LIMIT;
 }
 
@@ -85,18 +88,26 @@ char *hint_from(const char *typed, const char *const *names)
     return g_strconcat(names[1] == NULL ? "; there is only " : "; use one of ", all, NULL);
 }
 
-char *text_printable(const char *text)
+static size_t count_printable_ascii(const char *text)
 {
-    GString *safe = g_string_sized_new(strlen(text));
+    size_t count = 0;
 
-    while (*text != '\0') {
-        if (g_ascii_isprint(*text)) {
-            g_string_append_c(safe, *text++);
-            continue;
-        }
+    while (text[count] >= ' ' && text[count] <= '~')
+        count++;
+    return count;
+}
+
+void text_append_printable(GString *safe, const char *text)
+{
+    for (;;) {
+        size_t plain = count_printable_ascii(text);
+
+        g_string_append_len(safe, text, (gssize)plain);
+        text += plain;
+        if (*text == '\0')
+            return;
 
         gunichar letter = g_utf8_get_char_validated(text, -1);
-
         if (g_unichar_validate(letter) && g_unichar_isprint(letter)) {
             g_string_append_unichar(safe, letter);
             text = g_utf8_next_char(text);
@@ -104,6 +115,15 @@ char *text_printable(const char *text)
             g_string_append_printf(safe, "\\x%02x", (unsigned char)*text++);
         }
     }
+}
+
+char *text_printable(const char *text)
+{
+    if (text[count_printable_ascii(text)] == '\0')
+        return g_strdup(text);
+
+    GString *safe = g_string_new(NULL);
+    text_append_printable(safe, text);
     return g_string_free(safe, false);
 }
 

@@ -29,6 +29,7 @@ char *hint_from(const char *typed, const char *const *names);
 
 /* Escapes control characters and stray bytes, so that text stays on its line in a log. */
 char *text_printable(const char *text);
+void text_append_printable(GString *safe, const char *text);
 
 /* "a, b, c and 7 more" */
 char *text_list(const GPtrArray *texts, guint most);

@@ -3,6 +3,7 @@
 
 #include "model/dump.h"
 #include "model/each.h"
+#include "model/load.h"
 #include "model/text.h"
 #include "plan/condition.h"
 #include "plan/desire.h"
@@ -20,20 +21,11 @@ const char *table_name(unsigned table)
     return table < KIND_COUNT ? kind_names[table] : own_tables[table - KIND_COUNT];
 }
 
-static void row_free(gpointer data)
-{
-    Row *row = data;
-
-    g_free(row->key);
-    g_free(row->value);
-    g_free(row);
-}
-
 Batch *batch_new(void)
 {
     Batch *batch = g_new0(Batch, 1);
 
-    batch->rows = g_ptr_array_new_with_free_func(row_free);
+    batch->rows = g_ptr_array_new_with_free_func(g_free);
     return batch;
 }
 
@@ -45,11 +37,15 @@ void batch_free(Batch *batch)
     g_free(batch);
 }
 
-void batch_add(Batch *batch, const char *table, const char *key, char *value)
+void batch_add(Batch *batch, const char *table, const char *key, const char *value)
 {
-    Row *row = g_new(Row, 1);
+    size_t key_size = strlen(key) + 1;
+    size_t value_size = value != NULL ? strlen(value) + 1 : 0;
+    Row *row = g_malloc(sizeof *row + key_size + value_size);
+    char *texts = (char *)(row + 1);
 
-    *row = (Row){table, g_strdup(key), value};
+    *row = (Row){table, memcpy(texts, key, key_size),
+                 value != NULL ? memcpy(texts + key_size, value, value_size) : NULL};
     g_ptr_array_add(batch->rows, row);
 }
 
@@ -197,7 +193,7 @@ static bool write_row(GString *row, const World *world, unsigned table, const ch
 static void collect(const World *world, Batch *batch, unsigned table, const char *key, GString *row)
 {
     batch->durable = write_row(g_string_truncate(row, 0), world, table, key) || batch->durable;
-    batch_add(batch, table_name(table), key, row->len > 0 ? g_strdup(row->str) : NULL);
+    batch_add(batch, table_name(table), key, row->len > 0 ? row->str : NULL);
 }
 
 Batch *rows_collect(const World *world, const Change *change)
@@ -341,7 +337,8 @@ static char *without_known_spec(const Loader *loader, const Row *row)
 static bool load_row(const Loader *loader, unsigned table, const Row *row, GError **error)
 {
     g_autofree char *rest = table == TABLE_STATE ? without_known_spec(loader, row) : NULL;
-    g_autoptr(json_t) value = json_loads(rest != NULL ? rest : row->value, JSON_DECODE_ANY, NULL);
+    const char *text = rest != NULL ? rest : row->value;
+    g_autoptr(json_t) value = load_json(text, strlen(text), JSON_DECODE_ANY, NULL);
 
     if (value == NULL)
         return error_set(error, REASON_INVALID, "it is not JSON");

@@ -23,8 +23,8 @@ Batch *batch_new(void);
 void batch_free(Batch *batch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Batch, batch_free)
 
-/* Takes over `value`. */
-void batch_add(Batch *batch, const char *table, const char *key, char *value);
+/* `table` must be static. */
+void batch_add(Batch *batch, const char *table, const char *key, const char *value);
 
 /* A storage's row, which a cluster keeps in etcd too. NULL if nothing is known of it. */
 json_t *storage_to_json(const Storage *storage);

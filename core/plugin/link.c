@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "plugin/link.h"
 
+#include "model/load.h"
+
 #include <nng/protocol/pubsub0/pub.h>
 #include <nng/protocol/pubsub0/sub.h>
 #include <nng/protocol/reqrep0/rep.h>
@@ -107,7 +109,7 @@ nng_msg *link_pack(const json_t *value)
 
 json_t *link_unpack(nng_msg *message)
 {
-    json_t *value = json_loadb(nng_msg_body(message), nng_msg_len(message), 0, NULL);
+    json_t *value = load_json(nng_msg_body(message), nng_msg_len(message), 0, NULL);
 
     nng_msg_free(message);
     return value;

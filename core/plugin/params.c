@@ -158,8 +158,10 @@ bool params_accept(const Params *params, Draft *draft, Problems *problems)
 
 json_t *params_complete(const Params *params, json_t *given)
 {
-    json_t *all = json_object();
+    if (json_object_size(given) == 0)
+        return json_incref(params->defaults);
 
+    json_t *all = json_object();
     put_all(all, params->defaults);
     put_all(all, given);
     return all;

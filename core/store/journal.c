@@ -245,7 +245,7 @@ Batch *journal_read(Journal *journal, GError **error)
         if (strcmp(row.table, COUNT_KIND) == 0)
             journal->commits = g_ascii_strtoull(row.value, NULL, 10);
         else
-            batch_add(batch, g_intern_string(row.table), row.key, g_strdup(row.value));
+            batch_add(batch, g_intern_string(row.table), row.key, row.value);
     }
     if (status == SQLITE_DONE ? check_count(journal, error) : complain_of_reading(journal, error))
         return g_steal_pointer(&batch);
@@ -319,7 +319,7 @@ static bool scan(const Journal *journal, const char *sql, const char *table, Bat
            (status = sqlite3_step(query)) == SQLITE_ROW) {
         if (read_row(query, &row) && strcmp(row.table, COUNT_KIND) != 0 &&
             g_hash_table_add(seen, g_strconcat(row.table, "/", row.key, NULL)))
-            batch_add(batch, g_intern_string(row.table), row.key, g_strdup(row.value));
+            batch_add(batch, g_intern_string(row.table), row.key, row.value);
     }
     /* A garbled length can ask for more memory than there is. */
     return status == SQLITE_DONE || status == SQLITE_NOMEM || status == SQLITE_TOOBIG ||

@@ -2,11 +2,12 @@
 /* An isolated driver's answer to a call. Whatever it says, the daemon's enums stay in range. */
 #include "fuzz.h"
 
+#include "model/load.h"
 #include "plugin/exchange.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    g_autoptr(json_t) reply = json_loadb((const char *)data, size, 0, NULL);
+    g_autoptr(json_t) reply = load_json((const char *)data, size, 0, NULL);
     Call call = {0};
 
     if (reply == NULL)

@@ -23,7 +23,7 @@ static Batch *read_rows(const char *text)
         for (unsigned table = 0; g_strv_length(words) == 3 && table < TABLE_COUNT; table++) {
             if (strcmp(words[0], table_name(table)) == 0 &&
                 g_hash_table_add(seen, g_strconcat(words[0], " ", words[1], NULL)))
-                batch_add(batch, table_name(table), words[1], g_strdup(words[2]));
+                batch_add(batch, table_name(table), words[1], words[2]);
         }
     }
     return batch;

@@ -80,8 +80,11 @@ static void commit(Sim *sim, const Change *change)
         return;
 
     Batch *undo = batch_new();
-    FOR_EACH(const Row, row, batch->rows)
-        batch_add(undo, row->table, row->key, store(sim, row));
+    FOR_EACH(const Row, row, batch->rows) {
+        g_autofree char *before = store(sim, row);
+
+        batch_add(undo, row->table, row->key, before);
+    }
     g_ptr_array_add(sim->unsynced, undo);
     if (batch->durable)
         g_ptr_array_set_size(sim->unsynced, 0);
@@ -107,7 +110,7 @@ static void start(Sim *sim)
 
     sim->world = world_new(RUN_DIR, "node", g_rand_new_with_seed(g_rand_int(sim->random)));
     FOR_EACH_VALUE(const Row, row, sim->journal)
-        batch_add(batch, row->table, row->key, g_strdup(row->value));
+        batch_add(batch, row->table, row->key, row->value);
     if (!rows_load(sim->world, batch, boot, &error))
         sim_fail(sim, "the journal does not load: %s", error->message);
 }

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-#include "model/json.h"
+#include "model/load.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <string.h>
 
 #include <cmocka.h>
 
@@ -26,9 +27,45 @@ static void what_is_written_reads_back_the_same(void **state)
         g_str_has_prefix(text, "{\"numbers\":[-9223372036854775808,9223372036854775807,0,"));
 }
 
+static void compact_text_is_read_as_jansson_reads_it(void **state)
+{
+    static const char text[] = "{\"a\":[0,-1,9223372036854775807,true,false,null,{},[]],"
+                               "\"\":{\"caf\xc3\xa9\":\"\\\"x\\\\\\n\\r\\t\xf0\x9f\x92\xbe\"}}";
+    g_autoptr(json_t) own = load_compact(text, strlen(text));
+    g_autoptr(json_t) right = json_loads(text, 0, NULL);
+
+    (void)state;
+    assert_true(json_equal(own, right));
+    for (size_t length = 0; length < strlen(text); length++)
+        assert_null(load_compact(text, length));
+}
+
+static void all_other_text_is_left_to_jansson(void **state)
+{
+    static const char *const sound[] = {"{\"a\": 1}", "{\"a\":1.5}", "{\"a\":\"\\u00e9\"}", "[1]",
+                                        "{\"a\":-9223372036854775808}"};
+    static const char *const unsound[] = {
+        "{\"a\":1,\"a\":2}", "{\"a\":01}",   "{\"a\":9223372036854775808}",  "{\"a\":\"\xe9\"}",
+        "{\"a\":\"\n\"}",    "{\"a\":[1,]}", "{\"a\":18446744073709551617}", "{}x"};
+
+    (void)state;
+    for (size_t i = 0; i < G_N_ELEMENTS(sound); i++) {
+        g_autoptr(json_t) read = load_json(sound[i], strlen(sound[i]), 0, NULL);
+
+        assert_null(load_compact(sound[i], strlen(sound[i])));
+        assert_non_null(read);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(unsound); i++)
+        assert_null(load_json(unsound[i], strlen(unsound[i]), JSON_REJECT_DUPLICATES, NULL));
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(what_is_written_reads_back_the_same)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(what_is_written_reads_back_the_same),
+        cmocka_unit_test(compact_text_is_read_as_jansson_reads_it),
+        cmocka_unit_test(all_other_text_is_left_to_jansson),
+    };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
