@@ -206,21 +206,25 @@ void admit_apply(Daemon *daemon, Request *request)
     pool_submit(daemon->pool, &admission_new(daemon, request, INTENT_APPLY)->task, true);
 }
 
-/* This needs neither the journal nor a driver, so at start it goes on while those are loaded. */
+/* At start, this goes on while the journal is loaded. Only that can tell if a file is missed. */
 static void read_files(Task *task)
 {
     Admission *admission = (Admission *)task;
 
     admission->main_file = config_add_tree(admission->manifest, admission->daemon->config_file,
                                            false, admission->problems);
+    if (admission->main_file) {
+        read_objects(task);
+        task->finish = finish_admission;
+    }
 }
 
-static void ask_drivers(Task *task)
+static void go_on_without_file(Task *task)
 {
     Admission *admission = (Admission *)task;
     const Daemon *daemon = admission->daemon;
 
-    admission->missed = !admission->main_file && get_text(daemon->world->meta, "config") != NULL;
+    admission->missed = get_text(daemon->world->meta, "config") != NULL;
     admission->task = (Task){.work = read_objects, .finish = finish_admission};
     pool_submit(daemon->pool, task, true);
 }
@@ -232,7 +236,7 @@ static void start_reload(Daemon *daemon)
         return;
 
     Admission *admission = admission_new(daemon, daemon->reloads.head->data, INTENT_RELOAD);
-    admission->task = (Task){.work = read_files, .finish = ask_drivers};
+    admission->task = (Task){.work = read_files, .finish = go_on_without_file};
     pool_submit(daemon->pool, &admission->task, true);
 }
 

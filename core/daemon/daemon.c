@@ -92,16 +92,16 @@ bool daemon_start(Daemon *daemon, const char *const *driver_dirs, GError **error
     engine_init(daemon);
     if ((daemon->folders = folders_take(daemon, error)) == NULL)
         return false;
-    admit_reload(daemon, request_new(NULL, json_object()));
-    if (!load_journal(daemon, error) ||
-        (daemon->control = listen_on(daemon, CONTROL_SOCKET, WIRE_REP, error)) == NULL ||
-        (daemon->subscribers = listen_on(daemon, EVENTS_SOCKET, WIRE_PUB, error)) == NULL ||
-        (daemon->monitor = monitor_new(daemon, error)) == NULL)
-        return false;
     registry_supervise(daemon->registry, daemon->run_dir, daemon->state_dir);
+    drivers_listen(daemon);
+    /* Workers read the configuration and the mount table while this thread reads the journal. */
+    admit_reload(daemon, request_new(NULL, json_object()));
+    if ((daemon->monitor = monitor_new(daemon, error)) == NULL || !load_journal(daemon, error) ||
+        (daemon->control = listen_on(daemon, CONTROL_SOCKET, WIRE_REP, error)) == NULL ||
+        (daemon->subscribers = listen_on(daemon, EVENTS_SOCKET, WIRE_PUB, error)) == NULL)
+        return false;
     event_log_add(daemon->events, "node", world_node_name(daemon->world), "started", false,
                   "berthd " PACKAGE_VERSION " has started");
-    drivers_listen(daemon);
     return true;
 }
 

@@ -92,9 +92,9 @@ json_t *registry_failures(Registry *registry)
 
 Driver *registry_find(Registry *registry, const char *name)
 {
-    g_autoptr(GPtrArray) drivers = registry_drivers(registry);
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&registry->lock);
 
-    FOR_EACH(Driver, driver, drivers) {
+    FOR_EACH(Driver, driver, registry->drivers) {
         if (g_strcmp0(driver->table.name, name) == 0)
             return driver;
     }
