@@ -21,10 +21,9 @@ json_t *text_to_json(const char *text)
 {
     if (text == NULL)
         return json_null();
+    if (g_utf8_validate(text, -1, NULL))
+        return json_string_nocheck(text);
 
-    json_t *value = json_string(text);
-    if (value != NULL)
-        return value;
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     return json_string(valid);
 }
