@@ -249,7 +249,8 @@ static bool watch_process(Isolation *isolation)
     while (sources[0].revents == 0) {
         g_mutex_lock(&isolation->lock);
         uint64_t told = isolation->told;
-        bool wanted = is_wanted(isolation);
+        /* isolation_restart cannot end a process that is still starting. */
+        bool wanted = is_wanted(isolation) && (!isolation->replacing || isolation->calls->len > 0);
         bool watching = isolation->calls->len > 0 || isolation->confirmed < told;
         isolation->watching = watching;
         g_mutex_unlock(&isolation->lock);

@@ -158,6 +158,19 @@ interrupt() {
     says "not loaded"
 }
 
+@test "driver restart also replaces a process that is still starting" {
+    puppet_config "isolate = true;"
+    mkdir -p "$BERTH_RUN_DIR/drivers/puppet"
+    # A new process waits for this lock.
+    flock "$BERTH_RUN_DIR/drivers/puppet" sh -c 'touch locked; sleep 2' 3>&- &
+    eventually test -e locked
+    start
+    equal "$(driver_pid)" null
+    berthctl driver restart puppet
+    apply < <(puppets 1)
+    mounted mnt/p1
+}
+
 @test "a driver that crashed the daemon runs isolated from the next start" {
     puppet_config ""
     start
