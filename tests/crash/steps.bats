@@ -58,17 +58,17 @@ recycling() {
     died_at fallocate
 }
 
-# The trap is set before the start, and its points include those of loading the drivers.
+# The trap is set before the start, for the main thread alone: workers load the drivers meanwhile.
 salvage() {
     stop
     rm -rf state/damaged.*
     sqlite3 state/journal.db "UPDATE records SET sum = 0 WHERE kind = 'mount'"
     cp state/journal.db bad.db
     echo "$POINT" >"$T/trap"
-    spawn
+    BERTH_TRAP_MAIN=1 spawn
     eventually has_died_or_holds
     if has_sprung; then
-        [[ $(tail -n 1 trap.sprung) == berth* ]] || SPRUNG=true
+        SPRUNG=true
         wait "$DAEMON" 2>/dev/null || true
         spawn
     fi

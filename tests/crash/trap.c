@@ -4,7 +4,8 @@
  * or before or after a commit of the journal.
  *
  * While the file $BERTH_TRAP holds a number, each point counts it down. The one that reaches 0 adds
- * its name to $BERTH_TRAP.sprung, and raises SIGKILL.
+ * its name to $BERTH_TRAP.sprung, and raises SIGKILL. With $BERTH_TRAP_MAIN set, only the main
+ * thread has points.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -28,6 +29,7 @@
 #define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 
 static char counter[PATH_MAX], sprung[PATH_MAX];
+static bool main_only;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local bool committing; /* SQLite's own calls are no points then */
 
@@ -38,6 +40,7 @@ __attribute__((constructor)) static void set_up(void)
     if (file == NULL || snprintf(counter, sizeof counter, "%s", file) < 0 ||
         snprintf(sprung, sizeof sprung, "%s.sprung", file) < 0 || unsetenv("LD_PRELOAD") < 0)
         abort();
+    main_only = getenv("BERTH_TRAP_MAIN") != NULL;
 }
 
 static void spring(const char *name)
@@ -51,7 +54,8 @@ static void spring(const char *name)
 static void pass(const char *name)
 {
     char digits[16] = "";
-    int fd = committing ? -1 : open(counter, O_RDWR | O_CLOEXEC);
+    int fd =
+        committing || (main_only && gettid() != getpid()) ? -1 : open(counter, O_RDWR | O_CLOEXEC);
 
     if (fd < 0)
         return;

@@ -101,8 +101,8 @@ static void assert_damaged(const char *table, const char *key, const char *value
     g_autoptr(Batch) batch = batch_new();
     g_autoptr(GError) error = NULL;
 
-    batch_add(batch, "meta", "boot", g_strdup("\"boot\""));
-    batch_add(batch, table, key, g_strdup(value));
+    batch_add(batch, "meta", "boot", "\"boot\"");
+    batch_add(batch, table, key, value);
     assert_false(rows_load(world, batch, "boot", &error));
     assert_contains(error->message, "is damaged");
 }
