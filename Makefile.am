@@ -1,14 +1,20 @@
 # SPDX-License-Identifier: MIT
 # One build for the whole tree; each folder adds to it in its Makemodule.am.
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/sdk/include -I$(srcdir)/core $(LIBRARY_CFLAGS) \
+# With this, any GLib warns of a function that the oldest supported one lacks.
+GLIB_FLOOR = -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_66 \
+	-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_66
+
+AM_CPPFLAGS = -D_GNU_SOURCE $(COMPAT_CPP) -I$(srcdir)/sdk/include -I$(srcdir)/core \
+	$(LIBRARY_CFLAGS) $(GLIB_FLOOR) \
 	-DBERTH_HOST -DDEFAULT_CONFIG='"$(configfile)"' -DDEFAULT_STATE_DIR='"$(statedir)"' \
 	-DDEFAULT_RUN_DIR='"$(rundir)"' -DDEFAULT_DRIVER_DIR='"$(driverdir)"'
 AM_CFLAGS = -std=c11 -pthread $(WARNING_CFLAGS) $(SANITIZER_CFLAGS)
-AM_LDFLAGS = -Wl,--as-needed
+# musl gives a thread 128 KiB of stack unless the program asks for more, as glibc's 8 MiB here.
+AM_LDFLAGS = -Wl,--as-needed -Wl,-z,stack-size=8388608
 
-# A driver sees the public header and nothing else.
-DRIVER_CPP = -D_GNU_SOURCE -I$(srcdir)/sdk/include
+# A driver sees the public header, and nothing else of Berth's.
+DRIVER_CPP = -D_GNU_SOURCE $(COMPAT_CPP) -I$(srcdir)/sdk/include
 DRIVER_C = -std=c11 -fPIC -fvisibility=hidden $(WARNING_CFLAGS) $(SANITIZER_CFLAGS)
 DRIVER_LD = -shared
 
@@ -22,6 +28,7 @@ MANUALS =
 CLEANFILES =
 EXTRA_DIST = LICENSE bootstrap .clang-format .clang-tidy
 
+include compat/Makemodule.am
 include core/Makemodule.am
 include drivers/Makemodule.am
 include sdk/Makemodule.am
@@ -43,5 +50,5 @@ endif
 dist-hook:
 	cd $(srcdir) && grep -rIlZ --exclude-dir=.deps --exclude='*.log' --exclude='*.trs' \
 		--exclude='*.[1-8]' --exclude='*.pc' --exclude='*.service' --exclude='*~' \
-		'' conf core docs drivers sdk tests | \
+		'' compat conf core docs drivers sdk tests | \
 		xargs -0 cp -pf --parents -t '$(abs_builddir)/$(distdir)'

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-AC_PREREQ([2.71])
+AC_PREREQ([2.69])
 AC_INIT([Berth], [0.1.0], [], [berth])
 AC_CONFIG_SRCDIR([sdk/include/berth/driver.h])
 AC_CONFIG_AUX_DIR([build-aux])
@@ -21,15 +21,33 @@ AC_SUBST([ARFLAGS])
 AM_PROG_AR
 AC_PROG_RANLIB
 
-PKG_CHECK_MODULES([GLIB], [glib-2.0 >= 2.74])
-PKG_CHECK_MODULES([JANSSON], [jansson >= 2.14])
+PKG_CHECK_MODULES([GLIB], [glib-2.0 >= 2.66])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.13])
 PKG_CHECK_MODULES([LIBCONFIG], [libconfig >= 1.5])
-PKG_CHECK_MODULES([LIBMOUNT], [mount >= 2.38])
-PKG_CHECK_MODULES([BLKID], [blkid >= 2.38])
-PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.40])
+PKG_CHECK_MODULES([LIBMOUNT], [mount >= 2.36])
+PKG_CHECK_MODULES([BLKID], [blkid >= 2.36])
+PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.34])
 AC_CHECK_LIB([nng], [nng_req0_open], [AC_SUBST([NNG_LIBS], [-lnng])],
-             [AC_MSG_ERROR([nng 1.5 or later is needed (libnng-dev)])])
+             [AC_MSG_ERROR([nng 1.x is needed, from 1.4 on (libnng-dev or nng-devel)])])
+AC_MSG_CHECKING([whether nng is 1.x, from 1.4 on])
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[
+#include <nng/nng.h>
+#if NNG_MAJOR_VERSION != 1 || NNG_MINOR_VERSION < 4
+#error
+#endif]])], [AC_MSG_RESULT([yes])],
+    [AC_MSG_RESULT([no])
+     AC_MSG_ERROR([nng 1.x is needed, from 1.4 on; nng 2 has another interface])])
 AC_SEARCH_LIBS([dlopen], [dl])
+
+# compat/ supplies these where the C library does not.
+AC_CHECK_FUNCS([close_range mount_setattr posix_spawn_file_actions_addclosefrom_np])
+AC_CHECK_DECLS([P_PIDFD], [], [], [[#include <sys/wait.h>]])
+AC_CHECK_FUNC([statx], [], [AC_MSG_ERROR([glibc 2.31 or musl 1.2.5, or later, is needed])])
+
+# On a 32-bit machine, sizes and times have 64 bits only on request. Drivers get the same flags.
+AC_CHECK_SIZEOF([long])
+AS_IF([test "$ac_cv_sizeof_long" = 4], [WIDE_TYPES="-D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64"])
+AC_SUBST([WIDE_TYPES])
 
 # BERTH_OPTIONAL(SWITCH, NAME, MODULE, PURPOSE): a library that berthd opens when it first needs it.
 # Only its headers take part in the build.
@@ -87,7 +105,7 @@ AC_SUBST([SANITIZER_CFLAGS])
 # Whatever the prefix, the programs look in /etc, /var and /run unless those options are given.
 AS_IF([test "$sysconfdir" = '${prefix}/etc'], [configfile=/etc], [configfile='${sysconfdir}'])
 AS_IF([test "$localstatedir" = '${prefix}/var'], [statedir=/var], [statedir='${localstatedir}'])
-AS_IF([test "$runstatedir" = '${localstatedir}/run'], [rundir=/run], [rundir='${runstatedir}'])
+AS_CASE([$runstatedir], [""|'${localstatedir}/run'], [rundir=/run], [rundir='${runstatedir}'])
 AC_SUBST([configfile], [$configfile/berth/berth.conf])
 AC_SUBST([statedir], [$statedir/lib/berth])
 AC_SUBST([rundir], [$rundir/berth])

@@ -240,7 +240,7 @@ static gboolean accept_peer(int socket, GIOCondition condition, gpointer data)
     Peer *peer = g_rc_box_new0(Peer);
     peer->listener = listener;
     peer->link.data = peer;
-    peer->fd = g_steal_fd(&fd);
+    peer->fd = fd_steal(&fd);
     peer->in = g_byte_array_new();
     peer->out = g_byte_array_new();
     g_queue_push_tail_link(&listener->peers, &peer->link);
@@ -266,7 +266,7 @@ static int bind_socket(const char *path, GError **error)
              chmod(path, 0600) < 0 || listen(fd, SOMAXCONN) < 0)
         error_set_errno(error, errno, "cannot listen on %s", path);
     else
-        return g_steal_fd(&fd);
+        return fd_steal(&fd);
     return -1;
 }
 

@@ -165,7 +165,7 @@ static void take_key(Session *session, const json_t *pair, bool gone)
     if (gone)
         g_hash_table_remove(session->keys, key);
     else
-        g_hash_table_insert(session->keys, g_strdup(key), g_memdup2(&now, sizeof now));
+        g_hash_table_insert(session->keys, g_strdup(key), g_memdup(&now, sizeof now));
     if (news)
         session->viewer->changed(session->viewer, key, gone || value != NULL ? value : json_null());
 }

@@ -142,14 +142,16 @@ bool arguments_parse(int argc, char **argv, Invocation *invocation, GError **err
     const char *run_dir = g_getenv("BERTH_RUN_DIR");
 
     *invocation = (Invocation){
-        .operands = g_ptr_array_new_null_terminated(1, NULL, true),
-        .driver_dirs = g_ptr_array_new_null_terminated(1, NULL, true),
+        .operands = g_ptr_array_new(),
+        .driver_dirs = g_ptr_array_new(),
         .config = DEFAULT_CONFIG,
         .run_dir = run_dir != NULL && run_dir[0] != '\0' ? run_dir : DEFAULT_RUN_DIR,
         .timeout_ms = DEFAULT_WAIT_MS,
     };
     if (!read_words(argc, argv, invocation, error))
         return false;
+    if (invocation->driver_dirs->len > 0)
+        g_ptr_array_add(invocation->driver_dirs, NULL);
     if (invocation->operands->len == 0)
         return true;
 

@@ -37,7 +37,7 @@ typedef struct Command {
     const char *examples; /* lines, each without "berthctl " */
 } Command;
 
-/* The strings belong to argv. Both arrays end in NULL. */
+/* The strings belong to argv. */
 struct Invocation {
     const Command *command; /* NULL if none was named */
     GPtrArray *operands;
@@ -45,7 +45,7 @@ struct Invocation {
     const char *file;
     const char *config;
     const char *run_dir;
-    GPtrArray *driver_dirs;
+    GPtrArray *driver_dirs; /* ends in NULL, unless it is empty */
     uint64_t timeout_ms;
     uint64_t since;
 };
@@ -64,5 +64,9 @@ static inline const char *invocation_operand(const Invocation *invocation, unsig
 /* The operands from `first` on, as a JSON array. */
 static inline json_t *invocation_names(const Invocation *invocation, unsigned first)
 {
-    return strv_to_json((const char *const *)invocation->operands->pdata + first);
+    g_autofree const char **names = g_new0(const char *, invocation->operands->len + 1);
+
+    for (unsigned i = first; i < invocation->operands->len; i++)
+        names[i - first] = invocation->operands->pdata[i];
+    return strv_to_json(names);
 }

@@ -73,13 +73,14 @@ static Listener *listen_on(const Daemon *daemon, const char *name, WireRole role
 
 static char **list_needed_folders(const Daemon *daemon)
 {
-    g_autofree char *config_dir = g_path_get_dirname(daemon->config_file);
-    g_autofree char *fragments = g_build_filename(config_dir, "conf.d", NULL);
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    char *config_dir = g_path_get_dirname(daemon->config_file);
+    GPtrArray *folders = g_ptr_array_new();
 
-    g_strv_builder_add_many(builder, config_dir, fragments, NULL);
-    g_strv_builder_addv(builder, (const char **)registry_folders(daemon->registry));
-    return g_strv_builder_end(builder);
+    g_ptr_array_add(folders, config_dir);
+    g_ptr_array_add(folders, g_build_filename(config_dir, "conf.d", NULL));
+    for (const char *const *folder = registry_folders(daemon->registry); *folder != NULL; folder++)
+        g_ptr_array_add(folders, g_strdup(*folder));
+    return text_vector(folders);
 }
 
 bool daemon_start(Daemon *daemon, const char *const *driver_dirs, GError **error)

@@ -69,9 +69,8 @@ static bool put_holder(Daemon *daemon, const Spec *holder, GError **error)
     if (attempt_change(daemon, change, &refusal))
         return true;
 
-    g_autoptr(GString) message = g_string_new(refusal->message);
-    g_string_replace(message, subject, "", 0);
-    return error_set(error, REASON_OTHER, "%s", message->str);
+    g_autofree char *message = text_replace(refusal->message, subject, "");
+    return error_set(error, REASON_OTHER, "%s", message);
 }
 
 static const Spec *find_holder(const Take *take)

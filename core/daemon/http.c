@@ -254,7 +254,7 @@ HttpServer *http_start(Daemon *daemon, int socket, const HttpService *service, G
     /* From here on the library closes the socket, also if it fails. */
     server->engine = library.MHD_start_daemon(
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, server,
-        MHD_OPTION_LISTEN_SOCKET, g_steal_fd(&fd), MHD_OPTION_NOTIFY_COMPLETED, on_end, NULL,
+        MHD_OPTION_LISTEN_SOCKET, fd_steal(&fd), MHD_OPTION_NOTIFY_COMPLETED, on_end, NULL,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_CONNECTION_LIMIT,
         service->connection_limit, MHD_OPTION_CONNECTION_TIMEOUT, service->idle_seconds,
         MHD_OPTION_END);

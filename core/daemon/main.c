@@ -42,7 +42,7 @@ static bool parse_options(int argc, char **argv, Options *options, GError **erro
          "Load drivers only from here; may be repeated", "DIR"},
         {"once", 0, 0, G_OPTION_ARG_NONE, &options->once, "Converge, report and exit", NULL},
         {"version", 0, 0, G_OPTION_ARG_NONE, &options->version, "Print the version", NULL},
-        G_OPTION_ENTRY_NULL,
+        {0},
     };
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
 

@@ -8,9 +8,11 @@ enum { HEAP_STEP = 1 << 20, HEAPS = 4, MUCH_WORK = 500, QUIET_SECONDS = 2 };
 /* Few heaps, which grow in few steps. Only speed and size depend on whether these take. */
 void memory_tune(void)
 {
+#ifdef __GLIBC__
     (void)mallopt(M_TOP_PAD, HEAP_STEP);
     (void)mallopt(M_MXFAST, 0);
     (void)mallopt(M_ARENA_MAX, HEAPS);
+#endif
 }
 
 static void trim(Timer *timer)
@@ -23,7 +25,9 @@ static void trim(Timer *timer)
     }
     daemon->churn = 0;
     journal_drop_cache(daemon->journal);
+#ifdef __GLIBC__
     (void)malloc_trim(0); /* it says whether there was any to give back */
+#endif
 }
 
 void memory_note_work(Daemon *daemon, unsigned count)

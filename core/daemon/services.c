@@ -58,7 +58,7 @@ static int listen_on_path(Service *service, GError **error)
     int code = fd < 0 || g_mkdir_with_parents(folder, 0755) < 0 ? errno : remove_stale(&address);
     if (code == 0 && bind(fd, (const struct sockaddr *)&address, sizeof address) == 0 &&
         lstat(path, &service->file) == 0 && chmod(path, 0600) == 0 && listen(fd, SOMAXCONN) == 0)
-        return g_steal_fd(&fd);
+        return fd_steal(&fd);
     error_set_errno(error, code != 0 ? code : errno, "cannot listen on %s", path);
     return -1;
 }
@@ -73,7 +73,7 @@ static int bind_port(const struct addrinfo *address)
         setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &on, sizeof on) < 0 ||
         bind(fd, address->ai_addr, address->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0)
         return -1;
-    return g_steal_fd(&fd);
+    return fd_steal(&fd);
 }
 
 static int listen_on_port(Service *service, GError **error)

@@ -51,7 +51,7 @@ static void add(Daemon *daemon, Waiter given, uint64_t wait_ms)
         return;
     }
 
-    Waiter *waiter = g_memdup2(&given, sizeof given);
+    Waiter *waiter = g_memdup(&given, sizeof given);
     waiter->link.data = waiter;
     waiter->daemon = daemon;
     waiter->timer.fire = expire;

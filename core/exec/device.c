@@ -5,6 +5,7 @@
 #include "model/units.h"
 #include "mount/filesystem.h"
 #include "mount/holders.h"
+#include "mount/mkfs.h"
 #include "mount/point.h"
 #include "plan/attachment.h"
 

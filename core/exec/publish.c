@@ -20,7 +20,7 @@ static int examine_staged(const Staged *staged, struct statx *found)
     if (fd < 0 || fd_stat(fd, "", found) != 0 ||
         !mount_id_same_root(mount_id_of(found), staged->root))
         return -1;
-    return g_steal_fd(&fd);
+    return fd_steal(&fd);
 }
 
 static int open_staged(const Staged *staged)

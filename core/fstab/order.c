@@ -178,7 +178,7 @@ bool order_parse(int argc, char **argv, Order *order, GError **error)
         {"types", 't', G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &type, NULL, NULL},
         {"namespace", 'N', G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &namespace, NULL, NULL},
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &operands, NULL, "NAME PATH"},
-        G_OPTION_ENTRY_NULL,
+        {0},
     };
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     const char *run_dir = g_getenv("BERTH_RUN_DIR");

@@ -100,9 +100,9 @@ static bool read_member(Cursor *cursor, json_t *object)
     if (key == NULL || !pass_plain(cursor))
         return false;
 
-    size_t length = (size_t)(cursor->at - key);
+    g_autofree char *name = g_strndup(key, (size_t)(cursor->at - key));
     return take(cursor, '"') && take(cursor, ':') &&
-           json_object_setn_new_nocheck(object, key, length, read_value(cursor)) == 0 &&
+           json_object_set_new_nocheck(object, name, read_value(cursor)) == 0 &&
            json_object_size(object) > members;
 }
 

@@ -127,6 +127,19 @@ char *text_printable(const char *text)
     return g_string_free(safe, false);
 }
 
+char *text_replace(const char *text, const char *part, const char *replacement)
+{
+    g_auto(GStrv) pieces = g_strsplit(text, part, -1);
+
+    return g_strjoinv(replacement, pieces);
+}
+
+char **text_vector(GPtrArray *texts)
+{
+    g_ptr_array_add(texts, NULL);
+    return (char **)g_ptr_array_free(texts, false);
+}
+
 char *text_list(const GPtrArray *texts, guint most)
 {
     GString *list = g_string_new(NULL);

@@ -31,6 +31,12 @@ char *hint_from(const char *typed, const char *const *names);
 char *text_printable(const char *text);
 void text_append_printable(GString *safe, const char *text);
 
+/* A copy of `text` with `replacement` for every `part`, which must not be empty. */
+char *text_replace(const char *text, const char *part, const char *replacement);
+
+/* Ends the array with NULL, frees it, and returns its strings. */
+char **text_vector(GPtrArray *texts);
+
 /* "a, b, c and 7 more" */
 char *text_list(const GPtrArray *texts, guint most);
 

@@ -32,7 +32,7 @@ bool device_open(const char *path, Device *device, GError **error)
         return error_set_errno(error, errno, "cannot examine %s", path);
     opened.number = found.st_rdev;
     opened.read_only = read_only != 0;
-    opened.fd = g_steal_fd(&fd);
+    opened.fd = fd_steal(&fd);
     *device = opened;
     return true;
 }

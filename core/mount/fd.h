@@ -14,6 +14,15 @@ typedef int Fd;
 void fd_clear(Fd *fd);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fd, fd_clear)
 
+/* Takes the descriptor out of `*fd`, which then closes nothing. */
+static inline int fd_steal(Fd *fd)
+{
+    int stolen = *fd;
+
+    *fd = -1;
+    return stolen;
+}
+
 /* openat2 with close-on-exec: -1 and errno on failure. */
 int fd_open(int folder, const char *path, int flags, uint64_t resolve);
 

@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <libmount/libmount.h>
-#include <unistd.h>
 
 #define ARGUMENTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -21,23 +20,6 @@ bool filesystem_fits(Filesystem fs, uint64_t size, GError **error)
     return size >= least[fs] ||
            error_set(error, REASON_INVALID, "%s needs at least %s, but the volume has %s",
                      filesystem_names[fs], needed, given);
-}
-
-/* None discards: that would undo a thick image's reservation. */
-bool filesystem_make(Filesystem fs, const Device *device, const char *uuid, bool zeroed,
-                     const Watch *watch, GError **error)
-{
-    g_autofree char *setting = g_strconcat("uuid=", uuid, NULL);
-    const char *extended = zeroed ? "nodiscard,assume_storage_prezeroed=1" : "nodiscard";
-    const char *const *commands[] = {
-        [FS_EXT4] = ARGUMENTS("mkfs.ext4", "-q", "-m0", "-E", extended, "-U", uuid, device->path),
-        [FS_XFS] = ARGUMENTS("mkfs.xfs", "-q", "-K", "-m", setting, device->path),
-        [FS_BTRFS] = ARGUMENTS("mkfs.btrfs", "-q", "-K", "-U", uuid, device->path),
-    };
-
-    if (!program_check(&(Program){.arguments = commands[fs], .keep_fd = device->fd}, watch, error))
-        return false;
-    return fsync(device->fd) == 0 || error_set_errno(error, errno, "cannot sync %s", device->path);
 }
 
 bool filesystem_check(Filesystem fs, const Device *device, const Watch *watch, bool *repaired,
@@ -77,7 +59,7 @@ bool filesystem_mount(const char *source, const char *target, const char *type, 
                       GError **error)
 {
     struct libmnt_context *context = mnt_new_context();
-    char cause[256] = "";
+    char cause[1024] = "";
 
     if (context == NULL)
         return error_set_errno(error, ENOMEM, "cannot mount %s", source);
@@ -87,11 +69,18 @@ bool filesystem_mount(const char *source, const char *target, const char *type, 
     mnt_free_context(context);
     if (mounted)
         return true;
-    if (rejected)
-        return error_set(error, REASON_INVALID,
-                         "cannot mount it: %s rejects %s%s%s; dmesg says more", type,
-                         options[0] != '\0' ? "it, or one of the options \"" : "it", options,
-                         options[0] != '\0' ? "\"" : "");
+    if (rejected) {
+        g_autofree char *or_options =
+            options[0] != '\0' ? g_strdup_printf(", or one of the options \"%s\"", options)
+                               : g_strdup("");
+
+        /* libmount has the kernel's own message from 2.40. Without one, it lists its guesses. */
+        if (g_str_has_prefix(cause, "wrong fs type"))
+            return error_set(error, REASON_INVALID,
+                             "cannot mount it: %s rejects it%s; dmesg says more", type, or_options);
+        return error_set(error, REASON_INVALID, "cannot mount it: %s rejects it%s: %s", type,
+                         or_options, cause);
+    }
     return error_set(error, REASON_OTHER, "cannot mount %s as %s: %s", source, type, cause);
 }
 

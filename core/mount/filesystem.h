@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Making, checking, mounting and growing filesystems. */
+/* Checking, mounting and growing filesystems. */
 #pragma once
 
 #include "model/spec.h"
@@ -7,10 +7,6 @@
 #include "mount/watch.h"
 
 bool filesystem_fits(Filesystem fs, uint64_t size, GError **error);
-
-/* The device must be blank and locked. */
-bool filesystem_make(Filesystem fs, const Device *device, const char *uuid, bool zeroed,
-                     const Watch *watch, GError **error);
 
 /* Repairs what is safe to repair. The device must be locked. */
 bool filesystem_check(Filesystem fs, const Device *device, const Watch *watch, bool *repaired,

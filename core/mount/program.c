@@ -47,16 +47,13 @@ static char *find_program(const char *name, const char *path)
 
 static char **environment_for(const Program *program, const char *path)
 {
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_autofree char *setting = g_strconcat("PATH=", path, NULL);
-
     /* Only the daemon speaks to its service manager. */
     if (program->whole_environment)
         return g_environ_unsetenv(g_get_environ(), "NOTIFY_SOCKET");
-    if (program->environment != NULL)
-        g_strv_builder_addv(builder, (const char **)program->environment);
-    g_strv_builder_add_many(builder, setting, "LC_ALL=C", NULL);
-    return g_strv_builder_end(builder);
+
+    char **environment = g_strdupv((char **)program->environment);
+    environment = g_environ_setenv(environment, "PATH", path, false);
+    return g_environ_setenv(environment, "LC_ALL", "C", false);
 }
 
 /* Returns an errno. `fds` become its 0, 1, 2 and, if the last is not -1, 3. */
@@ -91,7 +88,7 @@ static int memory_file(const char *text)
 
     if (fd >= 0 && text != NULL && pwrite(fd, text, strlen(text), 0) != (ssize_t)strlen(text))
         return -1;
-    return g_steal_fd(&fd);
+    return fd_steal(&fd);
 }
 
 static char *read_back(int fd)

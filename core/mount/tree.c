@@ -231,7 +231,7 @@ static int count_entry(Walk *walk, int parent, const char *name, const struct st
     (void)parent;
     (void)name;
     if (entry->stx_nlink > 1 && !S_ISDIR(entry->stx_mode) &&
-        !g_hash_table_add(walk->linked, g_memdup2(&entry->stx_ino, sizeof entry->stx_ino)))
+        !g_hash_table_add(walk->linked, g_memdup(&entry->stx_ino, sizeof entry->stx_ino)))
         return 0;
     walk->usage.used += entry->stx_blocks * 512;
     walk->usage.inodes_used++;

@@ -53,7 +53,7 @@ void attachment_free(Attachment *attachment)
 
 void attachment_add(Attachment *attachment, const Seat *seat)
 {
-    Seat *copy = g_memdup2(seat, sizeof *seat);
+    Seat *copy = g_memdup(seat, sizeof *seat);
 
     copy->node = g_strdup(seat->node);
     copy->volume = g_strdup(seat->volume);

@@ -3,6 +3,7 @@
 
 #include "model/each.h"
 #include "model/options.h"
+#include "model/text.h"
 #include "mount/point.h"
 #include "plugin/measure.h"
 #include "plugin/params.h"
@@ -49,11 +50,14 @@ const char *call_keep(Call *call, char *text)
 
 char *call_scrub(const Call *call, const char *text)
 {
-    GString *clean = g_string_new(text);
+    char *clean = g_strdup(text);
 
-    FOR_EACH(const char, secret, call->secrets)
-        g_string_replace(clean, secret, "[secret]", 0);
-    return g_string_free(clean, false);
+    FOR_EACH(const char, secret, call->secrets) {
+        g_autofree char *before = clean;
+
+        clean = secret[0] != '\0' ? text_replace(before, secret, "[secret]") : g_strdup(before);
+    }
+    return clean;
 }
 
 berth_status call_fail(Call *call, berth_status outcome, GError *error)

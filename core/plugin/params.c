@@ -169,16 +169,13 @@ json_t *params_complete(const Params *params, json_t *given)
 
 char **params_flagged(const Params *params, uint64_t flag, const json_t *given)
 {
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    bool any = false;
+    g_autoptr(GPtrArray) texts = g_ptr_array_new();
 
     FOR_EACH(const Param, param, params->declared) {
         const char *text = given != NULL ? get_text(given, param->name) : param->name;
 
-        if ((param->flags & flag) != 0 && text != NULL && (given == NULL || text[0] == '/')) {
-            g_strv_builder_add(builder, text);
-            any = true;
-        }
+        if ((param->flags & flag) != 0 && text != NULL && (given == NULL || text[0] == '/'))
+            g_ptr_array_add(texts, g_strdup(text));
     }
-    return any ? g_strv_builder_end(builder) : NULL;
+    return texts->len > 0 ? text_vector(g_steal_pointer(&texts)) : NULL;
 }

@@ -98,7 +98,7 @@ berth_status service_lock(Call *call, const char *name)
         }
         g_usleep(LOCK_PAUSE_US);
     }
-    keep_fd(call, g_steal_fd(&fd));
+    keep_fd(call, fd_steal(&fd));
     return BERTH_DONE;
 }
 

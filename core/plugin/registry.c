@@ -26,15 +26,12 @@ struct Registry {
 Registry *registry_new(const char *const *folders)
 {
     static const char *const usual[] = {DEFAULT_DRIVER_DIR, "/usr/local/lib/berth/drivers", NULL};
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    GPtrArray *absolute = g_ptr_array_new();
     Registry *registry = g_new0(Registry, 1);
 
-    for (folders = folders != NULL ? folders : usual; *folders != NULL; folders++) {
-        g_autofree char *absolute = g_canonicalize_filename(*folders, NULL);
-
-        g_strv_builder_add(builder, absolute);
-    }
-    registry->folders = g_strv_builder_end(builder);
+    for (folders = folders != NULL ? folders : usual; *folders != NULL; folders++)
+        g_ptr_array_add(absolute, g_canonicalize_filename(*folders, NULL));
+    registry->folders = text_vector(absolute);
     g_mutex_init(&registry->scan_lock);
     g_mutex_init(&registry->lock);
     registry->drivers = g_ptr_array_new();

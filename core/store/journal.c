@@ -158,7 +158,7 @@ static bool check_format(const Journal *journal, GError **error)
 {
     g_autoptr(sqlite3_stmt) query = prepare(
         journal, "SELECT application_id, user_version, quick_check FROM pragma_application_id, "
-                 "pragma_user_version, pragma_quick_check(1)");
+                 "pragma_user_version, pragma_quick_check");
 
     if (query == NULL || sqlite3_step(query) != SQLITE_ROW)
         return complain_of_reading(journal, error);

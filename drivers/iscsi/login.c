@@ -62,7 +62,6 @@ static berth_status check_reachable(berth_call *call, Path *path)
 {
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
     struct addrinfo *addresses = NULL;
-    char text[128];
 
     int error = getaddrinfo(path->host, path->port, &hints, &addresses);
     if (error != 0)
@@ -74,8 +73,7 @@ static berth_status check_reachable(berth_call *call, Path *path)
     freeaddrinfo(addresses);
     if (error == 0)
         return BERTH_DONE;
-    return path_fail(call, path, 0,
-                     berth->print(call, "unreachable: %s", strerror_r(error, text, sizeof text)));
+    return path_fail(call, path, 0, berth->print(call, "unreachable: %s", strerror(error)));
 }
 
 static berth_status explain(berth_call *call, Path *path, const Exit *result)

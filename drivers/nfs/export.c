@@ -82,10 +82,11 @@ static berth_status run_mount(berth_call *call, const struct berth_volume *volum
     const char *options = berth->print(call, "nosharecache,%s%sfg,retry=0%s", volume->mount_options,
                                        volume->mount_options[0] != '\0' ? "," : "", last_options);
     uint64_t patience = berth->number(berth->settings(call), "mount_timeout");
+    const char *const arguments[] = {"mount.nfs", source, target, "-nv", "-o", options, NULL};
     const struct berth_command command = {
         .size = sizeof command,
         .timeout_ms = patience < UINT32_MAX ? (uint32_t)patience : UINT32_MAX,
-        .arguments = (const char *const[]){"mount.nfs", source, target, "-nv", "-o", options, NULL},
+        .arguments = arguments,
     };
     struct berth_output output = {.size = sizeof output};
 

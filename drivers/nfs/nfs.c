@@ -131,16 +131,21 @@ static berth_status make_folder(berth_call *call, int export, const struct berth
 
     if (mkdirat(export, draft, 0700) < 0 && errno != EEXIST)
         return berth->fail_errno(call, errno, "cannot make a folder in %s", export_of(volume));
-    if (!owned ||
-        fchownat(export, draft, volume->root_uid, volume->root_gid, AT_SYMLINK_NOFOLLOW) == 0) {
+
+    int folder = openat(export, draft, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    bool done = folder >= 0 && (!owned || fchown(folder, volume->root_uid, volume->root_gid) == 0);
+    if (done) {
         verb = "finish";
-        if (fchmodat(export, draft, mode, AT_SYMLINK_NOFOLLOW) == 0 &&
-            renameat(export, draft, export, volume->name) == 0)
-            return BERTH_DONE;
+        done = fchmod(folder, mode) == 0 && renameat(export, draft, export, volume->name) == 0;
     }
+    int error = errno;
+    if (folder >= 0)
+        close(folder);
+    if (done)
+        return BERTH_DONE;
 
     berth_status status =
-        berth->fail_errno(call, errno, "cannot %s %s/%s (does the server squash root?)", verb,
+        berth->fail_errno(call, error, "cannot %s %s/%s (does the server squash root?)", verb,
                           export_of(volume), volume->name);
     return unlinkat(export, draft, AT_REMOVEDIR) == 0 ? status : BERTH_UNCERTAIN;
 }

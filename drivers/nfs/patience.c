@@ -11,6 +11,15 @@
 #include <sys/stat.h>
 #include <time.h>
 
+/* musl can wait for a thread only by the wall clock. */
+#ifdef __GLIBC__
+#define JOIN_CLOCK CLOCK_MONOTONIC
+#define join_by(thread, deadline) pthread_clockjoin_np(thread, NULL, JOIN_CLOCK, deadline)
+#else
+#define JOIN_CLOCK CLOCK_REALTIME
+#define join_by(thread, deadline) pthread_timedjoin_np(thread, NULL, deadline)
+#endif
+
 typedef struct Attempt {
     int (*act)(const struct Attempt *attempt);
     char path[PATH_MAX];
@@ -51,12 +60,12 @@ static int within(int (*act)(const Attempt *), const char *path, int flags, uint
     *attempt = (Attempt){.act = act, .flags = flags};
     int error = snprintf(attempt->path, PATH_MAX, "%s", path) >= PATH_MAX ? ENAMETOOLONG : 0;
     if (error == 0)
-        error = clock_gettime(CLOCK_MONOTONIC, &deadline) < 0
+        error = clock_gettime(JOIN_CLOCK, &deadline) < 0
                     ? errno
                     : pthread_create(&thread, NULL, run, attempt);
     if (error == 0) {
         deadline.tv_sec += (time_t)((milliseconds + 999) / 1000);
-        if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline) != 0)
+        if (join_by(thread, &deadline) != 0)
             return ETIMEDOUT; /* the thread keeps its attempt */
         error = attempt->error;
     }

@@ -39,7 +39,7 @@ bool message_send(int socket, const json_t *message);
 json_t *message_receive(int socket);
 
 /* serve.c: the agent's own side. */
-G_NORETURN void agent_serve(const char *file, int socket);
+_Noreturn void agent_serve(const char *file, int socket);
 
 /*
  * trace.c: kills the agent just before the `point`th system call of the request that could change

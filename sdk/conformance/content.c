@@ -4,6 +4,7 @@
 #include "model/options.h"
 #include "model/units.h"
 #include "mount/filesystem.h"
+#include "mount/mkfs.h"
 #include "mount/point.h"
 
 #include <errno.h>

@@ -8,9 +8,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/ptrace.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -25,22 +25,32 @@ static long trace(long request, pid_t pid, unsigned long address, unsigned long 
 
 static bool is_about_to_change(pid_t pid)
 {
+    /* clang-format off */
     static const uint64_t harmless[] = {
-        SYS_read,        SYS_pread64,  SYS_recvfrom,     SYS_close,          SYS_lseek,
-        SYS_statx,       SYS_fstat,    SYS_getdents64,   SYS_faccessat,      SYS_faccessat2,
-        SYS_readlinkat,  SYS_brk,      SYS_munmap,       SYS_mprotect,       SYS_madvise,
-        SYS_futex,       SYS_fcntl,    SYS_getpid,       SYS_getuid,         SYS_geteuid,
-        SYS_getgid,      SYS_getegid,  SYS_getrandom,    SYS_fsync,          SYS_fdatasync,
-        SYS_statfs,      SYS_fstatfs,  SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_clock_gettime,
-        SYS_sigaltstack, SYS_prctl,
+        SYS_read, SYS_pread64, SYS_recvfrom, SYS_close, SYS_statx, SYS_getdents64, SYS_faccessat,
+        SYS_faccessat2, SYS_readlinkat, SYS_brk, SYS_munmap, SYS_mprotect, SYS_madvise, SYS_futex,
+        SYS_getpid, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid, SYS_getrandom, SYS_fsync,
+        SYS_fdatasync, SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_sigaltstack, SYS_prctl,
+#if __SIZEOF_LONG__ == 8
+        SYS_lseek, SYS_fstat, SYS_fcntl, SYS_statfs, SYS_fstatfs, SYS_clock_gettime, SYS_mmap,
+#else
+        SYS_fcntl64, SYS_statfs64, SYS_fstatfs64, SYS_clock_gettime64, SYS_futex_time64,
+#endif
+#ifdef SYS_mmap2
+        SYS_mmap2,
+#endif
+#ifdef SYS__llseek
+        SYS__llseek,
+#endif
 #ifdef SYS_newfstatat
-        SYS_newfstatat,  SYS_mmap,
+        SYS_newfstatat,
 #endif
 #ifdef SYS_access
-        SYS_access,      SYS_readlink, SYS_poll,
+        SYS_access, SYS_readlink, SYS_poll,
 #endif
     };
-    struct __ptrace_syscall_info call = {0};
+    /* clang-format on */
+    struct ptrace_syscall_info call = {0};
 
     if (trace(PTRACE_GET_SYSCALL_INFO, pid, sizeof call, (unsigned long)&call) < 0 ||
         call.op != PTRACE_SYSCALL_INFO_ENTRY)

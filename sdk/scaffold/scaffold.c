@@ -10,10 +10,7 @@
 
 static char *fill_in(const char *text, const char *name)
 {
-    GString *filled = g_string_new(text);
-
-    g_string_replace(filled, "@NAME@", name, 0);
-    return g_string_free(filled, false);
+    return text_replace(text, "@NAME@", name);
 }
 
 static char *path_of(const Template *template, const char *name)

@@ -217,7 +217,7 @@ static void plan_volume(Sim *sim, Volume *volume)
     if (plan.kind == STEP_NONE) {
         if (plan.wake_at != 0)
             g_hash_table_insert(sim->timers, g_strdup(volume->name),
-                                g_memdup2(&plan.wake_at, sizeof plan.wake_at));
+                                g_memdup(&plan.wake_at, sizeof plan.wake_at));
         return;
     }
     sim_log(sim, "  begin %s %s", step_names[plan.kind],
@@ -229,7 +229,7 @@ static void plan_volume(Sim *sim, Volume *volume)
     if (sim->trace != NULL)
         g_string_append_printf(sim->trace, "%s:%s ", step_names[step->kind], volume->name);
     rules_check_step(sim, step);
-    g_ptr_array_add(sim->calls, g_memdup2(&(Call){step, false}, sizeof(Call)));
+    g_ptr_array_add(sim->calls, g_memdup(&(Call){step, false}, sizeof(Call)));
     sim->steps++;
 }
 

@@ -86,7 +86,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sim, sim_free)
 unsigned sim_pick(Sim *sim, unsigned count);
 bool sim_chance(Sim *sim, unsigned percent);
 void sim_log(const Sim *sim, const char *format, ...) G_GNUC_PRINTF(2, 3);
-G_NORETURN void sim_fail(const Sim *sim, const char *format, ...) G_GNUC_PRINTF(2, 3);
+_Noreturn void sim_fail(const Sim *sim, const char *format, ...) G_GNUC_PRINTF(2, 3);
 #define REQUIRE(sim, condition, ...) ((condition) ? (void)0 : sim_fail(sim, __VA_ARGS__))
 
 /* Validates the change; then commits and adopts it, or undoes it and returns false. */

@@ -67,7 +67,7 @@ GThreadPool *g_thread_pool_new(GFunc func, gpointer user_data, gint max_threads,
                                GError **error)
 {
     return REAL(g_thread_pool_new)(take_from_pool,
-                                   g_memdup2(&(PoolWork){func, user_data}, sizeof(PoolWork)),
+                                   g_memdup(&(PoolWork){func, user_data}, sizeof(PoolWork)),
                                    max_threads, exclusive, error);
 }
 

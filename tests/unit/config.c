@@ -5,6 +5,7 @@
 #include "config/files.h"
 #include "config/parse.h"
 #include "config/scan.h"
+#include "model/text.h"
 
 #include <glib/gstdio.h>
 #include <string.h>
@@ -127,9 +128,9 @@ TEST(long_lists_keep_their_order_and_lines)
 TEST(the_first_fault_in_a_long_list_is_reported_on_its_line)
 {
     g_autoptr(GString) text = long_lists(2000);
+    g_autofree char *spoilt = text_replace(text->str, "\"1500\"", "\"\\xe9\"");
 
-    assert_int_equal(g_string_replace(text, "\"1500\"", "\"\\xe9\"", 0), 2);
-    assert_bytes_refused(text->str, text->len, "t.conf:3003: the string's \\x escapes");
+    assert_bytes_refused(spoilt, strlen(spoilt), "t.conf:3003: the string's \\x escapes");
 }
 
 TEST(other_encodings_are_named)

@@ -33,7 +33,7 @@ void txn_free(gpointer txn)
 
 Txn *etcd_send(Fleet *fleet, int node, Txn txn)
 {
-    Txn *sent = g_memdup2(&txn, sizeof txn);
+    Txn *sent = g_memdup(&txn, sizeof txn);
 
     sent->node = node;
     sent->view = fleet->nodes[node].view;

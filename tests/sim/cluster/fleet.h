@@ -115,7 +115,7 @@ typedef struct Fleet {
 unsigned fleet_pick(Fleet *fleet, unsigned count);
 bool fleet_chance(Fleet *fleet, unsigned percent);
 void fleet_log(const Fleet *fleet, const char *format, ...) G_GNUC_PRINTF(2, 3);
-G_NORETURN void fleet_fail(const Fleet *fleet, const char *format, ...) G_GNUC_PRINTF(2, 3);
+_Noreturn void fleet_fail(const Fleet *fleet, const char *format, ...) G_GNUC_PRINTF(2, 3);
 #define REQUIRE(fleet, condition, ...) ((condition) ? (void)0 : fleet_fail(fleet, __VA_ARGS__))
 
 /* etcd.c. A pointer to Keys lasts until the next revision is made. */
