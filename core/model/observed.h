@@ -30,6 +30,13 @@ typedef enum Presence {
     PRESENCE_UNKNOWN,
 } Presence;
 
+/* What a mount point has beneath its mount. */
+typedef enum PointContents {
+    POINT_UNKNOWN, /* it has not been looked at, and so may not be sealed either */
+    POINT_EMPTY,
+    POINT_HIDING,
+} PointContents;
+
 typedef struct Usage {
     bool known;
     uint64_t capacity, used, available;
@@ -46,15 +53,22 @@ typedef enum Health {
     HEALTH_HUNG,
     HEALTH_READ_ONLY,
     HEALTH_NEARLY_FULL,
+    HEALTH_FAILED,
     HEALTH_UNKNOWN,
 } Health;
 
 static inline const char *health_name(Health health)
 {
     static const char *const names[] = {"healthy", "degraded",  "unreachable", "stale",  "missing",
-                                        "hung",    "read-only", "nearly-full", "unknown"};
+                                        "hung",    "read-only", "nearly-full", "failed", "unknown"};
 
     return names[health];
+}
+
+/* Whether the volume still works, though it may need attention. */
+static inline bool health_is_usable(Health health)
+{
+    return health == HEALTH_HEALTHY || health == HEALTH_DEGRADED || health == HEALTH_NEARLY_FULL;
 }
 
 /* What a device holds. */

@@ -14,17 +14,29 @@
 /* The kernel gives no notice when a folder is renamed or removed, though the table changes. */
 enum { OLDEST_MS = 1000 };
 
+static bool is_remote(struct libmnt_fs *fs)
+{
+    const char *type = mnt_fs_get_fstype(fs);
+
+    return type == NULL || mnt_fs_is_netfs(fs) || g_str_has_prefix(type, "fuse") ||
+           strcmp(type, "ceph") == 0 || strcmp(type, "autofs") == 0;
+}
+
 static MountEntry *entry_new(struct libmnt_fs *fs)
 {
     const char *root = mnt_fs_get_root(fs);
     const char *target = mnt_fs_get_target(fs);
     const char *source = mnt_fs_get_source(fs) != NULL ? mnt_fs_get_source(fs) : "";
-    MountEntry *entry =
-        g_malloc(sizeof *entry + strlen(root) + strlen(target) + strlen(source) + 3);
+    const char *layers =
+        g_strcmp0(mnt_fs_get_fstype(fs), "overlay") == 0 ? mnt_fs_get_fs_options(fs) : NULL;
+    MountEntry *entry = g_malloc(sizeof *entry + strlen(root) + strlen(target) + strlen(source) +
+                                 3 + (layers != NULL ? strlen(layers) + 1 : 0));
     char *after_root = g_stpcpy(entry->texts, root) + 1;
     char *after_target = g_stpcpy(after_root, target) + 1;
+    char *after_source = g_stpcpy(after_target, source) + 1;
 
-    g_stpcpy(after_target, source);
+    entry->overlay_options =
+        layers != NULL ? memcpy(after_source, layers, strlen(layers) + 1) : NULL;
     entry->number = (uint64_t)mnt_fs_get_id(fs);
     entry->parent = (uint64_t)mnt_fs_get_parent_id(fs);
     entry->device = mnt_fs_get_devno(fs);
@@ -32,6 +44,7 @@ static MountEntry *entry_new(struct libmnt_fs *fs)
     entry->target = after_root;
     entry->source = after_target;
     entry->read_only = g_str_has_prefix(mnt_fs_get_vfs_options(fs), "ro");
+    entry->remote = is_remote(fs);
     entry->covered = false;
     return entry;
 }

@@ -11,8 +11,10 @@ typedef struct MountEntry {
     uint64_t device;
     char *root; /* within its filesystem */
     char *target;
-    char *source; /* "" if it has none */
+    char *source;          /* "" if it has none */
+    char *overlay_options; /* NULL unless it is an overlay */
     bool read_only;
+    bool remote;  /* a server or a process answers for it, and may not */
     bool covered; /* another mount is on top of it */
     char texts[];
 } MountEntry;

@@ -154,3 +154,12 @@ char *explain_slot(const World *world, const Slot *slot)
         return waiting_for(slot_blocker(slot));
     return explain_beneath(slot->wanted_at.node);
 }
+
+char *explain_hidden_files(const Slot *slot)
+{
+    if (slot->state != STATE_DONE || slot->point != POINT_HIDING)
+        return NULL;
+    return g_strdup_printf("mount \"%s\": %s was not empty; its files are hidden while this is "
+                           "mounted, and a bind mount of the folder above shows them",
+                           slot->name, slot->have->target);
+}

@@ -25,3 +25,6 @@ char *explain_claim(const World *world, const Spec *claim);
 
 /* The change that waits for `berthctl remount`. */
 char *explain_pending_change(const Volume *volume);
+
+/* A warning if the slot's mount hides files; else NULL. */
+char *explain_hidden_files(const Slot *slot);

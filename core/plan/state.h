@@ -28,6 +28,7 @@ typedef struct Slot {
     PathUse wanted_at, had_at;
     StepState state;
     MountId id;
+    PointContents point;
     bool clearing;  /* the mounts beneath it must leave, so that it can come or go */
     bool was_stale; /* its users still see the mount that was replaced */
     Failure failure;

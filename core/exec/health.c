@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: MIT */
+/* The measure step: what the driver says of the volume, and what its workloads' mounts show. */
+#include "exec/job.h"
+
+#include "model/each.h"
+
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+/* Takes over `message`. */
+static void report(StepResult *result, Health health, char *message)
+{
+    result->health = health;
+    g_free(result->health_message);
+    result->health_message = message;
+}
+
+/*
+ * A bind keeps showing the file or folder that was at the path. It is not moved to the new one
+ * unasked, since that may be the bare mount point of a disk that has gone.
+ */
+static void check_not_replaced(Step *step)
+{
+    struct stat now;
+
+    if (!step->staged.existing || !health_is_usable(step->result.health) ||
+        stat(step->staged.path, &now) < 0)
+        return;
+    FOR_EACH(const MountCheck, check, step->checks) {
+        MountId shown = check->placement->sub_path == NULL ? check->id : step->staged.root;
+
+        if (!mount_id_same_root(shown, (MountId){.device = now.st_dev, .inode = now.st_ino})) {
+            report(&step->result, HEALTH_MISSING,
+                   g_strdup_printf("%s has been replaced, and its mounts show the old one; run "
+                                   "`berthctl remount %s`",
+                                   step->staged.path, step->spec->name));
+            return;
+        }
+    }
+}
+
+/* A mount can be read-only by itself, or have taken that over from a host path's own mount. */
+static void check_writable(Step *step)
+{
+    /* statvfs would ask a server, and a read-only mount does not stop writes to a device. */
+    if (!health_is_usable(step->result.health) || spec_has(step->spec, TRAIT_NETWORK) ||
+        step->spec->mode == MODE_BLOCK || step->staged.read_only || spec_is_read_only(step->spec))
+        return;
+    FOR_EACH(const MountCheck, check, step->checks) {
+        const Placement *place = check->placement;
+        struct statvfs mount;
+
+        if (!place->read_only && check->id.number != 0 && statvfs(place->target, &mount) == 0 &&
+            (mount.f_flag & ST_RDONLY) != 0) {
+            report(&step->result, HEALTH_READ_ONLY,
+                   g_strdup_printf("%s takes no writes; see that %s does and run `berthctl remount "
+                                   "%s`, or set read_only = true",
+                                   place->target, step->staged.path, step->spec->name));
+            return;
+        }
+    }
+}
+
+bool step_measure(Job *job, GError **error)
+{
+    StepResult *result = &job->step->result;
+
+    if (job_call(job, OP_MEASURE, NULL, error)) {
+        check_not_replaced(job->step);
+        check_writable(job->step);
+        return true;
+    }
+    if (job->watch.cancelled || job->driver == NULL)
+        result->health = HEALTH_UNKNOWN;
+    else if (result->health_message == NULL)
+        report(result, watch_is_over(&job->watch) ? HEALTH_HUNG : HEALTH_DEGRADED,
+               g_strdup((*error)->message));
+    return false;
+}

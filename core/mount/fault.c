@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: MIT */
+#include "mount/fault.h"
+
+#include <errno.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/statfs.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+/* The folder that `file` is, or else the one that has it; -1 and errno on failure. */
+static int open_folder(int file)
+{
+    g_auto(Fd) folder = fd_open(file, ".", O_DIRECTORY, 0);
+
+    if (folder >= 0 || errno != ENOTDIR)
+        return fd_steal(&folder);
+
+    g_autofree char *path = fd_real_path(file);
+    g_autofree char *above = path != NULL ? g_path_get_dirname(path) : NULL;
+    return above != NULL ? fd_open(AT_FDCWD, above, O_DIRECTORY, 0) : -1;
+}
+
+static bool count_ext4_errors(int folder, uint64_t *count, GError **error)
+{
+    struct statx found;
+    int code = fd_stat(folder, "", &found);
+
+    if (code != 0)
+        return error_set_errno(error, code, "cannot tell its device");
+
+    g_autofree char *link =
+        g_strdup_printf("/sys/dev/block/%u:%u", found.stx_dev_major, found.stx_dev_minor);
+    g_autofree char *device = g_file_read_link(link, NULL);
+    g_autofree char *name = g_path_get_basename(device != NULL ? device : link);
+    g_autofree char *file = g_build_filename("/sys/fs/ext4", name, "errors_count", NULL);
+    g_autofree char *text = NULL;
+    g_autoptr(GError) failure = NULL;
+
+    /* A container may have no sysfs, and the old ext2 driver keeps no count. */
+    if (!g_file_get_contents(file, &text, NULL, &failure) &&
+        !g_error_matches(failure, G_FILE_ERROR, G_FILE_ERROR_NOENT))
+        return error_set(error, REASON_OTHER, "%s", failure->message);
+    *count = text != NULL ? g_ascii_strtoull(text, NULL, 10) : 0;
+    return true;
+}
+
+/* Since Linux 6.12, errors=remount-ro leaves the mount "rw". An fsync fails as a write would. */
+static bool examine_ext4(int folder, Fault *fault, GError **error)
+{
+    uint64_t errors = 0;
+
+    if (!count_ext4_errors(folder, &errors, error))
+        return false;
+    if (errors == 0)
+        *fault = FAULT_ABSENT;
+    else
+        *fault = fsync(folder) == 0 ? FAULT_ERRORS : FAULT_READ_ONLY;
+    return true;
+}
+
+bool fault_find(const char *path, Fault *fault, GError **error)
+{
+    g_auto(Fd) file = open(path, O_PATH | O_CLOEXEC);
+    struct statfs disk;
+
+    *fault = FAULT_SHUT_DOWN;
+    if (file < 0 || fstatfs(file, &disk) < 0)
+        return errno == EIO || error_set_errno(error, errno, "cannot reach %s", path);
+
+    uint32_t type = (uint32_t)disk.f_type;
+    if (type != EXT4_SUPER_MAGIC && type != XFS_SUPER_MAGIC && type != BTRFS_SUPER_MAGIC) {
+        *fault = FAULT_ABSENT;
+        return true;
+    }
+
+    g_auto(Fd) folder = open_folder(file);
+    if (folder < 0)
+        return errno == EIO || error_set_errno(error, errno, "cannot open the folder of %s", path);
+    /* No file has this attribute, but a filesystem that has shut down refuses even to look. */
+    if (fgetxattr(folder, "user.berth.probe", NULL, 0) < 0 && errno == EIO)
+        return true;
+    *fault = FAULT_ABSENT;
+    return type != EXT4_SUPER_MAGIC || examine_ext4(folder, fault, error);
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Faults of a local filesystem that the mount table does not show. Nothing is written to find
+ * them, since a write would hang on a frozen filesystem and change a sound one.
+ */
+#pragma once
+
+#include "mount/fd.h"
+
+/* From the mildest to the gravest. */
+typedef enum Fault {
+    FAULT_ABSENT,
+    FAULT_ERRORS,    /* it has recorded errors, and still takes writes */
+    FAULT_READ_ONLY, /* it refuses writes after an error */
+    FAULT_SHUT_DOWN, /* it refuses reads too */
+} Fault;
+
+/* Examines the filesystem that has `path`. One that is not ext4, XFS or btrfs has no fault. */
+bool fault_find(const char *path, Fault *fault, GError **error);

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A sealed mount point takes no writes, so nothing lands on the host's disk while its mount is
+ * gone. The immutable attribute stops root too. The mode, which is sticky and has no write bit,
+ * tells Berth's seal from an attribute that a user set, and stops other users where the filesystem
+ * has no such attribute.
+ */
+#pragma once
+
+#include "mount/fd.h"
+
+/* What `mode` becomes when its file is sealed. */
+mode_t seal_mode(mode_t mode);
+
+bool seal_is_on(const struct statx *entry);
+
+/*
+ * Seals a folder or regular file, given by a descriptor that is open for reading, as far as its
+ * filesystem and Berth's capabilities allow. Returns an errno.
+ */
+int seal_apply(int fd);
+
+/* Does nothing to an entry that Berth has not sealed, or that is mounted on. Returns an errno. */
+int seal_lift(int parent, const char *name);

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* The few facts of a superblock that libblkid does not give in every supported version. */
+#pragma once
+
+#include "model/spec.h"
+
+enum { SUPERBLOCK_UUID_BYTES = 16 };
+
+typedef struct Superblock {
+    uint64_t size; /* how much of the device the filesystem spans, in bytes */
+    uint8_t uuid[SUPERBLOCK_UUID_BYTES];
+    bool needs_replay; /* always false for XFS, whose superblock does not say */
+} Superblock;
+
+/* Fails if the device that is open as `fd` cannot be read, or holds no such filesystem. */
+bool superblock_read(int fd, Filesystem fs, Superblock *superblock, GError **error);
