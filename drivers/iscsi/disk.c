@@ -91,7 +91,8 @@ bool disk_is_claimed(berth_call *call, const char *name)
 
         if (fd >= 0)
             close(fd);
-        if (fd >= 0 || errno != EBUSY)
+        /* Any other failure leaves it unknown whether the disk is in use, so it counts as such. */
+        if (fd >= 0 || errno == ENOENT || errno == ENXIO || errno == ENOMEDIUM)
             return false;
     } while (sysfs_wait(call, &left_ms));
     return true;

@@ -14,7 +14,8 @@
 #include <unistd.h>
 
 enum { CONNECT_MS = 5000, VANISH_MS = 10000, STRAGGLER_MS = 3000 };
-enum { FATAL_LOGIN = 19 };
+enum { REFUSAL_MS = 3000, LOGIN_MS = 20000 };
+enum { LOGIN_TIMED_OUT = 8, FATAL_LOGIN = 19 };
 
 #define NO_TARGET "no such target, or it is disabled or closed to this initiator; check iqn"
 #define NO_ISCSID "iscsid is not running; start it"
@@ -27,7 +28,8 @@ static const struct {
 } causes[] = {
     {4, 0, "unreachable: the connection failed"},
     {5, BERTH_NOT_FOUND, NO_TARGET},
-    {8, 0, "the login timed out: it is unreachable, or has no such target; check iqn"},
+    {LOGIN_TIMED_OUT, 0,
+     "the login timed out: it is unreachable, or has no such target; check iqn"},
     {12, BERTH_UNSUPPORTED, "the kernel lacks the transport; try `modprobe iscsi_tcp`"},
     {15, BERTH_EXISTS, "it has a session already, under another name or address; use that one"},
     {18, 0, NO_ISCSID},
@@ -100,14 +102,46 @@ static void await_no_session(berth_call *call, Path *path)
     while (path->session != NULL && sysfs_wait(call, &left_ms));
 }
 
+/*
+ * Under `scan = manual`, iscsid 2.1.10 tells iscsiadm of a login that fails, but never of one that
+ * succeeds. So iscsiadm gets only the time that a refusal takes, and then the kernel is asked.
+ */
+static berth_status run_unanswered_login(berth_call *call, Path *path, const char *const *command,
+                                         Exit *result)
+{
+    uint32_t left_ms = LOGIN_MS;
+
+    berth_status status = program_run_within(call, command, REFUSAL_MS, result);
+    if (BERTH_OUTCOME(status) != BERTH_UNCERTAIN)
+        return status;
+    do
+        path_look(call, path);
+    while (!path_is_connected(call, path) && sysfs_wait(call, &left_ms));
+    if (berth->cancelled(call))
+        return status;
+    *result = (Exit){path_is_connected(call, path) ? 0 : LOGIN_TIMED_OUT, "iscsid did not answer"};
+    return BERTH_DONE;
+}
+
+static berth_status run_login(berth_call *call, Path *path, Exit *result)
+{
+    const char *const command[] = {"iscsiadm",   "-m", "node",      "-T",      path->iqn, "-p",
+                                   path->portal, "-I", path->iface, "--login", NULL};
+    Exit version = {0};
+
+    berth_status status = program_run(call, ARGUMENTS("iscsiadm", "--version"), &version);
+    if (status != BERTH_DONE)
+        return status;
+    if (strstr(version.words, "2.1.10") != NULL)
+        return run_unanswered_login(call, path, command, result);
+    return program_run(call, command, result);
+}
+
 static berth_status log_in(berth_call *call, Path *path, Marks *marks)
 {
     Exit result = {0};
 
-    berth_status status = program_run(call,
-                                      ARGUMENTS("iscsiadm", "-m", "node", "-T", path->iqn, "-p",
-                                                path->portal, "-I", path->iface, "--login"),
-                                      &result);
+    berth_status status = run_login(call, path, &result);
     if (status != BERTH_DONE)
         return status;
     if (result.status == 0)

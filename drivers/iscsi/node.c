@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "node.h"
 
-#include "program.h"
-#include "sysfs.h"
+#include "database.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,25 +20,6 @@ static const char settings[] = "node.startup = manual\n"
                                "node.session.scan = manual\n"
                                "node.session.nr_sessions = 1\n"
                                "node.session.initial_login_retry_max = 1\n";
-
-static const char *find_record(berth_call *call, const Path *path)
-{
-    /* Which one open-iscsi uses was decided when it was built. */
-    static const char *const databases[] = {"/etc/iscsi/nodes", "/var/lib/iscsi/nodes"};
-
-    for (size_t i = 0; i < sizeof databases / sizeof *databases; i++) {
-        const char *portal =
-            berth->print(call, "%s/%s/%s,%s", databases[i], path->iqn, path->host, path->port);
-        const char *file = sysfs_match(call, berth->print(call, "%s,*/%s", portal, path->iface), 0);
-
-        if (file != NULL)
-            return file;
-        /* A record made without a portal group is a file in the portal's place. */
-        if (strcmp(path->iface, "default") == 0 && access(portal, F_OK) == 0)
-            return portal;
-    }
-    return NULL;
-}
 
 /* A record has no quoting: a value runs to the end of its line, and is trimmed. */
 static bool fits_a_line(const char *text)
@@ -99,20 +79,15 @@ static const char *making_key(berth_call *call, const Path *path)
 
 static berth_status make_record(berth_call *call, const Path *path, const char *lines)
 {
-    /* Any portal group will do: the target says at login which one it is. */
-    const char *portal = berth->print(call, "%s,1", path->portal);
-    const char *goal = berth->print(call, "make a node record with iface %s", path->iface);
+    const char *file = NULL;
 
     berth_status status = berth->write_record(call, making_key(call, path), "yes");
     if (status == BERTH_DONE)
-        status = program_require(call,
-                                 ARGUMENTS("iscsiadm", "-m", "node", "-T", path->iqn, "-p", portal,
-                                           "-I", path->iface, "-o", "new"),
-                                 goal);
+        status = database_add(call, path, path->iqn);
+    if (status == BERTH_DONE)
+        status = database_find(call, path, &file);
     if (status != BERTH_DONE)
         return status;
-
-    const char *file = find_record(call, path);
     if (file == NULL)
         return berth->fail(call, BERTH_FAILED | BERTH_UNSUPPORTED,
                            "open-iscsi keeps its nodes in neither /etc/iscsi nor /var/lib/iscsi");
@@ -123,32 +98,20 @@ static berth_status make_record(berth_call *call, const Path *path, const char *
 berth_status node_prepare(berth_call *call, const Path *path)
 {
     const char *lines = settings;
+    const char *file = NULL;
 
     berth_status status = add_credentials(call, path->volume->params, false, &lines);
     if (status == BERTH_DONE)
         status = add_credentials(call, path->volume->params, true, &lines);
     if (status == BERTH_DONE)
         status = node_release(call, path); /* a reboot leaves the last one behind */
+    if (status == BERTH_DONE)
+        status = database_find(call, path, &file);
     if (status != BERTH_DONE)
         return status;
-
-    const char *file = find_record(call, path);
     if (file != NULL)
         return append(call, file, berth->print(call, BORROWED "%s", lines));
     return make_record(call, path, lines);
-}
-
-/* Also removes the portal's folder and the target's, if that leaves them empty. */
-static berth_status remove_record(berth_call *call, const char *file)
-{
-    if (unlink(file) < 0)
-        return berth->fail_errno(call, errno, "cannot remove %s", file);
-    for (int level = 0; level < 2; level++) {
-        file = berth->print(call, "%.*s", (int)(sysfs_name(file) - 1 - file), file);
-        if (rmdir(file) < 0)
-            break;
-    }
-    return BERTH_DONE;
 }
 
 static berth_status undo_record(berth_call *call, const char *file)
@@ -168,7 +131,7 @@ static berth_status undo_record(berth_call *call, const char *file)
     const char *added = strstr(text, BORROWED);
     explicit_bzero(text, (size_t)length);
     if (made)
-        return remove_record(call, file);
+        return database_remove(call, file);
     if (added != NULL && truncate(file, added - text) < 0)
         return berth->fail_errno(call, errno, "cannot restore %s", file);
     return BERTH_DONE;
@@ -176,12 +139,14 @@ static berth_status undo_record(berth_call *call, const char *file)
 
 berth_status node_release(berth_call *call, const Path *path)
 {
-    const char *file = find_record(call, path);
+    const char *file = NULL;
     const char *making = NULL;
 
     berth_status status = berth->read_record(call, making_key(call, path), &making);
+    if (status == BERTH_DONE)
+        status = database_find(call, path, &file);
     if (status == BERTH_DONE && file != NULL)
-        status = making != NULL ? remove_record(call, file) : undo_record(call, file);
+        status = making != NULL ? database_remove(call, file) : undo_record(call, file);
     if (status == BERTH_DONE && making != NULL)
         status = berth->write_record(call, making_key(call, path), NULL);
     return status;

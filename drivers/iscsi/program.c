@@ -6,11 +6,12 @@
 /* Well under a call's deadline, so that there is time left to undo. */
 enum { LIMIT_MS = 45000 };
 
-berth_status program_run(berth_call *call, const char *const *arguments, Exit *result)
+berth_status program_run_within(berth_call *call, const char *const *arguments, uint32_t limit_ms,
+                                Exit *result)
 {
     const struct berth_command command = {
         .size = sizeof command,
-        .timeout_ms = LIMIT_MS,
+        .timeout_ms = limit_ms,
         .arguments = arguments,
     };
     struct berth_output output = {.size = sizeof output};
@@ -27,6 +28,11 @@ berth_status program_run(berth_call *call, const char *const *arguments, Exit *r
                         ? berth->print(call, "%.*s", (int)strcspn(words, "\n"), words)
                         : berth->print(call, "%s exited with %d", arguments[0], result->status);
     return BERTH_DONE;
+}
+
+berth_status program_run(berth_call *call, const char *const *arguments, Exit *result)
+{
+    return program_run_within(call, arguments, LIMIT_MS, result);
 }
 
 berth_status program_require(berth_call *call, const char *const *arguments, const char *goal)

@@ -29,6 +29,9 @@ static const Cause causes[] = {
     {"timed out", BERTH_TRY_AGAIN, "the server is unreachable"},
     {"No route to host", BERTH_TRY_AGAIN, "the server is unreachable"},
     {"Network is unreachable", BERTH_TRY_AGAIN, "the server is unreachable"},
+    {"rpc.statd is not running", BERTH_TRY_AGAIN,
+     "version 3 needs rpc.statd on this machine, and it is not running; start rpc-statd.service, "
+     "or add nolock to mount_options"},
     {"not supported", BERTH_FAILED | BERTH_UNSUPPORTED,
      "the server does not offer that version or transport, or its NFS service is not running"},
     {"incorrect mount option", BERTH_FAILED | BERTH_INVALID, "one of mount_options is not valid"},

@@ -202,7 +202,7 @@ secrets() {
     berthctl retry
     settle
     holds /sys/class/iscsi_session/*/username_in target
-    equal "$(stat -c %a /etc/iscsi/nodes/*/*/default)" 600
+    equal "$(stat -c %a "$NODES"/*/*/default)" 600
     keeps_secret made-up-secret
     echo 0 >/sys/kernel/tracing/events/kprobes/started/enable
     release_all
@@ -211,7 +211,7 @@ secrets() {
 }
 
 others_are_left_alone() {
-    local record=/etc/iscsi/nodes/$TARGET_IQN/127.0.0.1,3260,1/default
+    local record=$NODES/$TARGET_IQN/127.0.0.1,3260,1/default
 
     admin -o new
     cp "$record" before
@@ -233,6 +233,34 @@ others_are_left_alone() {
     disks 0
     admin --logout
     admin -o delete
+}
+
+stale_records_are_ignored() {
+    local stale=$UNREAD_NODES/$TARGET_IQN/127.0.0.1,3260,1/default
+
+    install -D /dev/stdin "$stale" <<<"node.name = $TARGET_IQN"
+    volumes "$(lun a 1 'mode = "block";')"
+    start
+    sessions 1
+    release_all
+    holds "$stale" "node.name = $TARGET_IQN"
+    rm -r "$UNREAD_NODES"
+}
+
+# This iscsiadm behaves as 2.1.10 does, and never returns from a login that succeeds.
+unanswered_login() {
+    cat >bin/iscsiadm <<END
+#!/bin/sh
+[ "\$1" != --version ] || exec echo iscsiadm version 2.1.10
+$(command -v iscsiadm) "\$@" || exit
+case "\$*" in *--login) exec sleep 600 ;; esac
+END
+    chmod +x bin/iscsiadm
+    volumes "$(lun a 1 'mode = "block";')"
+    start
+    sessions 1
+    not grep "did not finish in time" log
+    release_all
 }
 
 # An admin mounts a second LUN through Berth's session.
@@ -314,4 +342,5 @@ mkdir "$GROUP/np/[::1]:3262"
 run_cases bad_params no_iscsid # before iscsid starts
 start_iscsi_initiator berth
 run_cases data_and_growth manual_example two_luns block_mode_and_another_disk named_errors \
-    lost_target secrets others_are_left_alone others_mounts_are_safe conformance two_paths
+    lost_target secrets others_are_left_alone stale_records_are_ignored unanswered_login \
+    others_mounts_are_safe conformance two_paths

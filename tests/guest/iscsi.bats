@@ -49,6 +49,14 @@ setup_file() {
     passed others_are_left_alone
 }
 
+@test "iscsi: a record in a folder that open-iscsi does not read is left alone" {
+    passed stale_records_are_ignored
+}
+
+@test "iscsi: a login succeeds although iscsid 2.1.10 never answers" {
+    passed unanswered_login
+}
+
 @test "iscsi: a session stays under another's mount, whose LUN is refused" {
     passed others_mounts_are_safe
 }

@@ -8,6 +8,14 @@ source "${BASH_SOURCE[0]%/*}/servers.sh"
 GROUP=/sys/kernel/config/target/iscsi/$TARGET_IQN/tpgt_1
 STORES=/sys/kernel/config/target/core/fileio_0
 
+# The folder of node records that open-iscsi reads, and the one that other builds of it do.
+if grep -qF /var/lib/iscsi/nodes "$(command -v iscsiadm)"; then
+    NODES=/var/lib/iscsi/nodes UNREAD_NODES=/etc/iscsi/nodes
+else
+    NODES=/etc/iscsi/nodes UNREAD_NODES=/var/lib/iscsi/nodes
+fi
+export UNREAD_NODES
+
 # count N PATTERN
 count() {
     local found
@@ -25,7 +33,7 @@ disks() {
 }
 
 all_gone() {
-    sessions 0 && disks 0 && count 0 '/sys/block/dm-*' && count 0 '/etc/iscsi/nodes/*'
+    sessions 0 && disks 0 && count 0 '/sys/block/dm-*' && count 0 "$NODES/*"
 }
 
 # lose_portal PORT: closing a portal leaves its connections, so those are cut too.

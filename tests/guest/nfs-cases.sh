@@ -73,6 +73,21 @@ END
     says "the path goes in export"
 }
 
+# mount.nfs looks for statd, and tries to start it. Both are made to fail.
+no_statd() {
+    kill "$(</run/rpc.statd.pid)"
+    mount --bind /bin/false /sbin/start-statd
+    config <<<"volumes = ( $(share v3 127.0.0.1 /srv/nfs/v 'mount_options = [ "vers=3" ];') );"
+    launch
+    eventually reports "version 3 needs rpc.statd" "add nolock"
+    umount /sbin/start-statd
+    rpc.statd --no-notify
+    berthctl retry
+    settle
+    config </dev/null
+    reload
+}
+
 classes() {
     local kept
 
@@ -224,4 +239,4 @@ sed -i "s/^hosts:.*/hosts: files/" /etc/nsswitch.conf
 start_nfs_server
 exportfs -o rw,no_root_squash,no_subtree_check,fsid=0 "[::1]:/srv/nfs"
 modprobe loop
-run_cases versions errors classes recycles_an_export stale manual_example conformance outage
+run_cases versions errors no_statd classes recycles_an_export stale manual_example conformance outage

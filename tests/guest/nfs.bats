@@ -16,6 +16,10 @@ setup_file() {
     passed errors
 }
 
+@test "nfs: version 3 without statd says so, and mounts once it runs" {
+    passed no_statd
+}
+
 @test "nfs: a class provisions, recycles and deletes, also where root is squashed" {
     passed classes
 }
