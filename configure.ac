@@ -46,7 +46,9 @@ AC_CHECK_FUNC([statx], [], [AC_MSG_ERROR([glibc 2.31 or musl 1.2.5, or later, is
 
 # On a 32-bit machine, sizes and times have 64 bits only on request. Drivers get the same flags.
 AC_CHECK_SIZEOF([long])
-AS_IF([test "$ac_cv_sizeof_long" = 4], [WIDE_TYPES="-D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64"])
+AS_IF([test "$ac_cv_sizeof_long" = 4],
+      [WIDE_TYPES="-D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64"
+       AC_CHECK_LIB([atomic], [main])])
 AC_SUBST([WIDE_TYPES])
 
 # BERTH_OPTIONAL(SWITCH, NAME, MODULE, PURPOSE): a library that berthd opens when it first needs it.
@@ -88,7 +90,7 @@ LIBRARY_CFLAGS=$(echo "$GLIB_CFLAGS $JANSSON_CFLAGS $LIBCONFIG_CFLAGS $LIBMOUNT_
 AC_SUBST([LIBRARY_CFLAGS])
 
 WARNING_CFLAGS="-Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes"
-WARNING_CFLAGS="$WARNING_CFLAGS -Wformat=2 -Wvla"
+WARNING_CFLAGS="$WARNING_CFLAGS -Wformat=2 -Wvla -Wno-psabi"
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make every warning an error])])
 AS_IF([test "$enable_werror" = yes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
 AC_SUBST([WARNING_CFLAGS])

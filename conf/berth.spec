@@ -91,6 +91,8 @@ systemctl try-restart berthd.service || :
 %dir %{_docdir}/berth
 %doc %{_docdir}/berth/*.conf
 %doc %{_docdir}/berth/*.md
+%doc %{_docdir}/berth/LICENSE
+%doc %{_docdir}/berth/man
 %dir %{_sysconfdir}/berth
 %dir %{_sysconfdir}/berth/conf.d
 %config(noreplace) %{_sysconfdir}/berth/berth.conf

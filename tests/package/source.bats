@@ -34,6 +34,10 @@ does_its_job() {
     does_its_job "$BATS_FILE_TMPDIR/prefix"
 }
 
+@test "the links in the installed manual lead somewhere" {
+    "$TOP/tests/package/links" "$BATS_FILE_TMPDIR/prefix/share/doc/berth"
+}
+
 @test "the archive has every source file, and nothing that was built" {
     tar -tf "$ARCHIVE" | cut -d / -f 2- |
         grep -vE '/$|^$|^(build-aux/.*|Makefile.in|aclocal.m4|configure)$' | sort >archived
@@ -62,6 +66,14 @@ does_its_job() {
         >modules/libcurl.pc
     exits 1 env -C source PKG_CONFIG_PATH="$T/modules" ./configure -q --with-curl
     says "--with-curl was given, but libcurl was not found"
+}
+
+@test "configure refuses nng 2" {
+    mkdir -p source include/nng
+    tar -C source --strip-components 1 -xf "$ARCHIVE"
+    printf '#define NNG_%s_VERSION %d\n' MAJOR 2 MINOR 0 >include/nng/nng.h
+    exits 1 env -C source ./configure -q CPPFLAGS="-I$T/include"
+    says "nng 1.x is needed"
 }
 
 @test "make distcheck passes" {

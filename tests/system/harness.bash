@@ -10,7 +10,7 @@
 if [[ ${0##*/} == bats-exec-test && ${BERTH_TEST_PID:-} != "$$" ]] && ((EUID == 0)) &&
     unshare --mount true 2>/dev/null; then
     mapfile -d '' arguments <"/proc/$$/cmdline"
-    rmdir "$BATS_TEST_TMPDIR" # bats makes it again
+    [[ -z ${BATS_TEST_TMPDIR:-} ]] || rmdir "$BATS_TEST_TMPDIR" # bats makes it again
     BERTH_TEST_PID=$$ exec unshare --mount --propagation private "${arguments[@]}"
 fi
 

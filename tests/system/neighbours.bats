@@ -43,9 +43,11 @@ END
     mkdir site
     config <<<"volumes = ( $(folder site "$(at site)") );"
     start
+    signal STOP "$DAEMON" # or it may look while the folder is away
     mv site old
     mkdir site
     echo new >site/file
+    signal CONT "$DAEMON"
     is volume site .health missing
     reports "has been replaced" "berthctl remount site"
     berthctl remount site

@@ -15,6 +15,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* With 32-bit offsets, a large volume is cut short and large files cannot be opened. */
+#if defined(__GLIBC__) && __SIZEOF_LONG__ == 4 && !defined(__USE_FILE_OFFSET64)
+#pragma message("off_t has 32 bits: compile with `pkg-config --cflags berth-driver`")
+#endif
+
 #ifdef __cplusplus
 #define BERTH_LINKAGE extern "C"
 extern "C" {
