@@ -135,11 +135,11 @@ static bool confirm(const Take *take, const Spec *present, const Slot *slot)
     return true;
 }
 
-/* At boot a server may be a moment late, so a mount command keeps trying, as mount.nfs does. */
-static bool has_failed(const Take *take, const Slot *slot)
+/* A server may be a moment late, above all at boot, so its volume is tried until the time-out. */
+static bool has_failed(const Slot *slot)
 {
     const Volume *volume = slot->volume;
-    bool patient = mount_of(take->holder)->at != NULL && volume_needs_network(volume);
+    bool patient = volume_needs_network(volume);
 
     return failure_is_fresh(&slot->failure) ||
            (!patient && (failure_is_fresh(&volume->failures[TRACK_UP]) ||
@@ -227,7 +227,7 @@ static bool advance(Attempt *attempt)
             return give_up(take, "refused",
                            g_strdup("the node is drained; `berthctl drain --undo` ends that"));
 
-        char *cause = has_failed(take, slot) || is_stuck(slot) ? explain_slot(world, slot) : NULL;
+        char *cause = has_failed(slot) || is_stuck(slot) ? explain_slot(world, slot) : NULL;
         if (cause != NULL)
             return give_up(take, "failed", cause);
     }
