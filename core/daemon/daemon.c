@@ -17,8 +17,10 @@
 #include "daemon/waiters.h"
 #include "model/text.h"
 #include "store/files.h"
+#include "store/reinstate.h"
+#include "store/reserve.h"
 
-enum { PATIENCE_MS = 2000 };
+enum { PATIENCE_MS = 2000, JOURNAL_READINGS = 2 };
 
 /* Volumes are named after it, so it must be a valid name. */
 static char *host_name(void)
@@ -32,18 +34,54 @@ static char *host_name(void)
     return g_strdup("localhost");
 }
 
+/* SQLite needs some space even to read. */
+static Journal *open_journal(const char *state_dir, GError **error)
+{
+    for (unsigned attempt = 0;; attempt++) {
+        g_autoptr(GError) failure = NULL;
+        Journal *journal = store_open(state_dir, &failure);
+
+        if (journal != NULL)
+            return journal;
+        if (error_reason(failure) != REASON_NO_SPACE || !reserve_release(state_dir, attempt)) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return NULL;
+        }
+    }
+}
+
+static Batch *read_rows(Daemon *daemon, GError **error)
+{
+    g_autoptr(Batch) batch = journal_read(daemon->journal, error);
+    g_autofree char *note = NULL;
+    g_autoptr(Batch) correction =
+        batch != NULL ? reinstate_journal(daemon->state_dir, batch, &note) : NULL;
+
+    if (correction != NULL && !journal_write(daemon->journal, correction, error))
+        return NULL;
+    if (note != NULL)
+        event_log_add(daemon->events, "journal", "", "warning", true, "%s", note);
+    return correction != NULL ? journal_read(daemon->journal, error) : g_steal_pointer(&batch);
+}
+
 static bool read_journal(Daemon *daemon, const char *boot, GError **error)
 {
     g_autofree char *name = host_name();
 
     world_free(daemon->world);
     daemon->world = world_new(daemon->run_dir, name, g_rand_new());
-    daemon->journal = store_open(daemon->state_dir, error);
+    daemon->journal = open_journal(daemon->state_dir, error);
 
-    g_autoptr(Batch) batch = daemon->journal != NULL ? journal_read(daemon->journal, error) : NULL;
-    return batch != NULL && rows_load(daemon->world, batch, boot, error);
+    g_autoptr(Batch) batch = daemon->journal != NULL ? read_rows(daemon, error) : NULL;
+    if (batch == NULL || !rows_load(daemon->world, batch, boot, error)) {
+        g_clear_pointer(&daemon->journal, journal_close);
+        return false;
+    }
+    journal_reserve(daemon->journal);
+    return true;
 }
 
+/* SQLite reports a read that failed as damage, so damage counts only if it is found again. */
 static bool load_journal(Daemon *daemon, GError **error)
 {
     g_autofree char *boot = NULL;
@@ -51,13 +89,16 @@ static bool load_journal(Daemon *daemon, GError **error)
 
     if (!g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, error))
         return false;
-    if (read_journal(daemon, g_strchomp(boot), &failure))
-        return true;
-    if (error_reason(failure) != REASON_INVALID) {
-        g_propagate_error(error, g_steal_pointer(&failure));
-        return false;
+    g_strchomp(boot);
+    for (unsigned reading = 0; reading < JOURNAL_READINGS; reading++) {
+        g_clear_error(&failure);
+        if (read_journal(daemon, boot, &failure))
+            return true;
+        if (error_reason(failure) != REASON_INVALID) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return false;
+        }
     }
-    g_clear_pointer(&daemon->journal, journal_close);
     if (recover_salvage(daemon, failure->message, error))
         return read_journal(daemon, boot, error);
     g_prefix_error(error, "%s; it is left as it is: ", failure->message);

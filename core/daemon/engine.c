@@ -184,12 +184,25 @@ static void plan_volume(Daemon *daemon, Volume *volume, GPtrArray *steps, int64_
     }
 }
 
+/* A holder only uses what exists, as a container does after a boot. */
+static bool adds_objects(const Change *change)
+{
+    FOR_EACH(const Edit, edit, change != NULL ? change->edits : NULL) {
+        if (edit->before == NULL && edit->after->kind != KIND_BINDING &&
+            edit->after->origin == ORIGIN_DECLARED)
+            return true;
+    }
+    return false;
+}
+
 bool engine_commit(Daemon *daemon, const Change *change, GError **error)
 {
     g_autoptr(Batch) batch = rows_collect(daemon->world, change);
     g_autoptr(GError) failure = NULL;
 
-    if (!journal_write(daemon->journal, batch, &failure)) {
+    if (adds_objects(change) && !journal_check_room(daemon->journal, error))
+        return false;
+    if (!rows_check(batch, &failure) || !journal_write(daemon->journal, batch, &failure)) {
         if (daemon->journal_error == NULL)
             event_log_add(daemon->events, "journal", "", "failed", true,
                           "%s; nothing changes until it can be written", failure->message);

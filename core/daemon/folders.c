@@ -123,7 +123,10 @@ static bool make_real(char **path, GError **error)
         return error_set_errno(error, errno, "cannot reach %s", *path);
     g_free(*path);
     *path = real;
-    return true;
+    /* The journal would keep another path than this one. */
+    return g_utf8_validate(real, -1, NULL) ||
+           error_set(error, REASON_INVALID, "the path %s is not UTF-8; choose another folder",
+                     real);
 }
 
 static bool keep_run_lock(Folders *folders, GError **error)

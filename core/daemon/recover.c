@@ -10,8 +10,7 @@
 
 #include <string.h>
 
-/* Rows of `meta`: what is wrong; and the boot and the mount points that were found at recovery. */
-#define DAMAGED "damaged"
+/* The row of `meta` with the boot and the mount points that were found at recovery. */
 #define STRAYS "strays"
 
 static void mark_damaged(Batch *batch, const char *story)
@@ -20,7 +19,7 @@ static void mark_damaged(Batch *batch, const char *story)
     g_autofree char *text = json_to_text(value);
 
     /* Of two rows with one key, the later is kept. */
-    batch_add(batch, table_name(TABLE_META), DAMAGED, text);
+    batch_add(batch, table_name(TABLE_META), META_DAMAGED, text);
 }
 
 bool recover_salvage(const Daemon *daemon, const char *damage, GError **error)
@@ -41,7 +40,7 @@ bool recover_salvage(const Daemon *daemon, const char *damage, GError **error)
 
 bool recover_holds(const Daemon *daemon)
 {
-    return json_object_get(daemon->world->meta, DAMAGED) != NULL;
+    return json_object_get(daemon->world->meta, META_DAMAGED) != NULL;
 }
 
 char *recover_notice(const Daemon *daemon)
@@ -50,7 +49,7 @@ char *recover_notice(const Daemon *daemon)
         return NULL;
     return g_strdup_printf("%s. Nothing is mounted, unmounted or erased until `berthctl recover`; "
                            "first apply again whatever `berthctl get` no longer shows",
-                           get_text(daemon->world->meta, DAMAGED));
+                           get_text(daemon->world->meta, META_DAMAGED));
 }
 
 bool recover_refuses(const Daemon *daemon, Request *request)
@@ -156,20 +155,24 @@ static json_t *lines_to_json(GPtrArray *lines)
 
 static void release_hold(Daemon *daemon, Request *request, GPtrArray *notes)
 {
+    World *world = daemon->world;
+    g_autoptr(json_t) mark = json_incref(json_object_get(world->meta, META_DAMAGED));
     g_autoptr(GError) error = NULL;
 
-    (void)json_object_del(daemon->world->meta, DAMAGED); /* the caller has seen it there */
-    world_mark_unsaved(daemon->world, TABLE_META, DAMAGED);
+    (void)json_object_del(world->meta, META_DAMAGED); /* the caller has seen it there */
+    world_mark_unsaved(world, TABLE_META, META_DAMAGED);
+    engine_wake(daemon);
+    if (!engine_commit(daemon, NULL, &error)) {
+        put_json(world->meta, META_DAMAGED, g_steal_pointer(&mark));
+        request_fail(request, "failed", "%s; nothing is recovered", error->message);
+        return;
+    }
     request_set(request, "result",
                 json_pack("{sbso}", "changed", true, "notes", lines_to_json(notes)));
     FOR_EACH(const char, note, notes)
         event_log_add(daemon->events, "journal", "", "recovered", true, "%s", note);
     event_log_add(daemon->events, "journal", "", "recovered", false, "the journal is recovered");
-    engine_wake(daemon);
-    if (engine_commit(daemon, NULL, &error))
-        request_succeed(request);
-    else
-        request_fail(request, "failed", "%s", error->message);
+    request_succeed(request);
 }
 
 static void recover(Daemon *daemon, Request *request, GHashTable *table)

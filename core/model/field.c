@@ -61,7 +61,8 @@ static bool read_ids(json_t *value, json_t **place, GError **error)
 
 static bool read_texts(FieldType type, const json_t *value, char ***place, GError **error)
 {
-    if (!value_texts(value, error))
+    /* These may hold the state folder's path, which can have any character. */
+    if (type == FIELD_TEXTS ? !value_strings(value, error) : !value_texts(value, error))
         return false;
 
     g_auto(GStrv) texts = json_to_strv(value);

@@ -119,6 +119,15 @@ bool value_choice(const json_t *value, const char *const *names, int *choice, GE
     return error_set(error, REASON_INVALID, "cannot be \"%s\"%s", text, hint);
 }
 
+bool value_strings(const json_t *value, GError **error)
+{
+    bool valid = json_is_array(value);
+
+    for (size_t i = 0; valid && i < json_array_size(value); i++)
+        valid = json_is_string(json_array_get(value, i));
+    return valid || value_mismatch(value, "a list of strings", error);
+}
+
 bool value_texts(const json_t *value, GError **error)
 {
     const char *text = NULL;

@@ -20,6 +20,9 @@ bool value_mode(const json_t *value, uint32_t *mode, GError **error);
 bool value_choice(const json_t *value, const char *const *names, int *choice, GError **error);
 bool value_texts(const json_t *value, GError **error);
 
+/* As value_texts, but of any length and with any characters. */
+bool value_strings(const json_t *value, GError **error);
+
 /* Normalised, for g_free. */
 bool value_path(const json_t *value, char **path, GError **error);
 bool value_relative_path(const json_t *value, char **path, GError **error);

@@ -14,6 +14,7 @@
 static const char *const own_tables[] = {"state", "mount", "storage", "meta", NULL};
 static const char *const state_names[] = {"none", "uncertain", "done", NULL};
 static const char *const level_names[] = {"attach", "open", "stage", NULL};
+static const char *const point_names[] = {"unknown", "empty", "hiding", NULL};
 static const char *const format_names[] = {"unseen", "begun", "made", "seen", NULL};
 
 const char *table_name(unsigned table)
@@ -132,6 +133,7 @@ static void write_slot(GString *row, const Slot *slot)
     write_flag(row, "read_only", slot->have->read_only);
     write_flag(row, "always", slot->have->fs_group_policy == GROUP_ALWAYS);
     write_text(row, "sub_path", slot->have->sub_path);
+    write_text(row, "point", slot->point != POINT_UNKNOWN ? point_names[slot->point] : NULL);
     if (slot->have->fs_group != ID_UNSET) {
         dump_key(row, "fs_group");
         dump_integer(row, slot->have->fs_group);
@@ -296,6 +298,8 @@ static bool load_slot(const Loader *loader, const char *key, const json_t *row, 
     slot->workload->owner = (Owner)owner;
     slot->id = id_from_json(json_object_get(row, "root"));
     slot_set_have(world, slot, have, (StepState)state);
+    int point = name_index(point_names, get_text(row, "point"));
+    slot->point = point >= 0 ? (PointContents)point : POINT_UNKNOWN;
     path_use_set_made(&slot->had_at, (unsigned)get_number(row, "made"));
     if (!loader->rebooted)
         g_hash_table_remove(world->unsaved[TABLE_MOUNT], key);
@@ -375,6 +379,40 @@ static bool load_table(const Loader *loader, const Batch *batch, unsigned table,
             return false;
         }
         g_ptr_array_add(loader->unfit, row);
+    }
+    return true;
+}
+
+/*
+ * An object is read back in full. The other rows are many, and are made of checked objects and of
+ * texts, which are safe but for a key that is not UTF-8.
+ */
+static bool check_row(const Row *row, GError **error)
+{
+    int kind = name_index(kind_names, row->table);
+    size_t length = strlen(row->value);
+
+    if (kind < 0)
+        return g_utf8_validate_len(row->value, length, NULL) ||
+               error_set(error, REASON_INVALID, "it is not UTF-8");
+
+    g_autoptr(json_t) value = load_json(row->value, length, JSON_DECODE_ANY, NULL);
+    if (value == NULL)
+        return error_set(error, REASON_INVALID, "it is not JSON");
+
+    g_autoptr(Spec) spec = spec_from_json((Kind)kind, value, error);
+    return spec != NULL;
+}
+
+bool rows_check(const Batch *batch, GError **error)
+{
+    FOR_EACH(const Row, row, batch->rows) {
+        if (row->value != NULL && !check_row(row, error)) {
+            g_prefix_error(error,
+                           "cannot journal %s \"%s\", as its record would not load: ", row->table,
+                           row->key);
+            return false;
+        }
     }
     return true;
 }

@@ -5,6 +5,9 @@
 #include "model/change.h"
 #include "plan/state.h"
 
+/* The row of `meta` that says why the journal cannot be trusted. */
+#define META_DAMAGED "damaged"
+
 typedef struct Row {
     const char *table;
     char *key;
@@ -32,6 +35,9 @@ bool storage_from_json(Storage *storage, const json_t *row, GError **error);
 
 /* Everything unsaved, and the edits of `change`, which may be NULL. */
 Batch *rows_collect(const World *world, const Change *change);
+
+/* Fails if a row of the batch would not load again. */
+bool rows_check(const Batch *batch, GError **error);
 
 /* Call once the batch is committed. */
 void rows_saved(World *world);

@@ -11,6 +11,10 @@
 #define PRESENT "journal.db"
 #define SCRATCH "journal.tmp"
 #define NEXT "journal.next" /* complete, and about to replace the present one */
+#define ASIDE "damaged."    /* and a number */
+
+/* A folder with a larger number is an admin's, named after a date. */
+enum { MOST_ASIDE = 999999 };
 
 /* Where SQLite's header has the number of pages; 0 stands for as many as the file holds. */
 enum { PAGE_COUNT_OFFSET = 28, PAGE_COUNT_SIZE = 4 };
@@ -22,13 +26,19 @@ static char *path_of(const char *folder, const char *name, const char *suffix)
     return g_strconcat(folder, "/", name, suffix, NULL);
 }
 
-/* -1 if there is no such file. */
-static off_t size_of(const char *folder, const char *name, const char *suffix)
+/* The size is -1 if there is no such file. */
+static bool get_size(const char *folder, const char *name, const char *suffix, off_t *size,
+                     GError **error)
 {
     g_autofree char *path = path_of(folder, name, suffix);
-    struct stat found = {.st_size = 1}; /* whoever opens it will say what else is wrong */
+    struct stat found = {.st_size = -1};
 
-    return stat(path, &found) < 0 && errno == ENOENT ? -1 : found.st_size;
+    if (stat(path, &found) < 0 && errno != ENOENT)
+        return error_set_errno(error, errno, "cannot examine %s", path);
+    if (found.st_size >= 0 && !S_ISREG(found.st_mode))
+        return error_set(error, REASON_OTHER, "%s is not a regular file; move it away", path);
+    *size = found.st_size;
+    return true;
 }
 
 static bool remove_file(const char *folder, const char *name, const char *suffix, GError **error)
@@ -66,9 +76,12 @@ static bool move(const char *folder, const char *from, const char *to, GError **
 /* The old WAL must be gone for good first, or SQLite would play it into the new journal. */
 static bool finish_replacing(const char *folder, GError **error)
 {
-    return size_of(folder, NEXT, "") < 0 ||
-           (remove_companions(folder, PRESENT, error) && sync_folder(folder, error) &&
-            move(folder, NEXT, PRESENT, error));
+    off_t size = -1;
+
+    if (!get_size(folder, NEXT, "", &size, error))
+        return false;
+    return size < 0 || (remove_companions(folder, PRESENT, error) && sync_folder(folder, error) &&
+                        move(folder, NEXT, PRESENT, error));
 }
 
 static bool make_scratch(const char *folder, const Batch *batch, GError **error)
@@ -88,13 +101,16 @@ Journal *store_open(const char *state_dir, GError **error)
 {
     g_autofree char *file = path_of(state_dir, PRESENT, "");
     g_autoptr(Batch) nothing = batch_new();
+    off_t size = -1;
+    off_t wal_size = -1;
+    off_t count_size = -1;
 
-    if (!finish_replacing(state_dir, error))
+    if (!finish_replacing(state_dir, error) || !get_size(state_dir, PRESENT, "", &size, error) ||
+        !get_size(state_dir, PRESENT, "-wal", &wal_size, error) ||
+        !get_size(state_dir, PRESENT, JOURNAL_COUNT, &count_size, error))
         return NULL;
 
-    off_t size = size_of(state_dir, PRESENT, "");
-    bool used =
-        size_of(state_dir, PRESENT, "-wal") >= 0 || size_of(state_dir, PRESENT, JOURNAL_COUNT) >= 0;
+    bool used = wal_size >= 0 || count_size >= 0;
     /* SQLite takes a file of one byte for empty, and would then remove the WAL. */
     if (size < 0 ? used : size < JOURNAL_PAGE) {
         error_set(error, REASON_INVALID, "%s is %s", file, size < 0 ? "missing" : "cut short");
@@ -103,7 +119,7 @@ Journal *store_open(const char *state_dir, GError **error)
     return size > 0 || store_replace(state_dir, nothing, error) ? journal_open(file, error) : NULL;
 }
 
-/* From `start` on. A page that the disk cannot read is left as a hole. */
+/* From `start` on. All of it is read, since SQLite reports a failed read as damage. */
 static bool copy_to_scratch(const char *folder, const char *suffix, off_t start, GError **error)
 {
     g_autofree char *source = path_of(folder, PRESENT, suffix);
@@ -115,13 +131,14 @@ static bool copy_to_scratch(const char *folder, const char *suffix, off_t start,
         return errno == ENOENT || error_set_errno(error, errno, "cannot read %s", source);
 
     g_auto(Fd) to = open(target, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    for (off_t at = start, end = size_of(folder, PRESENT, suffix); at < end; at += JOURNAL_PAGE) {
+    for (off_t at = 0;; at += JOURNAL_PAGE) {
         ssize_t length = pread(from, page, sizeof page, at);
 
-        if (length > 0 && (to < 0 || pwrite(to, page, (size_t)length, at) != length))
+        if (length <= 0)
+            return length == 0 || error_set_errno(error, errno, "cannot read %s", source);
+        if (at >= start && (to < 0 || pwrite(to, page, (size_t)length, at) != length))
             return error_set_errno(error, errno, "cannot write %s", target);
     }
-    return true;
 }
 
 static bool forget_page_count(const char *file, GError **error)
@@ -157,12 +174,47 @@ static bool link_into(const char *aside, const char *folder, const char *suffix,
            error_set_errno(error, errno, "cannot set %s aside", source);
 }
 
+static char *aside_path(const char *state_dir, unsigned number)
+{
+    return g_strdup_printf("%s/" ASIDE "%u", state_dir, number);
+}
+
+unsigned store_last_aside(const char *state_dir)
+{
+    g_autoptr(GDir) listing = g_dir_open(state_dir, 0, NULL);
+    guint64 last = 0;
+
+    for (const char *name = NULL; listing != NULL && (name = g_dir_read_name(listing)) != NULL;) {
+        guint64 number = 0;
+
+        if (g_str_has_prefix(name, ASIDE) &&
+            g_ascii_string_to_unsigned(name + strlen(ASIDE), 10, 1, MOST_ASIDE, &number, NULL))
+            last = MAX(last, number);
+    }
+    return (unsigned)last;
+}
+
+Batch *store_read_aside(const char *state_dir, unsigned number, GError **error)
+{
+    g_autofree char *aside = aside_path(state_dir, number);
+    g_autofree char *file = path_of(aside, PRESENT, "");
+    off_t size = -1;
+
+    if (!get_size(aside, PRESENT, "", &size, error))
+        return NULL;
+    if (size >= JOURNAL_PAGE)
+        return journal_inspect(file, error);
+    error_set(error, size < 0 ? REASON_NOT_FOUND : REASON_INVALID, "%s is %s", file,
+              size < 0 ? "missing" : "cut short");
+    return NULL;
+}
+
 char *store_set_aside(const char *state_dir, GError **error)
 {
     g_autofree char *aside = NULL;
 
     for (unsigned number = 1; aside == NULL; number++) {
-        aside = g_strdup_printf("%s/damaged.%u", state_dir, number);
+        aside = aside_path(state_dir, number);
         if (mkdir(aside, 0700) == 0)
             break;
         if (errno != EEXIST) {

@@ -13,5 +13,11 @@ Batch *store_salvage(const char *state_dir, GError **error);
 /* Gives the journal's files a second name in a new folder, and returns that. */
 char *store_set_aside(const char *state_dir, GError **error);
 
+/* The highest N of the folders damaged.N; 0 if there is none. */
+unsigned store_last_aside(const char *state_dir);
+
+/* The rows of the journal in damaged.N, if it is sound. REASON_NOT_FOUND if it is not there. */
+Batch *store_read_aside(const char *state_dir, unsigned number, GError **error);
+
 /* Puts a journal with these rows in the place of the present one, which must be closed. */
 bool store_replace(const char *state_dir, const Batch *batch, GError **error);

@@ -3,7 +3,9 @@
 
 #include "model/each.h"
 #include "mount/fd.h"
+#include "store/reserve.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <sqlite3.h>
 #include <string.h>
@@ -16,18 +18,24 @@
 #define COUNT_KIND "journal"
 #define COUNT_KEY "commits"
 
+#define CREATE_TABLE                                                                               \
+    "CREATE TABLE records (kind TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, "           \
+    "sum INTEGER NOT NULL, PRIMARY KEY (kind, key)) WITHOUT ROWID"
+
 #define SELECT_ROWS "SELECT kind, key, value, sum FROM records"
 
 enum { COUNT_DIGITS = 20 };
 
 struct Journal {
-    char *file;
-    sqlite3 *database;
+    char *file, *folder;
+    sqlite3 *database; /* NULL if it could not be opened anew */
     sqlite3_stmt *put, *drop;
     bool durable; /* how the next commit is set to be made */
     bool written;
+    bool exclusive;
+    bool reserved; /* the reserve had its full size when it was last looked at */
     uint64_t commits;
-    int count; /* the file of that name; -1 if it cannot be had */
+    int count; /* the file of that name; -1 until the journal has been read */
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
@@ -37,25 +45,23 @@ static bool report_damage(const Journal *journal, const char *finding, GError **
     return error_set(error, REASON_INVALID, "%s is damaged: %s", journal->file, finding);
 }
 
-static bool complain(const Journal *journal, const char *verb, GError **error)
-{
-    return error_set(error, REASON_OTHER, "cannot %s the journal %s: %s", verb, journal->file,
-                     sqlite3_errmsg(journal->database));
-}
-
-/* The queries are fixed, so one that SQLite cannot make sense of has met a broken schema. */
-static bool has_met_damage(const Journal *journal)
+static bool is_out_of_space(const Journal *journal)
 {
     int code = sqlite3_errcode(journal->database);
+    int cause = sqlite3_system_errno(journal->database);
 
-    return code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR;
+    return code == SQLITE_FULL || ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) &&
+                                   (cause == ENOSPC || cause == EDQUOT));
 }
 
-static bool complain_of_reading(const Journal *journal, GError **error)
+static bool complain(const Journal *journal, const char *verb, GError **error)
 {
-    if (has_met_damage(journal))
-        return report_damage(journal, sqlite3_errmsg(journal->database), error);
-    return complain(journal, "read", error);
+    if (is_out_of_space(journal))
+        return error_set(error, REASON_NO_SPACE,
+                         "cannot %s the journal %s: its disk is full; free some space there", verb,
+                         journal->file);
+    return error_set(error, REASON_OTHER, "cannot %s the journal %s: %s", verb, journal->file,
+                     sqlite3_errmsg(journal->database));
 }
 
 static bool run(const Journal *journal, const char *sql)
@@ -69,6 +75,34 @@ static sqlite3_stmt *prepare(const Journal *journal, const char *sql)
 
     return sqlite3_prepare_v2(journal->database, sql, -1, &statement, NULL) == SQLITE_OK ? statement
                                                                                          : NULL;
+}
+
+/* False also if the schema cannot be read, which proves nothing. */
+static bool lacks_table(const Journal *journal)
+{
+    g_autoptr(sqlite3_stmt) query =
+        prepare(journal, "SELECT 1 FROM sqlite_master WHERE sql = '" CREATE_TABLE "'");
+
+    return query != NULL && sqlite3_step(query) == SQLITE_DONE;
+}
+
+/*
+ * SQLITE_ERROR may only mean that this SQLite takes a query differently, so it needs more proof: a
+ * header with a schema format that does not exist, or a schema that is not the journal's.
+ */
+static bool complain_of_reading(const Journal *journal, GError **error)
+{
+    int code = sqlite3_errcode(journal->database);
+    g_autofree char *finding = g_strdup(sqlite3_errmsg(journal->database));
+
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
+        return report_damage(journal, finding, error);
+    if (code != SQLITE_ERROR)
+        return complain(journal, "read", error);
+    if (strcmp(finding, "unsupported file format") == 0 || lacks_table(journal))
+        return report_damage(journal, finding, error);
+    return error_set(error, REASON_OTHER, "cannot read the journal %s with SQLite %s: %s",
+                     journal->file, sqlite3_libversion(), finding);
 }
 
 static bool prepare_writing(Journal *journal)
@@ -86,17 +120,40 @@ static bool spare_on_close(const Journal *journal, bool spare)
                              NULL) == SQLITE_OK;
 }
 
+static bool open_connection(Journal *journal, int flags, GError **error)
+{
+    flags |= SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
+    return (sqlite3_open_v2(journal->file, &journal->database, flags, NULL) == SQLITE_OK &&
+            sqlite3_busy_timeout(journal->database, 1000) == SQLITE_OK &&
+            spare_on_close(journal, true)) ||
+           complain(journal, "open", error);
+}
+
+/* These report only errors that their statements' steps have reported already. */
+static void close_connection(Journal *journal)
+{
+    (void)sqlite3_finalize(g_steal_pointer(&journal->put));
+    (void)sqlite3_finalize(g_steal_pointer(&journal->drop));
+    (void)sqlite3_close(g_steal_pointer(&journal->database));
+    journal->written = journal->exclusive = false;
+}
+
 static Journal *open_database(const char *file, int flags, GError **error)
 {
     g_autoptr(Journal) journal = g_new(Journal, 1);
 
-    *journal = (Journal){.file = g_strdup(file), .count = -1};
-    if (sqlite3_open_v2(file, &journal->database,
-                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | flags, NULL) == SQLITE_OK &&
-        sqlite3_busy_timeout(journal->database, 1000) == SQLITE_OK && spare_on_close(journal, true))
-        return g_steal_pointer(&journal);
-    complain(journal, "open", error);
-    return NULL;
+    *journal = (Journal){.file = g_strdup(file), .folder = g_path_get_dirname(file), .count = -1};
+    return open_connection(journal, flags, error) ? g_steal_pointer(&journal) : NULL;
+}
+
+/*
+ * Before the first query, this makes SQLite keep the WAL's index in memory, and shuts other readers
+ * out. Otherwise the index is a mapped file, where a write on a full disk ends in SIGBUS.
+ */
+static bool make_exclusive(Journal *journal, GError **error)
+{
+    journal->exclusive = true;
+    return run(journal, "PRAGMA locking_mode = EXCLUSIVE") || complain(journal, "open", error);
 }
 
 /* FNV-1a, over the three strings with their ends. */
@@ -140,68 +197,96 @@ static bool write_rows(const Journal *journal, const Batch *batch)
 bool journal_create(const char *file, const Batch *batch, GError **error)
 {
     g_autoptr(Journal) journal = open_database(file, SQLITE_OPEN_CREATE, error);
-    g_autofree char *sql = g_strdup_printf(
-        "PRAGMA page_size = %d; PRAGMA journal_mode = OFF; PRAGMA synchronous = FULL; BEGIN; "
-        "CREATE TABLE records (kind TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, "
-        "sum INTEGER NOT NULL, PRIMARY KEY (kind, key)) WITHOUT ROWID; "
-        "PRAGMA application_id = %d; PRAGMA user_version = %d",
-        JOURNAL_PAGE, APPLICATION_ID, JOURNAL_FORMAT);
+    g_autofree char *sql = g_strdup_printf("PRAGMA page_size = %d; PRAGMA journal_mode = OFF; "
+                                           "PRAGMA synchronous = FULL; BEGIN; " CREATE_TABLE
+                                           "; PRAGMA application_id = %d; PRAGMA user_version = %d",
+                                           JOURNAL_PAGE, APPLICATION_ID, JOURNAL_FORMAT);
 
-    if (journal == NULL)
+    if (journal == NULL || !make_exclusive(journal, error))
         return false;
     return (run(journal, sql) && prepare_writing(journal) && write_rows(journal, batch) &&
             run(journal, "COMMIT; PRAGMA journal_mode = WAL") && spare_on_close(journal, false)) ||
            complain(journal, "create", error);
 }
 
+/* The first value that the query gives, as text. */
+static char *read_value(const Journal *journal, const char *sql, GError **error)
+{
+    g_autoptr(sqlite3_stmt) query = prepare(journal, sql);
+    char *value = query != NULL && sqlite3_step(query) == SQLITE_ROW
+                      ? g_strdup((const char *)sqlite3_column_text(query, 0))
+                      : NULL;
+
+    if (value == NULL)
+        complain_of_reading(journal, error);
+    return value;
+}
+
 static bool check_format(const Journal *journal, GError **error)
 {
-    g_autoptr(sqlite3_stmt) query = prepare(
-        journal, "SELECT application_id, user_version, quick_check FROM pragma_application_id, "
-                 "pragma_user_version, pragma_quick_check");
+    g_autofree char *application = read_value(journal, "PRAGMA application_id", error);
+    g_autofree char *version =
+        application != NULL ? read_value(journal, "PRAGMA user_version", error) : NULL;
 
-    if (query == NULL || sqlite3_step(query) != SQLITE_ROW)
-        return complain_of_reading(journal, error);
+    if (version == NULL)
+        return false;
 
-    int format = sqlite3_column_int(query, 1);
-    const char *soundness = (const char *)sqlite3_column_text(query, 2);
-    if (sqlite3_column_int(query, 0) != APPLICATION_ID || format < 1)
+    int format = (int)g_ascii_strtoll(version, NULL, 10);
+    if (strcmp(application, G_STRINGIFY(APPLICATION_ID)) != 0 || format < 1)
         return report_damage(journal, "it is not a journal of Berth's", error);
-    if (format > JOURNAL_FORMAT)
-        return error_set(error, REASON_UNSUPPORTED,
-                         "the journal %s has format %d, and this Berth knows only %d; run the "
-                         "newer Berth that wrote it",
-                         journal->file, format, JOURNAL_FORMAT);
-    return g_strcmp0(soundness, "ok") == 0 ||
-           report_damage(journal, "its pages do not fit together", error);
+    return format <= JOURNAL_FORMAT ||
+           error_set(error, REASON_UNSUPPORTED,
+                     "the journal %s has format %d, and this Berth knows only %d; run the newer "
+                     "Berth that wrote it",
+                     journal->file, format, JOURNAL_FORMAT);
+}
+
+static bool check_pages(const Journal *journal, GError **error)
+{
+    g_autofree char *verdict = read_value(journal, "PRAGMA quick_check(1)", error);
+
+    return verdict != NULL && (strcmp(verdict, "ok") == 0 ||
+                               report_damage(journal, "its pages do not fit together", error));
+}
+
+/* The next start then needs no new inode, which a full disk may lack. */
+static bool keep_wal_on_close(const Journal *journal)
+{
+    int keep = 1;
+
+    return sqlite3_file_control(journal->database, "main", SQLITE_FCNTL_PERSIST_WAL, &keep) ==
+           SQLITE_OK;
+}
+
+static bool configure(Journal *journal, GError **error)
+{
+    journal->durable = true;
+    return (run(journal, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; "
+                         "PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -16384") &&
+            keep_wal_on_close(journal) && prepare_writing(journal)) ||
+           complain_of_reading(journal, error);
 }
 
 Journal *journal_open(const char *file, GError **error)
 {
     g_autoptr(Journal) journal = open_database(file, 0, error);
 
-    if (journal == NULL || !check_format(journal, error))
+    if (journal == NULL ||
+        (reserve_disk_is_tight(journal->folder) && !make_exclusive(journal, error)))
         return NULL;
-    if (!run(journal, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; "
-                      "PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -16384") ||
-        !prepare_writing(journal)) {
-        complain_of_reading(journal, error);
-        return NULL;
-    }
-    journal->durable = true;
-    return g_steal_pointer(&journal);
+    return check_format(journal, error) && check_pages(journal, error) && configure(journal, error)
+               ? g_steal_pointer(&journal)
+               : NULL;
 }
 
 void journal_close(Journal *journal)
 {
     if (journal == NULL)
         return;
-    /* These report only errors that their statements' steps have reported already. */
-    (void)sqlite3_finalize(journal->put);
-    (void)sqlite3_finalize(journal->drop);
-    (void)sqlite3_close(journal->database);
+    close_connection(journal);
     fd_clear(&journal->count);
     g_free(journal->file);
+    g_free(journal->folder);
     g_free(journal);
 }
 
@@ -220,9 +305,13 @@ static bool check_count(Journal *journal, GError **error)
     g_autofree char *file = g_strconcat(journal->file, JOURNAL_COUNT, NULL);
     char digits[COUNT_DIGITS + 1] = "";
 
+    fd_clear(&journal->count);
     journal->count = open(file, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-    if (journal->count >= 0 && pread(journal->count, digits, COUNT_DIGITS, 0) == COUNT_DIGITS &&
-        g_ascii_strtoull(digits, NULL, 10) > journal->commits)
+
+    ssize_t length = journal->count >= 0 ? pread(journal->count, digits, COUNT_DIGITS, 0) : -1;
+    if (length < 0)
+        return error_set_errno(error, errno, "cannot read %s", file);
+    if (length == COUNT_DIGITS && g_ascii_strtoull(digits, NULL, 10) > journal->commits)
         return report_damage(journal, "it has lost its latest changes, or is an older copy", error);
     /* So that a new journal is ahead of any copy of the one that it replaces. */
     if (journal->commits == 0)
@@ -230,7 +319,7 @@ static bool check_count(Journal *journal, GError **error)
     return true;
 }
 
-Batch *journal_read(Journal *journal, GError **error)
+static Batch *read_rows(Journal *journal, GError **error)
 {
     g_autoptr(sqlite3_stmt) query = prepare(journal, SELECT_ROWS);
     g_autoptr(Batch) batch = batch_new();
@@ -239,7 +328,10 @@ Batch *journal_read(Journal *journal, GError **error)
 
     while (query != NULL && (status = sqlite3_step(query)) == SQLITE_ROW) {
         if (!read_row(query, &row)) {
-            report_damage(journal, "a record does not match its checksum", error);
+            if (sqlite3_errcode(journal->database) == SQLITE_NOMEM)
+                complain(journal, "read", error);
+            else
+                report_damage(journal, "a record does not match its checksum", error);
             return NULL;
         }
         if (strcmp(row.table, COUNT_KIND) == 0)
@@ -247,9 +339,27 @@ Batch *journal_read(Journal *journal, GError **error)
         else
             batch_add(batch, g_intern_string(row.table), row.key, row.value);
     }
-    if (status == SQLITE_DONE ? check_count(journal, error) : complain_of_reading(journal, error))
+    if (status == SQLITE_DONE)
         return g_steal_pointer(&batch);
+    complain_of_reading(journal, error);
     return NULL;
+}
+
+Batch *journal_read(Journal *journal, GError **error)
+{
+    g_autoptr(Batch) batch = read_rows(journal, error);
+
+    return batch != NULL && check_count(journal, error) ? g_steal_pointer(&batch) : NULL;
+}
+
+Batch *journal_inspect(const char *file, GError **error)
+{
+    g_autoptr(Journal) journal = open_database(file, 0, error);
+
+    if (journal == NULL || !make_exclusive(journal, error))
+        return NULL;
+    return check_format(journal, error) && check_pages(journal, error) ? read_rows(journal, error)
+                                                                       : NULL;
 }
 
 static bool commit(Journal *journal, const Batch *batch)
@@ -284,26 +394,89 @@ static bool has_moved(const Journal *journal)
            moved != 0;
 }
 
-bool journal_write(Journal *journal, const Batch *batch, GError **error)
+/* Opens the journal anew when its disk becomes nearly full, and when it has room again. */
+static bool follow_disk(Journal *journal, GError **error)
 {
-    if (batch->rows->len == 0)
+    bool tight = reserve_disk_is_tight(journal->folder);
+
+    if (journal->database != NULL && (tight == journal->exclusive || has_moved(journal)))
         return true;
-    if (batch->durable && has_moved(journal))
-        return error_set(error, REASON_OTHER,
-                         "cannot write the journal %s: it was removed or replaced; restart berthd",
-                         journal->file);
-    if (commit(journal, batch)) {
-        journal->written = journal->written || spare_on_close(journal, false);
+    if (journal->database != NULL && !spare_on_close(journal, true))
+        return complain(journal, "close", error);
+    close_connection(journal);
+    if (open_connection(journal, 0, error) && (!tight || make_exclusive(journal, error)) &&
+        configure(journal, error))
         return true;
-    }
+    close_connection(journal);
+    return false;
+}
+
+static bool try_commit(Journal *journal, const Batch *batch, GError **error)
+{
+    if (commit(journal, batch))
+        return true;
     complain(journal, "write", error);
     (void)run(journal, "ROLLBACK"); /* fails if SQLite has rolled back by itself */
     return false;
 }
 
+/* After a checkpoint the WAL is written from its start again, in blocks that it has already. */
+static bool commit_making_room(Journal *journal, const Batch *batch, GError **error)
+{
+    for (unsigned attempt = 0;; attempt++) {
+        g_autoptr(GError) failure = NULL;
+
+        if (try_commit(journal, batch, &failure))
+            return true;
+        journal->reserved = false;
+        if (error_reason(failure) != REASON_NO_SPACE ||
+            (attempt > 0 && !reserve_release(journal->folder, attempt - 1))) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return false;
+        }
+        (void)run(journal, "PRAGMA wal_checkpoint"); /* if it fails, so will the next try */
+    }
+}
+
+void journal_reserve(Journal *journal)
+{
+    struct stat file;
+
+    journal->reserved =
+        stat(journal->file, &file) == 0 && reserve_fill(journal->folder, (uint64_t)file.st_size);
+}
+
+bool journal_check_room(const Journal *journal, GError **error)
+{
+    return !reserve_is_low(journal->folder) ||
+           error_set(error, REASON_NO_SPACE,
+                     "cannot write the journal %s: its disk is full, and the room that is left is "
+                     "kept for what exists; free some space there, or delete a claim",
+                     journal->file);
+}
+
+bool journal_write(Journal *journal, const Batch *batch, GError **error)
+{
+    if (batch->rows->len == 0)
+        return true;
+    if (!follow_disk(journal, error))
+        return false;
+    if (batch->durable && has_moved(journal))
+        return error_set(error, REASON_OTHER,
+                         "cannot write the journal %s: it was removed or replaced; restart berthd",
+                         journal->file);
+    if (!commit_making_room(journal, batch, error))
+        return false;
+    journal->written = journal->written || spare_on_close(journal, false);
+    if (batch->durable || !journal->reserved)
+        journal_reserve(journal);
+    return true;
+}
+
 void journal_drop_cache(Journal *journal)
 {
-    (void)sqlite3_db_release_memory(journal->database); /* it cannot fail */
+    if (journal->database != NULL)
+        (void)sqlite3_db_release_memory(journal->database); /* it cannot fail */
 }
 
 /* False if something other than damage has stopped it, such as a full disk. */
@@ -322,8 +495,15 @@ static bool scan(const Journal *journal, const char *sql, const char *table, Bat
             batch_add(batch, g_intern_string(row.table), row.key, row.value);
     }
     /* A garbled length can ask for more memory than there is. */
-    return status == SQLITE_DONE || status == SQLITE_NOMEM || status == SQLITE_TOOBIG ||
-           has_met_damage(journal) || complain(journal, "read", error);
+    if (status == SQLITE_DONE || status == SQLITE_NOMEM || status == SQLITE_TOOBIG)
+        return true;
+
+    g_autoptr(GError) failure = NULL;
+    complain_of_reading(journal, &failure);
+    if (error_reason(failure) == REASON_INVALID)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return false;
 }
 
 /* A scan ends at the first broken page, so one starts each way from where each kind begins. */
@@ -335,7 +515,7 @@ Batch *journal_scavenge(const char *file, GError **error)
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(Batch) batch = batch_new();
 
-    if (journal == NULL)
+    if (journal == NULL || !make_exclusive(journal, error))
         return NULL;
     (void)run(journal, "PRAGMA cell_size_check = ON"); /* a scan meets the same trouble */
     for (unsigned table = 0; table < TABLE_COUNT; table++) {

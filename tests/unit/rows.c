@@ -118,6 +118,24 @@ TEST(a_damaged_row_is_an_error)
     assert_damaged("mount", "w/m/v", "{\"target\":\"/a\",\"state\":\"done\",\"owner\":\"api\"}");
 }
 
+static bool would_commit(const char *table, const char *value)
+{
+    g_autoptr(Batch) batch = batch_new();
+
+    batch_add(batch, table, "v", value);
+    return rows_check(batch, NULL);
+}
+
+TEST(a_row_that_would_not_load_is_not_committed)
+{
+    assert_true(would_commit("volume", "{\"name\":\"v\",\"type\":\"t\",\"sources\":[\"/a\\tb\"]}"));
+    assert_true(would_commit("volume", NULL));
+    assert_false(would_commit("volume", "{\"name\":\"v\",\"type\":\"t\",\"size\":1}"));
+    assert_false(would_commit("claim", "{\"name\":\"a b\"}"));
+    assert_false(would_commit("class", "{"));
+    assert_false(would_commit("storage", "{\"format\":\"seen\",\"memory\":{\"\xff\":\"\"}}"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -129,6 +147,7 @@ int main(void)
         cmocka_unit_test(a_crash_in_provision_makes_no_second_volume),
         cmocka_unit_test(a_format_that_was_cut_short_is_redone_with_its_uuid),
         cmocka_unit_test(a_damaged_row_is_an_error),
+        cmocka_unit_test(a_row_that_would_not_load_is_not_committed),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
