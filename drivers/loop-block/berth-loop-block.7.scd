@@ -26,6 +26,16 @@ A volume is an image file, attached as a loop device. Its size is enforced, and
 can grow while it is in use. An image that something else has attached is refused,
 and a missing one is an error. The built-in class *default* uses this driver.
 
+An image that is moved, removed or replaced while it is attached has the health
+*missing*, and the volume goes on using it. One that has no name left is lost
+once it is detached.
+
+A thick image stays allocated, because its device has discard off. The kernel
+keeps that setting for the device's next user, so the image gets a device of its
+own, from _/dev/loop1000_ on, which is removed afterwards. On btrfs it is created
+without copy-on-write (*chattr +C*), and so has no checksums or compression. An
+image that has holes or copy-on-write is *degraded* while its disk is full.
+
 # VOLUME PARAMS
 
 *file* (required)

@@ -4,11 +4,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -21,11 +25,51 @@ const char *image_folder(berth_call *call, const char *path)
     return length == 0 ? "/" : berth->print(call, "%.*s", length, path);
 }
 
+/* Whether the file is on btrfs and has copy-on-write, where each overwrite needs new space. */
+static bool is_copy_on_write(int fd, int *flags)
+{
+    struct statfs disk;
+
+    return fstatfs(fd, &disk) == 0 && (uint32_t)disk.f_type == BTRFS_SUPER_MAGIC &&
+           (ioctl(fd, FS_IOC_GETFLAGS, flags) < 0 || (*flags & FS_NOCOW_FL) == 0);
+}
+
+/* Returns an errno. The kernel allows this only while the file is empty. */
+static int turn_off_copy_on_write(int fd)
+{
+    int flags = 0;
+
+    if (!is_copy_on_write(fd, &flags))
+        return 0;
+    /* A folder may hand down compression, which needs copy-on-write. It takes a call of its own. */
+    int plain = flags & ~(FS_COMPR_FL | FS_NOCOMP_FL);
+    int wanted = plain | FS_NOCOW_FL;
+    if (plain != flags && ioctl(fd, FS_IOC_SETFLAGS, &plain) < 0)
+        return errno;
+    return ioctl(fd, FS_IOC_SETFLAGS, &wanted) < 0 ? errno : 0;
+}
+
+bool image_is_reserved(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    struct stat image;
+
+    if (fd < 0)
+        return false;
+    bool reserved = fstat(fd, &image) == 0 && (off_t)image.st_blocks * 512 >= image.st_size &&
+                    !is_copy_on_write(fd, &(int){0});
+    close(fd);
+    return reserved;
+}
+
 /* Asks first, because a failed fallocate keeps what it took and leaves the disk full. */
 static int allocate(int fd, const struct stat *image, off_t size)
 {
     struct statvfs disk;
+    int error = image->st_size == 0 ? turn_off_copy_on_write(fd) : 0;
 
+    if (error != 0)
+        return error;
     if (fstatvfs(fd, &disk) < 0)
         return errno;
     off_t needed = size - (off_t)image->st_blocks * 512;
@@ -115,6 +159,20 @@ berth_status image_create(berth_call *call, const char *path, uint64_t bytes, bo
     return status == BERTH_DONE ? sync_folder(call, folder) : status;
 }
 
+static berth_status report_unopened(berth_call *call, const char *path, int error)
+{
+    struct statx image;
+
+    if (error != EPERM || statx(AT_FDCWD, path, 0, STATX_TYPE, &image) < 0 ||
+        (image.stx_attributes & (STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND)) == 0)
+        return berth->fail_errno(call, error, "cannot open %s", path);
+
+    bool immutable = (image.stx_attributes & STATX_ATTR_IMMUTABLE) != 0;
+    return berth->fail(call, BERTH_FAILED | BERTH_DENIED,
+                       "%s is %s; to allow this, run `chattr -%c %s`", path,
+                       immutable ? "immutable" : "append-only", immutable ? 'i' : 'a', path);
+}
+
 berth_status image_open(berth_call *call, const char *path, bool read_only, int *fd)
 {
     struct stat image;
@@ -129,7 +187,7 @@ berth_status image_open(berth_call *call, const char *path, bool read_only, int 
 
     int opened = open(path, (read_only ? O_RDONLY : O_RDWR) | O_CLOEXEC | O_NOCTTY);
     if (opened < 0)
-        return berth->fail_errno(call, errno, "cannot open %s", path);
+        return report_unopened(call, path, errno);
     *fd = opened;
     return BERTH_DONE;
 }

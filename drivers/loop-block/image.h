@@ -18,6 +18,9 @@ berth_status image_lock(berth_call *call, const char *path, int fd, bool shared)
 /* Grows the image to at least `bytes`, and gives the size that it has then. */
 berth_status image_grow(berth_call *call, const char *path, int fd, bool thick, uint64_t *bytes);
 
+/* Whether every block of the image can be written, even if its disk is full. */
+bool image_is_reserved(const char *path);
+
 /* Turns every byte into a zero, keeping the size. */
 berth_status image_erase(berth_call *call, const char *path, int fd, bool thick);
 

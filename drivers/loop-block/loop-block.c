@@ -70,10 +70,7 @@ static const char *identity_of(berth_call *call, const FileId *image)
 
 static berth_status hand_over(berth_call *call, const struct berth_volume *volume, const Loop *loop)
 {
-    berth_status status = loop_allow_discard(call, loop->path, !is_thick(volume));
-
-    /* A sparse image works without discard; a thick one would not stay thick with it. */
-    if (status != BERTH_DONE && is_thick(volume))
+    if (is_thick(volume) && loop_forbid_discard(call, loop->path) != BERTH_DONE)
         return BERTH_UNCERTAIN;
     berth->set_text(call, BERTH_KEY_DEVICE, loop->path);
     berth->set_text(call, BERTH_KEY_IDENTITY, identity_of(call, &loop->image));
@@ -118,7 +115,7 @@ static berth_status attach_image(berth_call *call, const struct berth_volume *vo
     if (lseek(fd, 0, SEEK_DATA) < 0 && errno == ENXIO)
         berth->set_number(call, BERTH_KEY_ZEROED, 1);
     if (status == BERTH_DONE)
-        status = loop_attach(call, fd, volume->tag, loop.read_only, &loop.path);
+        status = loop_attach(call, fd, volume->tag, is_thick(volume), &loop);
     close(fd);
     return status == BERTH_DONE ? hand_over(call, volume, &loop) : status;
 }
@@ -137,6 +134,15 @@ static bool is_current(berth_call *call, const struct berth_request *request, co
            found.st_ino == loop->image.inode;
 }
 
+/* The volume's last device may have been detached by hand, or by a call that a crash cut short. */
+static void forget_device(berth_call *call, const struct berth_request *request)
+{
+    const char *device = berth->text(request->facts, BERTH_KEY_DEVICE);
+
+    if (device != NULL)
+        loop_clean_up(call, device);
+}
+
 static berth_status open_device(const struct berth_attacher *self, berth_call *call,
                                 const struct berth_request *request)
 {
@@ -147,8 +153,10 @@ static berth_status open_device(const struct berth_attacher *self, berth_call *c
     berth_status status = loop_search(call, volume->tag, NULL, &search);
     if (status != BERTH_DONE)
         return status;
-    if (search.own.path == NULL)
+    if (search.own.path == NULL) {
+        forget_device(call, request);
         return attach_image(call, volume);
+    }
     if (is_current(call, request, &search.own))
         return hand_over(call, volume, &search.own);
     /* Left from an image that has since been replaced. */
@@ -163,11 +171,12 @@ static berth_status close_device(const struct berth_attacher *self, berth_call *
 
     (void)self;
     berth_status status = loop_search(call, request->volume->tag, NULL, &search);
-    if (status != BERTH_DONE || search.own.path == NULL)
+    if (status != BERTH_DONE)
         return status;
-    if (is_thick(request->volume) && loop_allow_discard(call, search.own.path, true) != BERTH_DONE)
-        berth->log(call, BERTH_LOG_DEBUG, "%s keeps discard off", search.own.path);
-    return loop_detach(call, search.own.path, request->volume->tag);
+    if (search.own.path != NULL)
+        return loop_detach(call, search.own.path, request->volume->tag);
+    forget_device(call, request);
+    return BERTH_DONE;
 }
 
 static berth_status refresh_device(const struct berth_attacher *self, berth_call *call,
@@ -303,20 +312,69 @@ static berth_status recycle(berth_call *call, const struct berth_request *reques
     return status;
 }
 
-static berth_status check_health(berth_call *call, const struct berth_request *request)
+/* `what` became of the image's path, while the device goes on writing to the image. */
+static void report_lost(berth_call *call, const char *file, const char *device, const char *what)
 {
-    const char *file = file_of(request->volume);
+    static const char deleted[] = " (deleted)";
+    const char *now = loop_backing_file(call, device);
+    size_t length = now != NULL ? strlen(now) : 0;
+
+    if (length >= strlen(deleted) && strcmp(now + length - strlen(deleted), deleted) == 0)
+        berth->health(call, BERTH_MISSING,
+                      "%s was %s while attached; the image in use has no name left, so its data "
+                      "is lost once it is unmounted: copy it from the mount or from %s now",
+                      file, what, device);
+    else
+        berth->health(call, BERTH_MISSING,
+                      "%s was %s while attached; put back the image in use%s%s", file, what,
+                      now != NULL ? ", which is at " : "", now != NULL ? now : "");
+}
+
+static void check_pool(berth_call *call, const struct berth_volume *volume)
+{
+    const char *file = file_of(volume);
     struct statvfs disk;
 
-    if (is_missing(file))
-        berth->health(call, BERTH_MISSING, "%s was moved or removed while attached", file);
-    /* The filesystem within a sparse image shows free space that the disk may not have. */
-    else if (!is_thick(request->volume) && !(request->volume->flags & BERTH_VOLUME_READ_ONLY) &&
-             statvfs(file, &disk) == 0 && (uint64_t)disk.f_bavail * disk.f_frsize < LOW_SPACE)
+    if ((volume->flags & BERTH_VOLUME_READ_ONLY) != 0 || statvfs(file, &disk) < 0)
+        return;
+    if ((disk.f_flag & ST_RDONLY) != 0)
+        berth->health(call, BERTH_DEGRADED,
+                      "the disk that holds %s has gone read-only, so writes to the volume are "
+                      "lost; dmesg says why",
+                      file);
+    /* The filesystem within an image shows free space that the disk may not have. */
+    else if ((uint64_t)disk.f_bavail * disk.f_frsize < LOW_SPACE && !image_is_reserved(file))
         berth->health(call, BERTH_DEGRADED,
                       "the disk that holds %s is full, so writes to the volume may be lost; free "
                       "some space there",
                       file);
+}
+
+static berth_status check_health(berth_call *call, const struct berth_request *request)
+{
+    const char *file = file_of(request->volume);
+    const char *device = berth->text(request->facts, BERTH_KEY_DEVICE);
+    struct stat found;
+    Loop loop = {0};
+    int error = stat(file, &found) < 0 ? errno : 0;
+
+    if (error != 0 && error != ENOENT && error != ENOTDIR)
+        return berth->fail_errno(call, error, "cannot reach %s", file);
+
+    berth_status status =
+        device != NULL ? loop_examine(call, device, request->volume->tag, &loop) : BERTH_DONE;
+    if (status != BERTH_DONE)
+        return status;
+    if (loop.path == NULL)
+        berth->health(call, BERTH_MISSING,
+                      "%s was detached by something else; run `berthctl remount %s`", file,
+                      request->volume->name);
+    else if (error != 0)
+        report_lost(call, file, device, "moved or removed");
+    else if (found.st_dev != loop.image.device || found.st_ino != loop.image.inode)
+        report_lost(call, file, device, "replaced by another file");
+    else
+        check_pool(call, request->volume);
     return BERTH_DONE;
 }
 

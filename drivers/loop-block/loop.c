@@ -4,14 +4,19 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/fs.h>
 #include <linux/loop.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#define CONTROL "/dev/loop-control"
+#define DEVICE_PREFIX "/dev/loop"
+
 enum { ATTACH_TRIES = 1000, DETACH_TRIES = 100, PAUSE_US = 5000 };
+enum { FIRST_DISPOSABLE = 1000, LAST_DISPOSABLE = 65535, SECTOR = 512 };
 
 static const char *label_for(berth_call *call, const char *tag)
 {
@@ -35,47 +40,149 @@ static int read_status(const char *path, struct loop_info64 *info)
     return error;
 }
 
-static bool is_attached(berth_call *call, int devices, const char *name)
+static const char *sysfs_file(berth_call *call, const char *path, const char *name)
 {
-    return strncmp(name, "loop", strlen("loop")) == 0 &&
-           faccessat(devices, berth->print(call, "%s/loop", name), F_OK, 0) == 0;
+    return berth->print(call, "/sys/block%s/%s", strrchr(path, '/'), name);
+}
+
+/* One of the device's files in sysfs, less its line break; NULL on failure. */
+static const char *read_attribute(berth_call *call, const char *path, const char *name)
+{
+    char text[PATH_MAX];
+    int fd = open(sysfs_file(call, path, name), O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return NULL;
+    ssize_t length = read(fd, text, sizeof text);
+    close(fd);
+    return length > 0 ? berth->print(call, "%.*s", (int)length - 1, text) : NULL;
+}
+
+static bool may_be_attached(berth_call *call, const char *path)
+{
+    return access(sysfs_file(call, path, "loop"), F_OK) == 0 || errno != ENOENT;
+}
+
+static Loop loop_from(const char *path, const struct loop_info64 *info)
+{
+    return (Loop){path, {info->lo_device, info->lo_inode}, info->lo_flags & LO_FLAGS_READ_ONLY};
+}
+
+/*
+ * Whether a device whose status cannot be read is of no concern: it has just gone, or its own
+ * image cannot be reached and so is not one that could be opened. In a container, it may also have
+ * no node or be forbidden; there the lock on the image must do.
+ */
+static bool is_out_of_reach(int error)
+{
+    return error == ENXIO || error == ENOENT || error == ENODEV || error == EPERM || error == EIO ||
+           error == ESTALE || error == ENOTCONN || error == EHOSTDOWN || error == ETIMEDOUT;
+}
+
+static berth_status search_device(berth_call *call, const char *path, const char *label,
+                                  const FileId *image, LoopSearch *found)
+{
+    struct loop_info64 info = {0};
+    int error = may_be_attached(call, path) ? read_status(path, &info) : ENXIO;
+
+    if (is_out_of_reach(error))
+        return BERTH_DONE;
+    if (error != 0)
+        return berth->fail_errno(call, error, "cannot examine %s", path);
+
+    Loop loop = loop_from(path, &info);
+    if (has_label(&info, label))
+        found->own = loop;
+    else if (image != NULL && loop.image.device == image->device &&
+             loop.image.inode == image->inode && (found->foreign.path == NULL || !loop.read_only))
+        found->foreign = loop;
+    return BERTH_DONE;
 }
 
 berth_status loop_search(berth_call *call, const char *tag, const FileId *image, LoopSearch *search)
 {
     const char *label = label_for(call, tag);
     DIR *devices = opendir("/sys/block");
+    berth_status status = BERTH_DONE;
     LoopSearch found = {0};
 
     if (devices == NULL)
         return berth->fail_errno(call, errno, "cannot list /sys/block");
-    for (const struct dirent *entry = readdir(devices); entry != NULL; entry = readdir(devices)) {
-        struct loop_info64 info = {0};
+    while (status == BERTH_DONE) {
+        errno = 0;
+        const struct dirent *entry = readdir(devices);
 
-        if (!is_attached(call, dirfd(devices), entry->d_name))
-            continue;
-        const char *path = berth->print(call, "/dev/%s", entry->d_name);
-        int error = read_status(path, &info);
-        if (error == EMFILE || error == ENFILE || error == ENOMEM) {
-            closedir(devices);
-            return berth->fail_errno(call, error, "cannot examine %s", path);
-        }
-        if (error != 0) /* just detached, or its own image is broken */
-            continue;
-
-        Loop loop = {path, {info.lo_device, info.lo_inode}, info.lo_flags & LO_FLAGS_READ_ONLY};
-        if (has_label(&info, label))
-            found.own = loop;
-        else if (image != NULL && loop.image.device == image->device &&
-                 loop.image.inode == image->inode &&
-                 (found.foreign.path == NULL || !loop.read_only))
-            found.foreign = loop;
+        if (entry == NULL && errno == 0)
+            break;
+        if (entry == NULL)
+            status = berth->fail_errno(call, errno, "cannot list /sys/block");
+        else if (strncmp(entry->d_name, "loop", strlen("loop")) == 0)
+            status = search_device(call, berth->print(call, "/dev/%s", entry->d_name), label, image,
+                                   &found);
     }
     closedir(devices);
     *search = found;
+    return status;
+}
+
+berth_status loop_examine(berth_call *call, const char *path, const char *tag, Loop *loop)
+{
+    struct loop_info64 info = {0};
+    int error = read_status(path, &info);
+
+    if (error != 0 && error != ENXIO && error != ENOENT)
+        return berth->fail_errno(call, error, "cannot examine %s", path);
+    *loop = loop_from(error == 0 && has_label(&info, label_for(call, tag)) ? path : NULL, &info);
     return BERTH_DONE;
 }
 
+const char *loop_backing_file(berth_call *call, const char *path)
+{
+    return read_attribute(call, path, "loop/backing_file");
+}
+
+static bool has_discard_turned_off(berth_call *call, const char *path)
+{
+    const char *limit = read_attribute(call, path, "queue/discard_max_bytes");
+    const char *possible = limit != NULL && strcmp(limit, "0") == 0
+                               ? read_attribute(call, path, "queue/discard_max_hw_bytes")
+                               : NULL;
+
+    return possible != NULL && strcmp(possible, "0") != 0;
+}
+
+/* Removes a device that is not attached. One of the machine's usual devices is made anew. */
+static void replace_device(berth_call *call, int control, const char *path)
+{
+    long number = strtol(path + strlen(DEVICE_PREFIX), NULL, 10);
+
+    /* The kernel refuses while anything has the device open, as udev does briefly. */
+    for (int tries = 1; ioctl(control, LOOP_CTL_REMOVE, number) < 0; tries++) {
+        if (errno != EBUSY || tries == DETACH_TRIES || may_be_attached(call, path))
+            return;
+        (void)usleep(PAUSE_US); /* a short pause only makes the next try sooner */
+    }
+    if (number < FIRST_DISPOSABLE && ioctl(control, LOOP_CTL_ADD, number) < 0 && errno != EEXIST)
+        berth->log(call, BERTH_LOG_WARNING, "cannot make %s again", path);
+}
+
+void loop_clean_up(berth_call *call, const char *path)
+{
+    if (strtol(path + strlen(DEVICE_PREFIX), NULL, 10) < FIRST_DISPOSABLE &&
+        !has_discard_turned_off(call, path))
+        return;
+
+    int control = open(CONTROL, O_RDWR | O_CLOEXEC);
+    if (control < 0) {
+        berth->log(call, BERTH_LOG_WARNING, "cannot open %s, so %s keeps its settings", CONTROL,
+                   path);
+        return;
+    }
+    replace_device(call, control, path);
+    close(control);
+}
+
+/* Returns an errno. */
 static int configure(const char *path, const struct loop_config *config)
 {
     int fd = open(path, O_RDWR | O_CLOEXEC);
@@ -83,42 +190,85 @@ static int configure(const char *path, const struct loop_config *config)
     if (fd < 0)
         return errno;
     int error = ioctl(fd, LOOP_CONFIGURE, config) < 0 ? errno : 0;
+    /* `blockdev --setro` outlasts a detach. Should this fail, the first write says so. */
+    if (error == 0 && (config->info.lo_flags & LO_FLAGS_READ_ONLY) == 0)
+        (void)ioctl(fd, BLKROSET, &(int){0});
     close(fd);
     return error;
 }
 
-berth_status loop_attach(berth_call *call, int image, const char *tag, bool read_only,
-                         const char **path)
+/* Whether another program took or removed the device first. */
+static bool is_lost_race(int error)
+{
+    return error == EBUSY || error == ENXIO || error == ENOENT;
+}
+
+/* Gives NULL if there is none to be had, as where /dev gets no nodes for new devices. */
+static const char *attach_disposable(berth_call *call, int control,
+                                     const struct loop_config *config)
+{
+    for (long number = FIRST_DISPOSABLE; number <= LAST_DISPOSABLE; number++) {
+        const char *path = berth->print(call, DEVICE_PREFIX "%ld", number);
+        bool added = ioctl(control, LOOP_CTL_ADD, number) >= 0;
+
+        if (!added && errno != EEXIST)
+            return NULL;
+        int error = configure(path, config);
+        if (error == 0)
+            return path;
+        if (added && error != EBUSY && access(sysfs_file(call, path, "dev"), F_OK) == 0) {
+            replace_device(call, control, path);
+            return NULL;
+        }
+    }
+    return NULL;
+}
+
+/* Returns an errno, and sets `path` to the device that was tried last. */
+static int attach_free(berth_call *call, int control, const struct loop_config *config,
+                       const char **path)
+{
+    bool replaced = false;
+    int error = EBUSY;
+
+    /* The kernel offers one free number to all who ask, and only the first gets it. */
+    for (int tries = 0; is_lost_race(error) && tries < ATTACH_TRIES; tries++) {
+        int number = ioctl(control, LOOP_CTL_GET_FREE);
+
+        if (number < 0)
+            return errno;
+        *path = berth->print(call, DEVICE_PREFIX "%d", number);
+        if (!replaced && has_discard_turned_off(call, *path)) {
+            replace_device(call, control, *path);
+            replaced = true;
+        }
+        error = configure(*path, config);
+    }
+    return error;
+}
+
+berth_status loop_attach(berth_call *call, int image, const char *tag, bool disposable, Loop *loop)
 {
     struct loop_config config = {
         .fd = (uint32_t)image,
-        .info.lo_flags = read_only ? LO_FLAGS_READ_ONLY : 0,
+        .block_size = SECTOR,
+        .info.lo_flags = loop->read_only ? LO_FLAGS_READ_ONLY : 0,
     };
     const char *label = label_for(call, tag);
-    const char *device = "a loop device";
-    int error = EBUSY;
-    int control = open("/dev/loop-control", O_RDWR | O_CLOEXEC);
+    int control = open(CONTROL, O_RDWR | O_CLOEXEC);
 
     if (control < 0)
-        return BERTH_OUTCOME(berth->fail_errno(
-            call, errno, "cannot open /dev/loop-control (is the loop module loaded?)"));
+        return BERTH_OUTCOME(
+            berth->fail_errno(call, errno, "cannot open " CONTROL " (is the loop module loaded?)"));
     memcpy(config.info.lo_file_name, label, strnlen(label, LO_NAME_SIZE - 1));
 
-    /* The kernel offers one free number to all who ask, and only the first gets it. */
-    for (int tries = 0; (error == EBUSY || error == ENXIO) && tries < ATTACH_TRIES; tries++) {
-        int number = ioctl(control, LOOP_CTL_GET_FREE);
-
-        if (number < 0) {
-            error = errno;
-            break;
-        }
-        device = berth->print(call, "/dev/loop%d", number);
-        error = configure(device, &config);
-    }
+    const char *device = disposable ? attach_disposable(call, control, &config) : NULL;
+    int error = device == NULL ? attach_free(call, control, &config, &device) : 0;
     close(control);
     if (error != 0) /* without a reason: "not found" would say that the image is gone */
-        return BERTH_OUTCOME(berth->fail_errno(call, error, "cannot attach %s", device));
-    *path = device;
+        return BERTH_OUTCOME(berth->fail_errno(call, error, "cannot attach %s",
+                                               device != NULL ? device : "a loop device"));
+    loop->path = device;
     return BERTH_DONE;
 }
 
@@ -149,8 +299,10 @@ berth_status loop_detach(berth_call *call, const char *path, const char *tag)
     for (int tries = 0; tries < DETACH_TRIES; tries++) {
         int error = clear(path, label);
 
-        if (error == ENXIO)
+        if (error == ENXIO || error == ENOENT) {
+            loop_clean_up(call, path);
             return BERTH_DONE;
+        }
         if (error != 0)
             return berth->fail_errno(call, error, "cannot detach %s", path);
         if (tries > 0)
@@ -169,47 +321,17 @@ berth_status loop_refresh(berth_call *call, const char *path)
     return error == 0 ? BERTH_DONE : berth->fail_errno(call, error, "cannot resize %s", path);
 }
 
-static const char *queue_file(berth_call *call, const char *path, const char *name)
+berth_status loop_forbid_discard(berth_call *call, const char *path)
 {
-    return berth->print(call, "/sys/block%s/queue/%s", strrchr(path, '/'), name);
-}
+    const char *file = sysfs_file(call, path, "queue/discard_max_bytes");
+    const char *limit = read_attribute(call, path, "queue/discard_max_bytes");
 
-static int read_limit(const char *file, char *text, size_t size)
-{
-    int fd = open(file, O_RDONLY | O_CLOEXEC);
+    if (limit != NULL && strcmp(limit, "0") == 0)
+        return BERTH_DONE;
 
-    if (fd < 0)
-        return errno;
-    ssize_t length = read(fd, text, size - 1);
-    int error = length < 0 ? errno : 0;
-    text[length < 0 ? 0 : length] = '\0';
-    close(fd);
-    return error;
-}
-
-berth_status loop_allow_discard(berth_call *call, const char *path, bool allow)
-{
-    const char *file = queue_file(call, path, "discard_max_bytes");
-    char wanted[32] = "0\n";
-    char present[32] = "";
-    int error = read_limit(file, present, sizeof present);
-
-    if (error == 0 && allow) {
-        if (strcmp(present, wanted) != 0)
-            return BERTH_DONE;
-        error = read_limit(queue_file(call, path, "discard_max_hw_bytes"), wanted, sizeof wanted);
-        /* The limit must be a whole number of the image's blocks, which the hardware's is not. */
-        unsigned long long whole = strtoull(wanted, NULL, 10) >> 20U << 20U;
-        if (snprintf(wanted, sizeof wanted, "%llu\n", whole) < 0)
-            error = errno;
-    }
-    if (error == 0 && strcmp(present, wanted) != 0) {
-        int fd = open(file, O_WRONLY | O_CLOEXEC);
-
-        if (fd < 0 || write(fd, wanted, strlen(wanted)) < 0)
-            error = errno;
-        if (fd >= 0)
-            close(fd);
-    }
+    int fd = open(file, O_WRONLY | O_CLOEXEC);
+    int error = fd < 0 || write(fd, "0", 1) < 0 ? errno : 0;
+    if (fd >= 0)
+        close(fd);
     return error == 0 ? BERTH_DONE : berth->fail_errno(call, error, "cannot set %s", file);
 }

@@ -2,6 +2,10 @@
 /*
  * Loop devices. Their numbers are reused, so none is known by its path: a device is a volume's
  * own if it carries the volume's tag, which is kept where the kernel has room for a file name.
+ *
+ * Once discard is turned off, recent kernels keep it off until the device is removed. So such an
+ * image gets a disposable device, with a high number that other programs are unlikely to be
+ * offered.
  */
 #pragma once
 
@@ -28,10 +32,22 @@ typedef struct LoopSearch {
 berth_status loop_search(berth_call *call, const char *tag, const FileId *image,
                          LoopSearch *search);
 
-berth_status loop_attach(berth_call *call, int image, const char *tag, bool read_only,
-                         const char **path);
+/* Finds what the device has attached. `loop->path` is NULL if that is nothing with this tag. */
+berth_status loop_examine(berth_call *call, const char *path, const char *tag, Loop *loop);
+
+/* Where the device's image is now, as the kernel says; NULL if it cannot tell. */
+const char *loop_backing_file(berth_call *call, const char *path);
+
+/* Sets `loop->path`. A device that is to have discard off should be `disposable`. */
+berth_status loop_attach(berth_call *call, int image, const char *tag, bool disposable, Loop *loop);
+
+/* Leaves nothing behind that the device's next user would notice. */
 berth_status loop_detach(berth_call *call, const char *path, const char *tag);
+
+/* Does that for a device that something else has detached, and nothing to one in use. */
+void loop_clean_up(berth_call *call, const char *path);
+
 berth_status loop_refresh(berth_call *call, const char *path);
 
-/* Discards punch holes in the image. The setting outlasts the attachment. */
-berth_status loop_allow_discard(berth_call *call, const char *path, bool allow);
+/* Discards would punch holes in the image. */
+berth_status loop_forbid_discard(berth_call *call, const char *path);

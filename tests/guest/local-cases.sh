@@ -27,6 +27,23 @@ scsi_disk_is_known() {
     eventually reports "another disk (wwid $second)" "was (wwid $first)"
 }
 
+# Only here is it certain which loop device the next volume gets.
+loop_device_is_reset() {
+    local device
+
+    truncate -s 1M other.img
+    device=$(losetup -f --show other.img)
+    blockdev --setro "$device"
+    echo 0 >"/sys/block/${device##*/}/queue/discard_max_bytes"
+    losetup -d "$device"
+    eventually is_bare
+    config <<<"volumes = ( $(image v "$(at v)" 16MiB) );"
+    start
+    equal "$(loops)" "$device"
+    touch mnt/v/file
+    fstrim mnt/v
+}
+
 # system_tests NAME: runs the tests of tests/system/NAME.bats, each as a function NAME_LINE.
 system_tests() (
     local cases
@@ -39,7 +56,7 @@ system_tests() (
 )
 
 modprobe -a loop ext4 xfs btrfs crc32c_generic
-run_cases ext4_grows scsi_disk_is_known
+run_cases ext4_grows scsi_disk_is_known loop_device_is_reset
 system_tests host-path
 system_tests loop-block
 system_tests block

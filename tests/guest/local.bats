@@ -26,6 +26,10 @@ all_passed() {
     passed scsi_disk_is_known
 }
 
+@test "a loop device that its last user left read-only and without discard serves a volume" {
+    passed loop_device_is_reset
+}
+
 @test "host-path's system tests pass in the guest" {
     all_passed host-path
 }
