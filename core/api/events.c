@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "api/events.h"
 
+#include "api/log.h"
 #include "api/protocol.h"
 #include "model/text.h"
 
-#include <stdio.h>
 #include <string.h>
 
 enum { RECENT_EVENTS = 10, EVENTS_PER_MESSAGE = 500 };
@@ -131,8 +131,7 @@ static json_t *range_to_json(const EventLog *log, uint64_t first, uint64_t last)
 
 void event_log_flush(EventLog *log, Listener *subscribers)
 {
-    /* A log that cannot be written has nowhere to say so, and must not stop the daemon. */
-    (void)fputs(log->unwritten->str, stderr);
+    log_write(log->unwritten->str);
     g_string_free(log->unwritten, true);
     log->unwritten = g_string_new(NULL);
     for (uint64_t first = log->flushed + 1; wire_has_peers(subscribers) && first <= log->last;

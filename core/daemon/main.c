@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* berthd: its command line and signals. */
+#include "api/log.h"
 #include "daemon/admit.h"
 #include "daemon/daemon.h"
 #include "daemon/memory.h"
@@ -95,7 +96,8 @@ static void complain(const GError *error, const char *advice)
 {
     g_autofree char *message = text_printable(error->message);
 
-    (void)fprintf(stderr, "berthd: %s%s\n", message, advice);
+    g_printerr("berthd: %s%s\n", message, advice);
+    log_flush();
 }
 
 static ExitStatus run(const Options *options)
@@ -121,7 +123,10 @@ static ExitStatus run(const Options *options)
         complain(error, "");
         daemon.status = EXIT_FAILED;
     }
-    if (!daemon_close(&daemon))
+
+    bool closed = daemon_close(&daemon);
+    log_flush();
+    if (!closed)
         _exit((int)daemon.status);
     g_free(daemon.state_dir);
     g_free(daemon.run_dir);
@@ -133,6 +138,7 @@ int main(int argc, char **argv)
     g_auto(Options) options = {0};
     g_autoptr(GError) error = NULL;
 
+    log_start();
     driver_child_main(argc, argv);
     if (!parse_options(argc, argv, &options, &error)) {
         complain(error, "; see berthd --help");

@@ -6,7 +6,6 @@
 #include "daemon/library.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <systemd/sd-daemon.h>
 
 #define FUNCTIONS(X) X(sd_notify) X(sd_watchdog_enabled)
@@ -37,8 +36,7 @@ static void send_message(const char *message)
     int result = systemd.sd_notify(false, message);
 
     if (result < 0)
-        (void)fprintf(stderr, "berthd: cannot notify the service manager: %s\n",
-                      g_strerror(-result));
+        g_printerr("berthd: cannot notify the service manager: %s\n", g_strerror(-result));
 }
 
 /* It runs on the main loop, so a loop that is stuck falls silent. */
