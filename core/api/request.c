@@ -3,8 +3,10 @@
 
 #include "api/protocol.h"
 #include "model/load.h"
+#include "model/text.h"
 #include "model/value.h"
 
+#include <limits.h>
 #include <string.h>
 
 typedef struct FieldRule {
@@ -36,65 +38,99 @@ void request_free(Request *request)
 {
     if (request == NULL)
         return;
+
+    /* A request that is dropped while it waits may have made its change already. */
+    bool has_outcome = json_object_get(request->reply, "ok") != NULL ||
+                       json_object_get(request->reply, "result") != NULL;
     if (request->asker != NULL)
-        request->asker->answered(
-            request->asker, json_object_get(request->reply, "ok") != NULL ? request->reply : NULL);
+        request->asker->answered(request->asker, has_outcome ? request->reply : NULL);
     envelope_free(request->envelope);
     json_decref(request->fields);
     json_decref(request->reply);
     g_free(request);
 }
 
-/* A misspelt field is an error: an ignored `dry_run` would be a real one. */
+/* Which command takes which field is for the table of commands to say. */
 static bool check_field(const char *name, const json_t *value, GError **error)
 {
-    g_autofree char *spaced = g_strconcat(" ", name, " ", NULL);
+    g_autofree char *spaced = g_strdup_printf(" %.40s ", name);
 
     for (size_t i = 0; i < G_N_ELEMENTS(rules); i++) {
         const FieldRule *rule = &rules[i];
 
-        if (strstr(rule->names, spaced) == NULL)
+        if (strchr(name, ' ') != NULL || strstr(rule->names, spaced) == NULL)
             continue;
         if (json_is_null(value) || (rule->type == JSON_TRUE && json_is_boolean(value)))
             return true;
         if (json_typeof(value) != rule->type || json_integer_value(value) < 0)
             return value_mismatch(value, rule->wanted, error);
+        if (json_string_length(value) > PATH_MAX && strcmp(name, "text") != 0)
+            return error_set(error, REASON_INVALID, "is longer than %d bytes", PATH_MAX);
         return rule->type != JSON_ARRAY || value_texts(value, error);
     }
     return error_set(error, REASON_INVALID, "is not known");
 }
 
-Request *request_decode(Envelope *envelope, const char *body, size_t length)
+static json_t *parse_fields(const char *body, size_t length, GError **error)
 {
     json_error_t syntax;
-    json_t *fields = body != NULL ? load_json(body, length, JSON_REJECT_DUPLICATES, &syntax) : NULL;
-    Request *request = request_new(envelope, fields);
+
+    if (body == NULL) {
+        error_set(error, REASON_INVALID, "the request is larger than the limit of %d MiB",
+                  MESSAGE_LIMIT >> 20);
+        return NULL;
+    }
+    if (load_count_values(body, length) > VALUE_LIMIT) {
+        error_set(error, REASON_INVALID, "the request has more than %d values; split it",
+                  VALUE_LIMIT);
+        return NULL;
+    }
+
+    json_t *fields = load_json(body, length, JSON_REJECT_DUPLICATES, &syntax);
+    if (fields == NULL)
+        error_set(error, REASON_INVALID, "the request is not JSON: %s", syntax.text);
+    return fields;
+}
+
+static bool check_fields(json_t *fields, GError **error)
+{
     const char *name = NULL;
     json_t *value = NULL;
 
-    if (body == NULL) {
-        request_fail(request, "invalid", "the request is larger than the limit of %d MiB",
-                     MESSAGE_LIMIT >> 20);
-        return NULL;
-    }
-    if (fields == NULL) {
-        request_fail(request, "invalid", "the request is not JSON: %s", syntax.text);
-        return NULL;
-    }
-    if (get_number(fields, "version") != PROTOCOL_VERSION) {
-        request_fail(request, "invalid", "the request must be an object with \"version\": %d",
-                     PROTOCOL_VERSION);
-        return NULL;
-    }
+    if (get_number(fields, "version") != PROTOCOL_VERSION)
+        return error_set(error, REASON_INVALID,
+                         "the request must be an object with \"version\": %d", PROTOCOL_VERSION);
     json_object_foreach(fields, name, value) {
-        g_autoptr(GError) error = NULL;
-
-        if (!check_field(name, value, &error)) {
-            request_fail(request, "invalid", "the field \"%.40s\" %s", name, error->message);
-            return NULL;
+        if (!check_field(name, value, error)) {
+            g_prefix_error(error, "the field \"%.40s\" ", name);
+            return false;
         }
     }
-    return request;
+    return true;
+}
+
+Request *request_decode(Envelope *envelope, const char *body, size_t length)
+{
+    g_autoptr(GError) error = NULL;
+    Request *request = request_new(envelope, parse_fields(body, length, &error));
+
+    if (error == NULL && check_fields(request->fields, &error))
+        return request;
+    request_fail(request, "invalid", "%s", error->message);
+    return NULL;
+}
+
+bool request_has(const Request *request, const char *field)
+{
+    const json_t *value = json_object_get(request->fields, field);
+
+    return value != NULL && !json_is_null(value) && !json_is_false(value);
+}
+
+uint64_t request_wait_ms(const Request *request)
+{
+    return request_has(request, "wait_ms") ? get_number(request->fields, "wait_ms")
+                                           : DEFAULT_WAIT_MS;
 }
 
 void request_set(Request *request, const char *key, json_t *value)
@@ -140,7 +176,7 @@ void request_fail(Request *request, const char *code, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    g_autofree char *message = text_abridge(g_strdup_vprintf(format, arguments));
     va_end(arguments);
     push_json(errors, text_to_json(message));
     request_fail_with(request, code, errors);

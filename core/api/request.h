@@ -9,7 +9,7 @@
 /* A part of the daemon that makes a request. Embed it. */
 typedef struct Asker Asker;
 struct Asker {
-    /* Called once, perhaps at once. `reply` is borrowed, and NULL if the daemon is closing. */
+    /* Called once, perhaps at once. `reply` is borrowed, and NULL if it was dropped undone. */
     void (*answered)(Asker *asker, const json_t *reply);
     bool (*has_left)(const Asker *asker); /* whoever it asks for; may be NULL */
 };
@@ -27,6 +27,12 @@ Request *request_new(Envelope *envelope, json_t *fields);
 
 /* Answers a malformed request itself, and then gives NULL. */
 Request *request_decode(Envelope *envelope, const char *body, size_t length);
+
+/* A field that is null or false asks for nothing, and counts as absent. */
+bool request_has(const Request *request, const char *field);
+
+/* Its `wait_ms`, or the default. */
+uint64_t request_wait_ms(const Request *request);
 
 /* Adds to the reply. Both take over the value. */
 void request_set(Request *request, const char *key, json_t *value);

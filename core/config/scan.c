@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "config/scan.h"
 
+#include "model/load.h"
+#include "model/manifest.h"
 #include "model/text.h"
 
 #include <string.h>
@@ -17,7 +19,9 @@ typedef struct Scanner {
     const char *at;
     unsigned line;
     unsigned depth;
-    Word section; /* the latest key at the top of the file */
+    Word section;             /* the latest key at the top of the file */
+    unsigned objects, values; /* so far in the file */
+    unsigned object_values;   /* so far in the latest object */
     GPtrArray *pieces;
     GString *clean; /* the last piece's text */
     Problems *problems;
@@ -262,6 +266,8 @@ static bool scan_list(Scanner *scanner)
             return refuse(scanner, scanner->line, "missing comma between two items of a list");
         if (!first && !comma)
             return unexpected(scanner, closing == ')' ? "a comma or )" : "a comma or ]");
+        if (scanner->depth == 1 && ++scanner->objects > OBJECT_LIMIT)
+            return refuse(scanner, scanner->line, "there are more than %d objects", OBJECT_LIMIT);
         if (comma)
             separate_items(scanner);
         if (!scan_value(scanner))
@@ -342,8 +348,26 @@ static bool scan_group(Scanner *scanner)
     return true;
 }
 
+/* Counts the value that starts here. An object is a value at the top, or in a list there. */
+static bool count_value(Scanner *scanner)
+{
+    unsigned weight = *scanner->at == '{' ? GROUP_WEIGHT : 1;
+
+    scanner->values += weight;
+    scanner->object_values = (scanner->depth > 1 ? scanner->object_values : 0) + weight;
+    if (scanner->values > VALUE_LIMIT)
+        return refuse(scanner, scanner->line, "the file has more than %d values; split it",
+                      VALUE_LIMIT);
+    if (scanner->object_values > OBJECT_VALUE_LIMIT)
+        return refuse(scanner, scanner->line, "one object has more than %d values; split it",
+                      OBJECT_VALUE_LIMIT);
+    return true;
+}
+
 static bool scan_value(Scanner *scanner)
 {
+    if (!count_value(scanner))
+        return false;
     if (*scanner->at == '"')
         return scan_string(scanner);
     if (*scanner->at != '{' && *scanner->at != '(' && *scanner->at != '[')

@@ -10,6 +10,9 @@
 
 enum { NESTING_LIMIT = 16, GROUP_LIMIT = 256, PIECE_SIZE = 16384 };
 
+/* An object is never cut into pieces, so libconfig has all of its values in memory at once. */
+enum { OBJECT_VALUE_LIMIT = 500000 };
+
 /*
  * Settings that libconfig can read by themselves. A long list at the top of a file is cut between
  * items, and goes on in the next piece under the same key. Small pieces stay in the processor's

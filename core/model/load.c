@@ -139,6 +139,25 @@ static json_t *read_value(Cursor *cursor)
     return take_word(cursor, "null") ? json_null() : read_integer(cursor);
 }
 
+size_t load_count_values(const char *text, size_t length)
+{
+    size_t count = 1;
+    bool quoted = false;
+
+    /* Each value but the outermost follows a comma, or is the first in its container. */
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] == '"')
+            quoted = !quoted;
+        else if (quoted)
+            i += text[i] == '\\' ? 1 : 0;
+        else if (text[i] == ',' || text[i] == '[')
+            count++;
+        else if (text[i] == '{')
+            count += GROUP_WEIGHT;
+    }
+    return count;
+}
+
 json_t *load_compact(const char *text, size_t length)
 {
     if (length == 0 || text[0] != '{')

@@ -8,6 +8,15 @@
 
 #include "model/json.h"
 
+/*
+ * A value takes up to a hundred times the memory of its text, so values are counted before they
+ * are parsed. A group costs twice what others do, and counts as two.
+ */
+enum { VALUE_LIMIT = 2000000, GROUP_WEIGHT = 2 };
+
+/* At least as many as parsing the text would make. */
+size_t load_count_values(const char *text, size_t length);
+
 /* Gives what json_loadb would. */
 json_t *load_json(const char *text, size_t length, size_t flags, json_error_t *error);
 

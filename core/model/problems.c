@@ -2,6 +2,7 @@
 #include "model/problems.h"
 
 #include "model/each.h"
+#include "model/text.h"
 
 static void problem_free(gpointer data)
 {
@@ -51,7 +52,7 @@ void problems_add(Problems *problems, Severity severity, Place place, const char
         Problem *problem = g_new(Problem, 1);
 
         va_start(arguments, format);
-        *problem = (Problem){severity, place, g_strdup_vprintf(format, arguments)};
+        *problem = (Problem){severity, place, text_abridge(g_strdup_vprintf(format, arguments))};
         va_end(arguments);
         g_ptr_array_add(problems->all, problem);
     }

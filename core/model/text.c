@@ -5,6 +5,9 @@
 
 enum { LONGEST_GUESS = 64 };
 
+/* A message has room for two of the longest paths. Its end often says what to do. */
+enum { LONGEST_MESSAGE = 10000, ABRIDGED_HEAD = 200, ABRIDGED_TAIL = 300 };
+
 bool name_is_valid(const char *name)
 {
     size_t length = 0;
@@ -138,6 +141,22 @@ char **text_vector(GPtrArray *texts)
 {
     g_ptr_array_add(texts, NULL);
     return (char **)g_ptr_array_free(texts, false);
+}
+
+char *text_abridge(char *message)
+{
+    size_t length = strlen(message);
+
+    if (length <= LONGEST_MESSAGE)
+        return message;
+
+    /* Both cuts fall between characters. */
+    g_autofree char *whole = message;
+    const char *head_end = g_utf8_find_next_char(whole + ABRIDGED_HEAD, NULL);
+    const char *tail = g_utf8_find_next_char(whole + length - ABRIDGED_TAIL, NULL);
+    size_t head = MIN((size_t)(head_end - whole), 2 * (size_t)ABRIDGED_HEAD);
+    return g_strdup_printf("%.*s[%zu bytes left out]%s", (int)head, whole,
+                           (size_t)(tail - whole) - head, tail);
 }
 
 char *text_list(const GPtrArray *texts, guint most)

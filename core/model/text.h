@@ -37,6 +37,9 @@ char *text_replace(const char *text, const char *part, const char *replacement);
 /* Ends the array with NULL, frees it, and returns its strings. */
 char **text_vector(GPtrArray *texts);
 
+/* Takes over `message`. One that quotes something huge keeps only its start and its end. */
+char *text_abridge(char *message);
+
 /* "a, b, c and 7 more" */
 char *text_list(const GPtrArray *texts, guint most);
 
