@@ -2,6 +2,8 @@
 /* What client and daemon agree on. docs/protocol.md describes the messages. */
 #pragma once
 
+#include <stdint.h>
+
 #define CONTROL_SOCKET "control.sock"
 #define EVENTS_SOCKET "events.sock"
 
@@ -9,6 +11,9 @@
 #define DAEMON_LOCK "berthd.lock"
 
 enum { PROTOCOL_VERSION = 1, MESSAGE_LIMIT = 80 << 20, DEFAULT_WAIT_MS = 120000 };
+
+/* Over 30 years, and still safe to turn into microseconds. */
+#define LONGEST_WAIT_MS (UINT64_C(1) << 40U)
 
 typedef enum ExitStatus {
     EXIT_DONE = 0,

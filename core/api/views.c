@@ -4,6 +4,7 @@
 #include "model/each.h"
 #include "model/text.h"
 #include "plan/condition.h"
+#include "plan/desire.h"
 #include "plan/explain.h"
 #include "plan/world.h"
 
@@ -238,6 +239,7 @@ json_t *view_claim(const World *world, const Spec *claim)
 
     put_text(view, "name", claim->name);
     put_text(view, "owner", owner_names[claim->owner]);
+    put_text(view, "engine", desire_engine_of(world, claim));
     put_text(view, "phase", claim_phases[claim_phase(world, claim)]);
     put_text(view, "volume", binding != NULL ? binding->name : NULL);
     put_text(view, "class", claim_class(claim));

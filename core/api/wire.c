@@ -7,6 +7,7 @@
 #include <endian.h>
 #include <errno.h>
 #include <glib-unix.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -323,6 +324,12 @@ void wire_close(Listener *listener)
 bool envelope_is_open(const Envelope *envelope)
 {
     return envelope->peer->listener != NULL;
+}
+
+bool envelope_has_hung_up(const Envelope *envelope)
+{
+    return !envelope_is_open(envelope) ||
+           poll(&(struct pollfd){.fd = envelope->peer->fd}, 1, 0) != 0;
 }
 
 void wire_reply(const Envelope *envelope, const char *body)

@@ -34,6 +34,10 @@ bool wire_mend(Listener *listener, GError **error);
 
 void wire_reply(const Envelope *envelope, const char *body);
 bool envelope_is_open(const Envelope *envelope);
+
+/* Asks the socket itself, as the main loop may not have come to the hang-up yet. */
+bool envelope_has_hung_up(const Envelope *envelope);
+
 void envelope_free(Envelope *envelope);
 
 /* A subscriber that is far behind misses the message. */

@@ -18,7 +18,7 @@ const Option all_options[] = {
     {OPTION_SINCE, 0, "--since", "N", "only the events after number N"},
     {OPTION_YES, 0, "--yes", NULL, "erase without asking"},
     {OPTION_UNDO, 0, "--undo", NULL, "let the volumes come up again"},
-    {OPTION_TIMEOUT, 0, "--timeout", "TIME", "stop waiting after TIME, like 30s or 5m (2m)"},
+    {OPTION_TIMEOUT, 0, "--timeout", "TIME", "stop waiting after TIME, like 30s or infinity (2m)"},
     {OPTION_RUN_DIR, 0, "--run-dir", "DIR",
      "berthd's run folder ($BERTH_RUN_DIR, or " DEFAULT_RUN_DIR ")"},
     {OPTION_JSON, 0, "--json", NULL, "print JSON"},
@@ -51,6 +51,10 @@ static bool read_timeout(const char *text, uint64_t *milliseconds, GError **erro
     bool bare = text[strspn(text, G_CSET_DIGITS ".")] == '\0';
     g_autofree char *with_unit = g_strconcat(text, bare ? "s" : "", NULL);
 
+    if (strcmp(text, "infinity") == 0) {
+        *milliseconds = LONGEST_WAIT_MS;
+        return true;
+    }
     if (duration_parse(with_unit, milliseconds, error))
         return true;
     g_prefix_error(error, "--timeout: ");

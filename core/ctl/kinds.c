@@ -49,6 +49,7 @@ static const Fact volume_facts[] = {
 static const Fact claim_facts[] = {
     {"Name", "name", show_value, EVERYWHERE},
     {"Owner", "owner", show_value, FACT_LINE},
+    {"Engine", "engine", show_value, FACT_LINE},
     {"Phase", "phase", show_value, STATE},
     {"Volume", "volume", show_value, EVERYWHERE},
     {"Class", "class", show_value, EVERYWHERE},

@@ -87,7 +87,7 @@ ExitStatus report_reply(const Invocation *invocation, json_t *reply, Printer *pr
         print_failure_json(reply);
     }
     report_messages(reply);
-    if (reply_has_code(reply, CODE_TIMEOUT))
+    if (reply_has_code(reply, CODE_TIMEOUT) && json_is_object(json_object_get(reply, "scope")))
         output_message("berthctl: ", "timed out; nothing was cancelled, and berthd keeps trying");
     json_decref(reply);
     return status;

@@ -14,10 +14,17 @@
 
 enum {
     SLICE_MS = 300,
-    DAEMON_POLL_MS = 10,
+    SHORTEST_PAUSE_MS = 10, /* between looks for a daemon; it grows by 1 ms with each */
+    LONGEST_PAUSE_MS = 250,
     WAIT_GRACE_MS = 1000,    /* for the answer that says what is not done */
     CHANGE_GRACE_MS = 30000, /* a large change takes a while before its wait begins */
 };
+
+/* The daemon calls off a format whose wait ends, so that wait must be in one piece. */
+static bool may_be_sliced(const json_t *request)
+{
+    return g_strcmp0(get_text(request, "command"), "format") != 0;
+}
 
 static bool is_wait(const json_t *request)
 {
@@ -81,15 +88,18 @@ json_t *ask_and_wait(const Invocation *invocation, json_t *request)
     g_auto(Client) client = {.run_dir = invocation->run_dir};
     uint64_t started = clock_ms();
     uint64_t deadline = started + invocation->timeout_ms;
-    bool sliced = output_shows_progress();
+    bool sliced = output_shows_progress() && may_be_sliced(request);
+    uint64_t pause_ms = SHORTEST_PAUSE_MS;
     json_t *reply = call_until(&client, request, deadline, sliced);
     g_autoptr(json_t) next = next_request(request, reply);
 
     while (next != NULL && time_until(deadline) > 0) {
         if (sliced)
             show_progress(reply, started);
-        if (reply_has_code(reply, CODE_NO_DAEMON))
-            g_usleep((gulong)DAEMON_POLL_MS * 1000);
+        if (reply_has_code(reply, CODE_NO_DAEMON)) {
+            g_usleep((gulong)pause_ms * 1000);
+            pause_ms = MIN(pause_ms + 1, LONGEST_PAUSE_MS);
+        }
 
         json_t *later = call_until(&client, next, deadline, sliced);
         carry_over(reply, later);

@@ -130,11 +130,22 @@ static void add_goals(const Admission *admission, const Change *change, bool ado
         if (adopted)
             goals_add_object(admission->goals, world, edit->after);
     }
-    /* A command that is repeated waits for what it set off the first time. */
-    FOR_EACH(const Draft, draft,
-             adopted && admission->intent != INTENT_RELOAD ? admission->manifest->drafts : NULL) {
+}
+
+/* A command that is repeated changes nothing, and waits for what it set off the first time. */
+static void add_earlier_goals(const Admission *admission, const Change *change)
+{
+    const World *world = admission->daemon->world;
+
+    if (admission->intent == INTENT_RELOAD) {
+        goals_add_unfinished(admission->goals, world, OWNER_CONFIG);
+        return;
+    }
+    FOR_EACH(const Draft, draft, admission->manifest->drafts) {
         if (catalog_find(world->catalog, draft->spec->kind, draft->spec->name) != draft->spec)
             goals_add_object(admission->goals, world, draft->spec);
+        if (admission->intent == INTENT_DELETE && change->edits->len == 0)
+            goals_add_remains(admission->goals, world, draft->spec);
     }
 }
 
@@ -158,6 +169,7 @@ static void adopt(Admission *admission, const Change *change)
         return;
     }
     add_goals(admission, change, true);
+    add_earlier_goals(admission, change);
     waiters_add(daemon, admission->request, g_steal_pointer(&admission->goals),
                 get_number(fields, "wait_ms"), false);
 }

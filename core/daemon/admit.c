@@ -9,6 +9,7 @@
 #include "daemon/memory.h"
 #include "model/each.h"
 #include "model/text.h"
+#include "mount/hidden.h"
 #include "plan/condition.h"
 #include "plugin/resolve.h"
 
@@ -67,9 +68,27 @@ static void read_objects(Task *task)
         problems_add(admission->problems, SEVERITY_ERROR, (Place){0},
                      "the request needs \"text\" or \"objects\"");
     }
-    if (admission->intent != INTENT_DELETE)
-        resolve_manifest(admission->manifest, admission->daemon->registry, SEVERITY_ERROR,
-                         admission->problems);
+    if (admission->intent == INTENT_DELETE)
+        return;
+    resolve_manifest(admission->manifest, admission->daemon->registry, SEVERITY_ERROR,
+                     admission->problems);
+    hidden_files_warn(admission->manifest, admission->problems);
+}
+
+/*
+ * An admin may delete an engine's claim, but only by naming it. A file that lists a claim of that
+ * name was written for another, which could not be applied.
+ */
+static Owner deleting_owner(const Admission *admission, const Spec *listed)
+{
+    const Request *request = admission->request;
+    const Spec *present =
+        catalog_find(admission->daemon->world->catalog, listed->kind, listed->name);
+    bool is_engines = present != NULL && present->owner == OWNER_DOCKER;
+
+    return is_engines && request->owner == OWNER_API && request_has(request, "names")
+               ? OWNER_DOCKER
+               : request->owner;
 }
 
 static void delete_listed(const Admission *admission, Change *change)
@@ -77,8 +96,8 @@ static void delete_listed(const Admission *admission, Change *change)
     for (int kind = KIND_WORKLOAD; kind >= KIND_CLASS; kind--) {
         FOR_EACH(const Draft, draft, admission->manifest->drafts) {
             if (draft->spec->kind == (Kind)kind)
-                change_delete(change, admission->request->owner, (Kind)kind, draft->spec->name,
-                              admission->problems);
+                change_delete(change, deleting_owner(admission, draft->spec), (Kind)kind,
+                              draft->spec->name, admission->problems);
         }
     }
 }

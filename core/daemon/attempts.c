@@ -6,8 +6,6 @@
 #include "daemon/recover.h"
 #include "daemon/waiters.h"
 
-#define LONGEST_WAIT_MS (UINT64_C(1) << 40U)
-
 static void expire(Timer *timer)
 {
     Attempt *attempt = CONTAINER_OF(timer, Attempt, timer);

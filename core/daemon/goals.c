@@ -7,6 +7,7 @@
 #include "daemon/recover.h"
 #include "model/each.h"
 #include "model/text.h"
+#include "plan/binder.h"
 #include "plan/condition.h"
 #include "plan/explain.h"
 
@@ -81,6 +82,39 @@ void goals_add_object(GPtrArray *goals, const World *world, const Spec *spec)
         goals_add(goals, GOAL_VOLUME, spec->name);
     if (spec->kind == KIND_VOLUME || spec->kind == KIND_CLAIM)
         goals_add_users(goals, world_find_volume(world, spec->name));
+}
+
+void goals_add_unfinished(GPtrArray *goals, const World *world, Owner owner)
+{
+    g_autoptr(GList) pending = g_hash_table_get_keys(world->pending);
+
+    for (const GList *claim = pending; claim != NULL; claim = claim->next) {
+        if (catalog_find(world->catalog, KIND_CLAIM, claim->data)->owner == owner)
+            goals_add(goals, GOAL_CLAIM, claim->data);
+    }
+    FOR_EACH_VALUE(const Volume, volume, world->unsettled) {
+        const Spec *spec = volume_current(volume);
+
+        /* A reclaim is the work of `delete`, whoever had declared the claim. */
+        if (spec != NULL && spec->owner == owner && volume_reclaim(volume) == RECLAIM_RETAIN)
+            goals_add(goals, GOAL_VOLUME, volume->name);
+        FOR_EACH_LINK(const Slot, slot, &volume->unsettled) {
+            if (slot->workload->owner == owner)
+                goals_add(goals, GOAL_WORKLOAD, slot->workload->name);
+        }
+    }
+}
+
+void goals_add_remains(GPtrArray *goals, const World *world, const Spec *deleted)
+{
+    g_autofree char *shorthand = g_strconcat(kind_names[deleted->kind], ":", deleted->name, NULL);
+
+    goals_add(goals, GOAL_WORKLOAD, shorthand);
+    FOR_EACH_VALUE(const Volume, volume, deleted->kind == KIND_CLAIM ? world->unsettled : NULL) {
+        if (volume->binding != NULL && volume->binding->claim == NULL &&
+            binder_is_name_for(world_node_name(world), deleted->name, volume->name))
+            goals_add(goals, GOAL_VOLUME, volume->name);
+    }
 }
 
 json_t *goals_to_json(const GPtrArray *goals)
@@ -202,7 +236,8 @@ static bool is_met_here(const Daemon *daemon, const Goal *goal, GError **error)
     if (goal->kind == GOAL_CLAIM && g_hash_table_contains(daemon->world->pending, goal->name))
         return false;
     if (volume == NULL)
-        return true;
+        return goal->kind != GOAL_ERRAND ||
+               error_set(error, REASON_OTHER, "volume \"%s\" was removed meanwhile", goal->name);
     if (goal->kind == GOAL_ERRAND)
         return volume->errand == ERRAND_NONE &&
                (volume->errand_error == NULL || error_set(error, REASON_OTHER, "volume \"%s\": %s",
@@ -249,6 +284,8 @@ static char *cause_of(const Volume *volume, char *known)
 {
     if (known != NULL)
         return known;
+    if (volume->running == NULL && volume->held > 0 && !volume_is_wanted(volume))
+        return g_strdup("its mounts must go first");
     return volume->running != NULL
                ? g_strdup_printf("%s is under way", step_names[volume->running->kind])
                : g_strdup("it is waiting its turn");

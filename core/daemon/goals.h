@@ -32,6 +32,12 @@ void goals_add(GPtrArray *goals, GoalKind kind, const char *name);
 void goals_add_object(GPtrArray *goals, const World *world, const Spec *spec);
 void goals_add_users(GPtrArray *goals, const Volume *volume);
 
+/* All that earlier changes to this owner's objects have left undone. */
+void goals_add_unfinished(GPtrArray *goals, const World *world, Owner owner);
+
+/* What an earlier delete of this object may have left: its `at`, and the volume made for it. */
+void goals_add_remains(GPtrArray *goals, const World *world, const Spec *deleted);
+
 /* The goals as the protocol's `scope`, and back. */
 json_t *goals_to_json(const GPtrArray *goals);
 bool goals_from_json(GPtrArray *goals, json_t *scope);

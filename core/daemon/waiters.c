@@ -10,8 +10,6 @@
 
 enum { LINES_SHOWN = 50 };
 
-#define LONGEST_WAIT_MS (UINT64_C(1) << 40U)
-
 typedef struct Waiter {
     GList link;
     Daemon *daemon;
@@ -20,6 +18,7 @@ typedef struct Waiter {
     guint met;     /* the goals before this one have been seen met, so a turn costs little */
     uint64_t mark; /* of the mount table */
     Answer answer;
+    Withdraw withdraw;
     Timer timer;
     bool expired;
 } Waiter;
@@ -43,9 +42,17 @@ static void expire(Timer *timer)
     engine_wake(waiter->daemon);
 }
 
+static Withdrawal withdraw_work(const Waiter *waiter)
+{
+    return waiter->withdraw != NULL ? waiter->withdraw(waiter->daemon, waiter->request)
+                                    : (Withdrawal){0};
+}
+
 static void add(Daemon *daemon, Waiter given, uint64_t wait_ms)
 {
+    given.daemon = daemon;
     if (daemon->waiters.length >= WAITER_LIMIT) {
+        (void)withdraw_work(&given); /* it has had no time to begin */
         g_ptr_array_unref(given.goals);
         request_fail(given.request, "refused", "%d requests are waiting already", WAITER_LIMIT);
         return;
@@ -53,7 +60,6 @@ static void add(Daemon *daemon, Waiter given, uint64_t wait_ms)
 
     Waiter *waiter = g_memdup(&given, sizeof given);
     waiter->link.data = waiter;
-    waiter->daemon = daemon;
     waiter->timer.fire = expire;
     g_queue_push_tail_link(&daemon->waiters, &waiter->link);
     timer_set(daemon->timers, &waiter->timer,
@@ -66,6 +72,12 @@ void waiters_add(Daemon *daemon, Request *request, GPtrArray *goals, uint64_t wa
     uint64_t mark = fresh ? monitor_hurry(daemon->monitor) : 0;
 
     add(daemon, (Waiter){.request = request, .goals = goals, .mark = mark}, wait_ms);
+}
+
+void waiters_add_revocable(Daemon *daemon, Request *request, GPtrArray *goals, uint64_t wait_ms,
+                           Withdraw withdraw)
+{
+    add(daemon, (Waiter){.request = request, .goals = goals, .withdraw = withdraw}, wait_ms);
 }
 
 void waiters_add_question(Daemon *daemon, Request *request, GPtrArray *goals, uint64_t wait_ms,
@@ -119,9 +131,20 @@ static void time_out(Waiter *waiter)
     }
     if (count > LINES_SHOWN)
         push_json(errors, json_sprintf("and %zu more", count - LINES_SHOWN));
+
+    Withdrawal withdrawal = withdraw_work(waiter);
+    if (withdrawal.outcome != NULL)
+        push_json(errors, text_to_json(withdrawal.outcome));
     request_set(waiter->request, "remaining", json_integer((json_int_t)count));
-    request_set(waiter->request, "scope", goals_to_json(waiter->goals));
+    request_set(waiter->request, "scope",
+                withdrawal.cancelled ? NULL : goals_to_json(waiter->goals));
     request_fail_with(waiter_end(waiter), "timeout", errors);
+}
+
+static void drop(Waiter *waiter)
+{
+    (void)withdraw_work(waiter); /* nobody is left to tell */
+    request_free(waiter_end(waiter));
 }
 
 static void check(Waiter *waiter)
@@ -133,7 +156,7 @@ static void check(Waiter *waiter)
     bool done = current && is_done(waiter, &error);
 
     if (!request_is_awaited(waiter->request))
-        request_free(waiter_end(waiter));
+        drop(waiter);
     else if (answer != NULL && (done || waiter->expired))
         answer(daemon, waiter_end(waiter));
     else if (done)

@@ -34,15 +34,44 @@ static void names_add(Names *names, const char *name)
     }
 }
 
-/* The admin agreed to erase the storage that the volume was then, and no other. */
-static void review_format(Volume *volume, const Spec *next)
+bool desire_is_protected(const World *world, const char *volume)
 {
-    if (volume->errand != ERRAND_FORMAT || (next != NULL && spec_stages_alike(volume->spec, next)))
-        return;
+    const Spec *spec = catalog_find(world->catalog, KIND_VOLUME, volume);
+    const Spec *claim = catalog_claim_of(world->catalog, volume);
+
+    return (spec != NULL && spec->protect) || (claim != NULL && claim->protect);
+}
+
+bool desire_format_has_begun(const Volume *volume)
+{
+    return volume->running != NULL && volume->running->kind == STEP_FORMAT &&
+           volume->running->forced;
+}
+
+void desire_cancel_format(World *world, Volume *volume, const char *cause)
+{
     volume->errand = ERRAND_NONE;
     g_free(volume->errand_error);
-    volume->errand_error =
-        g_strdup(next == NULL ? "the volume was removed" : "the volume was changed meanwhile");
+    volume->errand_error = g_strconcat(cause,
+                                       desire_format_has_begun(volume)
+                                           ? ", but the format had begun, so the old data is lost"
+                                           : "; nothing was erased",
+                                       NULL);
+    volume_changed(world, volume);
+    volume_wake_slots(world, volume);
+}
+
+/* The admin agreed to erase the storage that the volume was then, and no other. */
+static void review_format(World *world, Volume *volume, const Spec *next)
+{
+    if (volume->errand != ERRAND_FORMAT)
+        return;
+    if (next == NULL)
+        desire_cancel_format(world, volume, "the volume was removed");
+    else if (!spec_stages_alike(volume->spec, next))
+        desire_cancel_format(world, volume, "the volume was changed meanwhile");
+    else if (desire_is_protected(world, volume->name))
+        desire_cancel_format(world, volume, "the volume was protected meanwhile");
 }
 
 static void sync_volume(World *world, const char *name)
@@ -51,7 +80,7 @@ static void sync_volume(World *world, const char *name)
     const Spec *spec = catalog_find(world->catalog, KIND_VOLUME, name);
     const Spec *claim = catalog_claim_of(world->catalog, name);
 
-    review_format(volume, spec);
+    review_format(world, volume, spec);
     spec_replace(&volume->spec, spec);
     spec_replace(&volume->binding, catalog_find(world->catalog, KIND_BINDING, name));
     volume->size = spec == NULL ? 0 : MAX(spec->size, claim != NULL ? claim->size : 0);
@@ -125,11 +154,36 @@ static void sync_workload(World *world, const char *name)
     }
 }
 
+/* A row of `meta`, and not a key of the claim, so that earlier releases can read the journal. */
+static char *engine_key(const char *claim)
+{
+    return g_strconcat("engine:", claim, NULL);
+}
+
+const char *desire_engine_of(const World *world, const Spec *claim)
+{
+    g_autofree char *key = claim->owner == OWNER_DOCKER ? engine_key(claim->name) : NULL;
+
+    return key != NULL ? get_text(world->meta, key) : NULL;
+}
+
+void desire_set_engine(World *world, const char *claim, const char *engine)
+{
+    g_autofree char *key = engine_key(claim);
+
+    if (engine != NULL)
+        world_set_meta(world, key, engine);
+    else if (json_object_del(world->meta, key) == 0)
+        world_mark_unsaved(world, TABLE_META, key);
+}
+
 static void sync_claim(World *world, const char *name)
 {
-    bool pending = catalog_find(world->catalog, KIND_CLAIM, name) != NULL &&
-                   catalog_binding_of(world->catalog, name) == NULL;
+    bool exists = catalog_find(world->catalog, KIND_CLAIM, name) != NULL;
+    bool pending = exists && catalog_binding_of(world->catalog, name) == NULL;
 
+    if (!exists)
+        desire_set_engine(world, name, NULL);
     if (!pending)
         g_hash_table_remove(world->pending, name);
     else if (!g_hash_table_contains(world->pending, name))
@@ -272,12 +326,30 @@ void desire_bind(World *world)
     desire_adopt_unsaved(world, change);
 }
 
+static bool has_path_param(json_t *params, const char *path)
+{
+    const char *name = NULL;
+    json_t *value = NULL;
+
+    json_object_foreach(params, name, value) {
+        g_autofree char *normal =
+            json_is_string(value) ? path_normalise(json_string_value(value)) : NULL;
+
+        if (g_strcmp0(normal, path) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* Another volume that is the same device, or lives at the same path. */
 static const char *find_twin(const World *world, const Volume *volume, const Spec *result)
 {
     const GPtrArray *same = catalog_lookup(world->catalog, INDEX_STORAGE, result->storage);
+    /* A source at its default is shared by all of the driver's volumes. */
+    bool has_own_source =
+        result->sources != NULL && has_path_param(result->params, result->sources[0]);
     const PathNode *node =
-        result->sources != NULL ? g_hash_table_lookup(world->paths, result->sources[0]) : NULL;
+        has_own_source ? g_hash_table_lookup(world->paths, result->sources[0]) : NULL;
 
     if (same != NULL && spec_has(result, TRAIT_UNIQUE))
         return ((const Spec *)same->pdata[0])->name;

@@ -27,3 +27,18 @@ void desire_reclaimed(World *world, Volume *volume, bool deleted);
 
 /* Ends the holder of that name; with NULL, all of them. */
 void desire_end_holders(World *world, const char *name);
+
+/* Whether the volume, or its claim, has `protect`. */
+bool desire_is_protected(const World *world, const char *volume);
+
+/* Whether the step is under way in which the `format` command erases the volume. */
+bool desire_format_has_begun(const Volume *volume);
+
+/* Takes back the `format` command. Its error gives the cause, and says whether it came too late. */
+void desire_cancel_format(World *world, Volume *volume, const char *cause);
+
+/* The container engine that made the claim; NULL if none did, or there is no record of it. */
+const char *desire_engine_of(const World *world, const Spec *claim);
+
+/* It is journalled with the next batch, and dropped with the claim. NULL drops it now. */
+void desire_set_engine(World *world, const char *claim, const char *engine);

@@ -27,8 +27,8 @@ bash and zsh complete commands, options and the names of objects.
 ## Inspect
 
 *status*
-	The node, and whatever is wrong with its cause. Exits 0 whenever the daemon
-	answers.
+	The node, and whatever is wrong with its cause. It has the health of each mounted
+	volume checked, and waits up to 0.5 s for that. Exits 0 whenever the daemon answers.
 
 *get* _KIND_ [_NAME_]
 	A table. With _NAME_ or *--json*, the space that folders use is measured too.
@@ -64,10 +64,12 @@ bash and zsh complete commands, options and the names of objects.
 	file twice changes nothing.
 
 *reload* [*--wait*]
-	Rereads the configuration. A bad one changes nothing.
+	Rereads the configuration. A bad one changes nothing. *--wait* also waits for
+	what earlier reloads left undone.
 
 *delete* (_KIND_ _NAME_... | *-f* _FILE_) [*--cluster*] [*--wait*]
-	Removes what *apply* made, or any orphaned claim or released volume. Refused
+	Removes what *apply* made, any orphaned claim or released volume, or a container
+	engine's claim that is named on the command line. Refused
 	while others refer to them; an absent name is no error. What the configuration
 	declares is removed by editing it and reloading, which never destroys data.
 
@@ -96,7 +98,9 @@ bash and zsh complete commands, options and the names of objects.
 
 *format* _VOLUME_ [*--yes*]
 	*Erases* it and makes a new filesystem. Needs *--yes*, or its name typed at a
-	terminal. Refused while it is mounted or protected.
+	terminal. Refused while it is mounted or protected, or needs the network on a
+	drained node. If it times out or is interrupted before the erase has begun, it is
+	called off; a failure or time-out says if the erase had begun.
 
 *forget* _VOLUME_
 	Forgets that Berth created, formatted or identified its storage, so that a
@@ -170,9 +174,9 @@ Options may stand anywhere before a *--*.
 	End a drain.
 
 *--timeout* _TIME_
-	Such as *30s*, *5m* or a number of seconds; 2 minutes. On *apply*, *reload* and
+	Such as *30s*, *5m*, a number of seconds or *infinity*; 2 minutes. On *apply*, *reload* and
 	*delete* it implies *--wait*. On commands that do not wait, it limits the wait
-	for the daemon's answer. A time-out cancels nothing, and lists what is not done
+	for the daemon's answer. A time-out cancels nothing but a *format*, and lists what is not done
 	and why.
 
 *--run-dir* _DIR_
