@@ -82,6 +82,14 @@ static void resume(Call *call)
     run_soon(server);
 }
 
+void http_hang_up(Exchange *exchange)
+{
+    Call *call = CONTAINER_OF(exchange, Call, exchange);
+
+    resume(call);
+    g_rc_box_release_full(call, call_clear);
+}
+
 void http_reply(Exchange *exchange, HttpStatus status, const char *type, const char *body)
 {
     Call *call = CONTAINER_OF(exchange, Call, exchange);
@@ -122,6 +130,11 @@ Request *http_request(Exchange *exchange, json_t *fields, HttpAnswer answer)
     return request;
 }
 
+Exchange *http_exchange_of(const Request *request)
+{
+    return &CONTAINER_OF(request->asker, Call, asker)->exchange;
+}
+
 static gboolean hear_hang_up(int fd, GIOCondition condition, gpointer data)
 {
     Call *call = data;
@@ -134,7 +147,8 @@ static gboolean hear_hang_up(int fd, GIOCondition condition, gpointer data)
     return G_SOURCE_REMOVE;
 }
 
-static bool is_trusted(int fd)
+/* False if the peer is not to be served. */
+static bool identify_peer(int fd, pid_t *pid)
 {
     struct ucred peer;
     int family = 0;
@@ -142,9 +156,14 @@ static bool is_trusted(int fd)
 
     if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &size) < 0)
         return false;
+    if (family != AF_UNIX)
+        return true;
     size = sizeof peer;
-    return family != AF_UNIX || (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-                                 (peer.uid == 0 || peer.uid == geteuid()));
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ||
+        (peer.uid != 0 && peer.uid != geteuid()))
+        return false;
+    *pid = peer.pid;
+    return true;
 }
 
 static enum MHD_Result serve(HttpServer *server, Call *call)
@@ -161,7 +180,7 @@ static enum MHD_Result serve(HttpServer *server, Call *call)
     call->watch = g_unix_fd_add(call->fd, G_IO_HUP | G_IO_ERR, hear_hang_up, call);
     g_queue_push_tail_link(&server->suspended, &call->link);
     library.MHD_suspend_connection(call->connection);
-    if (!is_trusted(call->fd))
+    if (!identify_peer(call->fd, &call->exchange.peer))
         server->service->refuse(&call->exchange, HTTP_FORBIDDEN, "this needs root");
     else if (call->too_large)
         server->service->refuse(&call->exchange, HTTP_TOO_LARGE,
@@ -183,7 +202,7 @@ static enum MHD_Result on_request(gpointer data, struct MHD_Connection *connecti
     if (call == NULL) {
         call = *context = g_rc_box_new0(Call);
         call->exchange =
-            (Exchange){server->daemon, g_strdup(method), g_strdup(path), g_string_new("")};
+            (Exchange){server->daemon, g_strdup(method), g_strdup(path), g_string_new(""), 0};
         call->connection = connection;
         return MHD_YES;
     }

@@ -13,11 +13,12 @@ typedef enum HttpStatus {
     HTTP_ERROR = 500,
 } HttpStatus;
 
-/* One request, which has arrived whole. It lasts until http_reply. */
+/* One request, which has arrived whole. It lasts until http_reply or http_hang_up. */
 typedef struct Exchange {
     Daemon *daemon;
     char *method, *path;
     GString *body;
+    pid_t peer; /* 0 unless it is on a unix socket, and in a process namespace that berthd sees */
 } Exchange;
 
 typedef struct HttpService {
@@ -37,8 +38,14 @@ void http_stop(HttpServer *server);
 
 void http_reply(Exchange *exchange, HttpStatus status, const char *type, const char *body);
 
+/* Ends the exchange by closing its connection, with no answer. */
+void http_hang_up(Exchange *exchange);
+
 /* Must end the exchange. `reply` is NULL if nobody waits for it any more. */
 typedef void (*HttpAnswer)(Exchange *exchange, const json_t *reply);
 
 /* A request to the daemon that is awaited as long as the client stays. Takes over `fields`. */
 Request *http_request(Exchange *exchange, json_t *fields, HttpAnswer answer);
+
+/* The exchange that http_request made it for. */
+Exchange *http_exchange_of(const Request *request);

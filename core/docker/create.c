@@ -11,6 +11,7 @@
 #include "model/each.h"
 #include "model/text.h"
 #include "plan/condition.h"
+#include "plan/desire.h"
 #include "plan/explain.h"
 
 #include <string.h>
@@ -136,16 +137,18 @@ static void check_existing(const Catalog *catalog, const Spec *claim, bool has_o
                   kind_names[present->kind], present->name);
 }
 
-static void add_claim(Daemon *daemon, const Spec *claim, GError **error)
+static void add_claim(Daemon *daemon, const Spec *claim, const char *engine, GError **error)
 {
     g_autoptr(Change) change = change_new(daemon->world->catalog);
 
     change_put(change, claim);
-    (void)attempt_change(daemon, change, error); /* the error tells */
+    desire_set_engine(daemon->world, claim->name, engine); /* in the same commit */
+    if (!attempt_change(daemon, change, error))
+        desire_set_engine(daemon->world, claim->name, NULL);
 }
 
 void docker_create(Daemon *daemon, Request *request, const char *name, json_t *options,
-                   uint64_t wait_ms)
+                   const char *engine, uint64_t wait_ms)
 {
     const Catalog *catalog = daemon->world->catalog;
     bool exists = catalog_find(catalog, KIND_CLAIM, name) != NULL ||
@@ -156,7 +159,7 @@ void docker_create(Daemon *daemon, Request *request, const char *name, json_t *o
     if (claim != NULL && exists)
         check_existing(catalog, claim, json_object_size(options) > 0, &error);
     else if (claim != NULL)
-        add_claim(daemon, claim, &error);
+        add_claim(daemon, claim, engine, &error);
     if (error != NULL) {
         request_fail(request, "refused", "%s", error->message);
     } else if (exists) {

@@ -95,7 +95,7 @@ static void copy_fields(json_t *status, const json_t *view, const char *const *k
 json_t *offer_describe(const World *world, const Spec *source)
 {
     static const char *const of_volume[] = {"driver", "size_enforced", "health", NULL};
-    static const char *const of_source[] = {"owner",  "phase",   "class", "volume",
+    static const char *const of_source[] = {"owner",  "engine",  "phase", "class", "volume",
                                             "access", "holders", "error", NULL};
     const Volume *volume = volume_of(world, source);
     g_autoptr(json_t) storage = volume != NULL ? view_volume(volume) : NULL;

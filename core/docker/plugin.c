@@ -3,15 +3,21 @@
  * Podman gives up after 5 s, and then cannot know what was done. So Create, Remove and Unmount say
  * yes as soon as the change is journalled and has had a moment, and the work goes on without them.
  * Only Mount must wait for the end.
+ *
+ * Docker takes any error of Get to mean that there is no such volume, and then makes an empty local
+ * one. It sends a call again if the connection breaks, so that is how berthd says "not now".
  */
 #include "docker/plugin.h"
 
 #include "daemon/admit.h"
 #include "daemon/attempts.h"
 #include "daemon/holders.h"
+#include "daemon/recover.h"
+#include "docker/caller.h"
 #include "docker/create.h"
 #include "docker/offer.h"
 #include "model/text.h"
+#include "plan/desire.h"
 
 #include <string.h>
 
@@ -55,9 +61,12 @@ static void refuse(Exchange *exchange, HttpStatus status, const char *why)
 
 static void pass_on_failure(Exchange *exchange, const json_t *reply)
 {
-    g_autofree char *why = reply != NULL ? reply_errors(reply) : g_strdup("berthd is stopping");
+    g_autofree char *why = reply != NULL ? reply_errors(reply) : NULL;
 
-    refuse(exchange, HTTP_ERROR, why);
+    if (why != NULL)
+        refuse(exchange, HTTP_ERROR, why);
+    else
+        http_hang_up(exchange);
 }
 
 /* A reply has a result once its change is journalled, also if the wait for it timed out. */
@@ -118,10 +127,33 @@ static bool serve_list(const Question *question, GError **error G_GNUC_UNUSED)
     return true;
 }
 
+/* For an engine that would hide the trouble behind an empty volume. False if nothing is lost. */
+static bool forestall_fallback(const Question *question)
+{
+    const Spec *claim = catalog_find(question->world->catalog, KIND_CLAIM, question->name);
+
+    /* Mount then refuses it, and says why. */
+    if (claim != NULL && claim->origin == ORIGIN_ORPHANED) {
+        succeed(question->exchange, "Volume", offer_describe(question->world, claim));
+        return true;
+    }
+    /* The volume's record may be among those that the damaged journal lost. */
+    if (recover_holds(question->exchange->daemon) && question->name[0] != '\0') {
+        http_hang_up(question->exchange);
+        return true;
+    }
+    return false;
+}
+
 static bool serve_get(const Question *question, GError **error)
 {
-    const Spec *source = offer_find(question->world->catalog, question->name, error);
+    const Catalog *catalog = question->world->catalog;
 
+    if (offer_find(catalog, question->name, NULL) == NULL &&
+        caller_identify(question->exchange->peer).falls_back && forestall_fallback(question))
+        return true;
+
+    const Spec *source = offer_find(catalog, question->name, error);
     if (source != NULL)
         succeed(question->exchange, "Volume", offer_describe(question->world, source));
     return source != NULL;
@@ -140,25 +172,46 @@ static bool serve_path(const Question *question, GError **error)
 static bool serve_create(const Question *question, GError **error G_GNUC_UNUSED)
 {
     docker_create(question->exchange->daemon, change_request(question->exchange), question->name,
-                  json_object_get(question->fields, "Opts"), MOMENT_MS);
+                  json_object_get(question->fields, "Opts"),
+                  caller_identify(question->exchange->peer).name, MOMENT_MS);
     return true;
 }
 
-static bool serve_remove(const Question *question, GError **error)
+static bool check_removal(const Exchange *exchange, const char *name, GError **error)
 {
-    const Catalog *catalog = question->world->catalog;
-    const Spec *claim = catalog_find(catalog, KIND_CLAIM, question->name);
-    const Spec *spec = claim != NULL ? claim : catalog_find(catalog, KIND_VOLUME, question->name);
+    const World *world = exchange->daemon->world;
+    const Spec *claim = catalog_find(world->catalog, KIND_CLAIM, name);
+    const Spec *spec = claim != NULL ? claim : catalog_find(world->catalog, KIND_VOLUME, name);
 
-    if (spec != NULL && (spec->owner != OWNER_DOCKER || spec->kind != KIND_CLAIM))
+    if (spec == NULL)
+        return true;
+    if (spec->owner != OWNER_DOCKER || spec->kind != KIND_CLAIM)
         return error_set(error, REASON_DENIED,
                          "%s \"%s\" was not made by a container engine, so none can remove it",
                          kind_names[spec->kind], spec->name);
 
+    const Caller caller = caller_identify(exchange->peer);
+    return caller_may_remove(&caller, name, desire_engine_of(world, claim), error);
+}
+
+static void remove_claim(Daemon *daemon, Request *request)
+{
+    const json_t *name = json_array_get(json_object_get(request->fields, "names"), 0);
+    g_autoptr(GError) error = NULL;
+
+    if (check_removal(http_exchange_of(request), json_string_value(name), &error))
+        admit_delete(daemon, request);
+    else
+        request_fail(request, "refused", "%s", error->message);
+}
+
+static bool serve_remove(const Question *question, GError **error G_GNUC_UNUSED)
+{
     Request *request = change_request(question->exchange);
+
     put_text(request->fields, "kind", kind_names[KIND_CLAIM]);
     put_json(request->fields, "names", strv_to_json((const char *const[]){question->name, NULL}));
-    admit_delete(question->exchange->daemon, request);
+    holders_catch_up(question->exchange->daemon, request, remove_claim);
     return true;
 }
 
@@ -204,19 +257,20 @@ typedef struct Method {
     const char *path;
     Handler serve;
     bool named;
+    bool changes;
     bool takes_steps;
 } Method;
 
 static const Method methods[] = {
-    {"/Plugin.Activate", serve_activate, false, false},
-    {"/VolumeDriver.Capabilities", serve_capabilities, false, false},
-    {"/VolumeDriver.List", serve_list, false, false},
-    {"/VolumeDriver.Get", serve_get, true, false},
-    {"/VolumeDriver.Path", serve_path, true, false},
-    {"/VolumeDriver.Create", serve_create, true, true},
-    {"/VolumeDriver.Remove", serve_remove, true, true},
-    {"/VolumeDriver.Mount", serve_mount, true, true},
-    {"/VolumeDriver.Unmount", serve_unmount, true, false},
+    {"/Plugin.Activate", serve_activate, .named = false},
+    {"/VolumeDriver.Capabilities", serve_capabilities, .named = false},
+    {"/VolumeDriver.List", serve_list, .named = false},
+    {"/VolumeDriver.Get", serve_get, .named = true},
+    {"/VolumeDriver.Path", serve_path, .named = true},
+    {"/VolumeDriver.Create", serve_create, .named = true, .changes = true, .takes_steps = true},
+    {"/VolumeDriver.Remove", serve_remove, .named = true, .changes = true, .takes_steps = true},
+    {"/VolumeDriver.Mount", serve_mount, .named = true, .changes = true, .takes_steps = true},
+    {"/VolumeDriver.Unmount", serve_unmount, .named = true, .changes = true},
 };
 
 static bool call_method(const Method *method, Exchange *exchange, GError **error)
@@ -244,8 +298,8 @@ static void serve(Exchange *exchange)
             continue;
         if (strcmp(exchange->method, "POST") != 0)
             refuse(exchange, HTTP_BAD_METHOD, "the volume plugin protocol uses only POST");
-        else if (exchange->daemon->stopping)
-            pass_on_failure(exchange, NULL);
+        else if (exchange->daemon->stopping && methods[i].changes)
+            http_hang_up(exchange);
         else if (!call_method(&methods[i], exchange, &error))
             refuse(exchange, HTTP_ERROR, error->message);
         return;

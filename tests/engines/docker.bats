@@ -5,7 +5,7 @@
 source "$BATS_TEST_DIRNAME/real.bash"
 
 engine() {
-    inside docker --host "unix://$T/docker.sock" "$@"
+    sandboxed_docker "$@"
 }
 
 run_container() {
@@ -14,13 +14,6 @@ run_container() {
 
 remove_container() {
     engine rm --force "$1"
-}
-
-start_dockerd() {
-    inside dockerd --host "unix://$T/docker.sock" --data-root "$T/docker" --pidfile /run/dockerd.pid \
-        --storage-driver vfs --exec-opt native.cgroupdriver=cgroupfs --cgroup-parent "/$CGROUP" \
-        --iptables=false --ip-forward=false --ip-masq=false --bridge=none >>dockerd.log 2>&1 3>&- &
-    eventually engine version
 }
 
 prepare() {

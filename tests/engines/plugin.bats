@@ -2,77 +2,7 @@
 # SPDX-License-Identifier: MIT
 # The volume plugin protocol, spoken by hand.
 
-source "$BATS_TEST_DIRNAME/engines.bash"
-
-use_socket() {
-    SOCKET=$T/plugins/$1.sock
-}
-
-# prepare [CONFIGURATION]
-prepare() {
-    use_socket berth
-    mkdir site
-    config <<END
-docker = { socket = "$SOCKET"; };
-classes = ( { name = "small"; type = "loop-block"; size = "16MiB"; } );
-volumes = ( $(folder site) );
-END
-    echo "${1:-}" >etc/conf.d/more.conf
-}
-
-# post METHOD BODY [CURL-OPTION...]: prints the answer, and then its status.
-post() {
-    local path=VolumeDriver.$1
-
-    [[ $1 != *.* ]] || path=$1
-    curl -sS --noproxy '*' --max-time 30 --unix-socket "$SOCKET" -w '%{http_code}' --data-binary "$2" "${@:3}" \
-        "http://localhost/$path"
-}
-
-# gives STATUS METHOD BODY [CURL-OPTION...]: keeps the answer in $output.
-gives() {
-    local answer
-
-    answer=$(post "${@:2}")
-    output=${answer%???}
-    [[ ${answer: -3} == "$1" ]] || fail "$2 $3: expected status $1, but got: $answer"
-}
-
-accepts() {
-    gives 200 "$@" && equal "$(jq -r '.Err // ""' <<<"$output")" ""
-}
-
-# refuses METHOD BODY PART...
-refuses() {
-    gives 500 "$1" "$2" && contains "$(jq -r .Err <<<"$output")" "${@:3}"
-}
-
-answer() {
-    jq -rc "$1" <<<"$output"
-}
-
-named() {
-    echo "{\"Name\":\"$1\"${2:+,\"ID\":\"$2\"}}"
-}
-
-# options NAME MEMBERS: the body of a Create.
-options() {
-    echo "{\"Name\":\"$1\",\"Opts\":{$2}}"
-}
-
-small() {
-    options "$1" '"class":"small"'
-}
-
-# Sends Mount from a client that can be killed, whose id is in $!.
-mount_in_background() {
-    background curl -sS --noproxy '*' --unix-socket "$SOCKET" -d "$(named "$1" "$2")" -o "answer-$2" \
-        http://localhost/VolumeDriver.Mount
-}
-
-claims_are() {
-    equal "$(berthctl get claims --json | jq -r 'map(.name) | join(" ")')" "$*"
-}
+source "$BATS_TEST_DIRNAME/plugin.bash"
 
 @test "a volume is made, mounted, listed, unmounted and removed" {
     prepare
@@ -332,19 +262,17 @@ claims_are() {
 
 @test "when the journal cannot be written, Unmount fails and leaves the volume mounted" {
     prepare
-    mkdir state
-    mount -t tmpfs -o size=8m,mode=700 state state
     start
     accepts Mount "$(named site x)"
     path=$(answer .Mountpoint)
-    not cp /dev/zero state/filler
+    mv state/journal.db moved.db
     refuses Unmount "$(named site x)" "nothing was changed"
     refuses Mount "$(named site x)" "nothing was changed"
     refuses Mount "$(named site y)" "nothing was changed"
     refuses Create "$(small db)" "nothing was changed"
     holders_are docker:site:x=1
     mountpoint -q "$path"
-    rm state/filler
+    mv moved.db state/journal.db
     accepts Unmount "$(named site x)"
     eventually holders_are
 }

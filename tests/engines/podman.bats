@@ -5,8 +5,7 @@
 source "$BATS_TEST_DIRNAME/real.bash"
 
 engine() {
-    inside podman --root "$T/podman" --storage-driver vfs --runtime runc --cgroup-manager cgroupfs \
-        --events-backend none "$@"
+    sandboxed_podman "$@"
 }
 
 run_container() {
@@ -20,13 +19,7 @@ remove_container() {
 
 # prepare SECONDS: how patient Podman is.
 prepare() {
-    cat >containers.conf <<END
-[engine]
-volume_plugin_timeout = $1
-
-[engine.volume_plugins]
-berth = "/run/docker/plugins/berth.sock"
-END
+    configure_podman "$1"
     prepare_engine
     engine import --quiet image.tar box
 }

@@ -63,6 +63,33 @@ inside() {
         HOME="$T/home" TMPDIR="$T/home" CONTAINERS_CONF="$T/containers.conf" "$@"
 }
 
+sandboxed_docker() {
+    inside docker --host "unix://$T/docker.sock" "$@"
+}
+
+start_dockerd() {
+    inside dockerd --host "unix://$T/docker.sock" --data-root "$T/docker" --pidfile /run/dockerd.pid \
+        --storage-driver vfs --exec-opt native.cgroupdriver=cgroupfs --cgroup-parent "/$CGROUP" \
+        --iptables=false --ip-forward=false --ip-masq=false --bridge=none >>dockerd.log 2>&1 3>&- &
+    eventually sandboxed_docker version
+}
+
+sandboxed_podman() {
+    inside podman --root "$T/podman" --storage-driver vfs --runtime runc --cgroup-manager cgroupfs \
+        --events-backend none "$@"
+}
+
+# configure_podman SECONDS: how patient it is.
+configure_podman() {
+    cat >containers.conf <<END
+[engine]
+volume_plugin_timeout = $1
+
+[engine.volume_plugins]
+berth = "/run/docker/plugins/berth.sock"
+END
+}
+
 # ---- For these, each engine's file defines engine, run_container and remove_container.
 
 # once VOLUME SCRIPT: runs a container that has the volume at /data.
