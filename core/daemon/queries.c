@@ -181,20 +181,20 @@ static void answer_describe(Daemon *daemon, Request *request)
     request_succeed(request);
 }
 
+/* Has health checked and usage measured. Only with `walk` are a folder's files counted. */
 static void ask_usage(World *world, const char *name, bool walk, GPtrArray *goals)
 {
     int64_t now = g_get_monotonic_time();
 
     FOR_EACH_VALUE(Volume, volume, world->volumes) {
-        bool folder = volume->staged.existing;
+        bool counts = walk && volume->staged.existing && volume->usage_expires <= now;
+        Measure wanted = counts ? MEASURE_WALK : MEASURE_QUICK;
 
         if (!matches(name, volume->name) || !volume_is_staged(volume) ||
-            !volume_is_settled(volume) || volume->health == HEALTH_HUNG || (folder && !walk))
+            !volume_is_settled(volume) || volume->health == HEALTH_HUNG)
             continue;
-        if (!folder || volume->usage_expires <= now) {
-            volume->measure = folder ? MEASURE_WALK : MEASURE_QUICK;
-            volume_changed(world, volume);
-        }
+        volume->measure = MAX(volume->measure, wanted);
+        volume_changed(world, volume);
         goals_add(goals, GOAL_MEASURED, volume->name);
     }
 }
@@ -246,7 +246,10 @@ static void answer_status(Daemon *daemon, Request *request)
 
 void query_status(Daemon *daemon, Request *request)
 {
-    waiters_add_question(daemon, request, verified(), VERIFY_WAIT_MS, answer_status);
+    GPtrArray *goals = verified();
+
+    ask_usage(daemon->world, NULL, false, goals);
+    waiters_add_question(daemon, request, goals, MEASURE_WAIT_MS, answer_status);
 }
 
 void query_metrics(Daemon *daemon, Request *request)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/status.h"
 
+#include "api/log.h"
 #include "api/views.h"
 #include "cluster/views.h"
 #include "daemon/drivers.h"
@@ -57,6 +58,7 @@ static void survey_workloads(Survey *survey)
             if (cause != NULL)
                 add(survey->problems, "workload", workload->name,
                     g_strdup_printf("mount \"%s\": %s", slot->name, cause));
+            add(survey->notes, "workload", workload->name, explain_hidden_files(slot));
         }
     }
     put_number(survey->counts, "workloads", g_hash_table_size(world->workloads));
@@ -242,6 +244,8 @@ ExitStatus status_report(const Daemon *daemon)
                            "%s: %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT " workloads ready\n",
                            converged ? "converged" : "not converged",
                            get_number(counts, "workloads_ready"), get_number(counts, "workloads"));
+    log_flush(); /* on a terminal, the report comes after the log */
+
     bool printed = fputs(report->str, stdout) >= 0 && fflush(stdout) == 0;
     if (daemon->config_errors != NULL)
         return EXIT_USAGE;

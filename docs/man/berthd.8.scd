@@ -14,7 +14,9 @@ berthd - keep a machine's volumes as its configuration says
 
 berthd attaches, formats, mounts, grows and reclaims the volumes that
 *berth.conf*(5) and *berthctl*(1) declare. It runs as root, in the machine's own
-mount namespace. It stays in the foreground and logs to standard error.
+mount namespace. It stays in the foreground and logs to standard error. If
+that is not being read, it holds back 8 MiB, then drops lines and later says how
+many.
 
 Stopping it unmounts nothing, and the next start adopts what is mounted. If the
 configuration is bad at start, the last accepted one stays in force.
@@ -83,6 +85,10 @@ Write the name as it is, not through *systemd-escape*(1). An unknown name fails 
 once, and a workload that is not ready fails after 5 minutes; to change that,
 give the unit *Environment=TIMEOUT=1h*. Stopping the unit unmounts nothing, and
 restarting berthd restarts no service.
+
+The unit ends when the workload is wholly unmounted, so a service that starts
+later waits for it anew. To have a running service stopped then, give it
+*BindsTo=* in place of *Requires=*. A *berthctl remount* can stop it too.
 
 ## berth-shutdown.service
 

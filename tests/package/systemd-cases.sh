@@ -133,6 +133,7 @@ services_find_their_volumes() {
     equal "$(systemctl show --value -p ActiveState shop berthd berth-shutdown | xargs)" \
         "active active active"
     equal "$(stat -f -c %T /srv/{db,share,disk}/open | xargs)" "ext2/ext3 nfs ext2/ext3"
+    contains "$(systemctl show --value -p After berth-shutdown)" blk-availability.service
     not grep -i 'ordering cycle' <(journalctl -b _PID=1)
 }
 
@@ -146,6 +147,19 @@ unknown_workload_holds_back() {
     not systemd-run --property={Requires,After}=berth-workload@absent.service touch /run/started
     [[ ! -e /run/started ]]
     contains "$(journalctl -b -u berth-workload@absent.service)" 'workload "absent"'
+}
+
+unit_ends_with_its_workload() {
+    local unit=berth-workload@volume:brief.service
+
+    echo 'volumes = ( { name = "brief"; type = "host-path"; at = "/srv/brief";
+                        params = { path = "/srv/source"; }; } );' | berthctl apply -f -
+    systemctl start "$unit"
+    systemctl --quiet is-active "$unit"
+    berthctl delete volume brief --wait
+    eventually not systemctl --quiet is-active "$unit"
+    not systemd-run --property={Requires,After}="$unit" touch /run/started
+    [[ ! -e /run/started ]]
 }
 
 vendor_driver_loads() {
@@ -228,8 +242,8 @@ cases() {
     trap - ERR
     echo "booted at $(cut -d ' ' -f 1 /proc/uptime) s"
     for name in services_find_their_volumes fstab_is_mounted unknown_workload_holds_back \
-        vendor_driver_loads reloads restart_disturbs_nothing watchdog_restarts \
-        reinstall_disturbs_nothing purge_keeps_data; do
+        unit_ends_with_its_workload vendor_driver_loads reloads restart_disturbs_nothing \
+        watchdog_restarts reinstall_disturbs_nothing purge_keeps_data; do
         (
             strictly
             "$name"
