@@ -99,7 +99,7 @@ power_off() {
     kill_node "$1"
     end_process "${SPACE[$1]}"
     unset "SPACE[$1]"
-    rm -rf --one-file-system "${T:?}/$1/run"
+    remove_scratch "${T:?}/$1/run"
 }
 
 controller() {

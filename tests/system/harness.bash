@@ -90,8 +90,14 @@ teardown() {
         result=1
     fi
     [[ ! -f $T/log ]] || tail -n 30 "$T/log" | sed 's/^/berthd: /'
-    rm -rf --one-file-system "$T"
+    remove_scratch "$T"
     return "$result"
+}
+
+# Removes a folder, with the sealed mount points that Berth has left in it.
+remove_scratch() {
+    find "$1" -xdev -perm -1000 ! -perm /222 -exec chattr -f -i {} + 2>/dev/null || true
+    rm -rf --one-file-system "$1"
 }
 
 # ---- Processes
@@ -187,7 +193,7 @@ reboot_machine() {
 
 forget_boot() {
     drop_mounts_and_loops
-    rm -rf --one-file-system "$T/run"
+    remove_scratch "$T/run"
     cat /proc/sys/kernel/random/uuid >"$T/boot-id"
     [[ $T/boot-id -ef /proc/sys/kernel/random/boot_id ]] ||
         mount --bind "$T/boot-id" /proc/sys/kernel/random/boot_id
