@@ -56,8 +56,9 @@ keeps_secret() {
     } >replies
     grep -q "$TARGET_IQN" replies
     grep -q 'iscsiadm exited' log
-    grep -q -- --login /run/arguments
-    cp /run/arguments arguments # before grep adds its own
+    # Before grep adds its own. What the probe reads after a list's final NULL is no argument.
+    sed 's/=(fault).*//' /run/arguments >arguments
+    grep -q -- --login arguments
     exits 1 grep -rlF -D skip "$1" replies log state arguments
 }
 

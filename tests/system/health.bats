@@ -12,7 +12,7 @@ one_image() {
 
 @test "a volume that is nearly full says so, and that it is well again" {
     one_image
-    not dd if=/dev/zero of=mnt/v/ballast bs=1M
+    not dd if=/dev/zero of=mnt/v/ballast bs=16k
     eventually is volume v .health nearly-full
     reports "more than 95% full"
     has_event health v
