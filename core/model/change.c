@@ -18,7 +18,7 @@ Change *change_new(Catalog *catalog)
 {
     Change *change = g_new(Change, 1);
 
-    *change = (Change){catalog, g_ptr_array_new_with_free_func(edit_free)};
+    *change = (Change){catalog, g_ptr_array_new_with_free_func(edit_free), spec_array_new()};
     return change;
 }
 
@@ -27,6 +27,7 @@ void change_free(Change *change)
     if (change == NULL)
         return;
     g_ptr_array_unref(change->edits);
+    g_ptr_array_unref(change->kept);
     g_free(change);
 }
 
@@ -194,6 +195,9 @@ void change_merge(Change *change, const Manifest *manifest, Problems *problems)
             continue;
         if (may_replace(draft, present, problems))
             change_put(change, spec);
+        if (spec->kind == KIND_CLAIM && present != NULL &&
+            catalog_find(change->catalog, KIND_CLAIM, spec->name) == present)
+            g_ptr_array_add(change->kept, spec_ref(present));
     }
     if (problems_fatal(problems) > 0)
         return;

@@ -15,6 +15,7 @@ typedef struct Edit {
 typedef struct Change {
     Catalog *catalog;
     GPtrArray *edits; /* of Edit, in order */
+    GPtrArray *kept;  /* the Specs of claims that a manifest repeated unchanged */
 } Change;
 
 Change *change_new(Catalog *catalog);

@@ -8,6 +8,7 @@
 typedef struct Search {
     const Catalog *catalog;
     const MountSpec *start;
+    const Spec *volume; /* taken to be the start's; may be NULL */
     GPtrArray *reached; /* of MountSpec; also the queue of those to look at */
 } Search;
 
@@ -33,8 +34,12 @@ static bool reach_above(Search *search, const char *path, const MountSpec *excep
     return false;
 }
 
-static char *const *sources_of(const Catalog *catalog, const MountSpec *mount)
+static char *const *sources_of(const Search *search, const MountSpec *mount)
 {
+    if (search->volume != NULL && g_strcmp0(mount->claim, search->start->claim) == 0)
+        return search->volume->sources;
+
+    const Catalog *catalog = search->catalog;
     const Spec *storage = catalog_volume_for(catalog, mount);
     const Spec *claim = catalog_find(catalog, KIND_CLAIM, mount->claim);
 
@@ -44,14 +49,14 @@ static char *const *sources_of(const Catalog *catalog, const MountSpec *mount)
     return storage != NULL ? storage->sources : NULL;
 }
 
-const char *nesting_find_cycle(const Catalog *catalog, const MountSpec *mount)
+const char *nesting_find_cycle(const Catalog *catalog, const MountSpec *mount, const Spec *volume)
 {
     g_autoptr(GPtrArray) reached = g_ptr_array_new();
-    Search search = {catalog, mount, reached};
+    Search search = {catalog, mount, volume, reached};
 
     g_ptr_array_add(reached, (gpointer)mount);
     FOR_EACH(const MountSpec, next, reached) {
-        for (char *const *source = sources_of(catalog, next); source != NULL && *source != NULL;
+        for (char *const *source = sources_of(&search, next); source != NULL && *source != NULL;
              source++) {
             if (reach_above(&search, *source, NULL))
                 return *source;

@@ -2,6 +2,7 @@
 #include "model/validate.h"
 
 #include "model/each.h"
+#include "model/feasible.h"
 #include "model/nesting.h"
 #include "model/sharing.h"
 #include "model/text.h"
@@ -12,6 +13,7 @@ typedef struct Checker {
     const Catalog *catalog;
     const Surroundings *surroundings;
     Problems *problems;
+    Severity impossible; /* of what can never work: a warning if it was accepted before */
 } Checker;
 
 static const char *const system_folders[] = {"/proc", "/sys",  "/dev", "/etc",   "/usr",
@@ -178,6 +180,16 @@ static void check_group(const Checker *checker, const Spec *workload, const Moun
     }
 }
 
+static void check_nesting(const Checker *checker, const Spec *workload, const MountSpec *mount)
+{
+    const char *path = nesting_find_cycle(checker->catalog, mount, NULL);
+
+    if (path != NULL)
+        report(checker, checker->impossible, workload, mount,
+               "at = \"%s\" would hide %s, which this mount itself needs; move one of them",
+               mount->at, path);
+}
+
 static void check_workload(const Checker *checker, const Spec *workload)
 {
     FOR_EACH(const MountSpec, mount, workload->mounts) {
@@ -190,12 +202,7 @@ static void check_workload(const Checker *checker, const Spec *workload)
             continue;
         check_target_is_safe(checker, workload, mount);
         check_target_is_free(checker, workload, mount);
-
-        const char *path = nesting_find_cycle(checker->catalog, mount);
-        if (path != NULL)
-            report(checker, SEVERITY_ERROR, workload, mount,
-                   "at = \"%s\" would hide %s, which this mount itself needs; move one of them",
-                   mount->at, path);
+        check_nesting(checker, workload, mount);
     }
 }
 
@@ -234,6 +241,49 @@ static void check_bound_claim(const Checker *checker, const Spec *before, const 
                binding->name, key);
 }
 
+/* The claim's volume, unless that is still to be made. */
+static const Spec *find_storage(const Catalog *catalog, const Spec *claim)
+{
+    const Spec *binding = catalog_binding_of(catalog, claim->name);
+    const Spec *volume = binding != NULL ? catalog_find(catalog, KIND_VOLUME, binding->name) : NULL;
+
+    return volume != NULL && volume->origin != ORIGIN_PROVISIONING ? volume : NULL;
+}
+
+static void check_prospects(const Checker *checker, const Spec *claim)
+{
+    const Catalog *catalog = checker->catalog;
+    const Spec *class = catalog_find(catalog, KIND_CLASS, claim_class(claim));
+    Severity severity = checker->impossible;
+
+    if (claim->volume != NULL || checker->surroundings->incomplete ||
+        find_storage(catalog, claim) != NULL)
+        return;
+    /* Where only one file is checked, another may replace the built-in class. */
+    if (class != NULL && class->origin == ORIGIN_BUILT_IN)
+        severity = MIN(severity, checker->surroundings->dangling);
+
+    g_autofree char *why = why_claim_is_hopeless(catalog, claim);
+    /* A claim may wait for a volume that is declared later, so this is only a warning. */
+    if (why == NULL && class != NULL && class->served_by != NULL) {
+        why = why_cannot_provision(claim, class);
+        severity = SEVERITY_WARNING;
+        if (why != NULL && class_has_volumes(catalog, class->name))
+            return;
+    }
+    if (why != NULL)
+        report(checker, severity, claim, NULL, "%s", why);
+}
+
+static void check_growth(const Checker *checker, const Spec *spec, const Spec *volume,
+                         uint64_t from, uint64_t to)
+{
+    g_autofree char *why = why_cannot_grow(volume, from, to);
+
+    if (why != NULL)
+        report(checker, SEVERITY_ERROR, spec, NULL, "%s", why);
+}
+
 static void check_claim(const Checker *checker, const Spec *before, const Spec *claim)
 {
     if (claim->volume != NULL && catalog_binding_of(checker->catalog, claim->name) == NULL)
@@ -244,9 +294,44 @@ static void check_claim(const Checker *checker, const Spec *before, const Spec *
         check_reference(checker, claim, NULL, KIND_CLASS, claim->class_name);
     if (before != NULL)
         check_bound_claim(checker, before, claim);
+    check_prospects(checker, claim);
+
+    /* A provisioned volume follows its claim, and is checked by itself. */
+    const Spec *volume = find_storage(checker->catalog, claim);
+    if (before != NULL && volume != NULL && !spec_is_provisioned(volume))
+        check_growth(checker, claim, volume, MAX(before->size, volume->size), claim->size);
 }
 
-static void check_volume(const Checker *checker, const Spec *volume)
+/* It was accepted before, so whatever is found here is a warning. */
+static void check_kept_claim(const Checker *checker, const Spec *claim)
+{
+    check_prospects(checker, claim);
+    FOR_EACH(const MountSpec, mount, claim->shorthand != NULL ? claim->shorthand->mounts : NULL)
+        check_nesting(checker, claim->shorthand, mount);
+}
+
+static void check_volume_size(const Checker *checker, const Spec *before, const Spec *volume)
+{
+    const Spec *claim = catalog_claim_of(checker->catalog, volume->name);
+    bool provisioned = spec_is_provisioned(volume);
+
+    if (before != NULL && before->fs == volume->fs &&
+        g_strcmp0(before->storage, volume->storage) == 0) {
+        check_growth(checker, provisioned && claim != NULL ? claim : volume, volume, before->size,
+                     volume->size);
+        return;
+    }
+
+    /* The storage may hold a filesystem that other tools made. */
+    bool may_format = !provisioned && volume->served_by != NULL && spec_uses_core_mounter(volume) &&
+                      volume->format != FORMAT_NEVER && !spec_is_read_only(volume);
+    g_autofree char *why =
+        may_format && volume->fs != FS_EXT4 ? why_too_small(volume->fs, volume->size) : NULL;
+    if (why != NULL)
+        report(checker, SEVERITY_WARNING, volume, NULL, "it cannot be formatted: %s", why);
+}
+
+static void check_volume(const Checker *checker, const Spec *before, const Spec *volume)
 {
     const GPtrArray *same = spec_has(volume, TRAIT_UNIQUE)
                                 ? catalog_lookup(checker->catalog, INDEX_STORAGE, volume->storage)
@@ -257,6 +342,7 @@ static void check_volume(const Checker *checker, const Spec *volume)
                "it is the same device as volume \"%s\" (%s); declare it once, and mount it as "
                "often as you like",
                ((const Spec *)same->pdata[0])->name, strchr(volume->storage, ':') + 1);
+    check_volume_size(checker, before, volume);
 }
 
 /* The mounts that this change left alone must still suit a volume that it changed. */
@@ -337,13 +423,24 @@ static void check_edit(const Checker *checker, const Edit *edit, GHashTable *edi
     if (spec->kind == KIND_CLAIM)
         check_claim(checker, edit->before, spec);
     else
-        check_volume(checker, spec);
+        check_volume(checker, edit->before, spec);
     check_users(checker, spec, edited);
+}
+
+/* An edit may only be of what a driver says, as after an upgrade. */
+static bool is_users_edit(const Edit *edit)
+{
+    if (edit->before == NULL || edit->after == NULL)
+        return true;
+
+    g_autoptr(json_t) keys = spec_differences(edit->before, edit->after);
+    return json_array_size(keys) > 0;
 }
 
 void validate_change(const Change *change, const Surroundings *surroundings, Problems *problems)
 {
-    const Checker checker = {change->catalog, surroundings, problems};
+    const Checker strict = {change->catalog, surroundings, problems, SEVERITY_ERROR};
+    const Checker lenient = {change->catalog, surroundings, problems, SEVERITY_WARNING};
     g_autoptr(GHashTable) edited = g_hash_table_new(NULL, NULL);
 
     FOR_EACH(const Edit, edit, change->edits) {
@@ -351,6 +448,8 @@ void validate_change(const Change *change, const Surroundings *surroundings, Pro
             g_hash_table_add(edited, edit->after);
     }
     FOR_EACH(const Edit, edit, change->edits)
-        check_edit(&checker, edit, edited);
+        check_edit(is_users_edit(edit) ? &strict : &lenient, edit, edited);
+    FOR_EACH(const Spec, claim, change->kept)
+        check_kept_claim(&lenient, claim);
     sharing_validate(change, surroundings, problems);
 }

@@ -2,6 +2,7 @@
 #include "plan/binder.h"
 
 #include "model/each.h"
+#include "model/feasible.h"
 #include "model/text.h"
 #include "model/units.h"
 
@@ -218,31 +219,6 @@ Spec *binder_draft(const char *name, const Spec *claim, const Spec *class)
     return volume;
 }
 
-/* Why the class cannot make a volume for the claim, or NULL. */
-static char *cannot_provision(const Spec *claim, const Spec *class)
-{
-    bool device = spec_has(class, TRAIT_ATTACHER) && !spec_has(class, TRAIT_MOUNTER);
-
-    if (spec_is_shared(class) != spec_is_shared(claim))
-        return g_strdup_printf("class \"%s\" is %s, unlike the claim", class->name,
-                               spec_is_shared(class) ? "the cluster's" : "this node's own");
-    if (class->served_by == NULL)
-        return g_strdup_printf("class \"%s\" has no working driver of type \"%s\"; see `berthctl "
-                               "get drivers`",
-                               class->name, class->type);
-    if ((class->allowed_access & (1U << claim->access)) == 0)
-        return g_strdup_printf("the %s driver of class \"%s\" does not allow access \"%s\"",
-                               class->served_by, class->name, access_names[claim->access]);
-    if (claim->mode == MODE_BLOCK && !device)
-        return g_strdup_printf("class \"%s\" makes no devices, which mode \"block\" needs",
-                               class->name);
-    if (device && claim->mode != MODE_BLOCK && claim->access == ACCESS_MANY_NODES)
-        return g_strdup("on a device, access \"many-nodes\" needs mode \"block\"");
-    if (device && claim->mode != MODE_BLOCK && claim->access == ACCESS_MANY_READERS)
-        return g_strdup("a new device must be formatted, which access \"many-readers\" forbids");
-    return NULL;
-}
-
 static char *check_for_orphan(const Binder *binder, const Spec *claim)
 {
     FOR_EACH(const Spec, other, catalog_lookup(binder->catalog, INDEX_TARGET, claim->at)) {
@@ -276,6 +252,8 @@ char *binder_bind(Binder *binder, const Spec *claim)
         const Spec *volume = candidates->pdata[i];
         g_autofree char *unfit = misfit(volume, sized, false);
 
+        if (unfit == NULL)
+            unfit = why_cannot_mount(binder->catalog, claim, volume);
         if (unfit == NULL) {
             bind(binder, claim, volume->name);
             g_ptr_array_remove_index(candidates, i);
@@ -289,7 +267,7 @@ char *binder_bind(Binder *binder, const Spec *claim)
                                "to make one",
                                class_name, why != NULL ? why : "");
 
-    char *obstacle = cannot_provision(claim, class);
+    char *obstacle = why_cannot_provision(claim, class);
     if (obstacle != NULL)
         return obstacle;
     g_autofree char *name = choose_name(binder, claim, class);

@@ -159,6 +159,9 @@ with its params and settings; see *SEE ALSO*.
 
 *at*
 	Short for a workload *volume:*_NAME_ with one mount, *data*, at this path.
+	A mount point that Berth makes is immutable, so that it takes no writes while
+	its mount is gone. Files in one that exists already are hidden by the mount,
+	which *plan*, *apply* and *status* warn of.
 
 *root_uid*, *root_gid*, *root_mode*
 	The root folder's owner and mode. They are set once, when Berth creates it.
@@ -214,6 +217,11 @@ A claim takes the volume it names; else the smallest free volume of its class th
 fits its size, access and mode; else a new one. A volume that a workload names is
 not free, and a bound one is reached only through its claim. Once bound, a claim
 cannot change its volume, class or mode.
+
+A claim never takes a volume that its own mount would hide. A new or changed claim
+is refused if its class has only such volumes, or if the volume that would be made
+for it is too small for the class's *fs*. One that was accepted before and has not
+changed gets a warning.
 
 A new volume is named _NODE-CLAIM_. Storage of that name that is in the pool
 already is adopted, so a reinstalled machine finds its data. If the name is taken,
@@ -348,12 +356,13 @@ recycled nor deleted.
 
 # LIMITS
 
-- A file: 32 MiB.
+- A file: 32 MiB, and 2,000,000 values. One object: 500,000 values. A group counts as two.
 - Objects in the configuration, or in one applied file: 200,000.
 - Keys in a group: 256. Depth of nesting: 16.
 - A path or other string: 4,095 bytes, with no control characters.
 - A size: 1 KiB to 1,024 PiB. A duration: a year.
 - The smallest filesystem: ext4 1 MiB, btrfs 109 MiB, XFS 300 MiB.
+- The smallest size that btrfs grows to: 256 MiB.
 - Errors reported at once: 200.
 
 # SEE ALSO

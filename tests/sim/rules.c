@@ -130,7 +130,7 @@ static bool is_hopeless(Sim *sim, const Spec *workload, const MountSpec *mount)
     const Spec *volume = catalog_volume_for(catalog, mount);
 
     /* A claim may bind to a volume that lives beneath the claim's own path. */
-    if (volume == NULL || (mount->at != NULL && nesting_find_cycle(catalog, mount) != NULL))
+    if (volume == NULL || (mount->at != NULL && nesting_find_cycle(catalog, mount, NULL) != NULL))
         return true;
     FOR_EACH(const Mount, other, sim->mounts) {
         if (other->slot != NULL && other->disk == machine_disk(sim, volume) &&
