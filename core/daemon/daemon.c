@@ -181,8 +181,8 @@ void daemon_rested(Daemon *daemon)
 {
     if (daemon->stopping) {
         daemon->finished = daemon->finished || pool_is_idle(daemon->pool);
-    } else if (daemon->once && daemon->loaded && !cluster_is_busy(daemon) &&
-               g_hash_table_size(daemon->runs) == daemon->overdue) {
+    } else if (daemon->once && daemon->loaded && daemon->refreshing == 0 &&
+               !cluster_is_busy(daemon) && g_hash_table_size(daemon->runs) == daemon->overdue) {
         event_log_flush(daemon->events, daemon->subscribers);
         daemon->status = status_report(daemon);
         daemon_stop(daemon);

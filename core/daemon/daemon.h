@@ -42,6 +42,9 @@ typedef struct Daemon {
     int64_t quiet_at;
     unsigned churn; /* how much has been done since memory was last given back */
 
+    /* refresh.c */
+    unsigned refreshing;
+
     /* admit.c */
     GQueue reloads; /* of Request; the first is under way */
     json_t *config_errors;

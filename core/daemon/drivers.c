@@ -78,7 +78,7 @@ void drivers_stop_listening(void)
     isolation_on_news(NULL);
 }
 
-void drivers_configure(const Daemon *daemon)
+void drivers_configure(Daemon *daemon)
 {
     g_autoptr(GPtrArray) drivers = registry_drivers(daemon->registry);
 

@@ -8,7 +8,7 @@ void drivers_listen(Daemon *daemon);
 void drivers_stop_listening(void);
 
 /* Isolates those that the accepted configuration says to, and no others. */
-void drivers_configure(const Daemon *daemon);
+void drivers_configure(Daemon *daemon);
 
 /* The `restart` command. */
 void drivers_restart(Daemon *daemon, Request *request);

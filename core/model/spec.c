@@ -163,6 +163,18 @@ bool spec_is_read_only(const Spec *volume)
     return volume->read_only || volume->access == ACCESS_MANY_READERS || by_option;
 }
 
+bool spec_source_is_default(const Spec *volume, const char *source)
+{
+    const char *name = NULL;
+    const json_t *value = NULL;
+
+    json_object_foreach(volume->params, name, value) {
+        if (g_strcmp0(json_string_value(value), source) == 0)
+            return false;
+    }
+    return true;
+}
+
 bool spec_uses_core_mounter(const Spec *volume)
 {
     return !spec_has(volume, TRAIT_MOUNTER) && volume->mode == MODE_FILESYSTEM;

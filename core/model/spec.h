@@ -166,6 +166,9 @@ bool spec_is_shared(const Spec *spec);
 bool spec_is_provisioned(const Spec *volume);
 bool spec_is_read_only(const Spec *volume);
 
+/* Whether the source is only a param's default, which other volumes of the driver share. */
+bool spec_source_is_default(const Spec *volume, const char *source);
+
 /* Whether the core formats and mounts the volume's device. */
 bool spec_uses_core_mounter(const Spec *volume);
 

@@ -7,6 +7,7 @@
 #include "mount/point.h"
 #include "plugin/measure.h"
 #include "plugin/params.h"
+#include "plugin/results.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -362,7 +363,14 @@ bool call_run_here(Call *call)
     call->results = json_object();
     call->settings = params_complete(&declared[PARAMS_SETTINGS],
                                      call->config != NULL ? call->config->params : NULL);
-    settle(call, dispatch_in_turn(call, &request));
+
+    berth_status status = dispatch_in_turn(call, &request);
+    if (status == BERTH_DONE && call->misuse != NULL && results_matter(call->operation))
+        status = call_fail(call, BERTH_UNCERTAIN,
+                           g_error_new(berth_error_quark(), REASON_INVALID,
+                                       "the %s driver has a bug: %s", call->driver->table.name,
+                                       call->misuse));
+    settle(call, status);
     release_held(call);
     return call->outcome == OUTCOME_DONE;
 }

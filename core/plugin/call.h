@@ -62,6 +62,7 @@ typedef struct berth_call {
     /* What the host's services hold until the call ends. */
     json_t *settings;
     char *message;
+    const char *misuse; /* static; set if a result could not be kept as it was given */
     GPtrArray *strings, *secrets;
     GArray *fds;
 } Call;

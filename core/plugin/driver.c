@@ -6,6 +6,7 @@
 #include "model/text.h"
 #include "plugin/host.h"
 #include "plugin/params.h"
+#include "plugin/symbols.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -34,6 +35,8 @@ static const struct berth_driver *open_table(const char *file, GError **error)
         error_set(error, REASON_INVALID, "it cannot be loaded: %s", dlerror());
         return NULL;
     }
+    if (!symbols_prefer_own(library, error))
+        return NULL;
 
     berth_driver_entry entry = (berth_driver_entry)dlsym(library, "berth_driver_v1");
     const struct berth_driver *table = entry != NULL ? entry(&host_table) : NULL;

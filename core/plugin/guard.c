@@ -17,12 +17,14 @@
 
 enum { MOST_FRAMES = 64, LAST_SECONDS = 5, MARK_SIZE = NAME_LIMIT + sizeof MARK_SUFFIX };
 
+enum { SIGNAL_STACK_SIZE = 128 * 1024 };
+
 typedef struct Suspect {
     const char *name, *file; /* interned */
     struct Suspect *next;
 } Suspect;
 
-static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
+static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
 static struct sigaction earlier[G_N_ELEMENTS(fatal_signals)];
 static int folder = -1;
 static Suspect *_Atomic suspects;
@@ -96,8 +98,32 @@ void guard_watch(const char *name, const char *file)
         continue;
 }
 
+static void free_signal_stack(gpointer memory)
+{
+    if (sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0)
+        g_free(memory);
+}
+
+/* After a stack overflow the handler needs another stack. A sanitizer may have set one already. */
+static void provide_signal_stack(void)
+{
+    static GPrivate memory = G_PRIVATE_INIT(free_signal_stack);
+    static _Thread_local bool tried;
+    stack_t stack;
+
+    if (tried)
+        return;
+    tried = true;
+    if (sigaltstack(NULL, &stack) < 0 || (stack.ss_flags & SS_DISABLE) == 0)
+        return;
+    stack = (stack_t){.ss_sp = g_malloc(SIGNAL_STACK_SIZE), .ss_size = SIGNAL_STACK_SIZE};
+    g_private_set(&memory, stack.ss_sp);
+    (void)sigaltstack(&stack, NULL); /* without it, only an overflow goes unmarked */
+}
+
 void guard_enter(const char *name)
 {
+    provide_signal_stack();
     running = name;
 }
 

@@ -96,19 +96,43 @@ static const char *read_item(const berth_values *values, const char *key, uint32
     return json_string_value(json_array_get(json_object_get((const json_t *)values, key), index));
 }
 
+/* JSON holds only UTF-8, so the journal would not load with any other key. */
+static bool accept_key(Call *call, const char *key)
+{
+    if (key != NULL && g_utf8_validate(key, -1, NULL))
+        return true;
+    call->misuse = "it gave a result whose key is NULL or not UTF-8";
+    return false;
+}
+
+/* Stray bytes are replaced, which would make a param or one of Berth's results name another thing.
+ */
+static bool accept_text(Call *call, const char *key, const char *text)
+{
+    if (!accept_key(call, key))
+        return false;
+    if (text != NULL && !g_utf8_validate(text, -1, NULL) &&
+        (call->operation == OP_PROVISION || g_str_has_prefix(key, "berth.")))
+        call->misuse = "it gave a result that is not UTF-8";
+    return true;
+}
+
 static void set_text(Call *call, const char *key, const char *text)
 {
-    if (text != NULL)
+    if (text != NULL && accept_text(call, key, text))
         put_text(call->results, key, text);
 }
 
 static void set_number(Call *call, const char *key, uint64_t number)
 {
-    put_number(call->results, key, number);
+    if (accept_key(call, key))
+        put_number(call->results, key, number);
 }
 
 static void add_item(Call *call, const char *key, const char *text)
 {
+    if (!accept_text(call, key, text))
+        return;
     if (!json_is_array(json_object_get(call->results, key)))
         put_json(call->results, key, json_array());
     push_json(json_object_get(call->results, key), text_to_json(text));
@@ -126,6 +150,8 @@ BERTH_PRINTF(3, 4) static void health(Call *call, uint32_t finding, const char *
 
 static void remember(Call *call, const char *key, const char *text)
 {
+    if (!accept_key(call, key))
+        return;
     if (call->remembered == NULL)
         call->remembered = json_object();
     put_text(call->remembered, key, text);

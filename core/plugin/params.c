@@ -9,7 +9,7 @@
 
 typedef struct berth_param Param;
 
-static json_t *read_choice(const Param *param, const json_t *value, GError **error)
+json_t *params_read_choice(const struct berth_param *param, const json_t *value, GError **error)
 {
     g_auto(GStrv) names = g_strsplit(param->choices != NULL ? param->choices : "", "|", -1);
     int choice = 0;
@@ -44,7 +44,7 @@ static json_t *read_value(const Param *param, json_t *value, GError **error)
     case BERTH_LIST:
         return value_texts(value, error) ? json_incref(value) : NULL;
     case BERTH_CHOICE:
-        return read_choice(param, value, error);
+        return params_read_choice(param, value, error);
     default:
         error_set(error, REASON_UNSUPPORTED, "has a type that needs a newer Berth");
         return NULL;
@@ -167,15 +167,34 @@ json_t *params_complete(const Params *params, json_t *given)
     return all;
 }
 
-char **params_flagged(const Params *params, uint64_t flag, const json_t *given)
+char **params_flagged(const Params *params, uint64_t flag)
 {
-    g_autoptr(GPtrArray) texts = g_ptr_array_new();
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
 
     FOR_EACH(const Param, param, params->declared) {
-        const char *text = given != NULL ? get_text(given, param->name) : param->name;
-
-        if ((param->flags & flag) != 0 && text != NULL && (given == NULL || text[0] == '/'))
-            g_ptr_array_add(texts, g_strdup(text));
+        if ((param->flags & flag) != 0)
+            g_ptr_array_add(names, g_strdup(param->name));
     }
-    return texts->len > 0 ? text_vector(g_steal_pointer(&texts)) : NULL;
+    return names->len > 0 ? text_vector(g_steal_pointer(&names)) : NULL;
+}
+
+static void add_source(GPtrArray *paths, const Param *param, const json_t *values)
+{
+    const char *text = (param->flags & BERTH_SOURCE) != 0 ? get_text(values, param->name) : NULL;
+
+    if (text != NULL && text[0] == '/')
+        g_ptr_array_add(paths, g_strdup(text));
+}
+
+char **params_sources(const Params *params, const json_t *given)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+
+    FOR_EACH(const Param, param, params->declared)
+        add_source(paths, param, given);
+    FOR_EACH(const Param, param, params->declared) {
+        if (json_object_get(given, param->name) == NULL)
+            add_source(paths, param, params->defaults);
+    }
+    return paths->len > 0 ? text_vector(g_steal_pointer(&paths)) : NULL;
 }

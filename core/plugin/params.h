@@ -18,5 +18,11 @@ bool params_accept(const Params *params, Draft *draft, Problems *problems);
 /* `given`, which may be NULL, with the defaults filled in. */
 json_t *params_complete(const Params *params, json_t *given);
 
-/* The names of the params with that flag; or, from `given`, their values. NULL if none. */
-char **params_flagged(const Params *params, uint64_t flag, const json_t *given);
+/* The choice as the driver spells it, or NULL. */
+json_t *params_read_choice(const struct berth_param *param, const json_t *value, GError **error);
+
+/* The names of the params with that flag; NULL if there are none. */
+char **params_flagged(const Params *params, uint64_t flag);
+
+/* The paths in the BERTH_SOURCE params: the `given` ones, then the defaults. NULL if none. */
+char **params_sources(const Params *params, const json_t *given);

@@ -54,9 +54,7 @@ bool resolve_storage(Driver *driver, Spec *volume, GError **error)
     volume->storage = id != NULL ? g_strconcat(driver->table.name, ":", id, NULL)
                                  : g_strconcat(driver->table.name, ":", volume->name, params, NULL);
     g_strfreev(volume->sources);
-    volume->sources = volume->params == NULL ? NULL
-                                             : params_flagged(&driver->params[PARAMS_VOLUME],
-                                                              BERTH_SOURCE, volume->params);
+    volume->sources = params_sources(&driver->params[PARAMS_VOLUME], volume->params);
     return true;
 }
 
@@ -220,7 +218,7 @@ static void check_abilities(const Resolver *resolver, Draft *draft, const Driver
 static void check_sharing(const Resolver *resolver, Draft *draft, const Driver *driver)
 {
     const Spec *spec = draft->spec;
-    g_auto(GStrv) places = params_flagged(params_for(driver, spec), BERTH_SOURCE, NULL);
+    g_auto(GStrv) places = params_flagged(params_for(driver, spec), BERTH_SOURCE);
 
     if (!spec_is_shared(spec) || spec_has(spec, TRAIT_NETWORK))
         return;
@@ -261,9 +259,8 @@ static void resolve_object(const Resolver *resolver, Draft *draft)
     if (error != NULL) {
         REJECT(resolver, draft, NULL, "%s", error->message);
     } else if (spec->kind == KIND_CLASS) {
-        spec->sources =
-            spec->params != NULL ? params_flagged(params, BERTH_SOURCE, spec->params) : NULL;
-        spec->changeable = params_flagged(params, BERTH_CHANGEABLE, NULL);
+        spec->sources = params_sources(params, spec->params);
+        spec->changeable = params_flagged(params, BERTH_CHANGEABLE);
         spec->allowed_access = allowed_access(driver, spec);
     }
     check_sharing(resolver, draft, driver);
@@ -290,6 +287,14 @@ static void add_built_in_class(Manifest *manifest)
     draft->spec = built_in_class();
     g_ptr_array_add(manifest->drafts, draft);
     g_hash_table_insert(manifest->names[KIND_CLASS], draft->spec->name, draft);
+}
+
+void resolve_draft(Draft *draft, Registry *registry, Problems *problems)
+{
+    g_autoptr(GPtrArray) drivers = registry_drivers(registry);
+    g_autoptr(json_t) failures = registry_failures(registry);
+
+    resolve_object(&(Resolver){drivers, failures, SEVERITY_WARNING, problems}, draft);
 }
 
 void resolve_manifest(Manifest *manifest, Registry *registry, Severity absent, Problems *problems)

@@ -10,3 +10,6 @@ void resolve_manifest(Manifest *manifest, Registry *registry, Severity absent, P
 
 /* Fills in a volume's sources and identity from its params. */
 bool resolve_storage(Driver *driver, Spec *volume, GError **error);
+
+/* As resolve_manifest, for one class or volume. `served_by` stays NULL if it has no driver. */
+void resolve_draft(Draft *draft, Registry *registry, Problems *problems);

@@ -4,6 +4,7 @@
 #include "plugin/guard.h"
 #include "plugin/isolation.h"
 #include "plugin/process.h"
+#include "plugin/results.h"
 
 /* A driver enters this process only once it is called here, so an isolated one never does. */
 static Driver *load_here(Driver *driver, GError **error)
@@ -56,7 +57,7 @@ static bool run_isolated(Call *call)
     return process_run_call(call);
 }
 
-bool call_run(Call *call)
+static bool route(Call *call)
 {
     const Driver *driver = call->driver;
     bool per_call = driver->table.threads == BERTH_THREADS_PROCESS;
@@ -77,4 +78,9 @@ bool call_run(Call *call)
     if (isolated)
         return run_isolated(call);
     return per_call && !pure ? process_run_call(call) : run_in_process(call);
+}
+
+bool call_run(Call *call)
+{
+    return route(call) && results_check(call);
 }

@@ -7,6 +7,7 @@
 #include "plugin/call.h"
 #include "plugin/params.h"
 #include "plugin/resolve.h"
+#include "plugin/results.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -74,26 +75,13 @@ static void describe(const Driver *driver, const json_t *request, json_t *reply)
     put_number(reply, "access", driver->table.access);
 }
 
-/* The volume that provision's results describe. A driver sets a flag as a number. */
+/* The volume that provision's results describe. */
 static bool put_provisioned(Call *call, json_t *answer)
 {
     g_autoptr(Spec) volume = spec_copy(call->spec);
 
     volume->origin = ORIGIN_PROVISIONED;
-    replace_json(&volume->params, json_object());
-    FOR_EACH(const struct berth_param, param, call->driver->params[PARAMS_VOLUME].declared) {
-        json_t *value = json_object_get(call->results, param->name);
-
-        if (value == NULL && (param->flags & BERTH_REQUIRED) != 0)
-            return error_set(&call->error, REASON_INVALID,
-                             "its results lack the required param \"%s\"", param->name);
-        if (value != NULL)
-            put_json(volume->params, param->name,
-                     param->type == BERTH_FLAG ? json_boolean(json_integer_value(value) != 0)
-                                               : json_incref(value));
-    }
-    if (json_object_size(volume->params) == 0)
-        replace_json(&volume->params, NULL);
+    replace_json(&volume->params, results_to_params(call->driver, call->results));
     if (!resolve_storage(call->driver, volume, &call->error))
         return false;
     put_json(answer, "provisioned", spec_to_json(volume));
@@ -102,7 +90,7 @@ static bool put_provisioned(Call *call, json_t *answer)
 
 static bool run_call(Call *call, const json_t *request)
 {
-    return get_flag(request, "here") ? call_run_here(call) : call_run(call);
+    return get_flag(request, "here") ? call_run_here(call) && results_check(call) : call_run(call);
 }
 
 static void answer_call(Call *call, const json_t *request, json_t *answer)

@@ -3,7 +3,7 @@
 
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g -Wall -Wextra
-DRIVER_FLAGS = -std=gnu11 -shared -fPIC -fvisibility=hidden \
+DRIVER_FLAGS = -std=gnu11 -shared -fPIC -fvisibility=hidden -Wl,-Bsymbolic -Wl,--exclude-libs,ALL \
 	$(shell $(PKG_CONFIG) --cflags berth-driver)
 
 .PHONY: all clean
