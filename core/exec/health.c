@@ -7,8 +7,6 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-bool step_measure(Job *job, GError **error);
-
 /* Takes over `message`. */
 static void report(StepResult *result, Health health, char *message)
 {

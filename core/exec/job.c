@@ -11,9 +11,9 @@
 #include "plugin/params.h"
 #include "plugin/resolve.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum { USUAL_LIMIT_MS = 120000, LONG_LIMIT_MS = 6 * 3600000, HEALTH_LIMIT_MS = 10000 };
 
@@ -167,6 +167,9 @@ static bool may_recycle(const Job *job, const char *source, GError **error)
     const char *own[] = {job->state_dir, job->run_dir};
     const char *hit = NULL;
 
+    if (real == NULL && errno != ENOENT && errno != ENOTDIR)
+        return error_set_errno(error, errno, "cannot tell where %s leads, so nothing was removed",
+                               source);
     if (real != NULL && strcmp(real, source) != 0)
         return error_set(error, REASON_DENIED,
                          "%s leads through a link to %s, and nothing is removed through a link",
@@ -198,48 +201,6 @@ static bool step_reclaim(Job *job, GError **error)
                              holders);
     }
     return job_call(job, step->kind == STEP_DELETE ? OP_DELETE : OP_RECYCLE, NULL, error);
-}
-
-/*
- * A bind keeps showing the file or folder that was at the path. It is not moved to the new one
- * unasked, since that may be the bare mount point of a disk that has gone.
- */
-static void check_not_replaced(Step *step)
-{
-    struct stat now;
-
-    if (step->checks == NULL || step->result.health != HEALTH_HEALTHY ||
-        stat(step->staged.path, &now) < 0)
-        return;
-    FOR_EACH(const MountCheck, check, step->checks) {
-        MountId shown = check->placement->sub_path == NULL ? check->id : step->staged.root;
-
-        if (!mount_id_same_root(shown, (MountId){.device = now.st_dev, .inode = now.st_ino})) {
-            step->result.health = HEALTH_MISSING;
-            g_free(step->result.health_message);
-            step->result.health_message = g_strdup_printf(
-                "%s has been replaced, and its mounts show the old one; run `berthctl remount %s`",
-                step->staged.path, step->spec->name);
-            return;
-        }
-    }
-}
-
-static bool step_measure(Job *job, GError **error)
-{
-    StepResult *result = &job->step->result;
-
-    if (job_call(job, OP_MEASURE, NULL, error)) {
-        check_not_replaced(job->step);
-        return true;
-    }
-    if (job->watch.cancelled || job->driver == NULL) {
-        result->health = HEALTH_UNKNOWN;
-    } else if (result->health_message == NULL) {
-        result->health = watch_is_over(&job->watch) ? HEALTH_HUNG : HEALTH_DEGRADED;
-        result->health_message = g_strdup((*error)->message);
-    }
-    return false;
 }
 
 static bool (*const steps[STEP_KIND_COUNT])(Job *job, GError **error) = {
@@ -282,6 +243,7 @@ void job_run(Job *job)
     StepResult *result = &job->step->result;
 
     result->outcome = OUTCOME_FAILED;
+    job_secure_points(job);
     if (steps[job->step->kind](job, &result->error)) {
         result->outcome = OUTCOME_DONE;
         tell_driver(job);

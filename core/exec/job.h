@@ -45,6 +45,11 @@ bool step_close(Job *job, GError **error);
 bool step_stage(Job *job, GError **error);
 bool step_unstage(Job *job, GError **error);
 
+bool step_measure(Job *job, GError **error);
+
+/* Seals those of the step's listed mount points that may not be yet, and looks for hidden files. */
+void job_secure_points(Job *job);
+
 /* Calls the step's driver, and puts its results into the step's. `attributes` may be NULL. */
 bool job_call(Job *job, Operation operation, uint32_t *attributes, GError **error);
 

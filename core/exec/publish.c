@@ -127,6 +127,7 @@ static bool keep_earlier(Job *job, GError **error)
         return point_unmount(place->target, false, error) &&
                start_over(step, "showed a sub_path that was removed", error);
     step->result.mount = step->mount;
+    step->result.point = point_secure_beneath(place->target, step->made > 0);
     return (!shows_read_only(step, place) || bind_make_read_only(place->target, error)) &&
            (place->fs_group == ID_UNSET || step_regroup(job, error));
 }
@@ -147,10 +148,10 @@ static bool bind_new(Job *job, int root, struct statx found, const Point *point,
     if (code != 0)
         return error_set_errno(error, code, "cannot reach %s", step->staged.path);
 
-    g_autoptr(GDir) files = point->exists ? g_dir_open(place->target, 0, NULL) : NULL;
-    step->result.hides_files = files != NULL && g_dir_read_name(files) != NULL;
-    if (!point_provide(point, S_ISDIR(found.stx_mode), error) ||
-        !bind_mount(source, point, shows_read_only(step, place), step->spec->mount_options, error))
+    if (!point_provide(point, S_ISDIR(found.stx_mode), error))
+        return false;
+    step->result.point = point_secure(point, step->made > 0);
+    if (!bind_mount(source, point, shows_read_only(step, place), step->spec->mount_options, error))
         return false;
     step->result.outcome = OUTCOME_UNCERTAIN;
     return point_identify(point, &step->result.mount, error);
@@ -263,6 +264,19 @@ static Presence check_mount(const Step *step, MountCheck *check)
                    (place->sub_path != NULL && point_is_deleted(place->target))
                ? PRESENCE_ALTERED
                : PRESENCE_THERE;
+}
+
+/* A point that hides files is looked at each time, so that the warning ends once they are gone. */
+void job_secure_points(Job *job)
+{
+    FOR_EACH(MountCheck, check, job->step->checks) {
+        PointContents found = check->point != POINT_EMPTY
+                                  ? point_secure_beneath(check->placement->target, check->made)
+                                  : POINT_UNKNOWN;
+
+        if (found != POINT_UNKNOWN)
+            check->point = found;
+    }
 }
 
 /* What cannot be told is left as the journal has it. */

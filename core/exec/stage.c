@@ -6,6 +6,7 @@
 #include "mount/filesystem.h"
 #include "mount/holders.h"
 #include "mount/point.h"
+#include "mount/superblock.h"
 #include "mount/table.h"
 
 #include <errno.h>
@@ -112,10 +113,22 @@ static bool mount_device(Job *job, const Device *device, bool *repaired, GError 
         return false;
     if (!point_make(step->staging, error))
         return false;
-    if (filesystem_mount(device->path, step->staging, filesystem_names[spec->fs], options, error))
+    if (filesystem_mount_device(spec->fs, device, step->staging, options, error))
         return true;
     point_remove(step->staging, 1);
     return false;
+}
+
+/* The device's size says nothing of a filesystem that was restored onto it. */
+static bool measure_filesystem(Step *step, const Device *device, GError **error)
+{
+    Superblock superblock;
+
+    if (!superblock_read(device->fd, step->spec->fs, &superblock, error))
+        return false;
+    step->result.fs_size = superblock.size;
+    step->result.fs_is_short = !filesystem_fills(superblock.size, device->size);
+    return true;
 }
 
 static bool stage_device(Job *job, bool mounted, MountId top, GError **error)
@@ -142,7 +155,8 @@ static bool stage_device(Job *job, bool mounted, MountId top, GError **error)
         return refuse_foreign(step->staging, error);
     if (!mounted && !mount_device(job, &device, &repaired, error))
         return false;
-    return record_mount(step, error) && (!(fresh || repaired) || prepare_root(step, fresh, error));
+    return record_mount(step, error) && measure_filesystem(step, &device, error) &&
+           (!(fresh || repaired) || prepare_root(step, fresh, error));
 }
 
 bool step_stage(Job *job, GError **error)

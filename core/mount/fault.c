@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <linux/magic.h>
-#include <string.h>
 #include <sys/statfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -59,27 +58,40 @@ static bool examine_ext4(int folder, Fault *fault, GError **error)
     return true;
 }
 
+static bool has_fault_checks(const struct statfs *disk)
+{
+    uint32_t type = (uint32_t)disk->f_type;
+
+    return type == EXT4_SUPER_MAGIC || type == XFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC;
+}
+
+/* What the failure of a read says. */
+static bool judge_failure(int code, const char *path, Fault *fault, GError **error)
+{
+    if (code != EIO && code != ENOENT && code != ENOTDIR)
+        return error_set_errno(error, code, "cannot examine %s", path);
+    *fault = code == EIO ? FAULT_SHUT_DOWN : FAULT_ABSENT;
+    return true;
+}
+
 bool fault_find(const char *path, Fault *fault, GError **error)
 {
     g_auto(Fd) file = open(path, O_PATH | O_CLOEXEC);
     struct statfs disk;
 
-    *fault = FAULT_SHUT_DOWN;
     if (file < 0 || fstatfs(file, &disk) < 0)
-        return errno == EIO || error_set_errno(error, errno, "cannot reach %s", path);
-
-    uint32_t type = (uint32_t)disk.f_type;
-    if (type != EXT4_SUPER_MAGIC && type != XFS_SUPER_MAGIC && type != BTRFS_SUPER_MAGIC) {
+        return judge_failure(errno, path, fault, error);
+    if (!has_fault_checks(&disk)) {
         *fault = FAULT_ABSENT;
         return true;
     }
 
-    g_auto(Fd) folder = open_folder(file);
-    if (folder < 0)
-        return errno == EIO || error_set_errno(error, errno, "cannot open the folder of %s", path);
     /* No file has this attribute, but a filesystem that has shut down refuses even to look. */
-    if (fgetxattr(folder, "user.berth.probe", NULL, 0) < 0 && errno == EIO)
-        return true;
+    g_auto(Fd) folder = open_folder(file);
+    if (folder < 0 || (fgetxattr(folder, "user.berth.probe", NULL, 0) < 0 && errno == EIO))
+        return judge_failure(errno, path, fault, error);
+    if (disk.f_type == EXT4_SUPER_MAGIC)
+        return examine_ext4(folder, fault, error);
     *fault = FAULT_ABSENT;
-    return type != EXT4_SUPER_MAGIC || examine_ext4(folder, fault, error);
+    return true;
 }

@@ -15,5 +15,8 @@ typedef enum Fault {
     FAULT_SHUT_DOWN, /* it refuses reads too */
 } Fault;
 
-/* Examines the filesystem that has `path`. One that is not ext4, XFS or btrfs has no fault. */
+/*
+ * Examines the filesystem that has `path`. Only ext4, XFS and btrfs can have a fault, and a
+ * path that does not exist has none.
+ */
 bool fault_find(const char *path, Fault *fault, GError **error);

@@ -2,10 +2,13 @@
 #include "mount/filesystem.h"
 
 #include "model/units.h"
+#include "mount/fd.h"
 #include "mount/program.h"
+#include "mount/superblock.h"
 
 #include <errno.h>
 #include <libmount/libmount.h>
+#include <string.h>
 
 #define ARGUMENTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -55,8 +58,9 @@ static int try_mount(struct libmnt_context *context, const char *source, const c
     return mnt_context_mount(context);
 }
 
-bool filesystem_mount(const char *source, const char *target, const char *type, const char *options,
-                      GError **error)
+/* Sets `code` to the kernel's errno, if it was asked. */
+static bool mount_once(const char *source, const char *target, const char *type,
+                       const char *options, int *code, GError **error)
 {
     struct libmnt_context *context = mnt_new_context();
     char cause[1024] = "";
@@ -65,11 +69,11 @@ bool filesystem_mount(const char *source, const char *target, const char *type, 
         return error_set_errno(error, ENOMEM, "cannot mount %s", source);
     int status = try_mount(context, source, target, type, options);
     bool mounted = mnt_context_get_excode(context, status, cause, sizeof cause) == MNT_EX_SUCCESS;
-    bool rejected = mnt_context_get_syscall_errno(context) == EINVAL;
+    *code = mnt_context_get_syscall_errno(context);
     mnt_free_context(context);
     if (mounted)
         return true;
-    if (rejected) {
+    if (*code == EINVAL) {
         g_autofree char *or_options =
             options[0] != '\0' ? g_strdup_printf(", or one of the options \"%s\"", options)
                                : g_strdup("");
@@ -82,6 +86,89 @@ bool filesystem_mount(const char *source, const char *target, const char *type, 
                          or_options, cause);
     }
     return error_set(error, REASON_OTHER, "cannot mount %s as %s: %s", source, type, cause);
+}
+
+bool filesystem_mount(const char *source, const char *target, const char *type, const char *options,
+                      GError **error)
+{
+    return mount_once(source, target, type, options, &(int){0}, error);
+}
+
+/* Another device with a mounted XFS of that UUID, or NULL. Sysfs lists those of all namespaces. */
+static char *find_xfs_twin(const Device *device, const Superblock *own)
+{
+    g_autoptr(GDir) mounted = g_dir_open("/sys/fs/xfs", 0, NULL);
+    const char *name = NULL;
+
+    while (mounted != NULL && (name = g_dir_read_name(mounted)) != NULL) {
+        g_autofree char *path = g_build_filename("/dev", name, NULL);
+        g_auto(Device) other = DEVICE_CLOSED;
+        Superblock found;
+
+        if (device_open(path, &other, NULL) && other.number != device->number &&
+            superblock_read(other.fd, FS_XFS, &found, NULL) &&
+            memcmp(found.uuid, own->uuid, sizeof found.uuid) == 0)
+            return g_steal_pointer(&path);
+    }
+    return NULL;
+}
+
+/* Why the mount failed with `code`, or NULL if nothing more can be told. */
+static char *diagnose(Filesystem fs, const Device *device, const char *options, int code)
+{
+    static const char *const skip_replay[] = {
+        [FS_EXT4] = "norecovery", [FS_XFS] = "norecovery", [FS_BTRFS] = "rescue=nologreplay"};
+    Superblock superblock;
+
+    if (!superblock_read(device->fd, fs, &superblock, NULL))
+        return NULL;
+    if (device->read_only && (code == EROFS || (code == EIO && superblock.needs_replay)))
+        return g_strdup_printf(
+            "its journal has not been replayed, as in a copy of a mounted filesystem, and a "
+            "read-only device does not allow that; mount it writable once, or add the mount "
+            "option \"%s\" to see it without its last changes",
+            skip_replay[fs]);
+    if (superblock.size > device->size) {
+        g_autofree char *needed = size_format(superblock.size);
+        g_autofree char *given = size_format(device->size);
+
+        return g_strdup_printf(
+            "its filesystem spans %s, but the device has only %s, as when a copy "
+            "is cut short",
+            needed, given);
+    }
+
+    bool checks_uuid = fs == FS_XFS && mnt_optstr_get_option(options, "nouuid", NULL, NULL) != 0;
+    g_autofree char *twin =
+        checks_uuid && code == EINVAL ? find_xfs_twin(device, &superblock) : NULL;
+    if (twin == NULL)
+        return NULL;
+    return g_strdup_printf("it has a duplicate UUID: the XFS on %s has the same, and is mounted; "
+                           "give the copy its own with `xfs_admin -U generate`, or add the mount "
+                           "option \"nouuid\"",
+                           twin);
+}
+
+bool filesystem_mount_device(Filesystem fs, const Device *device, const char *target,
+                             const char *options, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    int code = 0;
+
+    if (mount_once(device->path, target, filesystem_names[fs], options, &code, &failure))
+        return true;
+
+    g_autofree char *cause = diagnose(fs, device, options, code);
+    if (cause != NULL)
+        return error_set(error, REASON_INVALID, "cannot mount it: %s", cause);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return false;
+}
+
+/* mkfs leaves out a last block group or allocation group that would be too small. */
+bool filesystem_fills(uint64_t size, uint64_t device_size)
+{
+    return size >= device_size || device_size - size <= CLAMP(device_size / 16, MIB, 16 * MIB);
 }
 
 bool filesystem_grow(Filesystem fs, const Device *device, const char *path, const Watch *watch,

@@ -16,6 +16,13 @@ bool filesystem_check(Filesystem fs, const Device *device, const Watch *watch, b
 bool filesystem_mount(const char *source, const char *target, const char *type, const char *options,
                       GError **error);
 
+/* The same for a volume's device, with the cause of a failure where the kernel only logs it. */
+bool filesystem_mount_device(Filesystem fs, const Device *device, const char *target,
+                             const char *options, GError **error);
+
+/* Whether a filesystem of `size` bytes spans its device, but for an end too short to be of use. */
+bool filesystem_fills(uint64_t size, uint64_t device_size);
+
 /* Grows the filesystem mounted at `path` to the size of its device. */
 bool filesystem_grow(Filesystem fs, const Device *device, const char *path, const Watch *watch,
                      GError **error);

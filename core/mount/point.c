@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "mount/point.h"
 
+#include "mount/hidden.h"
 #include "mount/holders.h"
+#include "mount/seal.h"
 #include "mount/table.h"
 
 #include <errno.h>
@@ -85,9 +87,40 @@ static int make_parent(const char *path, unsigned levels, bool *fresh)
     g_autofree char *parent = g_path_get_dirname(path);
     g_auto(Fd) above = make_parent(parent, levels - 1, fresh);
     *fresh = above >= 0 && mkdirat(above, last_name(parent), FOLDER_MODE) == 0;
-    if (above < 0 || (!*fresh && errno != EEXIST && errno != EROFS && errno != EACCES))
+    if (above < 0)
         return -1;
-    return fd_open(above, last_name(parent), O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+
+    /* Some filesystems refuse the mkdir of a folder that is there, so the open decides. */
+    int refusal = *fresh || errno == EEXIST ? 0 : errno;
+    int fd = fd_open(above, last_name(parent), O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+    if (fd < 0 && errno == ENOENT && refusal != 0)
+        errno = refusal;
+    return fd;
+}
+
+/* Names the nearest folder that exists, where that is what is in the way. */
+static bool report_unmade(const char *path, int code, GError **error)
+{
+    g_autofree char *folder = g_strdup(path);
+    struct statx found = {0};
+
+    do {
+        char *above = g_path_get_dirname(folder);
+
+        g_free(folder);
+        folder = above;
+    } while (stat_point(folder, &found) == ENOENT);
+    if (code == EROFS)
+        return error_set(error, reason_from_errno(code),
+                         "cannot make the mount point %s: %s: %s is mounted read-only; make the "
+                         "path in its source, or choose another",
+                         path, g_strerror(code), folder);
+    if (code == EPERM && (found.stx_attributes & STATX_ATTR_IMMUTABLE) != 0)
+        return error_set(
+            error, reason_from_errno(code),
+            "cannot make the mount point %s: %s is %s; `chattr -i` lifts that", path, folder,
+            seal_is_on(&found) ? "a sealed mount point without its mount" : "immutable");
+    return error_set_errno(error, code, "cannot make the mount point %s", path);
 }
 
 bool point_approach(Point *point, unsigned allowed, unsigned *missing, GError **error)
@@ -111,8 +144,7 @@ bool point_approach(Point *point, unsigned allowed, unsigned *missing, GError **
     if (!count_missing(point->path, &count, error))
         return false;
     if (count <= allowed)
-        return error_set_errno(error, code != 0 ? code : EAGAIN, "cannot make the mount point %s",
-                               point->path);
+        return report_unmade(point->path, code != 0 ? code : EAGAIN, error);
     *missing = count;
     return false;
 }
@@ -126,10 +158,45 @@ bool point_provide(const Point *point, bool folder, GError **error)
                                        : "%s is not a folder, but what is to be mounted there is",
                          point->path);
 
-    int made = folder ? mkdirat(point->parent, point->name, FOLDER_MODE)
-                      : mknodat(point->parent, point->name, S_IFREG | FILE_MODE, 0);
-    return made == 0 ||
-           error_set_errno(error, errno, "cannot make the mount point %s", point->path);
+    int made = folder ? mkdirat(point->parent, point->name, seal_mode(FOLDER_MODE))
+                      : mknodat(point->parent, point->name, S_IFREG | seal_mode(FILE_MODE), 0);
+    return made == 0 || report_unmade(point->path, errno, error);
+}
+
+/* Opens a folder or regular file for reading. Opening anything else could set something off. */
+static int open_plain(int parent, const char *name)
+{
+    struct statx found;
+
+    if (fd_stat(parent, name, &found) != 0 || !(S_ISDIR(found.stx_mode) || S_ISREG(found.stx_mode)))
+        return -1;
+    return fd_open(parent, name, O_RDONLY | O_NONBLOCK | O_NOCTTY,
+                   RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+}
+
+PointContents point_secure(const Point *point, bool made)
+{
+    g_auto(Fd) fd = open_plain(point->parent, point->name);
+
+    if (fd < 0 || (made && seal_apply(fd) != 0))
+        return POINT_UNKNOWN;
+    return hidden_files_find(fd); /* even a new point can take a write before it is sealed */
+}
+
+PointContents point_secure_beneath(const char *path, bool made)
+{
+    g_auto(Fd) parent = open_parent(path);
+    struct statx found;
+
+    if (parent < 0 || fd_stat(parent, last_name(path), &found) != 0)
+        return POINT_UNKNOWN;
+
+    /* A copy of the parent's mount has none of the mounts on it, and so shows what they cover. */
+    bool covered = is_mount_root(&found);
+    g_auto(Fd) copy =
+        covered ? open_tree(parent, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH) : -1;
+    const Point point = {.path = path, .name = last_name(path), .parent = covered ? copy : parent};
+    return point.parent >= 0 ? point_secure(&point, made) : POINT_UNKNOWN;
 }
 
 bool point_make(const char *path, GError **error)
@@ -142,18 +209,19 @@ bool point_make(const char *path, GError **error)
 }
 
 /* True if nothing is there any more. */
-static bool remove_one(const char *path, bool may_be_file)
+static bool remove_one(const char *path, bool is_point)
 {
     g_auto(Fd) parent = open_parent(path);
     struct statx found;
 
+    if (parent >= 0 && is_point)
+        (void)seal_lift(parent, last_name(path)); /* if that fails, so does the removal */
     if (parent >= 0 && unlinkat(parent, last_name(path), AT_REMOVEDIR) == 0)
         return true;
     if (parent < 0 || errno != ENOTDIR)
         return errno == ENOENT;
-    return may_be_file && fd_stat(parent, last_name(path), &found) == 0 &&
-           S_ISREG(found.stx_mode) && found.stx_size == 0 &&
-           unlinkat(parent, last_name(path), 0) == 0;
+    return is_point && fd_stat(parent, last_name(path), &found) == 0 && S_ISREG(found.stx_mode) &&
+           found.stx_size == 0 && unlinkat(parent, last_name(path), 0) == 0;
 }
 
 void point_remove(const char *path, unsigned made)

@@ -26,13 +26,19 @@ bool point_approach(Point *point, unsigned allowed, unsigned *missing, GError **
 /* Makes the point if it does not exist: a folder, or else an empty file. */
 bool point_provide(const Point *point, bool folder, GError **error);
 
+/* Seals the point if Berth has `made` it, and tells whether a mount would hide anything. */
+PointContents point_secure(const Point *point, bool made);
+
+/* The same for a point that exists, and may be mounted on already. */
+PointContents point_secure_beneath(const char *path, bool made);
+
 /* What has just been mounted on it. */
 bool point_identify(const Point *point, MountId *top, GError **error);
 
 /* Makes the path's last component, as a folder. */
 bool point_make(const char *path, GError **error);
 
-/* Removes up to `made` last components, as far as they are empty and not mounted on. */
+/* Unseals and removes up to `made` last components, as far as they are empty and not mounted on. */
 void point_remove(const char *path, unsigned made);
 
 bool point_is_absent(const char *path);

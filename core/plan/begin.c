@@ -78,11 +78,30 @@ static void begin_format(World *world, Step *step)
     world_mark_unsaved(world, TABLE_STORAGE, storage->key);
 }
 
+static void list_slot(Step *step, Slot *slot)
+{
+    step_add_check(step, (MountCheck){.slot = slot,
+                                      .placement = slot->have,
+                                      .id = slot->id,
+                                      .made = slot->had_at.made > 0,
+                                      .point = slot->point,
+                                      .presence = PRESENCE_UNKNOWN});
+}
+
 static void list_mounts(Step *step)
 {
     FOR_EACH_LINK(Slot, slot, &step->volume->slots) {
         if (slot->state != STATE_NONE)
-            step_add_check(step, slot, slot->have, slot->id);
+            list_slot(step, slot);
+    }
+}
+
+/* These are sealed before the volume is set up, since that may go on failing for a long time. */
+static void list_unsealed_points(Step *step)
+{
+    FOR_EACH_LINK(Slot, slot, &step->volume->slots) {
+        if (slot->state == STATE_NONE && slot->had_at.made > 0 && slot->point == POINT_UNKNOWN)
+            list_slot(step, slot);
     }
 }
 
@@ -195,8 +214,7 @@ static void enter(World *world, Volume *volume, Step *step)
         step->tenant = find_tenant(world, volume);
         break;
     case STEP_MEASURE:
-        if (volume->staged.existing)
-            list_mounts(step);
+        list_mounts(step);
         step->walk = volume->measure == MEASURE_WALK;
         volume->measure = MEASURE_NONE;
         break;
@@ -234,6 +252,8 @@ Step *ledger_begin(World *world, Volume *volume, Plan plan, int64_t now)
 
     Step *step = copy_state(world, volume, plan, now);
     volume->running = step;
+    if (step->kind == STEP_ATTACH || step->kind == STEP_OPEN || step->kind == STEP_STAGE)
+        list_unsealed_points(step);
     enter(world, volume, step);
     volume_changed(world, volume);
     return step;

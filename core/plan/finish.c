@@ -6,6 +6,7 @@
 #include "model/units.h"
 #include "plan/condition.h"
 #include "plan/desire.h"
+#include "plan/explain.h"
 #include "plan/world.h"
 
 #include <string.h>
@@ -217,6 +218,17 @@ static void learn_size(const Entry *entry)
         storage->fitted = size;
 }
 
+/* The journal may know another filesystem than the one that is on the device now. */
+static void learn_filesystem_size(const Entry *entry)
+{
+    const StepResult *result = entry->result;
+    uint64_t size = MIN(result->fs_size, result->size);
+    uint64_t fitted = entry->volume->storage->fitted;
+
+    if (result->fs_is_short ? fitted != size : fitted < size)
+        edit_storage(entry)->fitted = size;
+}
+
 static void finish_stage(const Entry *entry)
 {
     Volume *volume = entry->volume;
@@ -237,6 +249,7 @@ static void finish_stage(const Entry *entry)
     if (volume->staged.existing && volume->held > 0)
         volume->measure = MEASURE_QUICK;
     learn_size(entry);
+    learn_filesystem_size(entry);
     if (volume->storage->history.state == FORMAT_MADE && !spec_is_read_only(entry->step->spec))
         edit_storage(entry)->history.state = FORMAT_SEEN;
     if (!volume->staged.existing)
@@ -278,6 +291,18 @@ static void allow_folders(Slot *slot, unsigned missing)
     path_use_set_made(&slot->had_at, made);
 }
 
+static void note_point(World *world, Slot *slot, PointContents point)
+{
+    if (slot->point == point)
+        return;
+    slot->point = point;
+    world_mark_unsaved(world, TABLE_MOUNT, slot->key);
+
+    g_autofree char *warning = explain_hidden_files(slot);
+    if (warning != NULL)
+        world_emit(world, KIND_WORKLOAD, slot->workload->name, "hidden", true, "%s", warning);
+}
+
 static void finish_publish(const Entry *entry)
 {
     Slot *slot = entry->step->slot;
@@ -294,10 +319,8 @@ static void finish_publish(const Entry *entry)
         world_emit(entry->world, KIND_WORKLOAD, slot->workload->name, "mounted", false,
                    "mount \"%s\": volume \"%s\" is at %s", slot->name, entry->volume->name,
                    slot->have->target);
-        if (entry->result->hides_files)
-            world_emit(entry->world, KIND_WORKLOAD, slot->workload->name, "hidden", true,
-                       "mount \"%s\": %s was not empty; its files are hidden while this is mounted",
-                       slot->name, slot->have->target);
+        slot->point = POINT_UNKNOWN; /* each new mount that hides files has an event */
+        note_point(entry->world, slot, entry->result->point);
     } else if (entry->result->missing_folders == 0) {
         back_off(entry);
     }
@@ -331,6 +354,7 @@ static void finish_unpublish(const Entry *entry)
                    "mount \"%s\": volume \"%s\" has left %s", slot->name, entry->volume->name,
                    slot->have->target);
     slot_set_have(entry->world, slot, NULL, STATE_NONE);
+    slot->point = POINT_UNKNOWN;
     failure_clear(&slot->failure);
 }
 
@@ -530,6 +554,8 @@ void ledger_finish(World *world, Step *step, int64_t now)
     if (step->result.memory != NULL && volume->storage != NULL)
         keep_memory(&entry);
     finishers[step->kind](&entry);
+    FOR_EACH(const MountCheck, check, step->checks)
+        note_point(world, check->slot, check->point);
     if (step->result.source_lost && slot != NULL) {
         lose_stage(&entry);
         if (slot->failure.count == 1)

@@ -92,14 +92,15 @@ static void check_free(gpointer data)
     g_free(check);
 }
 
-void step_add_check(Step *step, struct Slot *slot, const Placement *placement, MountId id)
+void step_add_check(Step *step, MountCheck check)
 {
-    MountCheck *check = g_new(MountCheck, 1);
+    MountCheck *copy = g_new(MountCheck, 1);
 
-    *check = (MountCheck){slot, placement_ref(placement), id, PRESENCE_UNKNOWN};
+    *copy = check;
+    copy->placement = placement_ref(check.placement);
     if (step->checks == NULL)
         step->checks = g_ptr_array_new_with_free_func(check_free);
-    g_ptr_array_add(step->checks, check);
+    g_ptr_array_add(step->checks, copy);
 }
 
 void step_free(Step *step)

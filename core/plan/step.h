@@ -59,7 +59,9 @@ typedef struct MountCheck {
     struct Slot *slot; /* not for the worker */
     Placement *placement;
     MountId id;
-    Presence presence; /* result */
+    bool made;           /* Berth made its mount point */
+    PointContents point; /* as last known, and a result */
+    Presence presence;   /* result */
 } MountCheck;
 
 typedef struct StepResult {
@@ -73,10 +75,12 @@ typedef struct StepResult {
     unsigned missing_folders; /* more must be made than the step was allowed to */
     bool source_lost;         /* what was staged is no longer at its path */
     bool must_close;          /* the device is open, but of no use */
-    bool hides_files;         /* the mount point was not empty */
+    PointContents point;      /* beneath the mount that was published */
     Verdict verdict;
     Contents contents;
     uint64_t size;
+    uint64_t fs_size; /* of the filesystem that the core mounted; else 0 */
+    bool fs_is_short; /* it leaves part of its device unused */
     Spec *provisioned;
     bool existed;
     Usage usage;
@@ -126,7 +130,9 @@ bool placement_equal(const Placement *left, const Placement *right);
 json_t *memory_changed(json_t *memory, json_t *changes);
 
 void staged_copy(Staged *to, const Staged *from);
-void step_add_check(Step *step, struct Slot *slot, const Placement *placement, MountId id);
+
+/* The step takes a reference to the check's placement. */
+void step_add_check(Step *step, MountCheck check);
 void step_free(Step *step);
 
 /* Whether the step must be in the journal before it starts. */

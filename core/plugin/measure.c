@@ -1,21 +1,101 @@
 /* SPDX-License-Identifier: MIT */
 #include "plugin/measure.h"
 
+#include "model/units.h"
+#include "mount/fault.h"
 #include "mount/fd.h"
 #include "mount/tree.h"
 
 #include <errno.h>
+#include <stdarg.h>
 #include <sys/statvfs.h>
 
 enum { NEARLY_FULL_PERCENT = 95 };
 
-static void find(Call *call, Health health, const char *message)
+/* The first finding stays, unless it leaves the volume usable and a later one does not. */
+G_GNUC_PRINTF(3, 4) static void find(Call *call, Health health, const char *format, ...)
 {
-    if (call->health != HEALTH_HEALTHY)
+    va_list arguments;
+
+    if (call->health != HEALTH_HEALTHY &&
+        (health_is_usable(health) || !health_is_usable(call->health)))
         return;
     call->health = health;
     g_free(call->health_message);
-    call->health_message = g_strdup(message);
+    va_start(arguments, format);
+    call->health_message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+}
+
+/* A filesystem that cannot be examined is not healthy, but the driver may know more of it. */
+static Fault examine(Call *call, const char *path)
+{
+    g_autoptr(GError) error = NULL;
+    Fault fault = FAULT_ABSENT;
+
+    if (!fault_find(path, &fault, &error))
+        find(call, HEALTH_DEGRADED, "%s", error->message);
+    return fault;
+}
+
+/* The filesystem that Berth mounted from the volume's device. */
+static void check_own_filesystem(Call *call)
+{
+    static const struct {
+        Health health;
+        const char *text;
+    } findings[] = {
+        [FAULT_ERRORS] = {HEALTH_DEGRADED, "has recorded errors"},
+        [FAULT_READ_ONLY] = {HEALTH_READ_ONLY, "has gone read-only after an error"},
+        [FAULT_SHUT_DOWN] = {HEALTH_FAILED, "has shut down"},
+    };
+    Fault fault = examine(call, call->target);
+
+    if (fault != FAULT_ABSENT)
+        find(call, findings[fault].health,
+             "its filesystem %s; dmesg says why, and `berthctl remount %s` checks it and mounts "
+             "it again",
+             findings[fault].text, call->spec->name);
+}
+
+/* Another's filesystem, which has the volume's folder or image. Its old errors are its owner's. */
+static void check_host_filesystem(Call *call, const char *path)
+{
+    Fault fault = examine(call, path);
+
+    if (fault == FAULT_SHUT_DOWN)
+        find(call, HEALTH_FAILED, "the filesystem that has %s has shut down; dmesg says why", path);
+    else if (fault == FAULT_READ_ONLY && !spec_is_read_only(call->spec))
+        find(call, HEALTH_READ_ONLY,
+             "the filesystem that has %s has gone read-only after an error; dmesg says why", path);
+}
+
+static void check_sources(Call *call)
+{
+    char **source = spec_has(call->spec, TRAIT_NETWORK) ? NULL : call->spec->sources;
+
+    for (; source != NULL && *source != NULL; source++)
+        check_host_filesystem(call, *source);
+}
+
+static bool is_nearly_all(uint64_t used, uint64_t available)
+{
+    return used > (used + available) / 100 * NEARLY_FULL_PERCENT;
+}
+
+static void check_room(Call *call, const Usage *usage)
+{
+    /* A filesystem that makes inodes as it needs them counts none. */
+    bool has_inodes = usage->inodes > 0;
+
+    if (call->whole && is_nearly_all(usage->used, usage->available))
+        find(call, HEALTH_NEARLY_FULL, "it is more than 95%% full");
+    else if (call->whole && has_inodes &&
+             is_nearly_all(usage->inodes_used, usage->inodes - usage->inodes_used))
+        find(call, HEALTH_NEARLY_FULL, "more than 95%% of its inodes are in use");
+    else if (!call->whole && ((usage->used > usage->available && usage->available < MIB) ||
+                              (has_inodes && usage->inodes_used == usage->inodes)))
+        find(call, HEALTH_NEARLY_FULL, "the filesystem that has %s is full", call->target);
 }
 
 static berth_status ask_driver(Call *call, const struct berth_request *request)
@@ -45,12 +125,11 @@ static berth_status ask_kernel(Call *call)
                    (uint64_t)disk.f_bavail * disk.f_frsize,
                    disk.f_files,
                    disk.f_files - disk.f_ffree};
-    if (call->whole && (disk.f_flag & ST_RDONLY) != 0 && !spec_is_read_only(call->spec) &&
-        spec_uses_core_mounter(call->spec))
+    bool read_only = (disk.f_flag & ST_RDONLY) != 0;
+    if (read_only && !spec_is_read_only(call->spec) && spec_uses_core_mounter(call->spec))
         find(call, HEALTH_READ_ONLY, "its filesystem has gone read-only; dmesg says why");
-    if (call->whole && usage.used > (usage.used + usage.available) / 100 * NEARLY_FULL_PERCENT &&
-        !spec_is_read_only(call->spec))
-        find(call, HEALTH_NEARLY_FULL, "it is more than 95% full");
+    if (!read_only && !spec_is_read_only(call->spec))
+        check_room(call, &usage);
     if (call->whole || (call->walk && tree_count(root, &usage, call->watch, NULL)))
         call->usage = usage;
     return BERTH_DONE;
@@ -61,10 +140,18 @@ berth_status measure_volume(Call *call, const struct berth_request *request)
     const struct berth_driver *table = &call->driver->table;
 
     call->health = HEALTH_HEALTHY;
-    berth_status status =
-        table->check_health != NULL ? table->check_health(call, request) : BERTH_DONE;
+    /* What lies beneath the volume comes first, since it is the cause if both have failed. */
+    check_sources(call);
+
+    berth_status status = table->check_health != NULL && health_is_usable(call->health)
+                              ? table->check_health(call, request)
+                              : BERTH_DONE;
     if (status != BERTH_DONE || call->health == HEALTH_UNREACHABLE || call->health == HEALTH_STALE)
         return status;
+    if (spec_uses_core_mounter(call->spec))
+        check_own_filesystem(call);
+    if (call->health == HEALTH_FAILED)
+        return BERTH_DONE;
     if (table->usage != NULL)
         return ask_driver(call, request);
     return call->spec->mode == MODE_FILESYSTEM ? ask_kernel(call) : BERTH_DONE;

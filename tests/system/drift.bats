@@ -77,7 +77,7 @@ END
     one_claim
     stop
     umount mnt/w
-    rm -r mnt
+    remove_scratch mnt
     mkdir -p theirs/w
     mount --bind state/pools/host-path/n1-db theirs/w
     start
