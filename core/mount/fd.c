@@ -45,6 +45,13 @@ char *fd_real_path(int fd)
     return g_file_read_link(link, NULL);
 }
 
+char *fd_entry_path(int folder, const char *name)
+{
+    g_autofree char *path = fd_real_path(folder);
+
+    return g_canonicalize_filename(name, path != NULL && path[0] == '/' ? path : "/");
+}
+
 static int examine(int folder, const char *name, int flags, struct statx *found)
 {
     flags |= AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC;

@@ -32,6 +32,9 @@ char *fd_path(int fd, const char *name);
 /* Where `fd` is, as the kernel says; NULL if it cannot tell. */
 char *fd_real_path(int fd);
 
+/* For a message: where the entry `name` of that folder is. */
+char *fd_entry_path(int folder, const char *name);
+
 /* Follows no link, and asks no server. `name` may be "". Returns an errno. */
 int fd_stat(int folder, const char *name, struct statx *found);
 

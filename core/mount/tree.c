@@ -3,14 +3,18 @@
 
 #include "model/text.h"
 #include "mount/fd.h"
+#include "mount/seal.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <linux/capability.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #define CONFINED (RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV)
+#define CAPABILITIES_ATTRIBUTE "security.capability"
 
 enum { FILE_BITS = S_IRGRP | S_IWGRP, FOLDER_BITS = S_IRWXG | S_ISGID };
 
@@ -24,9 +28,12 @@ struct Walk {
     const char *verb;
     Watch *watch;
     char *mount_met; /* the first mount that was stepped round */
-    bool hoists;     /* a folder that is too deep is moved up, for another pass */
+    bool removes;    /* so a folder that is too deep is moved up, for another pass */
     int top;         /* where to */
     unsigned hoisted;
+    GArray *postponed; /* a search's: the descriptors of the folders that were too deep */
+    TreeExamine examine;
+    void *data;
     uint32_t group;
     Usage usage;
     GHashTable *linked; /* the inodes with several names that have been counted */
@@ -35,22 +42,38 @@ struct Walk {
 static void walk_clear(Walk *walk)
 {
     g_free(walk->mount_met);
+    g_clear_pointer(&walk->postponed, g_array_unref);
     g_clear_pointer(&walk->linked, g_hash_table_unref);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Walk, walk_clear)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
-static char *path_of(int parent, const char *name)
+/* Says which attribute forbids changes to the entry, even root's. NULL if none does. */
+static char *explain_attribute(int parent, const char *name)
 {
-    g_autofree char *folder = fd_real_path(parent);
+    g_autofree char *path = fd_entry_path(parent, name);
+    g_autofree char *quoted = g_shell_quote(path);
+    struct statx entry;
 
-    return g_canonicalize_filename(name, folder != NULL && folder[0] == '/' ? folder : "/");
+    if (fd_stat(parent, name, &entry) != 0)
+        return NULL;
+    if ((entry.stx_attributes & STATX_ATTR_IMMUTABLE) != 0)
+        return g_strdup_printf("%s is immutable; to allow this, run `chattr -i %s`", path, quoted);
+    if ((entry.stx_attributes & STATX_ATTR_APPEND) != 0)
+        return g_strdup_printf("%s is append-only; to allow this, run `chattr -a %s`", path,
+                               quoted);
+    return NULL;
 }
 
 static bool complain(const Walk *walk, int code, int parent, const char *name, GError **error)
 {
-    g_autofree char *path = path_of(parent, name);
+    g_autofree char *path = fd_entry_path(parent, name);
+    g_autofree char *cause = code == EPERM ? explain_attribute(parent, name) : NULL;
 
+    if (code == EPERM && cause == NULL && walk->removes)
+        cause = explain_attribute(parent, ".");
+    if (cause != NULL)
+        return error_set(error, REASON_DENIED, "cannot %s %s: %s", walk->verb, path, cause);
     return error_set_errno(error, code, "cannot %s %s", walk->verb, path);
 }
 
@@ -65,10 +88,22 @@ static bool hoist(Walk *walk, int parent, const char *name, GError **error)
            complain(walk, errno, parent, name, error);
 }
 
+static bool postpone(const Walk *walk, int parent, const char *name, GError **error)
+{
+    int fd = fd_open(parent, name, O_PATH | O_DIRECTORY, CONFINED);
+
+    if (fd < 0)
+        return errno == ENOENT || complain(walk, errno, parent, name, error);
+    g_array_append_val(walk->postponed, fd);
+    return true;
+}
+
 static bool walk_folder(Walk *walk, int parent, const char *name, unsigned depth, GError **error)
 {
-    if (depth > TREE_DEPTH_LIMIT && walk->hoists)
+    if (depth > TREE_DEPTH_LIMIT && walk->removes)
         return hoist(walk, parent, name, error);
+    if (depth > TREE_DEPTH_LIMIT && walk->postponed != NULL)
+        return postpone(walk, parent, name, error);
     if (depth > TREE_DEPTH_LIMIT)
         return error_set(error, REASON_OTHER, "cannot %s folders nested more than %d deep",
                          walk->verb, TREE_DEPTH_LIMIT);
@@ -106,9 +141,11 @@ static bool walk_entry(Walk *walk, int parent, const char *name, unsigned depth,
     walk->watch->done++;
     if (code == 0 && is_mount_root(&entry)) {
         if (walk->mount_met == NULL)
-            walk->mount_met = path_of(parent, name);
+            walk->mount_met = fd_entry_path(parent, name);
         return true;
     }
+    if (code == 0 && walk->removes && seal_is_on(&entry))
+        code = seal_lift(parent, name);
     if (code == 0 && S_ISDIR(entry.stx_mode) && !walk_folder(walk, parent, name, depth, error))
         return false;
     if (code == 0)
@@ -130,8 +167,10 @@ static bool finish_removal(const Walk *walk, int folder, GError **error)
                          "%s is a mount point, and nothing is removed through a mount; unmount it",
                          walk->mount_met);
 
+    /* All else hung from this folder's entries. Some filesystems cannot sync a folder alone. */
     g_auto(Fd) fd = fd_open(folder, ".", O_DIRECTORY, 0);
-    return (fd >= 0 && syncfs(fd) == 0) || complain(walk, errno, folder, ".", error);
+    return (fd >= 0 && (fsync(fd) == 0 || (errno == EINVAL && syncfs(fd) == 0))) ||
+           complain(walk, errno, folder, ".", error);
 }
 
 /* What the machine needs, and the folders that hold everyone's data. */
@@ -154,8 +193,8 @@ static bool is_system_folder(const char *path)
 
 bool tree_empty(int folder, Watch *watch, GError **error)
 {
-    g_auto(Walk) walk = {.visit = remove_entry, .verb = "remove", .watch = watch, .hoists = true};
-    g_autofree char *path = path_of(folder, ".");
+    g_auto(Walk) walk = {.visit = remove_entry, .verb = "remove", .watch = watch, .removes = true};
+    g_autofree char *path = fd_entry_path(folder, ".");
 
     if (is_system_folder(path))
         return error_set(error, REASON_DENIED, "%s is a system folder, and is never emptied", path);
@@ -164,7 +203,7 @@ bool tree_empty(int folder, Watch *watch, GError **error)
 
 bool tree_remove(int parent, const char *name, Watch *watch, GError **error)
 {
-    g_auto(Walk) walk = {.visit = remove_entry, .verb = "remove", .watch = watch, .hoists = true};
+    g_auto(Walk) walk = {.visit = remove_entry, .verb = "remove", .watch = watch, .removes = true};
 
     if (name[0] == '\0' || strchr(name, '/') != NULL || strcmp(name, ".") == 0 ||
         strcmp(name, "..") == 0)
@@ -174,14 +213,36 @@ bool tree_remove(int parent, const char *name, Watch *watch, GError **error)
 
 static unsigned bits_for(const struct statx *entry)
 {
-    return S_ISDIR(entry->stx_mode) ? FOLDER_BITS : S_ISLNK(entry->stx_mode) ? 0 : FILE_BITS;
+    if (S_ISLNK(entry->stx_mode))
+        return 0;
+    return S_ISDIR(entry->stx_mode) ? FOLDER_BITS : FILE_BITS;
 }
 
-/* A device node is no file of the volume's: giving it away would give away the device. */
+/* Giving a device node away would give away the device. A sealed mount point takes no change. */
 static bool needs_group(const struct statx *entry, uint32_t group)
 {
-    return !S_ISBLK(entry->stx_mode) && !S_ISCHR(entry->stx_mode) &&
+    return !S_ISBLK(entry->stx_mode) && !S_ISCHR(entry->stx_mode) && !seal_is_on(entry) &&
            (entry->stx_gid != group || (entry->stx_mode & bits_for(entry)) != bits_for(entry));
+}
+
+/* The kernel strips a file's capabilities at each chown, so they are put back. Returns an errno. */
+static int change_group(int fd, const char *path, const struct statx *entry, uint32_t group)
+{
+    struct vfs_ns_cap_data capabilities;
+    ssize_t size = 0;
+
+    if (S_ISREG(entry->stx_mode))
+        size = getxattr(path, CAPABILITIES_ATTRIBUTE, &capabilities, sizeof capabilities);
+    if (size < 0 && errno != ENODATA && errno != EOPNOTSUPP)
+        return errno;
+    /* Setting them as they are shows that it is allowed, before they are lost. */
+    if (size > 0 && setxattr(path, CAPABILITIES_ATTRIBUTE, &capabilities, (size_t)size, 0) < 0)
+        return errno;
+    if (fchownat(fd, "", (uid_t)-1, group, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) < 0)
+        return errno;
+    if (size > 0 && setxattr(path, CAPABILITIES_ATTRIBUTE, &capabilities, (size_t)size, 0) < 0)
+        return errno;
+    return 0;
 }
 
 /* Returns an errno. `fd` pins the file, so a workload cannot swap it for a link meanwhile. */
@@ -193,10 +254,13 @@ static int give_to_group(int fd, uint32_t group)
 
     if (code != 0 || !needs_group(&entry, group))
         return code;
-    if (fchownat(fd, "", (uid_t)-1, group, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) < 0)
-        return errno;
+    if (entry.stx_gid != group)
+        code = change_group(fd, path, &entry, group);
+    if (code != 0)
+        return code;
 
-    /* A program does not stay setgid to a group that its owner never chose. */
+    /* This restores setuid. A program does not stay setgid to a group that its owner never chose.
+     */
     mode_t kept = entry.stx_mode & ALLPERMS & (entry.stx_gid != group ? ~(mode_t)S_ISGID : ~0U);
     return S_ISLNK(entry.stx_mode) || chmod(path, kept | bits_for(&entry)) == 0 ? 0 : errno;
 }
@@ -223,6 +287,43 @@ bool tree_regroup(int root, uint32_t group, bool always, Watch *watch, GError **
         return false;
     if (code == 0)
         code = give_to_group(root, group);
+    return code == 0 || complain(&walk, code, root, ".", error);
+}
+
+static int examine_entry(Walk *walk, int parent, const char *name, const struct statx *entry)
+{
+    return walk->examine(walk->data, parent, name, entry);
+}
+
+static void close_postponed(gpointer fd)
+{
+    fd_clear(fd);
+}
+
+bool tree_search(int root, TreeExamine examine, void *data, Watch *watch, GError **error)
+{
+    g_auto(Walk) walk = {
+        .visit = examine_entry,
+        .verb = "examine",
+        .watch = watch,
+        .postponed = g_array_new(false, false, sizeof(int)),
+        .examine = examine,
+        .data = data,
+    };
+    struct statx top;
+
+    g_array_set_clear_func(walk.postponed, close_postponed);
+    if (!walk_folder(&walk, root, ".", 0, error))
+        return false;
+    while (walk.postponed->len > 0) {
+        if (!walk_folder(&walk, g_array_index(walk.postponed, int, 0), ".", 0, error))
+            return false;
+        g_array_remove_index_fast(walk.postponed, 0);
+    }
+
+    int code = fd_stat(root, "", &top);
+    if (code == 0)
+        code = examine(data, root, ".", &top);
     return code == 0 || complain(&walk, code, root, ".", error);
 }
 
