@@ -3,193 +3,346 @@
 
 #include "model/each.h"
 #include "model/text.h"
-#include "mount/fd.h"
-#include "mount/proc.h"
-#include "mount/table.h"
+#include "mount/busy.h"
+#include "mount/extents.h"
+#include "mount/scan.h"
+#include "mount/tree.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
 
 enum { MOST_NAMED = 5 };
 
-/* What is looked for; the members that are not 0 count. */
-typedef struct Quarry {
-    uint64_t mount;
-    uint64_t device;     /* a filesystem on it, or its node */
-    uint64_t filesystem; /* the folder's st_dev */
-    int folder;
-    const char *path;
-} Quarry;
+/* What one search has found. */
+typedef struct Search {
+    const Scan *scan;
+    GPtrArray *holders;
+    GError *error;
+} Search;
 
-/* A file's handle finds it under our own mount, however its holder reached it. */
-static bool is_within_folder(const char *link, const Quarry *quarry)
+static void search_clear(Search *search)
 {
-    g_autofree struct file_handle *handle = g_malloc0(sizeof *handle + MAX_HANDLE_SZ);
-    int mount = 0;
+    scan_unref(search->scan);
+    g_ptr_array_unref(search->holders);
+    g_clear_error(&search->error);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
 
-    handle->handle_bytes = MAX_HANDLE_SZ;
-    g_auto(Fd) fd = name_to_handle_at(AT_FDCWD, link, handle, &mount, AT_SYMLINK_FOLLOW) == 0
-                        ? open_by_handle_at(quarry->folder, handle, O_PATH | O_CLOEXEC)
-                        : -1;
-    g_autofree char *path = fd >= 0 ? fd_real_path(fd) : g_file_read_link(link, NULL);
-    return path != NULL && path_within(path, quarry->path);
+static Search search_new(void)
+{
+    return (Search){.holders = g_ptr_array_new_with_free_func(g_free)};
 }
 
-static bool leads_to(const char *link, const Quarry *quarry)
+/* Steps that waited in the queue together share a scan. */
+static const Scan *scan_for_step(ScanDepth depth, const Watch *watch)
 {
-    struct statx found;
-
-    if (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_MNT_ID, &found) < 0)
-        return false;
-
-    MountId id = mount_id_of(&found);
-    if (quarry->mount != 0)
-        return id.number == quarry->mount;
-    if (quarry->device != 0)
-        return id.device == quarry->device ||
-               (S_ISBLK(found.stx_mode) &&
-                makedev(found.stx_rdev_major, found.stx_rdev_minor) == quarry->device);
-    return id.device == quarry->filesystem && is_within_folder(link, quarry);
+    return scan_get(depth, watch->queued != 0 ? watch->queued : watch->started);
 }
 
-static void add_processes(GPtrArray *holders, const Quarry *quarry)
+static void add_holder(const Search *search, const char *holder)
 {
-    static const char *const others[] = {"cwd", "root", "exe"};
-    g_autoptr(GPtrArray) processes = proc_list("/proc");
-    g_autofree char *self = g_strdup_printf("/proc/%d", getpid());
+    if (!g_ptr_array_find_with_equal_func(search->holders, holder, g_str_equal, NULL))
+        g_ptr_array_add(search->holders, g_strdup(holder));
+}
 
-    FOR_EACH(const char, process, processes) {
-        g_autofree char *folder = g_build_filename(process, "fd", NULL);
-        g_autoptr(GPtrArray) links = strcmp(process, self) != 0 ? proc_list(folder) : NULL;
+static void add_mount(const Search *search, const MountEntry *mount, const Namespace *namespace)
+{
+    g_ptr_array_add(search->holders,
+                    g_strdup_printf("a mount at %s%s", mount->target, namespace->where));
+}
 
-        g_autofree char *mapped = g_build_filename(process, "map_files", NULL);
+static char *conclude(const Search *search)
+{
+    const char *failure = search->scan != NULL ? search->scan->failure : NULL;
+    g_autofree char *text = NULL;
 
-        if (links != NULL)
-            g_ptr_array_extend_and_steal(links, proc_list(mapped));
-        for (size_t i = 0; links != NULL && i < G_N_ELEMENTS(others); i++)
-            g_ptr_array_add(links, g_build_filename(process, others[i], NULL));
-        FOR_EACH(const char, link, links) {
-            if (leads_to(link, quarry)) {
-                g_ptr_array_add(holders, proc_name(process));
-                break;
-            }
-        }
+    if (search->error != NULL)
+        failure = search->error->message;
+    if (search->holders->len > 0)
+        text = text_list(search->holders, MOST_NAMED);
+    else if (failure != NULL)
+        text =
+            g_strconcat("something unknown, since the search for holders failed: ", failure, NULL);
+    return text != NULL ? text_printable(text) : NULL;
+}
+
+static void add_users_of_mount(Search *search, uint64_t number)
+{
+    search->scan = scan_get(SCAN_FILES, g_get_monotonic_time());
+    FOR_EACH(const Reference, reference, search->scan->references) {
+        if (reference->mount == number && number != 0)
+            add_holder(search, reference->holder);
     }
-}
-
-static void add_mount(GPtrArray *holders, const MountEntry *entry, const Namespace *namespace)
-{
-    g_ptr_array_add(holders, g_strdup_printf("a mount at %s%s", entry->target, namespace->where));
-}
-
-static char *finish(GPtrArray *holders)
-{
-    return holders->len > 0 ? text_list(holders, MOST_NAMED) : NULL;
 }
 
 char *users_of_mount(uint64_t number)
 {
-    g_autoptr(GPtrArray) holders = g_ptr_array_new_with_free_func(g_free);
+    g_auto(Search) search = search_new();
 
-    add_processes(holders, &(Quarry){.mount = number});
-    return finish(holders);
+    add_users_of_mount(&search, number);
+    return conclude(&search);
 }
 
 char *holders_of_mount(uint64_t number)
 {
-    g_autoptr(GPtrArray) holders = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) table = mount_table_get(NULL);
+    g_auto(Search) search = search_new();
+    g_autoptr(GHashTable) table = mount_table_get(&search.error);
 
     FOR_EACH_VALUE(const MountEntry, entry, table) {
         if (entry->parent == number)
-            g_ptr_array_add(holders, g_strdup_printf("the mount at %s", entry->target));
+            g_ptr_array_add(search.holders, g_strdup_printf("the mount at %s", entry->target));
     }
-    add_processes(holders, &(Quarry){.mount = number});
-    return finish(holders);
+    add_users_of_mount(&search, number);
+    return conclude(&search);
 }
 
-/* Where the file lies within its filesystem, as a mount of it would show. NULL if unknown. */
-static char *footprint(int fd, const char *path, uint64_t *device)
-{
-    g_autoptr(GHashTable) table = mount_table_get(NULL);
-    struct statx found;
-    const MountEntry *entry = fd >= 0 && path != NULL && fd_stat(fd, "", &found) == 0
-                                  ? mount_table_find(table, found.stx_mnt_id)
-                                  : NULL;
+/* Where a file is, in each of the ways that the kernel has of saying so. */
+typedef struct Location {
+    struct statx status;
+    char *path;          /* with no link in it */
+    uint64_t filesystem; /* the device of its mount, which on btrfs is not the file's own */
+    char *root;          /* its path within the filesystem, as a mount of it would show */
+} Location;
 
-    if (entry == NULL || !path_within(path, entry->target))
-        return NULL;
-    *device = entry->device;
-    g_autofree char *joined = g_strconcat(entry->root, "/", path + strlen(entry->target), NULL);
-    return path_normalise(joined);
+static void location_clear(Location *location)
+{
+    g_free(location->path);
+    g_free(location->root);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Location, location_clear)
+
+static bool locate(int fd, const char *given, Location *location, GError **error)
+{
+    g_autofree char *link = fd_path(fd, NULL);
+    int code = fd_stat(fd, "", &location->status);
+
+    if (code == 0)
+        code = proc_read_link(link, &location->path);
+    if (code != 0)
+        return error_set_errno(error, code, "cannot examine %s", given);
+
+    g_autoptr(GHashTable) table = mount_table_get(error);
+    if (table == NULL)
+        return false;
+
+    const MountEntry *mount = mount_table_find(table, location->status.stx_mnt_id);
+    g_autofree char *joined =
+        mount != NULL && path_within(location->path, mount->target)
+            ? g_strconcat(mount->root, "/", location->path + strlen(mount->target), NULL)
+            : NULL;
+    location->root = joined != NULL ? path_normalise(joined) : NULL;
+    if (mount == NULL || location->root == NULL)
+        return error_set(error, REASON_OTHER, "the mount that has %s is not in the mount table",
+                         given);
+    location->filesystem = mount->device;
+    return true;
+}
+
+static void add_users_of_device(Search *search, const Location *node, uint64_t number)
+{
+    g_autoptr(GArray) numbers = g_array_new(false, false, sizeof(uint64_t));
+
+    g_array_append_val(numbers, number);
+    if (!partitions_list(number, numbers, &search->error))
+        return;
+    FOR_EACH(const Reference, reference, search->scan->references) {
+        bool holds = g_strcmp0(reference->path, node->path) == 0;
+
+        for (guint i = 0; i < numbers->len; i++) {
+            uint64_t part = g_array_index(numbers, uint64_t, i);
+
+            holds = holds || reference->device == part || reference->block_device == part;
+        }
+        if (holds)
+            add_holder(search, reference->holder);
+    }
 }
 
 char *holders_of_device(const char *device, const char *const *own_targets, const Watch *watch)
 {
-    g_autoptr(GPtrArray) holders = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GPtrArray) namespaces = namespaces_get(watch);
+    g_auto(Search) search = search_new();
+    g_auto(Location) node = {0};
     g_auto(Fd) fd = open(device, O_PATH | O_CLOEXEC);
-    g_autofree char *path = fd >= 0 ? fd_real_path(fd) : NULL;
-    uint64_t node_filesystem = 0;
-    g_autofree char *node = footprint(fd, path, &node_filesystem);
-    struct stat found;
 
-    if (node == NULL || fstat(fd, &found) < 0)
-        return g_strdup("something that cannot be told");
-    FOR_EACH(const Namespace, namespace, namespaces) {
-        FOR_EACH_VALUE(const MountEntry, entry, namespace->mounts) {
-            bool holds = entry->device == found.st_rdev || g_strcmp0(entry->source, path) == 0 ||
-                         (entry->device == node_filesystem && strcmp(entry->root, node) == 0);
+    if (fd < 0)
+        error_set_errno(&search.error, errno, "cannot open %s", device);
+    if (fd < 0 || !locate(fd, device, &node, &search.error))
+        return conclude(&search);
 
-            if (holds && (own_targets == NULL || !g_strv_contains(own_targets, entry->target)))
-                add_mount(holders, entry, namespace);
+    uint64_t number = makedev(node.status.stx_rdev_major, node.status.stx_rdev_minor);
+    search.scan = scan_for_step(SCAN_MOUNTS, watch);
+    FOR_EACH(const Namespace, namespace, search.scan->namespaces) {
+        FOR_EACH_VALUE(const MountEntry, mount, namespace->mounts) {
+            bool holds = mount->device == number || strcmp(mount->source, node.path) == 0 ||
+                         (mount->device == node.filesystem && strcmp(mount->root, node.root) == 0);
+
+            if (holds && (own_targets == NULL || !g_strv_contains(own_targets, mount->target)))
+                add_mount(&search, mount, namespace);
         }
     }
     if (own_targets == NULL)
-        add_processes(holders, &(Quarry){.device = found.st_rdev});
-    return finish(holders);
+        add_users_of_device(&search, &node, number);
+    return conclude(&search);
 }
 
-static void add_loop_devices(GPtrArray *holders, const char *folder)
+/* A search that looks at every file in a folder. */
+typedef struct FolderSearch {
+    Search *search;
+    const Location *top;
+    Watch *watch;
+    int64_t time_limit;
+    bool has_leases;
+    GHashTable *names_seen; /* from the inodes that have several names to a count */
+} FolderSearch;
+
+/* Where a reference has no device, its mount may still show that it is on another filesystem. */
+static bool may_be_on(const FolderSearch *folder, const Reference *reference, uint64_t device)
 {
-    g_autoptr(GDir) devices = g_dir_open("/sys/block", 0, NULL);
+    if (reference->device != 0)
+        return reference->device == device;
+    FOR_EACH(const Namespace, namespace, folder->search->scan->namespaces) {
+        const MountEntry *mount = mount_table_find(namespace->mounts, reference->mount);
 
-    for (const char *name = NULL; devices != NULL && (name = g_dir_read_name(devices)) != NULL;) {
-        g_autofree char *file = g_build_filename("/sys/block", name, "loop/backing_file", NULL);
-        g_autofree char *image = NULL;
+        if (mount != NULL)
+            return mount->device == folder->top->filesystem;
+    }
+    return true;
+}
 
-        if (g_file_get_contents(file, &image, NULL, NULL) && path_within(g_strchomp(image), folder))
-            g_ptr_array_add(holders, g_strdup_printf("/dev/%s, whose image is %s", name, image));
+/* A file that also has a name outside the folder outlives it, whoever has it open. */
+static bool is_last_name(const FolderSearch *folder, const struct statx *file)
+{
+    if (file->stx_nlink <= 1 || S_ISDIR(file->stx_mode))
+        return true;
+
+    char *key =
+        g_strdup_printf("%u %" G_GUINT64_FORMAT, file->stx_dev_minor, (guint64)file->stx_ino);
+    guint count = GPOINTER_TO_UINT(g_hash_table_lookup(folder->names_seen, key)) + 1;
+    g_hash_table_insert(folder->names_seen, key, GUINT_TO_POINTER(count));
+    return count >= file->stx_nlink;
+}
+
+static void add_overlays(const FolderSearch *folder, const char *name, const struct statx *file)
+{
+    int64_t created = file_creation_time(file);
+
+    for (const OverlayFile *shown =
+             g_hash_table_lookup(folder->search->scan->by_creation, &created);
+         shown != NULL; shown = shown->next) {
+        bool same = shown->name != NULL ? strcmp(shown->name, name) == 0 : S_ISDIR(file->stx_mode);
+
+        /* In a container, the folder itself may lie on an overlay. */
+        if (same && shown->overlay != folder->top->filesystem)
+            add_holder(folder->search, shown->holder);
     }
 }
 
-char *holders_of_folder(const char *path, const Watch *watch)
+static int ask_kernel(const FolderSearch *folder, int parent, const char *name,
+                      const struct statx *file)
 {
-    g_autoptr(GPtrArray) holders = g_ptr_array_new_with_free_func(g_free);
-    g_auto(Fd) fd = open(path, O_DIRECTORY | O_CLOEXEC);
+    int code = 0;
 
-    if (fd < 0) /* not a folder, or not there: the driver says which */
-        return NULL;
+    if (S_ISREG(file->stx_mode) && folder->has_leases)
+        code = busy_regular_file(parent, name, file);
+    else if (S_ISSOCK(file->stx_mode))
+        code = busy_socket(parent, name);
+    if (code == EBUSY) {
+        g_autofree char *path = fd_entry_path(parent, name);
 
-    g_autoptr(GPtrArray) namespaces = namespaces_get(watch);
-    g_autofree char *real = fd_real_path(fd);
-    uint64_t device = 0;
-    g_autofree char *root = footprint(fd, real, &device);
-    struct stat found;
-    if (root == NULL || fstat(fd, &found) < 0)
-        return g_strdup("something that cannot be told");
-    FOR_EACH(const Namespace, namespace, namespaces) {
-        FOR_EACH_VALUE(const MountEntry, entry, namespace->mounts) {
+        g_ptr_array_add(folder->search->holders,
+                        g_strdup_printf(S_ISSOCK(file->stx_mode) ? "the socket that is bound to %s"
+                                                                 : "something that has %s open",
+                                        path));
+    }
+    return code;
+}
+
+/* Ends the walk at the first file that is held. */
+static int examine_file(void *data, int parent, const char *name, const struct statx *file)
+{
+    const FolderSearch *folder = data;
+    const Search *search = folder->search;
+    uint64_t inode = file->stx_ino;
+
+    /* Each try starts over, so a search that used up the step's time would never end. */
+    folder->watch->deadline = g_get_monotonic_time() + folder->time_limit;
+    if (!is_last_name(folder, file))
+        return 0;
+    for (const Reference *reference = g_hash_table_lookup(search->scan->by_inode, &inode);
+         reference != NULL; reference = reference->next) {
+        if (may_be_on(folder, reference, mount_id_of(file).device))
+            add_holder(search, reference->holder);
+    }
+    add_overlays(folder, name, file);
+    return search->holders->len > 0 ? EBUSY : ask_kernel(folder, parent, name, file);
+}
+
+static void add_mounts_and_paths(const FolderSearch *folder)
+{
+    const Search *search = folder->search;
+    const Location *top = folder->top;
+
+    FOR_EACH(const Namespace, namespace, search->scan->namespaces) {
+        FOR_EACH_VALUE(const MountEntry, mount, namespace->mounts) {
             /* The folder may be a mount itself, as when it is a whole disk. */
-            if (entry->device == device && path_within(entry->root, root) &&
-                strcmp(entry->target, real) != 0)
-                add_mount(holders, entry, namespace);
+            if (mount->device == top->filesystem && path_within(mount->root, top->root) &&
+                strcmp(mount->target, top->path) != 0)
+                add_mount(search, mount, namespace);
         }
     }
-    add_loop_devices(holders, real);
-    add_processes(holders, &(Quarry){.filesystem = found.st_dev, .folder = fd, .path = real});
-    return finish(holders);
+    FOR_EACH(const Reference, reference, search->scan->references) {
+        if (reference->path != NULL && path_within(reference->path, top->path) &&
+            may_be_on(folder, reference, mount_id_of(&top->status).device))
+            add_holder(search, reference->holder);
+    }
+}
+
+static void search_folder(Search *search, int fd, const Location *top, Watch *watch)
+{
+    g_autoptr(GHashTable) names_seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    FolderSearch folder = {.search = search,
+                           .top = top,
+                           .watch = watch,
+                           .time_limit = watch->deadline - watch->started,
+                           .names_seen = names_seen};
+    int code = busy_can_tell(fd, &folder.has_leases);
+
+    add_mounts_and_paths(&folder);
+    if (search->holders->len > 0)
+        return;
+    watch->deadline = g_get_monotonic_time() + folder.time_limit;
+    if (code == 0 && S_ISDIR(top->status.stx_mode)) {
+        (void)tree_search(fd, examine_file, &folder, watch,
+                          &search->error); /* the search has the error */
+        return;
+    }
+    if (code == 0) {
+        /* A recycle erases an image under all its names. */
+        struct statx image = top->status;
+
+        image.stx_nlink = 1;
+        code = examine_file(&folder, AT_FDCWD, top->path, &image);
+    }
+    if (code != 0)
+        error_set_errno(&search->error, code, "cannot examine %s", top->path);
+}
+
+char *holders_of_folder(const char *path, Watch *watch)
+{
+    g_auto(Search) search = search_new();
+    g_auto(Location) top = {0};
+    g_auto(Fd) fd = open(path, O_PATH | O_CLOEXEC);
+
+    /* The driver says what to make of storage that is not there, or is of another kind. */
+    if (fd < 0 && errno != ENOENT && errno != ENOTDIR)
+        error_set_errno(&search.error, errno, "cannot open %s", path);
+    if (fd >= 0 && locate(fd, path, &top, &search.error) &&
+        (S_ISDIR(top.status.stx_mode) || S_ISREG(top.status.stx_mode))) {
+        search.scan = scan_for_step(SCAN_OVERLAYS, watch);
+        search_folder(&search, fd, &top, watch);
+    }
+    return conclude(&search);
 }
 
 /* A mount that ours has at the same path is only a propagated copy, and goes when ours does. */
@@ -204,17 +357,19 @@ static bool is_mirrored(GHashTable *own, const MountEntry *entry)
 
 char *holders_of_copies(uint64_t number, const Watch *watch)
 {
-    g_autoptr(GPtrArray) holders = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GPtrArray) namespaces = namespaces_get(watch);
-    g_autoptr(GHashTable) own = mount_table_get(NULL);
+    g_auto(Search) search = search_new();
+    g_autoptr(GHashTable) own = mount_table_get(&search.error);
     const MountEntry *mount = mount_table_find(own, number);
 
-    FOR_EACH(const Namespace, namespace, mount != NULL ? namespaces : NULL) {
+    if (mount == NULL)
+        return conclude(&search);
+    search.scan = scan_for_step(SCAN_MOUNTS, watch);
+    FOR_EACH(const Namespace, namespace, search.scan->namespaces) {
         FOR_EACH_VALUE(const MountEntry, entry, namespace->mounts) {
             if (entry->device == mount->device && path_within(entry->root, mount->root) &&
                 !is_mirrored(own, entry))
-                add_mount(holders, entry, namespace);
+                add_mount(&search, entry, namespace);
         }
     }
-    return finish(holders);
+    return conclude(&search);
 }

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Who holds a mount, a device or a folder. A container keeps its copy of a mount after ours is
- * gone, so every mount namespace is looked at; steps that began before a look share it.
- * Each returns a list for a message, or NULL if nothing does.
+ * Who holds a mount, a device or a folder. Each function returns a list for a message, or NULL if
+ * nothing does. A search that fails never returns NULL: its text then says what went wrong.
  */
 #pragma once
 
@@ -16,12 +15,13 @@ char *holders_of_mount(uint64_t number);
 
 /*
  * Mounts of the device's filesystem or of its node, but those at `own_targets`, which may be NULL;
- * without these, also the processes that have it open.
+ * without these, also whatever has it or one of its partitions open.
  */
 char *holders_of_device(const char *device, const char *const *own_targets, const Watch *watch);
 
-/* Mounts of the folder or of anything in it, and processes that have any of it open. */
-char *holders_of_folder(const char *path, const Watch *watch);
+/* Whatever uses the folder or anything in it. `path` may also be a regular file, such as an image.
+ */
+char *holders_of_folder(const char *path, Watch *watch);
 
 /* Other namespaces' own mounts of what this mount shows, or of anything in it. */
 char *holders_of_copies(uint64_t number, const Watch *watch);

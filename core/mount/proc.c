@@ -1,141 +1,120 @@
 /* SPDX-License-Identifier: MIT */
 #include "mount/proc.h"
 
-#include "model/each.h"
 #include "mount/fd.h"
-#include "mount/table.h"
 
-#include <sched.h>
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <linux/capability.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-typedef struct Census {
-    GPtrArray *namespaces;
-    GHashTable *seen; /* namespaces' names, alone and with each root that they were seen from */
-    char *own;
-} Census;
+enum { FLAGS_FIELD = 7, PF_KTHREAD = 0x00200000 };
 
-GPtrArray *proc_list(const char *path)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
+
+/* GLib's functions would do, but g_dir_read_name() hides errors, and the others lose the errno. */
+int proc_list(const char *path, GPtrArray *names)
 {
-    GPtrArray *numbered = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL); /* a process may have just ended */
+    g_autoptr(DIR) folder = opendir(path);
 
-    for (const char *name = NULL; folder != NULL && (name = g_dir_read_name(folder)) != NULL;) {
-        if (g_ascii_isxdigit(name[0]))
-            g_ptr_array_add(numbered, g_build_filename(path, name, NULL));
+    if (folder == NULL)
+        return errno;
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(folder);
+        if (entry == NULL)
+            return errno;
+        if (entry->d_name[0] != '.')
+            g_ptr_array_add(names, g_strdup(entry->d_name));
     }
-    return numbered;
 }
 
-char *proc_name(const char *process)
+int proc_read_file(const char *path, char **text)
 {
-    g_autofree char *file = g_build_filename(process, "comm", NULL);
-    g_autofree char *command = NULL;
+    g_auto(Fd) fd = open(path, O_RDONLY | O_CLOEXEC);
+    char block[BUFSIZ];
+    ssize_t length = 0;
 
-    return g_strdup_printf("process %s (%s)", strrchr(process, '/') + 1,
-                           g_file_get_contents(file, &command, NULL, NULL) ? g_strchomp(command)
-                                                                           : "ended");
+    if (fd < 0)
+        return errno;
+
+    g_autoptr(GString) whole = g_string_new(NULL);
+    while ((length = read(fd, block, sizeof block)) > 0)
+        g_string_append_len(whole, block, length);
+    if (length < 0)
+        return errno;
+    if (whole->len > 0 && whole->str[whole->len - 1] == '\n')
+        g_string_truncate(whole, whole->len - 1);
+    *text = g_string_free(g_steal_pointer(&whole), false);
+    return 0;
 }
 
-static void namespace_free(gpointer data)
+int proc_read_link(const char *path, char **target)
 {
-    Namespace *namespace = data;
+    char text[PATH_MAX];
+    ssize_t length = readlink(path, text, sizeof text);
 
-    g_free(namespace->where);
-    g_hash_table_unref(namespace->mounts);
-    g_free(namespace);
+    if (length < 0)
+        return errno;
+    *target = g_strndup(text, (gsize)length);
+    return 0;
 }
 
-/* Takes over `where` and `mounts`. */
-static void add_namespace(const Census *census, const char *name, char *where, GHashTable *mounts)
+bool proc_is_gone(int code)
 {
-    Namespace *namespace = g_new(Namespace, 1);
-
-    *namespace = (Namespace){where, mounts};
-    g_ptr_array_add(census->namespaces, namespace);
-    g_hash_table_add(census->seen, g_strdup(name));
+    return code == ENOENT || code == ESRCH;
 }
 
-/* A thread sees only the mounts beneath its root, so each root in a namespace is a view. */
-static void add_thread(const Census *census, const char *process, const char *thread)
+/* The file has "ID (COMMAND) STATE", five numbers, and the flags. */
+char *proc_describe(const char *process_id, bool *is_kernel_thread)
 {
-    g_autofree char *link = g_build_filename(thread, "ns/mnt", NULL);
-    g_autofree char *root_link = g_build_filename(thread, "root", NULL);
-    g_autofree char *file = g_build_filename(thread, "mountinfo", NULL);
-    g_autofree char *name = g_file_read_link(link, NULL);
-    g_autofree char *root = g_file_read_link(root_link, NULL);
-    g_autofree char *view = name != NULL ? g_strconcat(name, root, NULL) : NULL;
-    GHashTable *mounts = view == NULL || g_hash_table_contains(census->seen, view)
-                             ? NULL
-                             : mount_table_read(file, NULL);
+    g_autofree char *file = g_build_filename("/proc", process_id, "stat", NULL);
+    g_autofree char *line = NULL;
+    const char *start = proc_read_file(file, &line) == 0 ? strchr(line, '(') : NULL;
+    const char *end = start != NULL ? strrchr(start, ')') : NULL;
+    const char *flags = end;
 
-    if (mounts == NULL)
-        return;
-
-    g_autofree char *member = proc_name(process);
-    add_namespace(census, name,
-                  g_strcmp0(name, census->own) == 0
-                      ? g_strdup("")
-                      : g_strconcat(" in the namespace of ", member, NULL),
-                  mounts);
-    g_hash_table_add(census->seen, g_steal_pointer(&view));
+    for (int field = 0; field < FLAGS_FIELD && flags != NULL; field++)
+        flags = strchr(flags + 1, ' ');
+    *is_kernel_thread = flags != NULL && (g_ascii_strtoull(flags, NULL, 10) & PF_KTHREAD) != 0;
+    if (end == NULL)
+        return g_strconcat("process ", process_id, NULL);
+    return g_strdup_printf("process %s %.*s", process_id, (int)(end + 1 - start), start);
 }
 
-/* On a thread of its own, which never comes back. The namespace may have no /proc. */
-static gpointer enter_and_read(gpointer path)
+/*
+ * An exiting thread loses its mappings and descriptors first, then its root and its namespace.
+ * Without these its mount table cannot be opened, which anyone may try.
+ */
+bool thread_has_ended(const Thread *thread)
 {
-    g_auto(Fd) proc = open("/proc", O_PATH | O_CLOEXEC);
-    g_auto(Fd) namespace = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    g_autofree char *file = g_build_filename(thread->folder, "mountinfo", NULL);
+    g_auto(Fd) fd = open(file, O_RDONLY | O_CLOEXEC);
 
-    if (unshare(CLONE_FS) < 0 || setns(namespace, CLONE_NEWNS) < 0 || fchdir(proc) < 0)
-        return NULL;
-    return mount_table_read("thread-self/mountinfo", NULL);
+    return fd < 0 && (proc_is_gone(errno) || errno == EINVAL);
 }
 
-static void add_pinned(const Census *census, const MountEntry *pin)
+/* Two different calls must be refused, so that one that fails for another reason does not count. */
+bool proc_link_is_denied(const char *link)
 {
-    GThread *thread =
-        g_str_has_prefix(pin->root, "mnt:[") && !g_hash_table_contains(census->seen, pin->root)
-            ? g_thread_try_new("namespace", enter_and_read, pin->target, NULL)
-            : NULL;
-    GHashTable *mounts = thread != NULL ? g_thread_join(thread) : NULL;
+    struct statx found;
 
-    if (mounts != NULL)
-        add_namespace(census, pin->root,
-                      g_strconcat(" in the namespace that is kept at ", pin->target, NULL), mounts);
+    if (path_stat(link, &found) != EACCES)
+        return false;
+
+    g_auto(Fd) fd = open(link, O_PATH | O_CLOEXEC);
+    return fd < 0 && errno == EACCES;
 }
 
-static GPtrArray *read_namespaces(void)
+bool proc_may_trace(void)
 {
-    g_autofree char *own = g_file_read_link("/proc/self/ns/mnt", NULL);
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GPtrArray) processes = proc_list("/proc");
-    g_autoptr(GHashTable) table = mount_table_get(NULL);
-    const Census census = {g_ptr_array_new_with_free_func(namespace_free), seen, own};
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {{0}};
 
-    FOR_EACH(const char, process, processes) {
-        g_autofree char *folder = g_build_filename(process, "task", NULL);
-        g_autoptr(GPtrArray) threads = proc_list(folder);
-
-        FOR_EACH(const char, thread, threads)
-            add_thread(&census, process, thread);
-    }
-    FOR_EACH_VALUE(const MountEntry, entry, table)
-        add_pinned(&census, entry);
-    return census.namespaces;
-}
-
-GPtrArray *namespaces_get(const Watch *watch)
-{
-    static GMutex lock;
-    static GPtrArray *shared;
-    static int64_t began;
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
-
-    if (shared == NULL || began <= watch->started) {
-        g_clear_pointer(&shared, g_ptr_array_unref);
-        began = g_get_monotonic_time();
-        shared = read_namespaces();
-    }
-    return g_ptr_array_ref(shared);
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           (sets[CAP_TO_INDEX(CAP_SYS_PTRACE)].effective & CAP_TO_MASK(CAP_SYS_PTRACE)) != 0;
 }

@@ -1,19 +1,34 @@
 /* SPDX-License-Identifier: MIT */
-/* What /proc tells of other processes, and of the machine's mount namespaces. */
+/* Reading /proc and /sys. Functions that return an int return 0 or an errno. */
 #pragma once
 
-#include "mount/watch.h"
+#include <glib.h>
+#include <stdbool.h>
 
-typedef struct Namespace {
-    char *where;        /* for a message; "" if it is ours */
-    GHashTable *mounts; /* as of mount_table_read */
-} Namespace;
+/* Adds the names in a folder to `names`, which frees them. */
+int proc_list(const char *path, GPtrArray *names);
 
-/* The paths of a folder's numbered entries; none if it cannot be read. */
-GPtrArray *proc_list(const char *path);
+int proc_read_file(const char *path, char **text);
+int proc_read_link(const char *path, char **target);
 
-/* "process 12 (sleep)", of /proc/12. */
-char *proc_name(const char *process);
+/* Whether an error means that the process, descriptor or device has gone since it was listed. */
+bool proc_is_gone(int code);
 
-/* Of Namespace: those of all threads, and those that a bind keeps. Read since the step began. */
-GPtrArray *namespaces_get(const Watch *watch);
+/* One thread of a process. Threads can have their own descriptors, folders and namespace. */
+typedef struct Thread {
+    int id;
+    const char *folder;  /* /proc/ID */
+    const char *process; /* for a message: "process 12 (sleep)" */
+} Thread;
+
+/* The text for Thread.process. */
+char *proc_describe(const char *process_id, bool *is_kernel_thread);
+
+/* A thread that is exiting answers with all sorts of errors, but holds nothing any more. */
+bool thread_has_ended(const Thread *thread);
+
+/* Whether the kernel forbids the caller to follow one of a thread's links. */
+bool proc_link_is_denied(const char *link);
+
+/* Whether the caller has CAP_SYS_PTRACE, which it takes to look at other users' processes. */
+bool proc_may_trace(void);

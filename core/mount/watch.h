@@ -8,8 +8,9 @@
 #include <stdint.h>
 
 typedef struct Watch {
-    int64_t started;  /* monotonic microseconds */
-    int64_t deadline; /* likewise */
+    int64_t queued;               /* monotonic microseconds; 0 if it did not wait for a worker */
+    int64_t started;              /* likewise */
+    atomic_int_fast64_t deadline; /* likewise; the worker may put it off */
     atomic_bool cancelled;
     atomic_uint_fast64_t done, total; /* progress; `total` is 0 if unknown */
 } Watch;

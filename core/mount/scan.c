@@ -1,0 +1,272 @@
+/* SPDX-License-Identifier: MIT */
+#include "mount/scan.h"
+
+#include "model/each.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/kcmp.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { FRESH_MS = 250, MOST_PASSES = 3 };
+
+const char *scan_print(Scan *scan, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return g_string_chunk_insert_const(scan->texts, text);
+}
+
+void scan_fail(Scan *scan, int code, const char *path)
+{
+    if (scan->failure == NULL)
+        scan->failure = g_strdup_printf("cannot read %s: %s", path, g_strerror(code));
+}
+
+void scan_fail_thread(Scan *scan, const Thread *thread, int code, const char *path)
+{
+    if (!thread_has_ended(thread))
+        scan_fail(scan, code, path);
+}
+
+/*
+ * What even CAP_SYS_PTRACE does not show is shielded by a security module or an outer user
+ * namespace, and there is no permission that the admin could give. Many machines have such a
+ * process, so it must not stop every delete. Its mounts are public, and mount/busy.h finds its open
+ * files.
+ */
+void scan_fail_link(Scan *scan, const Thread *thread, int code, const char *link)
+{
+    if (code != EACCES || !proc_link_is_denied(link))
+        scan_fail_thread(scan, thread, code, link);
+    else if (!scan->may_trace && scan->failure == NULL && !thread_has_ended(thread))
+        scan->failure =
+            g_strdup_printf("berthd needs CAP_SYS_PTRACE to look at %s", thread->process);
+}
+
+void scan_add_reference(Scan *scan, const Reference *reference)
+{
+    Reference *kept = g_new(Reference, 1);
+
+    *kept = *reference;
+    g_ptr_array_add(scan->references, kept);
+    if (kept->inode != 0) {
+        kept->next = g_hash_table_lookup(scan->by_inode, &kept->inode);
+        g_hash_table_insert(scan->by_inode, &kept->inode, kept);
+    }
+}
+
+int64_t file_creation_time(const struct statx *file)
+{
+    struct statx_timestamp time =
+        (file->stx_mask & STATX_BTIME) != 0 ? file->stx_btime : file->stx_ctime;
+
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + time.tv_nsec);
+}
+
+/* What one scan knows of the process table. */
+typedef struct Processes {
+    GHashTable *seen; /* a set of process ids, as text */
+    char *self;
+    bool may_compare; /* the ids in /proc are those that kcmp takes */
+} Processes;
+
+/* Most threads share all with the first. Where kcmp is forbidden, each is read in full. */
+static bool shares(const Processes *processes, int first, const Thread *thread, int resource)
+{
+    return first != 0 && processes->may_compare &&
+           syscall(SYS_kcmp, first, thread->id, resource, 0UL, 0UL) == 0;
+}
+
+static bool is_hidden(Scan *scan, const Thread *thread)
+{
+    g_autofree char *link = g_build_filename(thread->folder, "ns/mnt", NULL);
+
+    if (!proc_link_is_denied(link))
+        return false;
+    scan_fail_link(scan, thread, EACCES, link);
+    return true;
+}
+
+static void scan_process(Scan *scan, const Processes *processes, const char *id)
+{
+    g_autofree char *tasks = g_build_filename("/proc", id, "task", NULL);
+    bool is_kernel_thread = false;
+    g_autofree char *name = proc_describe(id, &is_kernel_thread);
+    g_autoptr(GPtrArray) threads = g_ptr_array_new_with_free_func(g_free);
+    bool is_self = strcmp(id, processes->self) == 0;
+    int code = is_kernel_thread ? 0 : proc_list(tasks, threads);
+    int first = 0;
+
+    if (code != 0 && !proc_is_gone(code))
+        scan_fail(scan, code, tasks);
+    FOR_EACH(const char, thread_id, threads) {
+        g_autofree char *folder = g_build_filename("/proc", thread_id, NULL);
+        const Thread thread = {(int)g_ascii_strtoll(thread_id, NULL, 10), folder,
+                               scan_print(scan, "%s", name)};
+        bool own_folders = !shares(processes, first, &thread, KCMP_FS);
+
+        if (own_folders && is_hidden(scan, &thread)) {
+            scan_hidden_namespace(scan, &thread);
+            return;
+        }
+        /* Threads that share their folders are in one namespace. */
+        if (own_folders)
+            scan_namespace(scan, &thread);
+        if (is_self)
+            return;
+        if (own_folders)
+            scan_folders(scan, &thread);
+        if (!shares(processes, first, &thread, KCMP_FILES))
+            scan_descriptors(scan, &thread);
+        /* The first thread may have exited, and then shows no mappings. */
+        if (first == 0)
+            scan_mappings(scan, &thread);
+        if (first == 0 && (threads->len == 1 || !thread_has_ended(&thread)))
+            first = thread.id;
+    }
+}
+
+/* Returns whether there was a process that no earlier pass has seen. */
+static bool scan_new_processes(Scan *scan, const Processes *processes)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    int code = proc_list("/proc", names);
+    bool found = false;
+
+    if (code != 0)
+        scan_fail(scan, code, "/proc");
+    FOR_EACH(const char, id, names) {
+        if (g_ascii_isdigit(id[0]) && g_hash_table_add(processes->seen, g_strdup(id))) {
+            scan_process(scan, processes, id);
+            found = true;
+        }
+    }
+    return found;
+}
+
+static void scan_processes(Scan *scan)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autofree char *self = NULL;
+    g_autofree char *namespace = NULL;
+    int code = proc_read_link("/proc/self", &self);
+
+    if (code == 0)
+        code = proc_read_link("/proc/self/ns/mnt", &namespace);
+    if (code != 0) {
+        scan_fail(scan, code, "/proc/self");
+        return;
+    }
+
+    const Processes processes = {seen, self, g_ascii_strtoll(self, NULL, 10) == getpid()};
+    scan->own_namespace = scan_print(scan, "%s", namespace);
+    g_hash_table_add(seen, g_strdup(self));
+    scan_process(scan, &processes, self);
+    /* A process may hand its files to a child and exit while the list is read. */
+    for (int pass = 0; pass < MOST_PASSES && scan_new_processes(scan, &processes);)
+        pass++;
+    if (!scan->may_trace && !g_hash_table_contains(seen, "1") && scan->failure == NULL)
+        scan->failure =
+            g_strdup("/proc hides processes, and berthd needs CAP_SYS_PTRACE to see them");
+}
+
+static void namespace_free(gpointer data)
+{
+    Namespace *namespace = data;
+
+    g_hash_table_unref(namespace->mounts);
+    g_free(namespace);
+}
+
+static Scan *scan_new(ScanDepth depth)
+{
+    Scan *scan = g_atomic_rc_box_new(Scan);
+
+    *scan = (Scan){
+        .depth = depth,
+        .may_trace = proc_may_trace(),
+        .began = g_get_monotonic_time(),
+        .references = g_ptr_array_new_with_free_func(g_free),
+        .by_inode = g_hash_table_new(g_int64_hash, g_int64_equal),
+        .overlay_files = g_ptr_array_new_with_free_func(g_free),
+        .by_creation = g_hash_table_new(g_int64_hash, g_int64_equal),
+        .namespaces = g_ptr_array_new_with_free_func(namespace_free),
+        .texts = g_string_chunk_new(PATH_MAX),
+        .visited = g_hash_table_new(g_str_hash, g_str_equal),
+    };
+    scan_processes(scan);
+    scan_loop_devices(scan);
+    scan_swap(scan);
+    scan->ended = g_get_monotonic_time();
+    return scan;
+}
+
+static void scan_clear(gpointer data)
+{
+    Scan *scan = data;
+
+    g_free(scan->failure);
+    g_hash_table_unref(scan->by_inode);
+    g_ptr_array_unref(scan->references);
+    g_hash_table_unref(scan->by_creation);
+    g_ptr_array_unref(scan->overlay_files);
+    g_ptr_array_unref(scan->namespaces);
+    g_hash_table_unref(scan->visited);
+    g_string_chunk_free(scan->texts);
+}
+
+void scan_unref(const Scan *scan)
+{
+    if (scan != NULL)
+        g_atomic_rc_box_release_full((gpointer)scan, scan_clear);
+}
+
+/* The latest scan of one depth. The lock is held while the next is made. */
+typedef struct Cache {
+    GMutex lock;
+    Scan *scan;
+    bool has_timer;
+} Cache;
+
+static bool is_fresh(const Scan *scan)
+{
+    return g_get_monotonic_time() - scan->ended < FRESH_MS * G_TIME_SPAN_MILLISECOND;
+}
+
+/* Gives the memory back. This runs on the main thread, which must not wait for a scan. */
+static gboolean expire(gpointer data)
+{
+    Cache *cache = data;
+
+    if (!g_mutex_trylock(&cache->lock))
+        return G_SOURCE_CONTINUE;
+
+    bool keep = is_fresh(cache->scan);
+    if (!keep)
+        scan_unref(g_steal_pointer(&cache->scan));
+    cache->has_timer = keep;
+    g_mutex_unlock(&cache->lock);
+    return keep;
+}
+
+const Scan *scan_get(ScanDepth depth, int64_t since)
+{
+    static Cache caches[SCAN_DEPTH_COUNT];
+    Cache *cache = &caches[depth];
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&cache->lock);
+
+    if (cache->scan == NULL || cache->scan->began <= since || !is_fresh(cache->scan)) {
+        scan_unref(cache->scan);
+        cache->scan = scan_new(depth);
+    }
+    if (!cache->has_timer)
+        g_timeout_add(2 * FRESH_MS, expire, cache);
+    cache->has_timer = true;
+    return g_atomic_rc_box_acquire(cache->scan);
+}
