@@ -2,6 +2,7 @@
 /* The steps on a volume's device. */
 #include "exec/job.h"
 
+#include "exec/reservation.h"
 #include "model/units.h"
 #include "mount/filesystem.h"
 #include "mount/holders.h"
@@ -9,7 +10,9 @@
 #include "mount/point.h"
 #include "plan/attachment.h"
 
-enum { RELEASE_TRIES = 8 };
+#include <errno.h>
+
+enum { RELEASE_TRIES = 8, SECOND_LOOK_US = 50000 };
 
 bool job_open_device(const Job *job, Device *device, GError **error)
 {
@@ -63,6 +66,10 @@ bool step_open(Job *job, GError **error)
         return true;
     if (!device_open(path, &device, error))
         return false;
+    if (!reserve_device(job->step->spec, &device, error)) {
+        result->must_close = true;
+        return false;
+    }
     put_number(result->facts, KEY_DISK_SEQUENCE, device.sequence);
     return true;
 }
@@ -100,18 +107,47 @@ bool step_probe(Job *job, GError **error)
 static bool refuse_if_held(const Job *job, const Device *device, bool always_look, GError **error)
 {
     /* An unmounted filesystem lets go of its device a moment later. */
-    bool claimed = device_is_claimed(device);
-    for (unsigned tries = 0; claimed && tries < RELEASE_TRIES; tries++) {
+    int code = device_try_claim(device);
+    for (unsigned tries = 0; code == EBUSY && tries < RELEASE_TRIES; tries++) {
         g_usleep(500UL << tries);
-        claimed = device_is_claimed(device);
+        code = device_try_claim(device);
     }
+    if (code != 0 && code != EBUSY)
+        return error_set_errno(error, code, "cannot tell whether %s is in use", device->path);
 
+    bool claimed = code == EBUSY;
     g_autofree char *holders =
         claimed || always_look ? holders_of_device(device->path, NULL, &job->watch) : NULL;
+    /* udev and blkid open a device for a moment, and a refused format is not tried again. */
+    if (holders != NULL && !claimed) {
+        g_usleep(SECOND_LOOK_US);
+        g_free(holders);
+        holders =
+            holders_of_device(device->path, NULL, &(Watch){.started = g_get_monotonic_time()});
+    }
     if (holders == NULL && !claimed)
         return true;
     return error_set(error, REASON_IN_USE, "%s is still in use, held by %s", device->path,
                      holders != NULL ? holders : "the kernel");
+}
+
+static bool write_filesystem(Job *job, const Device *device, GError **error)
+{
+    Step *step = job->step;
+    /* The driver said so when it opened the device, and nothing has been written since. */
+    bool zeroed = get_number(step->facts, BERTH_KEY_ZEROED) != 0 && !step->forced &&
+                  step->history.state == FORMAT_UNSEEN;
+
+    step->result.contents.size = device->size;
+    step->result.outcome = OUTCOME_UNCERTAIN;
+    if ((step->forced || step->history.state == FORMAT_BEGUN) && !device_blank(device, error))
+        return false;
+    if (filesystem_make(step->spec->fs, device, step->uuid, zeroed, &job->watch, error))
+        return true;
+    /* Blank again, it needs no exception from the rule for the next try. */
+    if (device_blank(device, NULL))
+        step->result.outcome = OUTCOME_FAILED;
+    return false;
 }
 
 bool step_format(Job *job, GError **error)
@@ -121,27 +157,18 @@ bool step_format(Job *job, GError **error)
     g_auto(Device) device = DEVICE_CLOSED;
 
     /* The rule is applied again under the lock, right before the first write. */
-    if (!open_locked(job, &device, error) || !refuse_if_held(job, &device, false, error) ||
+    if (!open_locked(job, &device, error) || !refuse_if_held(job, &device, step->forced, error) ||
         (!step->forced && !judge(job, &device, error)))
         return false;
     if (!step->forced && result->verdict != VERDICT_FORMAT)
         return error_set(error, REASON_EXISTS, "a filesystem has just appeared on the device");
-    if (!filesystem_fits(step->spec->fs, device.size, error))
+    if (!filesystem_fits(step->spec->fs, device.size, error) ||
+        (!step->forced && !refuse_if_declared_raw(step->spec, &device, error)))
         return false;
-
-    result->contents.size = device.size;
-    result->outcome = OUTCOME_UNCERTAIN;
-    if ((step->forced || step->history.state == FORMAT_BEGUN) && !device_blank(&device, error))
-        return false;
-
-    /* The driver said so when it opened the device, and nothing has been written since. */
-    bool zeroed = get_number(step->facts, BERTH_KEY_ZEROED) != 0 && !step->forced &&
-                  step->history.state == FORMAT_UNSEEN;
-    if (filesystem_make(step->spec->fs, &device, step->uuid, zeroed, &job->watch, error))
+    if (write_filesystem(job, &device, error))
         return true;
-    /* Blank again, it needs no exception from the rule for the next try. */
-    if (device_blank(&device, NULL))
-        result->outcome = OUTCOME_FAILED;
+    if (step->forced)
+        g_prefix_error(error, "the format had begun, so the old data is lost: ");
     return false;
 }
 
@@ -173,14 +200,23 @@ bool step_grow(Job *job, GError **error)
     return filesystem_grow(step->spec->fs, &device, step->staged.path, &job->watch, error);
 }
 
-bool step_close(Job *job, GError **error)
+static bool may_close(const Job *job, GError **error)
 {
+    const Step *step = job->step;
+    const char *path = get_text(step->facts, BERTH_KEY_DEVICE);
     g_auto(Device) device = DEVICE_CLOSED;
 
     /* A device that has gone, or is another's now, has no holders of this volume's. */
-    if (job_open_device(job, &device, NULL) &&
-        !refuse_if_held(job, &device, job->step->spec->mode == MODE_BLOCK, error))
+    if (path == NULL || device_is_gone(path, get_number(step->facts, KEY_DISK_SEQUENCE)))
+        return true;
+    return job_open_device(job, &device, error) &&
+           refuse_if_held(job, &device, step->spec->mode == MODE_BLOCK, error);
+}
+
+bool step_close(Job *job, GError **error)
+{
+    if (!may_close(job, error) || !job_call(job, OP_CLOSE, NULL, error))
         return false;
-    device_close(&device);
-    return job_call(job, OP_CLOSE, NULL, error);
+    reservation_release(job->step->spec);
+    return true;
 }

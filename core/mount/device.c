@@ -49,11 +49,31 @@ static int reopen(const Device *device, int flags)
     return open(path, flags | O_CLOEXEC);
 }
 
+bool device_is_gone(const char *path, uint64_t sequence)
+{
+    g_auto(Fd) fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    struct stat found;
+    uint64_t present = 0;
+
+    if (fd < 0)
+        return errno == ENOENT || errno == ENOTDIR || errno == ENXIO || errno == ENODEV ||
+               errno == ENOMEDIUM;
+    if (fstat(fd, &found) < 0)
+        return false;
+    return !S_ISBLK(found.st_mode) ||
+           (ioctl(fd, BLKGETDISKSEQ, &present) == 0 && present != sequence);
+}
+
+int device_try_claim(const Device *device)
+{
+    g_auto(Fd) fd = reopen(device, O_RDONLY | O_EXCL | O_NONBLOCK);
+
+    return fd < 0 ? errno : 0;
+}
+
 bool device_is_claimed(const Device *device)
 {
-    g_auto(Fd) fd = reopen(device, O_RDONLY | O_EXCL);
-
-    return fd < 0 && errno == EBUSY;
+    return device_try_claim(device) != 0;
 }
 
 bool device_lock(const Device *device, GError **error)
@@ -91,7 +111,9 @@ static bool read_ends(const Device *device, bool *zero, GError **error)
     *zero = true;
     for (int end = 0; end < 2; end++) {
         errno = EIO;
-        if (pread(device->fd, bytes, length, end_offset(device, end)) != (ssize_t)length)
+        /* libblkid takes a failed lseek for "no signature", so it has to fail here first. */
+        if (lseek(device->fd, end_offset(device, end), SEEK_SET) < 0 ||
+            read(device->fd, bytes, length) != (ssize_t)length)
             return error_set_errno(error, errno, "cannot read %s", device->path);
         *zero = *zero && bytes[0] == 0 && memcmp(bytes, bytes + 1, length - 1) == 0;
     }

@@ -23,7 +23,13 @@ bool device_open(const char *path, Device *device, GError **error);
 void device_close(Device *device);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Device, device_close)
 
-/* Whether a filesystem, in any namespace, or another exclusive user has it. */
+/* Whether it is certain that the disk with that sequence number is no longer at `path`. */
+bool device_is_gone(const char *path, uint64_t sequence);
+
+/* EBUSY if a filesystem, in any namespace, or another exclusive user has it; else 0 or an errno. */
+int device_try_claim(const Device *device);
+
+/* The same as a yes or no. What cannot be told is a yes. */
 bool device_is_claimed(const Device *device);
 
 /* Takes the lock that a mkfs or fsck of ours inherits, so none of them can still be running. */

@@ -1,0 +1,327 @@
+/* SPDX-License-Identifier: MIT */
+#include "exec/reservation.h"
+
+#include "exec/job.h"
+#include "model/each.h"
+#include "model/text.h"
+#include "mount/extents.h"
+#include "mount/fd.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+
+/* Shared, and never changed. */
+typedef struct Reservation {
+    char *volume;
+    char *path;
+    uint64_t sequence; /* of the disk; 0 for what a mounter gives */
+    GArray *extents;   /* NULL until they have been read */
+} Reservation;
+
+static GMutex lock;
+static GHashTable *reservations; /* by the volume's name */
+static GPtrArray *raw_volumes;   /* of Spec */
+
+static void reservation_clear(gpointer data)
+{
+    Reservation *reservation = data;
+
+    g_free(reservation->volume);
+    g_free(reservation->path);
+    g_clear_pointer(&reservation->extents, g_array_unref);
+}
+
+static void reservation_unref(gpointer reservation)
+{
+    g_atomic_rc_box_release_full(reservation, reservation_clear);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reservation, reservation_unref)
+
+static Reservation *reservation_new(const char *volume, const char *path, uint64_t sequence,
+                                    GArray *extents)
+{
+    Reservation *reservation = g_atomic_rc_box_new(Reservation);
+
+    *reservation = (Reservation){g_strdup(volume), g_strdup(path), sequence,
+                                 extents != NULL ? g_array_ref(extents) : NULL};
+    return reservation;
+}
+
+/* The lock must be held for these two. */
+static Reservation *find(const char *volume)
+{
+    return reservations != NULL ? g_hash_table_lookup(reservations, volume) : NULL;
+}
+
+static void put(Reservation *reservation)
+{
+    if (reservations == NULL)
+        reservations = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, reservation_unref);
+    g_hash_table_replace(reservations, reservation->volume, g_atomic_rc_box_acquire(reservation));
+}
+
+static GArray *extents_new(void)
+{
+    return g_array_new(false, false, sizeof(Extent));
+}
+
+static bool add_file(GArray *extents, const struct statx *file, GError **error)
+{
+    const Extent whole = {mount_id_of(file).device, file->stx_ino, 0, EXTENT_NO_END, true};
+
+    if (S_ISREG(file->stx_mode))
+        g_array_append_val(extents, whole);
+    return !S_ISBLK(file->stx_mode) ||
+           extents_add_device(extents, makedev(file->stx_rdev_major, file->stx_rdev_minor), error);
+}
+
+/* A path that leads to neither a block device nor a regular file has no extents. */
+static bool add_path(GArray *extents, const char *path, GError **error)
+{
+    struct statx file;
+    int code = path_stat(path, &file);
+
+    if (code == ENOENT || code == ENOTDIR)
+        return true;
+    return code == 0 ? add_file(extents, &file, error)
+                     : error_set_errno(error, code, "cannot examine %s", path);
+}
+
+/* Reads another volume's extents anew, since its disk may have gone. This is without the lock. */
+static bool refresh(const Reservation *other, GError **error)
+{
+    g_autoptr(GArray) extents = extents_new();
+    g_autoptr(GError) failure = NULL;
+    bool gone = other->sequence != 0 && device_is_gone(other->path, other->sequence);
+
+    /* One volume whose storage is broken must not keep all others from opening. */
+    if (!gone && !add_path(extents, other->path, &failure) &&
+        error_reason(failure) != REASON_NOT_FOUND)
+        return error_set(error, REASON_OTHER, "cannot tell whether it overlaps volume \"%s\": %s",
+                         other->volume, failure->message);
+
+    g_autoptr(Reservation) fresh =
+        reservation_new(other->volume, other->path, other->sequence, extents);
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
+    if (find(other->volume) == other)
+        put(fresh);
+    return true;
+}
+
+static bool is_plain_file(const Reservation *reservation)
+{
+    return reservation->extents->len == 1 &&
+           g_array_index(reservation->extents, Extent, 0).inode != 0;
+}
+
+/* Two names of one file share its page cache, as two folders may. */
+static bool may_conflict(const Reservation *wanted, const Reservation *other)
+{
+    if (other->extents != NULL && (!extents_overlap(wanted->extents, other->extents) ||
+                                   (is_plain_file(wanted) && is_plain_file(other))))
+        return false;
+    return strcmp(wanted->volume, other->volume) != 0;
+}
+
+/* Reserves it, unless another may be in the way; those are added to `rivals`. */
+static void try_reserve(Reservation *wanted, GPtrArray *rivals)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
+    const Reservation *held = find(wanted->volume);
+    bool has_it =
+        held != NULL && held->sequence == wanted->sequence && strcmp(held->path, wanted->path) == 0;
+
+    FOR_EACH_VALUE(Reservation, other, has_it ? NULL : reservations) {
+        if (may_conflict(wanted, other))
+            g_ptr_array_add(rivals, g_atomic_rc_box_acquire(other));
+    }
+    if (rivals->len == 0)
+        put(wanted);
+}
+
+static bool reserve(Reservation *wanted, GError **error)
+{
+    g_autoptr(GPtrArray) rivals = g_ptr_array_new_with_free_func(reservation_unref);
+
+    try_reserve(wanted, rivals);
+    if (rivals->len == 0)
+        return true;
+    FOR_EACH(const Reservation, rival, rivals) {
+        if (!refresh(rival, error))
+            return false;
+    }
+    g_ptr_array_set_size(rivals, 0);
+    try_reserve(wanted, rivals);
+    if (rivals->len == 0)
+        return true;
+
+    const Reservation *rival = rivals->pdata[0];
+    return error_set(error, REASON_IN_USE,
+                     "%s is in use: it overlaps %s, which is volume \"%s\", and no block may be "
+                     "written through two volumes; remove one of them",
+                     wanted->path, rival->path, rival->volume);
+}
+
+bool reserve_device(const Spec *volume, const Device *device, GError **error)
+{
+    g_autoptr(GArray) extents = extents_new();
+
+    if (spec_is_read_only(volume))
+        return true;
+    if (!extents_add_device(extents, device->number, error))
+        return false;
+
+    g_autoptr(Reservation) wanted =
+        reservation_new(volume->name, device->path, device->sequence, extents);
+    return reserve(wanted, error);
+}
+
+void reservation_release(const Spec *volume)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
+
+    if (reservations != NULL)
+        g_hash_table_remove(reservations, volume->name);
+}
+
+static bool hands_out_path(const Spec *volume, const Staged *staged)
+{
+    return staged->existing && !staged->read_only && spec_has(volume, TRAIT_MOUNTER) &&
+           !spec_has(volume, TRAIT_ATTACHER) && !spec_is_read_only(volume);
+}
+
+static bool reserve_staged(Step *step, GError **error)
+{
+    const char *path = step->result.staged.path;
+    g_autoptr(GArray) extents = extents_new();
+
+    if (add_path(extents, path, error)) {
+        g_autoptr(Reservation) wanted =
+            extents->len > 0 ? reservation_new(step->spec->name, path, 0, extents) : NULL;
+
+        if (wanted == NULL || reserve(wanted, error))
+            return true;
+    }
+    step->result.outcome = OUTCOME_UNCERTAIN;
+    step->result.must_close = true;
+    return false;
+}
+
+/* What is mounted already stays, whatever it overlaps. */
+static void adopt_staged(const Step *step)
+{
+    g_autoptr(GArray) extents = extents_new();
+
+    if (add_path(extents, step->staged.path, NULL) && extents->len > 0) {
+        g_autoptr(Reservation) held =
+            reservation_new(step->spec->name, step->staged.path, 0, extents);
+        g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
+
+        put(held);
+    }
+}
+
+bool reservation_follow_mounter(Step *step, GError **error)
+{
+    if (step->spec == NULL)
+        return true;
+    if (step->kind == STEP_STAGE && hands_out_path(step->spec, &step->result.staged))
+        return reserve_staged(step, error);
+    if (step->kind == STEP_VERIFY && step->result.presence == PRESENCE_THERE &&
+        hands_out_path(step->spec, &step->staged))
+        adopt_staged(step);
+    if (step->kind == STEP_UNSTAGE && !spec_has(step->spec, TRAIT_ATTACHER))
+        reservation_release(step->spec);
+    return true;
+}
+
+static bool is_device_path(const char *path)
+{
+    return path != NULL && path_within(path, "/dev");
+}
+
+void reservations_load(const World *world)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
+
+    FOR_EACH_VALUE(const Volume, volume, world->volumes) {
+        const json_t *facts = volume->facts[LEVEL_OPEN];
+        const char *path = get_text(facts, BERTH_KEY_DEVICE);
+
+        if (volume->active == NULL || spec_is_read_only(volume->active))
+            continue;
+        /* Other paths may be slow to answer, so each is left to its own volume's first step. */
+        if (hands_out_path(volume->active, &volume->staged) && is_device_path(volume->staged.path))
+            path = volume->staged.path;
+
+        g_autoptr(Reservation) held =
+            path != NULL
+                ? reservation_new(volume->name, path, get_number(facts, KEY_DISK_SEQUENCE), NULL)
+                : NULL;
+        if (held != NULL)
+            put(held);
+    }
+}
+
+static const char *first_source(const Spec *volume)
+{
+    return volume->sources != NULL ? volume->sources[0] : NULL;
+}
+
+static bool is_declared_by_path(const Spec *volume)
+{
+    return !spec_is_provisioned(volume) && first_source(volume) != NULL;
+}
+
+void reservations_prepare(const World *world, const Step *step)
+{
+    if (step->kind != STEP_FORMAT || !is_declared_by_path(step->spec))
+        return;
+
+    GPtrArray *raw = spec_array_new();
+    FOR_EACH_VALUE(const Spec, volume, catalog_all(world->catalog, KIND_VOLUME)) {
+        const char *source = first_source(volume);
+
+        if (source != NULL && (volume->mode == MODE_BLOCK ||
+                               (spec_has(volume, TRAIT_MOUNTER) && is_device_path(source))))
+            g_ptr_array_add(raw, spec_ref(volume));
+    }
+
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
+    g_clear_pointer(&raw_volumes, g_ptr_array_unref);
+    raw_volumes = raw;
+}
+
+static GPtrArray *get_raw_volumes(void)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
+
+    return raw_volumes != NULL ? g_ptr_array_ref(raw_volumes) : NULL;
+}
+
+bool refuse_if_declared_raw(const Spec *volume, const Device *device, GError **error)
+{
+    g_autoptr(GPtrArray) others = is_declared_by_path(volume) ? get_raw_volumes() : NULL;
+    g_autoptr(GArray) own = extents_new();
+    struct statx source;
+
+    /* An image of its own is part of no other volume, and need not wait for their storage. */
+    if (others == NULL || others->len == 0 ||
+        (path_stat(first_source(volume), &source) == 0 && S_ISREG(source.stx_mode)))
+        return true;
+    if (!extents_add_device(own, device->number, error))
+        return false;
+    FOR_EACH(const Spec, other, others) {
+        g_autoptr(GArray) extents = extents_new();
+
+        if (!add_path(extents, first_source(other), error))
+            return false;
+        if (extents_overlap(own, extents))
+            return error_set(error, REASON_IN_USE,
+                             "%s overlaps %s, which is volume \"%s\" and may have data there; "
+                             "nothing was formatted; remove one of them",
+                             device->path, first_source(other), other->name);
+    }
+    return true;
+}
