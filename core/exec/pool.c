@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "exec/pool.h"
 
+#include "exec/lanes.h"
+
 enum { STALL_MS = 10, FEWEST_WORKERS = 2, MOST_STEADY_WORKERS = 8, MOST_HIRED_AT_ONCE = 64 };
 
 struct Pool {
@@ -8,6 +10,7 @@ struct Pool {
     guint stall_timer;
     unsigned steady;     /* how many workers stay when there is nothing to do */
     unsigned unfinished; /* main thread only */
+    Lanes *lanes;        /* likewise */
 
     GMutex lock; /* for the rest */
     GCond wake, gone;
@@ -98,10 +101,9 @@ static gboolean look_for_stall(gpointer data)
     return waiting;
 }
 
-void pool_submit(Pool *pool, Task *task, bool urgent)
+static void enqueue(Pool *pool, Task *task, bool urgent)
 {
     task->link = (GList){.data = task};
-    pool->unfinished++;
     g_mutex_lock(&pool->lock);
     if (urgent)
         g_queue_push_head_link(&pool->waiting, &task->link);
@@ -115,6 +117,20 @@ void pool_submit(Pool *pool, Task *task, bool urgent)
     g_mutex_unlock(&pool->lock);
     if (!served && pool->stall_timer == 0)
         pool->stall_timer = g_timeout_add(STALL_MS, look_for_stall, pool);
+}
+
+static void start_from_lane(void *pool, Task *task)
+{
+    enqueue(pool, task, false);
+}
+
+void pool_submit(Pool *pool, Task *task, bool urgent)
+{
+    pool->unfinished++;
+    if (task->lane != 0)
+        lanes_add(pool->lanes, task);
+    else
+        enqueue(pool, task, urgent);
 }
 
 static gboolean run_finished(GSource *source, GSourceFunc callback, gpointer data)
@@ -132,6 +148,8 @@ static gboolean run_finished(GSource *source, GSourceFunc callback, gpointer dat
         Task *task = g_queue_pop_head_link(&finished)->data;
 
         pool->unfinished -= task->work != NULL ? 1 : 0;
+        if (task->lane != 0)
+            lanes_finish(pool->lanes, task);
         task->finish(task);
     }
     return G_SOURCE_CONTINUE;
@@ -143,6 +161,7 @@ Pool *pool_new(void)
     Pool *pool = (Pool *)g_source_new(&functions, sizeof(Pool));
 
     pool->steady = CLAMP(g_get_num_processors(), FEWEST_WORKERS, MOST_STEADY_WORKERS);
+    pool->lanes = lanes_new(start_from_lane, pool);
     g_mutex_init(&pool->lock);
     g_cond_init(&pool->wake);
     g_cond_init(&pool->gone);
@@ -173,6 +192,7 @@ void pool_free(Pool *pool)
         g_cond_wait(&pool->gone, &pool->lock);
     g_mutex_unlock(&pool->lock);
     g_clear_handle_id(&pool->stall_timer, g_source_remove);
+    lanes_free(pool->lanes);
     g_source_destroy(&pool->source);
     g_source_unref(&pool->source);
 }

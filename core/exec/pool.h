@@ -1,20 +1,28 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Worker threads. A few do all the work while it flows; when none of them takes a task for a
- * moment, more are started, so tasks that hang, however many, do not hold up the rest.
+ * moment, more are started, so tasks that hang, however many, do not hold up the rest. Tasks that
+ * are slow by nature would look hung, so they take turns in lanes.
  */
 #pragma once
 
 #include <glib.h>
+#include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 typedef struct Task Task;
 
 /* Embed it as a first member. */
 struct Task {
-    void (*work)(Task *task);   /* on a worker; may be NULL in pool_post */
-    void (*finish)(Task *task); /* then on the main thread, which may free it */
+    void (*work)(Task *task);             /* on a worker; may be NULL in pool_post */
+    void (*finish)(Task *task);           /* then on the main thread, which may free it */
+    GQuark lane;                          /* 0, or see exec/lanes.h */
+    const atomic_uint_fast64_t *progress; /* in a lane: a count that rises while it works */
+
+    /* The pool's own. */
     GList link;
+    uint64_t progress_seen;
 };
 
 typedef struct Pool Pool;
