@@ -138,6 +138,7 @@ static void add_earlier_goals(const Admission *admission, const Change *change)
     const World *world = admission->daemon->world;
 
     if (admission->intent == INTENT_RELOAD) {
+        goals_add(admission->goals, GOAL_REFRESHED, "");
         goals_add_unfinished(admission->goals, world, OWNER_CONFIG);
         return;
     }

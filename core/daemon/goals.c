@@ -13,9 +13,9 @@
 
 #include <string.h>
 
-static const char *const goal_names[] = {"errand",   "ready",    "gone",    "workload",
-                                         "claim",    "volume",   "let-go",  "all",
-                                         "measured", "verified", "drained", NULL};
+static const char *const goal_names[] = {"errand",  "ready",     "gone", "workload", "claim",
+                                         "volume",  "let-go",    "all",  "measured", "verified",
+                                         "drained", "refreshed", NULL};
 
 GPtrArray *goals_new(void)
 {
@@ -202,7 +202,7 @@ bool daemon_has_converged(const Daemon *daemon)
     const World *world = daemon->world;
 
     return daemon->loaded && !recover_holds(daemon) && daemon->reloads.length == 0 &&
-           !cluster_is_busy(daemon) && world->dirty.length == 0 &&
+           daemon->refreshing == 0 && !cluster_is_busy(daemon) && world->dirty.length == 0 &&
            g_hash_table_size(world->unsettled) == 0 && g_hash_table_size(world->pending) == 0;
 }
 
@@ -228,6 +228,8 @@ static bool is_met_here(const Daemon *daemon, const Goal *goal, GError **error)
         return daemon_has_converged(daemon) && daemon->verifying == 0;
     case GOAL_VERIFIED:
         return daemon->verifying == 0;
+    case GOAL_REFRESHED:
+        return daemon->refreshing == 0;
     case GOAL_DRAINED:
         return is_drained(daemon->world) && !cluster_is_busy(daemon);
     default:

@@ -13,9 +13,10 @@ typedef enum GoalKind {
     GOAL_VOLUME,   /* a volume is as desired, its mounts apart */
     GOAL_LET_GO,   /* a volume is down, unless others want it */
     GOAL_ALL,
-    GOAL_MEASURED, /* a volume's usage is fresh */
-    GOAL_VERIFIED, /* no mount is being checked */
-    GOAL_DRAINED,  /* all that needs the network is down */
+    GOAL_MEASURED,  /* a volume's usage is fresh */
+    GOAL_VERIFIED,  /* no mount is being checked */
+    GOAL_DRAINED,   /* all that needs the network is down */
+    GOAL_REFRESHED, /* the applied objects have been shown to their drivers after a reload */
     GOAL_KIND_COUNT
 } GoalKind;
 

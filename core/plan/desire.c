@@ -326,28 +326,13 @@ void desire_bind(World *world)
     desire_adopt_unsaved(world, change);
 }
 
-static bool has_path_param(json_t *params, const char *path)
-{
-    const char *name = NULL;
-    json_t *value = NULL;
-
-    json_object_foreach(params, name, value) {
-        g_autofree char *normal =
-            json_is_string(value) ? path_normalise(json_string_value(value)) : NULL;
-
-        if (g_strcmp0(normal, path) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* Another volume that is the same device, or lives at the same path. */
 static const char *find_twin(const World *world, const Volume *volume, const Spec *result)
 {
     const GPtrArray *same = catalog_lookup(world->catalog, INDEX_STORAGE, result->storage);
     /* A source at its default is shared by all of the driver's volumes. */
     bool has_own_source =
-        result->sources != NULL && has_path_param(result->params, result->sources[0]);
+        result->sources != NULL && !spec_source_is_default(result, result->sources[0]);
     const PathNode *node =
         has_own_source ? g_hash_table_lookup(world->paths, result->sources[0]) : NULL;
 
