@@ -10,6 +10,7 @@
 #include "mount/holders.h"
 #include "plugin/params.h"
 #include "plugin/resolve.h"
+#include "plugin/results.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -121,24 +122,6 @@ static bool step_expand(Job *job, GError **error)
     return true;
 }
 
-/* A driver sets a flag as a number. */
-static json_t *params_from_results(const Driver *driver, json_t *results)
-{
-    const GPtrArray *declared = driver->params[PARAMS_VOLUME].declared;
-    json_t *params = json_object();
-
-    for (guint i = 0; i < declared->len; i++) {
-        const struct berth_param *param = declared->pdata[i];
-        json_t *value = json_object_get(results, param->name);
-
-        if (value != NULL)
-            put_json(params, param->name,
-                     param->type == BERTH_FLAG ? json_boolean(json_integer_value(value) != 0)
-                                               : json_incref(value));
-    }
-    return params;
-}
-
 static bool step_provision(Job *job, GError **error)
 {
     const Step *step = job->step;
@@ -154,9 +137,7 @@ static bool step_provision(Job *job, GError **error)
     result->existed = get_number(result->facts, BERTH_KEY_EXISTED) != 0;
     result->provisioned = spec_copy(step->spec);
     result->provisioned->origin = ORIGIN_PROVISIONED;
-    replace_json(&result->provisioned->params, params_from_results(job->driver, result->facts));
-    if (json_object_size(result->provisioned->params) == 0)
-        replace_json(&result->provisioned->params, NULL);
+    replace_json(&result->provisioned->params, results_to_params(job->driver, result->facts));
     return resolve_storage(job->driver, result->provisioned, error);
 }
 

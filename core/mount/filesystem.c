@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "mount/filesystem.h"
 
+#include "model/feasible.h"
 #include "model/units.h"
 #include "mount/fd.h"
 #include "mount/program.h"
@@ -16,11 +17,11 @@ enum { FSCK_REPAIRED = 1, FSCK_WANTS_REBOOT = 2 };
 
 bool filesystem_fits(Filesystem fs, uint64_t size, GError **error)
 {
-    static const uint64_t least[] = {[FS_EXT4] = MIB, [FS_XFS] = 300 * MIB, [FS_BTRFS] = 109 * MIB};
-    g_autofree char *needed = size_format(least[fs]);
+    uint64_t least = filesystem_least_size(fs);
+    g_autofree char *needed = size_format(least);
     g_autofree char *given = size_format(size);
 
-    return size >= least[fs] ||
+    return size >= least ||
            error_set(error, REASON_INVALID, "%s needs at least %s, but the volume has %s",
                      filesystem_names[fs], needed, given);
 }

@@ -118,7 +118,12 @@ static char *describe_tenant(const Spec *other, const char *folder)
 /* Another's data is not this volume's to destroy, even while nothing has it mounted. */
 static char *find_tenant(const World *world, const Volume *volume)
 {
+    const Spec *spec = volume_current(volume);
+
     FOR_EACH(const PathUse, own, volume->sources) {
+        /* All of a class's volumes share a source that is a param's default. */
+        if (spec_is_provisioned(spec) && spec_source_is_default(spec, own->node->path))
+            continue;
         for (const PathNode *node = own->node; node != NULL; node = path_walk(own->node, node)) {
             FOR_EACH_LINK(const PathUse, use, &node->sources) {
                 if (use->volume != volume)

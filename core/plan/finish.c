@@ -3,6 +3,7 @@
 #include "plan/ledger.h"
 
 #include "model/each.h"
+#include "model/feasible.h"
 #include "model/units.h"
 #include "plan/condition.h"
 #include "plan/desire.h"
@@ -428,9 +429,23 @@ static void finish_check_idle(const Entry *entry)
         abandon_errand(entry);
 }
 
+/* The kernel says only "Invalid argument" of a size that it will never grow to. */
+static void explain_failed_growth(const Entry *entry)
+{
+    g_autofree char *cause =
+        why_cannot_grow(entry->step->spec, entry->volume->storage->fitted, entry->result->size);
+
+    if (cause == NULL)
+        return;
+    g_clear_error(&entry->result->error);
+    error_set(&entry->result->error, REASON_INVALID, "%s", cause);
+}
+
 static void finish_growth(const Entry *entry)
 {
     if (!entry->done) {
+        if (entry->step->kind == STEP_GROW)
+            explain_failed_growth(entry);
         back_off(entry);
         return;
     }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
-# A filesystem that the kernel will not mount is reported with its true cause, and advice that works.
+# A filesystem that cannot be mounted or grown is reported with its true cause.
 
 source "$BATS_TEST_DIRNAME/harness.bash"
 
@@ -69,4 +69,14 @@ names_the_journal() {
     { mount_copy "" && eventually reports "$T/copy.img is append-only" "chattr -a"; } || named=$?
     chattr -a copy.img
     equal "$named" 0
+}
+
+@test "a btrfs on a device that is too small to grow into names the kernel's least size" {
+    truncate -s 128M copy.img
+    mkfs.btrfs -q copy.img
+    truncate -s 200M copy.img
+    start
+    mount_copy 'fs = "btrfs"; size = "200MiB";'
+    eventually reports "btrfs cannot grow to 200MiB" 256MiB
+    mounted mnt/copy
 }

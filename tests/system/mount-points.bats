@@ -143,6 +143,7 @@ END
 @test "plan, apply and status warn of hidden files, until they are gone" {
     mkdir -p mnt/db beneath
     echo old >mnt/db/rows
+    config </dev/null
     start
     echo "claims = ( { name = \"db\"; size = \"16MiB\"; $(at db) } );" >db.conf
     exits 0 berthctl plan -f db.conf
