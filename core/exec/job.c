@@ -2,6 +2,7 @@
 /* The steps that are a driver's alone, and the table of them all. */
 #include "exec/job.h"
 
+#include "exec/reservation.h"
 #include "model/each.h"
 #include "model/schema.h"
 #include "model/text.h"
@@ -225,7 +226,8 @@ void job_run(Job *job)
 
     result->outcome = OUTCOME_FAILED;
     job_secure_points(job);
-    if (steps[job->step->kind](job, &result->error)) {
+    if (steps[job->step->kind](job, &result->error) &&
+        reservation_follow_mounter(job->step, &result->error)) {
         result->outcome = OUTCOME_DONE;
         tell_driver(job);
     }
