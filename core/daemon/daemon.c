@@ -15,6 +15,7 @@
 #include "daemon/services.h"
 #include "daemon/status.h"
 #include "daemon/waiters.h"
+#include "exec/reservation.h"
 #include "model/text.h"
 #include "store/files.h"
 #include "store/reinstate.h"
@@ -169,6 +170,7 @@ void daemon_loaded(Daemon *daemon)
         daemon->finished = true;
         return;
     }
+    reservations_load(daemon->world);
     daemon->loaded = true;
     commands_serve(daemon);
     holders_drop_uncounted(daemon);

@@ -7,6 +7,8 @@
 #include "daemon/recover.h"
 #include "daemon/waiters.h"
 #include "exec/job.h"
+#include "exec/lanes.h"
+#include "exec/reservation.h"
 #include "metrics/timings.h"
 #include "model/each.h"
 #include "model/units.h"
@@ -151,7 +153,11 @@ void engine_launch(Daemon *daemon, Step *step, const GError *refusal)
     }
 
     Run *run = g_new0(Run, 1);
-    run->task = (Task){.work = run_work, .finish = run_finish};
+    run->task = (Task){.work = run_work,
+                       .finish = run_finish,
+                       .lane = lane_of_step(step),
+                       .progress = &run->job.watch.done};
+    run->job.watch.queued = step->started;
     run->job.step = step;
     run->job.driver = registry_find(daemon->registry, driver);
     run->job.config = spec_ref(catalog_find(daemon->world->catalog, KIND_DRIVER, driver));
@@ -164,6 +170,7 @@ void engine_launch(Daemon *daemon, Step *step, const GError *refusal)
     daemon->verifying += step->kind == STEP_VERIFY ? 1 : 0;
     g_hash_table_insert(daemon->runs, step->volume, run);
     watch_run(run, step->started);
+    reservations_prepare(daemon->world, step);
     pool_submit(daemon->pool, &run->task, false);
 }
 
