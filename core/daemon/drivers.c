@@ -3,6 +3,7 @@
 
 #include "daemon/engine.h"
 #include "daemon/monitor.h"
+#include "daemon/refresh.h"
 #include "model/each.h"
 #include "plan/condition.h"
 #include "plugin/host.h"
@@ -87,6 +88,7 @@ void drivers_configure(Daemon *daemon)
 
         isolation_set(driver->isolation, config != NULL && config->isolate);
     }
+    refresh_objects(daemon);
 }
 
 static void restart_work(Task *task)

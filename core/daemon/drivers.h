@@ -7,7 +7,7 @@
 void drivers_listen(Daemon *daemon);
 void drivers_stop_listening(void);
 
-/* Isolates those that the accepted configuration says to, and no others. */
+/* After a reload: isolates those that the configuration says to, and refreshes applied objects. */
 void drivers_configure(Daemon *daemon);
 
 /* The `restart` command. */
