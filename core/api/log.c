@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* The queue has room for the lines of a start with tens of thousands of mounts. */
-enum { QUEUE_LIMIT = 8 << 20, FLUSH_PATIENCE_MS = 1000 };
+enum { QUEUE_LIMIT = 8 << 20, FLUSH_PATIENCE_MS = 1000, LINE_PATIENCE_MS = 100 };
 
 typedef struct LogQueue {
     GMutex lock;
@@ -138,6 +138,22 @@ void log_flush(void)
     }
 }
 
+/*
+ * A driver's process may exit right after it has printed, so the line gets a moment to go out.
+ * Behind a backlog it is not waited for, and a reader who has stopped costs that moment only once.
+ */
+static void print_line(const char *line)
+{
+    int64_t deadline = g_get_monotonic_time() + LINE_PATIENCE_MS * G_TIME_SPAN_MILLISECOND;
+
+    log_write(line);
+
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&queue.lock);
+    bool in_time = queue.unwritten <= strlen(line);
+    while (in_time && queue.unwritten > 0)
+        in_time = g_cond_wait_until(&queue.drained, &queue.lock, deadline);
+}
+
 /* The process aborts after a fatal message, so that one must not be left in the queue. */
 static void write_glib_message(const char *domain, GLogLevelFlags level, const char *message,
                                gpointer data G_GNUC_UNUSED)
@@ -157,6 +173,6 @@ void log_start(void)
     struct stat target;
 
     is_direct = fstat(STDERR_FILENO, &target) < 0 || S_ISREG(target.st_mode);
-    (void)g_set_printerr_handler(log_write); /* each gives the handler that it replaces */
+    (void)g_set_printerr_handler(print_line); /* each gives the handler that it replaces */
     (void)g_log_set_default_handler(write_glib_message, NULL);
 }

@@ -73,7 +73,7 @@ static void command_drain(Daemon *daemon, Request *request)
 typedef enum CommandFlag {
     COMMAND_QUERY = 1U << 0U,        /* it changes nothing, so dry_run makes no difference */
     COMMAND_NEEDS_CLIENT = 1U << 1U, /* it is not carried out for a client that has left */
-    COMMAND_SEES_UMOUNTS = 1U << 2U, /* an umount of a mount.berth just before it counts */
+    COMMAND_SEES_UMOUNTS = 1U << 2U, /* it first lets go of what umount(8) has just ended */
 } CommandFlag;
 
 enum { MOST_FIELDS = 8 };
@@ -87,18 +87,13 @@ typedef struct Command {
 } Command;
 
 /* List "dry_run" only for a command that honours it. */
+/* clang-format off */
 static const Command commands[] = {
-    {"apply",
-     admit_apply,
-     COMMAND_SEES_UMOUNTS,
-     0,
-     {"text", "file", "objects", "cluster", "dry_run"}},
+    {"apply", admit_apply, COMMAND_SEES_UMOUNTS, 0,
+        {"text", "file", "objects", "cluster", "dry_run"}},
     {"reload", admit_reload, COMMAND_SEES_UMOUNTS, 0, {"dry_run"}},
-    {"delete",
-     admit_delete,
-     COMMAND_SEES_UMOUNTS,
-     0,
-     {"kind", "names", "text", "file", "objects", "cluster", "dry_run"}},
+    {"delete", admit_delete, COMMAND_SEES_UMOUNTS, 0,
+        {"kind", "names", "text", "file", "objects", "cluster", "dry_run"}},
     {"release", admit_release, 0, 1, {"volume", "dry_run"}},
     {"wait", command_wait, COMMAND_QUERY, 0, {"workloads", "gone", "scope"}},
     {"retry", repair_retry, 0, 0, {"volume"}},
@@ -117,6 +112,7 @@ static const Command commands[] = {
     {"metrics", query_metrics, COMMAND_QUERY, 0, {NULL}},
     {"mount", holders_mount, 0, 2, {"name", "at", "sub_path", "read_only", "dry_run"}},
 };
+/* clang-format on */
 
 static const char *const common_fields[] = {"version", "command", "wait_ms", NULL};
 

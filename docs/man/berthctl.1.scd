@@ -69,8 +69,8 @@ bash and zsh complete commands, options and the names of objects.
 
 *delete* (_KIND_ _NAME_... | *-f* _FILE_) [*--cluster*] [*--wait*]
 	Removes what *apply* made, any orphaned claim or released volume, or a container
-	engine's claim that is named on the command line. Refused
-	while others refer to them; an absent name is no error. What the configuration
+	engine's claim that is named on the command line. Refused while
+	others refer to them; an absent name is no error. What the configuration
 	declares is removed by editing it and reloading, which never destroys data.
 
 	Deleting a claim does what its volume's *reclaim* says: retain keeps the data,

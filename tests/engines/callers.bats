@@ -69,12 +69,15 @@ hangs_up_on() {
 @test "Remove right after an umount finds the volume free" {
     prepare
     start
-    for name in a b c; do
-        accepts Create "$(small $name)"
-        "${PROGRAMS[0]%/*}/mount.berth" $name "$T/mnt/$name"
-        umount mnt/$name
-        accepts Remove "$(named $name)"
-    done
+    accepts Create "$(small db)"
+    "${PROGRAMS[0]%/*}/mount.berth" db "$T/mnt/db"
+    kill -STOP "$DAEMON" # so that it hears of both at once
+    umount mnt/db
+    background accepts Remove "$(named db)" --trace-ascii % --stderr trace
+    eventually grep -q "Send data" trace
+    kill -CONT "$DAEMON"
+    wait $!
+    claims_are
 }
 
 @test "Mount waits for a server that is late" {
