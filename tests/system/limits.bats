@@ -33,7 +33,7 @@ stayed_small() {
 
 @test "so is a file that spreads them over its objects" {
     start
-    { echo 'claims = (' && repeat "{a=[$(printf '1,%.0s' {1..50})1]}," 29 && echo '{} );'; } >etc/conf.d/huge.conf
+    { echo 'claims = (' && repeat "{a=[$(printf '"",%.0s' {1..50})]}," 29 && echo '{} );'; } >etc/conf.d/huge.conf
     exits 2 berthctl reload
     says "huge.conf:2: the file has more than 2000000 values"
     stayed_small

@@ -74,7 +74,7 @@ unit_command() {
     config <<<"volumes = ( $(folder a "$(at a)") );"
     start
     not grep RemainAfterExit "$TOP/conf/systemd/berth-workload@.service.in"
-    $(unit_command ExecStartPre volume:a)
+    eval "$(unit_command ExecStartPre volume:a)"
     # shellcheck disable=SC2046  # a command and its arguments
     background $(unit_command ExecStart volume:a)
     unit=$!
