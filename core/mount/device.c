@@ -111,9 +111,7 @@ static bool read_ends(const Device *device, bool *zero, GError **error)
     *zero = true;
     for (int end = 0; end < 2; end++) {
         errno = EIO;
-        /* libblkid takes a failed lseek for "no signature", so it has to fail here first. */
-        if (lseek(device->fd, end_offset(device, end), SEEK_SET) < 0 ||
-            read(device->fd, bytes, length) != (ssize_t)length)
+        if (pread(device->fd, bytes, length, end_offset(device, end)) != (ssize_t)length)
             return error_set_errno(error, errno, "cannot read %s", device->path);
         *zero = *zero && bytes[0] == 0 && memcmp(bytes, bytes + 1, length - 1) == 0;
     }
@@ -142,26 +140,38 @@ static void copy_value(blkid_probe probe, const char *name, char *to, size_t siz
         g_strlcpy(to, value, size);
 }
 
+static bool find_signatures(const Device *device, Contents *found, GError **error)
+{
+    g_auto(blkid_probe) probe = probe_new(device->fd);
+    int status = probe != NULL ? blkid_do_safeprobe(probe) : -1;
+
+    if (status == -1 || lseek(device->fd, 0, SEEK_SET) < 0)
+        return error_set(error, REASON_OTHER, "cannot tell what %s holds", device->path);
+    if (status == -2)
+        g_strlcpy(found->type, "several signatures", sizeof found->type);
+    if (status == 0) {
+        copy_value(probe, "TYPE", found->type, sizeof found->type);
+        copy_value(probe, "UUID", found->uuid, sizeof found->uuid);
+        copy_value(probe, "PTTYPE", found->partition_table, sizeof found->partition_table);
+    }
+    return true;
+}
+
 bool device_probe(const Device *device, Contents *contents, GError **error)
 {
     Contents found = {.size = device->size};
 
     if (device->size == 0)
         return error_set(error, REASON_INVALID, "the device is empty: it has 0 bytes");
-    if (!read_ends(device, &found.zero_ends, error))
+    if (!read_ends(device, &found.zero_ends, error) || !find_signatures(device, &found, error))
         return false;
-
-    g_auto(blkid_probe) probe = probe_new(device->fd);
-    int status = probe != NULL ? blkid_do_safeprobe(probe) : -1;
-    if (status == -1)
-        return error_set(error, REASON_OTHER, "cannot tell what %s holds", device->path);
-    if (status == -2)
-        g_strlcpy(found.type, "several signatures", sizeof found.type);
-    if (status == 0) {
-        copy_value(probe, "TYPE", found.type, sizeof found.type);
-        copy_value(probe, "UUID", found.uuid, sizeof found.uuid);
-        copy_value(probe, "PTTYPE", found.partition_table, sizeof found.partition_table);
-    }
+    /*
+     * libblkid takes a failed seek for "no signature". One that lasts fails find_signatures()'s own
+     * seek, and one that passes is caught by asking again.
+     */
+    if (found.type[0] == '\0' && found.partition_table[0] == '\0' &&
+        !find_signatures(device, &found, error))
+        return false;
     *contents = found;
     return true;
 }
