@@ -23,6 +23,7 @@ typedef struct Overlay {
     const MountEntry *mount;
     const char *holder;
     GArray *layer_times; /* the creation times of the layers that were found by path */
+    bool has_lost_layer; /* one was not */
     GQueue folders;      /* paths beneath the overlay's root that are yet to be listed */
     unsigned samples;
 } Overlay;
@@ -40,7 +41,8 @@ static void note_error(const Overlay *overlay, int code)
     scan_fail(overlay->scan, code, scan_print(overlay->scan, "the layers of %s", overlay->holder));
 }
 
-static void add_layer(const Overlay *overlay, int root, const char *path)
+/* Returns whether the path leads to a folder. */
+static bool add_layer(const Overlay *overlay, int root, const char *path)
 {
     uint64_t resolve = RESOLVE_NO_MAGICLINKS | (root != AT_FDCWD ? RESOLVE_IN_ROOT : 0);
     g_auto(Fd) fd = fd_open(root, path, O_PATH | O_DIRECTORY, resolve);
@@ -49,7 +51,7 @@ static void add_layer(const Overlay *overlay, int root, const char *path)
 
     if (code != 0) {
         note_error(overlay, code);
-        return;
+        return false;
     }
 
     int64_t created = file_creation_time(&layer);
@@ -57,6 +59,7 @@ static void add_layer(const Overlay *overlay, int root, const char *path)
     scan_add_reference(overlay->scan, &(Reference){.holder = overlay->holder,
                                                    .device = mount_id_of(&layer).device,
                                                    .inode = layer.stx_ino});
+    return true;
 }
 
 /* Takes the text up to the next of `separators` that no backslash escapes. */
@@ -73,7 +76,7 @@ static char *next_word(const char **text, const char *separators)
 }
 
 /* The options are such as "lowerdir=/a:/b,upperdir=/c,workdir=/d". No other has a path. */
-static void add_layers(const Overlay *overlay, int root, bool foreign)
+static void add_layers(Overlay *overlay, int root, bool foreign)
 {
     for (const char *rest = overlay->mount->overlay_options; *rest != '\0';) {
         g_autofree char *key = next_word(&rest, "=,");
@@ -82,11 +85,12 @@ static void add_layers(const Overlay *overlay, int root, bool foreign)
             rest++;
 
             g_autofree char *path = next_word(&rest, strcmp(key, "lowerdir") == 0 ? ":," : ",");
-            if (path[0] == '/' && root >= 0)
-                add_layer(overlay, root, path);
+            bool found = path[0] == '/' && root >= 0 && add_layer(overlay, root, path);
             /* A container's overlay was mounted from outside, with the paths that we see. */
-            if (path[0] == '/' && foreign)
-                add_layer(overlay, AT_FDCWD, path);
+            if (path[0] == '/' && foreign && add_layer(overlay, AT_FDCWD, path))
+                found = true;
+            if (!found && (strcmp(key, "upperdir") == 0 || g_str_has_prefix(key, "lowerdir")))
+                overlay->has_lost_layer = true;
         }
         if (*rest == ',')
             rest++;
@@ -161,7 +165,7 @@ static bool add_samples(Overlay *overlay, int root)
     if (code != 0 || found.stx_mnt_id != overlay->mount->number)
         return false;
     /* The root has the times of the topmost layer. With no name to go by, it is a last resort. */
-    if (!is_known_layer(overlay, &found))
+    if (overlay->has_lost_layer || !is_known_layer(overlay, &found))
         add_sample(overlay, NULL, &found);
     g_queue_push_tail(&overlay->folders, g_strdup("."));
     while (overlay->samples < MOST_SAMPLES && overlay->folders.length > 0) {

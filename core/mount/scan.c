@@ -234,9 +234,11 @@ typedef struct Cache {
     bool has_timer;
 } Cache;
 
+/* A slow scan is out of date by its own duration anyway, and a new one would be no better. */
 static bool is_fresh(const Scan *scan)
 {
-    return g_get_monotonic_time() - scan->ended < FRESH_MS * G_TIME_SPAN_MILLISECOND;
+    return g_get_monotonic_time() - scan->ended <
+           FRESH_MS * G_TIME_SPAN_MILLISECOND + (scan->ended - scan->began);
 }
 
 /* Gives the memory back. This runs on the main thread, which must not wait for a scan. */
