@@ -207,9 +207,12 @@ bool engine_commit(Daemon *daemon, const Change *change, GError **error)
     g_autoptr(Batch) batch = rows_collect(daemon->world, change);
     g_autoptr(GError) failure = NULL;
 
-    if (adds_objects(change) && !journal_check_room(daemon->journal, error))
+    /* A change that is refused is undone, and leaves the journal in working order. */
+    if (change != NULL && (!rows_check(batch, error) ||
+                           (adds_objects(change) && !journal_check_room(daemon->journal, error))))
         return false;
-    if (!rows_check(batch, &failure) || !journal_write(daemon->journal, batch, &failure)) {
+    if ((change == NULL && !rows_check(batch, &failure)) ||
+        !journal_write(daemon->journal, batch, &failure)) {
         if (daemon->journal_error == NULL)
             event_log_add(daemon->events, "journal", "", "failed", true,
                           "%s; nothing changes until it can be written", failure->message);

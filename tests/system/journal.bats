@@ -27,6 +27,10 @@ holds_still() {
     eventually reports "until \`berthctl recover\`" "$@"
 }
 
+use_state_dir() {
+    DAEMON_OPTIONS+=(--state-dir "$1")
+}
+
 sql() {
     sqlite3 state/journal.db "$@"
 }
@@ -161,7 +165,7 @@ fail_calls() {
 }
 
 @test "a tab in the state folder's path damages nothing" {
-    DAEMON_OPTIONS+=(--state-dir "$T/a"$'\t'"b")
+    use_state_dir "$T/a"$'\t'"b"
     populate
     reboot_machine
     is_whole
@@ -169,6 +173,7 @@ fail_calls() {
 }
 
 @test "a state folder whose path is not UTF-8 is refused" {
-    exits 1 berthd "${DAEMON_OPTIONS[@]}" --state-dir "$T/a"$'\xff' --once
+    use_state_dir "$T/a"$'\xff'
+    exits 1 berthd "${DAEMON_OPTIONS[@]}" --once
     says "is not UTF-8"
 }
