@@ -4,8 +4,10 @@
 #include <errno.h>
 #include <linux/magic.h>
 #include <sys/statfs.h>
+#include <sys/statvfs.h>
 #include <sys/xattr.h>
-#include <unistd.h>
+
+#define ABSENT_ATTRIBUTE "user.berth.probe"
 
 /* The folder that `file` is, or else the one that has it; -1 and errno on failure. */
 static int open_folder(int file)
@@ -44,17 +46,24 @@ static bool count_ext4_errors(int folder, uint64_t *count, GError **error)
     return true;
 }
 
-/* Since Linux 6.12, errors=remount-ro leaves the mount "rw". An fsync fails as a write would. */
-static bool examine_ext4(int folder, Fault *fault, GError **error)
+/* The removal starts a transaction as any write does, and then finds nothing to remove. */
+static bool refuses_writes(int folder)
+{
+    return fremovexattr(folder, ABSENT_ATTRIBUTE) < 0 && (errno == EROFS || errno == EIO);
+}
+
+/* Since Linux 6.12, and in later updates of 6.1, errors=remount-ro leaves the mount "rw". */
+static bool examine_ext4(int folder, bool read_only, Fault *fault, GError **error)
 {
     uint64_t errors = 0;
 
     if (!count_ext4_errors(folder, &errors, error))
         return false;
+    /* A frozen filesystem would block the probe, so one that has had no error is spared it. */
     if (errors == 0)
         *fault = FAULT_ABSENT;
     else
-        *fault = fsync(folder) == 0 ? FAULT_ERRORS : FAULT_READ_ONLY;
+        *fault = !read_only && refuses_writes(folder) ? FAULT_READ_ONLY : FAULT_ERRORS;
     return true;
 }
 
@@ -86,12 +95,12 @@ bool fault_find(const char *path, Fault *fault, GError **error)
         return true;
     }
 
-    /* No file has this attribute, but a filesystem that has shut down refuses even to look. */
+    /* A filesystem that has shut down refuses even to look for the attribute. */
     g_auto(Fd) folder = open_folder(file);
-    if (folder < 0 || (fgetxattr(folder, "user.berth.probe", NULL, 0) < 0 && errno == EIO))
+    if (folder < 0 || (fgetxattr(folder, ABSENT_ATTRIBUTE, NULL, 0) < 0 && errno == EIO))
         return judge_failure(errno, path, fault, error);
     if (disk.f_type == EXT4_SUPER_MAGIC)
-        return examine_ext4(folder, fault, error);
+        return examine_ext4(folder, (disk.f_flags & ST_RDONLY) != 0, fault, error);
     *fault = FAULT_ABSENT;
     return true;
 }

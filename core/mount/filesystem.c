@@ -134,9 +134,8 @@ static char *diagnose(Filesystem fs, const Device *device, const char *options, 
         g_autofree char *given = size_format(device->size);
 
         return g_strdup_printf(
-            "its filesystem spans %s, but the device has only %s, as when a copy "
-            "is cut short",
-            needed, given);
+            "its filesystem spans %s, but the device has only %s, as in a truncated copy", needed,
+            given);
     }
 
     bool checks_uuid = fs == FS_XFS && mnt_optstr_get_option(options, "nouuid", NULL, NULL) != 0;
@@ -145,8 +144,8 @@ static char *diagnose(Filesystem fs, const Device *device, const char *options, 
     if (twin == NULL)
         return NULL;
     return g_strdup_printf("it has a duplicate UUID: the XFS on %s has the same, and is mounted; "
-                           "give the copy its own with `xfs_admin -U generate`, or add the mount "
-                           "option \"nouuid\"",
+                           "add the mount option \"nouuid\"; once the copy has been unmounted "
+                           "cleanly, `xfs_admin -U generate` gives it a UUID of its own",
                            twin);
 }
 

@@ -80,21 +80,21 @@ static void check_sources(Call *call)
 
 static bool is_nearly_all(uint64_t used, uint64_t available)
 {
-    return used > (used + available) / 100 * NEARLY_FULL_PERCENT;
+    return (double)used * 100 > (double)(used + available) * NEARLY_FULL_PERCENT;
 }
 
 static void check_room(Call *call, const Usage *usage)
 {
     /* A filesystem that makes inodes as it needs them counts none. */
-    bool has_inodes = usage->inodes > 0;
+    bool out_of_inodes = usage->inodes > 0 && usage->inodes_used == usage->inodes;
+    bool out_of_space = usage->used > usage->available && usage->available < MIB;
 
     if (call->whole && is_nearly_all(usage->used, usage->available))
         find(call, HEALTH_NEARLY_FULL, "it is more than 95%% full");
-    else if (call->whole && has_inodes &&
+    else if (spec_uses_core_mounter(call->spec) &&
              is_nearly_all(usage->inodes_used, usage->inodes - usage->inodes_used))
         find(call, HEALTH_NEARLY_FULL, "more than 95%% of its inodes are in use");
-    else if (!call->whole && ((usage->used > usage->available && usage->available < MIB) ||
-                              (has_inodes && usage->inodes_used == usage->inodes)))
+    else if (!call->whole && (out_of_space || out_of_inodes))
         find(call, HEALTH_NEARLY_FULL, "the filesystem that has %s is full", call->target);
 }
 

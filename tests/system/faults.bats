@@ -68,11 +68,15 @@ heals_by_remount() {
 }
 
 @test "btrfs that a write error has forced read-only says so" {
-    one_image 'fs = "btrfs";' 128MiB
-    touch mnt/v/file
-    chattr +i v.img
-    sync mnt/v/file || true
-    chattr -i v.img
+    mkdir disk
+    mount -t tmpfs -o size=16M disk disk
+    config <<<"volumes = ( { name = \"v\"; type = \"loop-block\"; fs = \"btrfs\"; size = \"128MiB\";
+        $(at v) params = { file = \"$T/disk/v.img\"; create = true; }; } );"
+    start
+    not dd if=/dev/zero of=disk/ballast bs=1M
+    touch mnt/v/{1..2000} # more metadata than the image has room for
+    not sync mnt/v/2000
+    rm disk/ballast
     not touch mnt/v/other
     eventually is volume v '.health | test("read-only|failed")' true # reads may fail too
     heals_by_remount
@@ -110,6 +114,7 @@ END
     mkfs.ext4 -q -N 16 v.img 16M
     config <<<"volumes = ( $(folder disk "$(at disk)"), $(given_image v "$(at v)") );"
     start
+    is volume v .health healthy
     not touch mnt/v/{1..100} 2>/dev/null
     not dd if=/dev/zero of=mnt/disk/ballast bs=1M
     becomes v nearly-full "of its inodes"
