@@ -63,24 +63,19 @@ catch_up() {
 
     listen
     config </dev/null
-    mkfifo stuck
-    exec 4<>stuck
-    NOTIFY_SOCKET=$T/notify WATCHDOG_USEC=60000 background \
-        sh -c 'exec berthd "$@" 2>stuck' - "${DAEMON_OPTIONS[@]}"
-    local daemon=$!
+    cc -o stall "$BATS_TEST_DIRNAME/stall.c"
+    NOTIFY_SOCKET=$T/notify WATCHDOG_USEC=60000 spawn
     eventually pings_pass 3
 
-    # The main loop writes the log, and so blocks once that pipe is full. Its other threads live on.
-    dd if=/dev/zero of=stuck bs=1 oflag=nonblock 2>/dev/null || true
-    kill -HUP "$daemon"
-    eventually grep -q pipe_write "/proc/$daemon/wchan"
+    background ./stall "$DAEMON" # only its main thread
+    eventually grep -q "tracing stop" "/proc/$DAEMON/status"
     catch_up 1
     before=$(pings)
     sleep 0.5
     catch_up 2
     equal "$(pings)" "$before"
 
-    background cat stuck >/dev/null
+    end_process $!
     eventually pings_pass "$((before + 3))"
 }
 
