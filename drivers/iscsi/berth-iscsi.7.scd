@@ -16,6 +16,7 @@ It needs *iscsiadm*(8) and a running *iscsid*(8), from the package open-iscsi.
 Berth uses the folder of node records that iscsiadm reads, _/etc/iscsi/nodes_ or
 _/var/lib/iscsi/nodes_, and leaves the other alone. With open-iscsi 2.1.10 a
 login takes three seconds, as its iscsid does not report one that succeeds.
+
 Several portals also need udev and *multipathd*(8), from multipath-tools.
 
 # EXAMPLE
