@@ -57,7 +57,8 @@ keeps_secret() {
     grep -q "$TARGET_IQN" replies
     grep -q 'iscsiadm exited' log
     # Before grep adds its own. What the probe reads after a list's final NULL is no argument.
-    sed 's/=(fault).*//' /run/arguments >arguments
+    awk '/ started: / { ended = 0 } !ended { ended = sub(/=\(fault\).*/, ""); print }' \
+        /run/arguments >arguments
     grep -q -- --login arguments
     exits 1 grep -rlF -D skip "$1" replies log state arguments
 }
