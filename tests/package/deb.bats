@@ -71,6 +71,10 @@ passed() {
     passed unknown_workload_holds_back
 }
 
+@test "a workload's unit ends when its workload is gone" {
+    passed unit_ends_with_its_workload
+}
+
 @test "installing a vendor's package loads its driver" {
     passed vendor_driver_loads
 }
