@@ -14,6 +14,9 @@
 
 enum { LOCK_TRIES = 100, LOCK_PAUSE_US = 10000 };
 
+/* From blkid_do_safeprobe(). */
+enum { AMBIVALENT = -2 };
+
 G_DEFINE_AUTO_CLEANUP_FREE_FUNC(blkid_probe, blkid_free_probe, NULL)
 
 bool device_open(const char *path, Device *device, GError **error)
@@ -140,14 +143,23 @@ static void copy_value(blkid_probe probe, const char *name, char *to, size_t siz
         g_strlcpy(to, value, size);
 }
 
+/* As libblkid does it. */
+static bool can_seek_and_read(const Device *device)
+{
+    char byte = 0;
+
+    return lseek(device->fd, 0, SEEK_SET) == 0 && read(device->fd, &byte, 1) == 1;
+}
+
 static bool find_signatures(const Device *device, Contents *found, GError **error)
 {
     g_auto(blkid_probe) probe = probe_new(device->fd);
     int status = probe != NULL ? blkid_do_safeprobe(probe) : -1;
 
-    if (status == -1 || lseek(device->fd, 0, SEEK_SET) < 0)
+    /* An error is documented as -1, but some versions give the negative errno of a read. */
+    if ((status < 0 && status != AMBIVALENT) || !can_seek_and_read(device))
         return error_set(error, REASON_OTHER, "cannot tell what %s holds", device->path);
-    if (status == -2)
+    if (status == AMBIVALENT)
         g_strlcpy(found->type, "several signatures", sizeof found->type);
     if (status == 0) {
         copy_value(probe, "TYPE", found->type, sizeof found->type);
@@ -166,8 +178,8 @@ bool device_probe(const Device *device, Contents *contents, GError **error)
     if (!read_ends(device, &found.zero_ends, error) || !find_signatures(device, &found, error))
         return false;
     /*
-     * libblkid takes a failed seek for "no signature". One that lasts fails find_signatures()'s own
-     * seek, and one that passes is caught by asking again.
+     * libblkid takes some failed calls for "no signature". A fault that lasts also fails
+     * can_seek_and_read(), and one that passes is caught by asking again.
      */
     if (found.type[0] == '\0' && found.partition_table[0] == '\0' &&
         !find_signatures(device, &found, error))
