@@ -19,6 +19,7 @@ volumes = (
 
 A volume is a disk, a partition or a logical volume. There are no classes. A disk
 that is mounted, is swap or belongs to another device is refused until it is free.
+So is one that overlaps another writable volume, as a disk does its partitions.
 
 Berth remembers the disk's identity, and refuses another disk at that path until
 *berthctl forget*.

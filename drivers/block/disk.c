@@ -25,7 +25,7 @@ static const struct {
     {"device/serial", "serial"}, {"loop/backing_file", "file"},
 };
 
-/* The file's text, trimmed and in printable ASCII; NULL if it is missing or empty. */
+/* The file's text, trimmed and in printable ASCII; NULL, with errno set, if there is none. */
 static const char *read_text(berth_call *call, const char *folder, const char *name)
 {
     char text[PATH_MAX];
@@ -34,7 +34,9 @@ static const char *read_text(berth_call *call, const char *folder, const char *n
     if (fd < 0)
         return NULL;
     ssize_t length = read(fd, text, sizeof text);
+    int error = length < 0 ? errno : ENOENT;
     close(fd);
+    errno = error;
     while (length > 0 && (unsigned char)text[length - 1] <= ' ')
         length--;
     for (ssize_t i = 0; i < length; i++) {
@@ -132,6 +134,9 @@ berth_status disk_find(berth_call *call, const char *path, const char *preferred
 
     const char *folder = folder_of(call, found.st_rdev);
     const char *sectors = read_text(call, folder, "size");
+    if (sectors == NULL && errno != ENOENT && errno != ENODEV)
+        return berth->fail_errno(call, errno, "cannot read the size of %s", path);
+
     const char *identity = identify(call, folder, preferred);
     if (sectors == NULL || strcmp(sectors, "0") == 0 || identity == NULL)
         return berth->fail(call, BERTH_FAILED | BERTH_NOT_FOUND, "there is no disk behind %s",
