@@ -174,8 +174,9 @@ char *holders_of_device(const char *device, const char *const *own_targets, cons
     search.scan = scan_for_step(SCAN_MOUNTS, watch);
     FOR_EACH(const Namespace, namespace, search.scan->namespaces) {
         FOR_EACH_VALUE(const MountEntry, mount, namespace->mounts) {
-            bool holds = mount->device == number || strcmp(mount->source, node.path) == 0 ||
-                         (mount->device == node.filesystem && strcmp(mount->root, node.root) == 0);
+            bool holds =
+                mount->device == number || g_strcmp0(mount->source, node.path) == 0 ||
+                (mount->device == node.filesystem && g_strcmp0(mount->root, node.root) == 0);
 
             if (holds && (own_targets == NULL || !g_strv_contains(own_targets, mount->target)))
                 add_mount(&search, mount, namespace);

@@ -74,7 +74,7 @@ char *proc_describe(const char *process_id, bool *is_kernel_thread)
 {
     g_autofree char *file = g_build_filename("/proc", process_id, "stat", NULL);
     g_autofree char *line = NULL;
-    const char *start = proc_read_file(file, &line) == 0 ? strchr(line, '(') : NULL;
+    const char *start = proc_read_file(file, &line) == 0 && line != NULL ? strchr(line, '(') : NULL;
     const char *end = start != NULL ? strrchr(start, ')') : NULL;
     const char *flags = end;
 

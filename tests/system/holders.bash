@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # For the tests of what keeps a claim from being deleted.
 
+# shellcheck source=../system/harness.bash
 source "${BASH_SOURCE[0]%/*}/harness.bash"
 
 setup_file() {

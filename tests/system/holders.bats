@@ -177,13 +177,15 @@ held_until_unmounted() {
     config <<<""
     start
     apply <<<'claims = ( { name = "db"; size = "16MiB"; } );'
-    DATA=$T/state/pools/loop-block/n1-db.img
-    background sleep 600 4<"$DATA"
+    image=state/pools/loop-block/n1-db.img
+    background sleep 600 4<"$image"
     berthctl delete claim db
-    eventually has_verdict "held by process $! "
-    [[ -e $DATA ]]
+    eventually reports "held by process $! "
+    [[ -e $image ]]
     end_process $!
-    delete_goes_on
+    berthctl retry
+    settle
+    [[ ! -e $image ]]
 }
 
 @test "without the right to look at another user's process, nothing is deleted" {

@@ -15,6 +15,15 @@ void g_mutex_lock(GMutex *mutex)
     __tsan_acquire(mutex);
 }
 
+gboolean g_mutex_trylock(GMutex *mutex)
+{
+    gboolean locked = REAL(g_mutex_trylock)(mutex);
+
+    if (locked)
+        __tsan_acquire(mutex);
+    return locked;
+}
+
 void g_mutex_unlock(GMutex *mutex)
 {
     __tsan_release(mutex);
@@ -104,6 +113,12 @@ void g_hash_table_unref(GHashTable *hash_table)
 {
     count_down(hash_table);
     REAL(g_hash_table_unref)(hash_table);
+}
+
+void g_array_unref(GArray *array)
+{
+    count_down(array);
+    REAL(g_array_unref)(array);
 }
 
 void g_ptr_array_unref(GPtrArray *array)
