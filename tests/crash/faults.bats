@@ -138,18 +138,23 @@ survives_faults() {
     survives_faults "the overlay"
 }
 
-@test "with few descriptors left, no folder that is in use is deleted" {
-    start_with_claim
-    occupy "$DATA/dir"
-    delete_is_refused "held by process"
-    open=("/proc/$DAEMON"/fd/*)
-    for spare in {8..1}; do
-        prlimit --pid "$DAEMON" --nofile=$((${#open[@]} + spare)):
-        before=$(count_steps delete)
-        berthctl retry
-        await_step delete "$before"
-        has_its_data
+@test "with few descriptors left, none of 40 folders that are in use is deleted" {
+    folder_class
+    start
+    seq -f '{ name = "c%g"; class = "dirs"; },' 40 | sed '1s/^/claims = (/; $s/$/);/' | apply >/dev/null
+    for folder in pool/*; do
+        occupy "$folder"
     done
+    open=("/proc/$DAEMON"/fd/*)
+    berthctl delete -f applied.conf >/dev/null
+    for spare in {1..30}; do
+        berthctl retry >/dev/null
+        prlimit --pid "$DAEMON" --nofile=$((${#open[@]} + spare % 6)):
+        sleep 0.05
+        prlimit --pid "$DAEMON" --nofile=1024:
+    done
+    await_step delete 39
+    equal "$(find pool/* -maxdepth 0 | wc -l)" 40
 }
 
 # shows REGEX: of the volume's JSON. jq would take longer than all the rest.
