@@ -69,11 +69,18 @@ static GArray *extents_new(void)
 static bool add_file(GArray *extents, const struct statx *file, GError **error)
 {
     const Extent whole = {mount_id_of(file).device, file->stx_ino, 0, EXTENT_NO_END, true};
+    g_autoptr(GError) failure = NULL;
 
     if (S_ISREG(file->stx_mode))
         g_array_append_val(extents, whole);
-    return !S_ISBLK(file->stx_mode) ||
-           extents_add_device(extents, makedev(file->stx_rdev_major, file->stx_rdev_minor), error);
+    if (!S_ISBLK(file->stx_mode) ||
+        extents_add_device(extents, makedev(file->stx_rdev_major, file->stx_rdev_minor), &failure))
+        return true;
+    /* A node with no disk behind it, or with a broken one, must not keep any volume down. */
+    if (error_reason(failure) == REASON_NOT_FOUND)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return false;
 }
 
 /* A path that leads to neither a block device nor a regular file has no extents. */
@@ -95,9 +102,7 @@ static bool refresh(const Reservation *other, GError **error)
     g_autoptr(GError) failure = NULL;
     bool gone = other->sequence != 0 && device_is_gone(other->path, other->sequence);
 
-    /* One volume whose storage is broken must not keep all others from opening. */
-    if (!gone && !add_path(extents, other->path, &failure) &&
-        error_reason(failure) != REASON_NOT_FOUND)
+    if (!gone && !add_path(extents, other->path, &failure))
         return error_set(error, REASON_OTHER, "cannot tell whether it overlaps volume \"%s\": %s",
                          other->volume, failure->message);
 
