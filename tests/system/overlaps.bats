@@ -41,6 +41,10 @@ stays_down() {
     equal "$(cksum <disk.img)" "$BEFORE"
 }
 
+mounts_on_retry() {
+    berthctl retry && mounted mnt/second
+}
+
 is_refused() {
     apply_without_waiting <<<"volumes = ( $1 );"
     stays_down
@@ -54,9 +58,7 @@ is_refused() {
     says overlaps
     config <<<""
     berthctl reload
-    berthctl retry
-    settle
-    mounted mnt/second
+    eventually mounts_on_retry
 }
 
 @test "a disk whose partition is in block mode is refused" {
