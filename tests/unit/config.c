@@ -107,7 +107,7 @@ TEST(long_lists_keep_their_order_and_lines)
     g_autoptr(Document) document = config_parse("t.conf", text->str, text->len, problems);
     unsigned line = 1;
 
-    assert_in_range(pieces->len, 5, 10);
+    assert_true(pieces->len >= 5 && pieces->len <= 10);
     assert_int_equal(json_object_size(document->root), 2);
     for (const char *const *key = (const char *const[]){"a", "b", NULL}; *key != NULL; key++) {
         const json_t *list = json_object_get(document->root, *key);

@@ -59,7 +59,7 @@ SIM_TEST(the_back_off_doubles_up_to_its_limit)
         assert_steps(sim, "");
 
         int64_t wait = plan_next(volume_named(sim, "v"), sim->now).wake_at - sim->now;
-        assert_in_range(wait, most * 8 / 10, most);
+        assert_true(wait >= most * 8 / 10 && wait <= most);
         daemon_pass_time(sim, wait);
     }
 }
