@@ -68,7 +68,9 @@ make_controller() {
             placed w "$to" 'volume = "v";' | put "$to"
             stop_etcd
             start_etcd
-            eventually is_online n1 && eventually is_online n2 && eventually is_online n3
+            for node in n1 n2 n3; do
+                eventually is_online "$node"
+            done
             pass "$round" "$to"
             ;;
         *)
