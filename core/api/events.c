@@ -3,7 +3,7 @@
 
 #include "api/log.h"
 #include "api/protocol.h"
-#include "model/text.h"
+#include "base/text.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "api/wire.h"
-#include "model/json.h"
+#include "base/json.h"
 
 enum { FEWEST_EVENTS_KEPT = 4000, EVENTS_PER_MOUNT = 5, MOST_EVENTS_KEPT = 50000 };
 

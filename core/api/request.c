@@ -2,8 +2,8 @@
 #include "api/request.h"
 
 #include "api/protocol.h"
-#include "model/load.h"
-#include "model/text.h"
+#include "base/load.h"
+#include "base/text.h"
 #include "model/value.h"
 
 #include <limits.h>

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "api/views.h"
 
-#include "model/each.h"
-#include "model/text.h"
+#include "base/each.h"
+#include "base/text.h"
 #include "plan/condition.h"
-#include "plan/desire.h"
+#include "plan/desired.h"
 #include "plan/explain.h"
 #include "plan/world.h"
 
@@ -25,8 +25,8 @@ bool workload_is_ready(const Workload *workload)
 {
     if (workload->unsteady > 0 || workload->spec == NULL)
         return false;
-    FOR_EACH_LINK(const Slot, slot, &workload->slots) {
-        if (slot->volume->doubt == DOUBT_RESTART)
+    FOR_EACH_LINK(const Mount, mount, &workload->mounts) {
+        if (mount->volume->needs_verify == VERIFY_AFTER_RESTART)
             return false;
     }
     return true;
@@ -53,38 +53,39 @@ static void put_retry(json_t *view, const Failure *failure)
                    : NULL);
 }
 
-static const MountSpec *declaration_of(const Slot *slot)
+static const MountSpec *declaration_of(const Mount *mount)
 {
-    FOR_EACH(const MountSpec, mount, slot->want != NULL ? slot->workload->spec->mounts : NULL) {
-        if (strcmp(mount->name, slot->name) == 0)
-            return mount;
+    FOR_EACH(const MountSpec, spec, mount->want != NULL ? mount->workload->spec->mounts : NULL) {
+        if (strcmp(spec->name, mount->name) == 0)
+            return spec;
     }
     return NULL;
 }
 
-static json_t *view_mount(const World *world, const Slot *slot)
+static json_t *view_mount(const World *world, const Mount *mount)
 {
-    const Spec *volume = volume_current(slot->volume);
-    const MountSpec *declared = declaration_of(slot);
-    const Placement *place =
-        slot->state != STATE_NONE || slot->want == NULL ? slot->have : slot->want;
-    bool unchecked = slot->state == STATE_DONE && slot->volume->doubt == DOUBT_RESTART;
+    const Spec *volume = volume_current(mount->volume);
+    const MountSpec *declared = declaration_of(mount);
+    const MountTarget *place =
+        mount->state != STATE_NONE || mount->want == NULL ? mount->have : mount->want;
+    bool unchecked =
+        mount->state == STATE_DONE && mount->volume->needs_verify == VERIFY_AFTER_RESTART;
     json_t *view = json_object();
 
-    put_text(view, "name", slot->name);
+    put_text(view, "name", mount->name);
     put_text(view, "volume", volume != NULL ? volume->name : NULL);
     put_text(view, "claim", declared != NULL ? declared->claim : NULL);
-    put_text(view, "path", place->target);
+    put_text(view, "path", place->path);
     put_flag(view, "read_only",
-             place->read_only || slot->volume->staged.read_only ||
+             place->read_only || mount->volume->staged.read_only ||
                  (volume != NULL && spec_is_read_only(volume)));
     put_text(view, "sub_path", place->sub_path);
-    put_text(view, "state", mount_states[unchecked ? STATE_UNCERTAIN : slot->state]);
-    put_flag(view, "wanted", slot->want != NULL);
-    put_own_text(view, "error", explain_slot(world, slot));
-    put_retry(view, slot->failure.message != NULL || slot->state == STATE_DONE
-                        ? &slot->failure
-                        : volume_failure(slot->volume));
+    put_text(view, "state", mount_states[unchecked ? STATE_UNCERTAIN : mount->state]);
+    put_flag(view, "wanted", mount->want != NULL);
+    put_own_text(view, "error", explain_mount(world, mount));
+    put_retry(view, mount->failure.message != NULL || mount->state == STATE_DONE
+                        ? &mount->failure
+                        : volume_failure(mount->volume));
     return view;
 }
 
@@ -106,11 +107,11 @@ json_t *view_workload(const World *world, const Workload *workload)
 
     for (size_t i = 0; i < json_array_size(own); i++)
         add_group(groups, json_integer_value(json_array_get(own, i)));
-    FOR_EACH_LINK(const Slot, slot, &workload->slots) {
-        const Spec *volume = slot->volume->spec;
+    FOR_EACH_LINK(const Mount, mount, &workload->mounts) {
+        const Spec *volume = mount->volume->spec;
 
-        push_json(mounts, view_mount(world, slot));
-        if (slot->state == STATE_DONE && volume != NULL && volume->gid != ID_UNSET)
+        push_json(mounts, view_mount(world, mount));
+        if (mount->state == STATE_DONE && volume != NULL && volume->gid != ID_UNSET)
             add_group(groups, volume->gid);
     }
     put_text(view, "name", workload->name);
@@ -133,13 +134,13 @@ json_t *view_workload(const World *world, const Workload *workload)
 static StepState attach_state(const Volume *volume)
 {
     if (!spec_has(volume_current(volume), TRAIT_ATTACHER))
-        return volume->levels[LEVEL_STAGE];
-    if (volume->levels[LEVEL_OPEN] != STATE_NONE)
-        return volume->levels[LEVEL_OPEN];
+        return volume->layers[LAYER_STAGE];
+    if (volume->layers[LAYER_OPEN] != STATE_NONE)
+        return volume->layers[LAYER_OPEN];
     /* An attach that gave no results, with no device to show for it, has attached nothing. */
-    return json_object_size(volume->facts[LEVEL_ATTACH]) > 0 ||
-                   volume->levels[LEVEL_ATTACH] != STATE_DONE
-               ? volume->levels[LEVEL_ATTACH]
+    return json_object_size(volume->facts[LAYER_ATTACH]) > 0 ||
+                   volume->layers[LAYER_ATTACH] != STATE_DONE
+               ? volume->layers[LAYER_ATTACH]
                : STATE_NONE;
 }
 
@@ -149,9 +150,9 @@ static json_t *view_holders(const Volume *volume)
     json_t *holders = json_array();
     const char *previous = NULL;
 
-    FOR_EACH_LINK(const Slot, slot, &volume->slots) {
-        if (slot->state != STATE_NONE)
-            g_ptr_array_add(names, slot->workload->name);
+    FOR_EACH_LINK(const Mount, mount, &volume->mounts) {
+        if (mount->state != STATE_NONE)
+            g_ptr_array_add(names, mount->workload->name);
     }
     g_ptr_array_sort(names, text_order);
     FOR_EACH(const char, name, names) {
@@ -215,10 +216,10 @@ json_t *view_volume(const Volume *volume)
     put_text(view, "phase", volume_phases[volume_phase(volume)]);
     put_text(view, "claim", volume->binding != NULL ? volume->binding->claim : NULL);
     put_text(view, "attach", attach_states[attach_state(volume)]);
-    put_text(view, "stage", stage_states[volume->levels[LEVEL_STAGE]]);
+    put_text(view, "stage", stage_states[volume->layers[LAYER_STAGE]]);
     put_flag(view, "in_use", volume_is_wanted(volume) || volume_is_up(volume));
     put_json(view, "holders", view_holders(volume));
-    put_text(view, "device", get_text(volume->facts[LEVEL_OPEN], "berth.device"));
+    put_text(view, "device", get_text(volume->facts[LAYER_OPEN], "berth.device"));
     put_text(view, "health", health_name(volume->missing ? HEALTH_MISSING : volume->health));
     put_text(view, "health_message", volume->health_message);
     put_json(view, "usage", view_usage(&volume->usage));
@@ -239,7 +240,7 @@ json_t *view_claim(const World *world, const Spec *claim)
 
     put_text(view, "name", claim->name);
     put_text(view, "owner", owner_names[claim->owner]);
-    put_text(view, "engine", desire_engine_of(world, claim));
+    put_text(view, "engine", desired_engine_of(world, claim));
     put_text(view, "phase", claim_phases[claim_phase(world, claim)]);
     put_text(view, "volume", binding != NULL ? binding->name : NULL);
     put_text(view, "class", claim_class(claim));
@@ -272,6 +273,6 @@ json_t *view_attachment(const World *world, const Volume *volume)
     put_text(view, "volume", volume->name);
     put_text(view, "node", world_node_name(world));
     put_text(view, "state", attach_states[attach_state(volume)]);
-    put_flag(view, "in_use", volume_is_wanted(volume) || volume->levels[LEVEL_OPEN] != STATE_NONE);
+    put_flag(view, "in_use", volume_is_wanted(volume) || volume->layers[LAYER_OPEN] != STATE_NONE);
     return view;
 }

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "model/error.h"
+#include "base/error.h"
 
 typedef enum WireRole { WIRE_REP, WIRE_PUB } WireRole;
 

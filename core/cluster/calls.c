@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: MIT */
 #include "cluster/state.h"
 
+#include "base/each.h"
 #include "daemon/engine.h"
 #include "exec/job.h"
-#include "model/each.h"
 #include "model/schema.h"
-#include "plan/ledger.h"
+#include "plan/transitions.h"
 
 #include <string.h>
 
 typedef struct DriverCall {
     Task task;
-    Desk *desk;         /* NULL once it is abandoned */
-    Attachment *record; /* a copy, which keeps what the call borrows */
-    const Seat *seat;   /* in that; NULL while the node is being described */
+    CachedRecord *cached;             /* NULL once it is abandoned */
+    AttachmentRecord *record;         /* a copy, which keeps what the call borrows */
+    const NodeAttachment *attachment; /* in that; NULL while the node is being described */
     Spec *spec, *config;
     char *node;
     int64_t deadline; /* the watch's is the worker's to set */
@@ -26,7 +26,7 @@ static void driver_call_free(DriverCall *job)
 {
     call_clear(&job->call);
     json_decref(job->call.facts);
-    attachment_free(job->record);
+    record_free(job->record);
     spec_unref(job->spec);
     spec_unref(job->config);
     g_free(job->node);
@@ -47,54 +47,54 @@ static void work(Task *task)
                   job->spec->served_by);
 }
 
-static void take_description(const DriverCall *job, Link *link)
+static void take_description(const DriverCall *job, ClusterVolume *clustered)
 {
     const Call *call = &job->call;
     bool calls = call->attributes == ATTACHER_HAS_CALLS;
 
     if (call->error != NULL) {
-        seat_set_text(&link->failure.message, call->error->message);
-        link->failure.retry_at =
-            g_get_monotonic_time() + (int64_t)back_off_ms(link->failure.count++) * 1000;
+        attachment_set_text(&clustered->failure.message, call->error->message);
+        clustered->failure.retry_at =
+            g_get_monotonic_time() + (int64_t)back_off_ms(clustered->failure.count++) * 1000;
         return;
     }
-    failure_clear(&link->failure);
-    spec_replace(&link->described, job->spec);
-    replace_json(&link->spec, calls ? spec_to_json(job->spec) : NULL);
-    replace_json(&link->info, calls ? json_incref(call->results) : NULL);
+    failure_clear(&clustered->failure);
+    spec_replace(&clustered->described, job->spec);
+    replace_json(&clustered->spec, calls ? spec_to_json(job->spec) : NULL);
+    replace_json(&clustered->info, calls ? json_incref(call->results) : NULL);
 }
 
 static void finish(Task *task)
 {
     DriverCall *job = (DriverCall *)task;
-    Desk *desk = job->desk;
+    CachedRecord *cached = job->cached;
 
     job->ended = true;
-    if (desk == NULL) {
+    if (cached == NULL) {
         driver_call_free(job);
         return;
     }
 
-    Cluster *cluster = desk->cluster;
-    Link *link = g_hash_table_lookup(cluster->links, job->spec->name);
-    g_hash_table_remove(cluster->lent, job->spec->name);
+    Cluster *cluster = cached->cluster;
+    ClusterVolume *clustered = g_hash_table_lookup(cluster->volumes, job->spec->name);
+    g_hash_table_remove(cluster->in_driver_call, job->spec->name);
     world_touch(cluster->daemon->world, TOUCHED_VOLUMES, job->spec->name);
-    if (job->seat == NULL && link != NULL)
-        take_description(job, link);
-    if (job->seat == NULL)
-        calls_abandon(desk);
-    desk_touch(desk);
+    if (job->attachment == NULL && clustered != NULL)
+        take_description(job, clustered);
+    if (job->attachment == NULL)
+        calls_abandon(cached);
+    cached_record_touch(cached);
     engine_wake(cluster->daemon);
 }
 
-void calls_abandon(Desk *desk)
+void calls_abandon(CachedRecord *cached)
 {
-    DriverCall *job = g_steal_pointer(&desk->call);
+    DriverCall *job = g_steal_pointer(&cached->call);
 
     if (job != NULL && job->ended)
         driver_call_free(job);
     else if (job != NULL)
-        job->desk = NULL;
+        job->cached = NULL;
 }
 
 /* A driver never gets two calls about one volume at once. The other's end touches the desk. */
@@ -102,23 +102,24 @@ static bool is_free(const Cluster *cluster, const char *name)
 {
     const Volume *volume = world_find_volume(cluster->daemon->world, name);
 
-    return !g_hash_table_contains(cluster->lent, name) &&
+    return !g_hash_table_contains(cluster->in_driver_call, name) &&
            (volume == NULL || volume->running == NULL);
 }
 
-static void start(Desk *desk, Operation operation, const Spec *spec, const Seat *seat)
+static void start(CachedRecord *cached, DriverOperation operation, const Spec *spec,
+                  const NodeAttachment *attachment)
 {
-    Cluster *cluster = desk->cluster;
+    Cluster *cluster = cached->cluster;
     Daemon *daemon = cluster->daemon;
     DriverCall *job = g_new(DriverCall, 1);
 
     *job = (DriverCall){
         .task = {.work = work, .finish = finish},
-        .desk = desk,
-        .record = attachment_copy(desk->record),
+        .cached = cached,
+        .record = record_copy(cached->record),
         .spec = spec_ref(spec),
         .config = spec_ref(catalog_find(daemon->world->catalog, KIND_DRIVER, spec->served_by)),
-        .node = g_strdup(seat != NULL ? seat->node : cluster->name),
+        .node = g_strdup(attachment != NULL ? attachment->node : cluster->name),
     };
     job->call = (Call){
         .operation = operation,
@@ -132,37 +133,37 @@ static void start(Desk *desk, Operation operation, const Spec *spec, const Seat 
         .state_dir = daemon->state_dir,
         .watch = &job->watch,
     };
-    if (seat != NULL) {
-        job->seat = attachment_find(job->record, seat->id, seat->volume);
+    if (attachment != NULL) {
+        job->attachment = record_find(job->record, attachment->id, attachment->volume);
         job->call.epoch = operation == OP_IS_ATTACHED
                               ? session_revision(cluster->session, KEY_CONTROLLER)
-                              : seat->epoch;
-        put_all(job->call.facts, seat->info);
-        put_all(job->call.facts, seat->facts);
+                              : attachment->epoch;
+        put_all(job->call.facts, attachment->info);
+        put_all(job->call.facts, attachment->facts);
     }
     job->deadline = g_get_monotonic_time() + (int64_t)job_usual_limit(job->config) * 1000;
-    desk->call = job;
-    g_hash_table_add(cluster->lent, g_strdup(spec->name));
+    cached->call = job;
+    g_hash_table_add(cluster->in_driver_call, g_strdup(spec->name));
     world_touch(daemon->world, TOUCHED_VOLUMES, spec->name);
     pool_submit(daemon->pool, &job->task, false);
 }
 
-void calls_describe_node(Desk *desk, Link *link, const Spec *spec)
+void calls_describe_node(CachedRecord *cached, ClusterVolume *clustered, const Spec *spec)
 {
-    if (g_get_monotonic_time() < link->failure.retry_at)
-        desk_wake_at(desk, link->failure.retry_at);
-    else if (desk->call == NULL && is_free(desk->cluster, link->name))
-        start(desk, OP_NODE_INFO, spec, NULL);
+    if (g_get_monotonic_time() < clustered->failure.retry_at)
+        cached_record_wake_at(cached, clustered->failure.retry_at);
+    else if (cached->call == NULL && is_free(cached->cluster, clustered->name))
+        start(cached, OP_NODE_INFO, spec, NULL);
 }
 
-static Attachment *report(const Desk *desk, const DriverCall *job)
+static AttachmentRecord *report(const CachedRecord *cached, const DriverCall *job)
 {
     const Call *call = &job->call;
     bool asked = call->operation == OP_IS_ATTACHED;
     bool absent = call->outcome == OUTCOME_FAILED && error_reason(call->error) == REASON_NOT_FOUND;
     const char *failure = call->error != NULL ? call->error->message : NULL;
     const CallResult result = {
-        .seat = job->seat,
+        .attachment = job->attachment,
         .asked = asked,
         .facts = call->results,
         .remembered = call->remembered,
@@ -171,86 +172,89 @@ static Attachment *report(const Desk *desk, const DriverCall *job)
                           : NULL,
     };
 
-    return member_report_call(desk->record, desk->cluster->id, &result);
+    return member_report_call(cached->record, cached->cluster->id, &result);
 }
 
 /* Gives the record that tells why, if the call can never be made here. */
-static Attachment *start_for(Desk *desk, const Seat *seat, Operation operation)
+static AttachmentRecord *start_for(CachedRecord *cached, const NodeAttachment *attachment,
+                                   DriverOperation operation)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Spec) spec = spec_from_json(KIND_VOLUME, seat->spec, &error);
+    g_autoptr(Spec) spec = spec_from_json(KIND_VOLUME, attachment->spec, &error);
 
     if (spec != NULL)
-        start(desk, operation, spec, seat);
+        start(cached, operation, spec, attachment);
     if (spec != NULL || operation == OP_IS_ATTACHED)
         return NULL;
-    return member_report_call(desk->record, desk->cluster->id,
-                              &(CallResult){.seat = seat, .error = error->message});
+    return member_report_call(cached->record, cached->cluster->id,
+                              &(CallResult){.attachment = attachment, .error = error->message});
 }
 
-static bool is_ours_to_verify(const Cluster *cluster, const Seat *seat)
+static bool is_ours_to_verify(const Cluster *cluster, const NodeAttachment *attachment)
 {
-    return seat->spec != NULL && seat->state == STATE_DONE && seat->wanted &&
-           (seat->own_calls ? strcmp(seat->id, cluster->id) == 0 : cluster->controls);
+    return attachment->spec != NULL && attachment->state == STATE_DONE && attachment->wanted &&
+           (attachment->own_calls ? strcmp(attachment->id, cluster->id) == 0 : cluster->controls);
 }
 
-Attachment *calls_plan(Desk *desk)
+AttachmentRecord *calls_plan(CachedRecord *cached)
 {
-    const Cluster *cluster = desk->cluster;
-    const GPtrArray *seats = desk->record->seats;
-    Attachment *next = desk->call != NULL && desk->call->ended ? report(desk, desk->call) : NULL;
+    const Cluster *cluster = cached->cluster;
+    const GPtrArray *attachments = cached->record->attachments;
+    AttachmentRecord *next =
+        cached->call != NULL && cached->call->ended ? report(cached, cached->call) : NULL;
 
-    desk->reporting = next != NULL;
-    if (next != NULL || (desk->call != NULL && !desk->call->ended))
+    cached->reporting = next != NULL;
+    if (next != NULL || (cached->call != NULL && !cached->call->ended))
         return next;
-    calls_abandon(desk);
-    FOR_EACH(const Seat, seat, seats) {
-        if (g_strcmp0(seat->caller, cluster->id) == 0 && is_free(cluster, seat->volume))
-            return start_for(desk, seat, seat->call == CALL_ATTACH ? OP_ATTACH : OP_DETACH);
+    calls_abandon(cached);
+    FOR_EACH(const NodeAttachment, attachment, attachments) {
+        if (g_strcmp0(attachment->caller, cluster->id) == 0 && is_free(cluster, attachment->volume))
+            return start_for(cached, attachment,
+                             attachment->call == CALL_ATTACH ? OP_ATTACH : OP_DETACH);
     }
-    for (desk->unverified = MIN(desk->unverified, seats->len); desk->unverified > 0;) {
-        const Seat *seat = seats->pdata[--desk->unverified];
+    for (cached->unverified = MIN(cached->unverified, attachments->len); cached->unverified > 0;) {
+        const NodeAttachment *attachment = attachments->pdata[--cached->unverified];
 
-        if (is_ours_to_verify(cluster, seat) && is_free(cluster, seat->volume))
-            return start_for(desk, seat, OP_IS_ATTACHED);
+        if (is_ours_to_verify(cluster, attachment) && is_free(cluster, attachment->volume))
+            return start_for(cached, attachment, OP_IS_ATTACHED);
     }
     return NULL;
 }
 
-int64_t calls_deadline(const Desk *desk, const Seat *seat)
+int64_t calls_deadline(const CachedRecord *cached, const NodeAttachment *attachment)
 {
-    const Catalog *catalog = desk->cluster->daemon->world->catalog;
-    const Spec *volume = catalog_find(catalog, KIND_VOLUME, seat->volume);
+    const Catalog *catalog = cached->cluster->daemon->world->catalog;
+    const Spec *volume = catalog_find(catalog, KIND_VOLUME, attachment->volume);
     const Spec *config =
         volume != NULL ? catalog_find(catalog, KIND_DRIVER, volume->served_by) : NULL;
 
-    return desk->changed_at + (int64_t)job_usual_limit(config) * 1000;
+    return cached->changed_at + (int64_t)job_usual_limit(config) * 1000;
 }
 
-void calls_review(Desk *desk)
+void calls_review(CachedRecord *cached)
 {
-    Cluster *cluster = desk->cluster;
-    int64_t deadline = desk->call != NULL && !desk->call->ended ? desk->call->deadline : 0;
+    Cluster *cluster = cached->cluster;
+    int64_t deadline = cached->call != NULL && !cached->call->ended ? cached->call->deadline : 0;
     bool seated = false;
 
-    FOR_EACH(const Seat, seat, desk->record->seats)
-        seated = seated || strcmp(seat->id, cluster->id) == 0;
-    FOR_EACH(const Seat, seat, seated ? desk->record->seats : NULL) {
-        if (seat->caller != NULL)
-            deadline = MAX(deadline, calls_deadline(desk, seat));
+    FOR_EACH(const NodeAttachment, attachment, cached->record->attachments)
+        seated = seated || strcmp(attachment->id, cluster->id) == 0;
+    FOR_EACH(const NodeAttachment, attachment, seated ? cached->record->attachments : NULL) {
+        if (attachment->caller != NULL)
+            deadline = MAX(deadline, calls_deadline(cached, attachment));
     }
     if (g_get_monotonic_time() < deadline) {
-        g_hash_table_add(cluster->calling, desk);
-        desk_wake_at(desk, deadline);
+        g_hash_table_add(cluster->calling, cached);
+        cached_record_wake_at(cached, deadline);
     } else {
-        g_hash_table_remove(cluster->calling, desk);
+        g_hash_table_remove(cluster->calling, cached);
     }
 }
 
-static bool has_any_to_verify(const Desk *desk)
+static bool has_any_to_verify(const CachedRecord *cached)
 {
-    FOR_EACH(const Seat, seat, desk->record->seats) {
-        if (is_ours_to_verify(desk->cluster, seat))
+    FOR_EACH(const NodeAttachment, attachment, cached->record->attachments) {
+        if (is_ours_to_verify(cached->cluster, attachment))
             return true;
     }
     return false;
@@ -261,18 +265,18 @@ void calls_schedule_checks(Cluster *cluster)
 {
     int64_t span = (int64_t)get_number(cluster->config->params, "verify_every") * 1000 / 2;
     int64_t now = g_get_monotonic_time();
-    g_autoptr(GPtrArray) desks = g_ptr_array_new();
+    g_autoptr(GPtrArray) record_cache = g_ptr_array_new();
 
-    FOR_EACH_VALUE(Desk, desk,
-                   cluster->controls ? cluster->desks
+    FOR_EACH_VALUE(CachedRecord, cached,
+                   cluster->controls ? cluster->record_cache
                                      : g_hash_table_lookup(cluster->by_node, cluster->id)) {
-        if (has_any_to_verify(desk))
-            g_ptr_array_add(desks, desk);
+        if (has_any_to_verify(cached))
+            g_ptr_array_add(record_cache, cached);
     }
-    for (guint i = 0; i < desks->len; i++) {
-        Desk *desk = desks->pdata[i];
+    for (guint i = 0; i < record_cache->len; i++) {
+        CachedRecord *cached = record_cache->pdata[i];
 
-        desk->unverified = desk->record->seats->len;
-        desk_wake_at(desk, now + span * i / desks->len);
+        cached->unverified = cached->record->attachments->len;
+        cached_record_wake_at(cached, now + span * i / record_cache->len);
     }
 }

@@ -1,28 +1,29 @@
 /* SPDX-License-Identifier: MIT */
 #include "cluster/state.h"
 
-#include "model/each.h"
+#include "base/each.h"
 
 #include <string.h>
 
-static char *explain_call(const Desk *desk, const Seat *seat)
+static char *explain_call(const CachedRecord *cached, const NodeAttachment *attachment)
 {
-    if (seat->caller == NULL || g_get_monotonic_time() < calls_deadline(desk, seat))
-        return g_strdup(seat->error);
+    if (attachment->caller == NULL || g_get_monotonic_time() < calls_deadline(cached, attachment))
+        return g_strdup(attachment->error);
     return g_strdup_printf("%s timed out and has not returned; the volume waits until it does",
-                           seat->call == CALL_ATTACH ? "attach" : "detach");
+                           attachment->call == CALL_ATTACH ? "attach" : "detach");
 }
 
-static char *explain_rival(const Desk *desk, const Seat *seat, const Seat *rival)
+static char *explain_rival(const CachedRecord *cached, const NodeAttachment *attachment,
+                           const NodeAttachment *rival)
 {
-    const char *why = seat->purpose != PURPOSE_USE    ? "it must be idle"
-                      : rival->purpose != PURPOSE_USE ? "it is being made or erased"
-                                                      : "it is for one node at a time";
-    g_autofree char *failure = explain_call(desk, rival);
-    bool gone =
-        rival->in_use && !rival->ousted && !g_hash_table_contains(desk->cluster->live, rival->id);
+    const char *why = attachment->purpose != PURPOSE_USE ? "it must be idle"
+                      : rival->purpose != PURPOSE_USE    ? "it is being made or erased"
+                                                         : "it is for one node at a time";
+    g_autofree char *failure = explain_call(cached, rival);
+    bool gone = rival->in_use && !rival->preempted &&
+                !g_hash_table_contains(cached->cluster->live, rival->id);
 
-    if (gone && strcmp(rival->node, seat->node) == 0)
+    if (gone && strcmp(rival->node, attachment->node) == 0)
         return g_strdup_printf("%s, and an earlier node \"%s\" has it and is gone; if that is "
                                "switched off for certain, or is this machine and has none of it "
                                "mounted, run `berthctl node out-of-service %s`",
@@ -34,7 +35,7 @@ static char *explain_rival(const Desk *desk, const Seat *seat, const Seat *rival
             why, rival->node, rival->node);
     if (failure != NULL)
         return g_strdup_printf("%s, and on node \"%s\" that failed: %s", why, rival->node, failure);
-    if (rival->ousted && !seat->fences)
+    if (rival->preempted && !attachment->fences)
         return g_strdup_printf("%s, and node \"%s\" has it and has not been fenced; if that is "
                                "switched off for certain, run `berthctl node out-of-service %s`",
                                why, rival->node, rival->node);
@@ -44,24 +45,26 @@ static char *explain_rival(const Desk *desk, const Seat *seat, const Seat *rival
     return g_strdup_printf("%s, and node \"%s\" has it", why, rival->node);
 }
 
-char *causes_explain_wait(const Cluster *cluster, const Link *link, bool to_use)
+char *causes_explain_wait(const Cluster *cluster, const ClusterVolume *clustered, bool to_use)
 {
-    const Desk *desk = link->desk;
-    const Seat *seat = attachment_find(desk->record, cluster->id, link->name);
+    const CachedRecord *cached = clustered->cached;
+    const NodeAttachment *attachment = record_find(cached->record, cluster->id, clustered->name);
 
-    if (link->permit == PERMIT_GIVEN)
+    if (clustered->permit == PERMIT_GIVEN)
         return NULL;
-    if (link->permit == PERMIT_LOST)
+    if (clustered->permit == PERMIT_LOST)
         return g_strdup("the cluster has taken it from this node, which is giving it up");
     if (!cluster->online)
         return g_strdup(cluster->trouble);
-    if (desk->damaged)
-        return g_strdup_printf("its record in etcd, " KEYS_ATTACHMENTS "%s, is damaged", desk->key);
-    FOR_EACH(const Seat, other, to_use ? NULL : desk->record->seats)
-        seat = seat == NULL && other->purpose != PURPOSE_USE ? other : seat;
-    if (seat == NULL || link->failure.message != NULL)
-        return g_strdup(link->failure.message);
+    if (cached->damaged)
+        return g_strdup_printf("its record in etcd, " KEYS_ATTACHMENTS "%s, is damaged",
+                               cached->key);
+    FOR_EACH(const NodeAttachment, other, to_use ? NULL : cached->record->attachments)
+        attachment = attachment == NULL && other->purpose != PURPOSE_USE ? other : attachment;
+    if (attachment == NULL || clustered->failure.message != NULL)
+        return g_strdup(clustered->failure.message);
 
-    const Seat *rival = attachment_rival(desk->record, seat);
-    return rival != NULL ? explain_rival(desk, seat, rival) : explain_call(desk, seat);
+    const NodeAttachment *rival = record_rival(cached->record, attachment);
+    return rival != NULL ? explain_rival(cached, attachment, rival)
+                         : explain_call(cached, attachment);
 }

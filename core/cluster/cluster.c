@@ -2,10 +2,10 @@
 /* Joining and leaving, and the order of a turn. */
 #include "cluster/state.h"
 
+#include "base/each.h"
 #include "cluster/etcd.h"
 #include "daemon/engine.h"
 #include "daemon/recover.h"
-#include "model/each.h"
 #include "model/service.h"
 #include "plan/condition.h"
 
@@ -17,10 +17,10 @@ typedef struct Route {
 } Route;
 
 static const Route routes[] = {
-    {KEYS_ATTACHMENTS, desks_take},      {KEYS_OBJECTS, objects_take},
-    {KEYS_REPORTS, reports_take},        {KEYS_LIVE, nodes_take_live},
-    {KEYS_MEMBERS, nodes_take_member},   {KEYS_RETIRED, nodes_take_retired},
-    {KEY_VERSION, objects_take_version}, {KEY_CONTROLLER, nodes_take_controller},
+    {KEYS_ATTACHMENTS, record_cache_take}, {KEYS_OBJECTS, objects_take},
+    {KEYS_REPORTS, reports_take},          {KEYS_LIVE, nodes_take_live},
+    {KEYS_MEMBERS, nodes_take_member},     {KEYS_RETIRED, nodes_take_retired},
+    {KEY_VERSION, objects_take_version},   {KEY_CONTROLLER, nodes_take_controller},
 };
 
 static void key_changed(Viewer *viewer, const char *key, json_t *value)
@@ -82,7 +82,7 @@ static void start(Daemon *daemon, const Spec *config)
     nodes_init(cluster);
     objects_init(cluster);
     proposals_init(cluster);
-    desks_init(cluster);
+    record_cache_init(cluster);
     reports_init(cluster);
     cluster->session = session_new(config->params, daemon->timers, &cluster->viewer);
     daemon->cluster = cluster;
@@ -101,7 +101,7 @@ void cluster_stop(Daemon *daemon)
     /* The lease is left to run out, so that a restart costs the node nothing. */
     session_free(cluster->session);
     reports_clear(cluster);
-    desks_clear(cluster);
+    record_cache_clear(cluster);
     proposals_clear(cluster);
     objects_clear(cluster);
     nodes_clear(cluster);
@@ -204,7 +204,7 @@ static char *find_trouble(const Cluster *cluster)
         return g_strdup_printf("its keys in etcd are of format %" G_GUINT64_FORMAT
                                ", and this berthd knows only %d; upgrade it",
                                cluster->format, CLUSTER_FORMAT);
-    if (cluster->bereft)
+    if (cluster->keys_lost)
         return g_strdup_printf("etcd has lost the cluster's objects under %s, or is another etcd; "
                                "check `endpoints`, or restore it from a backup",
                                get_text(cluster->config->params, "prefix"));
@@ -228,12 +228,12 @@ static void follow_standing(Cluster *cluster)
         CLUSTER_TELL(cluster, "controller", false, "this node is %s the controller",
                      controls ? "now" : "no longer");
     if (online != cluster->online || controls != cluster->controls || troubled_anew) {
-        desks_touch(cluster, NULL);
+        record_cache_touch(cluster, NULL);
         cluster->rebind = true;
     }
     cluster->online = online;
     cluster->controls = controls;
-    seat_set_text(&cluster->trouble, trouble);
+    attachment_set_text(&cluster->trouble, trouble);
 }
 
 void cluster_review(Daemon *daemon)
@@ -243,9 +243,9 @@ void cluster_review(Daemon *daemon)
         return;
     objects_adopt(daemon->cluster);
     follow_standing(daemon->cluster);
-    links_follow_world(daemon->cluster);
-    recovery_doubt_seats(daemon->cluster);
-    desks_review(daemon->cluster);
+    cluster_volumes_follow_world(daemon->cluster);
+    recovery_check_attachments(daemon->cluster);
+    record_cache_review(daemon->cluster);
 }
 
 void cluster_act(Daemon *daemon)
@@ -255,7 +255,7 @@ void cluster_act(Daemon *daemon)
     if (cluster == NULL)
         return;
     cluster_review(daemon);
-    desks_act(cluster);
+    record_cache_act(cluster);
     nodes_act(cluster);
     proposals_act(cluster);
     reports_act(cluster);

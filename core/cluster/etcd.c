@@ -3,9 +3,9 @@
 
 #ifdef HAVE_CURL
 
+#include "base/each.h"
+#include "base/load.h"
 #include "daemon/library.h"
-#include "model/each.h"
-#include "model/load.h"
 
 #define CURL_DISABLE_TYPECHECK /* its macros cannot stand for members of a table */
 #include <curl/curl.h>

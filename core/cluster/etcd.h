@@ -2,8 +2,8 @@
 /* etcd's JSON gateway, through libcurl on the main loop. */
 #pragma once
 
-#include "model/error.h"
-#include "model/json.h"
+#include "base/error.h"
+#include "base/json.h"
 
 typedef struct Etcd Etcd;
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "cluster/state.h"
 
+#include "base/each.h"
+#include "base/text.h"
 #include "daemon/engine.h"
-#include "model/each.h"
-#include "model/text.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -27,7 +27,7 @@ static void mark(Cluster *cluster, GHashTable *ids, const char *id, bool member)
         g_hash_table_add(ids, g_strdup(id));
     else
         g_hash_table_remove(ids, id);
-    desks_touch(cluster, id);
+    record_cache_touch(cluster, id);
 }
 
 void nodes_take_live(Cluster *cluster, const char *name, json_t *value)
@@ -153,8 +153,8 @@ static void depose_if_silent(Cluster *cluster)
         timer_set(cluster->daemon->timers, &cluster->impatience, due);
         return;
     }
-    FOR_EACH_VALUE(const Desk, desk, cluster->awaited) {
-        g_autofree char *key = g_strconcat(KEYS_ATTACHMENTS, desk->key, NULL);
+    FOR_EACH_VALUE(const CachedRecord, cached, cluster->awaited) {
+        g_autofree char *key = g_strconcat(KEYS_ATTACHMENTS, cached->key, NULL);
 
         change_controller(cluster, key);
         return;
@@ -176,13 +176,13 @@ void nodes_act(Cluster *cluster)
         depose_if_silent(cluster);
 }
 
-void nodes_await_controller(Cluster *cluster, Desk *desk, bool awaited)
+void nodes_await_controller(Cluster *cluster, CachedRecord *cached, bool awaited)
 {
     if (awaited && g_hash_table_size(cluster->awaited) == 0)
         cluster->progress_at = g_get_monotonic_time();
     if (awaited)
-        g_hash_table_add(cluster->awaited, desk);
-    else if (g_hash_table_remove(cluster->awaited, desk) &&
+        g_hash_table_add(cluster->awaited, cached);
+    else if (g_hash_table_remove(cluster->awaited, cached) &&
              g_hash_table_size(cluster->awaited) == 0)
         timer_cancel(&cluster->impatience);
 }
@@ -217,10 +217,11 @@ static GHashTable *absent_ids(const Cluster *cluster, const char *name)
 
     if (last != NULL && !g_hash_table_contains(cluster->live, last))
         g_hash_table_add(ids, (gpointer)last);
-    FOR_EACH_VALUE(const Desk, desk, cluster->desks) {
-        FOR_EACH(const Seat, seat, desk->record->seats) {
-            if (strcmp(seat->node, name) == 0 && !g_hash_table_contains(cluster->live, seat->id))
-                g_hash_table_add(ids, seat->id);
+    FOR_EACH_VALUE(const CachedRecord, cached, cluster->record_cache) {
+        FOR_EACH(const NodeAttachment, attachment, cached->record->attachments) {
+            if (strcmp(attachment->node, name) == 0 &&
+                !g_hash_table_contains(cluster->live, attachment->id))
+                g_hash_table_add(ids, attachment->id);
         }
     }
     return ids;

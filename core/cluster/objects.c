@@ -2,10 +2,10 @@
 /* The cluster's objects on their way from etcd to the catalog, which they reach in no other way. */
 #include "cluster/state.h"
 
-#include "model/each.h"
+#include "base/each.h"
+#include "base/text.h"
 #include "model/sharing.h"
-#include "model/text.h"
-#include "plan/desire.h"
+#include "plan/desired.h"
 
 #include <string.h>
 
@@ -139,7 +139,7 @@ static void tell_bindings(World *world, const Change *change)
 }
 
 /* Every change writes the version, so without one it was no `berthctl delete` that took them. */
-static bool is_bereft(const Cluster *cluster)
+static bool has_lost_keys(const Cluster *cluster)
 {
     if (!session_has_read(cluster->session) || session_revision(cluster->session, KEY_VERSION) != 0)
         return false;
@@ -174,8 +174,8 @@ void objects_adopt(Cluster *cluster)
     World *world = cluster->daemon->world;
     bool first = !cluster->synced;
 
-    cluster->bereft = is_bereft(cluster);
-    if (cluster->bereft) {
+    cluster->keys_lost = has_lost_keys(cluster);
+    if (cluster->keys_lost) {
         cluster->synced = false;
         keep_copies(cluster);
     } else if (first && session_has_read(cluster->session)) {
@@ -187,7 +187,7 @@ void objects_adopt(Cluster *cluster)
 
     g_autoptr(Change) change = g_steal_pointer(&cluster->arriving);
     if (change != NULL) {
-        desire_adopt_unsaved(world, change);
+        desired_adopt_unsaved(world, change);
         if (!first)
             tell_bindings(world, change);
     }

@@ -5,9 +5,9 @@
  */
 #include "cluster/state.h"
 
+#include "base/each.h"
 #include "daemon/engine.h"
 #include "daemon/recover.h"
-#include "model/each.h"
 #include "plan/propose.h"
 
 #include <string.h>
@@ -54,26 +54,29 @@ static void written(Writer *writer, TxnResult result)
 }
 
 /* The record of the volume whose reclaim the edit calls off, if it does. */
-static const Desk *reprieved_desk(const Cluster *cluster, const Edit *edit)
+static const CachedRecord *reprieved_record(const Cluster *cluster, const Edit *edit)
 {
     const Spec *binding = edit->before;
-    const Link *link = binding != NULL && edit->after == NULL && binding->kind == KIND_BINDING &&
-                               binding->claim == NULL && binding->reclaim != RECLAIM_RETAIN
-                           ? g_hash_table_lookup(cluster->links, binding->name)
-                           : NULL;
+    const ClusterVolume *clustered =
+        binding != NULL && edit->after == NULL && binding->kind == KIND_BINDING &&
+                binding->claim == NULL && binding->reclaim != RECLAIM_RETAIN
+            ? g_hash_table_lookup(cluster->volumes, binding->name)
+            : NULL;
 
-    return link != NULL ? link->desk : NULL;
+    return clustered != NULL ? clustered->cached : NULL;
 }
 
 static char *find_erasure(const Cluster *cluster, const Change *change)
 {
     FOR_EACH(const Edit, edit, change->edits) {
-        const Desk *desk = reprieved_desk(cluster, edit);
+        const CachedRecord *cached = reprieved_record(cluster, edit);
 
-        FOR_EACH(const Seat, seat, desk != NULL ? desk->record->seats : NULL) {
-            if (seat->purpose == PURPOSE_RECLAIM && seat->in_use && seat->error == NULL)
+        FOR_EACH(const NodeAttachment, attachment,
+                 cached != NULL ? cached->record->attachments : NULL) {
+            if (attachment->purpose == PURPOSE_RECLAIM && attachment->in_use &&
+                attachment->error == NULL)
                 return g_strdup_printf("volume \"%s\" is being reclaimed just now, by node \"%s\"",
-                                       seat->volume, seat->node);
+                                       attachment->volume, attachment->node);
         }
     }
     return NULL;
@@ -90,10 +93,10 @@ static void write_edits(Cluster *cluster, const Change *change, const GPtrArray 
     FOR_EACH(const Edit, edit, edits) {
         const Spec *subject = edit_subject(edit);
         const Spec *last = catalog_find(change->catalog, subject->kind, subject->name);
-        const Desk *desk = reprieved_desk(cluster, edit);
+        const CachedRecord *cached = reprieved_record(cluster, edit);
         g_autofree char *key = objects_key(subject->kind, subject->name);
         g_autofree char *record =
-            desk != NULL ? g_strconcat(KEYS_ATTACHMENTS, desk->key, NULL) : NULL;
+            cached != NULL ? g_strconcat(KEYS_ATTACHMENTS, cached->key, NULL) : NULL;
 
         if (record != NULL)
             txn_guard(txn, record);

@@ -6,7 +6,7 @@
  */
 #include "cluster/state.h"
 
-#include "model/each.h"
+#include "base/each.h"
 #include "plan/condition.h"
 
 #include <string.h>
@@ -28,48 +28,50 @@ bool recovery_holds(const Cluster *cluster, const Volume *volume)
 {
     if (cluster->synced || volume->drained || !was_damaged(cluster->daemon->world))
         return false;
-    FOR_EACH_LINK(const Slot, slot, &volume->slots) {
-        if (slot_must_leave(slot))
+    FOR_EACH_LINK(const Mount, mount, &volume->mounts) {
+        if (mount_must_leave(mount))
             return true;
     }
     return volume_is_up(volume) && !volume_is_wanted(volume);
 }
 
-static const Seat *find_used(const Desk *desk)
+static const NodeAttachment *find_used(const CachedRecord *cached)
 {
-    FOR_EACH(const Seat, seat, desk->record->seats) {
-        if (seat->in_use && seat->purpose == PURPOSE_USE &&
-            strcmp(seat->id, desk->cluster->id) == 0)
-            return seat;
+    FOR_EACH(const NodeAttachment, attachment, cached->record->attachments) {
+        if (attachment->in_use && attachment->purpose == PURPOSE_USE &&
+            strcmp(attachment->id, cached->cluster->id) == 0)
+            return attachment;
     }
     return NULL;
 }
 
-void recovery_doubt_seats(Cluster *cluster)
+void recovery_check_attachments(Cluster *cluster)
 {
-    if (cluster->seats_doubted || !cluster->synced)
+    if (cluster->recovery_checked || !cluster->synced)
         return;
-    cluster->seats_doubted = true;
+    cluster->recovery_checked = true;
     if (!was_damaged(cluster->daemon->world))
         return;
-    desks_touch(cluster, NULL);
-    FOR_EACH_VALUE(Desk, desk, g_hash_table_lookup(cluster->by_node, cluster->id)) {
-        const Seat *seat = find_used(desk);
-        Link *link = seat != NULL ? g_hash_table_lookup(cluster->links, seat->volume) : NULL;
+    record_cache_touch(cluster, NULL);
+    FOR_EACH_VALUE(CachedRecord, cached, g_hash_table_lookup(cluster->by_node, cluster->id)) {
+        const NodeAttachment *attachment = find_used(cached);
+        ClusterVolume *clustered =
+            attachment != NULL ? g_hash_table_lookup(cluster->volumes, attachment->volume) : NULL;
 
-        desk->doubted = seat != NULL;
-        if (link != NULL && link->desk == desk) {
-            world_find_volume(cluster->daemon->world, link->name)->cluster.grant = 0;
-            desk->damaged = !link_take_up(cluster, link);
+        cached->may_be_mounted = attachment != NULL;
+        if (clustered != NULL && clustered->cached == cached) {
+            world_find_volume(cluster->daemon->world, clustered->name)->cluster.grant = 0;
+            cached->damaged = !cluster_volume_take_up(cluster, clustered);
         }
     }
 }
 
-void recovery_review(Desk *desk)
+void recovery_review(CachedRecord *cached)
 {
-    FOR_EACH(const Link, link, desk->doubted ? desk->links : NULL) {
-        if (volume_is_staged(world_find_volume(desk->cluster->daemon->world, link->name)))
-            desk->doubted = false;
+    FOR_EACH(const ClusterVolume, clustered, cached->may_be_mounted ? cached->volumes : NULL) {
+        if (volume_is_staged(world_find_volume(cached->cluster->daemon->world, clustered->name)))
+            cached->may_be_mounted = false;
     }
-    desk->doubted = desk->doubted && (desk->damaged || find_used(desk) != NULL);
+    cached->may_be_mounted =
+        cached->may_be_mounted && (cached->damaged || find_used(cached) != NULL);
 }

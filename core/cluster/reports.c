@@ -3,7 +3,7 @@
 #include "cluster/state.h"
 
 #include "api/views.h"
-#include "model/each.h"
+#include "base/each.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "cluster/session.h"
 
+#include "base/each.h"
 #include "cluster/etcd.h"
-#include "model/each.h"
 #include "plan/paths.h"
 
 #include <string.h>

@@ -8,8 +8,8 @@
  */
 #pragma once
 
+#include "base/json.h"
 #include "daemon/timers.h"
-#include "model/json.h"
 
 /* etcd takes 128 operations in a transaction, and a few are needed for bookkeeping. */
 enum { TXN_LIMIT = 120 };

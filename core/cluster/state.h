@@ -22,28 +22,28 @@ enum { CLUSTER_FORMAT = 1 };
 typedef struct Cluster Cluster;
 
 /* One attachment record, and the work that is under way on it. */
-typedef struct Desk {
+typedef struct CachedRecord {
     Cluster *cluster;
     char *key;
-    Attachment *record; /* without a revision if etcd has none */
+    AttachmentRecord *record; /* without a revision if etcd has none */
     bool damaged;
     int64_t changed_at;
-    GPtrArray *links;
+    GPtrArray *volumes;
 
     GList dirty, due; /* in the cluster's queues */
     Writer writer;
     bool writing;
     bool yielding, reporting; /* the write gives this node's seat up; tells of `call` */
-    bool doubted;             /* this node's seat may stand for a mount that its journal has lost */
+    bool may_be_mounted;      /* this node's seat may stand for a mount that its journal has lost */
     Timer timer;
     struct DriverCall *call; /* under way, or with a result that is still to be written */
     guint unverified;        /* how many of its seats are still to be asked about */
-} Desk;
+} CachedRecord;
 
 /* One volume of the cluster, as this node has it. */
-typedef struct Link {
+typedef struct ClusterVolume {
     char *name;
-    Desk *desk;
+    CachedRecord *cached;
     Permit permit;
     Step *parked; /* until etcd has what the journal has */
     bool retry;
@@ -52,7 +52,7 @@ typedef struct Link {
     Spec *described;
     json_t *spec, *info;
     Failure failure;
-} Link;
+} ClusterVolume;
 
 struct Cluster {
     Daemon *daemon;
@@ -62,9 +62,9 @@ struct Cluster {
     Session *session;
     Viewer viewer;
     bool synced;           /* every key has been read once */
-    bool bereft;           /* etcd has lost the cluster's keys, or is another */
+    bool keys_lost;        /* etcd has lost the cluster's keys, or is another */
     bool online, controls; /* as of the last review */
-    bool seats_doubted;    /* recovery.c has looked at them */
+    bool recovery_checked; /* recovery.c has looked at them */
     int64_t online_since;
     char *trouble;
 
@@ -75,7 +75,8 @@ struct Cluster {
     Writer joiner;
     bool joining;
     Timer impatience;
-    GHashTable *awaited; /* a set of Desk: this node's seat there waits for the controller */
+    GHashTable
+        *awaited; /* a set of CachedRecord: this node's seat there waits for the controller */
     int64_t progress_at; /* when a record or the controller last changed */
 
     /* objects.c */
@@ -95,11 +96,11 @@ struct Cluster {
     Timer patience;
 
     /* desks.c and links.c */
-    GHashTable *desks, *links;
-    GHashTable *by_node, *by_volume; /* from an id or a name to a set of Desk */
-    GHashTable *giving_up;           /* a set of Link */
-    GHashTable *lent;                /* the names of the volumes that a driver is called about */
-    GHashTable *calling; /* a set of Desk: a call is under way, by this node or for it */
+    GHashTable *record_cache, *volumes;
+    GHashTable *by_node, *by_volume; /* from an id or a name to a set of CachedRecord */
+    GHashTable *giving_up;           /* a set of ClusterVolume */
+    GHashTable *in_driver_call;      /* the names of the volumes that a driver is called about */
+    GHashTable *calling; /* a set of CachedRecord: a call is under way, by this node or for it */
     GQueue dirty, due;
     unsigned writes;
     Timer verification;
@@ -128,7 +129,7 @@ char *nodes_explain_refusal(const Cluster *cluster);
 /* The transaction fails if the node has come or gone, even if it has done both. */
 void nodes_guard(Txn *txn, const char *name);
 void nodes_act(Cluster *cluster);
-void nodes_await_controller(Cluster *cluster, Desk *desk, bool awaited);
+void nodes_await_controller(Cluster *cluster, CachedRecord *cached, bool awaited);
 
 /* objects.c: volumes, classes, claims, bindings and workloads, as they arrive. */
 void objects_init(Cluster *cluster);
@@ -146,41 +147,41 @@ void proposals_clear(Cluster *cluster);
 void proposals_act(Cluster *cluster);
 
 /* desks.c: the attachment records. */
-void desks_init(Cluster *cluster);
-void desks_clear(Cluster *cluster);
-void desks_take(Cluster *cluster, const char *key, json_t *value);
-Desk *desk_for(Cluster *cluster, const char *key);
-void desk_touch(Desk *desk);
+void record_cache_init(Cluster *cluster);
+void record_cache_clear(Cluster *cluster);
+void record_cache_take(Cluster *cluster, const char *key, json_t *value);
+CachedRecord *cached_record_for(Cluster *cluster, const char *key);
+void cached_record_touch(CachedRecord *cached);
 /* Those that have a seat or a call of the node; with NULL, all. */
-void desks_touch(Cluster *cluster, const char *id);
-void desk_wake_at(Desk *desk, int64_t due);
-void desks_review(Cluster *cluster);
-void desks_act(Cluster *cluster);
+void record_cache_touch(Cluster *cluster, const char *id);
+void cached_record_wake_at(CachedRecord *cached, int64_t due);
+void record_cache_review(Cluster *cluster);
+void record_cache_act(Cluster *cluster);
 
 /* links.c: this node's volumes, and what the records permit them. */
-void links_follow_world(Cluster *cluster);
+void cluster_volumes_follow_world(Cluster *cluster);
 /* The last holder's knowledge of the storage replaces this node's. */
-bool link_take_up(const Cluster *cluster, const Link *link);
-void link_free(Cluster *cluster, Link *link);
-void link_judge(Cluster *cluster, Link *link);
-void link_enforce(Cluster *cluster, Link *link);
+bool cluster_volume_take_up(const Cluster *cluster, const ClusterVolume *clustered);
+void cluster_volume_free(Cluster *cluster, ClusterVolume *clustered);
+void cluster_volume_judge(Cluster *cluster, ClusterVolume *clustered);
+void cluster_volume_enforce(Cluster *cluster, ClusterVolume *clustered);
 /* False if the step was refused, which changes the volume. */
-bool link_release_step(Cluster *cluster, Link *link);
-Attachment *link_plan(Cluster *cluster, Link *link);
+bool cluster_volume_release_step(Cluster *cluster, ClusterVolume *clustered);
+AttachmentRecord *cluster_volume_plan(Cluster *cluster, ClusterVolume *clustered);
 
 /* calls.c: the driver calls that are no step of a local volume. */
-void calls_describe_node(Desk *desk, Link *link, const Spec *spec);
+void calls_describe_node(CachedRecord *cached, ClusterVolume *clustered, const Spec *spec);
 /* Starts the call that is due, if any; or gives the record that tells of one that has ended. */
-Attachment *calls_plan(Desk *desk);
-void calls_abandon(Desk *desk);
+AttachmentRecord *calls_plan(CachedRecord *cached);
+void calls_abandon(CachedRecord *cached);
 /* When the seat's call will have taken longer than its driver may. */
-int64_t calls_deadline(const Desk *desk, const Seat *seat);
+int64_t calls_deadline(const CachedRecord *cached, const NodeAttachment *attachment);
 /* Keeps `calling` up to date. */
-void calls_review(Desk *desk);
+void calls_review(CachedRecord *cached);
 void calls_schedule_checks(Cluster *cluster);
 
 /* causes.c: why a volume waits. NULL if nothing is wrong. */
-char *causes_explain_wait(const Cluster *cluster, const Link *link, bool to_use);
+char *causes_explain_wait(const Cluster *cluster, const ClusterVolume *clustered, bool to_use);
 
 /* recovery.c: after a damaged journal, this node may have more mounted than it knows. */
 #define RECOVERY_OBSTACLE                                                                          \
@@ -189,8 +190,8 @@ char *causes_explain_wait(const Cluster *cluster, const Link *link, bool to_use)
 void recovery_note_damage(World *world);
 /* Whether the volume is to be left as it is until etcd has been read. */
 bool recovery_holds(const Cluster *cluster, const Volume *volume);
-void recovery_doubt_seats(Cluster *cluster);
-void recovery_review(Desk *desk);
+void recovery_check_attachments(Cluster *cluster);
+void recovery_review(CachedRecord *cached);
 
 /* reports.c: what each node tells of the cluster's workloads. */
 void reports_init(Cluster *cluster);

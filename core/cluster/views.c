@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "cluster/views.h"
 
+#include "base/each.h"
+#include "base/text.h"
 #include "cluster/state.h"
-#include "model/each.h"
-#include "model/text.h"
 #include "plan/condition.h"
 
 #include <string.h>
@@ -14,10 +14,10 @@ static json_t *list_reported(const Cluster *cluster, const char *id)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
 
-    FOR_EACH_VALUE(const Desk, desk, g_hash_table_lookup(cluster->by_node, id)) {
-        FOR_EACH(const Seat, seat, desk->record->seats) {
-            if (seat->reported && strcmp(seat->id, id) == 0)
-                g_ptr_array_add(names, seat->volume);
+    FOR_EACH_VALUE(const CachedRecord, cached, g_hash_table_lookup(cluster->by_node, id)) {
+        FOR_EACH(const NodeAttachment, attachment, cached->record->attachments) {
+            if (attachment->reported && strcmp(attachment->id, id) == 0)
+                g_ptr_array_add(names, attachment->volume);
         }
     }
     g_ptr_array_sort(names, text_order);
@@ -55,30 +55,33 @@ void cluster_list_nodes(const Daemon *daemon, const char *name, GPtrArray *views
     }
 }
 
-static json_t *view_seat(const Seat *seat)
+static json_t *view_attachment(const NodeAttachment *attachment)
 {
     json_t *view = json_object();
 
-    put_text(view, "volume", seat->volume);
-    put_text(view, "node", seat->node);
-    put_text(view, "state", attach_states[seat->state]);
-    put_flag(view, "in_use", seat->in_use);
-    put_flag(view, "wanted", seat->wanted);
-    put_flag(view, "reported", seat->reported);
-    put_json(view, "details", seat->facts != NULL ? json_incref(seat->facts) : json_object());
+    put_text(view, "volume", attachment->volume);
+    put_text(view, "node", attachment->node);
+    put_text(view, "state", attach_states[attachment->state]);
+    put_flag(view, "in_use", attachment->in_use);
+    put_flag(view, "wanted", attachment->wanted);
+    put_flag(view, "reported", attachment->reported);
+    put_json(view, "details",
+             attachment->facts != NULL ? json_incref(attachment->facts) : json_object());
     put_json(view, "detach_wanted_at",
-             seat->unwanted_since != 0 ? json_integer((json_int_t)seat->unwanted_since) : NULL);
-    put_text(view, "error", seat->error != NULL ? seat->error : seat->obstacle);
+             attachment->unwanted_since != 0 ? json_integer((json_int_t)attachment->unwanted_since)
+                                             : NULL);
+    put_text(view, "error", attachment->error != NULL ? attachment->error : attachment->obstacle);
     return view;
 }
 
 void cluster_list_attachments(const Daemon *daemon, const char *name, GPtrArray *views)
 {
-    FOR_EACH_VALUE(const Desk, desk, daemon->cluster->desks) {
-        FOR_EACH(const Seat, seat, desk->record->seats) {
-            if (seat->purpose == PURPOSE_USE && (seat->state != STATE_NONE || seat->in_use) &&
-                (name == NULL || strcmp(name, seat->volume) == 0))
-                g_ptr_array_add(views, view_seat(seat));
+    FOR_EACH_VALUE(const CachedRecord, cached, daemon->cluster->record_cache) {
+        FOR_EACH(const NodeAttachment, attachment, cached->record->attachments) {
+            if (attachment->purpose == PURPOSE_USE &&
+                (attachment->state != STATE_NONE || attachment->in_use) &&
+                (name == NULL || strcmp(name, attachment->volume) == 0))
+                g_ptr_array_add(views, view_attachment(attachment));
         }
     }
 }
@@ -157,13 +160,14 @@ json_t *cluster_view(const Daemon *daemon, GPtrArray *problems)
         if (why != NULL)
             g_ptr_array_add(problems, why);
     }
-    FOR_EACH_VALUE(const Desk, desk, g_hash_table_lookup(cluster->by_node, cluster->id)) {
-        FOR_EACH(const Seat, seat, desk->doubted ? desk->record->seats : NULL) {
-            if (!seat->wanted && strcmp(seat->id, cluster->id) == 0)
+    FOR_EACH_VALUE(const CachedRecord, cached, g_hash_table_lookup(cluster->by_node, cluster->id)) {
+        FOR_EACH(const NodeAttachment, attachment,
+                 cached->may_be_mounted ? cached->record->attachments : NULL) {
+            if (!attachment->wanted && strcmp(attachment->id, cluster->id) == 0)
                 g_ptr_array_add(
                     problems, g_strdup_printf(
                                   "node \"%s\" cannot let go of volume \"%s\": " RECOVERY_OBSTACLE,
-                                  seat->node, seat->volume));
+                                  attachment->node, attachment->volume));
         }
     }
     put_text(view, "name", get_text(cluster->config->params, "name"));
@@ -222,19 +226,20 @@ char *cluster_awaits_workload(const Daemon *daemon, const char *name)
     return cluster->online ? find_leftover(cluster, name, workload) : NULL;
 }
 
-static bool is_growing(const Volume *volume, const Attachment *record, const Seat *seat)
+static bool is_growing(const Volume *volume, const AttachmentRecord *record,
+                       const NodeAttachment *attachment)
 {
     uint64_t fitted = get_number(record->storage, "fitted");
 
-    return seat->fences && seat->in_use && volume != NULL && volume->spec != NULL &&
+    return attachment->fences && attachment->in_use && volume != NULL && volume->spec != NULL &&
            spec_has(volume->spec, TRAIT_EXPAND) && fitted != 0 && fitted < volume->size;
 }
 
-static const char *cause_of(const Cluster *cluster, const Seat *seat)
+static const char *cause_of(const Cluster *cluster, const NodeAttachment *attachment)
 {
-    if (seat->in_use && !g_hash_table_contains(cluster->live, seat->id))
+    if (attachment->in_use && !g_hash_table_contains(cluster->live, attachment->id))
         return "that node is gone";
-    return seat->obstacle != NULL ? seat->obstacle : seat->error;
+    return attachment->obstacle != NULL ? attachment->obstacle : attachment->error;
 }
 
 char *cluster_awaits_volume(const Daemon *daemon, const char *name)
@@ -244,15 +249,16 @@ char *cluster_awaits_volume(const Daemon *daemon, const char *name)
 
     if (cluster == NULL || !cluster->online)
         return NULL;
-    FOR_EACH_VALUE(const Desk, desk, g_hash_table_lookup(cluster->by_volume, name)) {
-        FOR_EACH(const Seat, seat, desk->record->seats) {
-            bool leaving = !seat->wanted || (desk->yielding && strcmp(seat->id, cluster->id) == 0);
-            const char *cause = cause_of(cluster, seat);
+    FOR_EACH_VALUE(const CachedRecord, cached, g_hash_table_lookup(cluster->by_volume, name)) {
+        FOR_EACH(const NodeAttachment, attachment, cached->record->attachments) {
+            bool leaving = !attachment->wanted ||
+                           (cached->yielding && strcmp(attachment->id, cluster->id) == 0);
+            const char *cause = cause_of(cluster, attachment);
 
-            if (strcmp(seat->volume, name) == 0 &&
-                (leaving || is_growing(volume, desk->record, seat)))
+            if (strcmp(attachment->volume, name) == 0 &&
+                (leaving || is_growing(volume, cached->record, attachment)))
                 return g_strdup_printf("volume \"%s\" is not %s node \"%s\"%s%s", name,
-                                       leaving ? "detached from" : "grown on", seat->node,
+                                       leaving ? "detached from" : "grown on", attachment->node,
                                        cause != NULL ? ": " : "", cause != NULL ? cause : "");
         }
     }

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "config/files.h"
 
+#include "base/each.h"
+#include "base/text.h"
 #include "config/parse.h"
-#include "model/each.h"
-#include "model/text.h"
 
 #include <dirent.h>
 #include <errno.h>

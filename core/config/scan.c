@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "config/scan.h"
 
-#include "model/load.h"
+#include "base/load.h"
+#include "base/text.h"
 #include "model/manifest.h"
-#include "model/text.h"
 
 #include <string.h>
 

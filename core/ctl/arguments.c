@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "ctl/arguments.h"
 
+#include "base/text.h"
+#include "base/units.h"
 #include "ctl/commands.h"
-#include "model/text.h"
-#include "model/units.h"
 
 #include <string.h>
 

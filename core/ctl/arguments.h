@@ -2,8 +2,8 @@
 /* The command line. Options may stand anywhere before a "--". */
 #pragma once
 
+#include "base/error.h"
 #include "ctl/invocation.h"
-#include "model/error.h"
 
 typedef struct Option {
     OptionBit bit;

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "ctl/capabilities.h"
 
+#include "base/each.h"
 #include "ctl/show.h"
 #include "ctl/table.h"
-#include "model/each.h"
 #include "model/spec.h"
 
 static const struct {

@@ -5,9 +5,9 @@
  */
 #include "ctl/client.h"
 
+#include "base/load.h"
+#include "base/units.h"
 #include "ctl/reply.h"
-#include "model/load.h"
-#include "model/units.h"
 
 #include <errno.h>
 #include <fcntl.h>

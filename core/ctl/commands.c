@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "ctl/commands.h"
 
-#include "model/text.h"
+#include "base/text.h"
 
 #include <limits.h>
 #include <string.h>

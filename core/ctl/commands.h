@@ -2,8 +2,8 @@
 /* The commands, declared once: parsing, help and completion follow from the table. */
 #pragma once
 
+#include "base/error.h"
 #include "ctl/invocation.h"
-#include "model/error.h"
 
 /* Ends in one without a name. */
 extern const Command all_commands[];

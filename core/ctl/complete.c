@@ -2,12 +2,12 @@
 /* What may come next follows from the tables of commands and options, and from each synopsis. */
 #include "ctl/complete.h"
 
+#include "base/each.h"
 #include "ctl/arguments.h"
 #include "ctl/client.h"
 #include "ctl/commands.h"
 #include "ctl/kinds.h"
 #include "ctl/output.h"
-#include "model/each.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "api/protocol.h"
-#include "model/json.h"
+#include "base/json.h"
 
 typedef enum OptionBit {
     OPTION_FILE = 1U << 0U,

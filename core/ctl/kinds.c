@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "ctl/kinds.h"
 
+#include "base/each.h"
+#include "base/text.h"
 #include "ctl/table.h"
-#include "model/each.h"
-#include "model/text.h"
 
 #include <string.h>
 

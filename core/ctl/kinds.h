@@ -2,8 +2,8 @@
 /* What get and describe show of each kind of object. */
 #pragma once
 
+#include "base/error.h"
 #include "ctl/show.h"
-#include "model/error.h"
 
 typedef enum FactFlag {
     FACT_COLUMN = 1U << 0U, /* in get's table */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "ctl/output.h"
 
-#include "model/text.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <stdio.h>

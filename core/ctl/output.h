@@ -3,7 +3,7 @@
 #pragma once
 
 #include "api/protocol.h"
-#include "model/json.h"
+#include "base/json.h"
 
 typedef enum Tone { TONE_PLAIN, TONE_HEADING, TONE_GOOD, TONE_UNSURE, TONE_BAD } Tone;
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "ctl/table.h"
 
-#include "model/text.h"
+#include "base/text.h"
 
 enum { GAP = 2 };
 

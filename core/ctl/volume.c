@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* The commands that act on volumes. */
+#include "base/text.h"
 #include "ctl/client.h"
 #include "ctl/commands.h"
 #include "ctl/output.h"
 #include "ctl/reply.h"
 #include "ctl/waiting.h"
-#include "model/text.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/admission.h"
 
+#include "base/each.h"
+#include "base/units.h"
 #include "daemon/engine.h"
 #include "daemon/services.h"
 #include "daemon/waiters.h"
-#include "model/each.h"
-#include "model/units.h"
 #include "model/validate.h"
 #include "plan/condition.h"
-#include "plan/desire.h"
+#include "plan/desired.h"
 #include "plan/explain.h"
 
 static bool is_dry(const Admission *admission)
@@ -159,7 +159,7 @@ static void adopt(Admission *admission, const Change *change)
     if (waits)
         add_goals(admission, change, false);
     if (admission->request->owner != OWNER_CLUSTER)
-        desire_adopt(daemon->world, change);
+        desired_adopt(daemon->world, change);
     warn_of_leftovers(admission, change);
     if (admission->intent == INTENT_RELOAD) {
         replace_json(&daemon->config_errors, NULL);

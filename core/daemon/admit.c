@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/admit.h"
 
+#include "base/each.h"
+#include "base/text.h"
 #include "config/files.h"
 #include "daemon/admission.h"
 #include "daemon/drivers.h"
 #include "daemon/engine.h"
 #include "daemon/goals.h"
 #include "daemon/memory.h"
-#include "model/each.h"
-#include "model/text.h"
 #include "mount/hidden.h"
 #include "plan/condition.h"
 #include "plugin/resolve.h"

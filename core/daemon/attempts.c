@@ -68,26 +68,26 @@ char *reply_errors(const json_t *reply)
     return g_strjoinv("; ", lines);
 }
 
-typedef struct Ruling {
+typedef struct AttemptResult {
     Asker asker;
     char *refusal;
-} Ruling;
+} AttemptResult;
 
-static void hear_ruling(Asker *asker, const json_t *reply)
+static void hear_result(Asker *asker, const json_t *reply)
 {
     if (!get_flag(reply, "ok"))
-        CONTAINER_OF(asker, Ruling, asker)->refusal = reply_errors(reply);
+        CONTAINER_OF(asker, AttemptResult, asker)->refusal = reply_errors(reply);
 }
 
 bool attempt_change(Daemon *daemon, Change *change, GError **error)
 {
-    Ruling ruling = {.asker.answered = hear_ruling};
+    AttemptResult result = {.asker.answered = hear_result};
     Request *request = request_new(NULL, json_object());
 
-    request->asker = &ruling.asker;
+    request->asker = &result.asker;
     admit_change(daemon, request, change); /* without wait_ms, it answers before it returns */
 
-    g_autofree char *refusal = ruling.refusal;
+    g_autofree char *refusal = result.refusal;
     return refusal == NULL || error_set(error, REASON_OTHER, "%s", refusal);
 }
 

@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/commands.h"
 
+#include "base/each.h"
+#include "base/text.h"
 #include "cluster/cluster.h"
 #include "daemon/admit.h"
 #include "daemon/drivers.h"
 #include "daemon/engine.h"
 #include "daemon/holders.h"
+#include "daemon/operations.h"
 #include "daemon/queries.h"
 #include "daemon/recover.h"
-#include "daemon/repair.h"
 #include "daemon/waiters.h"
-#include "model/each.h"
-#include "model/text.h"
 
 #include <string.h>
 
@@ -22,8 +22,8 @@ static void wait_until_gone(const World *world, GPtrArray *goals, const char *na
     goals_add(goals, GOAL_GONE, name);
     if (workload == NULL)
         return;
-    FOR_EACH_LINK(const Slot, slot, &workload->slots)
-        goals_add(goals, GOAL_LET_GO, slot->volume->name);
+    FOR_EACH_LINK(const Mount, mount, &workload->mounts)
+        goals_add(goals, GOAL_LET_GO, mount->volume->name);
 }
 
 static void command_wait(Daemon *daemon, Request *request)
@@ -96,10 +96,10 @@ static const Command commands[] = {
         {"kind", "names", "text", "file", "objects", "cluster", "dry_run"}},
     {"release", admit_release, 0, 1, {"volume", "dry_run"}},
     {"wait", command_wait, COMMAND_QUERY, 0, {"workloads", "gone", "scope"}},
-    {"retry", repair_retry, 0, 0, {"volume"}},
-    {"remount", repair_remount, COMMAND_SEES_UMOUNTS, 1, {"volume"}},
-    {"format", repair_format, COMMAND_SEES_UMOUNTS | COMMAND_NEEDS_CLIENT, 1, {"volume"}},
-    {"forget", repair_forget, COMMAND_SEES_UMOUNTS | COMMAND_NEEDS_CLIENT, 1, {"volume"}},
+    {"retry", operations_retry, 0, 0, {"volume"}},
+    {"remount", operations_remount, COMMAND_SEES_UMOUNTS, 1, {"volume"}},
+    {"format", operations_format, COMMAND_SEES_UMOUNTS | COMMAND_NEEDS_CLIENT, 1, {"volume"}},
+    {"forget", operations_forget, COMMAND_SEES_UMOUNTS | COMMAND_NEEDS_CLIENT, 1, {"volume"}},
     {"drain", command_drain, 0, 0, {"undo"}},
     {"recover", recover_command, 0, 0, {NULL}},
     {"out-of-service", cluster_retire_node, 0, 1, {"name"}},

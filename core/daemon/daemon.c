@@ -2,6 +2,7 @@
 /* Starting and stopping. */
 #include "daemon/daemon.h"
 
+#include "base/text.h"
 #include "cluster/cluster.h"
 #include "daemon/admit.h"
 #include "daemon/attempts.h"
@@ -16,7 +17,6 @@
 #include "daemon/status.h"
 #include "daemon/waiters.h"
 #include "exec/reservation.h"
-#include "model/text.h"
 #include "store/files.h"
 #include "store/reinstate.h"
 #include "store/reserve.h"

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/drivers.h"
 
+#include "base/each.h"
 #include "daemon/engine.h"
 #include "daemon/monitor.h"
 #include "daemon/refresh.h"
-#include "model/each.h"
 #include "plan/condition.h"
 #include "plugin/host.h"
 #include "plugin/isolation.h"

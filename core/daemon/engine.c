@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/engine.h"
 
+#include "base/each.h"
+#include "base/units.h"
 #include "cluster/cluster.h"
 #include "daemon/attempts.h"
 #include "daemon/memory.h"
@@ -9,12 +11,10 @@
 #include "exec/job.h"
 #include "exec/lanes.h"
 #include "exec/reservation.h"
-#include "metrics/timings.h"
-#include "model/each.h"
-#include "model/units.h"
+#include "front/metrics/timings.h"
 #include "plan/condition.h"
-#include "plan/desire.h"
-#include "plan/ledger.h"
+#include "plan/desired.h"
+#include "plan/transitions.h"
 
 /* With more in a turn, the workers would wait for its commit with nothing to do. */
 enum { STEPS_PER_TURN = 256, PLENTY = 64, GATHER_US = 3000 };
@@ -94,7 +94,7 @@ static void run_finish(Task *task)
     daemon->verifying -= run->job.step->kind == STEP_VERIFY && !run->overdue ? 1 : 0;
     g_hash_table_remove(daemon->runs, run->job.step->volume);
     timings_record(daemon->timings, run->job.step, run->took);
-    ledger_finish(daemon->world, run->job.step, g_get_monotonic_time());
+    transition_finish(daemon->world, run->job.step, g_get_monotonic_time());
     spec_unref(run->job.config);
     g_free(run);
     /* While the workers have plenty to do, more results can share the next commit. */
@@ -134,7 +134,7 @@ static void run_check(Timer *timer)
         run->overdue = true;
         daemon->overdue++;
         daemon->verifying -= step->kind == STEP_VERIFY ? 1 : 0;
-        ledger_overdue(daemon->world, step, message);
+        transition_overdue(daemon->world, step, message);
     }
     engine_wake(daemon);
 }
@@ -147,7 +147,7 @@ void engine_launch(Daemon *daemon, Step *step, const GError *refusal)
     if (refusal != NULL && step_is_journalled(step->kind)) {
         step->result.outcome = OUTCOME_TRY_AGAIN;
         step->result.error = g_error_copy(refusal);
-        ledger_finish(daemon->world, step, g_get_monotonic_time());
+        transition_finish(daemon->world, step, g_get_monotonic_time());
         engine_wake(daemon);
         return;
     }
@@ -184,7 +184,7 @@ static void plan_volume(Daemon *daemon, Volume *volume, GPtrArray *steps, int64_
         run->job.watch.cancelled = true;
     set_alarm(daemon, volume, plan.kind == STEP_NONE ? plan.wake_at : 0);
 
-    Step *step = plan.kind != STEP_NONE ? ledger_begin(daemon->world, volume, plan, now) : NULL;
+    Step *step = plan.kind != STEP_NONE ? transition_begin(daemon->world, volume, plan, now) : NULL;
     if (step != NULL) {
         recover_adopt(daemon->world, step);
         g_ptr_array_add(steps, step);
@@ -233,7 +233,7 @@ static void tell_events(Daemon *daemon)
         event_log_put(daemon->events, kind_names[event->kind], event->name, event->type,
                       event->warning, event->message);
     g_ptr_array_set_size(daemon->world->events, 0);
-    event_log_fit(daemon->events, g_hash_table_size(daemon->world->slots));
+    event_log_fit(daemon->events, g_hash_table_size(daemon->world->mounts));
     event_log_flush(daemon->events, daemon->subscribers);
 }
 
@@ -248,7 +248,7 @@ static void take_turn(Timer *timer)
 
     if (active) {
         cluster_review(daemon);
-        desire_bind(daemon->world);
+        desired_bind(daemon->world);
         for (Volume *volume = NULL;
              steps->len < STEPS_PER_TURN && (volume = world_next_dirty(daemon->world)) != NULL;)
             plan_volume(daemon, volume, steps, now);

@@ -2,11 +2,11 @@
 #include "daemon/goals.h"
 
 #include "api/views.h"
+#include "base/each.h"
+#include "base/text.h"
 #include "cluster/cluster.h"
 #include "cluster/views.h"
 #include "daemon/recover.h"
-#include "model/each.h"
-#include "model/text.h"
 #include "plan/binder.h"
 #include "plan/condition.h"
 #include "plan/explain.h"
@@ -37,7 +37,7 @@ static void add_nested(GPtrArray *goals, const PathNode *top)
 {
     for (const PathNode *node = top; node != NULL && (node = path_walk(top, node)) != NULL;) {
         FOR_EACH_LINK(const PathUse, use, &node->targets)
-            goals_add(goals, GOAL_WORKLOAD, use->slot->workload->name);
+            goals_add(goals, GOAL_WORKLOAD, use->mount->workload->name);
     }
 }
 
@@ -48,11 +48,11 @@ static void add_workload(GPtrArray *goals, const World *world, const char *name)
     goals_add(goals, GOAL_WORKLOAD, name);
     if (workload == NULL)
         return;
-    FOR_EACH_LINK(const Slot, slot, &workload->slots) {
-        goals_add(goals, GOAL_LET_GO, slot->volume->name);
-        if (!slot_is_steady(slot)) {
-            add_nested(goals, slot->wanted_at.node);
-            add_nested(goals, slot->had_at.node);
+    FOR_EACH_LINK(const Mount, mount, &workload->mounts) {
+        goals_add(goals, GOAL_LET_GO, mount->volume->name);
+        if (!mount_is_steady(mount)) {
+            add_nested(goals, mount->wanted_at.node);
+            add_nested(goals, mount->had_at.node);
         }
     }
 }
@@ -61,8 +61,8 @@ void goals_add_users(GPtrArray *goals, const Volume *volume)
 {
     if (volume == NULL)
         return;
-    FOR_EACH_LINK(const Slot, slot, &volume->slots)
-        goals_add(goals, GOAL_WORKLOAD, slot->workload->name);
+    FOR_EACH_LINK(const Mount, mount, &volume->mounts)
+        goals_add(goals, GOAL_WORKLOAD, mount->workload->name);
 }
 
 void goals_add_object(GPtrArray *goals, const World *world, const Spec *spec)
@@ -98,9 +98,9 @@ void goals_add_unfinished(GPtrArray *goals, const World *world, Owner owner)
         /* A reclaim is the work of `delete`, whoever had declared the claim. */
         if (spec != NULL && spec->owner == owner && volume_reclaim(volume) == RECLAIM_RETAIN)
             goals_add(goals, GOAL_VOLUME, volume->name);
-        FOR_EACH_LINK(const Slot, slot, &volume->unsettled) {
-            if (slot->workload->owner == owner)
-                goals_add(goals, GOAL_WORKLOAD, slot->workload->name);
+        FOR_EACH_LINK(const Mount, mount, &volume->unsettled) {
+            if (mount->workload->owner == owner)
+                goals_add(goals, GOAL_WORKLOAD, mount->workload->name);
         }
     }
 }
@@ -156,10 +156,10 @@ static const Volume *volume_of(const World *world, const Goal *goal)
 
 static bool is_checked(const Workload *workload)
 {
-    FOR_EACH_LINK(const Slot, slot, &workload->slots) {
-        const Volume *volume = slot->volume;
+    FOR_EACH_LINK(const Mount, mount, &workload->mounts) {
+        const Volume *volume = mount->volume;
 
-        if ((volume->doubt != DOUBT_NONE && volume->running == NULL) ||
+        if ((volume->needs_verify != VERIFY_NOT_NEEDED && volume->running == NULL) ||
             (volume->running != NULL && volume->running->kind == STEP_VERIFY))
             return false;
     }
@@ -168,8 +168,8 @@ static bool is_checked(const Workload *workload)
 
 static bool is_gone(const Workload *workload)
 {
-    FOR_EACH_LINK(const Slot, slot, &workload->slots) {
-        if (slot->have != NULL)
+    FOR_EACH_LINK(const Mount, mount, &workload->mounts) {
+        if (mount->have != NULL)
             return false;
     }
     return true;
@@ -238,12 +238,13 @@ static bool is_met_here(const Daemon *daemon, const Goal *goal, GError **error)
     if (goal->kind == GOAL_CLAIM && g_hash_table_contains(daemon->world->pending, goal->name))
         return false;
     if (volume == NULL)
-        return goal->kind != GOAL_ERRAND ||
+        return goal->kind != GOAL_OPERATION ||
                error_set(error, REASON_OTHER, "volume \"%s\" was removed meanwhile", goal->name);
-    if (goal->kind == GOAL_ERRAND)
-        return volume->errand == ERRAND_NONE &&
-               (volume->errand_error == NULL || error_set(error, REASON_OTHER, "volume \"%s\": %s",
-                                                          volume->name, volume->errand_error));
+    if (goal->kind == GOAL_OPERATION)
+        return volume->operation == OPERATION_NONE &&
+               (volume->operation_error == NULL ||
+                error_set(error, REASON_OTHER, "volume \"%s\": %s", volume->name,
+                          volume->operation_error));
     if (goal->kind == GOAL_MEASURED)
         return volume->measure == MEASURE_NONE &&
                (volume->running == NULL || volume->running->kind != STEP_MEASURE);
@@ -293,15 +294,15 @@ static char *cause_of(const Volume *volume, char *known)
                : g_strdup("it is waiting its turn");
 }
 
-static void explain_mount(const World *world, const Slot *slot, bool leaving, GPtrArray *lines)
+static void add_mount_cause(const World *world, const Mount *mount, bool leaving, GPtrArray *lines)
 {
-    g_autofree char *cause = leaving && slot->want != NULL && slot->queued.data == NULL
+    g_autofree char *cause = leaving && mount->want != NULL && mount->queued.data == NULL
                                  ? g_strdup("the workload is still declared")
-                                 : cause_of(slot->volume, explain_slot(world, slot));
+                                 : cause_of(mount->volume, explain_mount(world, mount));
 
-    g_ptr_array_add(lines,
-                    g_strdup_printf("workload \"%s\": mount \"%s\" is %s: %s", slot->workload->name,
-                                    slot->name, leaving ? "still mounted" : "not mounted", cause));
+    g_ptr_array_add(lines, g_strdup_printf("workload \"%s\": mount \"%s\" is %s: %s",
+                                           mount->workload->name, mount->name,
+                                           leaving ? "still mounted" : "not mounted", cause));
 }
 
 static void explain_base(const Volume *volume, GPtrArray *lines)
@@ -317,7 +318,7 @@ static void explain_base(const Volume *volume, GPtrArray *lines)
         state = "not reclaimed";
     else if (volume_growth(volume) != STEP_NONE)
         state = "not grown";
-    else if (volume->levels[LEVEL_OPEN] != STATE_DONE && !volume_is_staged(volume))
+    else if (volume->layers[LAYER_OPEN] != STATE_DONE && !volume_is_staged(volume))
         state = "not attached";
     g_ptr_array_add(lines, g_strdup_printf("volume \"%s\" is %s: %s", volume->name, state, cause));
 }
@@ -336,8 +337,8 @@ static void explain_all(const World *world, GPtrArray *lines)
     for (const GList *claim = claims; claim != NULL; claim = claim->next)
         explain_pending(world, claim->data, lines);
     FOR_EACH_VALUE(const Volume, volume, world->unsettled) {
-        FOR_EACH_LINK(const Slot, slot, &volume->unsettled)
-            explain_mount(world, slot, slot_must_leave(slot), lines);
+        FOR_EACH_LINK(const Mount, mount, &volume->unsettled)
+            add_mount_cause(world, mount, mount_must_leave(mount), lines);
         if (!volume_base_is_settled(volume))
             explain_base(volume, lines);
     }
@@ -359,13 +360,13 @@ void goal_explain(const Daemon *daemon, const Goal *goal, GPtrArray *lines)
         if (volume != NULL)
             explain_base(volume, lines);
     } else if (workload != NULL) {
-        FOR_EACH_LINK(const Slot, slot, &workload->slots) {
-            bool leaving = goal->kind == GOAL_GONE || slot_must_leave(slot);
+        FOR_EACH_LINK(const Mount, mount, &workload->mounts) {
+            bool leaving = goal->kind == GOAL_GONE || mount_must_leave(mount);
 
-            if (goal->kind == GOAL_GONE ? slot->have != NULL : slot->queued.data != NULL)
-                explain_mount(world, slot, leaving, lines);
-            if (!leaving && volume_is_wanted(slot->volume) && !volume_is_staged(slot->volume))
-                explain_base(slot->volume, lines);
+            if (goal->kind == GOAL_GONE ? mount->have != NULL : mount->queued.data != NULL)
+                add_mount_cause(world, mount, leaving, lines);
+            if (!leaving && volume_is_wanted(mount->volume) && !volume_is_staged(mount->volume))
+                explain_base(mount->volume, lines);
         }
     }
 }

@@ -5,13 +5,13 @@
 #include "daemon/daemon.h"
 
 typedef enum GoalKind {
-    GOAL_ERRAND,   /* a volume's remount or format has ended */
-    GOAL_READY,    /* a workload is ready */
-    GOAL_GONE,     /* a workload is wholly unmounted */
-    GOAL_WORKLOAD, /* one or the other, as it is declared or not */
-    GOAL_CLAIM,    /* a claim is bound, and its volume as desired */
-    GOAL_VOLUME,   /* a volume is as desired, its mounts apart */
-    GOAL_LET_GO,   /* a volume is down, unless others want it */
+    GOAL_OPERATION, /* a volume's remount or format has ended */
+    GOAL_READY,     /* a workload is ready */
+    GOAL_GONE,      /* a workload is wholly unmounted */
+    GOAL_WORKLOAD,  /* one or the other, as it is declared or not */
+    GOAL_CLAIM,     /* a claim is bound, and its volume as desired */
+    GOAL_VOLUME,    /* a volume is as desired, its mounts apart */
+    GOAL_LET_GO,    /* a volume is down, unless others want it */
     GOAL_ALL,
     GOAL_MEASURED,  /* a volume's usage is fresh */
     GOAL_VERIFIED,  /* no mount is being checked */

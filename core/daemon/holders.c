@@ -2,14 +2,14 @@
 #include "daemon/holders.h"
 
 #include "api/views.h"
+#include "base/each.h"
+#include "base/text.h"
 #include "daemon/admit.h"
 #include "daemon/attempts.h"
 #include "daemon/engine.h"
 #include "daemon/monitor.h"
-#include "model/each.h"
-#include "model/text.h"
 #include "plan/condition.h"
-#include "plan/desire.h"
+#include "plan/desired.h"
 #include "plan/explain.h"
 
 #include <string.h>
@@ -78,23 +78,23 @@ static const Spec *find_holder(const Take *take)
     return catalog_find(take->attempt.daemon->world->catalog, KIND_WORKLOAD, take->holder->name);
 }
 
-static Slot *find_slot(const Take *take)
+static Mount *find_mount(const Take *take)
 {
     const Workload *workload = world_find_workload(take->attempt.daemon->world, take->holder->name);
 
     if (workload == NULL)
         return NULL;
-    FOR_EACH_LINK(Slot, slot, &workload->slots) {
-        if (slot->want != NULL)
-            return slot;
+    FOR_EACH_LINK(Mount, mount, &workload->mounts) {
+        if (mount->want != NULL)
+            return mount;
     }
     return NULL;
 }
 
 /* Whether what is known of the volume may be about to change. */
-static bool is_in_doubt(const Volume *volume)
+static bool awaits_verify(const Volume *volume)
 {
-    return volume->queued.data != NULL || volume->doubt != DOUBT_NONE ||
+    return volume->queued.data != NULL || volume->needs_verify != VERIFY_NOT_NEEDED ||
            (volume->running != NULL && volume->running->kind == STEP_VERIFY);
 }
 
@@ -104,7 +104,7 @@ static void withdraw(const Take *take)
     const Spec *present = find_holder(take);
 
     if (take->joined && present != NULL && present->holds == 0) {
-        desire_end_holders(take->attempt.daemon->world, take->holder->name);
+        desired_end_holders(take->attempt.daemon->world, take->holder->name);
         engine_wake(take->attempt.daemon);
     }
 }
@@ -118,7 +118,7 @@ static bool give_up(const Take *take, const char *code, char *cause)
     return true;
 }
 
-static bool confirm(const Take *take, const Spec *present, const Slot *slot)
+static bool confirm(const Take *take, const Spec *present, const Mount *mount)
 {
     bool counts = present->holds == 0 || mount_of(present)->at == NULL;
     g_autoptr(Spec) counted = with_count(present, present->holds + 1);
@@ -126,7 +126,7 @@ static bool confirm(const Take *take, const Spec *present, const Slot *slot)
     g_autoptr(GError) error = NULL;
 
     put_text(result, "workload", present->name);
-    put_text(result, "path", slot->have->target);
+    put_text(result, "path", mount->have->path);
     put_flag(result, "changed", counts);
     if (counts && !put_holder(take->attempt.daemon, counted, &error))
         return give_up(take, "failed", g_strdup(error->message));
@@ -136,21 +136,21 @@ static bool confirm(const Take *take, const Spec *present, const Slot *slot)
 }
 
 /* A server may be a moment late, above all at boot, so its volume is tried until the time-out. */
-static bool has_failed(const Slot *slot)
+static bool has_failed(const Mount *mount)
 {
-    const Volume *volume = slot->volume;
+    const Volume *volume = mount->volume;
     bool patient = volume_needs_network(volume);
 
-    return failure_is_fresh(&slot->failure) ||
-           (!patient && (failure_is_fresh(&volume->failures[TRACK_UP]) ||
-                         failure_is_fresh(&volume->failures[TRACK_LIFE])));
+    return failure_is_fresh(&mount->failure) ||
+           (!patient && (failure_is_fresh(&volume->failures[BACK_OFF_UP]) ||
+                         failure_is_fresh(&volume->failures[BACK_OFF_LIFE])));
 }
 
 /* Whether the mount waits for something that only an admin can give. */
-static bool is_stuck(const Slot *slot)
+static bool is_stuck(const Mount *mount)
 {
-    const Volume *volume = slot->volume;
-    const Slot *rival = slot_rival(slot);
+    const Volume *volume = mount->volume;
+    const Mount *rival = mount_rival(mount);
 
     return volume->spec == NULL || volume->spec->served_by == NULL ||
            (rival != NULL && rival->want != NULL) ||
@@ -158,15 +158,15 @@ static bool is_stuck(const Slot *slot)
             !volume_is_descending(volume) && !volume_can_publish(volume));
 }
 
-static char *explain_delay(const World *world, const Slot *slot)
+static char *explain_delay(const World *world, const Mount *mount)
 {
-    g_autofree char *cause = slot != NULL ? explain_slot(world, slot) : NULL;
+    g_autofree char *cause = mount != NULL ? explain_mount(world, mount) : NULL;
 
     if (cause != NULL)
         return g_strdup_printf("timed out: %s", cause);
-    if (slot != NULL && slot->volume->running != NULL)
+    if (mount != NULL && mount->volume->running != NULL)
         return g_strdup_printf("timed out: %s is still under way",
-                               step_names[slot->volume->running->kind]);
+                               step_names[mount->volume->running->kind]);
     return g_strdup("timed out: it is waiting its turn");
 }
 
@@ -200,7 +200,7 @@ static bool join(Take *take, const Spec *present)
     if (present == NULL && !put_holder(daemon, take->holder, &error))
         return give_up(take, "refused", g_strdup(error->message));
     take->joined = true;
-    volume_retry(daemon->world, find_slot(take)->volume);
+    volume_retry(daemon->world, find_mount(take)->volume);
     engine_wake(daemon);
     return false;
 }
@@ -210,9 +210,9 @@ static bool advance(Attempt *attempt)
     Take *take = CONTAINER_OF(attempt, Take, attempt);
     const World *world = attempt->daemon->world;
     const Spec *present = find_holder(take);
-    const Slot *slot = find_slot(take);
+    const Mount *mount = find_mount(take);
     bool current = monitor_has_seen(attempt->daemon->monitor, take->mark) &&
-                   (slot == NULL || !is_in_doubt(slot->volume));
+                   (mount == NULL || !awaits_verify(mount->volume));
 
     take->joined = take->joined && present != NULL && is_same_mount(take, present);
     if (!request_is_awaited(attempt->request)) {
@@ -220,19 +220,19 @@ static bool advance(Attempt *attempt)
         request_free(attempt->request);
         return true;
     }
-    if (current && take->joined && slot != NULL) {
-        if (workload_is_ready(slot->workload))
-            return confirm(take, present, slot);
-        if (slot->volume->drained)
+    if (current && take->joined && mount != NULL) {
+        if (workload_is_ready(mount->workload))
+            return confirm(take, present, mount);
+        if (mount->volume->drained)
             return give_up(take, "refused",
                            g_strdup("the node is drained; `berthctl drain --undo` ends that"));
 
-        char *cause = has_failed(slot) || is_stuck(slot) ? explain_slot(world, slot) : NULL;
+        char *cause = has_failed(mount) || is_stuck(mount) ? explain_mount(world, mount) : NULL;
         if (cause != NULL)
             return give_up(take, "failed", cause);
     }
     if (attempt->expired)
-        return give_up(take, "timeout", explain_delay(world, slot));
+        return give_up(take, "timeout", explain_delay(world, mount));
     return current && !take->joined && join(take, present);
 }
 
@@ -293,7 +293,7 @@ void holders_drop_uncounted(Daemon *daemon)
             g_ptr_array_add(uncounted, spec_ref(workload));
     }
     FOR_EACH(const Spec, holder, uncounted)
-        desire_end_holders(daemon->world, holder->name);
+        desired_end_holders(daemon->world, holder->name);
 }
 
 void holders_catch_up(Daemon *daemon, Request *request, Answer next)

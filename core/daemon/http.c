@@ -34,11 +34,11 @@ struct HttpServer {
     guint source;
     Timer timer;
     bool again;       /* something has happened that only another run attends to */
-    GQueue suspended; /* of Call */
+    GQueue suspended; /* of HttpCall */
 };
 
 /* Counted: the connection has a reference, and so has the service until it replies. */
-typedef struct Call {
+typedef struct HttpCall {
     Exchange exchange;
     HttpServer *server; /* only while it is suspended */
     struct MHD_Connection *connection;
@@ -50,11 +50,11 @@ typedef struct Call {
     struct MHD_Response *response;
     Asker asker;
     HttpAnswer answer;
-} Call;
+} HttpCall;
 
 static void call_clear(gpointer data)
 {
-    Call *call = data;
+    HttpCall *call = data;
 
     g_free(call->exchange.method);
     g_free(call->exchange.path);
@@ -70,7 +70,7 @@ static void run_soon(HttpServer *server)
 }
 
 /* Without a response, the connection is then closed. */
-static void resume(Call *call)
+static void resume(HttpCall *call)
 {
     HttpServer *server = g_steal_pointer(&call->server);
 
@@ -84,7 +84,7 @@ static void resume(Call *call)
 
 void http_hang_up(Exchange *exchange)
 {
-    Call *call = CONTAINER_OF(exchange, Call, exchange);
+    HttpCall *call = CONTAINER_OF(exchange, HttpCall, exchange);
 
     resume(call);
     g_rc_box_release_full(call, call_clear);
@@ -92,7 +92,7 @@ void http_hang_up(Exchange *exchange)
 
 void http_reply(Exchange *exchange, HttpStatus status, const char *type, const char *body)
 {
-    Call *call = CONTAINER_OF(exchange, Call, exchange);
+    HttpCall *call = CONTAINER_OF(exchange, HttpCall, exchange);
 
     call->status = status;
     call->response =
@@ -106,7 +106,7 @@ void http_reply(Exchange *exchange, HttpStatus status, const char *type, const c
 
 static void hear_reply(Asker *asker, const json_t *reply)
 {
-    Call *call = CONTAINER_OF(asker, Call, asker);
+    HttpCall *call = CONTAINER_OF(asker, HttpCall, asker);
 
     call->answer(&call->exchange, reply);
 }
@@ -114,14 +114,14 @@ static void hear_reply(Asker *asker, const json_t *reply)
 /* The socket itself is asked, as the main loop may not have come to its news yet. */
 static bool has_left(const Asker *asker)
 {
-    const Call *call = CONTAINER_OF(asker, Call, asker);
+    const HttpCall *call = CONTAINER_OF(asker, HttpCall, asker);
 
     return call->server == NULL || poll(&(struct pollfd){.fd = call->fd}, 1, 0) > 0;
 }
 
 Request *http_request(Exchange *exchange, json_t *fields, HttpAnswer answer)
 {
-    Call *call = CONTAINER_OF(exchange, Call, exchange);
+    HttpCall *call = CONTAINER_OF(exchange, HttpCall, exchange);
     Request *request = request_new(NULL, fields);
 
     call->asker = (Asker){.answered = hear_reply, .has_left = has_left};
@@ -132,12 +132,12 @@ Request *http_request(Exchange *exchange, json_t *fields, HttpAnswer answer)
 
 Exchange *http_exchange_of(const Request *request)
 {
-    return &CONTAINER_OF(request->asker, Call, asker)->exchange;
+    return &CONTAINER_OF(request->asker, HttpCall, asker)->exchange;
 }
 
 static gboolean hear_hang_up(int fd, GIOCondition condition, gpointer data)
 {
-    Call *call = data;
+    HttpCall *call = data;
 
     (void)fd;
     (void)condition;
@@ -166,7 +166,7 @@ static bool identify_peer(int fd, pid_t *pid)
     return true;
 }
 
-static enum MHD_Result serve(HttpServer *server, Call *call)
+static enum MHD_Result serve(HttpServer *server, HttpCall *call)
 {
     const union MHD_ConnectionInfo *info =
         library.MHD_get_connection_info(call->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
@@ -196,11 +196,11 @@ static enum MHD_Result on_request(gpointer data, struct MHD_Connection *connecti
                                   const char *part, size_t *length, gpointer *context)
 {
     HttpServer *server = data;
-    Call *call = *context;
+    HttpCall *call = *context;
 
     (void)version;
     if (call == NULL) {
-        call = *context = g_rc_box_new0(Call);
+        call = *context = g_rc_box_new0(HttpCall);
         call->exchange =
             (Exchange){server->daemon, g_strdup(method), g_strdup(path), g_string_new(""), 0};
         call->connection = connection;

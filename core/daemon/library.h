@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "model/error.h"
+#include "base/error.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names */
 #define LIBRARY_MEMBER(function) __typeof__(function) *function;

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* berthd: its command line and signals. */
 #include "api/log.h"
+#include "base/text.h"
 #include "daemon/admit.h"
 #include "daemon/daemon.h"
 #include "daemon/memory.h"
 #include "daemon/notify.h"
-#include "model/text.h"
 #include "plugin/child.h"
 
 #include <glib-unix.h>

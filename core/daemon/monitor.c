@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/monitor.h"
 
+#include "base/each.h"
 #include "daemon/engine.h"
-#include "model/each.h"
 #include "mount/fd.h"
 #include "mount/table.h"
 #include "plan/condition.h"
@@ -47,19 +47,19 @@ static void read_table(Task *task)
 }
 
 /* A mount that was made since the last look is compared with what it was made of. */
-static bool looks_as_made(const MountEntry *entry, const Slot *slot)
+static bool looks_as_made(const MountEntry *entry, const Mount *mount)
 {
-    const Volume *volume = slot->volume;
+    const Volume *volume = mount->volume;
     bool read_only =
-        slot->have->read_only || volume->staged.read_only || spec_is_read_only(volume->active);
+        mount->have->read_only || volume->staged.read_only || spec_is_read_only(volume->active);
 
-    return volume->staged.existing && slot->have->sub_path == NULL &&
-           entry->device == slot->id.device && entry->read_only == read_only &&
+    return volume->staged.existing && mount->have->sub_path == NULL &&
+           entry->device == mount->id.device && entry->read_only == read_only &&
            strcmp(entry->root, "/") != 0 && g_str_has_suffix(volume->staged.path, entry->root);
 }
 
-/* Only a hint: a verify step finds out what is so. `slot` is NULL for a staged mount. */
-static bool looks_intact(const Monitor *monitor, MountId id, const char *target, const Slot *slot)
+/* Only a hint: a verify step finds out what is so. `mount` is NULL for a staged mount. */
+static bool looks_intact(const Monitor *monitor, MountId id, const char *target, const Mount *mount)
 {
     const MountEntry *entry = mount_table_find(monitor->table, id.number);
     const MountEntry *before = mount_table_find(monitor->previous, id.number);
@@ -67,7 +67,7 @@ static bool looks_intact(const Monitor *monitor, MountId id, const char *target,
     if (entry == NULL || entry->covered || strcmp(entry->target, target) != 0)
         return false;
     if (before == NULL || strcmp(before->target, target) != 0)
-        return slot != NULL && looks_as_made(entry, slot);
+        return mount != NULL && looks_as_made(entry, mount);
     return entry->device == before->device && entry->read_only == before->read_only &&
            strcmp(entry->root, before->root) == 0;
 }
@@ -78,12 +78,12 @@ static void compare_volume(const Monitor *monitor, Volume *volume)
     bool intact = !volume_is_staged(volume) || volume->staged.existing ||
                   looks_intact(monitor, volume->staged.root, volume->staged.path, NULL);
 
-    FOR_EACH_LINK(Slot, slot, &volume->slots) {
-        const MountEntry *entry = mount_table_find(monitor->table, slot->id.number);
-        const MountEntry *before = mount_table_find(monitor->previous, slot->id.number);
+    FOR_EACH_LINK(Mount, mount, &volume->mounts) {
+        const MountEntry *entry = mount_table_find(monitor->table, mount->id.number);
+        const MountEntry *before = mount_table_find(monitor->previous, mount->id.number);
 
-        if (slot->state == STATE_DONE)
-            intact = intact && looks_intact(monitor, slot->id, slot->have->target, slot);
+        if (mount->state == STATE_DONE)
+            intact = intact && looks_intact(monitor, mount->id, mount->have->path, mount);
         else if (before != NULL && before->covered && (entry == NULL || !entry->covered))
             volume_retry(world, volume);
     }

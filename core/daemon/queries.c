@@ -2,15 +2,15 @@
 #include "daemon/queries.h"
 
 #include "api/views.h"
+#include "base/each.h"
+#include "base/text.h"
 #include "cluster/views.h"
 #include "daemon/drivers.h"
 #include "daemon/engine.h"
 #include "daemon/memory.h"
 #include "daemon/status.h"
 #include "daemon/waiters.h"
-#include "metrics/report.h"
-#include "model/each.h"
-#include "model/text.h"
+#include "front/metrics/report.h"
 #include "plan/condition.h"
 #include "plan/explain.h"
 
@@ -260,17 +260,17 @@ void query_metrics(Daemon *daemon, Request *request)
     waiters_add_question(daemon, request, goals, MEASURE_WAIT_MS, metrics_answer);
 }
 
-static void answer_with_slot(const World *world, Request *request, const Slot *slot)
+static void answer_with_mount(const World *world, Request *request, const Mount *mount)
 {
-    if (slot_is_steady(slot) && slot->volume->doubt != DOUBT_RESTART) {
-        request_set(request, "result", json_pack("{ss}", "path", slot->have->target));
+    if (mount_is_steady(mount) && mount->volume->needs_verify != VERIFY_AFTER_RESTART) {
+        request_set(request, "result", json_pack("{ss}", "path", mount->have->path));
         request_succeed(request);
         return;
     }
 
-    g_autofree char *cause = explain_slot(world, slot);
+    g_autofree char *cause = explain_mount(world, mount);
     request_fail(request, "failed", "workload \"%s\": mount \"%s\" is not mounted%s%s",
-                 slot->workload->name, slot->name, cause != NULL ? ": " : " yet",
+                 mount->workload->name, mount->name, cause != NULL ? ": " : " yet",
                  cause != NULL ? cause : "");
 }
 
@@ -291,12 +291,12 @@ static void answer_path(Daemon *daemon, Request *request)
         request_fail(request, "not-found", "there is no workload \"%s\"%s", name, hint);
         return;
     }
-    FOR_EACH_LINK(const Slot, slot, &workload->slots) {
-        if (slot->want != NULL && strcmp(slot->name, guess.typed) == 0) {
-            answer_with_slot(daemon->world, request, slot);
+    FOR_EACH_LINK(const Mount, mount, &workload->mounts) {
+        if (mount->want != NULL && strcmp(mount->name, guess.typed) == 0) {
+            answer_with_mount(daemon->world, request, mount);
             return;
         }
-        guess_consider(&guess, slot->name);
+        guess_consider(&guess, mount->name);
     }
 
     g_autofree char *hint = guess_hint(&guess);

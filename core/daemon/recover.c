@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/recover.h"
 
+#include "base/each.h"
+#include "base/text.h"
 #include "daemon/engine.h"
-#include "model/each.h"
-#include "model/text.h"
 #include "mount/table.h"
-#include "plan/mend.h"
+#include "plan/repair.h"
 #include "store/files.h"
 
 #include <string.h>
@@ -102,9 +102,9 @@ static void note_strays(World *world, GHashTable *table, GPtrArray *notes)
         if (g_utf8_validate(entry->target, -1, NULL))
             put_flag(paths, entry->target, true);
     }
-    FOR_EACH_VALUE(const Slot, slot, world->slots) {
-        if (slot->state != STATE_NONE)
-            (void)json_object_del(paths, slot->have->target); /* it may not be mounted */
+    FOR_EACH_VALUE(const Mount, mount, world->mounts) {
+        if (mount->state != STATE_NONE)
+            (void)json_object_del(paths, mount->have->path); /* it may not be mounted */
     }
 
     g_autofree char *workloads = g_strconcat(world->run_dir, "/workloads/", NULL);
@@ -135,8 +135,7 @@ void recover_adopt(World *world, Step *step)
     if (g_strcmp0(get_text(strays, "boot"), get_text(world->meta, "boot")) != 0)
         (void)json_object_del(world->meta, STRAYS); /* it was there just now */
     else if (json_object_del(json_object_get(strays, "paths"),
-                             step->kind == STEP_STAGE ? step->staging : step->placement->target) ==
-             0)
+                             step->kind == STEP_STAGE ? step->staging : step->target->path) == 0)
         step->before = STATE_UNCERTAIN;
     else
         return;
@@ -181,7 +180,7 @@ static void recover(Daemon *daemon, Request *request, GHashTable *table)
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) obstacles = g_ptr_array_new_with_free_func(g_free);
 
-    if (mend_world(daemon->world, &(Mending){mounted, notes, obstacles})) {
+    if (repair_world(daemon->world, &(RepairReport){mounted, notes, obstacles})) {
         note_strays(daemon->world, table, notes);
         release_hold(daemon, request, notes);
     } else {

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/refresh.h"
 
+#include "base/each.h"
 #include "daemon/engine.h"
-#include "model/each.h"
 #include "model/validate.h"
-#include "plan/desire.h"
+#include "plan/desired.h"
 #include "plugin/params.h"
 #include "plugin/resolve.h"
 
@@ -67,7 +67,7 @@ static void adopt_resolved(Daemon *daemon, const Unresolved *object)
                         object->problems);
     }
     if (problems_fatal(object->problems) == 0) {
-        desire_adopt_unsaved(world, change);
+        desired_adopt_unsaved(world, change);
         return;
     }
     change_undo(change);
@@ -132,7 +132,7 @@ void refresh_objects(Daemon *daemon)
     survey(daemon, KIND_VOLUME, unresolved, completed);
     FOR_EACH(const Spec, spec, completed)
         change_put(change, spec);
-    desire_adopt_unsaved(daemon->world, change);
+    desired_adopt_unsaved(daemon->world, change);
     if (unresolved->len == 0)
         return;
 

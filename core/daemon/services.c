@@ -4,8 +4,8 @@
 #ifdef HAVE_MICROHTTPD
 
 #include "daemon/engine.h"
-#include "docker/plugin.h"
-#include "metrics/endpoint.h"
+#include "front/docker/plugin.h"
+#include "front/metrics/endpoint.h"
 #include "model/service.h"
 #include "mount/fd.h"
 

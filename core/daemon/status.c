@@ -3,14 +3,14 @@
 
 #include "api/log.h"
 #include "api/views.h"
+#include "base/each.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "cluster/views.h"
 #include "daemon/drivers.h"
 #include "daemon/goals.h"
 #include "daemon/recover.h"
 #include "daemon/services.h"
-#include "model/each.h"
-#include "model/text.h"
-#include "model/units.h"
 #include "plan/condition.h"
 #include "plan/explain.h"
 
@@ -46,19 +46,19 @@ static void survey_workloads(Survey *survey)
 
     FOR_EACH_VALUE(const Workload, workload, world->workloads) {
         ready += workload_is_ready(workload) ? 1 : 0;
-        FOR_EACH_LINK(const Slot, slot, &workload->slots) {
-            g_autofree char *cause = explain_slot(world, slot);
+        FOR_EACH_LINK(const Mount, mount, &workload->mounts) {
+            g_autofree char *cause = explain_mount(world, mount);
 
-            if (slot->was_stale)
+            if (mount->was_stale)
                 add(survey->problems, "workload", workload->name,
                     g_strdup_printf("mount \"%s\" went stale and is replaced; restart what uses "
                                     "it, then run `berthctl retry %s`",
-                                    slot->name, slot->volume->name));
+                                    mount->name, mount->volume->name));
 
             if (cause != NULL)
                 add(survey->problems, "workload", workload->name,
-                    g_strdup_printf("mount \"%s\": %s", slot->name, cause));
-            add(survey->notes, "workload", workload->name, explain_hidden_files(slot));
+                    g_strdup_printf("mount \"%s\": %s", mount->name, cause));
+            add(survey->notes, "workload", workload->name, explain_hidden_files(mount));
         }
     }
     put_number(survey->counts, "workloads", g_hash_table_size(world->workloads));
@@ -98,7 +98,7 @@ static json_t *survey_volumes(Survey *survey)
         if (!volume_is_listed(volume))
             continue;
         count++;
-        survey->synced = survey->synced && volume->doubt != DOUBT_RESTART;
+        survey->synced = survey->synced && volume->needs_verify != VERIFY_AFTER_RESTART;
         survey_volume(survey, volume);
         if (volume_is_wanted(volume) || volume_is_up(volume))
             g_ptr_array_add(in_use, volume->name);

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/waiters.h"
 
+#include "base/each.h"
+#include "base/text.h"
 #include "daemon/engine.h"
 #include "daemon/monitor.h"
-#include "model/each.h"
-#include "model/text.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 /* The steps on a volume's device. */
 #include "exec/job.h"
 
+#include "base/units.h"
 #include "exec/reservation.h"
-#include "model/units.h"
 #include "mount/filesystem.h"
 #include "mount/holders.h"
 #include "mount/mkfs.h"

@@ -2,7 +2,7 @@
 /* The measure step: what the driver says of the volume, and what its workloads' mounts show. */
 #include "exec/job.h"
 
-#include "model/each.h"
+#include "base/each.h"
 
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -27,7 +27,7 @@ static void check_not_replaced(Step *step)
         stat(step->staged.path, &now) < 0)
         return;
     FOR_EACH(const MountCheck, check, step->checks) {
-        MountId shown = check->placement->sub_path == NULL ? check->id : step->staged.root;
+        MountId shown = check->target->sub_path == NULL ? check->id : step->staged.root;
 
         if (!mount_id_same_root(shown, (MountId){.device = now.st_dev, .inode = now.st_ino})) {
             report(&step->result, HEALTH_MISSING,
@@ -47,15 +47,15 @@ static void check_writable(Step *step)
         step->spec->mode == MODE_BLOCK || step->staged.read_only || spec_is_read_only(step->spec))
         return;
     FOR_EACH(const MountCheck, check, step->checks) {
-        const Placement *place = check->placement;
+        const MountTarget *place = check->target;
         struct statvfs mount;
 
-        if (!place->read_only && check->id.number != 0 && statvfs(place->target, &mount) == 0 &&
+        if (!place->read_only && check->id.number != 0 && statvfs(place->path, &mount) == 0 &&
             (mount.f_flag & ST_RDONLY) != 0) {
             report(&step->result, HEALTH_READ_ONLY,
                    g_strdup_printf("%s takes no writes; see that %s does and run `berthctl remount "
                                    "%s`, or set read_only = true",
-                                   place->target, step->staged.path, step->spec->name));
+                                   place->path, step->staged.path, step->spec->name));
             return;
         }
     }

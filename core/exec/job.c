@@ -2,11 +2,11 @@
 /* The steps that are a driver's alone, and the table of them all. */
 #include "exec/job.h"
 
+#include "base/each.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "exec/reservation.h"
-#include "model/each.h"
 #include "model/schema.h"
-#include "model/text.h"
-#include "model/units.h"
 #include "mount/filesystem.h"
 #include "mount/holders.h"
 #include "plugin/params.h"
@@ -42,15 +42,15 @@ uint64_t job_time_limit(const Job *job)
     /* mkfs, fsck and a walk take as long as the volume is large, and gain nothing by a restart. */
     if (step->kind == STEP_FORMAT || step->kind == STEP_GROW ||
         (step->kind == STEP_STAGE && spec_uses_core_mounter(step->spec)) ||
-        (step->kind != STEP_UNPUBLISH && step->placement != NULL &&
-         step->placement->fs_group != ID_UNSET))
+        (step->kind != STEP_UNPUBLISH && step->target != NULL &&
+         step->target->fs_group != ID_UNSET))
         return LONG_LIMIT_MS;
     if (step->kind == STEP_RECYCLE && job->driver != NULL)
         return recycle_limit(job, usual);
     return step->kind == STEP_MEASURE && !step->walk ? MIN(usual, HEALTH_LIMIT_MS) : usual;
 }
 
-static Call prepare_call(Job *job, Operation operation)
+static Call prepare_call(Job *job, DriverOperation operation)
 {
     const Step *step = job->step;
 
@@ -71,7 +71,7 @@ static Call prepare_call(Job *job, Operation operation)
     };
 }
 
-bool job_call(Job *job, Operation operation, uint32_t *attributes, GError **error)
+bool job_call(Job *job, DriverOperation operation, uint32_t *attributes, GError **error)
 {
     StepResult *result = &job->step->result;
     g_auto(Call) call = prepare_call(job, operation);

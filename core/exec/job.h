@@ -51,7 +51,7 @@ bool step_measure(Job *job, GError **error);
 void job_secure_points(Job *job);
 
 /* Calls the step's driver, and puts its results into the step's. `attributes` may be NULL. */
-bool job_call(Job *job, Operation operation, uint32_t *attributes, GError **error);
+bool job_call(Job *job, DriverOperation operation, uint32_t *attributes, GError **error);
 
 /* Opens the volume's device, provided that it is still the disk that the driver gave. */
 struct Device;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "exec/lanes.h"
 
-#include "model/each.h"
+#include "base/each.h"
 
 enum { USUAL_WIDTH = 4, HUNG_MS = 1000 };
 

@@ -2,7 +2,7 @@
 /* The steps on a volume's mounts in its workloads. No driver has a part in these. */
 #include "exec/job.h"
 
-#include "model/each.h"
+#include "base/each.h"
 #include "mount/bind.h"
 #include "mount/holders.h"
 #include "mount/point.h"
@@ -42,7 +42,7 @@ static bool is_writable(const Step *step)
 static bool apply_group(Job *job, int root, GError **error)
 {
     const Step *step = job->step;
-    const Placement *place = step->placement;
+    const MountTarget *place = step->target;
 
     if (place->fs_group == ID_UNSET || place->read_only || !step->staged.managed ||
         !is_writable(step))
@@ -61,13 +61,13 @@ bool step_regroup(Job *job, GError **error)
 /* Whether an earlier try's mount is at the target. A sub-path's root is not journalled ahead. */
 static Presence find_earlier(Step *step, GError **error)
 {
-    const Placement *place = step->placement;
+    const MountTarget *place = step->target;
 
     if (step->before == STATE_NONE)
         return PRESENCE_GONE;
 
-    Presence presence = mount_id_known(step->mount)
-                            ? point_presence(place->target, &step->mount, error)
+    Presence presence = mount_id_known(step->mount_id)
+                            ? point_presence(place->path, &step->mount_id, error)
                             : PRESENCE_GONE;
     g_auto(Fd) root = presence == PRESENCE_GONE ? open_staged(&step->staged) : -1;
     g_auto(Fd) beneath = root >= 0 && place->sub_path != NULL
@@ -76,19 +76,19 @@ static Presence find_earlier(Step *step, GError **error)
     struct statx found;
     if (fd_stat(place->sub_path != NULL ? beneath : root, "", &found) != 0)
         return presence;
-    step->mount = mount_id_of(&found);
-    step->mount.number = 0;
-    return point_presence(place->target, &step->mount, error);
+    step->mount_id = mount_id_of(&found);
+    step->mount_id.number = 0;
+    return point_presence(place->path, &step->mount_id, error);
 }
 
 static bool report_covered(const Step *step, GError **error)
 {
     return error_set(error, REASON_IN_USE,
                      "%s is covered by a mount that Berth did not make; both are left alone",
-                     step->placement->target);
+                     step->target->path);
 }
 
-static bool shows_read_only(const Step *step, const Placement *place)
+static bool shows_read_only(const Step *step, const MountTarget *place)
 {
     return place->read_only || !is_writable(step);
 }
@@ -96,13 +96,13 @@ static bool shows_read_only(const Step *step, const Placement *place)
 /* A mount follows a folder that is renamed. Left there, it would be removed with that folder. */
 static bool unmount_if_moved(const Step *step, MountId id, bool *moved, GError **error)
 {
-    g_autofree char *path = point_find_moved(step->placement->target, id);
+    g_autofree char *path = point_find_moved(step->target->path, id);
 
     *moved = path != NULL;
     if (path == NULL)
         return true;
     if (!point_unmount(path, false, error)) {
-        g_prefix_error(error, "a folder above %s was renamed: ", step->placement->target);
+        g_prefix_error(error, "a folder above %s was renamed: ", step->target->path);
         return false;
     }
     point_remove(path, MIN(step->made, 1));
@@ -114,21 +114,21 @@ static bool start_over(Step *step, const char *why, GError **error)
 {
     step->before = STATE_NONE;
     step->result.outcome = OUTCOME_TRY_AGAIN;
-    return error_set(error, REASON_OTHER, "%s %s; it is being mounted again",
-                     step->placement->target, why);
+    return error_set(error, REASON_OTHER, "%s %s; it is being mounted again", step->target->path,
+                     why);
 }
 
 static bool keep_earlier(Job *job, GError **error)
 {
     Step *step = job->step;
-    const Placement *place = step->placement;
+    const MountTarget *place = step->target;
 
-    if (place->sub_path != NULL && point_is_deleted(place->target))
-        return point_unmount(place->target, false, error) &&
+    if (place->sub_path != NULL && point_is_deleted(place->path))
+        return point_unmount(place->path, false, error) &&
                start_over(step, "showed a sub_path that was removed", error);
-    step->result.mount = step->mount;
-    step->result.point = point_secure_beneath(place->target, step->made > 0);
-    return (!shows_read_only(step, place) || bind_make_read_only(place->target, error)) &&
+    step->result.mount_id = step->mount_id;
+    step->result.point = point_secure_beneath(place->path, step->made > 0);
+    return (!shows_read_only(step, place) || bind_make_read_only(place->path, error)) &&
            (place->fs_group == ID_UNSET || step_regroup(job, error));
 }
 
@@ -136,7 +136,7 @@ static bool keep_earlier(Job *job, GError **error)
 static bool bind_new(Job *job, int root, struct statx found, const Point *point, GError **error)
 {
     Step *step = job->step;
-    const Placement *place = step->placement;
+    const MountTarget *place = step->target;
     g_auto(Fd) beneath = place->sub_path != NULL
                              ? bind_open_beneath(root, place->sub_path, is_writable(step), error)
                              : -1;
@@ -154,7 +154,7 @@ static bool bind_new(Job *job, int root, struct statx found, const Point *point,
     if (!bind_mount(source, point, shows_read_only(step, place), step->spec->mount_options, error))
         return false;
     step->result.outcome = OUTCOME_UNCERTAIN;
-    return point_identify(point, &step->result.mount, error);
+    return point_identify(point, &step->result.mount_id, error);
 }
 
 /* A thread that walks into a dead mount stays there, so the driver is asked about it first. */
@@ -162,7 +162,7 @@ static bool check_reachable(Job *job, GError **error)
 {
     const Step *step = job->step;
 
-    if (step->placement->sub_path == NULL || !spec_has(step->spec, TRAIT_NETWORK))
+    if (step->target->sub_path == NULL || !spec_has(step->spec, TRAIT_NETWORK))
         return true;
     if (!job_call(job, OP_MEASURE, NULL, error)) {
         job->step->result.outcome = OUTCOME_TRY_AGAIN;
@@ -175,10 +175,10 @@ static bool check_reachable(Job *job, GError **error)
 bool step_publish(Job *job, GError **error)
 {
     Step *step = job->step;
-    const char *target = step->placement->target;
+    const char *target = step->target->path;
     bool moved = false;
 
-    if (!unmount_if_moved(step, step->mount, &moved, error))
+    if (!unmount_if_moved(step, step->mount_id, &moved, error))
         return false;
     if (moved)
         return start_over(step, "was moved away with a folder above it", error);
@@ -215,8 +215,8 @@ bool step_publish(Job *job, GError **error)
 bool step_unpublish(Job *job, GError **error)
 {
     Step *step = job->step;
-    const char *target = step->placement->target;
-    MountId known = step->mount;
+    const char *target = step->target->path;
+    MountId known = step->mount_id;
     Presence presence = find_earlier(step, error);
     bool moved = false;
 
@@ -246,22 +246,22 @@ static bool is_listed_writable(GHashTable *table, MountId id)
 /* statfs would ask a server. The table is read again only if the last look gives cause. */
 static bool is_made_writable(const Step *step, const MountCheck *check)
 {
-    return shows_read_only(step, check->placement) &&
+    return shows_read_only(step, check->target) &&
            is_listed_writable(mount_table_last(), check->id) &&
            is_listed_writable(mount_table_get(NULL), check->id);
 }
 
 static Presence check_mount(const Step *step, MountCheck *check)
 {
-    const Placement *place = check->placement;
-    Presence presence = point_presence(place->target, &check->id, NULL);
+    const MountTarget *place = check->target;
+    Presence presence = point_presence(place->path, &check->id, NULL);
     g_autofree char *moved_to =
-        presence == PRESENCE_GONE ? point_find_moved(place->target, check->id) : NULL;
+        presence == PRESENCE_GONE ? point_find_moved(place->path, check->id) : NULL;
 
     if (presence != PRESENCE_THERE)
         return moved_to != NULL ? PRESENCE_ALTERED : presence;
     return is_made_writable(step, check) ||
-                   (place->sub_path != NULL && point_is_deleted(place->target))
+                   (place->sub_path != NULL && point_is_deleted(place->path))
                ? PRESENCE_ALTERED
                : PRESENCE_THERE;
 }
@@ -271,7 +271,7 @@ void job_secure_points(Job *job)
 {
     FOR_EACH(MountCheck, check, job->step->checks) {
         PointContents found = check->point != POINT_EMPTY
-                                  ? point_secure_beneath(check->placement->target, check->made)
+                                  ? point_secure_beneath(check->target->path, check->made)
                                   : POINT_UNKNOWN;
 
         if (found != POINT_UNKNOWN)
@@ -285,7 +285,7 @@ bool step_verify(Job *job, GError **error)
     Step *step = job->step;
 
     (void)error;
-    step->result.mount = step->staged.root;
+    step->result.mount_id = step->staged.root;
     if (step->before != STATE_DONE) {
         step->result.presence = PRESENCE_UNKNOWN;
     } else if (step->staged.existing) {
@@ -295,7 +295,7 @@ bool step_verify(Job *job, GError **error)
 
         step->result.presence = same ? PRESENCE_THERE : PRESENCE_GONE;
     } else {
-        step->result.presence = point_presence(step->staged.path, &step->result.mount, NULL);
+        step->result.presence = point_presence(step->staged.path, &step->result.mount_id, NULL);
     }
     FOR_EACH(MountCheck, check, step->checks)
         check->presence = check_mount(step, check);
@@ -312,9 +312,9 @@ bool step_check_idle(Job *job, GError **error)
         g_autofree char *users = check->id.number != 0 ? users_of_mount(check->id.number) : NULL;
 
         if (users != NULL)
-            return error_set(error, REASON_IN_USE, "%s is busy, held by %s",
-                             check->placement->target, users);
-        g_ptr_array_add(targets, check->placement->target);
+            return error_set(error, REASON_IN_USE, "%s is busy, held by %s", check->target->path,
+                             users);
+        g_ptr_array_add(targets, check->target->path);
     }
     g_ptr_array_add(targets, step->staging);
     g_ptr_array_add(targets, NULL);

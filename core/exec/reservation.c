@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "exec/reservation.h"
 
+#include "base/each.h"
+#include "base/text.h"
 #include "exec/job.h"
-#include "model/each.h"
-#include "model/text.h"
 #include "mount/extents.h"
 #include "mount/fd.h"
 
@@ -251,7 +251,7 @@ void reservations_load(const World *world)
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
 
     FOR_EACH_VALUE(const Volume, volume, world->volumes) {
-        const json_t *facts = volume->facts[LEVEL_OPEN];
+        const json_t *facts = volume->facts[LAYER_OPEN];
         const char *path = get_text(facts, BERTH_KEY_DEVICE);
 
         if (volume->active == NULL || spec_is_read_only(volume->active))

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "model/catalog.h"
 
-#include "model/each.h"
-#include "model/text.h"
-#include "model/units.h"
+#include "base/each.h"
+#include "base/text.h"
+#include "base/units.h"
 
 #include <string.h>
 

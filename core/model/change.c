@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "model/change.h"
 
-#include "model/each.h"
+#include "base/each.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "model/feasible.h"
 
-#include "model/each.h"
+#include "base/each.h"
+#include "base/units.h"
 #include "model/nesting.h"
-#include "model/units.h"
 
 typedef struct SizeLimits {
     uint64_t make; /* the least that mkfs takes */

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "model/field.h"
 
-#include "model/dump.h"
+#include "base/dump.h"
+#include "base/text.h"
 #include "model/options.h"
-#include "model/text.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "model/manifest.h"
 
+#include "base/text.h"
 #include "model/service.h"
-#include "model/text.h"
 
 static const char *const sections[] = {
     "node",    SERVICE_CLUSTER, SERVICE_DOCKER, SERVICE_METRICS, "drivers",

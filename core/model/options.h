@@ -2,7 +2,7 @@
 /* Mount options. */
 #pragma once
 
-#include "model/error.h"
+#include "base/error.h"
 
 /* Those that belong to a mount rather than to its filesystem, and so also work on a bind. */
 extern const char *const bind_option_names[];

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "model/problems.h"
 
-#include "model/each.h"
-#include "model/text.h"
+#include "base/each.h"
+#include "base/text.h"
 
 static void problem_free(gpointer data)
 {

@@ -2,7 +2,7 @@
 /* What is wrong with a configuration or a request, collected so that all is reported at once. */
 #pragma once
 
-#include "model/json.h"
+#include "base/json.h"
 
 typedef enum Severity {
     SEVERITY_WARNING,

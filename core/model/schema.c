@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "model/schema.h"
 
-#include "model/dump.h"
-#include "model/each.h"
+#include "base/dump.h"
+#include "base/each.h"
+#include "base/text.h"
 #include "model/field.h"
-#include "model/text.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "model/service.h"
 
-#include "model/text.h"
+#include "base/text.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include "model/validate.h"
 
-#include "model/each.h"
+#include "base/each.h"
+#include "base/text.h"
 #include "model/feasible.h"
 #include "model/nesting.h"
 #include "model/sharing.h"
-#include "model/text.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "model/value.h"
 
-#include "model/text.h"
-#include "model/units.h"
+#include "base/text.h"
+#include "base/units.h"
 
 #include <inttypes.h>
 #include <limits.h>

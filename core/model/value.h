@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "model/error.h"
-#include "model/json.h"
+#include "base/error.h"
+#include "base/json.h"
 
 /* No user or group: the id that chown takes for "leave it". Also "no mode". */
 #define ID_UNSET UINT32_MAX

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "mount/device.h"
 
-#include "model/units.h"
+#include "base/units.h"
 #include "mount/fd.h"
 
 #include <blkid/blkid.h>

@@ -2,7 +2,7 @@
 /* Block devices. */
 #pragma once
 
-#include "model/error.h"
+#include "base/error.h"
 #include "model/observed.h"
 
 typedef struct Device {

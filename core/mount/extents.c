@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "mount/extents.h"
 
-#include "model/each.h"
+#include "base/each.h"
 #include "mount/fd.h"
 #include "mount/proc.h"
 

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "model/error.h"
+#include "base/error.h"
 
 #include <stdint.h>
 

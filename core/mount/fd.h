@@ -2,7 +2,7 @@
 /* Descriptors, and opening paths without surprises. */
 #pragma once
 
-#include "model/error.h"
+#include "base/error.h"
 #include "model/observed.h"
 
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "mount/filesystem.h"
 
+#include "base/units.h"
 #include "model/feasible.h"
-#include "model/units.h"
 #include "mount/fd.h"
 #include "mount/program.h"
 #include "mount/superblock.h"

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "mount/hidden.h"
 
-#include "model/each.h"
-#include "model/text.h"
+#include "base/each.h"
+#include "base/text.h"
 #include "mount/fd.h"
 #include "mount/table.h"
 

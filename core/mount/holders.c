@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "mount/holders.h"
 
-#include "model/each.h"
-#include "model/text.h"
+#include "base/each.h"
+#include "base/text.h"
 #include "mount/busy.h"
 #include "mount/extents.h"
 #include "mount/scan.h"

@@ -5,7 +5,7 @@
  */
 #include "mount/scan.h"
 
-#include "model/each.h"
+#include "base/each.h"
 
 #include <errno.h>
 #include <sched.h>

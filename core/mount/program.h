@@ -2,7 +2,7 @@
 /* Runs other programs, with no shell, a clean environment and a deadline. */
 #pragma once
 
-#include "model/error.h"
+#include "base/error.h"
 #include "mount/watch.h"
 
 #include <sys/types.h>

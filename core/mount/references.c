@@ -2,7 +2,7 @@
 /* The part of a scan that lists the files that processes, loop devices and swap refer to. */
 #include "mount/scan.h"
 
-#include "model/each.h"
+#include "base/each.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "mount/scan.h"
 
-#include "model/each.h"
+#include "base/each.h"
 
 #include <errno.h>
 #include <limits.h>

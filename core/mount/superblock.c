@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "mount/superblock.h"
 
-#include "model/error.h"
+#include "base/error.h"
 
 #include <errno.h>
 #include <string.h>

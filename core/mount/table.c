@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "mount/table.h"
 
-#include "model/each.h"
+#include "base/each.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 /* The kernel's mount table. Reading it costs 27 ms at 10,000 mounts, so readers share a copy. */
 #pragma once
 
-#include "model/error.h"
+#include "base/error.h"
 
 #include <stdint.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "mount/tree.h"
 
-#include "model/text.h"
+#include "base/text.h"
 #include "mount/fd.h"
 #include "mount/seal.h"
 

@@ -2,7 +2,7 @@
 /* Walks over a folder tree: by descriptor, following no link, and staying on one mount. */
 #pragma once
 
-#include "model/error.h"
+#include "base/error.h"
 #include "model/observed.h"
 #include "mount/watch.h"
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/attachment.h"
 
-#include "model/each.h"
-#include "model/text.h"
+#include "base/each.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -10,23 +10,23 @@ static const char *const purpose_names[] = {"use", "provision", "reclaim", NULL}
 static const char *const call_names[] = {"none", "attach", "detach", NULL};
 static const char *const state_names[] = {"detached", "uncertain", "attached", NULL};
 
-static void seat_free(gpointer data)
+static void attachment_free(gpointer data)
 {
-    Seat *seat = data;
+    NodeAttachment *attachment = data;
 
-    g_free(seat->node);
-    g_free(seat->volume);
-    g_free(seat->id);
-    g_free(seat->caller);
-    g_free(seat->error);
-    g_free(seat->obstacle);
-    json_decref(seat->spec);
-    json_decref(seat->info);
-    json_decref(seat->facts);
-    g_free(seat);
+    g_free(attachment->node);
+    g_free(attachment->volume);
+    g_free(attachment->id);
+    g_free(attachment->caller);
+    g_free(attachment->error);
+    g_free(attachment->obstacle);
+    json_decref(attachment->spec);
+    json_decref(attachment->info);
+    json_decref(attachment->facts);
+    g_free(attachment);
 }
 
-void seat_set_text(char **place, const char *text)
+void attachment_set_text(char **place, const char *text)
 {
     char *old = *place;
 
@@ -34,47 +34,47 @@ void seat_set_text(char **place, const char *text)
     g_free(old);
 }
 
-Attachment *attachment_new(void)
+AttachmentRecord *record_new(void)
 {
-    Attachment *attachment = g_new0(Attachment, 1);
+    AttachmentRecord *record = g_new0(AttachmentRecord, 1);
 
-    attachment->seats = g_ptr_array_new_with_free_func(seat_free);
-    return attachment;
+    record->attachments = g_ptr_array_new_with_free_func(attachment_free);
+    return record;
 }
 
-void attachment_free(Attachment *attachment)
+void record_free(AttachmentRecord *record)
 {
-    if (attachment == NULL)
+    if (record == NULL)
         return;
-    g_ptr_array_unref(attachment->seats);
-    json_decref(attachment->storage);
-    g_free(attachment);
+    g_ptr_array_unref(record->attachments);
+    json_decref(record->storage);
+    g_free(record);
 }
 
-void attachment_add(Attachment *attachment, const Seat *seat)
+void record_add(AttachmentRecord *record, const NodeAttachment *attachment)
 {
-    Seat *copy = g_memdup(seat, sizeof *seat);
+    NodeAttachment *copy = g_memdup(attachment, sizeof *attachment);
 
-    copy->node = g_strdup(seat->node);
-    copy->volume = g_strdup(seat->volume);
-    copy->id = g_strdup(seat->id);
-    copy->caller = g_strdup(seat->caller);
-    copy->error = g_strdup(seat->error);
-    copy->obstacle = g_strdup(seat->obstacle);
+    copy->node = g_strdup(attachment->node);
+    copy->volume = g_strdup(attachment->volume);
+    copy->id = g_strdup(attachment->id);
+    copy->caller = g_strdup(attachment->caller);
+    copy->error = g_strdup(attachment->error);
+    copy->obstacle = g_strdup(attachment->obstacle);
     json_incref(copy->spec);
     json_incref(copy->info);
     json_incref(copy->facts);
-    g_ptr_array_add(attachment->seats, copy);
+    g_ptr_array_add(record->attachments, copy);
 }
 
-Attachment *attachment_copy(const Attachment *attachment)
+AttachmentRecord *record_copy(const AttachmentRecord *record)
 {
-    Attachment *copy = attachment_new();
+    AttachmentRecord *copy = record_new();
 
-    FOR_EACH(const Seat, seat, attachment->seats)
-        attachment_add(copy, seat);
-    copy->storage = json_incref(attachment->storage);
-    copy->revision = attachment->revision;
+    FOR_EACH(const NodeAttachment, attachment, record->attachments)
+        record_add(copy, attachment);
+    copy->storage = json_incref(record->storage);
+    copy->revision = record->revision;
     return copy;
 }
 
@@ -88,56 +88,56 @@ static void put_unless_blank(json_t *object, const char *key, json_t *value)
         put_json(object, key, value);
 }
 
-static json_t *seat_to_json(const Seat *seat)
+static json_t *attachment_to_json(const NodeAttachment *attachment)
 {
     json_t *value = json_object();
 
-    put_text(value, "node", seat->node);
-    put_text(value, "id", seat->id);
-    put_text(value, "volume", seat->volume);
-    put_text(value, "purpose", purpose_names[seat->purpose]);
-    put_text(value, "state", state_names[seat->state]);
-    put_text(value, "call", call_names[seat->call]);
-    put_unless_blank(value, "exclusive", json_boolean(seat->exclusive));
-    put_unless_blank(value, "fences", json_boolean(seat->fences));
-    put_unless_blank(value, "own_calls", json_boolean(seat->own_calls));
-    put_unless_blank(value, "wanted", json_boolean(seat->wanted));
-    put_unless_blank(value, "in_use", json_boolean(seat->in_use));
-    put_unless_blank(value, "reported", json_boolean(seat->reported));
-    put_unless_blank(value, "ousted", json_boolean(seat->ousted));
-    put_unless_blank(value, "crossed", json_boolean(seat->crossed));
-    put_unless_blank(value, "grant", json_integer((json_int_t)seat->grant));
-    put_unless_blank(value, "unwanted_since", json_integer((json_int_t)seat->unwanted_since));
-    put_unless_blank(value, "order", json_integer((json_int_t)seat->order));
-    put_unless_blank(value, "epoch", json_integer((json_int_t)seat->epoch));
-    put_unless_blank(value, "failures", json_integer(seat->failures));
-    put_unless_blank(value, "caller", text_to_json(seat->caller));
-    put_unless_blank(value, "error", text_to_json(seat->error));
-    put_unless_blank(value, "obstacle", text_to_json(seat->obstacle));
-    put_unless_blank(value, "spec", json_incref(seat->spec));
-    put_unless_blank(value, "info", json_incref(seat->info));
-    put_unless_blank(value, "facts", json_incref(seat->facts));
+    put_text(value, "node", attachment->node);
+    put_text(value, "id", attachment->id);
+    put_text(value, "volume", attachment->volume);
+    put_text(value, "purpose", purpose_names[attachment->purpose]);
+    put_text(value, "state", state_names[attachment->state]);
+    put_text(value, "call", call_names[attachment->call]);
+    put_unless_blank(value, "exclusive", json_boolean(attachment->exclusive));
+    put_unless_blank(value, "fences", json_boolean(attachment->fences));
+    put_unless_blank(value, "own_calls", json_boolean(attachment->own_calls));
+    put_unless_blank(value, "wanted", json_boolean(attachment->wanted));
+    put_unless_blank(value, "in_use", json_boolean(attachment->in_use));
+    put_unless_blank(value, "reported", json_boolean(attachment->reported));
+    put_unless_blank(value, "ousted", json_boolean(attachment->preempted));
+    put_unless_blank(value, "crossed", json_boolean(attachment->raced));
+    put_unless_blank(value, "grant", json_integer((json_int_t)attachment->grant));
+    put_unless_blank(value, "unwanted_since", json_integer((json_int_t)attachment->unwanted_since));
+    put_unless_blank(value, "order", json_integer((json_int_t)attachment->order));
+    put_unless_blank(value, "epoch", json_integer((json_int_t)attachment->epoch));
+    put_unless_blank(value, "failures", json_integer(attachment->failures));
+    put_unless_blank(value, "caller", text_to_json(attachment->caller));
+    put_unless_blank(value, "error", text_to_json(attachment->error));
+    put_unless_blank(value, "obstacle", text_to_json(attachment->obstacle));
+    put_unless_blank(value, "spec", json_incref(attachment->spec));
+    put_unless_blank(value, "info", json_incref(attachment->info));
+    put_unless_blank(value, "facts", json_incref(attachment->facts));
     return value;
 }
 
-json_t *attachment_to_json(const Attachment *attachment)
+json_t *record_to_json(const AttachmentRecord *record)
 {
     json_t *value = json_object();
-    json_t *seats = json_array();
+    json_t *attachments = json_array();
 
-    FOR_EACH(const Seat, seat, attachment->seats)
-        push_json(seats, seat_to_json(seat));
-    put_json(value, "seats", seats);
-    put_unless_blank(value, "storage", json_incref(attachment->storage));
+    FOR_EACH(const NodeAttachment, attachment, record->attachments)
+        push_json(attachments, attachment_to_json(attachment));
+    put_json(value, "seats", attachments);
+    put_unless_blank(value, "storage", json_incref(record->storage));
     return value;
 }
 
-static bool add_from_json(Attachment *attachment, const json_t *value)
+static bool add_from_json(AttachmentRecord *record, const json_t *value)
 {
     int purpose = name_index(purpose_names, get_text(value, "purpose"));
     int state = name_index(state_names, get_text(value, "state"));
     int call = name_index(call_names, get_text(value, "call"));
-    const Seat seat = {
+    const NodeAttachment attachment = {
         .node = (char *)get_text(value, "node"),
         .volume = (char *)get_text(value, "volume"),
         .id = (char *)get_text(value, "id"),
@@ -152,62 +152,62 @@ static bool add_from_json(Attachment *attachment, const json_t *value)
         .obstacle = (char *)get_text(value, "obstacle"),
         .state = (StepState)MAX(state, 0),
         .reported = get_flag(value, "reported"),
-        .ousted = get_flag(value, "ousted"),
+        .preempted = get_flag(value, "ousted"),
         .grant = get_number(value, "grant"),
         .unwanted_since = get_number(value, "unwanted_since"),
-        .call = (SeatCall)MAX(call, 0),
+        .call = (AttachmentCall)MAX(call, 0),
         .caller = (char *)get_text(value, "caller"),
         .order = get_number(value, "order"),
         .epoch = get_number(value, "epoch"),
         .facts = json_object_get(value, "facts"),
         .error = (char *)get_text(value, "error"),
         .failures = (unsigned)get_number(value, "failures"),
-        .crossed = get_flag(value, "crossed"),
+        .raced = get_flag(value, "crossed"),
     };
 
-    if (purpose < 0 || state < 0 || call < 0 || seat.node == NULL || seat.volume == NULL ||
-        seat.id == NULL)
+    if (purpose < 0 || state < 0 || call < 0 || attachment.node == NULL ||
+        attachment.volume == NULL || attachment.id == NULL)
         return false;
-    attachment_add(attachment, &seat);
+    record_add(record, &attachment);
     return true;
 }
 
-Attachment *attachment_from_json(const json_t *value, uint64_t revision)
+AttachmentRecord *record_from_json(const json_t *value, uint64_t revision)
 {
-    g_autoptr(Attachment) attachment = attachment_new();
-    const json_t *seats = json_object_get(value, "seats");
+    g_autoptr(AttachmentRecord) record = record_new();
+    const json_t *attachments = json_object_get(value, "seats");
 
-    for (size_t i = 0; i < json_array_size(seats); i++) {
-        if (!add_from_json(attachment, json_array_get(seats, i)))
+    for (size_t i = 0; i < json_array_size(attachments); i++) {
+        if (!add_from_json(record, json_array_get(attachments, i)))
             return NULL;
     }
-    attachment->storage = json_incref(json_object_get(value, "storage"));
-    attachment->revision = revision;
-    return json_is_array(seats) ? g_steal_pointer(&attachment) : NULL;
+    record->storage = json_incref(json_object_get(value, "storage"));
+    record->revision = revision;
+    return json_is_array(attachments) ? g_steal_pointer(&record) : NULL;
 }
 
-Seat *attachment_find(const Attachment *attachment, const char *id, const char *volume)
+NodeAttachment *record_find(const AttachmentRecord *record, const char *id, const char *volume)
 {
-    FOR_EACH(Seat, seat, attachment->seats) {
-        if (strcmp(seat->id, id) == 0 && strcmp(seat->volume, volume) == 0)
-            return seat;
+    FOR_EACH(NodeAttachment, attachment, record->attachments) {
+        if (strcmp(attachment->id, id) == 0 && strcmp(attachment->volume, volume) == 0)
+            return attachment;
     }
     return NULL;
 }
 
-uint64_t attachment_fenced(const Attachment *attachment)
+uint64_t record_fenced(const AttachmentRecord *record)
 {
-    const char *grant = get_text(json_object_get(attachment->storage, "memory"), KEY_FENCED);
+    const char *grant = get_text(json_object_get(record->storage, "memory"), KEY_FENCED);
 
     return grant != NULL ? g_ascii_strtoull(grant, NULL, 10) : 0;
 }
 
-const Seat *attachment_rival(const Attachment *attachment, const Seat *seat)
+const NodeAttachment *record_rival(const AttachmentRecord *record, const NodeAttachment *attachment)
 {
-    FOR_EACH(const Seat, other, attachment->seats) {
-        bool may_write = other->in_use && !(other->ousted && seat->fences);
+    FOR_EACH(const NodeAttachment, other, record->attachments) {
+        bool may_write = other->in_use && !(other->preempted && attachment->fences);
 
-        if (other != seat && (seat->exclusive || other->exclusive) &&
+        if (other != attachment && (attachment->exclusive || other->exclusive) &&
             (other->state != STATE_NONE || may_write))
             return other;
     }

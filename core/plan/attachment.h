@@ -14,10 +14,10 @@
 #define KEY_FENCED "berth.fenced"
 
 typedef enum Purpose { PURPOSE_USE, PURPOSE_PROVISION, PURPOSE_RECLAIM } Purpose;
-typedef enum SeatCall { CALL_NONE, CALL_ATTACH, CALL_DETACH } SeatCall;
+typedef enum AttachmentCall { CALL_NONE, CALL_ATTACH, CALL_DETACH } AttachmentCall;
 
 /* One node's part in it. */
-typedef struct Seat {
+typedef struct NodeAttachment {
     /* Written by the node. */
     char *node, *volume;
     char *id; /* of the node's journal: a machine that is set up anew is another node */
@@ -32,10 +32,10 @@ typedef struct Seat {
     /* Written by the controller. */
     StepState state;
     bool reported;           /* as attached, to the node */
-    bool ousted;             /* it may still be in use, and the next holder's fence will end that */
+    bool preempted;          /* it may still be in use, and the next holder's fence will end that */
     uint64_t grant;          /* larger for each later holder */
     uint64_t unwanted_since; /* when a detach was first wanted, in milliseconds since 1970 */
-    SeatCall call;           /* the last that was ordered */
+    AttachmentCall call;     /* the last that was ordered */
     char *caller;            /* the id of the node that is making it; NULL once it has */
     uint64_t order, epoch;   /* the record's revision and the controller's, when it was ordered */
 
@@ -43,32 +43,33 @@ typedef struct Seat {
     json_t *facts;
     char *error;
     unsigned failures;
-    bool crossed; /* an earlier call has ended meanwhile, and may have undone this one */
-} Seat;
+    bool raced; /* an earlier call has ended meanwhile, and may have undone this one */
+} NodeAttachment;
 
-typedef struct Attachment {
-    GPtrArray *seats; /* in the order of arrival */
-    json_t *storage;  /* the journal's row; may be NULL */
+typedef struct AttachmentRecord {
+    GPtrArray *attachments; /* in the order of arrival */
+    json_t *storage;        /* the journal's row; may be NULL */
     uint64_t revision;
-} Attachment;
+} AttachmentRecord;
 
-Attachment *attachment_new(void);
-Attachment *attachment_copy(const Attachment *attachment);
-void attachment_free(Attachment *attachment);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Attachment, attachment_free)
+AttachmentRecord *record_new(void);
+AttachmentRecord *record_copy(const AttachmentRecord *record);
+void record_free(AttachmentRecord *record);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(AttachmentRecord, record_free)
 
-json_t *attachment_to_json(const Attachment *attachment);
+json_t *record_to_json(const AttachmentRecord *record);
 
 /* NULL if it is not a record. */
-Attachment *attachment_from_json(const json_t *value, uint64_t revision);
+AttachmentRecord *record_from_json(const json_t *value, uint64_t revision);
 
-Seat *attachment_find(const Attachment *attachment, const char *id, const char *volume);
-void attachment_add(Attachment *attachment, const Seat *seat);
+NodeAttachment *record_find(const AttachmentRecord *record, const char *id, const char *volume);
+void record_add(AttachmentRecord *record, const NodeAttachment *attachment);
 
 /* 0 if it has never been fenced. */
-uint64_t attachment_fenced(const Attachment *attachment);
+uint64_t record_fenced(const AttachmentRecord *record);
 
 /* Another seat that keeps this one from being attached, if any. */
-const Seat *attachment_rival(const Attachment *attachment, const Seat *seat);
+const NodeAttachment *record_rival(const AttachmentRecord *record,
+                                   const NodeAttachment *attachment);
 
-void seat_set_text(char **place, const char *text);
+void attachment_set_text(char **place, const char *text);

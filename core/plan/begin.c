@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* The first half of the ledger: what is entered before a step starts. */
-#include "plan/ledger.h"
+#include "plan/transitions.h"
 
-#include "model/each.h"
-#include "model/text.h"
+#include "base/each.h"
+#include "base/text.h"
 #include "plan/condition.h"
 #include "plan/world.h"
 
@@ -12,46 +12,46 @@
 /* WORKLOAD/MOUNT, in the run folder. */
 enum { DEFAULT_TARGET_DEPTH = 2 };
 
-static void doubt_level(World *world, Step *step, Level level)
+static void mark_layer_uncertain(World *world, Step *step, Layer layer)
 {
     Volume *volume = step->volume;
 
     spec_replace(&volume->active, step->spec);
-    step->before = volume->levels[level];
-    volume->levels[level] = STATE_UNCERTAIN;
+    step->before = volume->layers[layer];
+    volume->layers[layer] = STATE_UNCERTAIN;
     world_mark_unsaved(world, TABLE_STATE, volume->name);
 }
 
 /* A walk that is cut short leaves files of both groups, so neither can be taken as set. */
-static void forget_group(World *world, Slot *slot)
+static void forget_group(World *world, Mount *mount)
 {
-    g_autoptr(Placement) plain = placement_new(slot->have->target, slot->have->sub_path);
+    g_autoptr(MountTarget) plain = mount_target_new(mount->have->path, mount->have->sub_path);
 
-    plain->read_only = slot->have->read_only;
-    slot_set_have(world, slot, plain, slot->state);
+    plain->read_only = mount->have->read_only;
+    mount_set_have(world, mount, plain, mount->state);
 }
 
 static void begin_mount_step(World *world, Step *step)
 {
-    Slot *slot = step->slot;
+    Mount *mount = step->mount;
     bool leaving = step->kind == STEP_UNPUBLISH;
 
-    step->before = slot->state;
-    step->placement = placement_ref(leaving ? slot->have : slot->want);
+    step->before = mount->state;
+    step->target = mount_target_ref(leaving ? mount->have : mount->want);
     if (step->kind == STEP_PUBLISH) {
-        slot_set_have(world, slot, slot->want, STATE_UNCERTAIN);
-        if (path_within(slot->have->target, world->run_dir))
-            path_use_set_made(&slot->had_at, MAX(slot->had_at.made, DEFAULT_TARGET_DEPTH));
-        if (step->before == STATE_NONE && slot->have->sub_path == NULL)
-            slot->id = (MountId){step->staged.root.device, step->staged.root.inode, 0, 0};
-    } else if (leaving && slot->state != STATE_NONE) {
-        slot_set_have(world, slot, slot->have, STATE_UNCERTAIN);
+        mount_set_have(world, mount, mount->want, STATE_UNCERTAIN);
+        if (path_within(mount->have->path, world->run_dir))
+            path_use_set_made(&mount->had_at, MAX(mount->had_at.made, DEFAULT_TARGET_DEPTH));
+        if (step->before == STATE_NONE && mount->have->sub_path == NULL)
+            mount->id = (MountId){step->staged.root.device, step->staged.root.inode, 0, 0};
+    } else if (leaving && mount->state != STATE_NONE) {
+        mount_set_have(world, mount, mount->have, STATE_UNCERTAIN);
     } else if (step->kind == STEP_REGROUP) {
-        forget_group(world, slot);
+        forget_group(world, mount);
     }
-    step->mount = slot->id;
-    step->made = slot->had_at.made;
-    slot_changed(world, slot);
+    step->mount_id = mount->id;
+    step->made = mount->had_at.made;
+    mount_changed(world, mount);
 }
 
 static void make_uuid(GRand *random, char *uuid, size_t size)
@@ -78,30 +78,30 @@ static void begin_format(World *world, Step *step)
     world_mark_unsaved(world, TABLE_STORAGE, storage->key);
 }
 
-static void list_slot(Step *step, Slot *slot)
+static void list_mount(Step *step, Mount *mount)
 {
-    step_add_check(step, (MountCheck){.slot = slot,
-                                      .placement = slot->have,
-                                      .id = slot->id,
-                                      .made = slot->had_at.made > 0,
-                                      .point = slot->point,
+    step_add_check(step, (MountCheck){.mount = mount,
+                                      .target = mount->have,
+                                      .id = mount->id,
+                                      .made = mount->had_at.made > 0,
+                                      .point = mount->point,
                                       .presence = PRESENCE_UNKNOWN});
 }
 
 static void list_mounts(Step *step)
 {
-    FOR_EACH_LINK(Slot, slot, &step->volume->slots) {
-        if (slot->state != STATE_NONE)
-            list_slot(step, slot);
+    FOR_EACH_LINK(Mount, mount, &step->volume->mounts) {
+        if (mount->state != STATE_NONE)
+            list_mount(step, mount);
     }
 }
 
 /* These are sealed before the volume is set up, since that may go on failing for a long time. */
 static void list_unsealed_points(Step *step)
 {
-    FOR_EACH_LINK(Slot, slot, &step->volume->slots) {
-        if (slot->state == STATE_NONE && slot->had_at.made > 0 && slot->point == POINT_UNKNOWN)
-            list_slot(step, slot);
+    FOR_EACH_LINK(Mount, mount, &step->volume->mounts) {
+        if (mount->state == STATE_NONE && mount->had_at.made > 0 && mount->point == POINT_UNKNOWN)
+            list_mount(step, mount);
     }
 }
 
@@ -148,16 +148,16 @@ static Step *copy_state(const World *world, Volume *volume, Plan plan, int64_t n
     *step = (Step){
         .kind = plan.kind,
         .volume = volume,
-        .slot = plan.slot,
+        .mount = plan.mount,
         .started = now,
         .spec = spec_ref(volume_current(volume)),
         .size = volume->size,
-        .forced = volume->errand == ERRAND_FORMAT,
+        .forced = volume->operation == OPERATION_FORMAT,
         .dead = volume->replacing || volume->health == HEALTH_UNREACHABLE ||
                 volume->health == HEALTH_HUNG,
     };
     staged_copy(&step->staged, &volume->staged);
-    if (plan.slot != NULL && (step->spec == NULL || !spec_has(step->spec, TRAIT_NETWORK)))
+    if (plan.mount != NULL && (step->spec == NULL || !spec_has(step->spec, TRAIT_NETWORK)))
         return step;
 
     step->node = g_strdup(world_node_name(world));
@@ -165,8 +165,8 @@ static Step *copy_state(const World *world, Volume *volume, Plan plan, int64_t n
                         ? g_strdup(volume->staged.path)
                         : g_strconcat(world->run_dir, "/volumes/", volume->name, NULL);
     step->facts = json_object();
-    for (Level level = 0; level < LEVEL_COUNT; level++)
-        put_all(step->facts, volume->facts[level]);
+    for (Layer layer = 0; layer < LAYER_COUNT; layer++)
+        put_all(step->facts, volume->facts[layer]);
     if (volume->staged.existing && spec_has(step->spec, TRAIT_MOUNTER))
         put_text(step->facts, KEY_PATH, volume->staged.path);
     if (volume->storage != NULL) {
@@ -180,9 +180,10 @@ static void enter(World *world, Volume *volume, Step *step)
 {
     switch (step->kind) {
     case STEP_VERIFY:
-        step->before = volume->levels[LEVEL_STAGE];
-        if (volume->doubt == DOUBT_DRIFT)
-            volume->doubt = DOUBT_NONE; /* what drifts from now on needs another look */
+        step->before = volume->layers[LAYER_STAGE];
+        if (volume->needs_verify == VERIFY_AFTER_DRIFT)
+            volume->needs_verify =
+                VERIFY_NOT_NEEDED; /* what drifts from now on needs another look */
         list_mounts(step);
         break;
     case STEP_CHECK_IDLE:
@@ -195,16 +196,16 @@ static void enter(World *world, Volume *volume, Step *step)
         break;
     case STEP_ATTACH:
     case STEP_DETACH:
-        doubt_level(world, step, LEVEL_ATTACH);
+        mark_layer_uncertain(world, step, LAYER_ATTACH);
         break;
     case STEP_OPEN:
     case STEP_CLOSE:
         volume->verdict = VERDICT_NONE;
-        doubt_level(world, step, LEVEL_OPEN);
+        mark_layer_uncertain(world, step, LAYER_OPEN);
         break;
     case STEP_STAGE:
     case STEP_UNSTAGE:
-        doubt_level(world, step, LEVEL_STAGE);
+        mark_layer_uncertain(world, step, LAYER_STAGE);
         break;
     case STEP_FORMAT:
         begin_format(world, step);
@@ -232,9 +233,9 @@ static void enter(World *world, Volume *volume, Step *step)
 static void enter_attachment(World *world, Volume *volume, bool attached)
 {
     spec_replace(&volume->active, volume_current(volume));
-    volume->levels[LEVEL_ATTACH] = attached ? STATE_DONE : STATE_NONE;
-    if (volume->facts[LEVEL_ATTACH] == NULL)
-        volume->facts[LEVEL_ATTACH] = json_incref(volume->cluster.facts);
+    volume->layers[LAYER_ATTACH] = attached ? STATE_DONE : STATE_NONE;
+    if (volume->facts[LAYER_ATTACH] == NULL)
+        volume->facts[LAYER_ATTACH] = json_incref(volume->cluster.facts);
     world_mark_unsaved(world, TABLE_STATE, volume->name);
     volume_changed(world, volume);
     /* What may follow is for the cluster to say. */
@@ -242,11 +243,11 @@ static void enter_attachment(World *world, Volume *volume, bool attached)
         volume->cluster.permit = PERMIT_NONE;
 }
 
-Step *ledger_begin(World *world, Volume *volume, Plan plan, int64_t now)
+Step *transition_begin(World *world, Volume *volume, Plan plan, int64_t now)
 {
     if (plan.kind == STEP_CLEAR) {
-        plan.slot->clearing = true;
-        slot_changed(world, plan.slot);
+        plan.mount->clearing = true;
+        mount_changed(world, plan.mount);
         return NULL;
     }
 

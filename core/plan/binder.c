@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/binder.h"
 
-#include "model/each.h"
+#include "base/each.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "model/feasible.h"
-#include "model/text.h"
-#include "model/units.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/condition.h"
 
-#include "model/each.h"
+#include "base/each.h"
 
 #include <string.h>
 
@@ -12,18 +12,18 @@ const Spec *volume_current(const Volume *volume)
 
 bool volume_is_up(const Volume *volume)
 {
-    return volume->levels[LEVEL_ATTACH] != STATE_NONE || volume->levels[LEVEL_OPEN] != STATE_NONE ||
-           volume->levels[LEVEL_STAGE] != STATE_NONE || volume->held > 0;
+    return volume->layers[LAYER_ATTACH] != STATE_NONE || volume->layers[LAYER_OPEN] != STATE_NONE ||
+           volume->layers[LAYER_STAGE] != STATE_NONE || volume->held > 0;
 }
 
 bool volume_is_staged(const Volume *volume)
 {
-    return volume->levels[LEVEL_STAGE] == STATE_DONE;
+    return volume->layers[LAYER_STAGE] == STATE_DONE;
 }
 
 bool volume_is_wanted(const Volume *volume)
 {
-    return volume->spec != NULL && (volume->wanted > 0 || volume->errand == ERRAND_FORMAT);
+    return volume->spec != NULL && (volume->wanted > 0 || volume->operation == OPERATION_FORMAT);
 }
 
 bool volume_is_provisioning(const Volume *volume)
@@ -52,7 +52,7 @@ bool volume_is_outdated(const Volume *volume)
 
 bool volume_is_descending(const Volume *volume)
 {
-    if (volume->errand == ERRAND_REMOUNT || volume->replacing || volume->drained ||
+    if (volume->operation == OPERATION_REMOUNT || volume->replacing || volume->drained ||
         volume->cluster.permit == PERMIT_LOST)
         return true;
     /* Where nothing is staged or open, only the mounts change, and those need no one's leave. */
@@ -63,7 +63,7 @@ bool volume_is_descending(const Volume *volume)
 
 bool volume_can_publish(const Volume *volume)
 {
-    if (!volume_is_staged(volume) || volume->spec == NULL || volume->errand != ERRAND_NONE ||
+    if (!volume_is_staged(volume) || volume->spec == NULL || volume->operation != OPERATION_NONE ||
         volume_is_descending(volume) || !volume_may_advance(volume))
         return false;
     return g_strcmp0(volume->active->storage, volume->spec->storage) == 0 &&
@@ -136,11 +136,11 @@ StepKind volume_growth(const Volume *volume)
 
 bool volume_base_is_settled(const Volume *volume)
 {
-    if (volume->doubt == DOUBT_RESTART || volume->errand != ERRAND_NONE ||
+    if (volume->needs_verify == VERIFY_AFTER_RESTART || volume->operation != OPERATION_NONE ||
         volume_is_provisioning(volume) || volume_reclaim(volume) != RECLAIM_RETAIN ||
         volume_growth(volume) != STEP_NONE)
         return false;
-    if (volume->running != NULL && volume->running->slot == NULL &&
+    if (volume->running != NULL && volume->running->mount == NULL &&
         step_is_journalled(volume->running->kind))
         return false;
     if (!volume_is_wanted(volume))
@@ -153,33 +153,34 @@ bool volume_is_settled(const Volume *volume)
     return volume->unsettled.length == 0 && volume_base_is_settled(volume);
 }
 
-static bool is_in_place(const Slot *slot)
+static bool is_in_place(const Mount *mount)
 {
-    return slot_is_steady(slot) && slot->volume->doubt != DOUBT_RESTART && !slot_is_evicted(slot);
+    return mount_is_steady(mount) && mount->volume->needs_verify != VERIFY_AFTER_RESTART &&
+           !mount_is_evicted(mount);
 }
 
 /* With `while_there`, a mount that is on its way out will do as long as it is still mounted. */
-static const Slot *find_unsteady(const PathNode *node, const Slot *except, bool while_there)
+static const Mount *find_unsteady(const PathNode *node, const Mount *except, bool while_there)
 {
     for (; node != NULL; node = node->parent) {
         FOR_EACH_LINK(const PathUse, use, &node->targets) {
-            const Slot *slot = use->slot;
-            bool there = slot->state == STATE_DONE && slot->had_at.node == node &&
-                         slot->volume->doubt != DOUBT_RESTART;
+            const Mount *mount = use->mount;
+            bool there = mount->state == STATE_DONE && mount->had_at.node == node &&
+                         mount->volume->needs_verify != VERIFY_AFTER_RESTART;
 
-            if (slot != except && !is_in_place(slot) && !(while_there && there))
-                return slot;
+            if (mount != except && !is_in_place(mount) && !(while_there && there))
+                return mount;
         }
     }
     return NULL;
 }
 
-const Slot *volume_blocker(const Volume *volume)
+const Mount *volume_blocker(const Volume *volume)
 {
     bool reclaiming = volume_reclaim(volume) != RECLAIM_RETAIN;
 
     FOR_EACH(const PathUse, use, volume->sources) {
-        const Slot *blocker = find_unsteady(use->node, NULL, reclaiming);
+        const Mount *blocker = find_unsteady(use->node, NULL, reclaiming);
 
         if (blocker != NULL)
             return blocker;
@@ -190,7 +191,7 @@ const Slot *volume_blocker(const Volume *volume)
 bool volume_holds_sources(const Volume *volume)
 {
     /* An attachment alone touches no path, and outlasts a reboot, which the mounts above do not. */
-    if (volume->levels[LEVEL_OPEN] != STATE_NONE || volume->levels[LEVEL_STAGE] != STATE_NONE ||
+    if (volume->layers[LAYER_OPEN] != STATE_NONE || volume->layers[LAYER_STAGE] != STATE_NONE ||
         volume->held > 0 || volume->running != NULL)
         return true;
     return volume_reclaim(volume) != RECLAIM_RETAIN && volume_blocker(volume) == NULL;
@@ -218,7 +219,7 @@ bool volume_needs_network(const Volume *volume)
     FOR_EACH(const PathUse, source, volume->sources) {
         for (const PathNode *node = source->node; node != NULL; node = node->parent) {
             FOR_EACH_LINK(const PathUse, use, &node->targets) {
-                if (use->slot->volume != volume && use->slot->volume->drained)
+                if (use->mount->volume != volume && use->mount->volume->drained)
                     return true;
             }
         }
@@ -232,22 +233,22 @@ bool storage_is_known(const Storage *storage)
            json_object_size(storage->memory) > 0;
 }
 
-bool slot_is_steady(const Slot *slot)
+bool mount_is_steady(const Mount *mount)
 {
-    return slot->state == STATE_DONE && placement_equal(slot->want, slot->have) &&
-           !volume_is_descending(slot->volume);
+    return mount->state == STATE_DONE && mount_target_equal(mount->want, mount->have) &&
+           !volume_is_descending(mount->volume);
 }
 
-bool slot_is_evicted(const Slot *slot)
+bool mount_is_evicted(const Mount *mount)
 {
-    if (slot->state == STATE_NONE)
+    if (mount->state == STATE_NONE)
         return false;
-    for (const PathNode *node = slot->had_at.node->parent; node != NULL; node = node->parent) {
+    for (const PathNode *node = mount->had_at.node->parent; node != NULL; node = node->parent) {
         FOR_EACH_LINK(const PathUse, use, &node->targets) {
-            const Slot *above = use->slot;
+            const Mount *above = use->mount;
 
             /* The reason for clearing may pass, as when a remount is given up. */
-            if (above->clearing && !slot_is_steady(above) &&
+            if (above->clearing && !mount_is_steady(above) &&
                 use == (above->state != STATE_NONE ? &above->had_at : &above->wanted_at))
                 return true;
         }
@@ -255,33 +256,33 @@ bool slot_is_evicted(const Slot *slot)
     return false;
 }
 
-bool slot_must_leave(const Slot *slot)
+bool mount_must_leave(const Mount *mount)
 {
-    if (slot->have == NULL)
+    if (mount->have == NULL)
         return false;
-    if (slot->state == STATE_NONE) /* only its folders are left */
-        return slot->wanted_at.node != slot->had_at.node;
-    return !placement_same_mount(slot->want, slot->have) || volume_is_descending(slot->volume) ||
-           slot_is_evicted(slot);
+    if (mount->state == STATE_NONE) /* only its folders are left */
+        return mount->wanted_at.node != mount->had_at.node;
+    return !mount_target_same_mount(mount->want, mount->have) ||
+           volume_is_descending(mount->volume) || mount_is_evicted(mount);
 }
 
-const Slot *slot_blocker(const Slot *slot)
+const Mount *mount_blocker(const Mount *mount)
 {
-    const PathNode *node = slot->wanted_at.node;
+    const PathNode *node = mount->wanted_at.node;
 
     FOR_EACH_LINK(const PathUse, use, &node->targets) {
-        if (use->slot != slot && use == &use->slot->had_at)
-            return use->slot;
+        if (use->mount != mount && use == &use->mount->had_at)
+            return use->mount;
     }
-    return find_unsteady(node->parent, slot, false);
+    return find_unsteady(node->parent, mount, false);
 }
 
-const Slot *slot_rival(const Slot *slot)
+const Mount *mount_rival(const Mount *mount)
 {
-    if (!slot->volume->exclusive || slot->state != STATE_NONE)
+    if (!mount->volume->exclusive || mount->state != STATE_NONE)
         return NULL;
-    FOR_EACH_LINK(const Slot, other, &slot->volume->slots) {
-        if (other->workload != slot->workload && other->state != STATE_NONE)
+    FOR_EACH_LINK(const Mount, other, &mount->volume->mounts) {
+        if (other->workload != mount->workload && other->state != STATE_NONE)
             return other;
     }
     return NULL;

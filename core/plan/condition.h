@@ -47,7 +47,7 @@ bool volume_is_settled(const Volume *volume);
 bool volume_holds_sources(const Volume *volume);
 
 /* The mount above its sources that it waits for, if any. */
-const Slot *volume_blocker(const Volume *volume);
+const Mount *volume_blocker(const Volume *volume);
 
 /* Another volume that has the same device up, if any. */
 const Volume *volume_rival(const Volume *volume);
@@ -58,17 +58,17 @@ bool volume_needs_network(const Volume *volume);
 bool storage_is_known(const Storage *storage);
 
 /* Mounted as wanted, and staying. */
-bool slot_is_steady(const Slot *slot);
+bool mount_is_steady(const Mount *mount);
 
 /* Whether it must leave for a while, because a mount above it comes or goes. */
-bool slot_is_evicted(const Slot *slot);
-bool slot_must_leave(const Slot *slot);
+bool mount_is_evicted(const Mount *mount);
+bool mount_must_leave(const Mount *mount);
 
 /* The mount at or above its target that it waits for, if any. */
-const Slot *slot_blocker(const Slot *slot);
+const Mount *mount_blocker(const Mount *mount);
 
 /* Another workload's mount of a volume that is for one workload, if any. */
-const Slot *slot_rival(const Slot *slot);
+const Mount *mount_rival(const Mount *mount);
 
 /* Something held at or beneath `node`, for a message. */
 const PathUse *path_holder(const PathNode *node, bool source);

@@ -1,35 +1,35 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/controller.h"
 
-#include "model/each.h"
-#include "plan/ledger.h"
+#include "base/each.h"
+#include "plan/transitions.h"
 
 /* One pass over a copy of the record, in which each seat takes at most one step. */
 typedef struct Pass {
-    Attachment *next;
-    const Outlook *outlook;
-    Ruling *ruling;
+    AttachmentRecord *next;
+    const ControllerInput *input;
+    ControllerDecision *decision;
 } Pass;
 
 static bool is_live(const Pass *pass, const char *id)
 {
-    return g_hash_table_contains(pass->outlook->live, id);
+    return g_hash_table_contains(pass->input->live, id);
 }
 
 static bool has_waited(const Pass *pass, uint64_t waited, uint64_t needed)
 {
     if (waited >= needed)
         return true;
-    if (pass->ruling->wake_in == 0 || needed - waited < pass->ruling->wake_in)
-        pass->ruling->wake_in = needed - waited;
+    if (pass->decision->wake_in == 0 || needed - waited < pass->decision->wake_in)
+        pass->decision->wake_in = needed - waited;
     return false;
 }
 
 /* Whether a live node waits for what the seat has; with `fencing`, one that would fence. */
-static bool is_contested(const Pass *pass, const Seat *seat, bool fencing)
+static bool is_contested(const Pass *pass, const NodeAttachment *attachment, bool fencing)
 {
-    FOR_EACH(const Seat, other, pass->next->seats) {
-        if (other != seat && other->wanted && (seat->exclusive || other->exclusive) &&
+    FOR_EACH(const NodeAttachment, other, pass->next->attachments) {
+        if (other != attachment && other->wanted && (attachment->exclusive || other->exclusive) &&
             is_live(pass, other->id) && (other->fences || !fencing))
             return true;
     }
@@ -37,125 +37,128 @@ static bool is_contested(const Pass *pass, const Seat *seat, bool fencing)
 }
 
 /* The record says "uncertain" before the call is made. */
-static bool order_call(const Pass *pass, Seat *seat, SeatCall call)
+static bool order_call(const Pass *pass, NodeAttachment *attachment, AttachmentCall call)
 {
-    if (seat->spec == NULL) {
-        seat->state = call == CALL_ATTACH ? STATE_DONE : STATE_NONE;
+    if (attachment->spec == NULL) {
+        attachment->state = call == CALL_ATTACH ? STATE_DONE : STATE_NONE;
         return true;
     }
-    if (seat->call != call)
-        seat->failures = 0;
-    if (seat->failures > 0 &&
-        !has_waited(pass, pass->outlook->unchanged, back_off_ms(seat->failures - 1)))
+    if (attachment->call != call)
+        attachment->failures = 0;
+    if (attachment->failures > 0 &&
+        !has_waited(pass, pass->input->unchanged, back_off_ms(attachment->failures - 1)))
         return false;
-    seat->state = STATE_UNCERTAIN;
-    seat->call = call;
-    seat->crossed = false;
-    seat->order = pass->next->revision;
-    seat->epoch = pass->outlook->epoch;
-    seat_set_text(&seat->caller,
-                  seat->own_calls && is_live(pass, seat->id) ? seat->id : pass->outlook->self);
+    attachment->state = STATE_UNCERTAIN;
+    attachment->call = call;
+    attachment->raced = false;
+    attachment->order = pass->next->revision;
+    attachment->epoch = pass->input->epoch;
+    attachment_set_text(&attachment->caller, attachment->own_calls && is_live(pass, attachment->id)
+                                                 ? attachment->id
+                                                 : pass->input->self);
     return true;
 }
 
-static bool serve(const Pass *pass, Seat *seat)
+static bool serve(const Pass *pass, NodeAttachment *attachment)
 {
-    if (seat->reported)
+    if (attachment->reported)
         return false;
     /* A late call can leave two seats uncertain, which would wait for each other. */
-    if (attachment_rival(pass->next, seat) != NULL)
-        return !seat->in_use && seat->state != STATE_NONE && order_call(pass, seat, CALL_DETACH);
-    if (seat->state != STATE_DONE && !order_call(pass, seat, CALL_ATTACH))
+    if (record_rival(pass->next, attachment) != NULL)
+        return !attachment->in_use && attachment->state != STATE_NONE &&
+               order_call(pass, attachment, CALL_DETACH);
+    if (attachment->state != STATE_DONE && !order_call(pass, attachment, CALL_ATTACH))
         return false;
-    seat->unwanted_since = 0;
-    seat->reported = seat->state == STATE_DONE;
-    if (seat->reported && !seat->in_use)
-        seat->grant = pass->next->revision;
+    attachment->unwanted_since = 0;
+    attachment->reported = attachment->state == STATE_DONE;
+    if (attachment->reported && !attachment->in_use)
+        attachment->grant = pass->next->revision;
     return true;
 }
 
 /* The seat is in use, as far as is known, by a node that holds no lease. */
-static bool dispossess(const Pass *pass, Seat *seat)
+static bool dispossess(const Pass *pass, NodeAttachment *attachment)
 {
-    const Outlook *outlook = pass->outlook;
-    uint64_t unwanted = outlook->now - MIN(seat->unwanted_since, outlook->now);
-    bool harmless =
-        g_hash_table_contains(outlook->retired, seat->id) || seat->purpose == PURPOSE_PROVISION;
+    const ControllerInput *input = pass->input;
+    uint64_t unwanted = input->now - MIN(attachment->unwanted_since, input->now);
+    bool harmless = g_hash_table_contains(input->retired, attachment->id) ||
+                    attachment->purpose == PURPOSE_PROVISION;
 
-    if (pass->ruling->absent != NULL ||
-        (!harmless && (!is_contested(pass, seat, false) || !has_waited(pass, 0, outlook->grace))))
+    if (pass->decision->absent != NULL || (!harmless && (!is_contested(pass, attachment, false) ||
+                                                         !has_waited(pass, 0, input->grace))))
         return false;
-    if (!harmless && !seat->ousted && seat->purpose == PURPOSE_USE &&
-        attachment_fenced(pass->next) != 0 && is_contested(pass, seat, true))
-        seat->ousted = true;
+    if (!harmless && !attachment->preempted && attachment->purpose == PURPOSE_USE &&
+        record_fenced(pass->next) != 0 && is_contested(pass, attachment, true))
+        attachment->preempted = true;
     else if (harmless ||
-             (outlook->force_after != 0 && has_waited(pass, unwanted, outlook->force_after)))
-        seat->in_use = seat->ousted = false;
+             (input->force_after != 0 && has_waited(pass, unwanted, input->force_after)))
+        attachment->in_use = attachment->preempted = false;
     else
         return false;
-    pass->ruling->absent = seat;
+    pass->decision->absent = attachment;
     return true;
 }
 
 /* "Attached" is withdrawn in one write, and "not in use" is trusted only in a later one. */
-static bool let_go(const Pass *pass, Seat *seat)
+static bool let_go(const Pass *pass, NodeAttachment *attachment)
 {
-    if (seat->reported || seat->unwanted_since == 0) {
-        seat->reported = false;
-        seat->unwanted_since = pass->outlook->now;
+    if (attachment->reported || attachment->unwanted_since == 0) {
+        attachment->reported = false;
+        attachment->unwanted_since = pass->input->now;
         return true;
     }
-    if (seat->ousted && attachment_fenced(pass->next) > seat->grant) {
-        seat->in_use = seat->ousted = false;
+    if (attachment->preempted && record_fenced(pass->next) > attachment->grant) {
+        attachment->in_use = attachment->preempted = false;
         return true;
     }
-    if (seat->in_use && !is_live(pass, seat->id) && dispossess(pass, seat))
+    if (attachment->in_use && !is_live(pass, attachment->id) && dispossess(pass, attachment))
         return true;
-    return (!seat->in_use || seat->ousted) && seat->state != STATE_NONE &&
-           order_call(pass, seat, CALL_DETACH);
+    return (!attachment->in_use || attachment->preempted) && attachment->state != STATE_NONE &&
+           order_call(pass, attachment, CALL_DETACH);
 }
 
-static bool revise(const Pass *pass, Seat *seat)
+static bool revise(const Pass *pass, NodeAttachment *attachment)
 {
-    if (seat->caller != NULL) {
-        if (is_live(pass, seat->caller))
+    if (attachment->caller != NULL) {
+        if (is_live(pass, attachment->caller))
             return false;
-        seat_set_text(&seat->caller, NULL);
+        attachment_set_text(&attachment->caller, NULL);
         return true;
     }
     /* A node that is away cannot say that it no longer wants it; if it does, it says so again. */
-    if (seat->wanted && !is_live(pass, seat->id) &&
-        (!seat->in_use || is_contested(pass, seat, false) ||
-         g_hash_table_contains(pass->outlook->retired, seat->id))) {
-        seat->wanted = false;
+    if (attachment->wanted && !is_live(pass, attachment->id) &&
+        (!attachment->in_use || is_contested(pass, attachment, false) ||
+         g_hash_table_contains(pass->input->retired, attachment->id))) {
+        attachment->wanted = false;
         return true;
     }
-    return seat->wanted && !seat->ousted ? serve(pass, seat) : let_go(pass, seat);
+    return attachment->wanted && !attachment->preempted ? serve(pass, attachment)
+                                                        : let_go(pass, attachment);
 }
 
-static bool is_spent(const Seat *seat)
+static bool is_spent(const NodeAttachment *attachment)
 {
-    return !seat->wanted && !seat->in_use && seat->state == STATE_NONE;
+    return !attachment->wanted && !attachment->in_use && attachment->state == STATE_NONE;
 }
 
-Ruling controller_plan(const Attachment *attachment, const Outlook *outlook)
+ControllerDecision controller_plan(const AttachmentRecord *record, const ControllerInput *input)
 {
-    g_autoptr(Attachment) next = attachment_copy(attachment);
-    Ruling ruling = {0};
-    const Pass pass = {next, outlook, &ruling};
+    g_autoptr(AttachmentRecord) next = record_copy(record);
+    ControllerDecision decision = {0};
+    const Pass pass = {next, input, &decision};
     bool changed = false;
 
-    for (guint i = 0; i < next->seats->len;) {
-        Seat *seat = next->seats->pdata[i];
+    for (guint i = 0; i < next->attachments->len;) {
+        NodeAttachment *attachment = next->attachments->pdata[i];
 
-        changed = revise(&pass, seat) || changed;
-        if (is_spent(seat) && seat != ruling.absent) {
-            g_ptr_array_remove_index(next->seats, i);
+        changed = revise(&pass, attachment) || changed;
+        if (is_spent(attachment) && attachment != decision.absent) {
+            g_ptr_array_remove_index(next->attachments, i);
             changed = true;
         } else {
             i++;
         }
     }
-    ruling.next = changed ? g_steal_pointer(&next) : NULL;
-    return ruling;
+    decision.next = changed ? g_steal_pointer(&next) : NULL;
+    return decision;
 }

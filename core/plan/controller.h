@@ -5,7 +5,7 @@
 #include "plan/attachment.h"
 
 /* What the controller knows besides the record. Times are in milliseconds. */
-typedef struct Outlook {
+typedef struct ControllerInput {
     GHashTable *live;    /* the ids of the nodes that hold a lease */
     GHashTable *retired; /* of those that an admin has declared out of service */
     const char *self;
@@ -14,12 +14,13 @@ typedef struct Outlook {
     uint64_t unchanged;   /* how long the record has been as it is */
     uint64_t grace;       /* how much longer nodes have to come back after an outage of etcd */
     uint64_t force_after; /* 0 is never */
-} Outlook;
+} ControllerInput;
 
-typedef struct Ruling {
-    Attachment *next;   /* NULL if nothing is to change */
-    const Seat *absent; /* in `next`: it loses the storage, so its node must still be away */
-    uint64_t wake_in;   /* when time alone will change the ruling; 0 is never */
-} Ruling;
+typedef struct ControllerDecision {
+    AttachmentRecord *next; /* NULL if nothing is to change */
+    const NodeAttachment
+        *absent;      /* in `next`: it loses the storage, so its node must still be away */
+    uint64_t wake_in; /* when time alone will change the ruling; 0 is never */
+} ControllerDecision;
 
-Ruling controller_plan(const Attachment *attachment, const Outlook *outlook);
+ControllerDecision controller_plan(const AttachmentRecord *record, const ControllerInput *input);

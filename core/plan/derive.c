@@ -2,7 +2,7 @@
 /* What follows from any change to a volume: its storage, its sources, and what it can forget. */
 #include "plan/world.h"
 
-#include "model/each.h"
+#include "base/each.h"
 #include "plan/condition.h"
 
 static void leave_storage(World *world, Volume *volume)
@@ -73,27 +73,27 @@ static void follow_sources(World *world, Volume *volume)
 static void come_to_rest(Volume *volume)
 {
     spec_replace(&volume->active, NULL);
-    for (Level level = 0; level < LEVEL_COUNT; level++)
-        replace_json(&volume->facts[level], NULL);
+    for (Layer layer = 0; layer < LAYER_COUNT; layer++)
+        replace_json(&volume->facts[layer], NULL);
     staged_copy(&volume->staged, &(Staged){0});
     volume->rolling_back = volume->replacing = false;
-    volume->doubt = DOUBT_NONE;
-    if (volume->errand == ERRAND_REMOUNT || volume->errand == ERRAND_CHECK_IDLE)
-        volume->errand = ERRAND_NONE;
-    failure_clear(&volume->failures[TRACK_DOWN]);
+    volume->needs_verify = VERIFY_NOT_NEEDED;
+    if (volume->operation == OPERATION_REMOUNT || volume->operation == OPERATION_CHECK_IDLE)
+        volume->operation = OPERATION_NONE;
+    failure_clear(&volume->failures[BACK_OFF_DOWN]);
 }
 
 /* A failure is forgotten once its step is no longer wanted. */
 static void drop_idle_failures(Volume *volume)
 {
     if (!volume_is_wanted(volume))
-        failure_clear(&volume->failures[TRACK_UP]);
+        failure_clear(&volume->failures[BACK_OFF_UP]);
     else if (volume_is_staged(volume) && !volume_is_descending(volume))
-        failure_clear(&volume->failures[TRACK_DOWN]);
+        failure_clear(&volume->failures[BACK_OFF_DOWN]);
     if (!volume_is_provisioning(volume) && volume_reclaim(volume) == RECLAIM_RETAIN)
-        failure_clear(&volume->failures[TRACK_LIFE]);
+        failure_clear(&volume->failures[BACK_OFF_LIFE]);
     if (volume_growth(volume) == STEP_NONE)
-        failure_clear(&volume->failures[TRACK_GROW]);
+        failure_clear(&volume->failures[BACK_OFF_GROW]);
 }
 
 static void follow_owner(World *world, Volume *volume)
@@ -102,8 +102,8 @@ static void follow_owner(World *world, Volume *volume)
 
     if (shared || volume->shared) {
         world_touch(world, TOUCHED_VOLUMES, volume->name);
-        FOR_EACH_LINK(const Slot, slot, &volume->unsettled)
-            workload_touch(world, slot->workload);
+        FOR_EACH_LINK(const Mount, mount, &volume->unsettled)
+            workload_touch(world, mount->workload);
     }
     volume->shared = shared;
 }
@@ -117,14 +117,14 @@ void volume_changed(World *world, Volume *volume)
         else if (volume->spec != NULL && spec_stages_alike(volume->active, volume->spec))
             spec_replace(&volume->active, volume->spec);
         /* A roll-back keeps the attachment, so it is over before the volume comes to rest. */
-        if (volume->levels[LEVEL_OPEN] == STATE_NONE && volume->levels[LEVEL_STAGE] == STATE_NONE)
+        if (volume->layers[LAYER_OPEN] == STATE_NONE && volume->layers[LAYER_STAGE] == STATE_NONE)
             volume->rolling_back = false;
         follow_storage(world, volume);
         drop_idle_failures(volume);
     }
     follow_owner(world, volume);
     follow_sources(world, volume);
-    if (volume->levels[LEVEL_STAGE] == STATE_NONE) {
+    if (volume->layers[LAYER_STAGE] == STATE_NONE) {
         volume->health = HEALTH_UNKNOWN;
         volume->usage = (Usage){0};
         volume->usage_expires = 0;

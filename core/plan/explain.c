@@ -32,26 +32,26 @@ VolumePhase volume_phase(const Volume *volume)
         return VOLUME_AVAILABLE;
     if (volume->binding->claim != NULL)
         return VOLUME_BOUND;
-    return volume_reclaim_refusal(volume) != NULL || volume->failures[TRACK_LIFE].message != NULL
+    return volume_reclaim_refusal(volume) != NULL || volume->failures[BACK_OFF_LIFE].message != NULL
                ? VOLUME_FAILED
                : VOLUME_RELEASED;
 }
 
 const Failure *volume_failure(const Volume *volume)
 {
-    for (Track track = 0; track < TRACK_COUNT; track++) {
-        if (volume->failures[track].message != NULL)
-            return &volume->failures[track];
+    for (BackOffClass back_off_class = 0; back_off_class < BACK_OFF_COUNT; back_off_class++) {
+        if (volume->failures[back_off_class].message != NULL)
+            return &volume->failures[back_off_class];
     }
     return NULL;
 }
 
-static char *waiting_for(const Slot *blocker)
+static char *waiting_for(const Mount *blocker)
 {
-    const Placement *place = blocker->have != NULL ? blocker->have : blocker->want;
+    const MountTarget *place = blocker->have != NULL ? blocker->have : blocker->want;
 
     return g_strdup_printf("waiting for mount \"%s\" of workload \"%s\", at %s", blocker->name,
-                           blocker->workload->name, place->target);
+                           blocker->workload->name, place->path);
 }
 
 char *explain_volume(const Volume *volume)
@@ -116,7 +116,7 @@ static char *explain_beneath(const PathNode *node)
         return g_strdup_printf("volume \"%s\" is in use and lives at %s; remove it, or run "
                                "`berthctl remount %s`",
                                source->volume->name, source->node->path, source->volume->name);
-    return target != NULL ? waiting_for(target->slot) : NULL;
+    return target != NULL ? waiting_for(target->mount) : NULL;
 }
 
 static char *explain_missing_volume(const World *world, const Volume *volume)
@@ -129,15 +129,15 @@ static char *explain_missing_volume(const World *world, const Volume *volume)
     return why != NULL ? g_strdup_printf("claim \"%s\": %s", claim->name, why) : NULL;
 }
 
-char *explain_slot(const World *world, const Slot *slot)
+char *explain_mount(const World *world, const Mount *mount)
 {
-    const Volume *volume = slot->volume;
+    const Volume *volume = mount->volume;
 
-    if (slot->failure.message != NULL)
-        return g_strdup(slot->failure.message);
-    if (slot_must_leave(slot))
-        return explain_beneath(slot->had_at.node);
-    if (slot->want == NULL || slot->state == STATE_DONE)
+    if (mount->failure.message != NULL)
+        return g_strdup(mount->failure.message);
+    if (mount_must_leave(mount))
+        return explain_beneath(mount->had_at.node);
+    if (mount->want == NULL || mount->state == STATE_DONE)
         return NULL;
     if (volume->spec == NULL)
         return explain_missing_volume(world, volume);
@@ -147,19 +147,19 @@ char *explain_slot(const World *world, const Slot *slot)
         return g_strdup(volume->cluster.wait);
     if (!volume_can_publish(volume))
         return explain_pending_change(volume);
-    if (slot_rival(slot) != NULL)
+    if (mount_rival(mount) != NULL)
         return g_strdup_printf("access is \"one-workload\", and workload \"%s\" has the volume",
-                               slot_rival(slot)->workload->name);
-    if (slot_blocker(slot) != NULL)
-        return waiting_for(slot_blocker(slot));
-    return explain_beneath(slot->wanted_at.node);
+                               mount_rival(mount)->workload->name);
+    if (mount_blocker(mount) != NULL)
+        return waiting_for(mount_blocker(mount));
+    return explain_beneath(mount->wanted_at.node);
 }
 
-char *explain_hidden_files(const Slot *slot)
+char *explain_hidden_files(const Mount *mount)
 {
-    if (slot->state != STATE_DONE || slot->point != POINT_HIDING)
+    if (mount->state != STATE_DONE || mount->point != POINT_HIDING)
         return NULL;
     return g_strdup_printf("mount \"%s\": %s was not empty; its files are hidden while this is "
                            "mounted, and a bind mount of the folder above shows them",
-                           slot->name, slot->have->target);
+                           mount->name, mount->have->path);
 }

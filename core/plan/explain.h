@@ -20,11 +20,11 @@ const Failure *volume_failure(const Volume *volume);
 
 /* A failure, or what it waits for. Work that is simply under way is nothing wrong. */
 char *explain_volume(const Volume *volume);
-char *explain_slot(const World *world, const Slot *slot);
+char *explain_mount(const World *world, const Mount *mount);
 char *explain_claim(const World *world, const Spec *claim);
 
 /* The change that waits for `berthctl remount`. */
 char *explain_pending_change(const Volume *volume);
 
 /* A warning if the slot's mount hides files; else NULL. */
-char *explain_hidden_files(const Slot *slot);
+char *explain_hidden_files(const Mount *mount);

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* The second half of the ledger: what a step's result changes. */
-#include "plan/ledger.h"
+#include "plan/transitions.h"
 
-#include "model/each.h"
+#include "base/each.h"
+#include "base/units.h"
 #include "model/feasible.h"
-#include "model/units.h"
 #include "plan/condition.h"
-#include "plan/desire.h"
+#include "plan/desired.h"
 #include "plan/explain.h"
 #include "plan/world.h"
 
@@ -31,13 +31,13 @@ static Failure *failure_of(const Step *step)
 {
     Failure *failures = step->volume->failures;
 
-    if (step->slot != NULL)
-        return &step->slot->failure;
+    if (step->mount != NULL)
+        return &step->mount->failure;
     if (step->kind == STEP_PROVISION || step->kind >= STEP_RECYCLE)
-        return &failures[TRACK_LIFE];
+        return &failures[BACK_OFF_LIFE];
     if (step->kind == STEP_EXPAND || step->kind == STEP_GROW)
-        return &failures[TRACK_GROW];
-    return &failures[step->kind >= STEP_UNSTAGE ? TRACK_DOWN : TRACK_UP];
+        return &failures[BACK_OFF_GROW];
+    return &failures[step->kind >= STEP_UNSTAGE ? BACK_OFF_DOWN : BACK_OFF_UP];
 }
 
 /* The same failure is told once, however often it is tried. */
@@ -47,9 +47,9 @@ static void note_failure(World *world, const Step *step, const char *message)
 
     if (g_strcmp0(failure->message, message) == 0)
         return;
-    if (step->slot != NULL)
-        world_emit(world, KIND_WORKLOAD, step->slot->workload->name, "failed", true,
-                   "mount \"%s\": %s", step->slot->name, message);
+    if (step->mount != NULL)
+        world_emit(world, KIND_WORKLOAD, step->mount->workload->name, "failed", true,
+                   "mount \"%s\": %s", step->mount->name, message);
     else
         world_emit(world, KIND_VOLUME, step->volume->name, "failed", true, "%s failed: %s",
                    step_names[step->kind], message);
@@ -57,13 +57,13 @@ static void note_failure(World *world, const Step *step, const char *message)
     failure->message = g_strdup(message);
 }
 
-static void abandon_errand(const Entry *entry)
+static void abandon_operation(const Entry *entry)
 {
     Volume *volume = entry->volume;
 
-    volume->errand = ERRAND_NONE;
-    g_free(volume->errand_error);
-    volume->errand_error = g_strdup(entry->result->error->message);
+    volume->operation = OPERATION_NONE;
+    g_free(volume->operation_error);
+    volume->operation_error = g_strdup(entry->result->error->message);
 }
 
 static void back_off(const Entry *entry)
@@ -75,10 +75,10 @@ static void back_off(const Entry *entry)
     note_failure(entry->world, entry->step, entry->result->error->message);
     failure->count++;
     failure->retry_at = entry->now + (int64_t)((double)wait_ms * 1000 * jitter);
-    if (entry->volume->errand != ERRAND_NONE) {
+    if (entry->volume->operation != OPERATION_NONE) {
         /* A step that began before the order to format was given says nothing about that. */
-        if (entry->volume->errand != ERRAND_FORMAT || entry->step->forced)
-            abandon_errand(entry);
+        if (entry->volume->operation != OPERATION_FORMAT || entry->step->forced)
+            abandon_operation(entry);
         failure->retry_at = entry->now;
     }
 }
@@ -91,25 +91,25 @@ static StepState state_after_set_up(const Entry *entry)
     return entry->result->outcome == OUTCOME_UNCERTAIN ? STATE_UNCERTAIN : entry->step->before;
 }
 
-static void set_level(const Entry *entry, Level level, StepState state)
+static void set_layer(const Entry *entry, Layer layer, StepState state)
 {
-    entry->volume->levels[level] = state;
+    entry->volume->layers[layer] = state;
     if (state == STATE_NONE)
-        replace_json(&entry->volume->facts[level], NULL);
+        replace_json(&entry->volume->facts[layer], NULL);
     world_mark_unsaved(entry->world, TABLE_STATE, entry->volume->name);
 }
 
 /* A device's number may have passed to another disk, so it is opened again before each use. */
 static void distrust_device(const Entry *entry)
 {
-    if (entry->volume->levels[LEVEL_OPEN] == STATE_DONE)
-        set_level(entry, LEVEL_OPEN, STATE_UNCERTAIN);
+    if (entry->volume->layers[LAYER_OPEN] == STATE_DONE)
+        set_layer(entry, LAYER_OPEN, STATE_UNCERTAIN);
     entry->volume->verdict = VERDICT_NONE;
 }
 
 static void lose_stage(const Entry *entry)
 {
-    set_level(entry, LEVEL_STAGE, STATE_UNCERTAIN);
+    set_layer(entry, LAYER_STAGE, STATE_UNCERTAIN);
     distrust_device(entry);
 }
 
@@ -140,27 +140,27 @@ static void fail_set_up(const Entry *entry)
     back_off(entry);
 }
 
-static void finish_level_up(const Entry *entry, Level level)
+static void finish_layer_up(const Entry *entry, Layer layer)
 {
-    set_level(entry, level, state_after_set_up(entry));
+    set_layer(entry, layer, state_after_set_up(entry));
     if (entry->done)
-        replace_json(&entry->volume->facts[level], g_steal_pointer(&entry->result->facts));
+        replace_json(&entry->volume->facts[layer], g_steal_pointer(&entry->result->facts));
     else
         fail_set_up(entry);
 }
 
 static void finish_attach(const Entry *entry)
 {
-    finish_level_up(entry, LEVEL_ATTACH);
+    finish_layer_up(entry, LAYER_ATTACH);
 }
 
 static void finish_open(const Entry *entry)
 {
     const char *device = get_text(entry->result->facts, "berth.device");
 
-    if (entry->done && device != NULL && entry->volume->failures[TRACK_UP].count == 0)
+    if (entry->done && device != NULL && entry->volume->failures[BACK_OFF_UP].count == 0)
         TELL(entry, "opened", "opened as %s", device);
-    finish_level_up(entry, LEVEL_OPEN);
+    finish_layer_up(entry, LAYER_OPEN);
 }
 
 static void finish_probe(const Entry *entry)
@@ -199,7 +199,7 @@ static void finish_format(const Entry *entry)
     storage->size = storage->fitted = entry->result->contents.size;
     entry->volume->verdict = VERDICT_MOUNT;
     if (entry->step->forced)
-        entry->volume->errand = ERRAND_NONE;
+        entry->volume->operation = OPERATION_NONE;
     TELL(entry, "formatted", "formatted as %s", filesystem_names[entry->step->spec->fs]);
 }
 
@@ -239,11 +239,11 @@ static void finish_stage(const Entry *entry)
         json_object_del(entry->result->facts, KEY_PATH) == 0 &&
         json_object_size(entry->result->facts) == 0)
         replace_json(&entry->result->facts, NULL);
-    finish_level_up(entry, LEVEL_STAGE);
+    finish_layer_up(entry, LAYER_STAGE);
     if (!entry->done)
         return;
     staged_copy(&volume->staged, &entry->result->staged);
-    failure_clear(&volume->failures[TRACK_UP]);
+    failure_clear(&volume->failures[BACK_OFF_UP]);
     volume->missing = false;
     volume->health = HEALTH_HEALTHY;
     /* Mounts that stayed meanwhile may show what was at the path before. */
@@ -257,10 +257,10 @@ static void finish_stage(const Entry *entry)
         TELL(entry, "staged", "staged at %s", volume->staged.path);
 }
 
-static void finish_level_down(const Entry *entry)
+static void finish_layer_down(const Entry *entry)
 {
     Volume *volume = entry->volume;
-    Level level = LEVEL_STAGE - (entry->step->kind - STEP_UNSTAGE);
+    Layer layer = LAYER_STAGE - (entry->step->kind - STEP_UNSTAGE);
 
     distrust_device(entry);
     if (!entry->done) {
@@ -268,60 +268,60 @@ static void finish_level_down(const Entry *entry)
         back_off(entry);
         return;
     }
-    set_level(entry, level, STATE_NONE);
-    failure_clear(&volume->failures[TRACK_DOWN]);
-    if (level == LEVEL_STAGE) {
+    set_layer(entry, layer, STATE_NONE);
+    failure_clear(&volume->failures[BACK_OFF_DOWN]);
+    if (layer == LAYER_STAGE) {
         if (volume->staged.path != NULL && !volume->staged.existing)
             TELL(entry, "unstaged", "unstaged");
         staged_copy(&volume->staged, &(Staged){0});
-    } else if (level == LEVEL_ATTACH) {
+    } else if (layer == LAYER_ATTACH) {
         TELL(entry, "detached", "detached");
     }
 }
 
 /* The folders above that another mount made are this one's to remove too, if it leaves last. */
-static void allow_folders(Slot *slot, unsigned missing)
+static void allow_folders(Mount *mount, unsigned missing)
 {
-    const PathNode *node = slot->had_at.node;
+    const PathNode *node = mount->had_at.node;
     unsigned made = 0;
 
     while (node != NULL && (made < missing || (node->makers > 0 && node->targets.length == 0))) {
         node = node->parent;
         made++;
     }
-    path_use_set_made(&slot->had_at, made);
+    path_use_set_made(&mount->had_at, made);
 }
 
-static void note_point(World *world, Slot *slot, PointContents point)
+static void note_point(World *world, Mount *mount, PointContents point)
 {
-    if (slot->point == point)
+    if (mount->point == point)
         return;
-    slot->point = point;
-    world_mark_unsaved(world, TABLE_MOUNT, slot->key);
+    mount->point = point;
+    world_mark_unsaved(world, TABLE_MOUNT, mount->key);
 
-    g_autofree char *warning = explain_hidden_files(slot);
+    g_autofree char *warning = explain_hidden_files(mount);
     if (warning != NULL)
-        world_emit(world, KIND_WORKLOAD, slot->workload->name, "hidden", true, "%s", warning);
+        world_emit(world, KIND_WORKLOAD, mount->workload->name, "hidden", true, "%s", warning);
 }
 
 static void finish_publish(const Entry *entry)
 {
-    Slot *slot = entry->step->slot;
+    Mount *mount = entry->step->mount;
     StepState state = state_after_set_up(entry);
 
     if (entry->result->missing_folders > 0)
-        allow_folders(slot, entry->result->missing_folders);
-    slot_set_have(entry->world, slot,
-                  state != STATE_NONE || slot->had_at.made > 0 ? entry->step->placement : NULL,
-                  state);
+        allow_folders(mount, entry->result->missing_folders);
+    mount_set_have(entry->world, mount,
+                   state != STATE_NONE || mount->had_at.made > 0 ? entry->step->target : NULL,
+                   state);
     if (entry->done) {
-        slot->id = entry->result->mount;
-        failure_clear(&slot->failure);
-        world_emit(entry->world, KIND_WORKLOAD, slot->workload->name, "mounted", false,
-                   "mount \"%s\": volume \"%s\" is at %s", slot->name, entry->volume->name,
-                   slot->have->target);
-        slot->point = POINT_UNKNOWN; /* each new mount that hides files has an event */
-        note_point(entry->world, slot, entry->result->point);
+        mount->id = entry->result->mount_id;
+        failure_clear(&mount->failure);
+        world_emit(entry->world, KIND_WORKLOAD, mount->workload->name, "mounted", false,
+                   "mount \"%s\": volume \"%s\" is at %s", mount->name, entry->volume->name,
+                   mount->have->path);
+        mount->point = POINT_UNKNOWN; /* each new mount that hides files has an event */
+        note_point(entry->world, mount, entry->result->point);
     } else if (entry->result->missing_folders == 0) {
         back_off(entry);
     }
@@ -329,19 +329,19 @@ static void finish_publish(const Entry *entry)
 
 static void finish_regroup(const Entry *entry)
 {
-    Slot *slot = entry->step->slot;
+    Mount *mount = entry->step->mount;
 
     if (entry->done)
-        slot_set_have(entry->world, slot, entry->step->placement, STATE_DONE);
-    if (entry->done || placement_equal(slot->want, slot->have))
-        failure_clear(&slot->failure);
+        mount_set_have(entry->world, mount, entry->step->target, STATE_DONE);
+    if (entry->done || mount_target_equal(mount->want, mount->have))
+        failure_clear(&mount->failure);
     else
         back_off(entry);
 }
 
 static void finish_unpublish(const Entry *entry)
 {
-    Slot *slot = entry->step->slot;
+    Mount *mount = entry->step->mount;
 
     if (!entry->done) {
         /* A busy mount may be forced off once its server is known to be dead. */
@@ -351,12 +351,12 @@ static void finish_unpublish(const Entry *entry)
         return;
     }
     if (entry->step->before != STATE_NONE)
-        world_emit(entry->world, KIND_WORKLOAD, slot->workload->name, "unmounted", false,
-                   "mount \"%s\": volume \"%s\" has left %s", slot->name, entry->volume->name,
-                   slot->have->target);
-    slot_set_have(entry->world, slot, NULL, STATE_NONE);
-    slot->point = POINT_UNKNOWN;
-    failure_clear(&slot->failure);
+        world_emit(entry->world, KIND_WORKLOAD, mount->workload->name, "unmounted", false,
+                   "mount \"%s\": volume \"%s\" has left %s", mount->name, entry->volume->name,
+                   mount->have->path);
+    mount_set_have(entry->world, mount, NULL, STATE_NONE);
+    mount->point = POINT_UNKNOWN;
+    failure_clear(&mount->failure);
 }
 
 static bool ends_with_umount(const Spec *workload)
@@ -372,27 +372,27 @@ static void note_presence(const Entry *entry, const MountCheck *check)
         [PRESENCE_COVERED] = "is covered by another's mount",
         [PRESENCE_ALTERED] = "was moved, made writable, or has lost its sub_path",
     };
-    Slot *slot = check->slot;
+    Mount *mount = check->mount;
 
-    if (check->presence == PRESENCE_THERE && slot->id.number != check->id.number) {
-        slot->id = check->id;
-        world_mark_unsaved(entry->world, TABLE_MOUNT, slot->key);
+    if (check->presence == PRESENCE_THERE && mount->id.number != check->id.number) {
+        mount->id = check->id;
+        world_mark_unsaved(entry->world, TABLE_MOUNT, mount->key);
     }
-    if (slot->state != STATE_DONE || check->presence == PRESENCE_THERE ||
+    if (mount->state != STATE_DONE || check->presence == PRESENCE_THERE ||
         check->presence == PRESENCE_UNKNOWN)
         return;
 
     bool gone = check->presence == PRESENCE_GONE;
-    if (gone && ends_with_umount(slot->workload->spec)) {
-        world_emit(entry->world, KIND_WORKLOAD, slot->workload->name, "unmounted", false,
-                   "%s was unmounted, which ends this hold", slot->have->target);
-        slot_set_have(entry->world, slot, check->placement, STATE_NONE);
-        desire_end_holders(entry->world, slot->workload->name);
+    if (gone && ends_with_umount(mount->workload->spec)) {
+        world_emit(entry->world, KIND_WORKLOAD, mount->workload->name, "unmounted", false,
+                   "%s was unmounted, which ends this hold", mount->have->path);
+        mount_set_have(entry->world, mount, check->target, STATE_NONE);
+        desired_end_holders(entry->world, mount->workload->name);
         return;
     }
-    world_emit(entry->world, KIND_WORKLOAD, slot->workload->name, "drift", true,
-               "mount \"%s\": %s %s", slot->name, slot->have->target, findings[check->presence]);
-    slot_set_have(entry->world, slot, check->placement, gone ? STATE_NONE : STATE_UNCERTAIN);
+    world_emit(entry->world, KIND_WORKLOAD, mount->workload->name, "drift", true,
+               "mount \"%s\": %s %s", mount->name, mount->have->path, findings[check->presence]);
+    mount_set_have(entry->world, mount, check->target, gone ? STATE_NONE : STATE_UNCERTAIN);
 }
 
 static void finish_verify(const Entry *entry)
@@ -400,8 +400,8 @@ static void finish_verify(const Entry *entry)
     Volume *volume = entry->volume;
     Presence presence = entry->result->presence;
 
-    if (volume->doubt == DOUBT_RESTART)
-        volume->doubt = volume->look_again ? DOUBT_DRIFT : DOUBT_NONE;
+    if (volume->needs_verify == VERIFY_AFTER_RESTART)
+        volume->needs_verify = volume->look_again ? VERIFY_AFTER_DRIFT : VERIFY_NOT_NEEDED;
     volume->look_again = false;
     if (volume->health == HEALTH_HUNG)
         volume->measure = MEASURE_QUICK;
@@ -413,20 +413,20 @@ static void finish_verify(const Entry *entry)
                        "it is no longer what is mounted at %s", volume->staged.path);
         lose_stage(entry);
     } else if (presence == PRESENCE_THERE) {
-        volume->staged.root = entry->result->mount;
+        volume->staged.root = entry->result->mount_id;
         volume->health = volume->health == HEALTH_UNKNOWN ? HEALTH_HEALTHY : volume->health;
     }
     FOR_EACH(const MountCheck, check, entry->step->checks)
         note_presence(entry, check);
-    volume_wake_slots(entry->world, volume);
+    volume_wake_mounts(entry->world, volume);
 }
 
 static void finish_check_idle(const Entry *entry)
 {
     if (entry->done)
-        entry->volume->errand = ERRAND_REMOUNT;
+        entry->volume->operation = OPERATION_REMOUNT;
     else
-        abandon_errand(entry);
+        abandon_operation(entry);
 }
 
 /* The kernel says only "Invalid argument" of a size that it will never grow to. */
@@ -457,7 +457,7 @@ static void finish_growth(const Entry *entry)
     else if (storage->fitted == 0)
         storage->fitted = storage->size;
     storage->size = entry->result->size;
-    failure_clear(&entry->volume->failures[TRACK_GROW]);
+    failure_clear(&entry->volume->failures[BACK_OFF_GROW]);
     if (entry->step->kind == STEP_GROW)
         TELL(entry, "grown", "grown to %s", size);
     else
@@ -492,14 +492,14 @@ static void finish_measure(const Entry *entry)
     if (result->health != HEALTH_STALE)
         return;
     volume->replacing = true;
-    FOR_EACH_LINK(Slot, slot, &volume->slots) {
-        slot->was_stale = slot->was_stale || slot->state != STATE_NONE;
-        if (slot->state != STATE_NONE)
-            world_emit(entry->world, KIND_WORKLOAD, slot->workload->name, "stale", true,
+    FOR_EACH_LINK(Mount, mount, &volume->mounts) {
+        mount->was_stale = mount->was_stale || mount->state != STATE_NONE;
+        if (mount->state != STATE_NONE)
+            world_emit(entry->world, KIND_WORKLOAD, mount->workload->name, "stale", true,
                        "mount \"%s\" is stale and is being replaced; restart what uses it",
-                       slot->name);
+                       mount->name);
     }
-    volume_wake_slots(entry->world, volume);
+    volume_wake_mounts(entry->world, volume);
 }
 
 static void finish_provision(const Entry *entry)
@@ -509,7 +509,7 @@ static void finish_provision(const Entry *entry)
 
     world_mark_unsaved(entry->world, TABLE_STATE, volume->name);
     if (entry->done &&
-        desire_provisioned(entry->world, volume, result->provisioned, &result->error)) {
+        desired_provisioned(entry->world, volume, result->provisioned, &result->error)) {
         bool adopted = result->existed && entry->step->before == STATE_NONE;
         bool own = !spec_is_shared(entry->step->spec);
 
@@ -542,7 +542,7 @@ static void finish_reclaim(const Entry *entry)
     if (spec_is_shared(entry->step->spec))
         entry->volume->cluster.unshared = entry->step->kind;
     else
-        desire_reclaimed(entry->world, entry->volume, deleted);
+        desired_reclaimed(entry->world, entry->volume, deleted);
 }
 
 static void (*const finishers[STEP_KIND_COUNT])(const Entry *entry) = {
@@ -553,16 +553,16 @@ static void (*const finishers[STEP_KIND_COUNT])(const Entry *entry) = {
     [STEP_REGROUP] = finish_regroup,       [STEP_EXPAND] = finish_growth,
     [STEP_GROW] = finish_growth,           [STEP_MEASURE] = finish_measure,
     [STEP_CHECK_IDLE] = finish_check_idle, [STEP_UNPUBLISH] = finish_unpublish,
-    [STEP_UNSTAGE] = finish_level_down,    [STEP_CLOSE] = finish_level_down,
-    [STEP_DETACH] = finish_level_down,     [STEP_RECYCLE] = finish_reclaim,
+    [STEP_UNSTAGE] = finish_layer_down,    [STEP_CLOSE] = finish_layer_down,
+    [STEP_DETACH] = finish_layer_down,     [STEP_RECYCLE] = finish_reclaim,
     [STEP_DELETE] = finish_reclaim,
 };
 
-void ledger_finish(World *world, Step *step, int64_t now)
+void transition_finish(World *world, Step *step, int64_t now)
 {
     Volume *volume = step->volume;
-    Slot *slot = step->slot;
-    Errand errand = volume->errand;
+    Mount *mount = step->mount;
+    Operation operation = volume->operation;
     Entry entry = {world, volume, step, &step->result, step->result.outcome == OUTCOME_DONE, now};
 
     volume->running = NULL;
@@ -570,25 +570,25 @@ void ledger_finish(World *world, Step *step, int64_t now)
         keep_memory(&entry);
     finishers[step->kind](&entry);
     FOR_EACH(const MountCheck, check, step->checks)
-        note_point(world, check->slot, check->point);
-    if (step->result.source_lost && slot != NULL) {
+        note_point(world, check->mount, check->point);
+    if (step->result.source_lost && mount != NULL) {
         lose_stage(&entry);
-        if (slot->failure.count == 1)
-            slot->failure.retry_at = now;
+        if (mount->failure.count == 1)
+            mount->failure.retry_at = now;
     }
-    if (slot != NULL) {
-        slot->clearing = false;
-        slot_changed(world, slot);
+    if (mount != NULL) {
+        mount->clearing = false;
+        mount_changed(world, mount);
     }
     /* Not before now, as it frees the slots that are spent, and the step's may be one. */
-    if (volume->errand != errand)
-        volume_wake_slots(world, volume);
+    if (volume->operation != operation)
+        volume_wake_mounts(world, volume);
     volume_changed(world, volume);
     volume_hurry(world, volume);
     step_free(step);
 }
 
-void ledger_overdue(World *world, const Step *step, const char *message)
+void transition_overdue(World *world, const Step *step, const char *message)
 {
     if (step->kind == STEP_MEASURE || step->kind == STEP_VERIFY)
         set_health(world, step->volume, HEALTH_HUNG, message);

@@ -42,7 +42,7 @@ static void prune(GHashTable *paths, PathNode *node)
 
 static GQueue *queue_of(const PathUse *use)
 {
-    return use->slot != NULL ? &use->node->targets : &use->node->sources;
+    return use->mount != NULL ? &use->node->targets : &use->node->sources;
 }
 
 void path_use_move(GHashTable *paths, PathUse *use, const char *path)
@@ -67,9 +67,9 @@ void path_use_hold(PathUse *use, bool held)
     if (use->held == held || use->node == NULL)
         return;
     use->held = held;
-    for (PathNode *node = use->slot != NULL ? use->node->parent : use->node; node != NULL;
+    for (PathNode *node = use->mount != NULL ? use->node->parent : use->node; node != NULL;
          node = node->parent) {
-        unsigned *count = use->slot != NULL ? &node->held_targets : &node->held_sources;
+        unsigned *count = use->mount != NULL ? &node->held_targets : &node->held_sources;
 
         *count = held ? *count + 1 : *count - 1;
     }

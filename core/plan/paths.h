@@ -19,7 +19,7 @@ typedef struct PathNode {
 
 /* One use of a path: by a slot as its target, or by a volume as a source. */
 typedef struct PathUse {
-    struct Slot *slot;
+    struct Mount *mount;
     struct Volume *volume;
     PathNode *node;
     GList link;

@@ -18,29 +18,29 @@ static bool choose(Plan *plan, StepKind kind, const Failure *failure, int64_t no
 }
 
 /* Mounting or unmounting at `node` would hide or strand what is held beneath it. */
-static StepKind once_clear(const Slot *slot, const PathNode *node, StepKind kind)
+static StepKind once_clear(const Mount *mount, const PathNode *node, StepKind kind)
 {
     if (node->held_sources > 0)
         return STEP_NONE;
     if (node->held_targets > 0)
-        return slot->clearing ? STEP_NONE : STEP_CLEAR;
+        return mount->clearing ? STEP_NONE : STEP_CLEAR;
     return kind;
 }
 
-static StepKind slot_step(const Slot *slot)
+static StepKind mount_step(const Mount *mount)
 {
-    if (slot_must_leave(slot))
-        return slot->state == STATE_NONE ? STEP_UNPUBLISH
-                                         : once_clear(slot, slot->had_at.node, STEP_UNPUBLISH);
-    if (slot->want == NULL || !volume_can_publish(slot->volume))
+    if (mount_must_leave(mount))
+        return mount->state == STATE_NONE ? STEP_UNPUBLISH
+                                          : once_clear(mount, mount->had_at.node, STEP_UNPUBLISH);
+    if (mount->want == NULL || !volume_can_publish(mount->volume))
         return STEP_NONE;
-    if (slot->state == STATE_DONE)
-        return placement_equal(slot->want, slot->have) ? STEP_NONE : STEP_REGROUP;
-    if (slot->state == STATE_UNCERTAIN)
+    if (mount->state == STATE_DONE)
+        return mount_target_equal(mount->want, mount->have) ? STEP_NONE : STEP_REGROUP;
+    if (mount->state == STATE_UNCERTAIN)
         return STEP_PUBLISH;
-    if (slot_blocker(slot) != NULL || slot_rival(slot) != NULL)
+    if (mount_blocker(mount) != NULL || mount_rival(mount) != NULL)
         return STEP_NONE;
-    return once_clear(slot, slot->wanted_at.node, STEP_PUBLISH);
+    return once_clear(mount, mount->wanted_at.node, STEP_PUBLISH);
 }
 
 static StepKind down_step(const Volume *volume)
@@ -49,12 +49,13 @@ static StepKind down_step(const Volume *volume)
 
     if (volume->held > 0)
         return STEP_NONE;
-    if (volume->levels[LEVEL_STAGE] != STATE_NONE)
-        return all_the_way || volume->rolling_back || volume->errand == ERRAND_FORMAT ? STEP_UNSTAGE
-                                                                                      : STEP_NONE;
-    if (volume->levels[LEVEL_OPEN] != STATE_NONE)
+    if (volume->layers[LAYER_STAGE] != STATE_NONE)
+        return all_the_way || volume->rolling_back || volume->operation == OPERATION_FORMAT
+                   ? STEP_UNSTAGE
+                   : STEP_NONE;
+    if (volume->layers[LAYER_OPEN] != STATE_NONE)
         return all_the_way || volume->rolling_back ? STEP_CLOSE : STEP_NONE;
-    return all_the_way && volume->levels[LEVEL_ATTACH] != STATE_NONE ? STEP_DETACH : STEP_NONE;
+    return all_the_way && volume->layers[LAYER_ATTACH] != STATE_NONE ? STEP_DETACH : STEP_NONE;
 }
 
 /* Whether a volume that has nothing open may touch its storage now. */
@@ -87,13 +88,13 @@ static StepKind up_step(const Volume *volume)
     if (!volume_holds_sources(volume) && !may_start(volume))
         return STEP_NONE;
     if ((spec_has(spec, TRAIT_ATTACHER) || spec_is_shared(spec)) &&
-        volume->levels[LEVEL_ATTACH] != STATE_DONE)
+        volume->layers[LAYER_ATTACH] != STATE_DONE)
         return STEP_ATTACH;
-    if (spec_has(spec, TRAIT_ATTACHER) && volume->levels[LEVEL_OPEN] != STATE_DONE)
+    if (spec_has(spec, TRAIT_ATTACHER) && volume->layers[LAYER_OPEN] != STATE_DONE)
         return STEP_OPEN;
     if (!spec_uses_core_mounter(spec))
         return STEP_STAGE;
-    if (volume->errand == ERRAND_FORMAT || volume->verdict == VERDICT_FORMAT)
+    if (volume->operation == OPERATION_FORMAT || volume->verdict == VERDICT_FORMAT)
         return STEP_FORMAT;
     return volume->verdict == VERDICT_MOUNT ? STEP_STAGE : STEP_PROBE;
 }
@@ -111,24 +112,24 @@ Plan plan_next(const Volume *volume, int64_t now)
 {
     Plan plan = {0};
 
-    if (volume->running != NULL || volume->cluster.lent)
+    if (volume->running != NULL || volume->cluster.in_driver_call)
         return plan;
-    if (volume->doubt != DOUBT_NONE)
+    if (volume->needs_verify != VERIFY_NOT_NEEDED)
         return (Plan){.kind = STEP_VERIFY};
-    if (volume->errand == ERRAND_CHECK_IDLE)
+    if (volume->operation == OPERATION_CHECK_IDLE)
         return (Plan){.kind = STEP_CHECK_IDLE};
-    FOR_EACH_LINK(Slot, slot, &volume->unsettled) {
-        if (choose(&plan, slot_step(slot), &slot->failure, now)) {
-            plan.slot = slot;
+    FOR_EACH_LINK(Mount, mount, &volume->unsettled) {
+        if (choose(&plan, mount_step(mount), &mount->failure, now)) {
+            plan.mount = mount;
             return plan;
         }
     }
-    if (choose(&plan, down_step(volume), &volume->failures[TRACK_DOWN], now))
+    if (choose(&plan, down_step(volume), &volume->failures[BACK_OFF_DOWN], now))
         return plan;
     if (volume_may_advance(volume) &&
-        (choose(&plan, life_step(volume), &volume->failures[TRACK_LIFE], now) ||
-         choose(&plan, up_step(volume), &volume->failures[TRACK_UP], now) ||
-         choose(&plan, grow_step(volume), &volume->failures[TRACK_GROW], now)))
+        (choose(&plan, life_step(volume), &volume->failures[BACK_OFF_LIFE], now) ||
+         choose(&plan, up_step(volume), &volume->failures[BACK_OFF_UP], now) ||
+         choose(&plan, grow_step(volume), &volume->failures[BACK_OFF_GROW], now)))
         return plan;
     if (volume->measure != MEASURE_NONE)
         plan.kind = STEP_MEASURE;

@@ -6,7 +6,7 @@
 
 typedef struct Plan {
     StepKind kind;
-    Slot *slot;      /* for a step that concerns one mount */
+    Mount *mount;    /* for a step that concerns one mount */
     int64_t wake_at; /* with STEP_NONE: when a back-off ends, or 0 if only a change can help */
 } Plan;
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/propose.h"
 
-#include "model/each.h"
+#include "base/each.h"
 #include "plan/binder.h"
 #include "plan/condition.h"
-#include "plan/desire.h"
+#include "plan/desired.h"
 
 /* No step below makes more. */
 enum { EDITS_AT_A_TIME = 3 };
@@ -41,11 +41,11 @@ Change *propose_change(World *world, const char *cluster, guint most)
     if (change->edits->len > 0)
         return change;
 
-    g_autoptr(GPtrArray) claims = desire_pending(world, true);
+    g_autoptr(GPtrArray) claims = desired_pending(world, true);
     g_autoptr(Binder) binder = binder_new(change, cluster, world->volumes, world->random);
     FOR_EACH(const Spec, claim, claims) {
         if (has_room(change, most))
-            desire_keep_pending(world, claim->name, binder_bind(binder, claim));
+            desired_keep_pending(world, claim->name, binder_bind(binder, claim));
     }
     return change;
 }

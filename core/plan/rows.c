@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/rows.h"
 
-#include "model/dump.h"
-#include "model/each.h"
-#include "model/load.h"
-#include "model/text.h"
+#include "base/dump.h"
+#include "base/each.h"
+#include "base/load.h"
+#include "base/text.h"
 #include "plan/condition.h"
-#include "plan/desire.h"
+#include "plan/desired.h"
 #include "plan/world.h"
 
 #include <string.h>
 
 static const char *const own_tables[] = {"state", "mount", "storage", "meta", NULL};
 static const char *const state_names[] = {"none", "uncertain", "done", NULL};
-static const char *const level_names[] = {"attach", "open", "stage", NULL};
+static const char *const layer_names[] = {"attach", "open", "stage", NULL};
 static const char *const point_names[] = {"unknown", "empty", "hiding", NULL};
 static const char *const format_names[] = {"unseen", "begun", "made", "seen", NULL};
 
@@ -87,14 +87,14 @@ static void write_flag(GString *row, const char *key, bool flag)
     dump_json(row, json_true());
 }
 
-static void write_level(GString *row, const Volume *volume, Level level)
+static void write_layer(GString *row, const Volume *volume, Layer layer)
 {
-    dump_key(row, level_names[level]);
+    dump_key(row, layer_names[layer]);
     g_string_append_c(row, '{');
-    write_text(row, "state", state_names[volume->levels[level]]);
-    if (json_object_size(volume->facts[level]) > 0) {
+    write_text(row, "state", state_names[volume->layers[layer]]);
+    if (json_object_size(volume->facts[layer]) > 0) {
         dump_key(row, "facts");
-        dump_json(row, volume->facts[level]);
+        dump_json(row, volume->facts[layer]);
     }
     g_string_append_c(row, '}');
 }
@@ -107,9 +107,9 @@ static void write_state(GString *row, const Volume *volume)
         dump_key(row, "spec");
         spec_dump(volume->active, row);
     }
-    for (Level level = 0; level < LEVEL_COUNT; level++) {
-        if (volume->levels[level] != STATE_NONE)
-            write_level(row, volume, level);
+    for (Layer layer = 0; layer < LAYER_COUNT; layer++) {
+        if (volume->layers[layer] != STATE_NONE)
+            write_layer(row, volume, layer);
     }
     if (volume->staged.path != NULL) {
         write_text(row, "path", volume->staged.path);
@@ -121,22 +121,22 @@ static void write_state(GString *row, const Volume *volume)
     g_string_append_c(row, '}');
 }
 
-static void write_slot(GString *row, const Slot *slot)
+static void write_mount(GString *row, const Mount *mount)
 {
     g_string_append_c(row, '{');
-    write_text(row, "owner", owner_names[slot->workload->owner]);
-    write_text(row, "state", state_names[slot->state]);
-    write_text(row, "target", slot->have->target);
-    write_root(row, slot->id);
+    write_text(row, "owner", owner_names[mount->workload->owner]);
+    write_text(row, "state", state_names[mount->state]);
+    write_text(row, "target", mount->have->path);
+    write_root(row, mount->id);
     dump_key(row, "made");
-    dump_integer(row, slot->had_at.made);
-    write_flag(row, "read_only", slot->have->read_only);
-    write_flag(row, "always", slot->have->fs_group_policy == GROUP_ALWAYS);
-    write_text(row, "sub_path", slot->have->sub_path);
-    write_text(row, "point", slot->point != POINT_UNKNOWN ? point_names[slot->point] : NULL);
-    if (slot->have->fs_group != ID_UNSET) {
+    dump_integer(row, mount->had_at.made);
+    write_flag(row, "read_only", mount->have->read_only);
+    write_flag(row, "always", mount->have->fs_group_policy == GROUP_ALWAYS);
+    write_text(row, "sub_path", mount->have->sub_path);
+    write_text(row, "point", mount->point != POINT_UNKNOWN ? point_names[mount->point] : NULL);
+    if (mount->have->fs_group != ID_UNSET) {
         dump_key(row, "fs_group");
-        dump_integer(row, slot->have->fs_group);
+        dump_integer(row, mount->have->fs_group);
     }
     g_string_append_c(row, '}');
 }
@@ -174,13 +174,13 @@ static bool write_row(GString *row, const World *world, unsigned table, const ch
         if (volume == NULL || (!volume_is_up(volume) && volume->provision == STATE_NONE))
             return false;
         write_state(row, volume);
-        return volume->provision != STATE_NONE || volume->levels[LEVEL_ATTACH] == STATE_UNCERTAIN;
+        return volume->provision != STATE_NONE || volume->layers[LAYER_ATTACH] == STATE_UNCERTAIN;
     }
     if (table == TABLE_MOUNT) {
-        const Slot *slot = g_hash_table_lookup(world->slots, key);
+        const Mount *mount = g_hash_table_lookup(world->mounts, key);
 
-        if (slot != NULL && slot->have != NULL)
-            write_slot(row, slot);
+        if (mount != NULL && mount->have != NULL)
+            write_mount(row, mount);
         return false;
     }
 
@@ -246,21 +246,21 @@ static bool load_state(const Loader *loader, const char *key, json_t *row, const
                          : spec_from_json(KIND_VOLUME, json_object_get(row, "spec"), error);
     if (volume->active == NULL)
         return false;
-    for (Level level = 0; level < (loader->rebooted ? LEVEL_OPEN : LEVEL_COUNT); level++) {
-        const json_t *entry = json_object_get(row, level_names[level]);
+    for (Layer layer = 0; layer < (loader->rebooted ? LAYER_OPEN : LAYER_COUNT); layer++) {
+        const json_t *entry = json_object_get(row, layer_names[layer]);
         int state = STATE_NONE;
 
         if (entry != NULL && !get_choice(entry, "state", state_names, &state, error))
             return false;
-        volume->levels[level] =
+        volume->layers[layer] =
             loader->rebooted && state == STATE_DONE ? STATE_UNCERTAIN : (StepState)state;
-        volume->facts[level] = json_incref(json_object_get(entry, "facts"));
+        volume->facts[layer] = json_incref(json_object_get(entry, "facts"));
     }
     if (loader->rebooted) {
         world_mark_unsaved(loader->world, TABLE_STATE, key);
         return true;
     }
-    volume->doubt = DOUBT_RESTART;
+    volume->needs_verify = VERIFY_AFTER_RESTART;
     volume->staged =
         (Staged){g_strdup(get_text(row, "path")), id_from_json(json_object_get(row, "root")),
                  get_flag(row, "existing"), get_flag(row, "read_only"), get_flag(row, "managed")};
@@ -268,7 +268,7 @@ static bool load_state(const Loader *loader, const char *key, json_t *row, const
            error_set(error, REASON_INVALID, "it is staged, but has no path");
 }
 
-static bool load_slot(const Loader *loader, const char *key, const json_t *row, GError **error)
+static bool load_mount(const Loader *loader, const char *key, const json_t *row, GError **error)
 {
     World *world = loader->world;
     g_auto(GStrv) names = g_strsplit(key, "/", -1);
@@ -288,19 +288,19 @@ static bool load_slot(const Loader *loader, const char *key, const json_t *row, 
     if (state != STATE_NONE && volume->active == NULL)
         return error_set(error, REASON_INVALID, "its volume has no state");
 
-    g_autoptr(Placement) have = placement_new(target, get_text(row, "sub_path"));
+    g_autoptr(MountTarget) have = mount_target_new(target, get_text(row, "sub_path"));
     have->read_only = get_flag(row, "read_only");
     have->fs_group_policy = get_flag(row, "always") ? GROUP_ALWAYS : GROUP_ON_ROOT_MISMATCH;
     if (json_object_get(row, "fs_group") != NULL)
         have->fs_group = (uint32_t)get_number(row, "fs_group");
 
-    Slot *slot = world_slot(world, world_workload(world, names[0]), names[1], volume);
-    slot->workload->owner = (Owner)owner;
-    slot->id = id_from_json(json_object_get(row, "root"));
-    slot_set_have(world, slot, have, (StepState)state);
+    Mount *mount = world_mount(world, world_workload(world, names[0]), names[1], volume);
+    mount->workload->owner = (Owner)owner;
+    mount->id = id_from_json(json_object_get(row, "root"));
+    mount_set_have(world, mount, have, (StepState)state);
     int point = name_index(point_names, get_text(row, "point"));
-    slot->point = point >= 0 ? (PointContents)point : POINT_UNKNOWN;
-    path_use_set_made(&slot->had_at, (unsigned)get_number(row, "made"));
+    mount->point = point >= 0 ? (PointContents)point : POINT_UNKNOWN;
+    path_use_set_made(&mount->had_at, (unsigned)get_number(row, "made"));
     if (!loader->rebooted)
         g_hash_table_remove(world->unsaved[TABLE_MOUNT], key);
     return true;
@@ -352,7 +352,7 @@ static bool load_row(const Loader *loader, unsigned table, const Row *row, GErro
                                        : NULL,
                           error);
     if (table == TABLE_MOUNT)
-        return load_slot(loader, row->key, value, error);
+        return load_mount(loader, row->key, value, error);
     if (table == TABLE_STORAGE)
         return storage_from_json(world_storage(loader->world, row->key), value, error);
     if (table == TABLE_META) {
@@ -449,13 +449,13 @@ bool rows_load(World *world, const Batch *batch, const char *boot, GError **erro
         if (!load_table(&loader, batch, table, error))
             return false;
     }
-    desire_adopt(world, change);
+    desired_adopt(world, change);
     if (loader.rebooted)
-        desire_end_holders(world, NULL);
+        desired_end_holders(world, NULL);
     world_follow_drain(world);
     FOR_EACH_VALUE(Volume, volume, world->volumes) {
         volume_changed(world, volume);
-        volume_wake_slots(world, volume);
+        volume_wake_mounts(world, volume);
     }
     return true;
 }

@@ -16,15 +16,15 @@ typedef struct Failure {
 } Failure;
 
 /* One mount of one workload on one volume. */
-typedef struct Slot {
+typedef struct Mount {
     char *key; /* WORKLOAD/MOUNT/VOLUME */
     char *name;
     struct Workload *workload;
     struct Volume *volume;
-    GList member, queued; /* in the volume's `slots` and `unsettled` */
+    GList member, queued; /* in the volume's `mounts` and `unsettled` */
 
-    Placement *want;
-    Placement *have; /* what is mounted, may be, or has left folders behind */
+    MountTarget *want;
+    MountTarget *have; /* what is mounted, may be, or has left folders behind */
     PathUse wanted_at, had_at;
     StepState state;
     MountId id;
@@ -32,13 +32,13 @@ typedef struct Slot {
     bool clearing;  /* the mounts beneath it must leave, so that it can come or go */
     bool was_stale; /* its users still see the mount that was replaced */
     Failure failure;
-} Slot;
+} Mount;
 
 typedef struct Workload {
     char *name;
     Owner owner;
     Spec *spec;        /* NULL while it is being removed */
-    GQueue slots;      /* of Slot */
+    GQueue mounts;     /* of Mount */
     unsigned unsteady; /* how many of them are in their volumes' `unsettled` */
 } Workload;
 
@@ -54,15 +54,30 @@ typedef struct Storage {
     GSList *volumes; /* those that are it */
 } Storage;
 
-typedef enum Level { LEVEL_ATTACH, LEVEL_OPEN, LEVEL_STAGE, LEVEL_COUNT } Level;
+typedef enum Layer { LAYER_ATTACH, LAYER_OPEN, LAYER_STAGE, LAYER_COUNT } Layer;
 
 /* Each backs off by itself, so that a failing mount never delays a teardown. */
-typedef enum Track { TRACK_UP, TRACK_DOWN, TRACK_LIFE, TRACK_GROW, TRACK_COUNT } Track;
+typedef enum BackOffClass {
+    BACK_OFF_UP,
+    BACK_OFF_DOWN,
+    BACK_OFF_LIFE,
+    BACK_OFF_GROW,
+    BACK_OFF_COUNT
+} BackOffClass;
 
 /* Something that an admin asked for by a command. It is not journalled. */
-typedef enum Errand { ERRAND_NONE, ERRAND_CHECK_IDLE, ERRAND_REMOUNT, ERRAND_FORMAT } Errand;
+typedef enum Operation {
+    OPERATION_NONE,
+    OPERATION_CHECK_IDLE,
+    OPERATION_REMOUNT,
+    OPERATION_FORMAT
+} Operation;
 
-typedef enum Doubt { DOUBT_NONE, DOUBT_DRIFT, DOUBT_RESTART } Doubt;
+typedef enum VerifyReason {
+    VERIFY_NOT_NEEDED,
+    VERIFY_AFTER_DRIFT,
+    VERIFY_AFTER_RESTART
+} VerifyReason;
 typedef enum Measure { MEASURE_NONE, MEASURE_QUICK, MEASURE_WALK } Measure;
 
 typedef enum Permit {
@@ -71,15 +86,15 @@ typedef enum Permit {
     PERMIT_LOST, /* it must come down */
 } Permit;
 
-/* A cluster's volume on this node. cluster/links.c keeps it in step with etcd. */
+/* A cluster's volume on this node. cluster/volumes.c keeps it in step with etcd. */
 typedef struct Membership {
     Permit permit;
-    char *wait;        /* why there is none, if anything is wrong */
-    uint64_t grant;    /* under which the storage's record was taken from etcd */
-    json_t *facts;     /* of the attachment */
-    bool ahead;        /* etcd lacks something that is known of the storage */
-    bool lent;         /* its driver is being called about it, for the cluster */
-    StepKind unshared; /* a provision or reclaim that is done, but not yet in etcd */
+    char *wait;          /* why there is none, if anything is wrong */
+    uint64_t grant;      /* under which the storage's record was taken from etcd */
+    json_t *facts;       /* of the attachment */
+    bool ahead;          /* etcd lacks something that is known of the storage */
+    bool in_driver_call; /* its driver is being called about it, for the cluster */
+    StepKind unshared;   /* a provision or reclaim that is done, but not yet in etcd */
     Spec *provisioned;
 } Membership;
 
@@ -94,15 +109,15 @@ typedef struct Volume {
     uint64_t size;
     bool exclusive; /* to one workload */
     bool drained;   /* it must stay down, as the network is about to go */
-    GQueue slots;
+    GQueue mounts;
     GQueue unsettled;      /* the slots that may need a step */
     unsigned wanted, held; /* slots */
 
     /* Actual. */
     Spec *active; /* the version that the levels were done with */
     StepState provision;
-    StepState levels[LEVEL_COUNT];
-    json_t *facts[LEVEL_COUNT];
+    StepState layers[LAYER_COUNT];
+    json_t *facts[LAYER_COUNT];
     Staged staged;
     Storage *storage;
     GPtrArray *sources; /* of PathUse */
@@ -113,14 +128,14 @@ typedef struct Volume {
     /* Passing. */
     Step *running;
     Verdict verdict;
-    Failure failures[TRACK_COUNT];
+    Failure failures[BACK_OFF_COUNT];
     bool rolling_back; /* a set-up failed: let go of the device until the next try */
     bool replacing;    /* the staged mount is stale */
     bool missing;      /* the driver did not find the storage */
-    Doubt doubt;
+    VerifyReason needs_verify;
     bool look_again; /* mounts changed during the look that follows a restart */
-    Errand errand;
-    char *errand_error;
+    Operation operation;
+    char *operation_error;
     Measure measure;
     Usage usage;
     int64_t usage_expires;
@@ -153,7 +168,7 @@ typedef struct World {
     GRand *random;
     json_t *meta; /* small facts of the daemon's, journalled with the rest */
 
-    GHashTable *volumes, *workloads, *slots, *storages; /* by name or key */
+    GHashTable *volumes, *workloads, *mounts, *storages; /* by name or key */
     GHashTable *paths;
     GHashTable *pending;      /* the names of unbound claims, to why they are */
     GHashTable *provisioning; /* a set of Volume */

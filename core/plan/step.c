@@ -17,46 +17,46 @@ const char *const step_names[STEP_KIND_COUNT] = {
     [STEP_DELETE] = "delete",
 };
 
-Placement *placement_new(const char *target, const char *sub_path)
+MountTarget *mount_target_new(const char *path, const char *sub_path)
 {
-    Placement *placement = g_atomic_rc_box_new0(Placement);
+    MountTarget *target = g_atomic_rc_box_new0(MountTarget);
 
-    placement->target = g_strdup(target);
-    placement->sub_path = g_strdup(sub_path);
-    placement->fs_group = ID_UNSET;
-    return placement;
+    target->path = g_strdup(path);
+    target->sub_path = g_strdup(sub_path);
+    target->fs_group = ID_UNSET;
+    return target;
 }
 
-Placement *placement_ref(const Placement *placement)
+MountTarget *mount_target_ref(const MountTarget *target)
 {
-    return placement == NULL ? NULL : g_atomic_rc_box_acquire((Placement *)placement);
+    return target == NULL ? NULL : g_atomic_rc_box_acquire((MountTarget *)target);
 }
 
-static void placement_clear(gpointer data)
+static void mount_target_clear(gpointer data)
 {
-    Placement *placement = data;
+    MountTarget *target = data;
 
-    g_free(placement->target);
-    g_free(placement->sub_path);
+    g_free(target->path);
+    g_free(target->sub_path);
 }
 
-void placement_unref(Placement *placement)
+void mount_target_unref(MountTarget *target)
 {
-    if (placement != NULL)
-        g_atomic_rc_box_release_full(placement, placement_clear);
+    if (target != NULL)
+        g_atomic_rc_box_release_full(target, mount_target_clear);
 }
 
-bool placement_same_mount(const Placement *left, const Placement *right)
+bool mount_target_same_mount(const MountTarget *left, const MountTarget *right)
 {
     if (left == right || left == NULL || right == NULL)
         return left == right;
-    return strcmp(left->target, right->target) == 0 &&
+    return strcmp(left->path, right->path) == 0 &&
            g_strcmp0(left->sub_path, right->sub_path) == 0 && left->read_only == right->read_only;
 }
 
-bool placement_equal(const Placement *left, const Placement *right)
+bool mount_target_equal(const MountTarget *left, const MountTarget *right)
 {
-    return placement_same_mount(left, right) &&
+    return mount_target_same_mount(left, right) &&
            (left == right ||
             (left->fs_group == right->fs_group && left->fs_group_policy == right->fs_group_policy));
 }
@@ -88,7 +88,7 @@ static void check_free(gpointer data)
 {
     MountCheck *check = data;
 
-    placement_unref(check->placement);
+    mount_target_unref(check->target);
     g_free(check);
 }
 
@@ -97,7 +97,7 @@ void step_add_check(Step *step, MountCheck check)
     MountCheck *copy = g_new(MountCheck, 1);
 
     *copy = check;
-    copy->placement = placement_ref(check.placement);
+    copy->target = mount_target_ref(check.target);
     if (step->checks == NULL)
         step->checks = g_ptr_array_new_with_free_func(check_free);
     g_ptr_array_add(step->checks, copy);
@@ -121,7 +121,7 @@ void step_free(Step *step)
     g_free(step->staging);
     g_free(step->tenant);
     g_free(step->staged.path);
-    placement_unref(step->placement);
+    mount_target_unref(step->target);
     g_clear_pointer(&step->checks, g_ptr_array_unref);
     g_free(step);
 }

@@ -37,13 +37,13 @@ typedef enum StepState { STATE_NONE, STATE_UNCERTAIN, STATE_DONE } StepState;
 extern const char *const step_names[];
 
 /* Where and how a workload sees a volume. Shared, and never changed. */
-typedef struct Placement {
-    char *target;
+typedef struct MountTarget {
+    char *path;
     char *sub_path;
     bool read_only;
     uint32_t fs_group;
     GroupPolicy fs_group_policy;
-} Placement;
+} MountTarget;
 
 /* Where a volume's files are on this node. */
 typedef struct Staged {
@@ -56,8 +56,8 @@ typedef struct Staged {
 
 /* One of the volume's mounts, in a step that concerns them all. */
 typedef struct MountCheck {
-    struct Slot *slot; /* not for the worker */
-    Placement *placement;
+    struct Mount *mount; /* not for the worker */
+    MountTarget *target;
     MountId id;
     bool made;           /* Berth made its mount point */
     PointContents point; /* as last known, and a result */
@@ -70,7 +70,7 @@ typedef struct StepResult {
     json_t *facts;  /* the driver's results */
     json_t *memory; /* changes to the storage's memory; null drops a key */
     Staged staged;
-    MountId mount;
+    MountId mount_id;
     Presence presence;        /* of the staged mount */
     unsigned missing_folders; /* more must be made than the step was allowed to */
     bool source_lost;         /* what was staged is no longer at its path */
@@ -91,7 +91,7 @@ typedef struct StepResult {
 typedef struct Step {
     StepKind kind;
     struct Volume *volume; /* not for the worker */
-    struct Slot *slot;     /* likewise */
+    struct Mount *mount;   /* likewise */
     int64_t started;
 
     Spec *spec;
@@ -103,8 +103,8 @@ typedef struct Step {
     Staged staged;
     bool dead; /* the mount will never answer, and may be detached */
 
-    Placement *placement;
-    MountId mount;
+    MountTarget *target;
+    MountId mount_id;
     unsigned made;     /* how many of the target's last components are Berth's to make and remove */
     GPtrArray *checks; /* of MountCheck */
 
@@ -117,14 +117,14 @@ typedef struct Step {
     StepResult result;
 } Step;
 
-Placement *placement_new(const char *target, const char *sub_path);
-Placement *placement_ref(const Placement *placement);
-void placement_unref(Placement *placement);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Placement, placement_unref)
+MountTarget *mount_target_new(const char *path, const char *sub_path);
+MountTarget *mount_target_ref(const MountTarget *target);
+void mount_target_unref(MountTarget *target);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(MountTarget, mount_target_unref)
 
 /* Whether the two are the same mount; their groups may differ. Either may be NULL. */
-bool placement_same_mount(const Placement *left, const Placement *right);
-bool placement_equal(const Placement *left, const Placement *right);
+bool mount_target_same_mount(const MountTarget *left, const MountTarget *right);
+bool mount_target_equal(const MountTarget *left, const MountTarget *right);
 
 /* A new version of a storage's memory. A null among the changes drops its key. */
 json_t *memory_changed(json_t *memory, json_t *changes);

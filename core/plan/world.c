@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/world.h"
 
-#include "model/each.h"
+#include "base/each.h"
 #include "plan/condition.h"
 
 #include <string.h>
@@ -20,23 +20,23 @@ void membership_clear(Membership *membership)
     *membership = (Membership){0};
 }
 
-static void slot_free(gpointer data)
+static void mount_free(gpointer data)
 {
-    Slot *slot = data;
+    Mount *mount = data;
 
-    placement_unref(slot->want);
-    placement_unref(slot->have);
-    failure_clear(&slot->failure);
-    g_free(slot->key);
-    g_free(slot->name);
-    g_free(slot);
+    mount_target_unref(mount->want);
+    mount_target_unref(mount->have);
+    failure_clear(&mount->failure);
+    g_free(mount->key);
+    g_free(mount->name);
+    g_free(mount);
 }
 
 static void workload_free(gpointer data)
 {
     Workload *workload = data;
 
-    g_queue_clear(&workload->slots);
+    g_queue_clear(&workload->mounts);
     spec_unref(workload->spec);
     g_free(workload->name);
     g_free(workload);
@@ -57,17 +57,17 @@ static void volume_free(gpointer data)
 {
     Volume *volume = data;
 
-    for (Level level = 0; level < LEVEL_COUNT; level++)
-        json_decref(volume->facts[level]);
-    for (Track track = 0; track < TRACK_COUNT; track++)
-        failure_clear(&volume->failures[track]);
+    for (Layer layer = 0; layer < LAYER_COUNT; layer++)
+        json_decref(volume->facts[layer]);
+    for (BackOffClass back_off_class = 0; back_off_class < BACK_OFF_COUNT; back_off_class++)
+        failure_clear(&volume->failures[back_off_class]);
     membership_clear(&volume->cluster);
     spec_unref(volume->spec);
     spec_unref(volume->binding);
     spec_unref(volume->active);
     g_ptr_array_unref(volume->sources);
     g_free(volume->staged.path);
-    g_free(volume->errand_error);
+    g_free(volume->operation_error);
     g_free(volume->health_message);
     g_free(volume->name);
     g_free(volume);
@@ -99,7 +99,7 @@ World *world_new(const char *run_dir, const char *host_name, GRand *random)
         .meta = json_object(),
         .volumes = records_new(volume_free),
         .workloads = records_new(workload_free),
-        .slots = records_new(slot_free),
+        .mounts = records_new(mount_free),
         .storages = records_new(storage_free),
         .paths = paths_new(),
         .pending = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
@@ -117,8 +117,8 @@ void world_free(World *world)
     if (world == NULL)
         return;
 
-    GHashTable *tables[] = {world->slots, world->workloads, world->volumes,      world->storages,
-                            world->paths, world->pending,   world->provisioning, world->unsettled};
+    GHashTable *tables[] = {world->mounts, world->workloads, world->volumes,      world->storages,
+                            world->paths,  world->pending,   world->provisioning, world->unsettled};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
     for (unsigned table = 0; table < TABLE_COUNT; table++)
@@ -231,23 +231,23 @@ Workload *world_workload(World *world, const char *name)
     return workload;
 }
 
-Slot *world_slot(World *world, Workload *workload, const char *name, Volume *volume)
+Mount *world_mount(World *world, Workload *workload, const char *name, Volume *volume)
 {
     g_autofree char *key = g_strconcat(workload->name, "/", name, "/", volume->name, NULL);
-    Slot *slot = g_hash_table_lookup(world->slots, key);
+    Mount *mount = g_hash_table_lookup(world->mounts, key);
 
-    if (slot == NULL) {
-        slot = g_new0(Slot, 1);
-        slot->key = g_steal_pointer(&key);
-        slot->name = g_strdup(name);
-        slot->workload = workload;
-        slot->volume = volume;
-        slot->member.data = slot->wanted_at.slot = slot->had_at.slot = slot;
-        g_queue_push_tail_link(&volume->slots, &slot->member);
-        g_queue_push_tail(&workload->slots, slot);
-        g_hash_table_insert(world->slots, slot->key, slot);
+    if (mount == NULL) {
+        mount = g_new0(Mount, 1);
+        mount->key = g_steal_pointer(&key);
+        mount->name = g_strdup(name);
+        mount->workload = workload;
+        mount->volume = volume;
+        mount->member.data = mount->wanted_at.mount = mount->had_at.mount = mount;
+        g_queue_push_tail_link(&volume->mounts, &mount->member);
+        g_queue_push_tail(&workload->mounts, mount);
+        g_hash_table_insert(world->mounts, mount->key, mount);
     }
-    return slot;
+    return mount;
 }
 
 Storage *world_storage(World *world, const char *key)
@@ -275,26 +275,26 @@ void world_forget(World *world, Storage *storage)
 
 void world_tidy_workload(World *world, Workload *workload)
 {
-    if (workload->spec == NULL && workload->slots.length == 0)
+    if (workload->spec == NULL && workload->mounts.length == 0)
         g_hash_table_remove(world->workloads, workload->name);
 }
 
 /* Mounts that are to leave go first, which frees a volume for its next workload. */
-static void requeue(World *world, Slot *slot, bool unsettled)
+static void requeue(World *world, Mount *mount, bool unsettled)
 {
-    Volume *volume = slot->volume;
+    Volume *volume = mount->volume;
 
-    if (unsettled && slot->queued.data == NULL) {
-        slot->queued.data = slot;
-        slot->workload->unsteady++;
-        if (slot->want == NULL)
-            g_queue_push_head_link(&volume->unsettled, &slot->queued);
+    if (unsettled && mount->queued.data == NULL) {
+        mount->queued.data = mount;
+        mount->workload->unsteady++;
+        if (mount->want == NULL)
+            g_queue_push_head_link(&volume->unsettled, &mount->queued);
         else
-            g_queue_push_tail_link(&volume->unsettled, &slot->queued);
-    } else if (!unsettled && slot->queued.data != NULL) {
-        g_queue_unlink(&volume->unsettled, &slot->queued);
-        slot->queued.data = NULL;
-        slot->workload->unsteady--;
+            g_queue_push_tail_link(&volume->unsettled, &mount->queued);
+    } else if (!unsettled && mount->queued.data != NULL) {
+        g_queue_unlink(&volume->unsettled, &mount->queued);
+        mount->queued.data = NULL;
+        mount->workload->unsteady--;
     } else if (!unsettled) {
         return;
     }
@@ -304,7 +304,7 @@ static void requeue(World *world, Slot *slot, bool unsettled)
 static void wake_targets(World *world, const PathNode *node)
 {
     FOR_EACH_LINK(const PathUse, use, &node->targets)
-        requeue(world, use->slot, !slot_is_steady(use->slot) || slot_is_evicted(use->slot));
+        requeue(world, use->mount, !mount_is_steady(use->mount) || mount_is_evicted(use->mount));
 }
 
 void paths_wake_above(World *world, const PathNode *node)
@@ -325,61 +325,61 @@ static void wake_around(World *world, const PathNode *top)
     }
 }
 
-void slot_set_want(World *world, Slot *slot, const Placement *want)
+void mount_set_want(World *world, Mount *mount, const MountTarget *want)
 {
-    Placement *old = slot->want;
+    MountTarget *old = mount->want;
 
-    slot->volume->wanted += (want != NULL ? 1U : 0U) - (old != NULL ? 1U : 0U);
-    slot->want = placement_ref(want);
-    slot->clearing = false;
-    failure_clear(&slot->failure);
-    wake_around(world, slot->wanted_at.node);
-    path_use_move(world->paths, &slot->wanted_at, want != NULL ? want->target : NULL);
-    placement_unref(old);
+    mount->volume->wanted += (want != NULL ? 1U : 0U) - (old != NULL ? 1U : 0U);
+    mount->want = mount_target_ref(want);
+    mount->clearing = false;
+    failure_clear(&mount->failure);
+    wake_around(world, mount->wanted_at.node);
+    path_use_move(world->paths, &mount->wanted_at, want != NULL ? want->path : NULL);
+    mount_target_unref(old);
 }
 
-void slot_set_have(World *world, Slot *slot, const Placement *have, StepState state)
+void mount_set_have(World *world, Mount *mount, const MountTarget *have, StepState state)
 {
-    Placement *old = slot->have;
+    MountTarget *old = mount->have;
 
-    slot->volume->held += (state != STATE_NONE ? 1U : 0U) - (slot->state != STATE_NONE ? 1U : 0U);
-    slot->have = placement_ref(have);
-    slot->state = state;
+    mount->volume->held += (state != STATE_NONE ? 1U : 0U) - (mount->state != STATE_NONE ? 1U : 0U);
+    mount->have = mount_target_ref(have);
+    mount->state = state;
     if (state == STATE_NONE)
-        slot->id = (MountId){0};
+        mount->id = (MountId){0};
     if (have == NULL)
-        wake_around(world, slot->had_at.node);
-    path_use_move(world->paths, &slot->had_at, have != NULL ? have->target : NULL);
-    path_use_hold(&slot->had_at, state != STATE_NONE);
-    world_mark_unsaved(world, TABLE_MOUNT, slot->key);
-    placement_unref(old);
+        wake_around(world, mount->had_at.node);
+    path_use_move(world->paths, &mount->had_at, have != NULL ? have->path : NULL);
+    path_use_hold(&mount->had_at, state != STATE_NONE);
+    world_mark_unsaved(world, TABLE_MOUNT, mount->key);
+    mount_target_unref(old);
 }
 
-void slot_changed(World *world, Slot *slot)
+void mount_changed(World *world, Mount *mount)
 {
-    Workload *workload = slot->workload;
+    Workload *workload = mount->workload;
 
-    volume_mark_dirty(world, slot->volume);
+    volume_mark_dirty(world, mount->volume);
     workload_touch(world, workload);
-    if (slot->volume->shared)
-        world_touch(world, TOUCHED_VOLUMES, slot->volume->name);
-    wake_around(world, slot->wanted_at.node);
-    if (slot->had_at.node != slot->wanted_at.node)
-        wake_around(world, slot->had_at.node);
-    if (slot->want != NULL || slot->have != NULL)
+    if (mount->volume->shared)
+        world_touch(world, TOUCHED_VOLUMES, mount->volume->name);
+    wake_around(world, mount->wanted_at.node);
+    if (mount->had_at.node != mount->wanted_at.node)
+        wake_around(world, mount->had_at.node);
+    if (mount->want != NULL || mount->have != NULL)
         return;
 
-    requeue(world, slot, false);
-    g_queue_unlink(&slot->volume->slots, &slot->member);
-    g_queue_remove(&workload->slots, slot);
-    g_hash_table_remove(world->slots, slot->key);
+    requeue(world, mount, false);
+    g_queue_unlink(&mount->volume->mounts, &mount->member);
+    g_queue_remove(&workload->mounts, mount);
+    g_hash_table_remove(world->mounts, mount->key);
     world_tidy_workload(world, workload);
 }
 
-void volume_wake_slots(World *world, Volume *volume)
+void volume_wake_mounts(World *world, Volume *volume)
 {
-    FOR_EACH_LINK(Slot, slot, &volume->slots)
-        slot_changed(world, slot);
+    FOR_EACH_LINK(Mount, mount, &volume->mounts)
+        mount_changed(world, mount);
 }
 
 void volume_hurry(World *world, Volume *volume)
@@ -393,9 +393,9 @@ void volume_suspect(World *world, Volume *volume)
 {
     if (!volume_is_up(volume))
         return;
-    if (volume->doubt == DOUBT_NONE)
-        volume->doubt = DOUBT_DRIFT;
-    else if (volume->running != NULL && volume->doubt == DOUBT_RESTART)
+    if (volume->needs_verify == VERIFY_NOT_NEEDED)
+        volume->needs_verify = VERIFY_AFTER_DRIFT;
+    else if (volume->running != NULL && volume->needs_verify == VERIFY_AFTER_RESTART)
         volume->look_again = true;
     volume_changed(world, volume);
 }
@@ -410,7 +410,7 @@ bool world_tidy_volume(World *world, Volume *volume)
 {
     volume_changed(world, volume);
     if (volume->spec != NULL || volume->active != NULL || volume->running != NULL ||
-        volume->slots.length > 0)
+        volume->mounts.length > 0)
         return false;
     mark_clean(world, volume);
     g_hash_table_remove(world->unsettled, volume);
@@ -425,7 +425,7 @@ static void follow_drain(World *world, Volume *volume)
     if (drained == volume->drained)
         return;
     volume->drained = drained;
-    volume_wake_slots(world, volume);
+    volume_wake_mounts(world, volume);
     volume_changed(world, volume);
 }
 
@@ -453,9 +453,9 @@ Volume *world_next_dirty(World *world)
 
 void volume_retry(World *world, Volume *volume)
 {
-    for (Track track = 0; track < TRACK_COUNT; track++)
-        volume->failures[track].retry_at = 0;
-    FOR_EACH_LINK(Slot, slot, &volume->unsettled)
-        slot->failure.retry_at = 0;
+    for (BackOffClass back_off_class = 0; back_off_class < BACK_OFF_COUNT; back_off_class++)
+        volume->failures[back_off_class].retry_at = 0;
+    FOR_EACH_LINK(Mount, mount, &volume->unsettled)
+        mount->failure.retry_at = 0;
     volume_mark_dirty(world, volume);
 }

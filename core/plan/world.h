@@ -17,7 +17,7 @@ Workload *world_find_workload(const World *world, const char *name);
 /* These make the record if there is none. */
 Volume *world_volume(World *world, const char *name);
 Workload *world_workload(World *world, const char *name);
-Slot *world_slot(World *world, Workload *workload, const char *name, Volume *volume);
+Mount *world_mount(World *world, Workload *workload, const char *name, Volume *volume);
 Storage *world_storage(World *world, const char *key);
 
 /* Drops a workload that is neither wanted nor mounted. */
@@ -28,14 +28,14 @@ bool world_tidy_volume(World *world, Volume *volume);
 /* Forgets all that is known of the storage. */
 void world_forget(World *world, Storage *storage);
 
-void slot_set_want(World *world, Slot *slot, const Placement *want);
-void slot_set_have(World *world, Slot *slot, const Placement *have, StepState state);
+void mount_set_want(World *world, Mount *mount, const MountTarget *want);
+void mount_set_have(World *world, Mount *mount, const MountTarget *have, StepState state);
 
 /* After any change to a slot: queues it, wakes who waits for it, and frees it if it is spent. */
-void slot_changed(World *world, Slot *slot);
+void mount_changed(World *world, Mount *mount);
 
 /* After a change to a volume that bears on all its slots. */
-void volume_wake_slots(World *world, Volume *volume);
+void volume_wake_mounts(World *world, Volume *volume);
 
 /* Has it planned again. */
 void volume_mark_dirty(World *world, Volume *volume);

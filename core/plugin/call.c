@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "plugin/call.h"
 
-#include "model/each.h"
+#include "base/each.h"
+#include "base/text.h"
 #include "model/options.h"
-#include "model/text.h"
 #include "mount/point.h"
 #include "plugin/measure.h"
 #include "plugin/params.h"
@@ -156,7 +156,7 @@ static berth_status call_mounter(Call *call, const struct berth_request *request
     return status;
 }
 
-static AttacherCall attacher_call(const struct berth_attacher *attacher, Operation operation)
+static AttacherCall attacher_call(const struct berth_attacher *attacher, DriverOperation operation)
 {
     switch (operation) {
     case OP_ATTACH:

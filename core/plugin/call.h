@@ -7,7 +7,7 @@
 #include "mount/watch.h"
 #include "plugin/driver.h"
 
-typedef enum Operation {
+typedef enum DriverOperation {
     OP_CAN_SUPPORT,
     OP_VOLUME_ID,
     OP_NODE_INFO,
@@ -28,13 +28,13 @@ typedef enum Operation {
     OP_NOTIFY_UP,
     OP_NOTIFY_DOWN,
     OP_NOTIFY_RESET,
-} Operation;
+} DriverOperation;
 
 /* The `attributes` after OP_NODE_INFO, if the attacher has attach or detach. */
 enum { ATTACHER_HAS_CALLS = 1 };
 
 typedef struct berth_call {
-    Operation operation;
+    DriverOperation operation;
     Driver *driver;
     const Spec *spec;
     const Spec *config; /* the driver's entry in `drivers`; may be NULL */

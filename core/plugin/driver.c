@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "plugin/driver.h"
 
-#include "model/each.h"
+#include "base/each.h"
+#include "base/text.h"
 #include "model/spec.h"
-#include "model/text.h"
 #include "plugin/host.h"
 #include "plugin/params.h"
 #include "plugin/symbols.h"

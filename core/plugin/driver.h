@@ -2,8 +2,8 @@
 /* A driver: its file loaded into this process, or only described by a child that loaded it. */
 #pragma once
 
-#include "model/error.h"
-#include "model/json.h"
+#include "base/error.h"
+#include "base/json.h"
 
 #include <berth/driver.h>
 

@@ -79,7 +79,7 @@ json_t *exchange_serve(Driver *driver, const json_t *request, Watch *watch, bool
     g_autoptr(Spec) config = spec_from_json(KIND_DRIVER, json_object_get(request, "config"), NULL);
     json_t *reply = json_object();
     g_auto(Call) call = {
-        .operation = (Operation)get_number(request, "operation"),
+        .operation = (DriverOperation)get_number(request, "operation"),
         .driver = driver,
         .config = config,
         .size = get_number(request, "size"),

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "plugin/guard.h"
 
-#include "model/text.h"
+#include "base/text.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -2,7 +2,7 @@
 /* Notes which driver was running when the daemon crashed, so that the next start isolates it. */
 #pragma once
 
-#include "model/error.h"
+#include "base/error.h"
 
 /* The marks are kept in `state_dir`. Until this is called, the rest do nothing. */
 void guard_install(const char *state_dir);

@@ -2,7 +2,7 @@
 /* The services that concern the call itself. Those that touch the machine are in services.c. */
 #include "plugin/host.h"
 
-#include "model/text.h"
+#include "base/text.h"
 #include "plugin/services.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "plugin/isolation.h"
 
-#include "model/each.h"
+#include "base/each.h"
 #include "model/schema.h"
 #include "mount/fd.h"
 #include "mount/program.h"

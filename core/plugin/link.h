@@ -12,8 +12,8 @@
  */
 #pragma once
 
-#include "model/error.h"
-#include "model/json.h"
+#include "base/error.h"
+#include "base/json.h"
 
 #include <nng/nng.h>
 

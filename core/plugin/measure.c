@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "plugin/measure.h"
 
-#include "model/units.h"
+#include "base/units.h"
 #include "mount/fault.h"
 #include "mount/fd.h"
 #include "mount/tree.h"

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "plugin/registry.h"
 
-#include "model/each.h"
-#include "model/text.h"
+#include "base/each.h"
+#include "base/text.h"
 #include "plugin/guard.h"
 #include "plugin/isolation.h"
 #include "plugin/process.h"

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "plugin/resolve.h"
 
+#include "base/each.h"
+#include "base/text.h"
 #include "model/catalog.h"
-#include "model/each.h"
 #include "model/options.h"
-#include "model/text.h"
 #include "mount/filesystem.h"
 #include "plugin/call.h"
 #include "plugin/isolation.h"
@@ -30,7 +30,7 @@ static const Params *params_for(const Driver *driver, const Spec *spec)
 }
 
 /* The results, or NULL. */
-static json_t *ask(Driver *driver, Operation operation, const Spec *spec, GError **error)
+static json_t *ask(Driver *driver, DriverOperation operation, const Spec *spec, GError **error)
 {
     Watch watch = {.deadline = g_get_monotonic_time() + ANSWER_SECONDS * G_TIME_SPAN_SECOND};
     g_auto(Call) call = {.operation = operation, .driver = driver, .spec = spec, .watch = &watch};

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "plugin/results.h"
 
-#include "model/each.h"
-#include "model/text.h"
-#include "model/units.h"
+#include "base/each.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "plugin/params.h"
 
 #include <inttypes.h>
@@ -24,7 +24,7 @@ static const Param reserved[] = {
     BERTH_PARAM(BERTH_KEY_EXISTED, BERTH_FLAG, 0, NULL, NULL),
 };
 
-bool results_matter(Operation operation)
+bool results_matter(DriverOperation operation)
 {
     return operation == OP_VOLUME_ID || operation == OP_NODE_INFO || operation == OP_PROVISION ||
            operation == OP_ATTACH || operation == OP_OPEN || operation == OP_SET_UP ||

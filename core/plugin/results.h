@@ -5,7 +5,7 @@
 #include "plugin/call.h"
 
 /* Whether anything reads the results of the operation. */
-bool results_matter(Operation operation);
+bool results_matter(DriverOperation operation);
 
 /* Makes a call that is done uncertain, with an error, if its results are wrong. False if so. */
 bool results_check(Call *call);

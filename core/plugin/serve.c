@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "plugin/serve.h"
 
-#include "model/each.h"
+#include "base/each.h"
 #include "model/schema.h"
 #include "plugin/exchange.h"
 #include "plugin/host.h"
@@ -15,12 +15,12 @@
 
 enum { TICK_MS = 200, NOTIFY_SECONDS = 120 };
 
-typedef struct Errand {
+typedef struct PendingCall {
     nng_ctx context;
     nng_aio *aio;
     json_t *request;
     Watch watch;
-} Errand;
+} PendingCall;
 
 /* One to a process: the driver's reconcile() has no context. */
 static struct Server {
@@ -30,9 +30,9 @@ static struct Server {
 
     GMutex lock; /* for the rest */
     GCond stir;
-    GPtrArray *errands; /* the calls under way */
-    uint64_t seen;      /* the daemon's events */
-    json_t *wishes;     /* from each volume to the number of its last wish */
+    GPtrArray *pending_calls; /* the calls under way */
+    uint64_t seen;            /* the daemon's events */
+    json_t *wishes;           /* from each volume to the number of its last wish */
     uint64_t last, announced;
 } server;
 
@@ -49,13 +49,13 @@ static void hear_wish(const char *volume)
     g_mutex_unlock(&server.lock);
 }
 
-static void publish_progress(const Errand *errand)
+static void publish_progress(const PendingCall *pending)
 {
     json_t *event = json_object();
 
-    put_text(event, "progress", get_text(json_object_get(errand->request, "spec"), "name"));
-    put_number(event, "done", errand->watch.done);
-    put_number(event, "total", errand->watch.total);
+    put_text(event, "progress", get_text(json_object_get(pending->request, "spec"), "name"));
+    put_number(event, "done", pending->watch.done);
+    put_number(event, "total", pending->watch.total);
     link_publish(server.link.up, event);
 }
 
@@ -65,15 +65,15 @@ static gpointer tick(gpointer data)
 {
     for (;;) {
         g_mutex_lock(&server.lock);
-        while (server.errands->len == 0 && server.announced == server.last)
+        while (server.pending_calls->len == 0 && server.announced == server.last)
             g_cond_wait(&server.stir, &server.lock);
         g_mutex_unlock(&server.lock);
         g_usleep(TICK_MS * G_TIME_SPAN_MILLISECOND);
 
         g_mutex_lock(&server.lock);
-        FOR_EACH(const Errand, errand, server.errands) {
-            if (errand->watch.done > 0)
-                publish_progress(errand);
+        FOR_EACH(const PendingCall, pending, server.pending_calls) {
+            if (pending->watch.done > 0)
+                publish_progress(pending);
         }
         if (server.announced != server.last)
             link_publish(server.link.up, json_pack("{sI}", "last", (json_int_t)server.last));
@@ -97,7 +97,7 @@ static gpointer hear_events(gpointer data)
     return data;
 }
 
-static void notify(const json_t *news, Operation operation, const char *volume)
+static void notify(const json_t *news, DriverOperation operation, const char *volume)
 {
     g_autoptr(Spec) spec = spec_new(KIND_VOLUME, volume);
     g_autoptr(Spec) config = spec_from_json(KIND_DRIVER, json_object_get(news, "config"), NULL);
@@ -154,58 +154,58 @@ static json_t *synchronise(const json_t *request)
     return reply;
 }
 
-static json_t *make_call(Errand *errand)
+static json_t *make_call(PendingCall *pending)
 {
     g_mutex_lock(&server.lock);
-    g_ptr_array_add(server.errands, errand);
+    g_ptr_array_add(server.pending_calls, pending);
     g_cond_signal(&server.stir);
     g_mutex_unlock(&server.lock);
 
-    json_t *reply = exchange_serve(server.driver, errand->request, &errand->watch, call_run);
+    json_t *reply = exchange_serve(server.driver, pending->request, &pending->watch, call_run);
     g_mutex_lock(&server.lock);
-    g_ptr_array_remove_fast(server.errands, errand);
+    g_ptr_array_remove_fast(server.pending_calls, pending);
     g_mutex_unlock(&server.lock);
     return reply;
 }
 
-static void run_errand(gpointer data, gpointer unused)
+static void run_pending(gpointer data, gpointer unused)
 {
-    Errand *errand = data;
-    g_autoptr(json_t) reply = json_object_get(errand->request, "sync") != NULL
-                                  ? synchronise(errand->request)
-                                  : make_call(errand);
+    PendingCall *pending = data;
+    g_autoptr(json_t) reply = json_object_get(pending->request, "sync") != NULL
+                                  ? synchronise(pending->request)
+                                  : make_call(pending);
     nng_msg *message = link_pack(reply);
 
     (void)unused;
     /* Without its answer the daemon would wait out the deadline; this way it knows at once. */
     if (message == NULL)
         _exit(EXIT_FAILURE);
-    nng_aio_set_msg(errand->aio, message);
-    nng_ctx_send(errand->context, errand->aio);
-    nng_aio_wait(errand->aio);
-    if (nng_aio_result(errand->aio) != 0 || nng_ctx_close(errand->context) != 0)
+    nng_aio_set_msg(pending->aio, message);
+    nng_ctx_send(pending->context, pending->aio);
+    nng_aio_wait(pending->aio);
+    if (nng_aio_result(pending->aio) != 0 || nng_ctx_close(pending->context) != 0)
         _exit(EXIT_FAILURE);
-    nng_aio_free(errand->aio);
-    json_decref(errand->request);
-    g_free(errand);
+    nng_aio_free(pending->aio);
+    json_decref(pending->request);
+    g_free(pending);
 }
 
-static bool take_errand(GThreadPool *workers, GError **error)
+static bool take_pending(GThreadPool *workers, GError **error)
 {
-    Errand *errand = g_new0(Errand, 1);
-    int code = nng_ctx_open(&errand->context, server.link.calls);
+    PendingCall *pending = g_new0(PendingCall, 1);
+    int code = nng_ctx_open(&pending->context, server.link.calls);
 
     if (code == 0)
-        code = nng_aio_alloc(&errand->aio, NULL, NULL);
+        code = nng_aio_alloc(&pending->aio, NULL, NULL);
     if (code == 0) {
-        nng_ctx_recv(errand->context, errand->aio);
-        nng_aio_wait(errand->aio);
-        code = nng_aio_result(errand->aio);
+        nng_ctx_recv(pending->context, pending->aio);
+        nng_aio_wait(pending->aio);
+        code = nng_aio_result(pending->aio);
     }
     if (code != 0)
         return error_set(error, REASON_OTHER, "cannot take a call: %s", nng_strerror(code));
-    errand->request = link_unpack(nng_aio_get_msg(errand->aio));
-    return g_thread_pool_push(workers, errand, error);
+    pending->request = link_unpack(nng_aio_get_msg(pending->aio));
+    return g_thread_pool_push(workers, pending, error);
 }
 
 /* Waits until the copy that an earlier daemon ran is gone. The lock ends with this process. */
@@ -230,7 +230,7 @@ static bool start_server(const char *file, const char *folder, GError **error)
     static const GThreadFunc threads[] = {tick, hear_events, tell_driver, run_main_loop};
 
     server.news = g_async_queue_new();
-    server.errands = g_ptr_array_new();
+    server.pending_calls = g_ptr_array_new();
     server.wishes = json_object();
     if (signal(SIGPIPE, SIG_IGN) == SIG_ERR)
         return error_set_errno(error, errno, "cannot ignore SIGPIPE");
@@ -249,10 +249,10 @@ void serve_driver(const char *file, const char *folder)
 {
     g_autoptr(GError) error = NULL;
     GThreadPool *workers = start_server(file, folder, &error)
-                               ? g_thread_pool_new(run_errand, NULL, -1, false, &error)
+                               ? g_thread_pool_new(run_pending, NULL, -1, false, &error)
                                : NULL;
 
-    while (workers != NULL && take_errand(workers, &error))
+    while (workers != NULL && take_pending(workers, &error))
         continue;
     g_printerr("warning: the driver %s: %s\n", file, error->message);
 }

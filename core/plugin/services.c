@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "plugin/services.h"
 
+#include "base/text.h"
 #include "config/files.h"
-#include "model/text.h"
 #include "mount/filesystem.h"
 #include "mount/point.h"
 #include "mount/program.h"

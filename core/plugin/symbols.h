@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "model/error.h"
+#include "base/error.h"
 
 /* `library` is a handle from dlopen. The C library's symbols stay those of the process. */
 bool symbols_prefer_own(void *library, GError **error);

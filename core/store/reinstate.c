@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "store/reinstate.h"
 
-#include "model/each.h"
+#include "base/each.h"
 #include "store/files.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "store/reserve.h"
 
-#include "model/units.h"
+#include "base/units.h"
 #include "mount/fd.h"
 
 #include <sys/statvfs.h>

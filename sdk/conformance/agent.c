@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "agent.h"
 
+#include "base/units.h"
 #include "contract.h"
-#include "model/units.h"
 
 #include <errno.h>
 #include <poll.h>

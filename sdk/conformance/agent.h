@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "model/error.h"
-#include "model/json.h"
+#include "base/error.h"
+#include "base/json.h"
 
 #include <sys/types.h>
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "content.h"
 
+#include "base/units.h"
 #include "model/options.h"
-#include "model/units.h"
 #include "mount/filesystem.h"
 #include "mount/mkfs.h"
 #include "mount/point.h"

@@ -2,7 +2,7 @@
 /* What a driver promises. Every finding of the conformance suite is about one of these. */
 #pragma once
 
-#include "model/error.h"
+#include "base/error.h"
 
 typedef enum ContractId {
     CONTRACT_LOAD,

@@ -15,7 +15,7 @@ bool check_undo_without_do(Subject *subject, GError **error)
 
 bool check_set_up(Subject *subject, GError **error)
 {
-    return steps_up(&subject, 1, RUNG_COUNT, error);
+    return steps_up(&subject, 1, LAYER_COUNT, error);
 }
 
 bool check_filesystem(Subject *subject, GError **error)

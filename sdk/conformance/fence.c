@@ -15,7 +15,7 @@ static bool reopen(Subject *subject, uint64_t grant, GError **error)
     if (subject->touched && !subject_down(subject, error))
         return false;
     subject->grant = grant;
-    return steps_up(&subject, 1, RUNG_STAGE, error);
+    return steps_up(&subject, 1, LAYER_STAGE, error);
 }
 
 static bool was_refused(const Subject *subject, Reason reason)

@@ -8,8 +8,8 @@ enum { DENSE_POINTS = 12, THINNING = 4 };
 
 typedef struct Trial {
     Subject *subject;
-    Operation operation;
-    Rung rung;
+    DriverOperation operation;
+    Layer layer;
     bool then_up; /* the volume is wanted after the kill */
     unsigned point;
     bool finished;
@@ -18,11 +18,11 @@ typedef struct Trial {
 static bool try_step(Trial *trial, GError **error)
 {
     Subject *subject = trial->subject;
-    bool undoing = trial->operation == rungs[trial->rung].down;
+    bool undoing = trial->operation == layers[trial->layer].down;
 
-    return steps_up(&subject, 1, undoing ? trial->rung + 1 : trial->rung, error) &&
+    return steps_up(&subject, 1, undoing ? trial->layer + 1 : trial->layer, error) &&
            subject_kill_during(subject, trial->operation, trial->point, &trial->finished, error) &&
-           (!trial->then_up || steps_up(&subject, 1, RUNG_COUNT, error)) &&
+           (!trial->then_up || steps_up(&subject, 1, LAYER_COUNT, error)) &&
            subject_down(subject, error);
 }
 
@@ -40,7 +40,7 @@ static bool try_storage(Trial *trial, GError **error)
     subject->owned = true;
     return (!deleting || provision(subject, error)) &&
            subject_kill_during(subject, trial->operation, trial->point, &trial->finished, error) &&
-           (deleting || (provision(subject, error) && steps_up(&subject, 1, RUNG_COUNT, error) &&
+           (deleting || (provision(subject, error) && steps_up(&subject, 1, LAYER_COUNT, error) &&
                          subject_down(subject, error))) &&
            subject_delete(subject, error);
 }
@@ -63,9 +63,9 @@ static bool sweep(Trial trial, bool (*attempt)(Trial *trial, GError **error), GE
     return false;
 }
 
-static bool sweep_step(Subject *subject, Rung rung, Operation operation, GError **error)
+static bool sweep_step(Subject *subject, Layer layer, DriverOperation operation, GError **error)
 {
-    Trial trial = {.subject = subject, .operation = operation, .rung = rung};
+    Trial trial = {.subject = subject, .operation = operation, .layer = layer};
 
     if (!sweep(trial, try_step, error))
         return false;
@@ -75,10 +75,10 @@ static bool sweep_step(Subject *subject, Rung rung, Operation operation, GError 
 
 bool check_kill(Subject *subject, GError **error)
 {
-    for (Rung rung = 0; rung < RUNG_COUNT; rung++) {
-        if (spec_has(subject->spec, rungs[rung].needs) &&
-            (!sweep_step(subject, rung, rungs[rung].up, error) ||
-             !sweep_step(subject, rung, rungs[rung].down, error)))
+    for (Layer layer = 0; layer < LAYER_COUNT; layer++) {
+        if (spec_has(subject->spec, layers[layer].needs) &&
+            (!sweep_step(subject, layer, layers[layer].up, error) ||
+             !sweep_step(subject, layer, layers[layer].down, error)))
             return false;
     }
     return true;

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* All volumes take each step at once: on threads, in processes or in turn, as the driver asks. */
+#include "base/each.h"
 #include "checks.h"
 #include "content.h"
 #include "leftovers.h"
-#include "model/each.h"
 #include "steps.h"
 
 enum { ROUNDS = 3 };
@@ -46,7 +46,7 @@ static bool is_apart(Subject *subject, Subject *const *subjects, size_t count, G
 
 static bool run_round(Subject *const *subjects, size_t count, GError **error)
 {
-    if (!steps_up(subjects, count, RUNG_COUNT, error))
+    if (!steps_up(subjects, count, LAYER_COUNT, error))
         return false;
     for (size_t i = 0; i < count; i++) {
         if (!content_mount(subjects[i], error))

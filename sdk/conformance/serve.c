@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* The agent's side: it reads the configuration, and makes calls, as the daemon would. */
 #include "agent.h"
+#include "base/each.h"
 #include "config/files.h"
-#include "model/each.h"
 #include "model/validate.h"
 #include "plugin/call.h"
 #include "plugin/params.h"
@@ -121,7 +121,7 @@ static gpointer run_task(gpointer data)
     GError *unread = NULL;
     g_autoptr(Spec) spec = spec_from_json(KIND_VOLUME, json_object_get(given, "spec"), &unread);
     g_auto(Call) call = {
-        .operation = (Operation)get_number(given, "operation"),
+        .operation = (DriverOperation)get_number(given, "operation"),
         .driver = task->driver,
         .spec = spec,
         .config = config,

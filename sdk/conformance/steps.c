@@ -46,21 +46,21 @@ static bool confirm_files(const Subject *subject, GError **error)
            error_set(error, REASON_OTHER, "set_up has stacked %u mounts at %s", mounts, path);
 }
 
-bool steps_up(Subject *const *subjects, size_t count, Rung limit, GError **error)
+bool steps_up(Subject *const *subjects, size_t count, Layer limit, GError **error)
 {
-    for (Rung rung = 0; rung < limit; rung++) {
-        if (!spec_has(subjects[0]->spec, rungs[rung].needs))
+    for (Layer layer = 0; layer < limit; layer++) {
+        if (!spec_has(subjects[0]->spec, layers[layer].needs))
             continue;
-        if (!subjects_call(subjects, count, rungs[rung].up, error))
+        if (!subjects_call(subjects, count, layers[layer].up, error))
             return false;
         for (size_t i = 0; i < count; i++) {
-            if ((rung == RUNG_ATTACH && !subject_confirm_attached(subjects[i], true, error)) ||
-                (rung == RUNG_OPEN && !confirm_device(subjects[i], error)) ||
-                (rung == RUNG_STAGE && !confirm_files(subjects[i], error)))
+            if ((layer == LAYER_ATTACH && !subject_confirm_attached(subjects[i], true, error)) ||
+                (layer == LAYER_OPEN && !confirm_device(subjects[i], error)) ||
+                (layer == LAYER_STAGE && !confirm_files(subjects[i], error)))
                 return false;
         }
     }
-    return limit < RUNG_COUNT || subjects_call(subjects, count, OP_NOTIFY_UP, error);
+    return limit < LAYER_COUNT || subjects_call(subjects, count, OP_NOTIFY_UP, error);
 }
 
 /* The daemon closes no device under a mount, so neither does the suite. */
@@ -77,26 +77,26 @@ static bool confirm_unmounted(const Subject *subject, GError **error)
     return true;
 }
 
-static bool step_down(Subject *const *subjects, size_t count, Rung rung, unsigned times,
+static bool step_down(Subject *const *subjects, size_t count, Layer layer, unsigned times,
                       GError **error)
 {
-    for (unsigned i = 0; i < times && spec_has(subjects[0]->spec, rungs[rung].needs); i++) {
-        if (!subjects_call(subjects, count, rungs[rung].down, error))
+    for (unsigned i = 0; i < times && spec_has(subjects[0]->spec, layers[layer].needs); i++) {
+        if (!subjects_call(subjects, count, layers[layer].down, error))
             return false;
     }
     for (size_t i = 0; i < count; i++) {
-        if (rung == RUNG_STAGE &&
+        if (layer == LAYER_STAGE &&
             (!content_unmount(subjects[i], error) || !confirm_unmounted(subjects[i], error)))
             return false;
-        replace_json(&subjects[i]->facts[rung], NULL);
-        subjects[i]->touched = rung != RUNG_ATTACH;
+        replace_json(&subjects[i]->facts[layer], NULL);
+        subjects[i]->touched = layer != LAYER_ATTACH;
     }
-    return rung != RUNG_STAGE || subjects_call(subjects, count, OP_NOTIFY_DOWN, error);
+    return layer != LAYER_STAGE || subjects_call(subjects, count, OP_NOTIFY_DOWN, error);
 }
 
 bool steps_down(Subject *const *subjects, size_t count, unsigned times, GError **error)
 {
-    for (Rung above = RUNG_COUNT; above > 0; above--) {
+    for (Layer above = LAYER_COUNT; above > 0; above--) {
         if (!step_down(subjects, count, above - 1, times, error))
             return false;
     }
@@ -105,7 +105,7 @@ bool steps_down(Subject *const *subjects, size_t count, unsigned times, GError *
 
 bool subject_up(Subject *subject, GError **error)
 {
-    return steps_up(&subject, 1, RUNG_COUNT, error) && content_mount(subject, error);
+    return steps_up(&subject, 1, LAYER_COUNT, error) && content_mount(subject, error);
 }
 
 bool subject_down(Subject *subject, GError **error)

@@ -4,8 +4,8 @@
 
 #include "subject.h"
 
-/* The driver's steps below `limit`; RUNG_COUNT is all. Several subjects take each step at once. */
-bool steps_up(Subject *const *subjects, size_t count, Rung limit, GError **error);
+/* The driver's steps below `limit`; LAYER_COUNT is all. Several subjects take each step at once. */
+bool steps_up(Subject *const *subjects, size_t count, Layer limit, GError **error);
 
 /* Undoes all the steps, each `times` times. */
 bool steps_down(Subject *const *subjects, size_t count, unsigned times, GError **error);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* The checks of the storage itself. Only what the suite provisioned is grown or deleted. */
+#include "base/units.h"
 #include "checks.h"
 #include "content.h"
 #include "model/schema.h"
-#include "model/units.h"
 #include "mount/device.h"
 #include "steps.h"
 
@@ -12,7 +12,8 @@
 #define GROWTH (16 * MIB)
 
 /* A driver that keeps to no size need not report one. */
-static bool has_bytes(const Subject *subject, Operation operation, uint64_t least, GError **error)
+static bool has_bytes(const Subject *subject, DriverOperation operation, uint64_t least,
+                      GError **error)
 {
     uint64_t bytes = get_number(subject_results(subject), BERTH_KEY_BYTES);
 
@@ -89,7 +90,7 @@ static bool recycle_and_look(Subject *subject, GError **error)
     if (!subject_call(subject, OP_RECYCLE, error))
         return false;
     content_forget(subject);
-    return steps_up(&subject, 1, RUNG_COUNT, error) && content_is_empty(subject, error) &&
+    return steps_up(&subject, 1, LAYER_COUNT, error) && content_is_empty(subject, error) &&
            subject_down(subject, error);
 }
 

@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: MIT */
 #include "subject.h"
 
+#include "base/units.h"
 #include "model/schema.h"
-#include "model/units.h"
 
 /* For a class without a size. It is the least that every filesystem fits in. */
 #define USUAL_SIZE (320 * MIB)
 
-const RungCalls rungs[RUNG_COUNT] = {
-    [RUNG_ATTACH] = {OP_ATTACH, OP_DETACH, TRAIT_ATTACHER},
-    [RUNG_OPEN] = {OP_OPEN, OP_CLOSE, TRAIT_ATTACHER},
-    [RUNG_STAGE] = {OP_SET_UP, OP_TEAR_DOWN, TRAIT_MOUNTER},
+const RungCalls layers[LAYER_COUNT] = {
+    [LAYER_ATTACH] = {OP_ATTACH, OP_DETACH, TRAIT_ATTACHER},
+    [LAYER_OPEN] = {OP_OPEN, OP_CLOSE, TRAIT_ATTACHER},
+    [LAYER_STAGE] = {OP_SET_UP, OP_TEAR_DOWN, TRAIT_MOUNTER},
 };
 
-const char *operation_name(Operation operation)
+const char *operation_name(DriverOperation operation)
 {
     static const char *const names[] = {
         [OP_CAN_SUPPORT] = "can_support", [OP_VOLUME_ID] = "volume_id",
@@ -72,8 +72,8 @@ void subject_free(Subject *subject)
     spec_replace(&subject->spec, NULL);
     spec_replace(&subject->class, NULL);
     spec_replace(&subject->order, NULL);
-    for (Rung rung = 0; rung < RUNG_COUNT; rung++)
-        json_decref(subject->facts[rung]);
+    for (Layer layer = 0; layer < LAYER_COUNT; layer++)
+        json_decref(subject->facts[layer]);
     json_decref(subject->memory);
     json_decref(subject->answer);
     g_free(subject->target);
@@ -89,7 +89,7 @@ const json_t *subject_results(const Subject *subject)
 
 const char *subject_device(const Subject *subject)
 {
-    return get_text(subject->facts[RUNG_OPEN], BERTH_KEY_DEVICE);
+    return get_text(subject->facts[LAYER_OPEN], BERTH_KEY_DEVICE);
 }
 
 const char *subject_path(const Subject *subject)
@@ -97,18 +97,18 @@ const char *subject_path(const Subject *subject)
     if (subject->spec->mode == MODE_BLOCK)
         return subject_device(subject);
     return (subject->attributes & BERTH_MOUNTER_EXISTING_PATH) != 0
-               ? get_text(subject->facts[RUNG_STAGE], BERTH_KEY_PATH)
+               ? get_text(subject->facts[LAYER_STAGE], BERTH_KEY_PATH)
                : subject->target;
 }
 
-static json_t *describe_call(Subject *subject, Operation operation)
+static json_t *describe_call(Subject *subject, DriverOperation operation)
 {
     json_t *call = json_object();
     json_t *facts = json_object();
 
-    for (Rung rung = 0; rung < RUNG_COUNT; rung++) {
-        put_all(facts, subject->facts[rung]);
-        subject->touched = subject->touched || operation == rungs[rung].up;
+    for (Layer layer = 0; layer < LAYER_COUNT; layer++) {
+        put_all(facts, subject->facts[layer]);
+        subject->touched = subject->touched || operation == layers[layer].up;
     }
     if (subject->grant != 0)
         put_number(facts, BERTH_KEY_GRANT, subject->grant);
@@ -124,7 +124,7 @@ static json_t *describe_call(Subject *subject, Operation operation)
     return call;
 }
 
-static json_t *describe_request(Subject *const *subjects, size_t count, Operation operation)
+static json_t *describe_request(Subject *const *subjects, size_t count, DriverOperation operation)
 {
     const Bench *bench = subjects[0]->bench;
     json_t *request = json_object();
@@ -151,16 +151,16 @@ static void keep_memory(Subject *subject)
     }
 }
 
-static bool take_answer(Subject *subject, Operation operation, json_t *answer, GError **error)
+static bool take_answer(Subject *subject, DriverOperation operation, json_t *answer, GError **error)
 {
     replace_json(&subject->answer, json_incref(answer));
     keep_memory(subject);
     if (get_text(answer, "error") != NULL)
         return error_set(error, REASON_OTHER, "%s: %s", operation_name(operation),
                          get_text(answer, "error"));
-    for (Rung rung = 0; rung < RUNG_COUNT; rung++) {
-        if (operation == rungs[rung].up)
-            replace_json(&subject->facts[rung], json_incref(json_object_get(answer, "results")));
+    for (Layer layer = 0; layer < LAYER_COUNT; layer++) {
+        if (operation == layers[layer].up)
+            replace_json(&subject->facts[layer], json_incref(json_object_get(answer, "results")));
     }
     if (operation == OP_SET_UP)
         subject->attributes = (uint32_t)get_number(answer, "attributes");
@@ -168,7 +168,8 @@ static bool take_answer(Subject *subject, Operation operation, json_t *answer, G
 }
 
 /* "Try again" is a fair answer, so it is taken up on for as long as one call may last. */
-static bool take_or_retry(Subject *subject, Operation operation, json_t *first, GError **error)
+static bool take_or_retry(Subject *subject, DriverOperation operation, json_t *first,
+                          GError **error)
 {
     Agent *agent = &subject->bench->agent;
     int64_t deadline = agent_deadline(agent, NULL);
@@ -189,7 +190,8 @@ static bool take_or_retry(Subject *subject, Operation operation, json_t *first, 
     return take_answer(subject, operation, answer, error);
 }
 
-bool subjects_call(Subject *const *subjects, size_t count, Operation operation, GError **error)
+bool subjects_call(Subject *const *subjects, size_t count, DriverOperation operation,
+                   GError **error)
 {
     g_autoptr(json_t) request = describe_request(subjects, count, operation);
     g_autoptr(json_t) reply =
@@ -205,7 +207,7 @@ bool subjects_call(Subject *const *subjects, size_t count, Operation operation, 
     return done;
 }
 
-bool subject_call(Subject *subject, Operation operation, GError **error)
+bool subject_call(Subject *subject, DriverOperation operation, GError **error)
 {
     return subjects_call(&subject, 1, operation, error);
 }
@@ -226,8 +228,8 @@ bool subject_confirm_attached(Subject *subject, bool expected, GError **error)
                      expected ? "attach" : "detach", attached ? "yes" : "no");
 }
 
-bool subject_kill_during(Subject *subject, Operation operation, unsigned point, bool *finished,
-                         GError **error)
+bool subject_kill_during(Subject *subject, DriverOperation operation, unsigned point,
+                         bool *finished, GError **error)
 {
     g_autoptr(json_t) request = describe_request(&subject, 1, operation);
 

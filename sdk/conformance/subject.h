@@ -17,14 +17,14 @@ typedef struct Bench {
     uint64_t last_disk;     /* the highest disk sequence number before it */
 } Bench;
 
-typedef enum Rung { RUNG_ATTACH, RUNG_OPEN, RUNG_STAGE, RUNG_COUNT } Rung;
+typedef enum Layer { LAYER_ATTACH, LAYER_OPEN, LAYER_STAGE, LAYER_COUNT } Layer;
 
 typedef struct RungCalls {
-    Operation up, down;
+    DriverOperation up, down;
     Trait needs;
 } RungCalls;
 
-extern const RungCalls rungs[RUNG_COUNT];
+extern const RungCalls layers[LAYER_COUNT];
 
 typedef struct Subject {
     Bench *bench;
@@ -34,7 +34,7 @@ typedef struct Subject {
     bool owned;  /* the suite provisioned it, and has not deleted it */
     char *target;
     char *token; /* random; the name and the text of what is written to it */
-    json_t *facts[RUNG_COUNT];
+    json_t *facts[LAYER_COUNT];
     json_t *memory;
     json_t *answer;      /* to the last call */
     uint32_t attributes; /* the mounter's */
@@ -54,7 +54,7 @@ Subject *subject_new(Bench *bench, const Spec *spec);
 void subject_free(Subject *subject);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Subject, subject_free)
 
-const char *operation_name(Operation operation);
+const char *operation_name(DriverOperation operation);
 
 /* Those of the last call. */
 const json_t *subject_results(const Subject *subject);
@@ -64,12 +64,13 @@ const char *subject_device(const Subject *subject);
 const char *subject_path(const Subject *subject);
 
 /* Makes the call for each subject, all at once. True if all are done. */
-bool subjects_call(Subject *const *subjects, size_t count, Operation operation, GError **error);
-bool subject_call(Subject *subject, Operation operation, GError **error);
+bool subjects_call(Subject *const *subjects, size_t count, DriverOperation operation,
+                   GError **error);
+bool subject_call(Subject *subject, DriverOperation operation, GError **error);
 
 /* Fails if the attacher has is_attached, and its answer is not `expected`. */
 bool subject_confirm_attached(Subject *subject, bool expected, GError **error);
 
 /* Starts the call, and kills it; see agent_kill_during. Its results are lost. */
-bool subject_kill_during(Subject *subject, Operation operation, unsigned point, bool *finished,
-                         GError **error);
+bool subject_kill_during(Subject *subject, DriverOperation operation, unsigned point,
+                         bool *finished, GError **error);

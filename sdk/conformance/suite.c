@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "suite.h"
 
+#include "base/each.h"
 #include "bench.h"
 #include "checks.h"
 #include "leftovers.h"
-#include "model/each.h"
 #include "model/schema.h"
 #include "plugin/process.h"
 #include "steps.h"

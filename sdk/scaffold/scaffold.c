@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "scaffold.h"
 
-#include "model/text.h"
+#include "base/text.h"
 #include "mount/fd.h"
 #include "templates.h"
 

@@ -25,7 +25,7 @@ static Driver *load(const char *name)
 }
 
 /* Only the results of what it returns are valid. */
-static Call perform(Driver *driver, Operation operation)
+static Call perform(Driver *driver, DriverOperation operation)
 {
     g_autoptr(json_t) facts = json_pack("{ss}", "fact", "known");
     const Spec volume = {.kind = KIND_VOLUME, .name = "disk", .type = "kind", .size = 4096};
@@ -48,7 +48,7 @@ static Call perform(Driver *driver, Operation operation)
 static void frozen_driver_gets_each_operation_and_its_arguments(void **state)
 {
     static const struct {
-        Operation operation;
+        DriverOperation operation;
         const char *callback;
     } all[] = {
         {OP_PROVISION, "provision"},  {OP_ATTACH, "attach"},       {OP_OPEN, "open_device"},

@@ -2,10 +2,10 @@
 /* The configuration reader. What it accepts must come back from the journal's rows unchanged. */
 #include "fuzz.h"
 
+#include "base/each.h"
 #include "config/files.h"
-#include "model/each.h"
 #include "model/validate.h"
-#include "plan/desire.h"
+#include "plan/desired.h"
 #include "plan/rows.h"
 #include "plan/world.h"
 
@@ -22,7 +22,7 @@ static void check_round_trip(World *world, const Change *change)
 
         g_assert(loaded != NULL && spec_equal(loaded, edit->after));
     }
-    desire_bind(again);
+    desired_bind(again);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -2,7 +2,7 @@
 /* Berth's own reader and writer of JSON must agree with Jansson's. */
 #include "fuzz.h"
 
-#include "model/load.h"
+#include "base/load.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -2,7 +2,7 @@
 /* An isolated driver's answer to a call. Whatever it says, the daemon's enums stay in range. */
 #include "fuzz.h"
 
-#include "model/load.h"
+#include "base/load.h"
 #include "plugin/exchange.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

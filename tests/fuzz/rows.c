@@ -2,10 +2,10 @@
 /* The journal's rows, one on a line as KIND KEY JSON: sifted, they load, and can be mended. */
 #include "fuzz.h"
 
-#include "model/text.h"
-#include "plan/desire.h"
-#include "plan/mend.h"
+#include "base/text.h"
+#include "plan/desired.h"
 #include "plan/planner.h"
+#include "plan/repair.h"
 #include "plan/rows.h"
 #include "plan/world.h"
 
@@ -42,9 +42,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     rows_sift(batch);
     if (!rows_load(world, batch, "boot", &error))
         g_error("sifted rows do not load: %s", error->message);
-    if (!mend_world(world, &(Mending){mounted, notes, obstacles}))
+    if (!repair_world(world, &(RepairReport){mounted, notes, obstacles}))
         return 0;
-    desire_bind(world);
+    desired_bind(world);
     for (const Volume *volume = NULL; (volume = world_next_dirty(world)) != NULL;)
         g_assert(plan_next(volume, 0).kind < STEP_RECYCLE);
     return 0;

@@ -23,7 +23,7 @@ static const char *name_status(const Call *call)
     return error_reason(call->error) == REASON_UNSUPPORTED ? "unsupported" : "failed";
 }
 
-static Operation operation_named(const char *name)
+static DriverOperation operation_named(const char *name)
 {
     if (strcmp(name, "open") == 0)
         return OP_OPEN;

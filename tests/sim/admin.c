@@ -220,14 +220,14 @@ static void change_object(Sim *sim)
     }
 }
 
-static void start_errand(Sim *sim, Volume *volume, Errand errand)
+static void start_operation(Sim *sim, Volume *volume, Operation operation)
 {
-    if (volume->errand != ERRAND_NONE)
+    if (volume->operation != OPERATION_NONE)
         return;
-    sim_log(sim, "%s %s", errand == ERRAND_FORMAT ? "format" : "remount", volume->name);
-    g_clear_pointer(&volume->errand_error, g_free);
-    volume->errand = errand;
-    if (errand == ERRAND_FORMAT)
+    sim_log(sim, "%s %s", operation == OPERATION_FORMAT ? "format" : "remount", volume->name);
+    g_clear_pointer(&volume->operation_error, g_free);
+    volume->operation = operation;
+    if (operation == OPERATION_FORMAT)
         machine_disk(sim, volume->spec)->doomed = true;
     volume_retry(sim->world, volume);
     volume_changed(sim->world, volume);
@@ -236,14 +236,14 @@ static void start_errand(Sim *sim, Volume *volume, Errand errand)
 void admin_remount(Sim *sim, Volume *volume)
 {
     if (volume_is_up(volume))
-        start_errand(sim, volume, ERRAND_CHECK_IDLE);
+        start_operation(sim, volume, OPERATION_CHECK_IDLE);
 }
 
 static void format(Sim *sim, Volume *volume)
 {
     if (volume->spec != NULL && spec_uses_core_mounter(volume->spec) && volume->held == 0 &&
         !volume_is_provisioning(volume) && volume_reclaim(volume) == RECLAIM_RETAIN)
-        start_errand(sim, volume, ERRAND_FORMAT);
+        start_operation(sim, volume, OPERATION_FORMAT);
 }
 
 /* The data is still on it, but it looks blank; only the journal knows better. */
@@ -290,16 +290,16 @@ void admin_act(Sim *sim)
 void admin_follow_advice(Sim *sim)
 {
     FOR_EACH_VALUE(Volume, volume, sim->world->volumes) {
-        const char *failure = volume->failures[TRACK_UP].message;
+        const char *failure = volume->failures[BACK_OFF_UP].message;
 
         if (volume_is_outdated(volume))
             admin_remount(sim, volume);
         else if (failure != NULL && strstr(failure, "`berthctl format") != NULL)
             format(sim, volume);
     }
-    FOR_EACH_VALUE(const Slot, slot, sim->world->slots) {
-        const PathNode *node = slot_must_leave(slot) ? slot->had_at.node : slot->wanted_at.node;
-        const PathUse *holder = slot->queued.data != NULL ? path_holder(node, true) : NULL;
+    FOR_EACH_VALUE(const Mount, mount, sim->world->mounts) {
+        const PathNode *node = mount_must_leave(mount) ? mount->had_at.node : mount->wanted_at.node;
+        const PathUse *holder = mount->queued.data != NULL ? path_holder(node, true) : NULL;
 
         if (holder != NULL)
             admin_remount(sim, holder->volume);

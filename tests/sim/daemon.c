@@ -2,7 +2,7 @@
 #include "sim.h"
 
 #include "model/validate.h"
-#include "plan/desire.h"
+#include "plan/desired.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -173,7 +173,7 @@ bool daemon_accept(Sim *sim, Change *change, bool deleting, Problems *problems)
         return false;
     }
     commit(sim, change);
-    desire_adopt(sim->world, change);
+    desired_adopt(sim->world, change);
     sim->changes++;
     return true;
 }
@@ -221,9 +221,9 @@ static void plan_volume(Sim *sim, Volume *volume)
         return;
     }
     sim_log(sim, "  begin %s %s", step_names[plan.kind],
-            plan.slot != NULL ? plan.slot->key : volume->name);
+            plan.mount != NULL ? plan.mount->key : volume->name);
 
-    Step *step = ledger_begin(sim->world, volume, plan, sim->now);
+    Step *step = transition_begin(sim->world, volume, plan, sim->now);
     if (step == NULL)
         return;
     if (sim->trace != NULL)
@@ -237,7 +237,7 @@ void daemon_turn(Sim *sim)
 {
     unsigned rounds = 0;
 
-    desire_bind(sim->world);
+    desired_bind(sim->world);
     for (Volume *volume; (volume = world_next_dirty(sim->world)) != NULL;) {
         REQUIRE(sim, ++rounds < ROUND_LIMIT, "%s is planned without end", volume->name);
         plan_volume(sim, volume);
@@ -252,7 +252,7 @@ void daemon_advance(Sim *sim, guint index, Fault fault)
 {
     Call *call = sim->calls->pdata[index];
     Step *step = call->step;
-    const char *subject = step->slot != NULL ? step->slot->key : step->volume->name;
+    const char *subject = step->mount != NULL ? step->mount->key : step->volume->name;
 
     if (!call->performed) {
         sim_log(sim, "  perform %s %s, fault %u", step_names[step->kind], subject, fault);
@@ -264,7 +264,7 @@ void daemon_advance(Sim *sim, guint index, Fault fault)
             step->result.error != NULL ? step->result.error->message : "ok");
     call->step = NULL;
     g_ptr_array_remove_index(sim->calls, index);
-    ledger_finish(sim->world, step, sim->now);
+    transition_finish(sim->world, step, sim->now);
 }
 
 void daemon_drain(Sim *sim)

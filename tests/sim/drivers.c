@@ -39,14 +39,14 @@ static void refuse(const Job *job, Reason reason, const char *why)
     error_set(&job->result->error, reason, "%s", why);
 }
 
-static MountId id_of(const Mount *mount)
+static MountId id_of(const KernelMount *mount)
 {
     return (MountId){mount->disk->number, mount->sub_path != NULL ? 2 : 1, mount->number, 0};
 }
 
 static Presence presence_of(const Job *job, const char *target, MountId *id)
 {
-    const Mount *mount = machine_mount_at(job->sim, target);
+    const KernelMount *mount = machine_mount_at(job->sim, target);
 
     if (mount == NULL)
         return PRESENCE_GONE;
@@ -58,12 +58,12 @@ static void verify(const Job *job)
 {
     const Staged *staged = &job->step->staged;
 
-    job->result->mount = staged->root;
+    job->result->mount_id = staged->root;
     job->result->presence = staged->existing
                                 ? PRESENCE_THERE
-                                : presence_of(job, job->step->staging, &job->result->mount);
+                                : presence_of(job, job->step->staging, &job->result->mount_id);
     FOR_EACH(MountCheck, check, job->step->checks)
-        check->presence = presence_of(job, check->placement->target, &check->id);
+        check->presence = presence_of(job, check->target->path, &check->id);
 }
 
 static void provision(const Job *job)
@@ -164,7 +164,7 @@ static void stage(const Job *job)
         job->result->size = disk->contents.size;
     }
 
-    const Mount *mount = machine_mount_at(job->sim, step->staging);
+    const KernelMount *mount = machine_mount_at(job->sim, step->staging);
     REQUIRE(job->sim, mount == NULL || (mount->disk == disk && step->before != STATE_NONE),
             "rule 5: something is staged at %s already", step->staging);
     if (mount == NULL)
@@ -172,7 +172,7 @@ static void stage(const Job *job)
     job->result->staged = (Staged){.path = g_strdup(step->staging), .root = id_of(mount)};
 }
 
-static Mount *bind_volume(const Job *job)
+static KernelMount *bind_volume(const Job *job)
 {
     const Step *step = job->step;
 
@@ -182,54 +182,53 @@ static Mount *bind_volume(const Job *job)
         refuse(job, REASON_NOT_FOUND, "the staged mount is gone");
         return NULL;
     }
-    job->result->missing_folders =
-        machine_make_folders(job->sim, step->placement->target, step->made);
+    job->result->missing_folders = machine_make_folders(job->sim, step->target->path, step->made);
     if (job->result->missing_folders > 0)
         job->result->outcome = OUTCOME_TRY_AGAIN;
     if (job->result->missing_folders > 0 || job->half)
         return NULL;
 
-    Mount *mount = machine_mount(job->sim, step->placement->target, job->disk);
-    mount->slot = g_strdup(step->slot->key);
-    mount->sub_path = g_strdup(step->placement->sub_path);
-    mount->read_only = step->placement->read_only;
+    KernelMount *mount = machine_mount(job->sim, step->target->path, job->disk);
+    mount->mount = g_strdup(step->mount->key);
+    mount->sub_path = g_strdup(step->target->sub_path);
+    mount->read_only = step->target->read_only;
     job->disk->has_data = true;
     return mount;
 }
 
 /* The mount at the step's target, if the step may take it for its own. */
-static Mount *own_mount(const Job *job)
+static KernelMount *own_mount(const Job *job)
 {
     const Step *step = job->step;
-    Mount *mount = machine_mount_at(job->sim, step->placement->target);
+    KernelMount *mount = machine_mount_at(job->sim, step->target->path);
 
     REQUIRE(job->sim,
             mount == NULL || (step->before != STATE_NONE && mount->disk == job->disk &&
-                              strcmp(mount->slot, step->slot->key) == 0),
-            "rule 5: %s meets another mount at %s", step->slot->key, step->placement->target);
+                              strcmp(mount->mount, step->mount->key) == 0),
+            "rule 5: %s meets another mount at %s", step->mount->key, step->target->path);
     return mount;
 }
 
 static void publish(const Job *job)
 {
-    const Mount *mount = own_mount(job);
+    const KernelMount *mount = own_mount(job);
 
     REQUIRE(job->sim, job->step->staged.root.device == job->disk->number,
-            "rule 4: %s is published from the wrong source", job->step->slot->key);
+            "rule 4: %s is published from the wrong source", job->step->mount->key);
     if (mount == NULL)
         mount = bind_volume(job);
     if (mount != NULL)
-        job->result->mount = id_of(mount);
+        job->result->mount_id = id_of(mount);
 }
 
 static void unpublish(const Job *job)
 {
-    Mount *mount = job->step->before != STATE_NONE ? own_mount(job) : NULL;
+    KernelMount *mount = job->step->before != STATE_NONE ? own_mount(job) : NULL;
 
     if (mount != NULL)
         machine_unmount(job->sim, mount);
     if (!job->half)
-        machine_remove_folders(job->sim, job->step->placement->target, job->step->made);
+        machine_remove_folders(job->sim, job->step->target->path, job->step->made);
 }
 
 static void expand(const Job *job)
@@ -253,7 +252,7 @@ static void measure(const Job *job)
 
 static void unstage(const Job *job)
 {
-    Mount *mount = machine_mount_at(job->sim, job->step->staging);
+    KernelMount *mount = machine_mount_at(job->sim, job->step->staging);
 
     REQUIRE(job->sim, machine_mount_of(job->sim, job->disk, false) == NULL,
             "rule 7: %s is unstaged while it is published", job->disk->key);
@@ -324,7 +323,7 @@ void drivers_perform(Sim *sim, Step *step, Fault fault)
     /* Removing what is left of a mount needs no volume. */
     if (step->spec == NULL && step->kind == STEP_UNPUBLISH) {
         if (fault == FAULT_NONE)
-            machine_remove_folders(sim, step->placement->target, step->made);
+            machine_remove_folders(sim, step->target->path, step->made);
     } else if (fault == FAULT_NONE || fault >= FAULT_HALF_DONE) {
         REQUIRE(sim, step->spec != NULL, "%s has no volume", step_names[step->kind]);
         act(&(Job){sim, step, &step->result, machine_disk(sim, step->spec),

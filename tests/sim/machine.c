@@ -2,7 +2,7 @@
 /* The model kernel. Where a real one would do harm or refuse, this one stops the run. */
 #include "sim.h"
 
-#include "model/units.h"
+#include "base/units.h"
 
 #include <string.h>
 
@@ -16,10 +16,10 @@ static void disk_free(gpointer data)
 
 static void mount_free(gpointer data)
 {
-    Mount *mount = data;
+    KernelMount *mount = data;
 
     g_free(mount->target);
-    g_free(mount->slot);
+    g_free(mount->mount);
     g_free(mount->sub_path);
     g_free(mount);
 }
@@ -59,27 +59,27 @@ Disk *machine_disk(Sim *sim, const Spec *volume)
     return disk;
 }
 
-Mount *machine_mount_at(const Sim *sim, const char *target)
+KernelMount *machine_mount_at(const Sim *sim, const char *target)
 {
-    FOR_EACH(Mount, mount, sim->mounts) {
+    FOR_EACH(KernelMount, mount, sim->mounts) {
         if (strcmp(mount->target, target) == 0)
             return mount;
     }
     return NULL;
 }
 
-const Mount *machine_mount_of(const Sim *sim, const Disk *disk, bool staged_too)
+const KernelMount *machine_mount_of(const Sim *sim, const Disk *disk, bool staged_too)
 {
-    FOR_EACH(const Mount, mount, sim->mounts) {
-        if (mount->disk == disk && (staged_too || mount->slot != NULL))
+    FOR_EACH(const KernelMount, mount, sim->mounts) {
+        if (mount->disk == disk && (staged_too || mount->mount != NULL))
             return mount;
     }
     return NULL;
 }
 
-static void require_nothing_beneath(const Sim *sim, const char *target, const Mount *except)
+static void require_nothing_beneath(const Sim *sim, const char *target, const KernelMount *except)
 {
-    FOR_EACH(const Mount, mount, sim->mounts)
+    FOR_EACH(const KernelMount, mount, sim->mounts)
         REQUIRE(sim, mount == except || !path_within(mount->target, target),
                 "rule 5: %s changes while %s is mounted", target, mount->target);
     FOR_EACH_VALUE(const Disk, disk, sim->disks) {
@@ -89,17 +89,17 @@ static void require_nothing_beneath(const Sim *sim, const char *target, const Mo
     }
 }
 
-Mount *machine_mount(Sim *sim, const char *target, Disk *disk)
+KernelMount *machine_mount(Sim *sim, const char *target, Disk *disk)
 {
     require_nothing_beneath(sim, target, NULL);
 
-    Mount *mount = g_new(Mount, 1);
-    *mount = (Mount){.target = g_strdup(target), .disk = disk, .number = ++sim->last_number};
+    KernelMount *mount = g_new(KernelMount, 1);
+    *mount = (KernelMount){.target = g_strdup(target), .disk = disk, .number = ++sim->last_number};
     g_ptr_array_add(sim->mounts, mount);
     return mount;
 }
 
-void machine_unmount(Sim *sim, Mount *mount)
+void machine_unmount(Sim *sim, KernelMount *mount)
 {
     require_nothing_beneath(sim, mount->target, mount);
     g_ptr_array_remove(sim->mounts, mount);
@@ -108,9 +108,9 @@ void machine_unmount(Sim *sim, Mount *mount)
 /* A folder beneath a mount is on that mount's disk, and goes out of sight with it. */
 static char *folder_key(const Sim *sim, const char *path)
 {
-    const Mount *above = NULL;
+    const KernelMount *above = NULL;
 
-    FOR_EACH(const Mount, mount, sim->mounts) {
+    FOR_EACH(const KernelMount, mount, sim->mounts) {
         if (path_within(path, mount->target) && strcmp(path, mount->target) != 0 &&
             (above == NULL || path_within(mount->target, above->target)))
             above = mount;
@@ -173,7 +173,7 @@ void machine_drift(Sim *sim, const char *target)
 
     sim_log(sim, "umount -R %s", top);
     for (guint i = sim->mounts->len; i > 0; i--) {
-        if (path_within(((const Mount *)sim->mounts->pdata[i - 1])->target, top))
+        if (path_within(((const KernelMount *)sim->mounts->pdata[i - 1])->target, top))
             g_ptr_array_remove_index(sim->mounts, i - 1);
     }
     sim->drifted = true;

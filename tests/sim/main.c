@@ -18,7 +18,7 @@ static void advance_a_call(Sim *sim)
         sim_chance(sim, sim->fault_percent) ? 1 + sim_pick(sim, FAULT_COUNT - 1) : FAULT_NONE;
 
     if (sim_chance(sim, 2))
-        ledger_overdue(sim->world, call->step, "it is late");
+        transition_overdue(sim->world, call->step, "it is late");
     /* Looking at the mount table cannot fail. */
     daemon_advance(sim, index, call->step->kind == STEP_VERIFY ? FAULT_NONE : fault);
 }
@@ -30,7 +30,8 @@ static void random_event(Sim *sim, const Weather *weather)
     else if (sim_chance(sim, weather->reboot))
         daemon_crash(sim, true);
     else if (sim->mounts->len > 0 && sim_chance(sim, weather->drift))
-        machine_drift(sim, ((Mount *)sim->mounts->pdata[sim_pick(sim, sim->mounts->len)])->target);
+        machine_drift(sim,
+                      ((KernelMount *)sim->mounts->pdata[sim_pick(sim, sim->mounts->len)])->target);
     else if (sim_chance(sim, sim->calls->len > 0 ? weather->admin : 50))
         admin_act(sim);
     else if (sim->calls->len > 0 && sim_chance(sim, 95))

@@ -7,30 +7,30 @@
 
 #include <string.h>
 
-static void require_mounts_above(const Sim *sim, const char *path, const Slot *except)
+static void require_mounts_above(const Sim *sim, const char *path, const Mount *except)
 {
-    FOR_EACH_VALUE(const Slot, slot, sim->world->slots) {
-        if (slot != except && slot->want != NULL && path_within(path, slot->want->target))
-            REQUIRE(sim, sim->drifted || machine_mount_at(sim, slot->want->target) != NULL,
-                    "rule 4: %s is used before %s is mounted", path, slot->want->target);
+    FOR_EACH_VALUE(const Mount, mount, sim->world->mounts) {
+        if (mount != except && mount->want != NULL && path_within(path, mount->want->path))
+            REQUIRE(sim, sim->drifted || machine_mount_at(sim, mount->want->path) != NULL,
+                    "rule 4: %s is used before %s is mounted", path, mount->want->path);
     }
 }
 
 static void check_publish(Sim *sim, const Step *step)
 {
-    const Slot *slot = step->slot;
+    const Mount *mount = step->mount;
     Disk *disk = machine_disk(sim, step->spec);
 
     disk->condemned = disk->doomed = false;
     REQUIRE(sim, disk == machine_disk(sim, step->volume->spec),
-            "rule 4: %s is given storage that its volume no longer names", slot->key);
+            "rule 4: %s is given storage that its volume no longer names", mount->key);
     if (step->before != STATE_NONE)
         return;
-    require_mounts_above(sim, step->placement->target, slot);
-    FOR_EACH(const Mount, mount, sim->mounts) {
-        if (step->volume->exclusive && mount->disk == disk && mount->slot != NULL)
-            REQUIRE(sim, path_within(mount->slot, slot->workload->name),
-                    "%s and %s share a volume that is for one workload", slot->key, mount->slot);
+    require_mounts_above(sim, step->target->path, mount);
+    FOR_EACH(const KernelMount, other, sim->mounts) {
+        if (step->volume->exclusive && other->disk == disk && other->mount != NULL)
+            REQUIRE(sim, path_within(other->mount, mount->workload->name),
+                    "%s and %s share a volume that is for one workload", mount->key, other->mount);
     }
 }
 
@@ -48,41 +48,41 @@ void rules_check_step(Sim *sim, const Step *step)
         require_mounts_above(sim, step->spec->sources[0], NULL);
 }
 
-static bool shows(const Mount *mount, const Disk *disk, const Placement *placement)
+static bool shows(const KernelMount *mount, const Disk *disk, const MountTarget *target)
 {
-    return mount != NULL && mount->disk == disk && mount->read_only == placement->read_only &&
-           g_strcmp0(mount->sub_path, placement->sub_path) == 0;
+    return mount != NULL && mount->disk == disk && mount->read_only == target->read_only &&
+           g_strcmp0(mount->sub_path, target->sub_path) == 0;
 }
 
-static void check_slot(Sim *sim, const Slot *slot)
+static void check_mount(Sim *sim, const Mount *mount)
 {
-    const Volume *volume = slot->volume;
-    g_autofree char *explanation = explain_slot(sim->world, slot);
+    const Volume *volume = mount->volume;
+    g_autofree char *explanation = explain_mount(sim->world, mount);
 
     REQUIRE(sim,
-            slot->queued.data != NULL ||
-                (slot_is_steady(slot) && (explanation == NULL || volume->running != NULL)),
-            "%s is not as wanted, but is not queued", slot->key);
+            mount->queued.data != NULL ||
+                (mount_is_steady(mount) && (explanation == NULL || volume->running != NULL)),
+            "%s is not as wanted, but is not queued", mount->key);
     /* An outside unmount cannot be known before the look that it sets off. */
-    if (slot->state != STATE_DONE || volume->doubt != DOUBT_NONE ||
+    if (mount->state != STATE_DONE || volume->needs_verify != VERIFY_NOT_NEEDED ||
         (volume->running != NULL && volume->running->kind == STEP_VERIFY))
         return;
     REQUIRE(sim,
-            shows(machine_mount_at(sim, slot->have->target), machine_disk(sim, volume->active),
-                  slot->have),
-            "rule 4: %s is ready, but not mounted", slot->key);
+            shows(machine_mount_at(sim, mount->have->path), machine_disk(sim, volume->active),
+                  mount->have),
+            "rule 4: %s is ready, but not mounted", mount->key);
 }
 
 void rules_check_state(Sim *sim)
 {
-    FOR_EACH_VALUE(const Slot, slot, sim->world->slots)
-        check_slot(sim, slot);
-    FOR_EACH(const Mount, mount, sim->mounts) {
-        const Slot *slot =
-            mount->slot != NULL ? g_hash_table_lookup(sim->world->slots, mount->slot) : NULL;
+    FOR_EACH_VALUE(const Mount, mount, sim->world->mounts)
+        check_mount(sim, mount);
+    FOR_EACH(const KernelMount, found, sim->mounts) {
+        const Mount *mount =
+            found->mount != NULL ? g_hash_table_lookup(sim->world->mounts, found->mount) : NULL;
 
-        REQUIRE(sim, mount->slot == NULL || (slot != NULL && slot->state != STATE_NONE),
-                "the mount at %s is forgotten", mount->target);
+        REQUIRE(sim, found->mount == NULL || (mount != NULL && mount->state != STATE_NONE),
+                "the mount at %s is forgotten", found->target);
     }
 }
 
@@ -132,10 +132,10 @@ static bool is_hopeless(Sim *sim, const Spec *workload, const MountSpec *mount)
     /* A claim may bind to a volume that lives beneath the claim's own path. */
     if (volume == NULL || (mount->at != NULL && nesting_find_cycle(catalog, mount, NULL) != NULL))
         return true;
-    FOR_EACH(const Mount, other, sim->mounts) {
-        if (other->slot != NULL && other->disk == machine_disk(sim, volume) &&
+    FOR_EACH(const KernelMount, other, sim->mounts) {
+        if (other->mount != NULL && other->disk == machine_disk(sim, volume) &&
             world_find_volume(sim->world, volume->name)->exclusive &&
-            !path_within(other->slot, workload->name))
+            !path_within(other->mount, workload->name))
             return true;
     }
     return is_out_of_reach(sim, volume) ||
@@ -147,7 +147,7 @@ static bool is_mounted(Sim *sim, const Spec *workload, const MountSpec *mount)
     g_autofree char *usual =
         g_strconcat(RUN_DIR "/workloads/", workload->name, "/", mount->name, NULL);
     const Spec *volume = catalog_volume_for(sim->world->catalog, mount);
-    Placement wanted = {.sub_path = mount->sub_path, .read_only = mount->read_only};
+    MountTarget wanted = {.sub_path = mount->sub_path, .read_only = mount->read_only};
 
     return volume != NULL && shows(machine_mount_at(sim, mount->at != NULL ? mount->at : usual),
                                    machine_disk(sim, volume), &wanted);
@@ -157,9 +157,9 @@ static char *find_volume_difference(Sim *sim, const Volume *volume)
 {
     const Spec *spec = volume->spec;
 
-    FOR_EACH_LINK(const Slot, slot, &volume->slots) {
-        if (slot_must_leave(slot))
-            return g_strdup_printf("%s has not left", slot->key);
+    FOR_EACH_LINK(const Mount, mount, &volume->mounts) {
+        if (mount_must_leave(mount))
+            return g_strdup_printf("%s has not left", mount->key);
     }
     if (spec != NULL && is_out_of_reach(sim, spec) &&
         (volume_reclaim(volume) == RECLAIM_RETAIN || volume_blocker(volume) != NULL))
@@ -191,7 +191,7 @@ char *rules_find_difference(Sim *sim)
 
 static void check_machine_is_clean(const Sim *sim)
 {
-    FOR_EACH(const Mount, mount, sim->mounts)
+    FOR_EACH(const KernelMount, mount, sim->mounts)
         sim_fail(sim, "the mount at %s is left", mount->target);
     FOR_EACH_VALUE(const Disk, disk, sim->disks)
         REQUIRE(sim, !disk->open && !disk->attached && !(disk->provisioned && disk->exists),

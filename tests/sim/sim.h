@@ -2,11 +2,11 @@
 /* The real planner, binder, ledger and rows on a model machine. See docs/simulation.md. */
 #pragma once
 
-#include "model/each.h"
-#include "model/text.h"
+#include "base/each.h"
+#include "base/text.h"
 #include "plan/condition.h"
-#include "plan/ledger.h"
 #include "plan/rows.h"
+#include "plan/transitions.h"
 #include "plan/world.h"
 
 #define RUN_DIR "/run/berth"
@@ -27,14 +27,14 @@ typedef struct Disk {
     bool spoiled;   /* it may be refused as not blank */
 } Disk;
 
-typedef struct Mount {
+typedef struct KernelMount {
     char *target;
     Disk *disk;
     uint64_t number;
-    char *slot; /* NULL for a staged mount */
+    char *mount; /* NULL for a staged mount */
     char *sub_path;
     bool read_only;
-} Mount;
+} KernelMount;
 
 /* A step in a worker's hands. It takes effect at one moment, and is answered at a later one. */
 typedef struct Call {
@@ -63,7 +63,7 @@ typedef struct Sim {
 
     /* The machine. */
     GHashTable *disks;   /* by key */
-    GPtrArray *mounts;   /* of Mount */
+    GPtrArray *mounts;   /* of KernelMount */
     GHashTable *folders; /* those that were made for mounts */
     uint64_t last_number;
     unsigned boot;
@@ -105,10 +105,10 @@ void daemon_crash(Sim *sim, bool reboot);
 
 /* machine.c: the kernel. */
 Disk *machine_disk(Sim *sim, const Spec *volume);
-Mount *machine_mount_at(const Sim *sim, const char *target);
-const Mount *machine_mount_of(const Sim *sim, const Disk *disk, bool staged_too);
-Mount *machine_mount(Sim *sim, const char *target, Disk *disk);
-void machine_unmount(Sim *sim, Mount *mount);
+KernelMount *machine_mount_at(const Sim *sim, const char *target);
+const KernelMount *machine_mount_of(const Sim *sim, const Disk *disk, bool staged_too);
+KernelMount *machine_mount(Sim *sim, const char *target, Disk *disk);
+void machine_unmount(Sim *sim, KernelMount *mount);
 /* Returns how many folders are missing, if that is more than `allowed`; then none is made. */
 unsigned machine_make_folders(Sim *sim, const char *target, unsigned allowed);
 void machine_remove_folders(Sim *sim, const char *target, unsigned made);

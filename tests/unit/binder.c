@@ -2,7 +2,7 @@
 /* Which volume a claim gets, and why it gets none. */
 #include "fixture.h"
 
-#include "model/units.h"
+#include "base/units.h"
 #include "plan/explain.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 /* Changes to the catalog: what is refused, who may change what, and what may be destroyed. */
 #include "fixture.h"
 
-#include "model/units.h"
+#include "base/units.h"
 #include "plan/explain.h"
 
 #define FOLDER(keys) "volumes = (" VOLUME("site", "folder", "/data/site", keys) ");"

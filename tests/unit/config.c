@@ -2,10 +2,10 @@
 /* The text of configuration files, and the files on disk. */
 #include "fixture.h"
 
+#include "base/text.h"
 #include "config/files.h"
 #include "config/parse.h"
 #include "config/scan.h"
-#include "model/text.h"
 
 #include <glib/gstdio.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "model/load.h"
+#include "base/load.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -117,12 +117,12 @@ Volume *volume_named(const Sim *sim, const char *name)
     return volume;
 }
 
-Slot *slot_named(const Sim *sim, const char *key)
+Mount *mount_named(const Sim *sim, const char *key)
 {
-    Slot *slot = g_hash_table_lookup(sim->world->slots, key);
+    Mount *mount = g_hash_table_lookup(sim->world->mounts, key);
 
-    assert_non_null(slot);
-    return slot;
+    assert_non_null(mount);
+    return mount;
 }
 
 const char *bound_to(const Sim *sim, const char *claim)

@@ -54,6 +54,6 @@ void run_until(Sim *sim, StepKind kind);
 void fail_next(Sim *sim, StepKind kind, Fault fault);
 
 Volume *volume_named(const Sim *sim, const char *name);
-Slot *slot_named(const Sim *sim, const char *key);
+Mount *mount_named(const Sim *sim, const char *key);
 /* The name of the claim's volume, or "". */
 const char *bound_to(const Sim *sim, const char *claim);

@@ -44,7 +44,7 @@ SIM_TEST(a_volume_for_one_workload_passes_to_the_next)
     apply(sim, DISK("access = \"one-workload\";") USER("a", ""));
     apply(sim, USER("b", ""));
     settle(sim);
-    assert_says(explain_slot(sim->world, slot_named(sim, "b/m/v")), "workload \"a\" has");
+    assert_says(explain_mount(sim->world, mount_named(sim, "b/m/v")), "workload \"a\" has");
     delete_object(sim, KIND_WORKLOAD, "a");
     assert_steps(sim, "unpublish:v publish:v");
 }
@@ -79,7 +79,7 @@ SIM_TEST(a_failed_set_up_lets_go_of_the_device_until_the_next_try)
     configure(sim, DISK("") USER("w", ""));
     fail_next(sim, STEP_STAGE, FAULT_FAILED);
     assert_steps(sim, "close:v");
-    assert_says(explain_slot(sim->world, slot_named(sim, "w/m/v")), "injected fault");
+    assert_says(explain_mount(sim->world, mount_named(sim, "w/m/v")), "injected fault");
     wait_out_back_off(sim);
     assert_steps(sim, "open:v probe:v stage:v publish:v");
 }
@@ -88,13 +88,13 @@ SIM_TEST(what_is_uncertain_is_redone_if_wanted)
 {
     configure(sim, DISK("") USER("w", ""));
     fail_next(sim, STEP_PUBLISH, FAULT_ANSWER_LOST);
-    assert_int_equal(slot_named(sim, "w/m/v")->state, STATE_UNCERTAIN);
+    assert_int_equal(mount_named(sim, "w/m/v")->state, STATE_UNCERTAIN);
     wait_out_back_off(sim);
     fail_next(sim, STEP_PUBLISH, FAULT_FAILED);
-    assert_int_equal(slot_named(sim, "w/m/v")->state, STATE_UNCERTAIN);
+    assert_int_equal(mount_named(sim, "w/m/v")->state, STATE_UNCERTAIN);
     wait_out_back_off(sim);
     assert_steps(sim, "publish:v");
-    assert_int_equal(slot_named(sim, "w/m/v")->state, STATE_DONE);
+    assert_int_equal(mount_named(sim, "w/m/v")->state, STATE_DONE);
 }
 
 SIM_TEST(what_is_uncertain_is_undone_at_once_if_not_wanted)
@@ -151,7 +151,7 @@ SIM_TEST(a_change_to_a_volume_in_use_waits_for_remount)
     admin_remount(sim, volume);
     fail_next(sim, STEP_CHECK_IDLE, FAULT_FAILED);
     assert_steps(sim, "");
-    assert_non_null(volume->errand_error);
+    assert_non_null(volume->operation_error);
     admin_remount(sim, volume);
     assert_steps(sim, "check-idle:v unpublish:v unstage:v close:v detach:v attach:v open:v "
                       "probe:v stage:v publish:v");
@@ -161,11 +161,11 @@ SIM_TEST(a_change_to_a_volume_in_use_waits_for_remount)
 SIM_TEST(a_format_does_not_follow_its_volume_to_another_disk)
 {
     configure(sim, DISK(""));
-    volume_named(sim, "v")->errand = ERRAND_FORMAT;
+    volume_named(sim, "v")->operation = OPERATION_FORMAT;
     run_until(sim, STEP_OPEN);
     configure(sim, "volumes = (" VOLUME("v", "disk", "/other", "") ");");
     assert_steps(sim, "close:v detach:v");
-    assert_contains(volume_named(sim, "v")->errand_error, "was changed");
+    assert_contains(volume_named(sim, "v")->operation_error, "was changed");
 }
 
 SIM_TEST(a_parent_is_mounted_first_and_unmounted_last)
@@ -212,7 +212,7 @@ SIM_TEST(a_volume_grows_under_its_mounts)
     assert_steps(sim, "expand:v grow:v");
 }
 
-SIM_TEST(a_failed_mount_that_ends_a_remount_may_be_the_last_of_its_slot)
+SIM_TEST(a_failed_mount_that_ends_a_remount_may_be_the_last_of_its_mount)
 {
     configure(sim, DISK("at = \"/srv/a\";"));
     run_until(sim, STEP_PUBLISH);
@@ -243,7 +243,7 @@ int main(void)
         cmocka_unit_test(a_source_beneath_a_mount_waits_for_it),
         cmocka_unit_test(a_mount_that_was_removed_by_hand_comes_back),
         cmocka_unit_test(a_volume_grows_under_its_mounts),
-        cmocka_unit_test(a_failed_mount_that_ends_a_remount_may_be_the_last_of_its_slot),
+        cmocka_unit_test(a_failed_mount_that_ends_a_remount_may_be_the_last_of_its_mount),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

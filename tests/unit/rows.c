@@ -68,7 +68,7 @@ SIM_TEST(a_reboot_ends_the_mounts_and_keeps_the_binding)
     configure(sim, CLASS("") CLAIM("") "workloads = (" WORKLOAD("w", "claim = \"db\";") ");");
     settle(sim);
     daemon_crash(sim, true);
-    assert_int_equal(slot_named(sim, "w/m/node-db")->state, STATE_NONE);
+    assert_int_equal(mount_named(sim, "w/m/node-db")->state, STATE_NONE);
     assert_steps(sim, "attach:node-db open:node-db probe:node-db stage:node-db publish:node-db");
 }
 

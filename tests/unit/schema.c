@@ -2,8 +2,8 @@
 /* Units, and the keys of single objects. */
 #include "fixture.h"
 
+#include "base/units.h"
 #include "config/files.h"
-#include "model/units.h"
 
 #include <string.h>
 

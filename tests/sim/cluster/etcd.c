@@ -27,7 +27,7 @@ Keys *etcd_advance(Fleet *fleet)
 
 void txn_free(gpointer txn)
 {
-    attachment_free(((Txn *)txn)->next);
+    record_free(((Txn *)txn)->next);
     g_free(txn);
 }
 
@@ -58,20 +58,21 @@ static bool guards_hold(const Fleet *fleet, const Txn *txn)
 }
 
 /* Now and then by way of JSON, which is too slow for every write. */
-static const Attachment *store(Fleet *fleet, Txn *txn)
+static const AttachmentRecord *store(Fleet *fleet, Txn *txn)
 {
-    Attachment *record = attachment_copy(txn->next);
+    AttachmentRecord *record = record_copy(txn->next);
     bool through_json = fleet_chance(fleet, 10);
 
-    record->revision = record->seats->len > 0 || record->storage != NULL ? etcd_revision(fleet) : 0;
+    record->revision =
+        record->attachments->len > 0 || record->storage != NULL ? etcd_revision(fleet) : 0;
     if (through_json || fleet->verbose) {
-        g_autoptr(json_t) value = attachment_to_json(record);
+        g_autoptr(json_t) value = record_to_json(record);
         g_autofree char *text = fleet->verbose ? json_to_text(value) : NULL;
-        g_autoptr(Attachment) written = through_json ? record : NULL;
+        g_autoptr(AttachmentRecord) written = through_json ? record : NULL;
 
         fleet_log(fleet, "%s writes %s: %s", fleet->nodes[txn->node].name,
                   fleet->luns[txn->volume].name, text);
-        record = through_json ? attachment_from_json(value, record->revision) : record;
+        record = through_json ? record_from_json(value, record->revision) : record;
         REQUIRE(fleet, record != NULL, "a record cannot be read back");
     }
     g_ptr_array_add(fleet->records, record);
@@ -86,9 +87,9 @@ static void note_force(Fleet *fleet, const Txn *txn)
     if (txn->absent == NOBODY)
         return;
 
-    const Seat *seat =
-        attachment_find(txn->next, fleet->nodes[txn->absent].name, fleet->luns[txn->volume].name);
-    if (fleet->force_after != 0 && !seat->in_use && !now->retired[txn->absent])
+    const NodeAttachment *attachment =
+        record_find(txn->next, fleet->nodes[txn->absent].name, fleet->luns[txn->volume].name);
+    if (fleet->force_after != 0 && !attachment->in_use && !now->retired[txn->absent])
         fleet->luns[txn->volume].forced = true;
 }
 

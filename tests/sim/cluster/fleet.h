@@ -2,7 +2,7 @@
 /* The cluster's real planners on model nodes, etcd and storage. See docs/simulation.md. */
 #pragma once
 
-#include "model/each.h"
+#include "base/each.h"
 #include "plan/controller.h"
 #include "plan/member.h"
 
@@ -17,7 +17,7 @@ typedef struct Wish {
 
 /* All of etcd at one revision, which is its place in the fleet's history. */
 typedef struct Keys {
-    const Attachment *records[VOLUMES];
+    const AttachmentRecord *records[VOLUMES];
     Wish wishes[VOLUMES];
     uint64_t wished_at;
     uint64_t live[NODES];   /* the key's revision; 0 if there is none */
@@ -36,9 +36,9 @@ typedef struct Txn {
     int node, volume;
     uint64_t view, lease;
     bool as_controller;
-    bool reporting;   /* it tells of a call */
-    int absent;       /* a node that must not have come back */
-    Attachment *next; /* one that is empty removes the record */
+    bool reporting;         /* it tells of a call */
+    int absent;             /* a node that must not have come back */
+    AttachmentRecord *next; /* one that is empty removes the record */
     bool decided, held;
     uint64_t shown_at;
 } Txn;
@@ -65,7 +65,7 @@ typedef struct Part {
     int64_t changed_at;
 
     Progress progress; /* of the call to the driver */
-    Attachment *called;
+    AttachmentRecord *called;
     CallResult result;
 } Part;
 
@@ -75,7 +75,7 @@ typedef struct Node {
     uint64_t lease; /* 0 while it has no session */
     uint64_t view;
     int64_t online_since;
-    Txn *errand; /* a write that is of no record */
+    Txn *operation; /* a write that is of no record */
     bool own_calls;
     bool is_far;        /* its writes are long on their way */
     uint64_t lapsed_at; /* the revision at which it last lost its key */
@@ -89,7 +89,7 @@ typedef struct Lun {
     bool attached[NODES];
     uint64_t fence; /* no smaller grant writes, or fences */
     bool has_data;
-    bool crossed;       /* a call took effect after its order had been taken back */
+    bool raced;         /* a call took effect after its order had been taken back */
     bool untold[NODES]; /* and, for that node, its caller died before it could tell */
     bool forced;        /* force_detach_after has taken it, so nothing is promised */
 } Lun;
@@ -106,7 +106,7 @@ typedef struct Fleet {
     GPtrArray *txns;    /* on their way to etcd, or back */
     uint64_t last_lease;
     json_t *spec;
-    GHashTable *live, *retired; /* for the Outlook */
+    GHashTable *live, *retired; /* for the ControllerInput */
     Node nodes[NODES];
     Lun luns[VOLUMES];
     unsigned long writes, calls, fencings;

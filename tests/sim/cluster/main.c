@@ -50,14 +50,14 @@ static void fleet_init(Fleet *fleet, guint32 seed, bool verbose)
         .verbose = verbose,
         .now = 1,
         .history = g_array_new(false, false, sizeof(Keys)),
-        .records = g_ptr_array_new_with_free_func((GDestroyNotify)attachment_free),
+        .records = g_ptr_array_new_with_free_func((GDestroyNotify)record_free),
         .txns = g_ptr_array_new_with_free_func(txn_free),
         .spec = json_object(),
         .live = g_hash_table_new(g_str_hash, g_str_equal),
         .retired = g_hash_table_new(g_str_hash, g_str_equal),
     };
     fleet->force_after = fleet_chance(fleet, 10) ? 8000 : 0;
-    g_ptr_array_add(fleet->records, attachment_new());
+    g_ptr_array_add(fleet->records, record_new());
     for (int node = 0; node < NODES; node++)
         fleet->nodes[node] =
             (Node){.name = {(char)('a' + node)}, .own_calls = fleet_chance(fleet, 30)};
@@ -77,7 +77,7 @@ static void fleet_clear(Fleet *fleet)
     for (int node = 0; node < NODES; node++) {
         for (int volume = 0; volume < VOLUMES; volume++) {
             json_decref(fleet->nodes[node].parts[volume].row);
-            attachment_free(fleet->nodes[node].parts[volume].called);
+            record_free(fleet->nodes[node].parts[volume].called);
         }
     }
     g_rand_free(fleet->random);
@@ -260,10 +260,11 @@ static void storm(Fleet *fleet)
 static bool is_refused(const Fleet *fleet, int node, int volume)
 {
     const Lun *lun = &fleet->luns[volume];
-    const Seat *seat =
-        attachment_find(etcd_now(fleet)->records[volume], fleet->nodes[node].name, lun->name);
+    const NodeAttachment *attachment =
+        record_find(etcd_now(fleet)->records[volume], fleet->nodes[node].name, lun->name);
 
-    return lun->untold[node] && !lun->attached[node] && seat != NULL && seat->state == STATE_DONE;
+    return lun->untold[node] && !lun->attached[node] && attachment != NULL &&
+           attachment->state == STATE_DONE;
 }
 
 static bool take_turns(Fleet *fleet)
@@ -306,13 +307,13 @@ static bool needs_admin(const Fleet *fleet, int off)
     const Keys *keys = etcd_now(fleet);
 
     for (int volume = 0; volume < VOLUMES && fleet->force_after == 0; volume++) {
-        const Attachment *record = keys->records[volume];
-        const Seat *seat =
-            attachment_find(record, fleet->nodes[off].name, fleet->luns[volume].name);
+        const AttachmentRecord *record = keys->records[volume];
+        const NodeAttachment *attachment =
+            record_find(record, fleet->nodes[off].name, fleet->luns[volume].name);
         const Wish *wish = &keys->wishes[volume];
 
-        if (seat != NULL && seat->in_use &&
-            (attachment_fenced(record) == 0 || seat->purpose != PURPOSE_USE || wish->doomed ||
+        if (attachment != NULL && attachment->in_use &&
+            (record_fenced(record) == 0 || attachment->purpose != PURPOSE_USE || wish->doomed ||
              !wish->exclusive || wish->read_only))
             return true;
     }
@@ -347,7 +348,7 @@ static void check_wishes(const Fleet *fleet, int volume)
 
 static void check_nothing_is_left(const Fleet *fleet, int volume)
 {
-    REQUIRE(fleet, etcd_now(fleet)->records[volume]->seats->len == 0, "a seat is left");
+    REQUIRE(fleet, etcd_now(fleet)->records[volume]->attachments->len == 0, "a seat is left");
     for (int node = 0; node < NODES; node++)
         REQUIRE(fleet, !fleet->luns[volume].attached[node] || fleet->luns[volume].untold[node],
                 "an attachment is left");

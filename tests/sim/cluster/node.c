@@ -27,7 +27,7 @@ static bool controls(const Fleet *fleet, int node)
 
 static void drop_call(Part *part)
 {
-    g_clear_pointer(&part->called, attachment_free);
+    g_clear_pointer(&part->called, record_free);
     part->progress = PROGRESS_NONE;
 }
 
@@ -49,7 +49,7 @@ bool node_catch_up(Fleet *fleet, int index, uint64_t revision)
     if (node->lease == 0)
         return false;
     node->view = MAX(node->view, revision);
-    happened = take_answer(fleet, node, &node->errand) || happened;
+    happened = take_answer(fleet, node, &node->operation) || happened;
     for (int volume = 0; volume < VOLUMES; volume++) {
         Part *part = &node->parts[volume];
         bool told = part->write != NULL && part->write->reporting && part->write->held;
@@ -73,13 +73,13 @@ bool node_connect(Fleet *fleet, int index)
 {
     Node *node = &fleet->nodes[index];
 
-    if (node->errand != NULL || node_is_online(fleet, index))
+    if (node->operation != NULL || node_is_online(fleet, index))
         return false;
     if (node->lease == 0) {
         node->lease = ++fleet->last_lease;
         (void)node_catch_up(fleet, index, etcd_revision(fleet)); /* it reads every key */
     }
-    node->errand = etcd_send(fleet, index, (Txn){.kind = TXN_JOIN});
+    node->operation = etcd_send(fleet, index, (Txn){.kind = TXN_JOIN});
     return true;
 }
 
@@ -89,7 +89,7 @@ void node_disconnect(Fleet *fleet, int index)
     Node *node = &fleet->nodes[index];
 
     node->lease = 0;
-    node->errand = NULL;
+    node->operation = NULL;
     for (int volume = 0; volume < VOLUMES; volume++)
         node->parts[volume].write = NULL;
 }
@@ -98,10 +98,10 @@ bool node_elect(Fleet *fleet, int index, bool impatient)
 {
     int controller = view_of(fleet, index)->controller;
 
-    if (fleet->nodes[index].errand != NULL || !node_is_online(fleet, index) ||
+    if (fleet->nodes[index].operation != NULL || !node_is_online(fleet, index) ||
         controls(fleet, index) || (controller != NOBODY && controller != index && !impatient))
         return false;
-    fleet->nodes[index].errand = etcd_send(fleet, index, (Txn){.kind = TXN_ELECT});
+    fleet->nodes[index].operation = etcd_send(fleet, index, (Txn){.kind = TXN_ELECT});
     return true;
 }
 
@@ -134,35 +134,38 @@ static Need need_of(Fleet *fleet, int index, int volume)
     };
 }
 
-static void begin_call(Part *part, const Attachment *record, const Seat *seat, bool asked)
+static void begin_call(Part *part, const AttachmentRecord *record, const NodeAttachment *attachment,
+                       bool asked)
 {
     part->progress = PROGRESS_BEGUN;
-    part->called = attachment_copy(record);
+    part->called = record_copy(record);
     part->result =
-        (CallResult){attachment_find(part->called, seat->id, seat->volume), .asked = asked};
+        (CallResult){record_find(part->called, attachment->id, attachment->volume), .asked = asked};
 }
 
 void node_verify(Fleet *fleet, int node, int volume)
 {
-    const Attachment *record = view_of(fleet, node)->records[volume];
+    const AttachmentRecord *record = view_of(fleet, node)->records[volume];
     Part *part = &fleet->nodes[node].parts[volume];
 
-    if (record->seats->len == 0 || part->progress != PROGRESS_NONE || !node_is_online(fleet, node))
+    if (record->attachments->len == 0 || part->progress != PROGRESS_NONE ||
+        !node_is_online(fleet, node))
         return;
 
-    const Seat *seat = record->seats->pdata[fleet_pick(fleet, record->seats->len)];
-    if (seat->spec != NULL && seat->state == STATE_DONE && seat->wanted)
-        begin_call(part, record, seat, true);
+    const NodeAttachment *attachment =
+        record->attachments->pdata[fleet_pick(fleet, record->attachments->len)];
+    if (attachment->spec != NULL && attachment->state == STATE_DONE && attachment->wanted)
+        begin_call(part, record, attachment, true);
 }
 
 static bool tend_calls(Fleet *fleet, int index, int volume)
 {
     Node *node = &fleet->nodes[index];
     Part *part = &node->parts[volume];
-    const Attachment *record = view_of(fleet, index)->records[volume];
+    const AttachmentRecord *record = view_of(fleet, index)->records[volume];
 
     if (part->progress == PROGRESS_ENDED) {
-        Attachment *next = member_report_call(record, node->name, &part->result);
+        AttachmentRecord *next = member_report_call(record, node->name, &part->result);
 
         if (next != NULL)
             part->write = etcd_send(fleet, index,
@@ -172,9 +175,10 @@ static bool tend_calls(Fleet *fleet, int index, int volume)
             drop_call(part);
         return true;
     }
-    FOR_EACH(const Seat, seat, part->progress == PROGRESS_NONE ? record->seats : NULL) {
-        if (g_strcmp0(seat->caller, node->name) == 0) {
-            begin_call(part, record, seat, false);
+    FOR_EACH(const NodeAttachment, attachment,
+             part->progress == PROGRESS_NONE ? record->attachments : NULL) {
+        if (g_strcmp0(attachment->caller, node->name) == 0) {
+            begin_call(part, record, attachment, false);
             return true;
         }
     }
@@ -189,7 +193,7 @@ static void mark(GHashTable *ids, char *id, bool member)
         g_hash_table_remove(ids, id);
 }
 
-static Outlook outlook_of(Fleet *fleet, int index, int volume)
+static ControllerInput input_of(Fleet *fleet, int index, int volume)
 {
     const Node *node = &fleet->nodes[index];
     const Keys *view = view_of(fleet, index);
@@ -198,7 +202,7 @@ static Outlook outlook_of(Fleet *fleet, int index, int volume)
         mark(fleet->live, fleet->nodes[other].name, view->live[other] != 0);
         mark(fleet->retired, fleet->nodes[other].name, view->retired[other]);
     }
-    return (Outlook){
+    return (ControllerInput){
         .live = fleet->live,
         .retired = fleet->retired,
         .self = node->name,
@@ -212,19 +216,20 @@ static Outlook outlook_of(Fleet *fleet, int index, int volume)
 
 static bool rule(Fleet *fleet, int index, int volume)
 {
-    const Outlook outlook = outlook_of(fleet, index, volume);
-    const Ruling ruling = controller_plan(view_of(fleet, index)->records[volume], &outlook);
-    int64_t due = fleet->now + (int64_t)ruling.wake_in;
+    const ControllerInput input = input_of(fleet, index, volume);
+    const ControllerDecision decision =
+        controller_plan(view_of(fleet, index)->records[volume], &input);
+    int64_t due = fleet->now + (int64_t)decision.wake_in;
 
-    if (ruling.wake_in != 0 && (fleet->wake_at == 0 || due < fleet->wake_at))
+    if (decision.wake_in != 0 && (fleet->wake_at == 0 || due < fleet->wake_at))
         fleet->wake_at = due;
-    if (ruling.next == NULL)
+    if (decision.next == NULL)
         return false;
     fleet->nodes[index].parts[volume].write =
         etcd_send(fleet, index,
                   (Txn){TXN_RECORD, .volume = volume, .as_controller = true,
-                        .absent = ruling.absent != NULL ? ruling.absent->id[0] - 'a' : NOBODY,
-                        .next = ruling.next});
+                        .absent = decision.absent != NULL ? decision.absent->id[0] - 'a' : NOBODY,
+                        .next = decision.next});
     return true;
 }
 
@@ -236,7 +241,7 @@ bool node_write(Fleet *fleet, int index, int volume)
         return false;
 
     const Need need = need_of(fleet, index, volume);
-    Attachment *next = member_plan(view_of(fleet, index)->records[volume], &need);
+    AttachmentRecord *next = member_plan(view_of(fleet, index)->records[volume], &need);
     if (next != NULL)
         part->write = etcd_send(
             fleet, index, (Txn){TXN_RECORD, .volume = volume, .absent = NOBODY, .next = next});
@@ -246,7 +251,7 @@ bool node_write(Fleet *fleet, int index, int volume)
 
 static Permit permit_of(const Fleet *fleet, int index, int volume, const Need *need)
 {
-    const Attachment *record = view_of(fleet, index)->records[volume];
+    const AttachmentRecord *record = view_of(fleet, index)->records[volume];
     const Txn *write = fleet->nodes[index].parts[volume].write;
 
     if (!node_is_online(fleet, index) ||
@@ -255,13 +260,13 @@ static Permit permit_of(const Fleet *fleet, int index, int volume, const Need *n
     return member_permit(record, need);
 }
 
-static void take_up(Part *part, const Attachment *record, const Need *need, const Wish *wish)
+static void take_up(Part *part, const AttachmentRecord *record, const Need *need, const Wish *wish)
 {
-    const Seat *seat = attachment_find(record, need->ask.id, need->ask.volume);
+    const NodeAttachment *attachment = record_find(record, need->ask.id, need->ask.volume);
 
-    if (part->grant != seat->grant)
+    if (part->grant != attachment->grant)
         replace_json(&part->row, json_incref(record->storage));
-    part->grant = seat->grant;
+    part->grant = attachment->grant;
     part->terms = *wish;
 }
 
@@ -290,9 +295,9 @@ static bool tell_erased(Fleet *fleet, int index, int volume, Permit permit, bool
         node->parts[volume].erased = false;
         return true;
     }
-    if (permit != PERMIT_GIVEN || ahead || node->errand != NULL)
+    if (permit != PERMIT_GIVEN || ahead || node->operation != NULL)
         return false;
-    node->errand =
+    node->operation =
         etcd_send(fleet, index, (Txn){TXN_RECLAIMED, .volume = volume, .as_controller = true});
     return true;
 }
@@ -351,8 +356,8 @@ void node_crash(Fleet *fleet, int index, bool reboot)
     for (int volume = 0; volume < VOLUMES; volume++) {
         Part *part = &node->parts[volume];
 
-        if (part->progress == PROGRESS_ENDED && fleet->luns[volume].crossed)
-            fleet->luns[volume].untold[part->result.seat->id[0] - 'a'] = true;
+        if (part->progress == PROGRESS_ENDED && fleet->luns[volume].raced)
+            fleet->luns[volume].untold[part->result.attachment->id[0] - 'a'] = true;
         drop_call(part);
         part->work = WORK_NONE;
         part->erased = false;

@@ -5,8 +5,8 @@
 #include "plan/member.h"
 
 typedef struct Scene {
-    Attachment *record;
-    Outlook outlook;
+    AttachmentRecord *record;
+    ControllerInput input;
     json_t *spec;
 } Scene;
 
@@ -15,14 +15,14 @@ static int set_up(void **state)
     Scene *scene = g_new(Scene, 1);
 
     *scene = (Scene){
-        .record = attachment_new(),
-        .outlook = {g_hash_table_new(g_str_hash, g_str_equal),
-                    g_hash_table_new(g_str_hash, g_str_equal), "c", .epoch = 1, .now = 1000},
+        .record = record_new(),
+        .input = {g_hash_table_new(g_str_hash, g_str_equal),
+                  g_hash_table_new(g_str_hash, g_str_equal), "c", .epoch = 1, .now = 1000},
         .spec = json_object(),
     };
-    g_hash_table_add(scene->outlook.live, "a");
-    g_hash_table_add(scene->outlook.live, "b");
-    g_hash_table_add(scene->outlook.live, "c");
+    g_hash_table_add(scene->input.live, "a");
+    g_hash_table_add(scene->input.live, "b");
+    g_hash_table_add(scene->input.live, "c");
     *state = scene;
     return 0;
 }
@@ -31,27 +31,27 @@ static int tear_down(void **state)
 {
     Scene *scene = *state;
 
-    attachment_free(scene->record);
-    g_hash_table_unref(scene->outlook.live);
-    g_hash_table_unref(scene->outlook.retired);
+    record_free(scene->record);
+    g_hash_table_unref(scene->input.live);
+    g_hash_table_unref(scene->input.retired);
     json_decref(scene->spec);
     g_free(scene);
     return 0;
 }
 
-static bool commit(Scene *scene, Attachment *next)
+static bool commit(Scene *scene, AttachmentRecord *next)
 {
     if (next == NULL)
         return false;
     next->revision = scene->record->revision + 1;
-    attachment_free(scene->record);
+    record_free(scene->record);
     scene->record = next;
     return true;
 }
 
-static Seat *seat_of(const Scene *scene, const char *id)
+static NodeAttachment *attachment_of(const Scene *scene, const char *id)
 {
-    return attachment_find(scene->record, id, "v");
+    return record_find(scene->record, id, "v");
 }
 
 static Need wanting(const Scene *scene, char *id)
@@ -62,7 +62,7 @@ static Need wanting(const Scene *scene, char *id)
 
 static bool rule(Scene *scene)
 {
-    return commit(scene, controller_plan(scene->record, &scene->outlook).next);
+    return commit(scene, controller_plan(scene->record, &scene->input).next);
 }
 
 static void rule_all(Scene *scene)
@@ -75,7 +75,7 @@ static void end_call(Scene *scene, const char *id, const char *error)
 {
     assert_true(
         commit(scene, member_report_call(scene->record, "c",
-                                         &(CallResult){seat_of(scene, id), .error = error})));
+                                         &(CallResult){attachment_of(scene, id), .error = error})));
 }
 
 static Need hold(Scene *scene, char *id)
@@ -90,7 +90,7 @@ static Need hold(Scene *scene, char *id)
     assert_true(commit(scene, member_plan(scene->record, &need)));
     assert_int_equal(member_permit(scene->record, &need), PERMIT_GIVEN);
     need.up = true;
-    need.grant = seat_of(scene, id)->grant;
+    need.grant = attachment_of(scene, id)->grant;
     return need;
 }
 
@@ -106,7 +106,7 @@ static void note_fence(Scene *scene, const char *id)
 {
     replace_json(&scene->record->storage,
                  json_pack("{s{so}}", "memory", KEY_FENCED,
-                           json_sprintf("%" G_GUINT64_FORMAT, seat_of(scene, id)->grant)));
+                           json_sprintf("%" G_GUINT64_FORMAT, attachment_of(scene, id)->grant)));
 }
 
 static void attached_is_withdrawn_before_a_detach_and_restored(void **state)
@@ -117,13 +117,13 @@ static void attached_is_withdrawn_before_a_detach_and_restored(void **state)
     need.up = need.ask.wanted = false;
     commit(scene, member_plan(scene->record, &need));
     assert_true(rule(scene));
-    assert_false(seat_of(scene, "a")->reported);
-    assert_int_equal(seat_of(scene, "a")->state, STATE_DONE);
-    assert_int_equal(seat_of(scene, "a")->unwanted_since, 1000);
+    assert_false(attachment_of(scene, "a")->reported);
+    assert_int_equal(attachment_of(scene, "a")->state, STATE_DONE);
+    assert_int_equal(attachment_of(scene, "a")->unwanted_since, 1000);
     queue_up(scene, "a");
-    assert_true(seat_of(scene, "a")->reported);
-    assert_null(seat_of(scene, "a")->caller);
-    assert_true(seat_of(scene, "a")->grant > need.grant);
+    assert_true(attachment_of(scene, "a")->reported);
+    assert_null(attachment_of(scene, "a")->caller);
+    assert_true(attachment_of(scene, "a")->grant > need.grant);
 }
 
 static void a_failed_attach_keeps_rivals_out_and_backs_off(void **state)
@@ -133,11 +133,11 @@ static void a_failed_attach_keeps_rivals_out_and_backs_off(void **state)
     queue_up(scene, "a");
     end_call(scene, "a", "no");
     queue_up(scene, "b");
-    assert_int_equal(seat_of(scene, "b")->state, STATE_NONE);
-    assert_int_equal(controller_plan(scene->record, &scene->outlook).wake_in, 500);
-    scene->outlook.unchanged = 500;
+    assert_int_equal(attachment_of(scene, "b")->state, STATE_NONE);
+    assert_int_equal(controller_plan(scene->record, &scene->input).wake_in, 500);
+    scene->input.unchanged = 500;
     assert_true(rule(scene));
-    assert_string_equal(seat_of(scene, "a")->caller, "c");
+    assert_string_equal(attachment_of(scene, "a")->caller, "c");
 }
 
 static void a_node_that_is_gone_keeps_what_was_never_fenced(void **state)
@@ -145,58 +145,58 @@ static void a_node_that_is_gone_keeps_what_was_never_fenced(void **state)
     Scene *scene = *state;
     const Need need = hold(scene, "a");
 
-    g_hash_table_remove(scene->outlook.live, "a");
-    scene->outlook.now += 1000000;
+    g_hash_table_remove(scene->input.live, "a");
+    scene->input.now += 1000000;
     queue_up(scene, "b");
     assert_int_equal(member_permit(scene->record, &need), PERMIT_GIVEN);
-    scene->outlook.force_after = 3000;
-    assert_int_equal(controller_plan(scene->record, &scene->outlook).wake_in, 3000);
-    scene->outlook.now += 3000;
+    scene->input.force_after = 3000;
+    assert_int_equal(controller_plan(scene->record, &scene->input).wake_in, 3000);
+    scene->input.now += 3000;
     rule_all(scene);
     assert_int_equal(member_permit(scene->record, &need), PERMIT_LOST);
 }
 
-static void an_ousted_seat_is_in_use_until_the_fence_is_recorded(void **state)
+static void an_preempted_attachment_is_in_use_until_the_fence_is_recorded(void **state)
 {
     Scene *scene = *state;
     const Need need = hold(scene, "a");
 
     note_fence(scene, "a");
-    g_hash_table_remove(scene->outlook.live, "a");
-    scene->outlook.grace = 1;
+    g_hash_table_remove(scene->input.live, "a");
+    scene->input.grace = 1;
     queue_up(scene, "b");
-    assert_false(seat_of(scene, "a")->ousted);
-    scene->outlook.grace = 0;
+    assert_false(attachment_of(scene, "a")->preempted);
+    scene->input.grace = 0;
     rule_all(scene);
     assert_int_equal(member_permit(scene->record, &need), PERMIT_LOST);
     end_call(scene, "a", NULL);
     hold(scene, "b");
-    assert_true(seat_of(scene, "a")->in_use);
+    assert_true(attachment_of(scene, "a")->in_use);
     note_fence(scene, "b");
     rule_all(scene);
-    assert_null(seat_of(scene, "a"));
+    assert_null(attachment_of(scene, "a"));
 }
 
-static void a_call_that_a_late_one_has_crossed_is_made_again(void **state)
+static void a_call_that_a_late_one_has_raced_is_made_again(void **state)
 {
     Scene *scene = *state;
 
     queue_up(scene, "a");
 
-    g_autoptr(Attachment) then = attachment_copy(scene->record);
-    const CallResult late = {.seat = then->seats->pdata[0]};
-    seat_set_text(&seat_of(scene, "a")->caller, "gone");
-    g_hash_table_remove(scene->outlook.live, "a");
+    g_autoptr(AttachmentRecord) then = record_copy(scene->record);
+    const CallResult late = {.attachment = then->attachments->pdata[0]};
+    attachment_set_text(&attachment_of(scene, "a")->caller, "gone");
+    g_hash_table_remove(scene->input.live, "a");
     rule_all(scene);
-    assert_int_equal(seat_of(scene, "a")->call, CALL_DETACH);
+    assert_int_equal(attachment_of(scene, "a")->call, CALL_DETACH);
     assert_true(commit(scene, member_report_call(scene->record, "gone", &late)));
     assert_null(member_report_call(scene->record, "gone", &late));
     end_call(scene, "a", NULL);
-    assert_int_equal(seat_of(scene, "a")->state, STATE_UNCERTAIN);
+    assert_int_equal(attachment_of(scene, "a")->state, STATE_UNCERTAIN);
     rule_all(scene);
     end_call(scene, "a", NULL);
     rule_all(scene);
-    assert_null(seat_of(scene, "a"));
+    assert_null(attachment_of(scene, "a"));
 }
 
 static void only_a_write_that_ends_a_use_yields(void **state)
@@ -206,10 +206,10 @@ static void only_a_write_that_ends_a_use_yields(void **state)
 
     need.ask.wanted = false;
 
-    g_autoptr(Attachment) leaving = member_plan(scene->record, &need);
+    g_autoptr(AttachmentRecord) leaving = member_plan(scene->record, &need);
     need.up = false;
 
-    g_autoptr(Attachment) left = member_plan(scene->record, &need);
+    g_autoptr(AttachmentRecord) left = member_plan(scene->record, &need);
     assert_false(member_yields(scene->record, leaving, "a"));
     assert_true(member_yields(scene->record, left, "a"));
     assert_false(member_yields(scene->record, left, "b"));
@@ -222,12 +222,12 @@ static void a_record_that_lacks_anything_is_not_read(void **state)
 
     hold(scene, "a");
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-        g_autoptr(json_t) value = attachment_to_json(scene->record);
+        g_autoptr(json_t) value = record_to_json(scene->record);
 
-        assert_true(commit(scene, attachment_from_json(value, 1)));
+        assert_true(commit(scene, record_from_json(value, 1)));
         assert_int_equal(
             json_object_del(json_array_get(json_object_get(value, "seats"), 0), keys[i]), 0);
-        assert_null(attachment_from_json(value, 1));
+        assert_null(record_from_json(value, 1));
     }
 }
 
@@ -239,8 +239,8 @@ int main(void)
         SCENE(attached_is_withdrawn_before_a_detach_and_restored),
         SCENE(a_failed_attach_keeps_rivals_out_and_backs_off),
         SCENE(a_node_that_is_gone_keeps_what_was_never_fenced),
-        SCENE(an_ousted_seat_is_in_use_until_the_fence_is_recorded),
-        SCENE(a_call_that_a_late_one_has_crossed_is_made_again),
+        SCENE(an_preempted_attachment_is_in_use_until_the_fence_is_recorded),
+        SCENE(a_call_that_a_late_one_has_raced_is_made_again),
         SCENE(only_a_write_that_ends_a_use_yields),
         SCENE(a_record_that_lacks_anything_is_not_read),
     };

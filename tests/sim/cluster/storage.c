@@ -27,30 +27,31 @@ static bool can_write(const Fleet *fleet, int node, int volume)
 }
 
 /* Its lease has run out since it was given the volume, and the storage can shut it out. */
-static bool may_be_ousted(const Fleet *fleet, int node, int volume)
+static bool may_be_preempted(const Fleet *fleet, int node, int volume)
 {
     return fleet->luns[volume].fence != 0 &&
            fleet->nodes[node].lapsed_at > fleet->nodes[node].parts[volume].grant;
 }
 
-static void take_effect(Fleet *fleet, int caller, int volume, const Seat *seat)
+static void take_effect(Fleet *fleet, int caller, int volume, const NodeAttachment *attachment)
 {
-    const Seat *now = attachment_find(etcd_now(fleet)->records[volume], seat->id, seat->volume);
-    int node = seat->id[0] - 'a';
+    const NodeAttachment *now =
+        record_find(etcd_now(fleet)->records[volume], attachment->id, attachment->volume);
+    int node = attachment->id[0] - 'a';
     Lun *lun = &fleet->luns[volume];
-    bool late = now == NULL || now->order != seat->order || now->caller == NULL;
+    bool late = now == NULL || now->order != attachment->order || now->caller == NULL;
 
     fleet_log(fleet, "%s %s %s for %s%s", fleet->nodes[caller].name,
-              seat->call == CALL_ATTACH ? "attaches" : "detaches", lun->name, seat->id,
+              attachment->call == CALL_ATTACH ? "attaches" : "detaches", lun->name, attachment->id,
               late ? ", late" : "");
-    REQUIRE(fleet, !late || fleet->nodes[caller].lapsed_at > seat->order,
+    REQUIRE(fleet, !late || fleet->nodes[caller].lapsed_at > attachment->order,
             "a call was taken from a node that kept its lease");
     REQUIRE(fleet,
-            late || seat->call == CALL_ATTACH || !has_open(fleet, node, volume) || lun->forced ||
-                may_be_ousted(fleet, node, volume),
+            late || attachment->call == CALL_ATTACH || !has_open(fleet, node, volume) ||
+                lun->forced || may_be_preempted(fleet, node, volume),
             "detached while in use");
-    lun->crossed = lun->crossed || late;
-    lun->attached[node] = seat->call == CALL_ATTACH;
+    lun->raced = lun->raced || late;
+    lun->attached[node] = attachment->call == CALL_ATTACH;
     fleet->calls++;
 }
 
@@ -61,16 +62,17 @@ bool storage_call(Fleet *fleet, int node, int volume)
     if (part->progress != PROGRESS_BEGUN)
         return false;
 
-    const Seat *seat = part->result.seat;
+    const NodeAttachment *attachment = part->result.attachment;
     bool fails = fleet_chance(fleet, fleet->fault_percent);
     part->progress = PROGRESS_ENDED;
     if (part->result.asked) {
-        part->result.error = fleet->luns[volume].attached[seat->id[0] - 'a'] ? NULL : "detached";
+        part->result.error =
+            fleet->luns[volume].attached[attachment->id[0] - 'a'] ? NULL : "detached";
         return true;
     }
     part->result.error = fails ? "it failed" : NULL;
     if (!fails || fleet_chance(fleet, 50))
-        take_effect(fleet, node, volume, seat);
+        take_effect(fleet, node, volume, attachment);
     return true;
 }
 
@@ -126,7 +128,7 @@ bool storage_work(Fleet *fleet, int node, int volume)
     if (fleet_chance(fleet, fleet->fault_percent))
         return true;
     if (work != WORK_ERASE && !is_admitted(fleet, node, volume)) {
-        REQUIRE(fleet, lun->crossed || lun->forced || may_be_ousted(fleet, node, volume),
+        REQUIRE(fleet, lun->raced || lun->forced || may_be_preempted(fleet, node, volume),
                 "used before it is attached");
         return true;
     }
@@ -150,13 +152,13 @@ bool storage_work(Fleet *fleet, int node, int volume)
 static void check_pair(const Fleet *fleet, int volume, int node, int other)
 {
     const Lun *lun = &fleet->luns[volume];
-    const Attachment *record = etcd_now(fleet)->records[volume];
+    const AttachmentRecord *record = etcd_now(fleet)->records[volume];
     const Part *part = &fleet->nodes[node].parts[volume];
 
-    if (lun->attached[node] && lun->attached[other] && !lun->crossed) {
-        const Seat *seat = attachment_find(record, fleet->nodes[node].name, lun->name);
+    if (lun->attached[node] && lun->attached[other] && !lun->raced) {
+        const NodeAttachment *attachment = record_find(record, fleet->nodes[node].name, lun->name);
 
-        REQUIRE(fleet, seat != NULL && !seat->exclusive, "attached to two nodes");
+        REQUIRE(fleet, attachment != NULL && !attachment->exclusive, "attached to two nodes");
     }
     /* A node that has been fenced harms only itself, whatever it has open. */
     if (!lun->forced && can_write(fleet, node, volume) && has_open(fleet, other, volume) &&

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+#include "base/error.h"
+
+#include <errno.h>
+
+G_DEFINE_QUARK(berth, berth_error)
+
+Reason reason_from_errno(int code)
+{
+    switch (code) {
+    case ENOENT:
+        return REASON_NOT_FOUND;
+    case EEXIST:
+        return REASON_EXISTS;
+    case EBUSY:
+        return REASON_IN_USE;
+    case ENOSPC:
+    case EDQUOT:
+        return REASON_NO_SPACE;
+    case EACCES:
+    case EPERM:
+    case EROFS:
+        return REASON_DENIED;
+    case EOPNOTSUPP:
+    case ENOSYS:
+        return REASON_UNSUPPORTED;
+    default:
+        return REASON_OTHER;
+    }
+}
+
+bool error_set(GError **error, Reason reason, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_propagate_error(error,
+                      g_error_new_valist(berth_error_quark(), (int)reason, format, arguments));
+    va_end(arguments);
+    return false;
+}
+
+bool error_set_errno(GError **error, int code, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *what = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return error_set(error, reason_from_errno(code), "%s: %s", what, g_strerror(code));
+}
+
+Reason error_reason(const GError *error)
+{
+    return error != NULL && error->domain == berth_error_quark() ? (Reason)error->code
+                                                                 : REASON_OTHER;
+}

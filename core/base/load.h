@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Reads JSON. Jansson takes its input a byte at a time through callbacks, which would be a third of
+ * a restart. So the compact objects that dump.c writes are read here, and all other text, sound or
+ * not, is left to Jansson.
+ */
+#pragma once
+
+#include "base/json.h"
+
+/*
+ * A value takes up to a hundred times the memory of its text, so values are counted before they
+ * are parsed. A group costs twice what others do, and counts as two.
+ */
+enum { VALUE_LIMIT = 2000000, GROUP_WEIGHT = 2 };
+
+/* At least as many as parsing the text would make. */
+size_t load_count_values(const char *text, size_t length);
+
+/* Gives what json_loadb would. */
+json_t *load_json(const char *text, size_t length, size_t flags, json_error_t *error);
+
+/* The first half of that: NULL if the text is for Jansson to judge. */
+json_t *load_compact(const char *text, size_t length);

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+/* Sizes and durations, as people write them. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+#define KIB (UINT64_C(1) << 10U)
+#define MIB (UINT64_C(1) << 20U)
+#define GIB (UINT64_C(1) << 30U)
+
+bool size_parse(const char *text, uint64_t *bytes, GError **error);
+char *size_format(uint64_t bytes);
+
+bool duration_parse(const char *text, uint64_t *milliseconds, GError **error);
+char *duration_format(uint64_t milliseconds);

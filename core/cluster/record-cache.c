@@ -1,0 +1,356 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Each record is looked at when it, its volume or one of its nodes changes. It has one write at a
+ * time, be it the node's, a caller's or the controller's.
+ */
+#include "cluster/state.h"
+
+#include "base/each.h"
+#include "daemon/engine.h"
+
+#include <string.h>
+
+enum { MOST_WRITES = 16 };
+
+static void enqueue(GQueue *queue, GList *entry, CachedRecord *cached)
+{
+    if (entry->data != NULL)
+        return;
+    entry->data = cached;
+    g_queue_push_tail_link(queue, entry);
+}
+
+static void dequeue(GQueue *queue, GList *entry)
+{
+    if (g_steal_pointer(&entry->data) != NULL)
+        g_queue_unlink(queue, entry);
+}
+
+void cached_record_touch(CachedRecord *cached)
+{
+    enqueue(&cached->cluster->dirty, &cached->dirty, cached);
+}
+
+void record_cache_touch(Cluster *cluster, const char *id)
+{
+    FOR_EACH_VALUE(CachedRecord, cached,
+                   id != NULL ? g_hash_table_lookup(cluster->by_node, id) : cluster->record_cache)
+        cached_record_touch(cached);
+}
+
+static void ring(Timer *timer)
+{
+    CachedRecord *cached = CONTAINER_OF(timer, CachedRecord, timer);
+
+    cached_record_touch(cached);
+    engine_wake(cached->cluster->daemon);
+}
+
+void cached_record_wake_at(CachedRecord *cached, int64_t due)
+{
+    if (cached->timer.place == NULL || due < cached->timer.due)
+        timer_set(cached->cluster->daemon->timers, &cached->timer, due);
+}
+
+static void written(Writer *writer, TxnResult result)
+{
+    CachedRecord *cached = CONTAINER_OF(writer, CachedRecord, writer);
+
+    if (cached->reporting && result == TXN_DONE)
+        calls_abandon(cached);
+    cached->writing = cached->yielding = cached->reporting = false;
+    cached->cluster->writes--;
+    cached_record_touch(cached);
+}
+
+CachedRecord *cached_record_for(Cluster *cluster, const char *key)
+{
+    CachedRecord *cached = g_hash_table_lookup(cluster->record_cache, key);
+
+    if (cached == NULL) {
+        cached = g_new(CachedRecord, 1);
+        *cached = (CachedRecord){
+            .cluster = cluster,
+            .key = g_strdup(key),
+            .record = record_new(),
+            .volumes = g_ptr_array_new(),
+            .writer.written = written,
+            .timer.fire = ring,
+        };
+        g_hash_table_insert(cluster->record_cache, cached->key, cached);
+    }
+    return cached;
+}
+
+static void cached_record_free(gpointer data)
+{
+    CachedRecord *cached = data;
+
+    calls_abandon(cached);
+    while (cached->volumes->len > 0)
+        cluster_volume_free(cached->cluster, cached->volumes->pdata[0]);
+    nodes_await_controller(cached->cluster, cached, false);
+    g_hash_table_remove(cached->cluster->calling, cached);
+    dequeue(&cached->cluster->dirty, &cached->dirty);
+    dequeue(&cached->cluster->due, &cached->due);
+    timer_cancel(&cached->timer);
+    g_ptr_array_unref(cached->volumes);
+    record_free(cached->record);
+    g_free(cached->key);
+    g_free(cached);
+}
+
+static void index_record(GHashTable *index, const char *key, CachedRecord *cached, bool member)
+{
+    GHashTable *record_cache = g_hash_table_lookup(index, key);
+
+    if (member && record_cache == NULL) {
+        record_cache = g_hash_table_new(NULL, NULL);
+        g_hash_table_insert(index, g_strdup(key), record_cache);
+    }
+    if (member)
+        g_hash_table_add(record_cache, cached);
+    else if (record_cache != NULL && g_hash_table_remove(record_cache, cached) &&
+             g_hash_table_size(record_cache) == 0)
+        g_hash_table_remove(index, key);
+}
+
+static void index_attachments(Cluster *cluster, CachedRecord *cached, bool member)
+{
+    FOR_EACH(const NodeAttachment, attachment, cached->record->attachments) {
+        index_record(cluster->by_node, attachment->id, cached, member);
+        index_record(cluster->by_volume, attachment->volume, cached, member);
+        if (attachment->caller != NULL)
+            index_record(cluster->by_node, attachment->caller, cached, member);
+    }
+}
+
+void record_cache_take(Cluster *cluster, const char *key, json_t *value)
+{
+    g_autofree char *whole = g_strconcat(KEYS_ATTACHMENTS, key, NULL);
+    AttachmentRecord *record = record_from_json(value, session_revision(cluster->session, whole));
+    CachedRecord *cached = cached_record_for(cluster, key);
+
+    index_attachments(cluster, cached, false);
+    record_free(cached->record);
+    cached->record = record != NULL ? record : record_new();
+    cached->damaged = value != NULL && record == NULL;
+    cached->changed_at = cluster->progress_at = g_get_monotonic_time();
+    index_attachments(cluster, cached, true);
+    cached_record_touch(cached);
+}
+
+/* All are judged before any is told, since what was lost is given up before more is taken. */
+void record_cache_review(Cluster *cluster)
+{
+    bool was_giving_up = g_hash_table_size(cluster->giving_up) > 0;
+
+    FOR_EACH_LINK(CachedRecord, cached, &cluster->dirty) {
+        recovery_review(cached);
+        FOR_EACH(ClusterVolume, clustered, cached->volumes)
+            cluster_volume_judge(cluster, clustered);
+    }
+    if (was_giving_up && g_hash_table_size(cluster->giving_up) == 0)
+        record_cache_touch(cluster, cluster->id);
+    FOR_EACH_LINK(CachedRecord, cached, &cluster->dirty) {
+        FOR_EACH(ClusterVolume, clustered, cached->volumes)
+            cluster_volume_enforce(cluster, clustered);
+        dequeue(&cluster->dirty, &cached->dirty);
+        enqueue(&cluster->due, &cached->due, cached);
+    }
+}
+
+static void write_record(CachedRecord *cached, Txn *txn, const AttachmentRecord *next)
+{
+    g_autofree char *key = g_strconcat(KEYS_ATTACHMENTS, cached->key, NULL);
+
+    txn_guard(txn, key);
+    txn_put(txn, key, next != NULL ? record_to_json(next) : NULL);
+    txn_commit(txn, &cached->writer);
+    cached->writing = true;
+    cached->yielding = member_yields(cached->record, next, cached->cluster->id);
+    cached->cluster->writes++;
+}
+
+static bool is_linked(const CachedRecord *cached, const char *volume)
+{
+    FOR_EACH(const ClusterVolume, clustered, cached->volumes) {
+        if (strcmp(clustered->name, volume) == 0)
+            return true;
+    }
+    return false;
+}
+
+static AttachmentRecord *plan_as_member(CachedRecord *cached)
+{
+    Cluster *cluster = cached->cluster;
+    AttachmentRecord *next = NULL;
+
+    FOR_EACH(ClusterVolume, clustered, cached->volumes)
+        next = next != NULL ? next : cluster_volume_plan(cluster, clustered);
+    FOR_EACH(const NodeAttachment, attachment, cached->record->attachments) {
+        if (next == NULL && strcmp(attachment->id, cluster->id) == 0 &&
+            !is_linked(cached, attachment->volume))
+            next = member_plan(cached->record, &(Need){.ask = {.id = attachment->id,
+                                                               .volume = attachment->volume,
+                                                               .obstacle = RECOVERY_OBSTACLE},
+                                                       .up = cached->may_be_mounted});
+    }
+    return next != NULL ? next : calls_plan(cached);
+}
+
+static ControllerInput input_of(const CachedRecord *cached)
+{
+    const Cluster *cluster = cached->cluster;
+    int64_t now = g_get_monotonic_time();
+    uint64_t grace = get_number(cluster->config->params, "lease") / 2;
+
+    return (ControllerInput){
+        .live = cluster->live,
+        .retired = cluster->retired,
+        .self = cluster->id,
+        .epoch = session_revision(cluster->session, KEY_CONTROLLER),
+        .now = (uint64_t)g_get_real_time() / 1000,
+        .unchanged = (uint64_t)(now - cached->changed_at) / 1000,
+        .grace = grace - MIN((uint64_t)(now - cluster->online_since) / 1000, grace),
+        .force_after = get_number(cluster->config->params, "force_detach_after"),
+    };
+}
+
+/* Only what any controller would do at once, whatever its clock and settings. */
+static bool awaits_controller(const CachedRecord *cached)
+{
+    const Cluster *cluster = cached->cluster;
+    GHashTable *own = g_hash_table_lookup(cluster->by_node, cluster->id);
+
+    if (!cluster->online || cluster->controls || cached->writing || own == NULL ||
+        !g_hash_table_contains(own, cached))
+        return false;
+
+    ControllerInput input = input_of(cached);
+    input.unchanged = input.force_after = 0;
+    input.grace = 1;
+
+    g_autoptr(AttachmentRecord) next = controller_plan(cached->record, &input).next;
+    return next != NULL;
+}
+
+static void guard_absence(const Cluster *cluster, Txn *txn, const NodeAttachment *attachment)
+{
+    nodes_guard(txn, attachment->node);
+    if (attachment->purpose != PURPOSE_PROVISION)
+        event_log_add(cluster->daemon->events, "volume", attachment->volume, "taken", true,
+                      "it is taken from node \"%s\", %s", attachment->node,
+                      attachment->preempted ? "which will be fenced"
+                      : g_hash_table_contains(cluster->retired, attachment->id)
+                          ? "which is out of service"
+                          : "by force: nothing keeps that node from writing");
+}
+
+static void plan_as_controller(CachedRecord *cached)
+{
+    const Cluster *cluster = cached->cluster;
+    const ControllerInput input = input_of(cached);
+    const ControllerDecision decision = controller_plan(cached->record, &input);
+    g_autoptr(AttachmentRecord) next = decision.next;
+    const AttachmentRecord *record = next != NULL ? next : cached->record;
+    /* What is known of the storage is kept while a volume names it. */
+    bool spent = record->revision != 0 && record->attachments->len == 0 &&
+                 (record->storage == NULL ||
+                  (cached->volumes->len == 0 && g_hash_table_size(cluster->unusable) == 0));
+
+    if (decision.wake_in != 0)
+        cached_record_wake_at(cached, g_get_monotonic_time() + (int64_t)decision.wake_in * 1000);
+    if (next == NULL && !spent)
+        return;
+
+    Txn *txn = cluster_txn(cluster, true);
+    if (decision.absent != NULL)
+        guard_absence(cluster, txn, decision.absent);
+    write_record(cached, txn, spent ? NULL : next);
+}
+
+static void write_next(Cluster *cluster, CachedRecord *cached)
+{
+    g_autoptr(AttachmentRecord) next = plan_as_member(cached);
+
+    if (next != NULL)
+        write_record(cached, cluster_txn(cluster, false), next);
+    else if (cluster->controls)
+        plan_as_controller(cached);
+}
+
+static void act(Cluster *cluster, CachedRecord *cached)
+{
+    bool judged = true;
+
+    FOR_EACH(ClusterVolume, clustered, cached->volumes)
+        judged = cluster_volume_release_step(cluster, clustered) && judged;
+    if (!judged)
+        cached_record_touch(cached);
+    else if (cluster->online && !cached->writing && !cached->damaged)
+        write_next(cluster, cached);
+    nodes_await_controller(cluster, cached, awaits_controller(cached));
+    calls_review(cached);
+    if (cached->record->revision == 0 && cached->volumes->len == 0 && !cached->writing &&
+        !cached->damaged && cached->call == NULL)
+        g_hash_table_remove(cluster->record_cache, cached->key);
+}
+
+void record_cache_act(Cluster *cluster)
+{
+    while (cluster->due.length > 0 && (cluster->writes < MOST_WRITES || !cluster->online)) {
+        CachedRecord *cached = cluster->due.head->data;
+
+        dequeue(&cluster->due, &cached->due);
+        act(cluster, cached);
+    }
+}
+
+static void schedule_verification(Cluster *cluster)
+{
+    timer_set(cluster->daemon->timers, &cluster->verification,
+              g_get_monotonic_time() +
+                  (int64_t)get_number(cluster->config->params, "verify_every") * 1000);
+}
+
+static void verify(Timer *timer)
+{
+    Cluster *cluster = CONTAINER_OF(timer, Cluster, verification);
+
+    calls_schedule_checks(cluster);
+    schedule_verification(cluster);
+}
+
+static GHashTable *index_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                 (GDestroyNotify)g_hash_table_unref);
+}
+
+void record_cache_init(Cluster *cluster)
+{
+    cluster->record_cache =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, cached_record_free);
+    cluster->volumes = g_hash_table_new(g_str_hash, g_str_equal);
+    cluster->by_node = index_new();
+    cluster->by_volume = index_new();
+    cluster->giving_up = g_hash_table_new(NULL, NULL);
+    cluster->calling = g_hash_table_new(NULL, NULL);
+    cluster->in_driver_call = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    cluster->verification.fire = verify;
+    schedule_verification(cluster);
+}
+
+void record_cache_clear(Cluster *cluster)
+{
+    GHashTable *tables[] = {cluster->record_cache, cluster->volumes,   cluster->by_node,
+                            cluster->by_volume,    cluster->giving_up, cluster->in_driver_call,
+                            cluster->calling};
+
+    /* Or a link that goes would touch the desks that have gone before it. */
+    g_hash_table_remove_all(cluster->giving_up);
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        g_hash_table_unref(tables[i]);
+    timer_cancel(&cluster->verification);
+}

@@ -1,0 +1,349 @@
+/* SPDX-License-Identifier: MIT */
+#include "cluster/state.h"
+
+#include "base/each.h"
+#include "daemon/engine.h"
+#include "model/schema.h"
+#include "plan/condition.h"
+#include "plan/explain.h"
+
+#include <berth/driver.h>
+#include <string.h>
+
+static const Spec *spec_at_work(const Volume *volume)
+{
+    return volume->running != NULL && volume->running->spec != NULL ? volume->running->spec
+                                                                    : volume_current(volume);
+}
+
+/* The record is the device's where the driver can name it, so that two names are no way round. */
+static char *key_of(const Volume *volume)
+{
+    const Spec *spec = volume != NULL ? spec_at_work(volume) : NULL;
+
+    if (spec == NULL || !spec_is_shared(spec))
+        return NULL;
+    if (spec->origin == ORIGIN_PROVISIONING)
+        return g_strconcat("new/", volume->name, NULL);
+    return spec_has(spec, TRAIT_UNIQUE) ? g_strconcat("storage/", spec->storage, NULL)
+                                        : g_strconcat("volume/", volume->name, NULL);
+}
+
+static Volume *volume_of(const Cluster *cluster, const ClusterVolume *clustered)
+{
+    return world_find_volume(cluster->daemon->world, clustered->name);
+}
+
+static void launch_parked(const Cluster *cluster, ClusterVolume *clustered, const char *refusal)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (refusal != NULL)
+        error_set(&error, REASON_OTHER, "%s", refusal);
+    engine_launch(cluster->daemon, g_steal_pointer(&clustered->parked), error);
+}
+
+static void forget_description(ClusterVolume *clustered)
+{
+    spec_replace(&clustered->described, NULL);
+    replace_json(&clustered->spec, NULL);
+    replace_json(&clustered->info, NULL);
+}
+
+void cluster_volume_free(Cluster *cluster, ClusterVolume *clustered)
+{
+    if (clustered->parked != NULL)
+        launch_parked(cluster, clustered, "this node has left the cluster");
+
+    Volume *volume = volume_of(cluster, clustered);
+    if (volume != NULL)
+        membership_clear(&volume->cluster);
+    if (g_hash_table_remove(cluster->giving_up, clustered))
+        record_cache_touch(cluster, cluster->id);
+    cached_record_touch(clustered->cached);
+    g_ptr_array_remove(clustered->cached->volumes, clustered);
+    g_hash_table_remove(cluster->volumes, clustered->name);
+    forget_description(clustered);
+    failure_clear(&clustered->failure);
+    g_free(clustered->name);
+    g_free(clustered);
+}
+
+static void follow_volume(Cluster *cluster, const char *name)
+{
+    g_autofree char *key = key_of(world_find_volume(cluster->daemon->world, name));
+    ClusterVolume *clustered = g_hash_table_lookup(cluster->volumes, name);
+
+    if (clustered != NULL && g_strcmp0(clustered->cached->key, key) != 0)
+        cluster_volume_free(cluster, g_steal_pointer(&clustered));
+    if (key == NULL)
+        return;
+    if (clustered == NULL) {
+        clustered = g_new(ClusterVolume, 1);
+        *clustered =
+            (ClusterVolume){.name = g_strdup(name), .cached = cached_record_for(cluster, key)};
+        g_ptr_array_add(clustered->cached->volumes, clustered);
+        g_hash_table_insert(cluster->volumes, clustered->name, clustered);
+    }
+    cached_record_touch(clustered->cached);
+    FOR_EACH_VALUE(CachedRecord, cached, g_hash_table_lookup(cluster->by_volume, name))
+        cached_record_touch(cached);
+}
+
+void cluster_volumes_follow_world(Cluster *cluster)
+{
+    g_autoptr(GHashTable) names = world_take_touched(cluster->daemon->world, TOUCHED_VOLUMES);
+
+    FOR_EACH_VALUE(const char, name, names)
+        follow_volume(cluster, name);
+}
+
+static Purpose purpose_of(const Volume *volume)
+{
+    if (volume_is_provisioning(volume))
+        return PURPOSE_PROVISION;
+    return volume_reclaim(volume) != RECLAIM_RETAIN ? PURPOSE_RECLAIM : PURPOSE_USE;
+}
+
+static json_t *row_of(const Volume *volume)
+{
+    if (spec_at_work(volume)->origin != ORIGIN_PROVISIONING)
+        return storage_to_json(volume->storage);
+    return volume->provision != STATE_NONE ? json_pack("{sb}", "provisioning", true) : NULL;
+}
+
+static void need_clear(Need *need)
+{
+    json_decref(need->storage);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Need, need_clear)
+
+/* What keeps the volume from going down, if anything has. */
+static char *obstacle_of(const ClusterVolume *clustered, const Volume *volume)
+{
+    FOR_EACH_LINK(const Mount, mount, &volume->unsettled) {
+        if (mount->failure.message != NULL)
+            return mount->failure.message;
+    }
+    if (volume_failure(volume) != NULL)
+        return volume_failure(volume)->message;
+    return clustered->cached->may_be_mounted ? RECOVERY_OBSTACLE : NULL;
+}
+
+/* The controller provisions and reclaims, from a seat like any other. */
+static Need need_of(const Cluster *cluster, const ClusterVolume *clustered, const Volume *volume)
+{
+    const Spec *spec = spec_at_work(volume);
+    Purpose purpose = purpose_of(volume);
+    bool uses = purpose == PURPOSE_USE;
+    bool exclusive = !uses || spec->access <= ACCESS_ONE_WORKLOAD;
+    const Membership *own = &volume->cluster;
+
+    return (Need){
+        .ask.node = cluster->name,
+        .ask.id = cluster->id,
+        .ask.volume = clustered->name,
+        .ask.purpose = purpose,
+        .ask.exclusive = exclusive,
+        .ask.fences =
+            uses && exclusive && spec_has(spec, TRAIT_ATTACHER) && !spec_is_read_only(spec),
+        .ask.own_calls = !get_flag(cluster->config->params, "controller_attach"),
+        .ask.spec = uses ? clustered->spec : NULL,
+        .ask.info = uses ? clustered->info : NULL,
+        .ask.wanted = !volume->drained && (uses ? volume_is_wanted(volume) : cluster->controls),
+        .ask.obstacle = obstacle_of(clustered, volume),
+        .ask.error = volume->running == NULL ? volume->failures[BACK_OFF_LIFE].message : NULL,
+        .up = volume_is_up(volume) || volume->running != NULL || own->unshared != STEP_NONE ||
+              clustered->cached->may_be_mounted,
+        .grant = own->grant,
+        .storage = own->grant != 0 ? row_of(volume) : NULL,
+        .retry = clustered->retry,
+    };
+}
+
+/* Until the driver has said what attach needs, the node cannot ask for a seat. */
+static bool lacks_description(const ClusterVolume *clustered, const Volume *volume,
+                              const Need *need)
+{
+    return !need->up && need->ask.wanted && need->ask.purpose == PURPOSE_USE &&
+           spec_has(volume->spec, TRAIT_ATTACHER) && clustered->described != volume->spec;
+}
+
+/* The result of a step is dropped once etcd has it, or once it is no longer this node's to tell. */
+static void review_results(Cluster *cluster, const ClusterVolume *clustered, Volume *volume)
+{
+    Membership *own = &volume->cluster;
+    Purpose made = own->unshared == STEP_PROVISION ? PURPOSE_PROVISION : PURPOSE_RECLAIM;
+
+    if (own->unshared != STEP_NONE &&
+        (purpose_of(volume) != made || clustered->permit == PERMIT_LOST ||
+         (cluster->online && !cluster->controls)))
+        own->unshared = STEP_NONE;
+    if (volume->provision != STATE_NONE && volume->running == NULL &&
+        !volume_is_provisioning(volume)) {
+        volume->provision = STATE_NONE;
+        world_mark_unsaved(cluster->daemon->world, TABLE_STATE, volume->name);
+    }
+    if (own->grant == 0 && volume_is_up(volume))
+        own->grant = get_number(volume->facts[LAYER_ATTACH], BERTH_KEY_GRANT);
+}
+
+void cluster_volume_judge(Cluster *cluster, ClusterVolume *clustered)
+{
+    Volume *volume = volume_of(cluster, clustered);
+    const CachedRecord *cached = clustered->cached;
+
+    review_results(cluster, clustered, volume);
+
+    g_auto(Need) need = need_of(cluster, clustered, volume);
+    if (!cluster->online || cached->damaged)
+        clustered->permit = clustered->permit == PERMIT_LOST && need.up ? PERMIT_LOST : PERMIT_NONE;
+    else if (!need.up && (cached->yielding || lacks_description(clustered, volume, &need)))
+        clustered->permit = PERMIT_NONE;
+    else
+        clustered->permit = member_permit(cached->record, &need);
+    if (clustered->permit == PERMIT_LOST && need.ask.obstacle == NULL)
+        g_hash_table_add(cluster->giving_up, clustered);
+    else
+        g_hash_table_remove(cluster->giving_up, clustered);
+    if (!need.ask.wanted) {
+        forget_description(clustered);
+        failure_clear(&clustered->failure);
+    }
+    volume->cluster.ahead = member_is_ahead(cached->record, &need);
+    cluster->rebind = cluster->rebind || (cluster->controls && need.ask.purpose != PURPOSE_USE);
+}
+
+bool cluster_volume_take_up(const Cluster *cluster, const ClusterVolume *clustered)
+{
+    Volume *volume = volume_of(cluster, clustered);
+    World *world = cluster->daemon->world;
+    const AttachmentRecord *record = clustered->cached->record;
+    const NodeAttachment *attachment = record_find(record, cluster->id, clustered->name);
+    Membership *own = &volume->cluster;
+
+    if (own->grant != attachment->grant && volume->storage != NULL) {
+        world_forget(world, volume->storage);
+        world_mark_unsaved(world, TABLE_STORAGE, volume->storage->key);
+        if (record->storage != NULL && !storage_from_json(volume->storage, record->storage, NULL))
+            return false;
+    }
+    if (own->grant != attachment->grant && volume_is_provisioning(volume))
+        volume->provision =
+            get_flag(record->storage, "provisioning") ? STATE_UNCERTAIN : STATE_NONE;
+    own->grant = attachment->grant;
+    replace_json(&own->facts, json_object());
+    put_all(own->facts, attachment->facts);
+    put_number(own->facts, BERTH_KEY_GRANT, attachment->grant);
+    put_flag(own->facts, KEY_FENCES, attachment->fences);
+    return true;
+}
+
+/* An order to erase must not lie in wait. */
+static void review_operation(Volume *volume)
+{
+    if (volume->operation != OPERATION_FORMAT || volume->cluster.wait == NULL)
+        return;
+    volume->operation = OPERATION_NONE;
+    attachment_set_text(&volume->operation_error, volume->cluster.wait);
+}
+
+void cluster_volume_enforce(Cluster *cluster, ClusterVolume *clustered)
+{
+    World *world = cluster->daemon->world;
+    Volume *volume = volume_of(cluster, clustered);
+    Membership *own = &volume->cluster;
+    bool idle = !volume_is_up(volume) && volume->running == NULL && own->unshared == STEP_NONE;
+    bool in_driver_call = g_hash_table_contains(cluster->in_driver_call, clustered->name) ||
+                          recovery_holds(cluster, volume);
+    Permit permit = clustered->permit;
+
+    if (permit == PERMIT_GIVEN && idle && g_hash_table_size(cluster->giving_up) > 0) {
+        permit = PERMIT_NONE;
+    } else if (permit == PERMIT_GIVEN && idle && !cluster_volume_take_up(cluster, clustered)) {
+        clustered->cached->damaged = true;
+        permit = clustered->permit = PERMIT_NONE;
+    }
+
+    g_autofree char *wait =
+        causes_explain_wait(cluster, clustered, purpose_of(volume) == PURPOSE_USE);
+    if (permit == own->permit && in_driver_call == own->in_driver_call &&
+        g_strcmp0(wait, own->wait) == 0 && (wait == NULL || volume->operation != OPERATION_FORMAT))
+        return;
+    if (permit == PERMIT_LOST && own->permit != PERMIT_LOST)
+        world_emit(world, KIND_VOLUME, volume->name, "lost", true, "%s", wait);
+    if (permit != own->permit)
+        volume_retry(world, volume);
+    own->permit = permit;
+    own->in_driver_call = in_driver_call;
+    attachment_set_text(&own->wait, wait);
+    review_operation(volume);
+    volume_wake_mounts(world, volume);
+    volume_changed(world, volume);
+}
+
+bool cluster_takes_step(Daemon *daemon, Step *step)
+{
+    ClusterVolume *clustered =
+        daemon->cluster != NULL ? g_hash_table_lookup(daemon->cluster->volumes, step->volume->name)
+                                : NULL;
+
+    if (clustered == NULL || !step_is_journalled(step->kind) ||
+        (step->kind >= STEP_UNPUBLISH && step->kind <= STEP_DETACH))
+        return false;
+    clustered->parked = step;
+    return true;
+}
+
+/* While a seat to erase shows no error, `berthctl release` is refused; so the error goes first. */
+static bool shows_error(const Cluster *cluster, const ClusterVolume *clustered)
+{
+    const NodeAttachment *attachment =
+        record_find(clustered->cached->record, cluster->id, clustered->name);
+
+    return attachment != NULL && attachment->purpose != PURPOSE_USE && attachment->error != NULL;
+}
+
+bool cluster_volume_release_step(Cluster *cluster, ClusterVolume *clustered)
+{
+    const Volume *volume = clustered->parked != NULL ? clustered->parked->volume : NULL;
+    const char *refusal = NULL;
+
+    if (volume == NULL)
+        return true;
+    if (volume->cluster.permit != PERMIT_GIVEN)
+        refusal = volume->cluster.wait != NULL ? volume->cluster.wait : "etcd is away";
+    else if (clustered->parked->kind >= STEP_RECYCLE &&
+             volume_reclaim(volume) !=
+                 (clustered->parked->kind == STEP_DELETE ? RECLAIM_DELETE : RECLAIM_RECYCLE))
+        refusal = "it is no longer to be erased";
+    else if (volume->cluster.ahead || shows_error(cluster, clustered))
+        return true;
+    launch_parked(cluster, clustered, refusal);
+    return refusal == NULL;
+}
+
+AttachmentRecord *cluster_volume_plan(Cluster *cluster, ClusterVolume *clustered)
+{
+    const Volume *volume = volume_of(cluster, clustered);
+    g_auto(Need) need = need_of(cluster, clustered, volume);
+
+    if (lacks_description(clustered, volume, &need)) {
+        calls_describe_node(clustered->cached, clustered, volume->spec);
+        return NULL;
+    }
+    clustered->retry = false;
+    return member_plan(clustered->cached->record, &need);
+}
+
+void cluster_retry(Daemon *daemon, const char *volume)
+{
+    FOR_EACH_VALUE(ClusterVolume, clustered,
+                   daemon->cluster != NULL ? daemon->cluster->volumes : NULL) {
+        if (volume == NULL || strcmp(volume, clustered->name) == 0) {
+            clustered->retry = true;
+            clustered->failure.retry_at = 0;
+            cached_record_touch(clustered->cached);
+        }
+    }
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Which container engine is calling. The protocol does not say, so it is told by the program at
+ * the other end of the socket.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#include <sys/types.h>
+
+typedef struct Caller {
+    const char *name; /* interned: "docker", "podman", or another program's file name */
+    bool identified;
+    bool prunes_listed; /* its prune removes volumes that it has only seen in List */
+    bool falls_back;    /* when Get fails, it makes an empty local volume of that name */
+} Caller;
+
+Caller caller_identify(pid_t pid);
+
+/* `creator` is the name of the engine that made the claim, or NULL if that was not recorded. */
+bool caller_may_remove(const Caller *caller, const char *claim, const char *creator,
+                       GError **error);

@@ -1,0 +1,217 @@
+/* SPDX-License-Identifier: MIT */
+#include "front/fstab/order.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <libmount/libmount.h>
+#include <stdlib.h>
+#include <string.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
+
+/* systemd kills the command after 90 s, and its log should have the cause by then. */
+enum { TIMEOUT_MS = 80000 };
+
+typedef enum Option {
+    OPTION_RO,
+    OPTION_RW,
+    OPTION_NOFAIL,
+    OPTION_DEFAULTS,
+    OPTION_AUTO,
+    OPTION_NOAUTO,
+    OPTION_NOUSER,
+    OPTION_NETDEV,
+    OPTION_SUB_PATH, /* from here on they take a value */
+    OPTION_TIMEOUT,
+    OPTION_RUN_DIR,
+    OPTION_COMMENT,
+} Option;
+
+static const char *const option_names[] = {"ro",      "rw",      "nofail",  "defaults", "auto",
+                                           "noauto",  "nouser",  "_netdev", "sub_path", "timeout",
+                                           "run_dir", "comment", NULL};
+
+static bool refuse_option(const char *name, GError **error)
+{
+    unsigned long flags = 0;
+    g_autofree char *hint = hint_from(name, option_names);
+
+    if (strcmp(name, "remount") == 0)
+        return error_set(error, REASON_INVALID,
+                         "remount is not supported; unmount, and mount again");
+    if (mnt_optstr_get_flags(name, &flags, mnt_get_builtin_optmap(MNT_LINUX_MAP)) == 0 &&
+        flags != 0)
+        return error_set(error, REASON_INVALID,
+                         "the option \"%s\" cannot be given here; put it in the mount_options of "
+                         "the volume or its class",
+                         name);
+    return error_set(error, REASON_INVALID, "unknown option \"%s\"%s", name, hint);
+}
+
+static void replace_text(char **place, const char *text)
+{
+    g_free(*place);
+    *place = g_strdup(text);
+}
+
+static bool take_option(Order *order, Option option, const char *value, GError **error)
+{
+    if ((option >= OPTION_SUB_PATH) != (value != NULL))
+        return error_set(error, REASON_INVALID, "the option \"%s\" %s", option_names[option],
+                         value != NULL ? "takes no value" : "needs a value");
+    order->at_boot = order->at_boot || option == OPTION_NETDEV || option == OPTION_NOFAIL;
+    if (option == OPTION_RO || option == OPTION_RW)
+        order->read_only = option == OPTION_RO;
+    else if (option == OPTION_NOFAIL)
+        order->nofail = true;
+    else if (option == OPTION_SUB_PATH)
+        replace_text(&order->sub_path, value);
+    else if (option == OPTION_RUN_DIR)
+        replace_text(&order->run_dir, value);
+    if (option != OPTION_TIMEOUT || duration_parse(value, &order->timeout_ms, error))
+        return true;
+    g_prefix_error(error, "timeout ");
+    return false;
+}
+
+static bool take_options(Order *order, char *list, bool sloppy, GError **error)
+{
+    char *key = NULL;
+    char *text = NULL;
+    size_t key_length = 0;
+    size_t text_length = 0;
+    int status = 0;
+
+    while ((status = mnt_optstr_next_option(&list, &key, &key_length, &text, &text_length)) == 0) {
+        g_autofree char *name = g_strndup(key, key_length);
+        size_t quote = text_length >= 2 && text[0] == '"' && text[text_length - 1] == '"' ? 1 : 0;
+        g_autofree char *value =
+            text != NULL ? g_strndup(text + quote, text_length - 2 * quote) : NULL;
+        int option = name_index(option_names, name);
+
+        if (option >= 0 && !take_option(order, (Option)option, value, error))
+            return false;
+        if (option < 0 && g_ascii_strncasecmp(name, "x-", 2) != 0 &&
+            (!sloppy || strcmp(name, "remount") == 0))
+            return refuse_option(name, error);
+    }
+    return status > 0 || error_set(error, REASON_INVALID, "the options are malformed");
+}
+
+/*
+ * Where the working folder has a file of the volume's name, mount(8) passes that file's real path
+ * instead. Under systemd that folder is /, so this happens to a volume called "media".
+ */
+static char *recover_name(const char *path, GError **error)
+{
+    g_autofree char *here = realpath(".", NULL);
+    g_autofree char *parent = g_path_get_dirname(path);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(DIR) folder = opendir(".");
+
+    if (g_strcmp0(here, parent) == 0)
+        g_ptr_array_add(names, g_path_get_basename(path));
+    for (const struct dirent *entry = NULL; folder != NULL && (entry = readdir(folder)) != NULL;) {
+        g_autofree char *link = entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN
+                                    ? g_file_read_link(entry->d_name, NULL)
+                                    : NULL;
+        g_autofree char *real = link != NULL ? realpath(entry->d_name, NULL) : NULL;
+
+        if (g_strcmp0(real, path) == 0)
+            g_ptr_array_add(names, g_strdup(entry->d_name));
+    }
+    if (names->len == 1)
+        return g_strdup(names->pdata[0]);
+    error_set(error, REASON_INVALID, "%s is a path, not the name of a volume or claim%s", path,
+              names->len > 1 ? "; mount(8) made it of the name, which it does not with -c" : "");
+    return NULL;
+}
+
+/* What is missing of it is made by berthd. */
+static char *real_path(const char *given)
+{
+    g_autofree char *path = g_canonicalize_filename(given, NULL);
+    g_autofree char *parent = g_path_get_dirname(path);
+    g_autofree char *last = g_path_get_basename(path);
+    char *real = realpath(given, NULL);
+
+    if (real != NULL || errno != ENOENT || strcmp(parent, path) == 0)
+        return real != NULL ? real : g_steal_pointer(&path);
+
+    g_autofree char *above = real_path(parent);
+    return g_build_filename(above, last, NULL);
+}
+
+static bool take_operands(Order *order, char **operands, GError **error)
+{
+    if (operands == NULL || g_strv_length(operands) != 2 || operands[1][0] == '\0')
+        return error_set(error, REASON_INVALID, "usage: mount -t berth [-o OPTIONS] NAME PATH");
+    order->name = operands[0][0] == '/' ? recover_name(operands[0], error) : g_strdup(operands[0]);
+    order->at = real_path(operands[1]);
+    if (order->name == NULL)
+        return false;
+    return (g_utf8_validate(order->at, -1, NULL) &&
+            (order->sub_path == NULL || g_utf8_validate(order->sub_path, -1, NULL))) ||
+           error_set(error, REASON_INVALID, "a path must be valid UTF-8");
+}
+
+bool order_parse(int argc, char **argv, Order *order, GError **error)
+{
+    g_auto(GStrv) lists = NULL;
+    g_auto(GStrv) operands = NULL;
+    g_autofree char *type = NULL;
+    g_autofree char *namespace = NULL;
+    gboolean sloppy = false;
+    gboolean no_mtab = false;
+    const GOptionEntry entries[] = {
+        {"options", 'o', 0, G_OPTION_ARG_FILENAME_ARRAY, &lists,
+         "ro, rw, sub_path=PATH, timeout=TIME, run_dir=DIR, nofail", "LIST"},
+        {"fake", 'f', 0, G_OPTION_ARG_NONE, &order->fake,
+         "Check the name and the options, and mount nothing", NULL},
+        {"sloppy", 's', 0, G_OPTION_ARG_NONE, &sloppy, "Ignore unknown options", NULL},
+        {"verbose", 'v', 0, G_OPTION_ARG_NONE, &order->verbose, "Say what was done", NULL},
+        {"no-mtab", 'n', 0, G_OPTION_ARG_NONE, &no_mtab, "Has no effect", NULL},
+        {"version", 'V', 0, G_OPTION_ARG_NONE, &order->version, "Print the version", NULL},
+        {"types", 't', G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &type, NULL, NULL},
+        {"namespace", 'N', G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &namespace, NULL, NULL},
+        {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &operands, NULL, "NAME PATH"},
+        {0},
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    const char *run_dir = g_getenv("BERTH_RUN_DIR");
+
+    order->run_dir = g_strdup(run_dir != NULL && run_dir[0] != '\0' ? run_dir : DEFAULT_RUN_DIR);
+    order->timeout_ms = TIMEOUT_MS;
+    order->at_boot = g_getenv("INVOCATION_ID") != NULL; /* systemd passes no nofail on */
+    g_set_prgname("mount.berth");
+    g_option_context_add_main_entries(context, entries, NULL);
+    g_option_context_set_summary(context,
+                                 "Has berthd mount a volume or claim at PATH, until umount.\n"
+                                 "mount(8) runs this for the type berth.");
+    g_option_context_set_description(context, "Example:\n  mount -t berth -o ro db /srv/db\n");
+    if (!g_option_context_parse(context, &argc, &argv, error))
+        return false;
+    if (order->version)
+        return true;
+    if (type != NULL && strcmp(type, "berth") != 0)
+        return error_set(error, REASON_INVALID, "the type must be berth, not %s", type);
+    if (namespace != NULL)
+        return error_set(error, REASON_INVALID,
+                         "-N is not supported: berthd mounts in its own namespace");
+    for (char **list = lists; list != NULL && *list != NULL; list++) {
+        if (!take_options(order, *list, sloppy, error))
+            return false;
+    }
+    return take_operands(order, operands, error);
+}
+
+void order_clear(Order *order)
+{
+    g_free(order->name);
+    g_free(order->at);
+    g_free(order->sub_path);
+    g_free(order->run_dir);
+}

@@ -1,0 +1,390 @@
+/* SPDX-License-Identifier: MIT */
+#include "plan/desired.h"
+
+#include "base/each.h"
+#include "base/text.h"
+#include "plan/binder.h"
+#include "plan/condition.h"
+#include "plan/world.h"
+
+#include <string.h>
+
+/* The names that a change bears on, in the order met. */
+typedef struct Names {
+    GPtrArray *list;
+    GHashTable *seen;
+} Names;
+
+static Names names_new(void)
+{
+    return (Names){g_ptr_array_new(), g_hash_table_new(g_str_hash, g_str_equal)};
+}
+
+static void names_clear(Names *names)
+{
+    g_ptr_array_unref(names->list);
+    g_hash_table_unref(names->seen);
+}
+
+static void names_add(Names *names, const char *name)
+{
+    if (name != NULL && !g_hash_table_contains(names->seen, name)) {
+        g_hash_table_add(names->seen, (gpointer)name);
+        g_ptr_array_add(names->list, (gpointer)name);
+    }
+}
+
+bool desired_is_protected(const World *world, const char *volume)
+{
+    const Spec *spec = catalog_find(world->catalog, KIND_VOLUME, volume);
+    const Spec *claim = catalog_claim_of(world->catalog, volume);
+
+    return (spec != NULL && spec->protect) || (claim != NULL && claim->protect);
+}
+
+bool desired_format_has_begun(const Volume *volume)
+{
+    return volume->running != NULL && volume->running->kind == STEP_FORMAT &&
+           volume->running->forced;
+}
+
+void desired_cancel_format(World *world, Volume *volume, const char *cause)
+{
+    volume->operation = OPERATION_NONE;
+    g_free(volume->operation_error);
+    volume->operation_error = g_strconcat(
+        cause,
+        desired_format_has_begun(volume) ? ", but the format had begun, so the old data is lost"
+                                         : "; nothing was erased",
+        NULL);
+    volume_changed(world, volume);
+    volume_wake_mounts(world, volume);
+}
+
+/* The admin agreed to erase the storage that the volume was then, and no other. */
+static void review_format(World *world, Volume *volume, const Spec *next)
+{
+    if (volume->operation != OPERATION_FORMAT)
+        return;
+    if (next == NULL)
+        desired_cancel_format(world, volume, "the volume was removed");
+    else if (!spec_stages_alike(volume->spec, next))
+        desired_cancel_format(world, volume, "the volume was changed meanwhile");
+    else if (desired_is_protected(world, volume->name))
+        desired_cancel_format(world, volume, "the volume was protected meanwhile");
+}
+
+static void sync_volume(World *world, const char *name)
+{
+    Volume *volume = world_volume(world, name);
+    const Spec *spec = catalog_find(world->catalog, KIND_VOLUME, name);
+    const Spec *claim = catalog_claim_of(world->catalog, name);
+
+    review_format(world, volume, spec);
+    spec_replace(&volume->spec, spec);
+    spec_replace(&volume->binding, catalog_find(world->catalog, KIND_BINDING, name));
+    volume->size = spec == NULL ? 0 : MAX(spec->size, claim != NULL ? claim->size : 0);
+    volume->exclusive = (spec != NULL && spec->access == ACCESS_ONE_WORKLOAD) ||
+                        (claim != NULL && claim->access == ACCESS_ONE_WORKLOAD);
+    for (BackOffClass back_off_class = 0; back_off_class < BACK_OFF_COUNT; back_off_class++)
+        volume->failures[back_off_class].count = 0;
+    volume_retry(world, volume);
+    volume_changed(world, volume);
+    volume_wake_mounts(world, volume);
+}
+
+static MountTarget *mount_target_for(const World *world, const Spec *workload,
+                                     const MountSpec *mount)
+{
+    const Spec *claim = catalog_find(world->catalog, KIND_CLAIM, mount->claim);
+    g_autofree char *usual =
+        g_strconcat(world->run_dir, "/workloads/", workload->name, "/", mount->name, NULL);
+    MountTarget *target = mount_target_new(mount->at != NULL ? mount->at : usual, mount->sub_path);
+
+    target->read_only = mount->read_only || (claim != NULL && claim->access == ACCESS_MANY_READERS);
+    target->fs_group = workload->fs_group;
+    target->fs_group_policy = workload->fs_group_policy;
+    return target;
+}
+
+static Mount *want_mount(World *world, Workload *workload, const MountSpec *spec)
+{
+    const Spec *found = catalog_volume_for(world->catalog, spec);
+    Volume *volume = world_volume(world, found != NULL ? found->name : mount_source(spec));
+    Mount *mount = world_mount(world, workload, spec->name, volume);
+    g_autoptr(MountTarget) target = mount_target_for(world, workload->spec, spec);
+
+    /* Last in line, so that the slots end up in the order declared. */
+    if (g_queue_peek_tail(&workload->mounts) != mount && g_queue_remove(&workload->mounts, mount))
+        g_queue_push_tail(&workload->mounts, mount);
+    if (!mount_target_equal(mount->want, target)) {
+        mount_set_want(world, mount,
+                       mount_target_equal(mount->have, target) ? mount->have : target);
+        volume->failures[BACK_OFF_UP].retry_at = 0;
+        mount_changed(world, mount);
+    }
+    return mount;
+}
+
+static void sync_workload(World *world, const char *name)
+{
+    g_autoptr(GHashTable) kept = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) dropped = g_ptr_array_new();
+    Workload *workload = world_workload(world, name);
+    const Spec *spec = catalog_find(world->catalog, KIND_WORKLOAD, name);
+
+    if (spec != NULL && spec_is_shared(spec) && g_strcmp0(spec->node, world_node_name(world)) != 0)
+        spec = NULL;
+    spec_replace(&workload->spec, spec);
+    if (spec != NULL) {
+        workload->owner = spec->owner;
+        FOR_EACH(const MountSpec, mount, spec->mounts)
+            g_hash_table_add(kept, want_mount(world, workload, mount));
+    }
+    workload_touch(world, workload);
+    FOR_EACH_LINK(Mount, mount, &workload->mounts) {
+        if (mount->want != NULL && !g_hash_table_contains(kept, mount))
+            g_ptr_array_add(dropped, mount);
+    }
+    if (dropped->len == 0)
+        world_tidy_workload(world, workload);
+    /* The workload's record goes with its last slot. */
+    FOR_EACH(Mount, mount, dropped) {
+        mount_set_want(world, mount, NULL);
+        mount_changed(world, mount);
+    }
+}
+
+/* A row of `meta`, and not a key of the claim, so that earlier releases can read the journal. */
+static char *engine_key(const char *claim)
+{
+    return g_strconcat("engine:", claim, NULL);
+}
+
+const char *desired_engine_of(const World *world, const Spec *claim)
+{
+    g_autofree char *key = claim->owner == OWNER_DOCKER ? engine_key(claim->name) : NULL;
+
+    return key != NULL ? get_text(world->meta, key) : NULL;
+}
+
+void desired_set_engine(World *world, const char *claim, const char *engine)
+{
+    g_autofree char *key = engine_key(claim);
+
+    if (engine != NULL)
+        world_set_meta(world, key, engine);
+    else if (json_object_del(world->meta, key) == 0)
+        world_mark_unsaved(world, TABLE_META, key);
+}
+
+static void sync_claim(World *world, const char *name)
+{
+    bool exists = catalog_find(world->catalog, KIND_CLAIM, name) != NULL;
+    bool pending = exists && catalog_binding_of(world->catalog, name) == NULL;
+
+    if (!exists)
+        desired_set_engine(world, name, NULL);
+    if (!pending)
+        g_hash_table_remove(world->pending, name);
+    else if (!g_hash_table_contains(world->pending, name))
+        g_hash_table_insert(world->pending, g_strdup(name), g_strdup(""));
+}
+
+typedef struct Bearings {
+    Names volumes, claims, workloads;
+} Bearings;
+
+static void note(const World *world, Bearings *bearings, const Spec *spec)
+{
+    if (spec == NULL)
+        return;
+    FOR_EACH_VALUE(const Spec, workload,
+                   spec->kind == KIND_NODE ? catalog_all(world->catalog, KIND_WORKLOAD) : NULL)
+        names_add(&bearings->workloads, spec_is_shared(workload) ? workload->name : NULL);
+    if (spec->kind == KIND_WORKLOAD)
+        names_add(&bearings->workloads, spec->name);
+    if (spec->shorthand != NULL)
+        names_add(&bearings->workloads, spec->shorthand->name);
+    if (spec->kind == KIND_VOLUME || spec->kind == KIND_BINDING) {
+        const Spec *claim = catalog_claim_of(world->catalog, spec->name);
+
+        names_add(&bearings->volumes, spec->name);
+        names_add(&bearings->claims, spec->claim);
+        names_add(&bearings->claims, claim != NULL ? claim->name : NULL);
+    }
+    if (spec->kind == KIND_CLAIM) {
+        const Spec *binding = catalog_binding_of(world->catalog, spec->name);
+
+        names_add(&bearings->claims, spec->name);
+        names_add(&bearings->volumes, binding != NULL ? binding->name : NULL);
+    }
+}
+
+void desired_adopt(World *world, const Change *change)
+{
+    Bearings bearings = {names_new(), names_new(), names_new()};
+
+    FOR_EACH(const Edit, edit, change->edits) {
+        note(world, &bearings, edit->before);
+        note(world, &bearings, edit->after);
+        world->changes++;
+        world->rebind = true;
+    }
+    FOR_EACH(const char, name, bearings.volumes.list)
+        sync_volume(world, name);
+    FOR_EACH(const char, name, bearings.claims.list) {
+        sync_claim(world, name);
+        FOR_EACH(const Spec, user, catalog_lookup(world->catalog, INDEX_USERS, name))
+            names_add(&bearings.workloads, user->kind == KIND_WORKLOAD ? user->name : NULL);
+    }
+    FOR_EACH(const char, name, bearings.workloads.list)
+        sync_workload(world, name);
+    names_clear(&bearings.volumes);
+    names_clear(&bearings.claims);
+    names_clear(&bearings.workloads);
+}
+
+void desired_adopt_unsaved(World *world, const Change *change)
+{
+    FOR_EACH(const Edit, edit, change->edits)
+        world_mark_unsaved(world, edit_subject(edit)->kind, edit_subject(edit)->name);
+    desired_adopt(world, change);
+}
+
+GPtrArray *desired_pending(const World *world, bool shared)
+{
+    GPtrArray *claims = spec_array_new();
+    GHashTableIter pending;
+    gpointer name = NULL;
+
+    g_hash_table_iter_init(&pending, world->pending);
+    while (g_hash_table_iter_next(&pending, &name, NULL)) {
+        const Spec *claim = catalog_find(world->catalog, KIND_CLAIM, name);
+
+        if (spec_is_shared(claim) == shared)
+            g_ptr_array_add(claims, spec_ref(claim));
+    }
+    g_ptr_array_sort(claims, spec_order);
+    return claims;
+}
+
+void desired_keep_pending(World *world, const char *claim, char *reason)
+{
+    if (reason == NULL || strcmp(reason, g_hash_table_lookup(world->pending, claim)) == 0) {
+        g_free(reason);
+        return;
+    }
+    world_emit(world, KIND_CLAIM, claim, "pending", true, "%s", reason);
+    g_hash_table_insert(world->pending, g_strdup(claim), reason);
+}
+
+static void bind_claim(World *world, Binder *binder, const Spec *claim)
+{
+    char *reason = binder_bind(binder, claim);
+
+    if (reason == NULL)
+        world_emit(world, KIND_CLAIM, claim->name, "bound", false, "bound to volume \"%s\"",
+                   catalog_binding_of(world->catalog, claim->name)->name);
+    desired_keep_pending(world, claim->name, reason);
+}
+
+/* Nothing was made for these yet, so they can be planned anew. */
+static void drop_stale_drafts(World *world)
+{
+    g_autoptr(Change) change = change_new(world->catalog);
+    g_autoptr(GPtrArray) drafts = spec_array_new();
+
+    FOR_EACH_VALUE(const Volume, volume, world->provisioning) {
+        if (volume->provision == STATE_NONE && !spec_is_shared(volume->spec))
+            g_ptr_array_add(drafts, spec_ref(volume->spec));
+    }
+    /* The set is in the order of addresses, which a seed could not replay. */
+    g_ptr_array_sort(drafts, spec_order);
+    FOR_EACH(const Spec, draft, drafts)
+        binder_review(change, draft);
+    desired_adopt_unsaved(world, change);
+    /* The next draft must get the same name, or it would miss the storage of that name. */
+    FOR_EACH(const Edit, edit, change->edits) {
+        if (edit->before->kind == KIND_VOLUME)
+            world_tidy_volume(world, world_find_volume(world, edit->before->name));
+    }
+}
+
+void desired_bind(World *world)
+{
+    if (!world->rebind)
+        return;
+    drop_stale_drafts(world);
+
+    g_autoptr(Change) change = change_new(world->catalog);
+    g_autoptr(GPtrArray) claims = desired_pending(world, false);
+    g_autoptr(Binder) binder =
+        binder_new(change, world_node_name(world), world->volumes, world->random);
+    FOR_EACH(const Spec, claim, claims)
+        bind_claim(world, binder, claim);
+    world->rebind = false;
+    desired_adopt_unsaved(world, change);
+}
+
+/* Another volume that is the same device, or lives at the same path. */
+static const char *find_twin(const World *world, const Volume *volume, const Spec *result)
+{
+    const GPtrArray *same = catalog_lookup(world->catalog, INDEX_STORAGE, result->storage);
+    /* A source at its default is shared by all of the driver's volumes. */
+    bool has_own_source =
+        result->sources != NULL && !spec_source_is_default(result, result->sources[0]);
+    const PathNode *node =
+        has_own_source ? g_hash_table_lookup(world->paths, result->sources[0]) : NULL;
+
+    if (same != NULL && spec_has(result, TRAIT_UNIQUE))
+        return ((const Spec *)same->pdata[0])->name;
+    if (node == NULL)
+        return NULL;
+    FOR_EACH_LINK(const PathUse, use, &node->sources) {
+        if (use->volume != volume && !volume_is_provisioning(use->volume))
+            return use->volume->name;
+    }
+    return NULL;
+}
+
+bool desired_provisioned(World *world, Volume *volume, const Spec *result, GError **error)
+{
+    const char *twin = find_twin(world, volume, result);
+
+    if (twin != NULL)
+        return error_set(error, REASON_EXISTS, "the storage of that name is volume \"%s\"", twin);
+
+    if (spec_is_shared(result)) {
+        volume->cluster.unshared = STEP_PROVISION;
+        spec_replace(&volume->cluster.provisioned, result);
+        return true;
+    }
+
+    g_autoptr(Change) change = change_new(world->catalog);
+    binder_provisioned(change, volume->spec, result);
+    desired_adopt_unsaved(world, change);
+    return true;
+}
+
+void desired_reclaimed(World *world, Volume *volume, bool deleted)
+{
+    g_autoptr(Change) change = change_new(world->catalog);
+
+    binder_reclaimed(change, volume->name, deleted, volume_reclaim(volume));
+    desired_adopt_unsaved(world, change);
+}
+
+void desired_end_holders(World *world, const char *name)
+{
+    g_autoptr(Change) change = change_new(world->catalog);
+    g_autoptr(GPtrArray) all = name == NULL ? catalog_sorted(world->catalog, KIND_WORKLOAD) : NULL;
+
+    if (name != NULL)
+        change_remove(change, KIND_WORKLOAD, name);
+    FOR_EACH(const Spec, workload, all) {
+        if (workload->origin == ORIGIN_HOLDER)
+            change_remove(change, KIND_WORKLOAD, workload->name);
+    }
+    desired_adopt_unsaved(world, change);
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The bookkeeping of steps. A step is entered as uncertain before it starts; once the journal has
+ * that, a worker may carry it out; its result then says what is so.
+ */
+#pragma once
+
+#include "plan/planner.h"
+
+enum { FIRST_BACK_OFF_MS = 500, LONGEST_BACK_OFF_MS = 120000 };
+
+static inline uint64_t back_off_ms(unsigned earlier_failures)
+{
+    return MIN((uint64_t)FIRST_BACK_OFF_MS << MIN(earlier_failures, 16U), LONGEST_BACK_OFF_MS);
+}
+
+/* NULL if the plan needed no worker, and is done. */
+Step *transition_begin(World *world, Volume *volume, Plan plan, int64_t now);
+
+/* Enters the step's result, and frees the step. */
+void transition_finish(World *world, Step *step, int64_t now);
+
+/* Notes that the step is past its deadline. The volume stays locked until it returns. */
+void transition_overdue(World *world, const Step *step, const char *message);
