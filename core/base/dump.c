@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-/* GLib's own costs a call, and another to grow the string, even where there is room. */
+/* Faster than g_string_append_len, which makes two calls even where the string has room. */
 static void append(GString *out, const char *bytes, size_t length)
 {
     if (out->len + length >= out->allocated_len) {
@@ -19,7 +19,7 @@ static void append(GString *out, const char *bytes, size_t length)
     out->str[out->len] = '\0';
 }
 
-/* The length of the start of `text` that stands for itself. `text` must have a NUL. */
+/* The length of the prefix of `text` that needs no escaping. `text` must end in a NUL. */
 static size_t count_plain(const char *text, unsigned char highest)
 {
     const unsigned char *at = (const unsigned char *)text;

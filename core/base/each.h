@@ -4,6 +4,7 @@
 
 #include <glib.h>
 
+/* The state of one loop; only the macros below use it. */
 typedef struct Cursor {
     const GPtrArray *array;
     guint index;

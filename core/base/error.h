@@ -5,7 +5,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* In the order of the driver interface's reasons. */
+/* Why something failed. The values match the driver interface's reasons. */
 typedef enum Reason {
     REASON_OTHER,
     REASON_NOT_FOUND,
@@ -18,11 +18,12 @@ typedef enum Reason {
     REASON_COUNT
 } Reason;
 
+/* How a step or a driver call ended. */
 typedef enum Outcome {
     OUTCOME_DONE,
     OUTCOME_FAILED,    /* nothing was left behind */
     OUTCOME_TRY_AGAIN, /* nothing changed */
-    OUTCOME_UNCERTAIN,
+    OUTCOME_UNCERTAIN, /* it may have been done in part */
     OUTCOME_COUNT
 } Outcome;
 
@@ -33,4 +34,5 @@ Reason reason_from_errno(int code);
 bool error_set(GError **error, Reason reason, const char *format, ...) G_GNUC_PRINTF(3, 4);
 bool error_set_errno(GError **error, int code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
+/* REASON_OTHER for NULL, and for an error that is not Berth's. */
 Reason error_reason(const GError *error);

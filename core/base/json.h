@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Jansson, with GLib's habits: running out of memory aborts, so that building a value cannot fail.
+/*
+ * Helpers for Jansson. As in GLib, running out of memory aborts, so building a value cannot fail.
  */
 #pragma once
 
@@ -28,12 +29,13 @@ void put_all(json_t *object, json_t *from);
 const char *get_text(const json_t *object, const char *key);
 uint64_t get_number(const json_t *object, const char *key);
 bool get_flag(const json_t *object, const char *key);
+/* Copies of the array's strings, for g_strfreev. Other items are skipped. */
 char **json_to_strv(const json_t *array);
 
 /* Compact text, for g_free. */
 char *json_to_text(const json_t *value);
 
-/* Takes over `value`, and lets go of what was there. */
+/* Stores `value`, taking it over, and drops the reference that was there. */
 void replace_json(json_t **place, json_t *value);
 
 /* A table that owns its keys, and a reference to each of its values. */

@@ -28,8 +28,8 @@ static bool take_word(Cursor *cursor, const char *word)
     return true;
 }
 
-/* Passes what stands for itself in a string. False if that is not UTF-8. */
-static bool pass_plain(Cursor *cursor)
+/* Skips the bytes of a string that are not escaped. False if they are not UTF-8. */
+static bool skip_plain(Cursor *cursor)
 {
     const char *start = cursor->at;
     const char *at = start;
@@ -52,7 +52,7 @@ static json_t *read_escaped(Cursor *cursor, const char *start)
             return NULL;
         g_string_append_c(text, meanings[(unsigned char)*cursor->at]);
         start = ++cursor->at;
-        if (!pass_plain(cursor))
+        if (!skip_plain(cursor))
             return NULL;
         g_string_append_len(text, start, cursor->at - start);
     }
@@ -63,13 +63,13 @@ static json_t *read_string(Cursor *cursor)
 {
     const char *start = cursor->at;
 
-    if (!pass_plain(cursor))
+    if (!skip_plain(cursor))
         return NULL;
     return take(cursor, '"') ? json_stringn_nocheck(start, (size_t)(cursor->at - 1 - start))
                              : read_escaped(cursor, start);
 }
 
-/* A fraction or an exponent is not what may follow a value, so its container gives up. */
+/* Stops at a fraction or an exponent, so the container fails and Jansson reads the text. */
 static json_t *read_integer(Cursor *cursor)
 {
     bool negative = take(cursor, '-');
@@ -97,7 +97,7 @@ static bool read_member(Cursor *cursor, json_t *object)
     const char *key = take(cursor, '"') ? cursor->at : NULL;
     size_t members = json_object_size(object);
 
-    if (key == NULL || !pass_plain(cursor))
+    if (key == NULL || !skip_plain(cursor))
         return false;
 
     g_autofree char *name = g_strndup(key, (size_t)(cursor->at - key));

@@ -14,11 +14,11 @@
  */
 enum { VALUE_LIMIT = 2000000, GROUP_WEIGHT = 2 };
 
-/* At least as many as parsing the text would make. */
+/* An upper bound on the number of values that parsing the text would make. */
 size_t load_count_values(const char *text, size_t length);
 
-/* Gives what json_loadb would. */
+/* Returns what json_loadb would, but faster for compact text. */
 json_t *load_json(const char *text, size_t length, size_t flags, json_error_t *error);
 
-/* The first half of that: NULL if the text is for Jansson to judge. */
+/* The fast path of load_json. NULL if the text must be left to Jansson. */
 json_t *load_compact(const char *text, size_t length);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Names, paths and other text that users type. */
+/* Names, paths and other text that users type. Each `char *` that is returned is for g_free. */
 #pragma once
 
 #include <glib.h>
@@ -7,12 +7,13 @@
 
 enum { NAME_LIMIT = 128 };
 
+/* A name is up to NAME_LIMIT of A-Z a-z 0-9 _ . - and starts with a letter or digit. */
 bool name_is_valid(const char *name);
 
 /* The place of `name` in a list that ends in NULL, or -1. */
 int name_index(const char *const *names, const char *name);
 
-/* Finds, among the names that it is shown, the one that was most likely meant. */
+/* The search for the name that a typo meant. Set `typed`, then pass each name to guess_consider. */
 typedef struct Guess {
     const char *typed;
     const char *best;
@@ -40,7 +41,7 @@ char **text_vector(GPtrArray *texts);
 /* Takes over `message`. One that quotes something huge keeps only its start and its end. */
 char *text_abridge(char *message);
 
-/* "a, b, c and 7 more" */
+/* Joins the first `most` texts, like "a, b, c and 7 more". */
 char *text_list(const GPtrArray *texts, guint most);
 
 /* For g_ptr_array_sort on an array of strings. */

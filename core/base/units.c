@@ -31,7 +31,7 @@ static const Unit time_units[] = {
     {" h ", 3600000}, {" d ", 86400000}, {NULL, 0},
 };
 
-typedef enum Reading { READ_WELL, READ_NONSENSE, READ_TOO_LARGE } Reading;
+typedef enum Reading { READ_OK, READ_INVALID, READ_TOO_LARGE } Reading;
 
 static uint64_t factor_of(const Unit *units, const char *name, size_t length)
 {
@@ -56,7 +56,7 @@ static Reading read_amount(const char **text, const Unit *units, uint64_t *amoun
     size_t letters = strspn(unit, G_CSET_a_2_z G_CSET_A_2_Z);
     uint64_t factor = factor_of(units, unit, letters);
     if (digits == 0 || factor == 0 || (decimals > 0 && factor == 1))
-        return READ_NONSENSE;
+        return READ_INVALID;
     if (whole > LARGEST / factor)
         return READ_TOO_LARGE;
 
@@ -67,7 +67,7 @@ static Reading read_amount(const char **text, const Unit *units, uint64_t *amoun
         return READ_TOO_LARGE;
     *amount = whole * factor + fraction;
     *text = unit + letters + strspn(unit + letters, " ");
-    return READ_WELL;
+    return READ_OK;
 }
 
 bool size_parse(const char *text, uint64_t *bytes, GError **error)
@@ -78,7 +78,7 @@ bool size_parse(const char *text, uint64_t *bytes, GError **error)
 
     if (reading == READ_TOO_LARGE)
         return error_set(error, REASON_INVALID, "\"%s\" is more than 1024PiB", text);
-    if (reading != READ_WELL || *rest != '\0')
+    if (reading != READ_OK || *rest != '\0')
         return error_set(error, REASON_INVALID,
                          "\"%s\" is not a size; write it like \"10GiB\", \"1.5G\" or \"500MB\"",
                          text);
@@ -110,7 +110,7 @@ bool duration_parse(const char *text, uint64_t *milliseconds, GError **error)
         uint64_t amount = 0;
         Reading reading = read_amount(&rest, time_units, &amount);
 
-        if (reading == READ_NONSENSE)
+        if (reading == READ_INVALID)
             return error_set(error, REASON_INVALID,
                              "\"%s\" is not a duration; write it like \"500ms\", \"30s\" or \"2m\"",
                              text);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Sizes and durations, as people write them. */
+/* Sizes and durations as people write them, like "1.5GiB" and "2m30s". Texts are for g_free. */
 #pragma once
 
 #include "base/error.h"

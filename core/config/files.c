@@ -86,7 +86,7 @@ void config_add_file(Manifest *manifest, const char *path, Problems *problems)
         report_unreadable(manifest, path, error, problems);
 }
 
-/* A link to nothing counts as there: it is an error to report, not an empty configuration. */
+/* A dangling link counts as present, so that it is reported and not taken for an empty file. */
 static bool is_absent(const char *path)
 {
     struct stat found;

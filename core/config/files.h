@@ -7,13 +7,17 @@
 
 enum { FILE_LIMIT = 32 << 20 };
 
-/* Reads up to FILE_LIMIT bytes; "-" is standard input. With `pipes`, a FIFO is waited for. */
+/*
+ * Reads a file of up to FILE_LIMIT bytes; NULL on error. With `pipes`, a FIFO is waited for, and
+ * "-" is standard input.
+ */
 GBytes *config_read_file(const char *path, bool pipes, GError **error);
 
+/* Parses `text` into the manifest. `file` names it in problems. */
 void config_add_text(Manifest *manifest, const char *file, const char *text, size_t length,
                      Problems *problems);
 
-/* Returns whether the main file is there; its absence is an error only if it is `required`. */
+/* Adds the main file and conf.d. Returns whether the main file exists, as it must if `required`. */
 bool config_add_tree(Manifest *manifest, const char *main_file, bool required, Problems *problems);
 
 void config_add_file(Manifest *manifest, const char *path, Problems *problems);

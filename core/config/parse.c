@@ -10,7 +10,7 @@ enum { MOST_HELPERS = 3 };
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(config_t, config_destroy)
 
-/* What has become of one Piece. */
+/* The result of parsing one Piece. */
 typedef struct Part {
     const Piece *piece;
     Document *document;
@@ -104,7 +104,7 @@ static gpointer take_parts(gpointer data)
     return NULL;
 }
 
-/* A helper that cannot be had leaves its share to the others. */
+/* If a thread cannot be started, the others, this one included, do its share. */
 static void parse_parts(Work *work)
 {
     GThread *helpers[MOST_HELPERS] = {NULL};

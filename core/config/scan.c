@@ -56,6 +56,7 @@ static void begin_piece(Scanner *scanner)
     scanner->clean = piece->text;
 }
 
+/* Writes the comma between two items, or starts a new piece if a top-level list is long enough. */
 static void separate_items(Scanner *scanner)
 {
     if (scanner->depth > 1 || scanner->clean->len < PIECE_SIZE) {
@@ -109,7 +110,7 @@ static bool skip_space(Scanner *scanner)
     }
 }
 
-/* Names what stands where `wanted` should. */
+/* Reports what was found where `wanted` was expected, and returns false. */
 static bool unexpected(const Scanner *scanner, const char *wanted)
 {
     const char *at = scanner->at;

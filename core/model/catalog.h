@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-/* The desired state: every accepted object, with the indexes that keep a change's cost its own. */
+/* The desired state: every accepted object, indexed so that a change need not scan them all. */
 #pragma once
 
 #include "model/spec.h"
 
+/* The indexes for catalog_lookup. Each comment gives the key, and then what is found under it. */
 typedef enum Index {
     INDEX_USERS,   /* a volume's or claim's name: the workloads and claims that name it */
     INDEX_CLASS,   /* a class's name: the volumes and claims of it */
     INDEX_TARGET,  /* a path: the workloads and orphaned claims with that `at` */
-    INDEX_STORAGE, /* a device's identity: the volumes that are it */
+    INDEX_STORAGE, /* a device's identity: the volumes on that device */
     INDEX_CLAIM,   /* a claim's name: its binding */
     INDEX_COUNT
 } Index;
@@ -21,28 +22,29 @@ Catalog *catalog_new(void);
 void catalog_free(Catalog *catalog);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_free)
 
-/* The class `default` as it is where the configuration has none, before a driver has seen it. */
+/* A new Spec of the class `default`, for a configuration without one. No driver has checked it. */
 Spec *built_in_class(void);
 
-/* Each brings or takes its shorthand workload. */
+/* These add or remove an object with its shorthand workload. The catalog takes a reference. */
 void catalog_put(Catalog *catalog, const Spec *spec);
 void catalog_remove(Catalog *catalog, Kind kind, const char *name);
 
-/* `name` may be NULL. */
+/* The object, which the catalog owns; NULL if there is none, or if `name` is NULL. */
 const Spec *catalog_find(const Catalog *catalog, Kind kind, const char *name);
 
-/* From names to Specs. */
+/* The catalog's own table from names to Specs. */
 GHashTable *catalog_all(const Catalog *catalog, Kind kind);
 
-/* The same Specs in name order; the array does not own them. */
+/* A new array of those Specs in name order; it holds no references to them. */
 GPtrArray *catalog_sorted(const Catalog *catalog, Kind kind);
 
-/* NULL if there are none. A workload is there once for each mount that matches. */
+/* The Specs under `key`; NULL if none. A workload is there once for each mount that matches. */
 const GPtrArray *catalog_lookup(const Catalog *catalog, Index index, const char *key);
 
-/* `; did you mean "db"?`, or "". */
+/* `; did you mean "db"?`, or "", for g_free. */
 char *catalog_hint(const Catalog *catalog, Kind kind, const char *typed);
 
+/* The claim's binding, whose name is the volume's; NULL if the claim is not bound. */
 const Spec *catalog_binding_of(const Catalog *catalog, const char *claim);
 
 /* The claim that the volume is bound to, orphaned or not. */

@@ -113,7 +113,7 @@ static void copy_changeable_params(Spec *volume, const Spec *class)
 }
 
 /* Brings a class's own volumes in line with it. */
-static void follow_class(Change *change, const Spec *class)
+static void propagate_class(Change *change, const Spec *class)
 {
     g_autoptr(GPtrArray) volumes = spec_array_new();
 
@@ -131,8 +131,8 @@ static void follow_class(Change *change, const Spec *class)
     }
 }
 
-/* A provisioned volume is to be as large as its claim asks, which may take back a mistake. */
-static void follow_claim(Change *change, const Spec *before, const Spec *claim)
+/* Resizes a provisioned volume to its claim's size, even down, to take back a mistaken request. */
+static void propagate_claim_size(Change *change, const Spec *before, const Spec *claim)
 {
     const Spec *binding = catalog_binding_of(change->catalog, claim->name);
     const Spec *volume =
@@ -148,8 +148,8 @@ static void follow_claim(Change *change, const Spec *before, const Spec *claim)
     change_put(change, resized);
 }
 
-/* Storage that a released volume stops naming may get other data, so its reclaim is called off. */
-static void spare_storage(Change *change, const char *name)
+/* Cancel the reclaim if a released volume stops naming its storage, which may get other data. */
+static void cancel_stale_reclaim(Change *change, const char *name)
 {
     const Spec *binding = catalog_find(change->catalog, KIND_BINDING, name);
     const Spec *volume = catalog_find(change->catalog, KIND_VOLUME, name);
@@ -206,20 +206,23 @@ void change_merge(Change *change, const Manifest *manifest, Problems *problems)
         const Spec *spec = edit->after;
 
         if (spec->kind == KIND_CLASS)
-            follow_class(change, spec);
+            propagate_class(change, spec);
         else if (spec->kind == KIND_CLAIM)
-            follow_claim(change, edit->before, spec);
+            propagate_claim_size(change, edit->before, spec);
         else if (spec->kind == KIND_VOLUME)
-            spare_storage(change, spec->name);
+            cancel_stale_reclaim(change, spec->name);
     }
 }
 
-static void let_go(Change *change, const Spec *spec)
+/*
+ * Removes an object that has left the files. A bound claim is orphaned instead, to keep its data.
+ */
+static void remove_or_orphan(Change *change, const Spec *spec)
 {
     if (spec->kind != KIND_CLAIM || catalog_binding_of(change->catalog, spec->name) == NULL) {
         change_remove(change, spec->kind, spec->name);
         if (spec->kind == KIND_VOLUME)
-            spare_storage(change, spec->name);
+            cancel_stale_reclaim(change, spec->name);
         return;
     }
 
@@ -252,7 +255,7 @@ void change_replace(Change *change, const Manifest *manifest, Problems *problems
     }
     g_ptr_array_sort(gone, spec_order);
     FOR_EACH(const Spec, spec, gone)
-        let_go(change, spec);
+        remove_or_orphan(change, spec);
     change_merge(change, manifest, problems);
 }
 
@@ -285,11 +288,11 @@ static const char *delete_claim(Change *change, const Spec *claim)
 static const char *delete_volume(Change *change, const Spec *volume)
 {
     if (spec_is_provisioned(volume)) {
-        g_autoptr(Spec) doomed = spec_copy(volume);
+        g_autoptr(Spec) to_delete = spec_copy(volume);
 
-        doomed->reclaim = RECLAIM_DELETE;
-        change_put(change, doomed);
-        release(change, doomed, doomed, RECLAIM_DELETE);
+        to_delete->reclaim = RECLAIM_DELETE;
+        change_put(change, to_delete);
+        release(change, to_delete, to_delete, RECLAIM_DELETE);
         return NULL;
     }
     change_remove(change, KIND_BINDING, volume->name);
@@ -297,7 +300,7 @@ static const char *delete_volume(Change *change, const Spec *volume)
     return NULL;
 }
 
-/* Returns why not, or NULL. */
+/* Deletes the object and returns NULL, or returns why it cannot be deleted. */
 static char *try_delete(Change *change, Owner owner, const Spec *spec)
 {
     const Spec *binding =

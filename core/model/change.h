@@ -8,6 +8,7 @@
 #include "model/catalog.h"
 #include "model/manifest.h"
 
+/* One object's creation, update or removal. */
 typedef struct Edit {
     Spec *before, *after; /* one of them may be NULL */
 } Edit;
@@ -20,13 +21,14 @@ typedef struct Change {
 
 Change *change_new(Catalog *catalog);
 
-/* Leaves the edits in force. */
+/* Frees the change, and leaves its edits in force. */
 void change_free(Change *change);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Change, change_free)
 
+/* Takes the edits back out of the catalog, and empties the list of them. */
 void change_undo(Change *change);
 
-/* Likewise, but the list of edits stays. */
+/* As change_undo, but the list of edits stays. */
 void change_revert(const Change *change);
 
 /* Each does nothing where the catalog is like that already. */
@@ -45,5 +47,5 @@ void change_replace(Change *change, const Manifest *manifest, Problems *problems
 /* Deletes an object as `owner`, and marks the storage that is then to be reclaimed. */
 void change_delete(Change *change, Owner owner, Kind kind, const char *name, Problems *problems);
 
-/* [ { kind, name, action } ], for the objects that users know. */
+/* The edits as [ { kind, name, action } ], without the objects that only Berth itself makes. */
 json_t *change_to_json(const Change *change);

@@ -18,7 +18,7 @@ void document_free(Document *document)
     g_free(document);
 }
 
-/* All of Jansson's `true`s are one value, but each member has a key of its own. */
+/* Lines are indexed by a key's address, not a value's: all of Jansson's `true`s are one value. */
 static const char *stored_key(const json_t *group, const char *key)
 {
     return key == NULL ? NULL : json_object_iter_key(json_object_iter_at((json_t *)group, key));

@@ -15,11 +15,11 @@ Document *document_new(const char *file, json_t *root);
 void document_free(Document *document);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Document, document_free)
 
-/* A member on the line of its group needs no note. */
+/* These record the line of a member or an item. A member on its group's line needs no record. */
 void document_note_member(Document *document, json_t *group, const char *key, unsigned line);
 void document_note_item(Document *document, const json_t *item, unsigned line);
 
-/* Takes over `rest`, which is what follows in the file. A list that both have is joined. */
+/* Appends and frees `rest`, the next part of the same file. A list that both have is joined. */
 void document_continue(Document *document, Document *rest);
 
 /* Where `key` stands in `group`; without the key, where the group does. `document` may be NULL. */

@@ -92,7 +92,7 @@ char *why_cannot_mount(const Catalog *catalog, const Spec *claim, const Spec *vo
     return NULL;
 }
 
-char *why_claim_is_hopeless(const Catalog *catalog, const Spec *claim)
+char *why_cannot_bind(const Catalog *catalog, const Spec *claim)
 {
     const Spec *class = catalog_find(catalog, KIND_CLASS, claim_class(claim));
     g_autofree char *hidden = NULL;

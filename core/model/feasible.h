@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* What can be told beforehand to be impossible. Each reason is for g_free, and NULL if there is
- * none. */
+/*
+ * Finds requests that can never work. Each returns a reason for g_free, or NULL if it finds none.
+ */
 #pragma once
 
 #include "model/catalog.h"
@@ -17,9 +18,8 @@ char *why_cannot_grow(const Spec *volume, uint64_t from, uint64_t to);
 /* Why the class cannot make a volume of the claim's mode and access. */
 char *why_cannot_provision(const Spec *claim, const Spec *class);
 
-/* Why the claim could not be mounted if it were bound to the volume; it follows the volume's name.
- */
+/* Why the claim could not be mounted if bound to the volume. The text follows the volume's name. */
 char *why_cannot_mount(const Catalog *catalog, const Spec *claim, const Spec *volume);
 
 /* Why a claim that has no storage yet can use neither a free volume of its class nor a new one. */
-char *why_claim_is_hopeless(const Catalog *catalog, const Spec *claim);
+char *why_cannot_bind(const Catalog *catalog, const Spec *claim);

@@ -7,6 +7,7 @@
 /* The struct that a table of Fields describes. */
 typedef struct Record Record;
 
+/* How a value is parsed. Each comment gives the C type of the member. */
 typedef enum FieldType {
     FIELD_NAME,          /* char * */
     FIELD_TEXT,          /* char * */
@@ -25,13 +26,16 @@ typedef enum FieldType {
     FIELD_MOUNTS,        /* checked to be a list, and otherwise left to the caller */
 } FieldType;
 
+/* A member's type and place. `choices` is for FIELD_CHOICE, and ends in NULL. */
 typedef struct Field {
     FieldType type;
     size_t offset;
     const char *const *choices;
 } Field;
 
+/* Checks `value`, and stores it in the member. */
 bool field_read(const Field *field, Record *record, json_t *value, GError **error);
+/* The member as a new JSON value; field_dump appends the same as text. */
 json_t *field_write(const Field *field, const Record *record);
 void field_dump(const Field *field, const Record *record, GString *out);
 bool field_equal(const Field *field, const Record *left, const Record *right);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The objects of one or more documents, before they meet the catalog. */
+/* The objects read from one or more documents, before they are merged into the catalog. */
 #pragma once
 
 #include "model/schema.h"
@@ -9,7 +9,7 @@ typedef struct Manifest {
     GPtrArray *documents;
     GPtrArray *drafts;             /* of Draft, in the order written */
     GHashTable *names[KIND_COUNT]; /* to Draft */
-    bool incomplete;               /* a file could not be read, so references prove nothing */
+    bool incomplete;               /* objects may be missing, so references are not checked */
 } Manifest;
 
 enum { OBJECT_LIMIT = 200000 };

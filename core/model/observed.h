@@ -9,7 +9,7 @@
 typedef struct MountId {
     uint64_t device, inode; /* both 0 if unknown */
     uint64_t number;        /* 0 if it has not been seen mounted */
-    uint64_t folder;        /* tells the folder that has its mount point, whatever its name; or 0 */
+    uint64_t folder;        /* identifies the mount point's parent, even if renamed; or 0 */
 } MountId;
 
 static inline bool mount_id_known(MountId id)
@@ -22,6 +22,7 @@ static inline bool mount_id_same_root(MountId left, MountId right)
     return left.device == right.device && left.inode == right.inode;
 }
 
+/* Whether a journalled mount is still in the kernel's mount table. */
 typedef enum Presence {
     PRESENCE_THERE,
     PRESENCE_GONE,
@@ -37,13 +38,14 @@ typedef enum PointContents {
     POINT_HIDING,
 } PointContents;
 
+/* A volume's space, in bytes, and its inodes. The figures are valid only if `known`. */
 typedef struct Usage {
     bool known;
     uint64_t capacity, used, available;
     uint64_t inodes, inodes_used;
 } Usage;
 
-/* The first five are the driver interface's. */
+/* The result of a health check. The first five match the driver interface's values. */
 typedef enum Health {
     HEALTH_HEALTHY,
     HEALTH_DEGRADED,

@@ -10,6 +10,7 @@ typedef enum Severity {
     SEVERITY_ERROR,
 } Severity;
 
+/* Where something was written. `line` is 0 if it is unknown. */
 typedef struct Place {
     const char *file; /* interned; NULL if it came from no file */
     unsigned line;
@@ -39,7 +40,7 @@ void problems_add(Problems *problems, Severity severity, Place place, const char
 /* The number of refusals and errors. */
 unsigned problems_fatal(const Problems *problems);
 
-/* False once more would not be kept, so that the search for a suggestion can be spared. */
+/* False once further problems would only be counted, so that the caller can skip costly hints. */
 bool problems_wanted(const Problems *problems, Severity severity);
 
 /* Lines like `FILE:4: claim "db": ...`, in the order of the files: the warnings, or the rest. */

@@ -6,7 +6,7 @@
 #include "model/document.h"
 #include "model/spec.h"
 
-/* An object on its way in, still beside the text that it came from. */
+/* An object that is being read, with the JSON that it came from, so that errors can name lines. */
 typedef struct Draft {
     Spec *spec;
     const Document *document; /* NULL if it came from none */
@@ -18,10 +18,10 @@ typedef struct Draft {
 void draft_report(Draft *draft, Problems *problems, Severity severity, const json_t *group,
                   const char *key, const char *format, ...) G_GNUC_PRINTF(6, 7);
 
-/* Fills in `draft->spec` from `draft->node`, as a user may write it. NULL if it has no name. */
+/* Makes `draft->spec` from `draft->node`, allowing only users' keys. It is NULL without a name. */
 void schema_read(Draft *draft, Kind kind, Owner owner, Problems *problems);
 
-/* The object as the journal keeps it, with what Berth has added; and back. */
+/* These convert to and from the journal's form of an object, which has the internal keys too. */
 json_t *spec_to_json(const Spec *spec);
 void spec_dump(const Spec *spec, GString *out);
 Spec *spec_from_json(Kind kind, json_t *node, GError **error);
@@ -29,7 +29,7 @@ Spec *spec_from_json(Kind kind, json_t *node, GError **error);
 /* A copy that may be changed until it is shared. */
 Spec *spec_copy(const Spec *spec);
 
-/* Where the two were written makes no difference. */
+/* Compares every key, but not the place in the files. */
 bool spec_equal(const Spec *left, const Spec *right);
 
 /* The names of the users' keys in which the two differ, as a JSON array. */

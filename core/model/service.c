@@ -92,7 +92,7 @@ static json_t *read_address(json_t *value, GError **error)
     return NULL;
 }
 
-/* A URL has no room for a password, which would end up in the journal and the log. */
+/* A URL may not hold a password, which would end up in the journal and the log. */
 static json_t *read_endpoints(json_t *value, GError **error)
 {
     static const char *const wanted = "a list of URLs, like [ \"https://etcd1.example:2379\" ]";

@@ -36,8 +36,8 @@ const Spec *sharing_find_clash(const Catalog *catalog, const Spec *spec)
     return clash;
 }
 
-/* What is wrong with it as an object of the cluster, or NULL. */
-static char *misfit(const Catalog *catalog, const Spec *spec)
+/* Why `spec` cannot be an object of the cluster, or NULL. */
+static char *why_not_shareable(const Catalog *catalog, const Spec *spec)
 {
     const Spec *clash = sharing_find_clash(catalog, spec);
 
@@ -59,7 +59,7 @@ static char *misfit(const Catalog *catalog, const Spec *spec)
 static char *check_edit(const Catalog *catalog, const Spec *spec, const Surroundings *around)
 {
     if (spec_is_shared(spec))
-        return misfit(catalog, spec);
+        return why_not_shareable(catalog, spec);
     if (spec->node != NULL && around->node != NULL && strcmp(spec->node, around->node) != 0)
         return g_strdup_printf("its node is \"%s\", and this is \"%s\"; apply it with --cluster",
                                spec->node, around->node);

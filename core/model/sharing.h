@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* What keeps a cluster's objects, which every node has, apart from one node's own. */
+/* Checks that keep a cluster's objects, which every node has, apart from one node's own. */
 #pragma once
 
 #include "model/validate.h"
 
+/* Reports each edit that mixes the two, or that names another node. */
 void sharing_validate(const Change *change, const Surroundings *surroundings, Problems *problems);
 
 /* This node's object that has a name which the cluster's `spec` has or refers to, if any. */

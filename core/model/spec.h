@@ -9,7 +9,7 @@
 #include "model/problems.h"
 #include "model/value.h"
 
-/* In the order in which they depend on each other. */
+/* The kinds of object. Each depends only on kinds before it. */
 typedef enum Kind {
     KIND_NODE,
     KIND_SERVICE, /* see service.h */
@@ -22,8 +22,10 @@ typedef enum Kind {
     KIND_COUNT
 } Kind;
 
+/* Where an object was declared, which is also where it may be changed. */
 typedef enum Owner { OWNER_CONFIG, OWNER_API, OWNER_DOCKER, OWNER_CLUSTER } Owner;
 
+/* Access modes: Kubernetes's ReadWriteOnce, ReadWriteOncePod, ReadOnlyMany and ReadWriteMany. */
 typedef enum Access {
     ACCESS_ONE_NODE,
     ACCESS_ONE_WORKLOAD,
@@ -34,12 +36,15 @@ typedef enum Access {
 typedef enum Mode { MODE_FILESYSTEM, MODE_BLOCK } Mode;
 typedef enum Filesystem { FS_EXT4, FS_XFS, FS_BTRFS } Filesystem;
 typedef enum FormatPolicy { FORMAT_IF_BLANK, FORMAT_NEVER } FormatPolicy;
+/* What becomes of a volume's data when its claim is deleted. */
 typedef enum Reclaim { RECLAIM_RETAIN, RECLAIM_RECYCLE, RECLAIM_DELETE } Reclaim;
+/* When fs_group is applied to a volume's files, as Kubernetes's fsGroupChangePolicy. */
 typedef enum GroupPolicy { GROUP_ON_ROOT_MISMATCH, GROUP_ALWAYS } GroupPolicy;
 
+/* How an object came to be in the catalog. */
 typedef enum Origin {
     ORIGIN_DECLARED,
-    ORIGIN_PROVISIONING, /* a volume that has its name, and still its class's params */
+    ORIGIN_PROVISIONING, /* a volume drafted from its class, and not yet made */
     ORIGIN_PROVISIONED,
     ORIGIN_SHORTHAND, /* the workload that `at` stands for */
     ORIGIN_BUILT_IN,
@@ -64,6 +69,7 @@ typedef enum Trait {
     TRAIT_UNIQUE = 1U << 8U, /* `storage` names one device, which no other volume may name */
 } Trait;
 
+/* The names of the enums' values, as users write them. Each list ends in NULL. */
 extern const char *const kind_names[];
 extern const char *const kind_plurals[];
 extern const char *const owner_names[];
@@ -75,6 +81,7 @@ extern const char *const reclaim_names[];
 extern const char *const group_policy_names[];
 extern const char *const origin_names[];
 
+/* One entry of a workload's `mounts`. */
 typedef struct MountSpec {
     char *name;
     char *volume, *claim; /* one of them */
@@ -135,7 +142,7 @@ typedef struct Spec {
     uint32_t allowed_access; /* a bit for each Access */
 } Spec;
 
-/* Both have their kind's defaults. */
+/* Both give a Spec with its kind's defaults. That of spec_new is reference-counted. */
 Spec spec_defaults(Kind kind);
 Spec *spec_new(Kind kind, const char *name);
 Spec *spec_ref(const Spec *spec);
@@ -145,9 +152,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spec, spec_unref)
 /* An array that owns a reference to each of its Specs. */
 GPtrArray *spec_array_new(void);
 
-/* Takes a reference to `spec`, which may be NULL, and lets go of what was there. */
+/* Stores a reference to `spec`, which may be NULL, and drops the one that was there. */
 void spec_replace(Spec **place, const Spec *spec);
 
+/* Appends an empty mount, which the workload owns. */
 MountSpec *spec_add_mount(Spec *workload);
 
 /* The volume or claim that the mount names. */
@@ -156,13 +164,14 @@ const char *mount_source(const MountSpec *mount);
 /* Makes the workload that `at` stands for. */
 void spec_derive_shorthand(Spec *spec, unsigned line);
 
-/* Notes that `spec` now stands in the files where its equal `twin` does. */
+/* Copies the file and line numbers from `twin`, an equal Spec that was read later. */
 void spec_move_to(Spec *spec, const Spec *twin);
 
 bool spec_has(const Spec *spec, Trait trait);
 
-/* Whether it is a cluster's, and not one node's own. */
+/* Whether the object belongs to a cluster rather than to one node. */
 bool spec_is_shared(const Spec *spec);
+/* Whether Berth has provisioned the volume, or is about to. */
 bool spec_is_provisioned(const Spec *volume);
 bool spec_is_read_only(const Spec *volume);
 

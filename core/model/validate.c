@@ -162,7 +162,7 @@ static void check_use(const Checker *checker, const Spec *spec, const MountSpec 
                mount_source(mount));
 }
 
-/* Comparing with the first few is enough to notice, and keeps a much shared volume cheap. */
+/* Only the first few users are compared, which keeps a widely shared volume cheap to check. */
 static void check_group(const Checker *checker, const Spec *workload, const MountSpec *mount)
 {
     const GPtrArray *users = catalog_lookup(checker->catalog, INDEX_USERS, mount_source(mount));
@@ -250,7 +250,7 @@ static const Spec *find_storage(const Catalog *catalog, const Spec *claim)
     return volume != NULL && volume->origin != ORIGIN_PROVISIONING ? volume : NULL;
 }
 
-static void check_prospects(const Checker *checker, const Spec *claim)
+static void check_can_bind(const Checker *checker, const Spec *claim)
 {
     const Catalog *catalog = checker->catalog;
     const Spec *class = catalog_find(catalog, KIND_CLASS, claim_class(claim));
@@ -263,7 +263,7 @@ static void check_prospects(const Checker *checker, const Spec *claim)
     if (class != NULL && class->origin == ORIGIN_BUILT_IN)
         severity = MIN(severity, checker->surroundings->dangling);
 
-    g_autofree char *why = why_claim_is_hopeless(catalog, claim);
+    g_autofree char *why = why_cannot_bind(catalog, claim);
     /* A claim may wait for a volume that is declared later, so this is only a warning. */
     if (why == NULL && class != NULL && class->served_by != NULL) {
         why = why_cannot_provision(claim, class);
@@ -294,7 +294,7 @@ static void check_claim(const Checker *checker, const Spec *before, const Spec *
         check_reference(checker, claim, NULL, KIND_CLASS, claim->class_name);
     if (before != NULL)
         check_bound_claim(checker, before, claim);
-    check_prospects(checker, claim);
+    check_can_bind(checker, claim);
 
     /* A provisioned volume follows its claim, and is checked by itself. */
     const Spec *volume = find_storage(checker->catalog, claim);
@@ -302,10 +302,10 @@ static void check_claim(const Checker *checker, const Spec *before, const Spec *
         check_growth(checker, claim, volume, MAX(before->size, volume->size), claim->size);
 }
 
-/* It was accepted before, so whatever is found here is a warning. */
+/* The claim is unchanged and was accepted before, so whatever is found here is a warning. */
 static void check_kept_claim(const Checker *checker, const Spec *claim)
 {
-    check_prospects(checker, claim);
+    check_can_bind(checker, claim);
     FOR_EACH(const MountSpec, mount, claim->shorthand != NULL ? claim->shorthand->mounts : NULL)
         check_nesting(checker, claim->shorthand, mount);
 }
@@ -322,7 +322,7 @@ static void check_volume_size(const Checker *checker, const Spec *before, const 
         return;
     }
 
-    /* The storage may hold a filesystem that other tools made. */
+    /* This is only a warning, since the storage may already hold a filesystem from other tools. */
     bool may_format = !provisioned && volume->served_by != NULL && spec_uses_core_mounter(volume) &&
                       volume->format != FORMAT_NEVER && !spec_is_read_only(volume);
     g_autofree char *why =
@@ -400,10 +400,10 @@ static void check_edit(const Checker *checker, const Edit *edit, GHashTable *edi
     Kind sibling = spec->kind == KIND_VOLUME ? KIND_CLAIM : KIND_VOLUME;
 
     if (spec->kind == KIND_BINDING && edit->after != NULL && spec->reclaim == RECLAIM_DELETE) {
-        const Spec *doomed = catalog_find(checker->catalog, KIND_VOLUME, spec->name);
+        const Spec *to_delete = catalog_find(checker->catalog, KIND_VOLUME, spec->name);
 
-        if (doomed != NULL && spec_is_provisioned(doomed))
-            check_removal(checker, doomed, edited);
+        if (to_delete != NULL && spec_is_provisioned(to_delete))
+            check_removal(checker, to_delete, edited);
     }
     if (spec->kind == KIND_WORKLOAD && edit->after != NULL)
         check_workload(checker, spec);
@@ -427,7 +427,7 @@ static void check_edit(const Checker *checker, const Edit *edit, GHashTable *edi
     check_users(checker, spec, edited);
 }
 
-/* An edit may only be of what a driver says, as after an upgrade. */
+/* False for an edit that changes only what a driver says of the object, as after an upgrade. */
 static bool is_users_edit(const Edit *edit)
 {
     if (edit->before == NULL || edit->after == NULL)

@@ -78,7 +78,7 @@ AttachmentRecord *record_copy(const AttachmentRecord *record)
     return copy;
 }
 
-/* What is false, zero or absent is left out. */
+/* Takes over `value`, and leaves it out if it is false, zero or absent. */
 static void put_unless_blank(json_t *object, const char *key, json_t *value)
 {
     if (value == NULL || json_is_null(value) || json_is_false(value) ||

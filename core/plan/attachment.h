@@ -7,16 +7,18 @@
 
 #include "plan/step.h"
 
-/* A fact of the attachment: whether the node is to fence. */
+/* The key, among an attachment's facts, that tells the node to fence. */
 #define KEY_FENCES "berth.fences"
 
-/* In the storage's memory: the grant under which it was last fenced. */
+/* The key, in the storage's memory, of the grant under which it was last fenced. */
 #define KEY_FENCED "berth.fenced"
 
+/* What a node wants the storage for. */
 typedef enum Purpose { PURPOSE_USE, PURPOSE_PROVISION, PURPOSE_RECLAIM } Purpose;
+/* The driver call that the controller orders for a node attachment. */
 typedef enum AttachmentCall { CALL_NONE, CALL_ATTACH, CALL_DETACH } AttachmentCall;
 
-/* One node's part in it. */
+/* One node's request for the storage, and how far the controller has got with it. */
 typedef struct NodeAttachment {
     /* Written by the node. */
     char *node, *volume;
@@ -31,11 +33,11 @@ typedef struct NodeAttachment {
 
     /* Written by the controller. */
     StepState state;
-    bool reported;           /* as attached, to the node */
+    bool reported;           /* the node has been told that it is attached */
     bool preempted;          /* it may still be in use, and the next holder's fence will end that */
     uint64_t grant;          /* larger for each later holder */
     uint64_t unwanted_since; /* when a detach was first wanted, in milliseconds since 1970 */
-    AttachmentCall call;     /* the last that was ordered */
+    AttachmentCall call;     /* the last call that was ordered */
     char *caller;            /* the id of the node that is making it; NULL once it has */
     uint64_t order, epoch;   /* the record's revision and the controller's, when it was ordered */
 
@@ -46,6 +48,7 @@ typedef struct NodeAttachment {
     bool raced; /* an earlier call has ended meanwhile, and may have undone this one */
 } NodeAttachment;
 
+/* The value of one etcd key: a piece of storage and its node attachments. */
 typedef struct AttachmentRecord {
     GPtrArray *attachments; /* in the order of arrival */
     json_t *storage;        /* the journal's row; may be NULL */
@@ -59,17 +62,20 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AttachmentRecord, record_free)
 
 json_t *record_to_json(const AttachmentRecord *record);
 
-/* NULL if it is not a record. */
+/* Returns NULL if `value` is not a valid record. */
 AttachmentRecord *record_from_json(const json_t *value, uint64_t revision);
 
+/* The attachment of `volume` to the node with that id, or NULL. The record owns it. */
 NodeAttachment *record_find(const AttachmentRecord *record, const char *id, const char *volume);
+/* Appends a copy of `attachment`. */
 void record_add(AttachmentRecord *record, const NodeAttachment *attachment);
 
-/* 0 if it has never been fenced. */
+/* The grant under which the storage was last fenced; 0 if it never was. */
 uint64_t record_fenced(const AttachmentRecord *record);
 
-/* Another seat that keeps this one from being attached, if any. */
+/* Another node attachment that keeps this one from being attached, or NULL. */
 const NodeAttachment *record_rival(const AttachmentRecord *record,
                                    const NodeAttachment *attachment);
 
+/* Replaces the string at `place` with a copy of `text`, which may be NULL. */
 void attachment_set_text(char **place, const char *text);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The first half of the ledger: what is entered before a step starts. */
+/* The first half of transitions.h: what is recorded before a step starts. */
 #include "plan/transitions.h"
 
 #include "base/each.h"
@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-/* WORKLOAD/MOUNT, in the run folder. */
+/* A default target has two components of its own in the run folder: WORKLOAD/MOUNT. */
 enum { DEFAULT_TARGET_DEPTH = 2 };
 
 static void mark_layer_uncertain(World *world, Step *step, Layer layer)
@@ -22,7 +22,7 @@ static void mark_layer_uncertain(World *world, Step *step, Layer layer)
     world_mark_unsaved(world, TABLE_STATE, volume->name);
 }
 
-/* A walk that is cut short leaves files of both groups, so neither can be taken as set. */
+/* Forget the old fs_group: an interrupted regroup leaves some files in each of the two groups. */
 static void forget_group(World *world, Mount *mount)
 {
     g_autoptr(MountTarget) plain = mount_target_new(mount->have->path, mount->have->sub_path);
@@ -96,7 +96,7 @@ static void list_mounts(Step *step)
     }
 }
 
-/* These are sealed before the volume is set up, since that may go on failing for a long time. */
+/* Mount points are sealed before the volume is set up, as set-up may keep failing for long. */
 static void list_unsealed_points(Step *step)
 {
     FOR_EACH_LINK(Mount, mount, &step->volume->mounts) {
@@ -115,7 +115,7 @@ static char *describe_tenant(const Spec *other, const char *folder)
     return NULL;
 }
 
-/* Another's data is not this volume's to destroy, even while nothing has it mounted. */
+/* Describes another volume or class whose data a reclaim would destroy, mounted or not; or NULL. */
 static char *find_tenant(const World *world, const Volume *volume)
 {
     const Spec *spec = volume_current(volume);
@@ -141,7 +141,7 @@ static char *find_tenant(const World *world, const Volume *volume)
     return NULL;
 }
 
-static Step *copy_state(const World *world, Volume *volume, Plan plan, int64_t now)
+static Step *step_from_state(const World *world, Volume *volume, Plan plan, int64_t now)
 {
     Step *step = g_new(Step, 1);
 
@@ -176,14 +176,13 @@ static Step *copy_state(const World *world, Volume *volume, Plan plan, int64_t n
     return step;
 }
 
-static void enter(World *world, Volume *volume, Step *step)
+static void record_begin(World *world, Volume *volume, Step *step)
 {
     switch (step->kind) {
     case STEP_VERIFY:
         step->before = volume->layers[LAYER_STAGE];
         if (volume->needs_verify == VERIFY_AFTER_DRIFT)
-            volume->needs_verify =
-                VERIFY_NOT_NEEDED; /* what drifts from now on needs another look */
+            volume->needs_verify = VERIFY_NOT_NEEDED; /* later drift asks for another verify */
         list_mounts(step);
         break;
     case STEP_CHECK_IDLE:
@@ -229,8 +228,11 @@ static void enter(World *world, Volume *volume, Step *step)
     }
 }
 
-/* The controller has made the call. The journal keeps what it gave, and under which grant. */
-static void enter_attachment(World *world, Volume *volume, bool attached)
+/*
+ * Attach and detach of a cluster volume need no worker, as the controller ordered the driver call.
+ * The journal keeps the facts that the call gave, which include the grant.
+ */
+static void record_cluster_attach(World *world, Volume *volume, bool attached)
 {
     spec_replace(&volume->active, volume_current(volume));
     volume->layers[LAYER_ATTACH] = attached ? STATE_DONE : STATE_NONE;
@@ -238,7 +240,7 @@ static void enter_attachment(World *world, Volume *volume, bool attached)
         volume->facts[LAYER_ATTACH] = json_incref(volume->cluster.facts);
     world_mark_unsaved(world, TABLE_STATE, volume->name);
     volume_changed(world, volume);
-    /* What may follow is for the cluster to say. */
+    /* After a detach, nothing is set up again until the cluster gives a new permit. */
     if (!attached)
         volume->cluster.permit = PERMIT_NONE;
 }
@@ -252,15 +254,15 @@ Step *transition_begin(World *world, Volume *volume, Plan plan, int64_t now)
     }
 
     if ((plan.kind == STEP_ATTACH || plan.kind == STEP_DETACH) && volume_is_shared(volume)) {
-        enter_attachment(world, volume, plan.kind == STEP_ATTACH);
+        record_cluster_attach(world, volume, plan.kind == STEP_ATTACH);
         return NULL;
     }
 
-    Step *step = copy_state(world, volume, plan, now);
+    Step *step = step_from_state(world, volume, plan, now);
     volume->running = step;
     if (step->kind == STEP_ATTACH || step->kind == STEP_OPEN || step->kind == STEP_STAGE)
         list_unsealed_points(step);
-    enter(world, volume, step);
+    record_begin(world, volume, step);
     volume_changed(world, volume);
     return step;
 }

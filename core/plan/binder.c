@@ -51,7 +51,7 @@ static void bind(Binder *binder, const Spec *claim, const char *volume)
 }
 
 /* Why the volume does not suit the claim, or NULL. */
-static char *misfit(const Spec *volume, const Spec *claim, bool any_size)
+static char *why_unsuitable(const Spec *volume, const Spec *claim, bool any_size)
 {
     if (spec_is_shared(volume) != spec_is_shared(claim))
         return g_strdup(spec_is_shared(volume) ? "is the cluster's, unlike the claim"
@@ -80,6 +80,7 @@ static const Spec *find_user(const Catalog *catalog, const char *volume, bool cl
     return NULL;
 }
 
+/* Naming the volume of an orphaned claim takes it over, which is how a claim is renamed. */
 static char *bind_by_name(Binder *binder, const Spec *claim)
 {
     const char *name = claim->volume;
@@ -101,7 +102,7 @@ static char *bind_by_name(Binder *binder, const Spec *claim)
                                "data; `berthctl release %s` offers it again",
                                name, name);
 
-    g_autofree char *why = misfit(volume, claim, renamed || volume->size == 0);
+    g_autofree char *why = why_unsuitable(volume, claim, renamed || volume->size == 0);
     if (why != NULL)
         return g_strdup_printf("volume \"%s\" %s", name, why);
     if (renamed)
@@ -155,8 +156,8 @@ static char *plain_name(const char *node, const char *claim)
 }
 
 /*
- * The plain name lets a reinstalled machine find its data. A recycled volume passes from claim to
- * claim, so under a plain name it would be found by the wrong one.
+ * Prefer NODE-CLAIM, which lets a reinstalled machine find its data. A recycled volume gets a
+ * random suffix: it passes from claim to claim, so its first claim would find another's data.
  */
 static char *choose_name(const Binder *binder, const Spec *claim, const Spec *class)
 {
@@ -250,7 +251,7 @@ char *binder_bind(Binder *binder, const Spec *claim)
         sized->size = class->size;
     for (guint i = 0; i < candidates->len; i++) {
         const Spec *volume = candidates->pdata[i];
-        g_autofree char *unfit = misfit(volume, sized, false);
+        g_autofree char *unfit = why_unsuitable(volume, sized, false);
 
         if (unfit == NULL)
             unfit = why_cannot_mount(binder->catalog, claim, volume);

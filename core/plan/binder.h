@@ -6,18 +6,18 @@
 
 typedef struct Binder Binder;
 
-/* For one pass. `taken` has as its keys the names that are still in use outside the catalog. */
+/* A binder serves one pass. The keys of `taken` are names still in use outside the catalog. */
 Binder *binder_new(Change *change, const char *node, GHashTable *taken, GRand *random);
 void binder_free(Binder *binder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binder, binder_free)
 
-/* Returns why the claim stays pending, or NULL once it is bound. */
+/* Binds the claim and returns NULL, or returns why it stays pending, for g_free. */
 char *binder_bind(Binder *binder, const Spec *claim);
 
 /* Withdraws a volume that is still to be made, if its claim or class has changed or gone. */
 void binder_review(Change *change, const Spec *volume);
 
-/* The volume of that name that the class would make for the claim. */
+/* A new Spec of the volume that the class would provision for the claim under that name. */
 Spec *binder_draft(const char *name, const Spec *claim, const Spec *class);
 
 /* Whether a volume that was made for the claim can have that name. */
@@ -26,5 +26,5 @@ bool binder_is_name_for(const char *node, const char *claim, const char *name);
 /* Gives the drafted volume the params that its driver chose. */
 void binder_provisioned(Change *change, const Spec *volume, const Spec *result);
 
-/* After a recycle or a delete. `asked` is what is now to become of the volume. */
+/* Records a finished recycle or delete. `asked` is the reclaim that the volume is due now. */
 void binder_reclaimed(Change *change, const char *volume, bool deleted, Reclaim asked);

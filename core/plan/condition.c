@@ -55,7 +55,7 @@ bool volume_is_descending(const Volume *volume)
     if (volume->operation == OPERATION_REMOUNT || volume->replacing || volume->drained ||
         volume->cluster.permit == PERMIT_LOST)
         return true;
-    /* Where nothing is staged or open, only the mounts change, and those need no one's leave. */
+    /* An existing path with no device needs no `remount` command, since only its binds change. */
     return volume_is_outdated(volume) &&
            (volume->held == 0 ||
             (volume->staged.existing && !spec_has(volume->active, TRAIT_ATTACHER)));
@@ -71,7 +71,7 @@ bool volume_can_publish(const Volume *volume)
            spec_is_read_only(volume->active) == spec_is_read_only(volume->spec);
 }
 
-/* Both the delete command and the present policy must call for it. */
+/* A reclaim needs both the mark that `delete` left on the binding and the present policy. */
 static Reclaim reclaim_asked(const Volume *volume)
 {
     const Spec *binding = volume->binding;
@@ -125,7 +125,10 @@ StepKind volume_growth(const Volume *volume)
         return STEP_NONE;
 
     bool mounted = volume_is_staged(volume) && volume_is_wanted(volume);
-    /* Storage that Berth did not make is left alone until it has proved to be the volume. */
+    /*
+     * Only provisioned storage is expanded while down; other storage must first mount as the
+     * volume.
+     */
     bool idle = spec->origin == ORIGIN_PROVISIONED && !spec_is_shared(spec) &&
                 !volume_is_up(volume) && !volume_is_wanted(volume);
     if (spec_has(spec, TRAIT_EXPAND) && storage->size < volume->size)
@@ -159,7 +162,10 @@ static bool is_in_place(const Mount *mount)
            !mount_is_evicted(mount);
 }
 
-/* With `while_there`, a mount that is on its way out will do as long as it is still mounted. */
+/*
+ * Finds a mount at or above `node` that is not in place yet. With `while_there`, a mount that is
+ * about to be unmounted counts as in place for as long as it is mounted.
+ */
 static const Mount *find_unsteady(const PathNode *node, const Mount *except, bool while_there)
 {
     for (; node != NULL; node = node->parent) {
@@ -247,7 +253,7 @@ bool mount_is_evicted(const Mount *mount)
         FOR_EACH_LINK(const PathUse, use, &node->targets) {
             const Mount *above = use->mount;
 
-            /* The reason for clearing may pass, as when a remount is given up. */
+            /* `clearing` can outlive its reason, as when a remount is cancelled. */
             if (above->clearing && !mount_is_steady(above) &&
                 use == (above->state != STATE_NONE ? &above->had_at : &above->wanted_at))
                 return true;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Questions about the state, shared by the planner and by those who explain it. None changes it. */
+/* Read-only questions about the state, shared by the planner and by explain.c. */
 #pragma once
 
 #include "plan/state.h"
@@ -7,24 +7,26 @@
 /* The version that steps are made with: the active one, else the desired one. May be NULL. */
 const Spec *volume_current(const Volume *volume);
 
-/* Whether anything of it is, or may be, attached, open, staged or published. */
+/* Whether the volume is, or may be, attached, open, staged or published. */
 bool volume_is_up(const Volume *volume);
 bool volume_is_staged(const Volume *volume);
+/* Whether the volume is declared, and a mount or a `format` command needs it. */
 bool volume_is_wanted(const Volume *volume);
 bool volume_is_provisioning(const Volume *volume);
 
+/* Whether the volume belongs to a cluster rather than to this node alone. */
 bool volume_is_shared(const Volume *volume);
 
-/* Whether more of it may be set up now, which in a cluster takes a permit. */
+/* Whether set-up may go on now. A cluster volume needs a permit for that. */
 bool volume_may_advance(const Volume *volume);
 
-/* Whether it runs on a specification that has since changed. */
+/* Whether the volume was set up with a specification that has since changed. */
 bool volume_is_outdated(const Volume *volume);
 
-/* Whether it must come down although it is wanted. */
+/* Whether the volume must be torn down even if it is wanted, as for a remount or a drain. */
 bool volume_is_descending(const Volume *volume);
 
-/* Whether a new mount may be made of it as it is now. */
+/* Whether a new mount may be made of the volume as it is staged now. */
 bool volume_can_publish(const Volume *volume);
 
 /* What is to be done with a released volume. RECLAIM_RETAIN is nothing. */
@@ -33,42 +35,44 @@ Reclaim volume_reclaim(const Volume *volume);
 /* Why a reclaim that was asked for will never be done; else NULL. */
 const char *volume_reclaim_refusal(const Volume *volume);
 
-/* What a workload can use: a grown device counts once its filesystem has grown. 0 if unknown. */
+/* The size that a workload can use, which lags until the filesystem has grown. 0 if unknown. */
 uint64_t volume_actual_size(const Volume *volume);
 
-/* STEP_EXPAND, STEP_GROW or STEP_NONE. */
+/* The step that a resize needs next: STEP_EXPAND, STEP_GROW or STEP_NONE. */
 StepKind volume_growth(const Volume *volume);
 
-/* Whether all is as desired: apart from its slots, and with them. */
+/* Whether the volume is as desired. The first ignores its mounts; the second includes them. */
 bool volume_base_is_settled(const Volume *volume);
 bool volume_is_settled(const Volume *volume);
 
-/* Whether the mounts above its sources must stay. */
+/* Whether the volume is using its source paths, so that the mounts above them must stay. */
 bool volume_holds_sources(const Volume *volume);
 
-/* The mount above its sources that it waits for, if any. */
+/* The mount above the volume's sources that the volume waits for, or NULL. */
 const Mount *volume_blocker(const Volume *volume);
 
 /* Another volume that has the same device up, if any. */
 const Volume *volume_rival(const Volume *volume);
 
-/* Itself, or because it lives beneath a mount that is drained. */
+/* Whether the volume needs the network, itself or because it lives beneath a drained mount. */
 bool volume_needs_network(const Volume *volume);
 
+/* Whether anything is known of the storage that is worth a row in the journal. */
 bool storage_is_known(const Storage *storage);
 
-/* Mounted as wanted, and staying. */
+/* Whether the mount is mounted as wanted, and its volume is staying up. */
 bool mount_is_steady(const Mount *mount);
 
-/* Whether it must leave for a while, because a mount above it comes or goes. */
+/* Whether the mount must be unmounted for a while, because a mount above it comes or goes. */
 bool mount_is_evicted(const Mount *mount);
+/* Whether the mount, or the folders that it left behind, must be unpublished. */
 bool mount_must_leave(const Mount *mount);
 
-/* The mount at or above its target that it waits for, if any. */
+/* The mount at or above this mount's target that it waits for, or NULL. */
 const Mount *mount_blocker(const Mount *mount);
 
 /* Another workload's mount of a volume that is for one workload, if any. */
 const Mount *mount_rival(const Mount *mount);
 
-/* Something held at or beneath `node`, for a message. */
+/* For messages: a held source at or beneath `node`, or else a held target beneath it; or NULL. */
 const PathUse *path_holder(const PathNode *node, bool source);

@@ -4,7 +4,10 @@
 #include "base/each.h"
 #include "plan/transitions.h"
 
-/* One pass over a copy of the record, in which each seat takes at most one step. */
+/*
+ * One pass over a copy of the record. Each node attachment takes at most one step, and the
+ * functions that take one return whether they changed it.
+ */
 typedef struct Pass {
     AttachmentRecord *next;
     const ControllerInput *input;
@@ -16,6 +19,7 @@ static bool is_live(const Pass *pass, const char *id)
     return g_hash_table_contains(pass->input->live, id);
 }
 
+/* If the wait is not over, this also asks to be woken when it is. */
 static bool has_waited(const Pass *pass, uint64_t waited, uint64_t needed)
 {
     if (waited >= needed)
@@ -25,7 +29,7 @@ static bool has_waited(const Pass *pass, uint64_t waited, uint64_t needed)
     return false;
 }
 
-/* Whether a live node waits for what the seat has; with `fencing`, one that would fence. */
+/* Whether a live node waits for this attachment to end; with `fencing`, one that would fence. */
 static bool is_contested(const Pass *pass, const NodeAttachment *attachment, bool fencing)
 {
     FOR_EACH(const NodeAttachment, other, pass->next->attachments) {
@@ -36,7 +40,7 @@ static bool is_contested(const Pass *pass, const NodeAttachment *attachment, boo
     return false;
 }
 
-/* The record says "uncertain" before the call is made. */
+/* Orders a driver call, unless it is backing off. The record says "uncertain" before the call. */
 static bool order_call(const Pass *pass, NodeAttachment *attachment, AttachmentCall call)
 {
     if (attachment->spec == NULL) {
@@ -59,11 +63,11 @@ static bool order_call(const Pass *pass, NodeAttachment *attachment, AttachmentC
     return true;
 }
 
-static bool serve(const Pass *pass, NodeAttachment *attachment)
+static bool reconcile_attach(const Pass *pass, NodeAttachment *attachment)
 {
     if (attachment->reported)
         return false;
-    /* A late call can leave two seats uncertain, which would wait for each other. */
+    /* Detach first: a late call can leave two attachments uncertain, each blocking the other. */
     if (record_rival(pass->next, attachment) != NULL)
         return !attachment->in_use && attachment->state != STATE_NONE &&
                order_call(pass, attachment, CALL_DETACH);
@@ -76,8 +80,11 @@ static bool serve(const Pass *pass, NodeAttachment *attachment)
     return true;
 }
 
-/* The seat is in use, as far as is known, by a node that holds no lease. */
-static bool dispossess(const Pass *pass, NodeAttachment *attachment)
+/*
+ * Takes the storage from a node that holds no lease but may still be using it: by preemption if the
+ * next node will fence, else by force. A pass does so to one node at most.
+ */
+static bool preempt_or_force(const Pass *pass, NodeAttachment *attachment)
 {
     const ControllerInput *input = pass->input;
     uint64_t unwanted = input->now - MIN(attachment->unwanted_since, input->now);
@@ -99,8 +106,11 @@ static bool dispossess(const Pass *pass, NodeAttachment *attachment)
     return true;
 }
 
-/* "Attached" is withdrawn in one write, and "not in use" is trusted only in a later one. */
-static bool let_go(const Pass *pass, NodeAttachment *attachment)
+/*
+ * `reported` is cleared in one write, and `in_use` is trusted to be false only in a later one, so
+ * that a node cannot start to use the storage while it is being detached.
+ */
+static bool reconcile_detach(const Pass *pass, NodeAttachment *attachment)
 {
     if (attachment->reported || attachment->unwanted_since == 0) {
         attachment->reported = false;
@@ -111,13 +121,13 @@ static bool let_go(const Pass *pass, NodeAttachment *attachment)
         attachment->in_use = attachment->preempted = false;
         return true;
     }
-    if (attachment->in_use && !is_live(pass, attachment->id) && dispossess(pass, attachment))
+    if (attachment->in_use && !is_live(pass, attachment->id) && preempt_or_force(pass, attachment))
         return true;
     return (!attachment->in_use || attachment->preempted) && attachment->state != STATE_NONE &&
            order_call(pass, attachment, CALL_DETACH);
 }
 
-static bool revise(const Pass *pass, NodeAttachment *attachment)
+static bool reconcile(const Pass *pass, NodeAttachment *attachment)
 {
     if (attachment->caller != NULL) {
         if (is_live(pass, attachment->caller))
@@ -125,18 +135,20 @@ static bool revise(const Pass *pass, NodeAttachment *attachment)
         attachment_set_text(&attachment->caller, NULL);
         return true;
     }
-    /* A node that is away cannot say that it no longer wants it; if it does, it says so again. */
+    /*
+     * An absent node cannot withdraw its request, so do that for it. It asks again on its return.
+     */
     if (attachment->wanted && !is_live(pass, attachment->id) &&
         (!attachment->in_use || is_contested(pass, attachment, false) ||
          g_hash_table_contains(pass->input->retired, attachment->id))) {
         attachment->wanted = false;
         return true;
     }
-    return attachment->wanted && !attachment->preempted ? serve(pass, attachment)
-                                                        : let_go(pass, attachment);
+    return attachment->wanted && !attachment->preempted ? reconcile_attach(pass, attachment)
+                                                        : reconcile_detach(pass, attachment);
 }
 
-static bool is_spent(const NodeAttachment *attachment)
+static bool is_unused(const NodeAttachment *attachment)
 {
     return !attachment->wanted && !attachment->in_use && attachment->state == STATE_NONE;
 }
@@ -151,8 +163,8 @@ ControllerDecision controller_plan(const AttachmentRecord *record, const Control
     for (guint i = 0; i < next->attachments->len;) {
         NodeAttachment *attachment = next->attachments->pdata[i];
 
-        changed = revise(&pass, attachment) || changed;
-        if (is_spent(attachment) && attachment != decision.absent) {
+        changed = reconcile(&pass, attachment) || changed;
+        if (is_unused(attachment) && attachment != decision.absent) {
             g_ptr_array_remove_index(next->attachments, i);
             changed = true;
         } else {

@@ -7,20 +7,21 @@
 /* What the controller knows besides the record. Times are in milliseconds. */
 typedef struct ControllerInput {
     GHashTable *live;    /* the ids of the nodes that hold a lease */
-    GHashTable *retired; /* of those that an admin has declared out of service */
-    const char *self;
+    GHashTable *retired; /* the ids of those that an admin declared out of service */
+    const char *self;    /* this node's id */
     uint64_t epoch;
     uint64_t now;         /* since 1970 */
     uint64_t unchanged;   /* how long the record has been as it is */
     uint64_t grace;       /* how much longer nodes have to come back after an outage of etcd */
-    uint64_t force_after; /* 0 is never */
+    uint64_t force_after; /* the wait before a forced detach; 0 is never */
 } ControllerInput;
 
+/* What to write to etcd, and when to plan again. The caller frees `next`. */
 typedef struct ControllerDecision {
-    AttachmentRecord *next; /* NULL if nothing is to change */
-    const NodeAttachment
-        *absent;      /* in `next`: it loses the storage, so its node must still be away */
-    uint64_t wake_in; /* when time alone will change the ruling; 0 is never */
+    AttachmentRecord *next;       /* NULL if nothing is to change */
+    const NodeAttachment *absent; /* in `next`, or NULL; write only if its node is still away */
+    uint64_t wake_in;             /* when time alone will change the decision; 0 is never */
 } ControllerDecision;
 
+/* Takes each node attachment of the record at most one step further. */
 ControllerDecision controller_plan(const AttachmentRecord *record, const ControllerInput *input);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What follows from any change to a volume: its storage, its sources, and what it can forget. */
+/* volume_changed: updates what is derived from a volume, and drops what no longer applies. */
 #include "plan/world.h"
 
 #include "base/each.h"
@@ -12,14 +12,14 @@ static void leave_storage(World *world, Volume *volume)
     if (storage == NULL)
         return;
     storage->volumes = g_slist_remove(storage->volumes, volume);
-    /* Two volumes are one device while a renamed one is on its way out. */
+    /* Wake the storage's other volumes: after a rename, the new one waits for the old to go. */
     for (const GSList *other = storage->volumes; other != NULL; other = other->next)
         volume_mark_dirty(world, other->data);
     if (storage->volumes == NULL && !(storage->lasting && storage_is_known(storage)))
         world_forget(world, storage);
 }
 
-static void follow_storage(World *world, Volume *volume)
+static void sync_storage(World *world, Volume *volume)
 {
     const Spec *spec = volume_current(volume);
     const char *key = spec != NULL ? spec->storage : NULL;
@@ -47,7 +47,7 @@ static void hold_source(World *world, PathUse *use, bool held)
     paths_wake_above(world, use->node);
 }
 
-static void follow_sources(World *world, Volume *volume)
+static void sync_sources(World *world, Volume *volume)
 {
     const Spec *spec = volume_current(volume);
     guint count = spec != NULL && spec->sources != NULL ? g_strv_length(spec->sources) : 0;
@@ -70,7 +70,7 @@ static void follow_sources(World *world, Volume *volume)
         hold_source(world, use, held);
 }
 
-static void come_to_rest(Volume *volume)
+static void clear_actual_state(Volume *volume)
 {
     spec_replace(&volume->active, NULL);
     for (Layer layer = 0; layer < LAYER_COUNT; layer++)
@@ -96,7 +96,7 @@ static void drop_idle_failures(Volume *volume)
         failure_clear(&volume->failures[BACK_OFF_GROW]);
 }
 
-static void follow_owner(World *world, Volume *volume)
+static void sync_owner(World *world, Volume *volume)
 {
     bool shared = volume_is_shared(volume);
 
@@ -113,17 +113,17 @@ void volume_changed(World *world, Volume *volume)
     volume_mark_dirty(world, volume);
     if (volume->running == NULL) {
         if (!volume_is_up(volume))
-            come_to_rest(volume);
+            clear_actual_state(volume);
         else if (volume->spec != NULL && spec_stages_alike(volume->active, volume->spec))
             spec_replace(&volume->active, volume->spec);
-        /* A roll-back keeps the attachment, so it is over before the volume comes to rest. */
+        /* A roll-back keeps the attachment, so it is over while the volume still counts as up. */
         if (volume->layers[LAYER_OPEN] == STATE_NONE && volume->layers[LAYER_STAGE] == STATE_NONE)
             volume->rolling_back = false;
-        follow_storage(world, volume);
+        sync_storage(world, volume);
         drop_idle_failures(volume);
     }
-    follow_owner(world, volume);
-    follow_sources(world, volume);
+    sync_owner(world, volume);
+    sync_sources(world, volume);
     if (volume->layers[LAYER_STAGE] == STATE_NONE) {
         volume->health = HEALTH_UNKNOWN;
         volume->usage = (Usage){0};

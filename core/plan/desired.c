@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-/* The names that a change bears on, in the order met. */
+/* The names that a change affects, in the order met and without duplicates. */
 typedef struct Names {
     GPtrArray *list;
     GHashTable *seen;
@@ -61,7 +61,7 @@ void desired_cancel_format(World *world, Volume *volume, const char *cause)
     volume_wake_mounts(world, volume);
 }
 
-/* The admin agreed to erase the storage that the volume was then, and no other. */
+/* Cancel a pending format if the volume changes: the admin agreed to erase it only as it was. */
 static void review_format(World *world, Volume *volume, const Spec *next)
 {
     if (volume->operation != OPERATION_FORMAT)
@@ -114,7 +114,7 @@ static Mount *want_mount(World *world, Workload *workload, const MountSpec *spec
     Mount *mount = world_mount(world, workload, spec->name, volume);
     g_autoptr(MountTarget) target = mount_target_for(world, workload->spec, spec);
 
-    /* Last in line, so that the slots end up in the order declared. */
+    /* Move the mount to the end, so that the mounts end up in the order declared. */
     if (g_queue_peek_tail(&workload->mounts) != mount && g_queue_remove(&workload->mounts, mount))
         g_queue_push_tail(&workload->mounts, mount);
     if (!mount_target_equal(mount->want, target)) {
@@ -147,15 +147,15 @@ static void sync_workload(World *world, const char *name)
             g_ptr_array_add(dropped, mount);
     }
     if (dropped->len == 0)
-        world_tidy_workload(world, workload);
-    /* The workload's record goes with its last slot. */
+        world_prune_workload(world, workload);
+    /* Freeing a removed workload's last mount frees `workload` too. */
     FOR_EACH(Mount, mount, dropped) {
         mount_set_want(world, mount, NULL);
         mount_changed(world, mount);
     }
 }
 
-/* A row of `meta`, and not a key of the claim, so that earlier releases can read the journal. */
+/* The engine is a row of `meta`, not a key of the claim, so that earlier releases can read it. */
 static char *engine_key(const char *claim)
 {
     return g_strconcat("engine:", claim, NULL);
@@ -191,58 +191,58 @@ static void sync_claim(World *world, const char *name)
         g_hash_table_insert(world->pending, g_strdup(name), g_strdup(""));
 }
 
-typedef struct Bearings {
+typedef struct Affected {
     Names volumes, claims, workloads;
-} Bearings;
+} Affected;
 
-static void note(const World *world, Bearings *bearings, const Spec *spec)
+static void note_affected(const World *world, Affected *affected, const Spec *spec)
 {
     if (spec == NULL)
         return;
     FOR_EACH_VALUE(const Spec, workload,
                    spec->kind == KIND_NODE ? catalog_all(world->catalog, KIND_WORKLOAD) : NULL)
-        names_add(&bearings->workloads, spec_is_shared(workload) ? workload->name : NULL);
+        names_add(&affected->workloads, spec_is_shared(workload) ? workload->name : NULL);
     if (spec->kind == KIND_WORKLOAD)
-        names_add(&bearings->workloads, spec->name);
+        names_add(&affected->workloads, spec->name);
     if (spec->shorthand != NULL)
-        names_add(&bearings->workloads, spec->shorthand->name);
+        names_add(&affected->workloads, spec->shorthand->name);
     if (spec->kind == KIND_VOLUME || spec->kind == KIND_BINDING) {
         const Spec *claim = catalog_claim_of(world->catalog, spec->name);
 
-        names_add(&bearings->volumes, spec->name);
-        names_add(&bearings->claims, spec->claim);
-        names_add(&bearings->claims, claim != NULL ? claim->name : NULL);
+        names_add(&affected->volumes, spec->name);
+        names_add(&affected->claims, spec->claim);
+        names_add(&affected->claims, claim != NULL ? claim->name : NULL);
     }
     if (spec->kind == KIND_CLAIM) {
         const Spec *binding = catalog_binding_of(world->catalog, spec->name);
 
-        names_add(&bearings->claims, spec->name);
-        names_add(&bearings->volumes, binding != NULL ? binding->name : NULL);
+        names_add(&affected->claims, spec->name);
+        names_add(&affected->volumes, binding != NULL ? binding->name : NULL);
     }
 }
 
 void desired_adopt(World *world, const Change *change)
 {
-    Bearings bearings = {names_new(), names_new(), names_new()};
+    Affected affected = {names_new(), names_new(), names_new()};
 
     FOR_EACH(const Edit, edit, change->edits) {
-        note(world, &bearings, edit->before);
-        note(world, &bearings, edit->after);
+        note_affected(world, &affected, edit->before);
+        note_affected(world, &affected, edit->after);
         world->changes++;
         world->rebind = true;
     }
-    FOR_EACH(const char, name, bearings.volumes.list)
+    FOR_EACH(const char, name, affected.volumes.list)
         sync_volume(world, name);
-    FOR_EACH(const char, name, bearings.claims.list) {
+    FOR_EACH(const char, name, affected.claims.list) {
         sync_claim(world, name);
         FOR_EACH(const Spec, user, catalog_lookup(world->catalog, INDEX_USERS, name))
-            names_add(&bearings.workloads, user->kind == KIND_WORKLOAD ? user->name : NULL);
+            names_add(&affected.workloads, user->kind == KIND_WORKLOAD ? user->name : NULL);
     }
-    FOR_EACH(const char, name, bearings.workloads.list)
+    FOR_EACH(const char, name, affected.workloads.list)
         sync_workload(world, name);
-    names_clear(&bearings.volumes);
-    names_clear(&bearings.claims);
-    names_clear(&bearings.workloads);
+    names_clear(&affected.volumes);
+    names_clear(&affected.claims);
+    names_clear(&affected.workloads);
 }
 
 void desired_adopt_unsaved(World *world, const Change *change)
@@ -289,7 +289,7 @@ static void bind_claim(World *world, Binder *binder, const Spec *claim)
     desired_keep_pending(world, claim->name, reason);
 }
 
-/* Nothing was made for these yet, so they can be planned anew. */
+/* Withdraws the drafts that no longer fit their claim or class, if provisioning has not begun. */
 static void drop_stale_drafts(World *world)
 {
     g_autoptr(Change) change = change_new(world->catalog);
@@ -299,15 +299,15 @@ static void drop_stale_drafts(World *world)
         if (volume->provision == STATE_NONE && !spec_is_shared(volume->spec))
             g_ptr_array_add(drafts, spec_ref(volume->spec));
     }
-    /* The set is in the order of addresses, which a seed could not replay. */
+    /* Sort, because the set is in the order of addresses, which a seed could not replay. */
     g_ptr_array_sort(drafts, spec_order);
     FOR_EACH(const Spec, draft, drafts)
         binder_review(change, draft);
     desired_adopt_unsaved(world, change);
-    /* The next draft must get the same name, or it would miss the storage of that name. */
+    /* Free the old name now: the next draft needs it to find any storage of that name. */
     FOR_EACH(const Edit, edit, change->edits) {
         if (edit->before->kind == KIND_VOLUME)
-            world_tidy_volume(world, world_find_volume(world, edit->before->name));
+            world_prune_volume(world, world_find_volume(world, edit->before->name));
     }
 }
 
@@ -328,7 +328,7 @@ void desired_bind(World *world)
 }
 
 /* Another volume that is the same device, or lives at the same path. */
-static const char *find_twin(const World *world, const Volume *volume, const Spec *result)
+static const char *find_duplicate(const World *world, const Volume *volume, const Spec *result)
 {
     const GPtrArray *same = catalog_lookup(world->catalog, INDEX_STORAGE, result->storage);
     /* A source at its default is shared by all of the driver's volumes. */
@@ -350,10 +350,11 @@ static const char *find_twin(const World *world, const Volume *volume, const Spe
 
 bool desired_provisioned(World *world, Volume *volume, const Spec *result, GError **error)
 {
-    const char *twin = find_twin(world, volume, result);
+    const char *duplicate = find_duplicate(world, volume, result);
 
-    if (twin != NULL)
-        return error_set(error, REASON_EXISTS, "the storage of that name is volume \"%s\"", twin);
+    if (duplicate != NULL)
+        return error_set(error, REASON_EXISTS, "the storage of that name is volume \"%s\"",
+                         duplicate);
 
     if (spec_is_shared(result)) {
         volume->cluster.unshared = STEP_PROVISION;

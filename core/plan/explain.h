@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Why something is not as it should be, in words. Each returns NULL if nothing is wrong. */
+/*
+ * Phases and reasons, for status output. Each explain_ function returns text for g_free, or NULL if
+ * nothing is wrong.
+ */
 #pragma once
 
 #include "plan/state.h"
 
+/* As in Kubernetes. An orphaned claim has left the files, but keeps its volume. */
 typedef enum ClaimPhase { CLAIM_PENDING, CLAIM_BOUND, CLAIM_LOST, CLAIM_ORPHANED } ClaimPhase;
 typedef enum VolumePhase {
     VOLUME_AVAILABLE,
@@ -18,7 +22,7 @@ VolumePhase volume_phase(const Volume *volume);
 /* The failure that holds the volume up, if any. */
 const Failure *volume_failure(const Volume *volume);
 
-/* A failure, or what it waits for. Work that is simply under way is nothing wrong. */
+/* The object's failure, or what it waits for. Work that is simply under way gives NULL. */
 char *explain_volume(const Volume *volume);
 char *explain_mount(const World *world, const Mount *mount);
 char *explain_claim(const World *world, const Spec *claim);
@@ -26,5 +30,5 @@ char *explain_claim(const World *world, const Spec *claim);
 /* The change that waits for `berthctl remount`. */
 char *explain_pending_change(const Volume *volume);
 
-/* A warning if the slot's mount hides files; else NULL. */
+/* A warning if the mount hides files in its mount point. */
 char *explain_hidden_files(const Mount *mount);

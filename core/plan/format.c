@@ -20,7 +20,7 @@ static bool is_unfinished(const FormatHistory *history, const Contents *contents
            (contents->type[0] == '\0' || strcmp(contents->uuid, history->uuid) == 0);
 }
 
-/* Why a device without a filesystem is not to get one; NULL if it may. */
+/* Why a device without a filesystem must not be formatted; NULL if it may be. */
 static char *obstacle(const Spec *volume, const FormatHistory *history, bool blank)
 {
     if (history->state >= FORMAT_MADE)

@@ -10,7 +10,7 @@ static bool same_json(const json_t *left, const json_t *right)
     return left == right || json_equal(left, right);
 }
 
-static bool suits(const NodeAttachment *attachment, const NodeAttachment *ask)
+static bool matches_request(const NodeAttachment *attachment, const NodeAttachment *ask)
 {
     return attachment->purpose == ask->purpose && attachment->exclusive == ask->exclusive &&
            attachment->fences == ask->fences && same_json(attachment->info, ask->info) &&
@@ -23,16 +23,17 @@ static bool holds(const NodeAttachment *attachment)
     return attachment != NULL && attachment->in_use && !attachment->preempted;
 }
 
-static bool has_kept(const NodeAttachment *attachment, const Need *need)
+static bool holds_same_grant(const NodeAttachment *attachment, const Need *need)
 {
     return holds(attachment) && attachment->grant == need->grant;
 }
 
-/* A seat that was lost, or asked for on other terms, is given up before another is asked for. */
+/* An attachment that was lost, or asked for on other terms, is given up before a new request. */
 static bool wants(const NodeAttachment *attachment, const Need *need)
 {
-    return need->ask.wanted && (need->up ? has_kept(attachment, need)
-                                         : attachment == NULL || suits(attachment, &need->ask));
+    return need->ask.wanted &&
+           (need->up ? holds_same_grant(attachment, need)
+                     : attachment == NULL || matches_request(attachment, &need->ask));
 }
 
 Permit member_permit(const AttachmentRecord *record, const Need *need)
@@ -40,17 +41,18 @@ Permit member_permit(const AttachmentRecord *record, const Need *need)
     const NodeAttachment *attachment = record_find(record, need->ask.id, need->ask.volume);
 
     if (need->up)
-        return has_kept(attachment, need) ? PERMIT_GIVEN : PERMIT_LOST;
+        return holds_same_grant(attachment, need) ? PERMIT_GIVEN : PERMIT_LOST;
     return holds(attachment) && attachment->reported && wants(attachment, need) ? PERMIT_GIVEN
                                                                                 : PERMIT_NONE;
 }
 
-/* Where several nodes share the storage, none formats it, and the first one's row stands. */
+/* Where several nodes share the storage none formats it, so the first node's row is kept. */
 bool member_is_ahead(const AttachmentRecord *record, const Need *need)
 {
     const NodeAttachment *attachment = record_find(record, need->ask.id, need->ask.volume);
 
-    return has_kept(attachment, need) && (attachment->exclusive || record->storage == NULL) &&
+    return holds_same_grant(attachment, need) &&
+           (attachment->exclusive || record->storage == NULL) &&
            !same_json(record->storage, need->storage);
 }
 
@@ -101,7 +103,7 @@ AttachmentRecord *member_plan(const AttachmentRecord *record, const Need *need)
                : NULL;
 }
 
-static void remember(AttachmentRecord *record, json_t *changes)
+static void update_memory(AttachmentRecord *record, json_t *changes)
 {
     json_t *row = json_pack("{ss}", "format", "unseen");
 
@@ -111,8 +113,8 @@ static void remember(AttachmentRecord *record, json_t *changes)
 }
 
 /*
- * A node that lost its lease in the middle of a call may end it after later ones. What it may have
- * undone is uncertain again, and a seat that has gone is put back, to be detached once more.
+ * A node that lost its lease during a call may finish that call after later ones. What it may have
+ * undone becomes uncertain again, and a removed attachment is put back to be detached once more.
  */
 static AttachmentRecord *report_late_call(const AttachmentRecord *record,
                                           const NodeAttachment *then)
@@ -159,7 +161,7 @@ AttachmentRecord *member_report_call(const AttachmentRecord *record, const char 
     AttachmentRecord *next = record_copy(record);
     NodeAttachment *called = record_find(next, then->id, then->volume);
     if (result->remembered != NULL)
-        remember(next, result->remembered);
+        update_memory(next, result->remembered);
     attachment_set_text(&called->caller, NULL);
     attachment_set_text(&called->error, result->error);
     called->failures = result->error != NULL && !asked ? attachment->failures + 1 : 0;

@@ -8,7 +8,7 @@ GHashTable *paths_new(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
 }
 
-static PathNode *obtain(GHashTable *paths, const char *path)
+static PathNode *ensure_node(GHashTable *paths, const char *path)
 {
     PathNode *node = g_hash_table_lookup(paths, path);
 
@@ -20,8 +20,8 @@ static PathNode *obtain(GHashTable *paths, const char *path)
     g_hash_table_insert(paths, node->path, node);
 
     g_autofree char *above = g_path_get_dirname(path);
-    if (strcmp(above, path) != 0) { /* also ends a relative path, which a driver may have given */
-        node->parent = obtain(paths, above);
+    if (strcmp(above, path) != 0) { /* also stops at a relative path's "." */
+        node->parent = ensure_node(paths, above);
         g_queue_push_tail_link(&node->parent->children, &node->sibling);
     }
     return node;
@@ -56,7 +56,7 @@ void path_use_move(GHashTable *paths, PathUse *use, const char *path)
         prune(paths, g_steal_pointer(&use->node));
     }
     if (path != NULL) {
-        use->node = obtain(paths, path);
+        use->node = ensure_node(paths, path);
         use->link.data = use;
         g_queue_push_tail_link(queue_of(use), &use->link);
     }

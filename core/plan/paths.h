@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The tree of the paths that are mounted on or lived in, which tells who waits for whom. */
+/* The tree of mount targets and volume sources, which shows what must wait for which mount. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 
+/* One path of the tree. */
 typedef struct PathNode {
     struct PathNode *parent;
     GList sibling;
@@ -17,25 +18,26 @@ typedef struct PathNode {
     char path[];
 } PathNode;
 
-/* One use of a path: by a slot as its target, or by a volume as a source. */
+/* One use of a path: by a mount as its target, or by a volume as a source. */
 typedef struct PathUse {
     struct Mount *mount;
     struct Volume *volume;
     PathNode *node;
     GList link;
-    bool held;
+    bool held;     /* the target is mounted, or the source is in use */
     unsigned made; /* how many of the path's last components Berth made */
 } PathUse;
 
-/* From paths to PathNodes. A node lasts while it, or one beneath it, has a use. */
+/* A new table from paths to PathNodes. A node lasts while it, or one beneath it, has a use. */
 GHashTable *paths_new(void);
 
-/* `path` may be NULL. At a new path, the use holds and has made nothing. */
+/* Moves the use to `path`, or out of the tree if that is NULL. A move resets `held` and `made`. */
 void path_use_move(GHashTable *paths, PathUse *use, const char *path);
+/* These set `held` and `made`, and update the counts in the nodes above. */
 void path_use_hold(PathUse *use, bool held);
 void path_use_set_made(PathUse *use, unsigned made);
 
-/* The next node of a walk over `top` and all beneath it. */
+/* The node after `node` in a walk over `top` and all beneath it; NULL at the end. */
 const PathNode *path_walk(const PathNode *top, const PathNode *node);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and a name */

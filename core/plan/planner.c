@@ -17,7 +17,10 @@ static bool choose(Plan *plan, StepKind kind, const Failure *failure, int64_t no
     return false;
 }
 
-/* Mounting or unmounting at `node` would hide or strand what is held beneath it. */
+/*
+ * Returns `kind` once nothing is held beneath `node`, which a mount would hide and an unmount
+ * strand. Until then, mounts beneath are asked to leave, and volumes are waited for.
+ */
 static StepKind once_clear(const Mount *mount, const PathNode *node, StepKind kind)
 {
     if (node->held_sources > 0)
@@ -65,7 +68,7 @@ static bool may_start(const Volume *volume)
            volume_rival(volume) == NULL;
 }
 
-static StepKind life_step(const Volume *volume)
+static StepKind lifecycle_step(const Volume *volume)
 {
     Reclaim reclaim = volume_reclaim(volume);
 
@@ -127,7 +130,7 @@ Plan plan_next(const Volume *volume, int64_t now)
     if (choose(&plan, down_step(volume), &volume->failures[BACK_OFF_DOWN], now))
         return plan;
     if (volume_may_advance(volume) &&
-        (choose(&plan, life_step(volume), &volume->failures[BACK_OFF_LIFE], now) ||
+        (choose(&plan, lifecycle_step(volume), &volume->failures[BACK_OFF_LIFE], now) ||
          choose(&plan, up_step(volume), &volume->failures[BACK_OFF_UP], now) ||
          choose(&plan, grow_step(volume), &volume->failures[BACK_OFF_GROW], now)))
         return plan;

@@ -4,6 +4,7 @@
 
 #include "plan/state.h"
 
+/* The step that a volume is to take next. */
 typedef struct Plan {
     StepKind kind;
     Mount *mount;    /* for a step that concerns one mount */

@@ -6,7 +6,7 @@
 #include "plan/condition.h"
 #include "plan/desired.h"
 
-/* No step below makes more. */
+/* The most edits that one call of the binder makes. */
 enum { EDITS_AT_A_TIME = 3 };
 
 static bool has_room(const Change *change, guint most)

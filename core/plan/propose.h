@@ -9,7 +9,7 @@
 #include "plan/state.h"
 
 /*
- * Makes the next change that is due, of at most `most` edits, for the caller to take back. Every
- * node runs the binder this way, and so learns why a claim is pending.
+ * Makes the next change that is due, of at most `most` edits, in the catalog; the caller must take
+ * it back and free it. Every node runs the binder this way, and so learns why a claim is pending.
  */
 Change *propose_change(World *world, const char *cluster, guint most);

@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-#define SAY(lines, ...) g_ptr_array_add(lines, g_strdup_printf(__VA_ARGS__))
+#define ADD_LINE(lines, ...) g_ptr_array_add(lines, g_strdup_printf(__VA_ARGS__))
 
 typedef struct Repair {
     World *world;
@@ -19,7 +19,7 @@ typedef struct Repair {
     const RepairReport *report;
 } Repair;
 
-/* A copy that outlasts edits of the catalog. A cluster's objects are whole in etcd. */
+/* This node's objects, in an array that outlasts edits. The cluster's are safe in etcd. */
 static GPtrArray *all_of(const Repair *repair, Kind kind)
 {
     GPtrArray *specs = spec_array_new();
@@ -42,7 +42,7 @@ static void put_binding(const Repair *repair, const char *volume, const char *cl
     change_put(repair->change, binding);
 }
 
-/* The state of a volume that is up has its whole specification. */
+/* Restores lost volumes from their state rows, which hold the whole specification while up. */
 static void restore_volumes(const Repair *repair)
 {
     FOR_EACH_VALUE(const Volume, volume, repair->world->volumes) {
@@ -51,7 +51,7 @@ static void restore_volumes(const Repair *repair)
         if (volume->spec == NULL && spec != NULL &&
             (spec_is_provisioned(spec) || spec->owner != OWNER_CONFIG)) {
             change_put(repair->change, spec);
-            SAY(repair->report->notes, "volume \"%s\" is restored from its state", spec->name);
+            ADD_LINE(repair->report->notes, "volume \"%s\" is restored from its state", spec->name);
         }
     }
 }
@@ -64,8 +64,8 @@ static void keep_as_orphan(const Repair *repair, const Spec *binding)
     orphan->origin = ORIGIN_ORPHANED;
     orphan->owner = volume != NULL ? volume->owner : OWNER_API;
     change_put(repair->change, orphan);
-    SAY(repair->report->notes, "claim \"%s\" was lost; declare it again to have its data back",
-        orphan->name);
+    ADD_LINE(repair->report->notes, "claim \"%s\" was lost; declare it again to have its data back",
+             orphan->name);
 }
 
 static void review_bindings(const Repair *repair)
@@ -76,11 +76,13 @@ static void review_bindings(const Repair *repair)
         if (binding->claim != NULL &&
             catalog_find(repair->catalog, KIND_CLAIM, binding->claim) == NULL)
             keep_as_orphan(repair, binding);
-        /* The volume may have passed to another claim since. */
+        /*
+         * Cancel the reclaim: the row may be old, and the volume may have passed to another claim.
+         */
         if (binding->claim == NULL && binding->reclaim != RECLAIM_RETAIN) {
             put_binding(repair, binding->name, NULL);
-            SAY(repair->report->notes, "volume \"%s\" was due to be erased, and keeps its data",
-                binding->name);
+            ADD_LINE(repair->report->notes,
+                     "volume \"%s\" was due to be erased, and keeps its data", binding->name);
         }
     }
 }
@@ -129,7 +131,7 @@ static const char *find_mounted(const Repair *repair, const Spec *claim)
 }
 
 /* The one volume that is named after the claim. */
-static const char *find_namesake(const Repair *repair, const Spec *claim, const Spec *class)
+static const char *find_by_name(const Repair *repair, const Spec *claim, const Spec *class)
 {
     g_autofree char *plain = g_strconcat(world_node_name(repair->world), "-", claim->name, NULL);
     const Spec *volume = catalog_find(repair->catalog, KIND_VOLUME, plain);
@@ -146,7 +148,7 @@ static const Spec *class_of(const Repair *repair, const Spec *claim)
                                  : NULL;
 }
 
-/* Provisioning under the old name finds the old storage. */
+/* Drafts a lost volume again under its old name, so that provisioning finds the old storage. */
 static void redraft(const Repair *repair, const Spec *claim, const char *name)
 {
     const Spec *class = class_of(repair, claim);
@@ -157,7 +159,8 @@ static void redraft(const Repair *repair, const Spec *claim, const char *name)
 
     g_autoptr(Spec) draft = binder_draft(name, claim, class);
     change_put(repair->change, draft);
-    SAY(repair->report->notes, "volume \"%s\" was lost, and takes the storage of that name", name);
+    ADD_LINE(repair->report->notes, "volume \"%s\" was lost, and takes the storage of that name",
+             name);
 }
 
 static void rebind(const Repair *repair, const Spec *claim)
@@ -167,7 +170,7 @@ static void rebind(const Repair *repair, const Spec *claim)
 
     if (name == NULL && claim->volume == NULL) {
         name = find_mounted(repair, claim);
-        name = name != NULL ? name : find_namesake(repair, claim, class_of(repair, claim));
+        name = name != NULL ? name : find_by_name(repair, claim, class_of(repair, claim));
     } else if (name == NULL && is_unbound(repair, claim->volume)) {
         name = claim->volume;
     }
@@ -175,7 +178,8 @@ static void rebind(const Repair *repair, const Spec *claim)
         return;
     if (binding == NULL) {
         put_binding(repair, name, claim->name);
-        SAY(repair->report->notes, "claim \"%s\" is bound to volume \"%s\"", claim->name, name);
+        ADD_LINE(repair->report->notes, "claim \"%s\" is bound to volume \"%s\"", claim->name,
+                 name);
     }
     if (claim->origin != ORIGIN_ORPHANED)
         redraft(repair, claim, name);
@@ -188,24 +192,28 @@ static bool is_free(const Repair *repair, const Spec *volume)
            catalog_lookup(repair->catalog, INDEX_USERS, volume->name) == NULL;
 }
 
-/* Left to the binder, it might get another claim's data, or an empty volume in place of its own. */
-static void judge_unbound(const Repair *repair, const Spec *claim)
+/*
+ * Reports a claim whose volume is unknown. It is an obstacle if the binder might give it another
+ * claim's data, or an empty volume in place of its own.
+ */
+static void report_unbound(const Repair *repair, const Spec *claim)
 {
     const Spec *class = class_of(repair, claim);
-    const char *needs_verify = class != NULL && class->reclaim == RECLAIM_RECYCLE
-                                   ? "its class names volumes at random"
-                                   : NULL;
+    const char *risk = class != NULL && class->reclaim == RECLAIM_RECYCLE
+                           ? "its class names volumes at random"
+                           : NULL;
 
     FOR_EACH(const Spec, member, catalog_lookup(repair->catalog, INDEX_CLASS, claim_class(claim)))
-        needs_verify =
-            is_free(repair, member) ? "a volume of its class may hold its data" : needs_verify;
-    if (needs_verify != NULL)
-        SAY(repair->report->obstacles,
+        risk = is_free(repair, member) ? "a volume of its class may hold its data" : risk;
+    if (risk != NULL)
+        ADD_LINE(
+            repair->report->obstacles,
             "claim \"%s\" has no record of its volume, and %s; name the volume in the claim, with "
             "volume = \"...\", or leave the claim out until afterwards",
-            claim->name, needs_verify);
+            claim->name, risk);
     else
-        SAY(repair->report->notes,
+        ADD_LINE(
+            repair->report->notes,
             "claim \"%s\" has no record of its volume; it takes the storage that is named after "
             "it, or if there is none, new storage",
             claim->name);
@@ -220,20 +228,24 @@ static void review_claims(const Repair *repair)
         rebind(repair, claim);
     FOR_EACH(const Spec, claim, claims) {
         if (claim->volume == NULL && catalog_binding_of(repair->catalog, claim->name) == NULL)
-            judge_unbound(repair, claim);
+            report_unbound(repair, claim);
     }
     FOR_EACH(const Spec, volume, volumes) {
         if (!is_free(repair, volume))
             continue;
         put_binding(repair, volume->name, NULL);
-        SAY(repair->report->notes,
+        ADD_LINE(
+            repair->report->notes,
             "volume \"%s\" may hold a lost claim's data, so it is released; `berthctl release %s` "
             "offers it again",
             volume->name, volume->name);
     }
 }
 
-/* The files say which of their workloads are gone. Of the others, only the journal did. */
+/*
+ * A mounted workload that only the journal declared may be lost rather than deleted, so it is an
+ * obstacle. The files and etcd still say which of their own workloads are gone.
+ */
 static void check_unwanted_mounts(const Repair *repair)
 {
     FOR_EACH_VALUE(const Mount, mount, repair->world->mounts) {
@@ -243,13 +255,14 @@ static void check_unwanted_mounts(const Repair *repair)
             workload->owner != OWNER_CLUSTER &&
             catalog_find(repair->catalog, KIND_WORKLOAD, workload->name) == NULL &&
             g_hash_table_contains(repair->report->mounted, mount->have->path))
-            SAY(repair->report->obstacles,
+            ADD_LINE(
+                repair->report->obstacles,
                 "workload \"%s\" is lost, but still mounted at %s; apply it again, or unmount that",
                 workload->name, mount->have->path);
     }
 }
 
-/* Any storage may have had a filesystem, and a format that seems unfinished may be long done. */
+/* Marks storage as formatted: its row may be lost, or show a finished format as unfinished. */
 static void forbid_formats(World *world)
 {
     FOR_EACH_VALUE(Storage, storage, world->storages) {

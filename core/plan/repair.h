@@ -7,6 +7,7 @@
 
 #include "plan/state.h"
 
+/* The caller fills in `mounted`, and provides the two arrays for repair_world to add to. */
 typedef struct RepairReport {
     GHashTable *mounted;  /* from each mount point to the volume that it seems to show, or to "" */
     GPtrArray *notes;     /* lines: what was done */

@@ -326,7 +326,10 @@ bool storage_from_json(Storage *storage, const json_t *row, GError **error)
     return true;
 }
 
-/* Most states begin with the very text of their volume's row, which is not parsed a second time. */
+/*
+ * Returns a state row without its "spec" if that is the same text as the volume's own row, as it
+ * mostly is, so that it is not parsed twice. Otherwise NULL.
+ */
 static char *without_known_spec(const Loader *loader, const Row *row)
 {
     static const char start[] = "{\"spec\":";
@@ -384,8 +387,8 @@ static bool load_table(const Loader *loader, const Batch *batch, unsigned table,
 }
 
 /*
- * An object is read back in full. The other rows are many, and are made of checked objects and of
- * texts, which are safe but for a key that is not UTF-8.
+ * An object's row is parsed back in full. The other rows are too many for that, and are made of
+ * checked objects and escaped strings, so only a key that is not UTF-8 could spoil them.
  */
 static bool check_row(const Row *row, GError **error)
 {
@@ -417,7 +420,7 @@ bool rows_check(const Batch *batch, GError **error)
     return true;
 }
 
-/* A row that is dropped may take others with it, as a volume's state does its mounts. */
+/* Repeat until all rows load: dropping a volume's state, for one, invalidates its mounts. */
 void rows_sift(Batch *batch)
 {
     g_autoptr(GPtrArray) unfit = g_ptr_array_new();

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The desired and the actual state of every volume. One thread owns it. The planner only reads it;
- * desire.c writes what is wanted, and the ledger what has happened. Times are in microseconds.
+ * desired.h writes what is wanted, and transitions.h what has happened. Times are in microseconds.
  */
 #pragma once
 
@@ -9,13 +9,14 @@
 #include "plan/paths.h"
 #include "plan/step.h"
 
+/* The last error of a step, and its back-off. */
 typedef struct Failure {
     char *message; /* NULL if there is none */
     unsigned count;
     int64_t retry_at;
 } Failure;
 
-/* One mount of one workload on one volume. */
+/* One workload's mount of one volume. */
 typedef struct Mount {
     char *key; /* WORKLOAD/MOUNT/VOLUME */
     char *name;
@@ -23,7 +24,7 @@ typedef struct Mount {
     struct Volume *volume;
     GList member, queued; /* in the volume's `mounts` and `unsettled` */
 
-    MountTarget *want;
+    MountTarget *want; /* NULL if the mount is to go */
     MountTarget *have; /* what is mounted, may be, or has left folders behind */
     PathUse wanted_at, had_at;
     StepState state;
@@ -34,6 +35,7 @@ typedef struct Mount {
     Failure failure;
 } Mount;
 
+/* A named set of mounts. */
 typedef struct Workload {
     char *name;
     Owner owner;
@@ -42,21 +44,25 @@ typedef struct Workload {
     unsigned unsteady; /* how many of them are in their volumes' `unsettled` */
 } Workload;
 
-/* What is known of a piece of storage. It outlasts teardown, and a volume's name. */
+/* What is known of the device or folder behind a volume. It outlasts teardown and renaming. */
 typedef struct Storage {
     char *key;
-    char *volume; /* the last to be it */
-    bool lasting; /* kept when no volume is it, since a file may lose a volume by mistake */
+    char *volume; /* the name of the last volume that used it */
+    bool lasting; /* kept without a volume, which a config file may drop by mistake */
     FormatHistory history;
     uint64_t size;   /* 0 if unknown */
     uint64_t fitted; /* the device's size when its filesystem was last fitted to it */
-    json_t *memory;  /* the driver's */
-    GSList *volumes; /* those that are it */
+    json_t *memory;  /* what the driver asked to have remembered */
+    GSList *volumes; /* the volumes that name this storage */
 } Storage;
 
+/* What a volume is set up in, from the bottom up, before it can be published. */
 typedef enum Layer { LAYER_ATTACH, LAYER_OPEN, LAYER_STAGE, LAYER_COUNT } Layer;
 
-/* Each backs off by itself, so that a failing mount never delays a teardown. */
+/*
+ * Each class of steps backs off by itself, so that a failing set-up never delays a teardown. LIFE
+ * is provisioning and reclaim. Each mount has a back-off of its own as well.
+ */
 typedef enum BackOffClass {
     BACK_OFF_UP,
     BACK_OFF_DOWN,
@@ -73,23 +79,26 @@ typedef enum Operation {
     OPERATION_FORMAT
 } Operation;
 
+/* Why a volume's mounts must be compared with the kernel's before any other step. */
 typedef enum VerifyReason {
     VERIFY_NOT_NEEDED,
     VERIFY_AFTER_DRIFT,
     VERIFY_AFTER_RESTART
 } VerifyReason;
+/* A pending check of health and usage. WALK also counts what a folder holds. */
 typedef enum Measure { MEASURE_NONE, MEASURE_QUICK, MEASURE_WALK } Measure;
 
+/* What the cluster lets this node do with a volume. */
 typedef enum Permit {
     PERMIT_NONE, /* what is up stays, and nothing more comes up */
     PERMIT_GIVEN,
-    PERMIT_LOST, /* it must come down */
+    PERMIT_LOST, /* the volume must be torn down */
 } Permit;
 
 /* A cluster's volume on this node. cluster/volumes.c keeps it in step with etcd. */
 typedef struct Membership {
     Permit permit;
-    char *wait;          /* why there is none, if anything is wrong */
+    char *wait;          /* why there is no permit, if anything is wrong */
     uint64_t grant;      /* under which the storage's record was taken from etcd */
     json_t *facts;       /* of the attachment */
     bool ahead;          /* etcd lacks something that is known of the storage */
@@ -98,7 +107,10 @@ typedef struct Membership {
     Spec *provisioned;
 } Membership;
 
-/* Also stands in for a claim that has no volume, so that its mounts keep their place in line. */
+/*
+ * A volume's desired and actual state. One also stands in for each claim that has no volume yet, so
+ * that the claim's mounts keep their place among nested mounts.
+ */
 typedef struct Volume {
     char *name;
     GList queued; /* in the world's `dirty` */
@@ -110,11 +122,11 @@ typedef struct Volume {
     bool exclusive; /* to one workload */
     bool drained;   /* it must stay down, as the network is about to go */
     GQueue mounts;
-    GQueue unsettled;      /* the slots that may need a step */
-    unsigned wanted, held; /* slots */
+    GQueue unsettled;      /* the mounts that may need a step */
+    unsigned wanted, held; /* how many mounts are wanted, and how many may be mounted */
 
     /* Actual. */
-    Spec *active; /* the version that the levels were done with */
+    Spec *active; /* the version that the layers were set up with */
     StepState provision;
     StepState layers[LAYER_COUNT];
     json_t *facts[LAYER_COUNT];
@@ -125,15 +137,15 @@ typedef struct Volume {
     bool shared; /* it was a cluster's when it last changed */
     Membership cluster;
 
-    /* Passing. */
-    Step *running;
+    /* Transient: not journalled. */
+    Step *running; /* NULL if no step is under way */
     Verdict verdict;
     Failure failures[BACK_OFF_COUNT];
     bool rolling_back; /* a set-up failed: let go of the device until the next try */
     bool replacing;    /* the staged mount is stale */
     bool missing;      /* the driver did not find the storage */
     VerifyReason needs_verify;
-    bool look_again; /* mounts changed during the look that follows a restart */
+    bool verify_again; /* mounts changed during the verify that follows a restart */
     Operation operation;
     char *operation_error;
     Measure measure;
@@ -143,6 +155,7 @@ typedef struct Volume {
     char *health_message;
 } Volume;
 
+/* Something that happened to an object, for the log and for subscribers. */
 typedef struct Event {
     Kind kind;
     char *name;
@@ -160,8 +173,10 @@ typedef enum Table {
     TABLE_COUNT
 } Table;
 
+/* The sets of names in World.touched. */
 typedef enum Touched { TOUCHED_VOLUMES, TOUCHED_WORKLOADS, TOUCHED_COUNT } Touched;
 
+/* All of a node's state. */
 typedef struct World {
     Catalog *catalog;
     char *run_dir, *host_name;
@@ -172,13 +187,13 @@ typedef struct World {
     GHashTable *paths;
     GHashTable *pending;      /* the names of unbound claims, to why they are */
     GHashTable *provisioning; /* a set of Volume */
-    bool rebind;
+    bool rebind;              /* the binder must run again */
     bool draining;
-    unsigned changes; /* counts the edits that were taken up */
+    unsigned changes; /* counts the edits that were adopted */
 
     GQueue dirty;                       /* of Volume: to be planned again */
     GHashTable *unsettled;              /* a set of Volume */
     GHashTable *unsaved[TABLE_COUNT];   /* sets of keys */
-    GHashTable *touched[TOUCHED_COUNT]; /* the names of the cluster's that changed; may be NULL */
+    GHashTable *touched[TOUCHED_COUNT]; /* changed cluster objects, by name; may be NULL */
     GPtrArray *events;
 } World;

@@ -7,6 +7,7 @@
 /* The fact in which a mounter names a path that exists already. */
 #define KEY_PATH "berth.path"
 
+/* The order matters: set-up comes first, then teardown from the top layer down, then reclaim. */
 typedef enum StepKind {
     STEP_NONE,
     STEP_VERIFY, /* compares the journal's mounts with the kernel's */
@@ -17,11 +18,11 @@ typedef enum StepKind {
     STEP_FORMAT,
     STEP_STAGE,
     STEP_PUBLISH,
-    STEP_REGROUP, /* applies a changed fs_group under a mount that stays */
-    STEP_EXPAND,  /* grows the storage */
-    STEP_GROW,    /* lets the device and its filesystem see that */
-    STEP_MEASURE,
-    STEP_CHECK_IDLE, /* before a remount */
+    STEP_REGROUP,    /* applies a changed fs_group under a mount that stays */
+    STEP_EXPAND,     /* grows the storage */
+    STEP_GROW,       /* grows the device and its filesystem to match */
+    STEP_MEASURE,    /* checks health and usage */
+    STEP_CHECK_IDLE, /* checks, before a remount, that nothing uses the volume */
     STEP_CLEAR,      /* asks the mounts beneath a path to leave; needs no worker */
     STEP_UNPUBLISH,
     STEP_UNSTAGE,
@@ -32,11 +33,12 @@ typedef enum StepKind {
     STEP_KIND_COUNT
 } StepKind;
 
+/* UNCERTAIN: begun, but not known to have finished. It is redone if wanted, and undone if not. */
 typedef enum StepState { STATE_NONE, STATE_UNCERTAIN, STATE_DONE } StepState;
 
 extern const char *const step_names[];
 
-/* Where and how a workload sees a volume. Shared, and never changed. */
+/* Where and how a workload sees a volume. Reference-counted, and never changed once shared. */
 typedef struct MountTarget {
     char *path;
     char *sub_path;
@@ -64,6 +66,7 @@ typedef struct MountCheck {
     Presence presence;   /* result */
 } MountCheck;
 
+/* What the worker fills in. Each kind of step sets only the members that concern it. */
 typedef struct StepResult {
     Outcome outcome;
     GError *error;
@@ -88,6 +91,7 @@ typedef struct StepResult {
     char *health_message;
 } StepResult;
 
+/* A step's input and result. Only the main thread may follow `volume` and `mount`. */
 typedef struct Step {
     StepKind kind;
     struct Volume *volume; /* not for the worker */
@@ -101,7 +105,7 @@ typedef struct Step {
     json_t *facts, *memory;
     char *staging; /* the folder to stage on */
     Staged staged;
-    bool dead; /* the mount will never answer, and may be detached */
+    bool dead; /* the mount will never answer, so it may be detached by force */
 
     MountTarget *target;
     MountId mount_id;
@@ -110,7 +114,7 @@ typedef struct Step {
 
     FormatHistory history;
     char uuid[40]; /* for the new filesystem */
-    bool forced;   /* it is on the way to a format that the admin ordered */
+    bool forced;   /* the step is part of a format that the admin ordered */
     char *tenant;  /* another volume or class that lives within what is to be reclaimed */
     bool walk;     /* count what a folder holds */
 
@@ -129,9 +133,10 @@ bool mount_target_equal(const MountTarget *left, const MountTarget *right);
 /* A new version of a storage's memory. A null among the changes drops its key. */
 json_t *memory_changed(json_t *memory, json_t *changes);
 
+/* Frees what `to` had, and makes it a deep copy of `from`. */
 void staged_copy(Staged *to, const Staged *from);
 
-/* The step takes a reference to the check's placement. */
+/* Appends `check` to the step's checks, with a new reference to its mount target. */
 void step_add_check(Step *step, MountCheck check);
 void step_free(Step *step);
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The bookkeeping of steps. A step is entered as uncertain before it starts; once the journal has
- * that, a worker may carry it out; its result then says what is so.
+ * How steps change the state. A step is recorded as uncertain before it starts; once the journal
+ * has that, a worker may carry it out; its result then settles the state.
  */
 #pragma once
 
@@ -9,15 +9,16 @@
 
 enum { FIRST_BACK_OFF_MS = 500, LONGEST_BACK_OFF_MS = 120000 };
 
+/* The wait before the next try, which doubles with each failure. */
 static inline uint64_t back_off_ms(unsigned earlier_failures)
 {
     return MIN((uint64_t)FIRST_BACK_OFF_MS << MIN(earlier_failures, 16U), LONGEST_BACK_OFF_MS);
 }
 
-/* NULL if the plan needed no worker, and is done. */
+/* Records the plan as begun, and returns its step. NULL if it needed no worker, and is done. */
 Step *transition_begin(World *world, Volume *volume, Plan plan, int64_t now);
 
-/* Enters the step's result, and frees the step. */
+/* Applies the step's result to the state, and frees the step. */
 void transition_finish(World *world, Step *step, int64_t now);
 
 /* Notes that the step is past its deadline. The volume stays locked until it returns. */

@@ -273,13 +273,16 @@ void world_forget(World *world, Storage *storage)
         g_hash_table_remove(world->storages, storage->key);
 }
 
-void world_tidy_workload(World *world, Workload *workload)
+void world_prune_workload(World *world, Workload *workload)
 {
     if (workload->spec == NULL && workload->mounts.length == 0)
         g_hash_table_remove(world->workloads, workload->name);
 }
 
-/* Mounts that are to leave go first, which frees a volume for its next workload. */
+/*
+ * Adds the mount to its volume's `unsettled`, or removes it. Unwanted mounts go first, which frees
+ * the volume for its next workload.
+ */
 static void requeue(World *world, Mount *mount, bool unsettled)
 {
     Volume *volume = mount->volume;
@@ -373,7 +376,7 @@ void mount_changed(World *world, Mount *mount)
     g_queue_unlink(&mount->volume->mounts, &mount->member);
     g_queue_remove(&workload->mounts, mount);
     g_hash_table_remove(world->mounts, mount->key);
-    world_tidy_workload(world, workload);
+    world_prune_workload(world, workload);
 }
 
 void volume_wake_mounts(World *world, Volume *volume)
@@ -382,7 +385,7 @@ void volume_wake_mounts(World *world, Volume *volume)
         mount_changed(world, mount);
 }
 
-void volume_hurry(World *world, Volume *volume)
+void volume_requeue_first(World *world, Volume *volume)
 {
     volume_mark_dirty(world, volume);
     g_queue_unlink(&world->dirty, &volume->queued);
@@ -396,7 +399,7 @@ void volume_suspect(World *world, Volume *volume)
     if (volume->needs_verify == VERIFY_NOT_NEEDED)
         volume->needs_verify = VERIFY_AFTER_DRIFT;
     else if (volume->running != NULL && volume->needs_verify == VERIFY_AFTER_RESTART)
-        volume->look_again = true;
+        volume->verify_again = true;
     volume_changed(world, volume);
 }
 
@@ -406,7 +409,7 @@ static void mark_clean(World *world, Volume *volume)
     volume->queued.data = NULL;
 }
 
-bool world_tidy_volume(World *world, Volume *volume)
+bool world_prune_volume(World *world, Volume *volume)
 {
     volume_changed(world, volume);
     if (volume->spec != NULL || volume->active != NULL || volume->running != NULL ||
@@ -442,7 +445,7 @@ Volume *world_next_dirty(World *world)
     while (world->dirty.head != NULL) {
         Volume *volume = world->dirty.head->data;
 
-        if (!world_tidy_volume(world, volume)) {
+        if (!world_prune_volume(world, volume)) {
             follow_drain(world, volume);
             mark_clean(world, volume);
             return volume;

@@ -4,11 +4,12 @@
 
 #include "plan/state.h"
 
-/* Takes over `random`, the only source of chance. */
+/* Takes over `random`, the only source of randomness, so that a seed can replay a run. */
 World *world_new(const char *run_dir, const char *host_name, GRand *random);
 void world_free(World *world);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(World, world_free)
 
+/* The configured name of this node, or else the host name. */
 const char *world_node_name(const World *world);
 
 Volume *world_find_volume(const World *world, const char *name);
@@ -20,54 +21,63 @@ Workload *world_workload(World *world, const char *name);
 Mount *world_mount(World *world, Workload *workload, const char *name, Volume *volume);
 Storage *world_storage(World *world, const char *key);
 
-/* Drops a workload that is neither wanted nor mounted. */
-void world_tidy_workload(World *world, Workload *workload);
+/* Frees the workload if it is neither declared nor has mounts. */
+void world_prune_workload(World *world, Workload *workload);
 
-/* Drops a volume that is neither declared, up nor asked for, and says whether it did. */
-bool world_tidy_volume(World *world, Volume *volume);
-/* Forgets all that is known of the storage. */
+/* Frees the volume if it is neither declared, up nor asked for, and says whether it did. */
+bool world_prune_volume(World *world, Volume *volume);
+/* Forgets all that is known of the storage, and frees it if no volume names it. */
 void world_forget(World *world, Storage *storage);
 
+/* Each takes a reference to the mount target, which may be NULL. Call mount_changed afterwards. */
 void mount_set_want(World *world, Mount *mount, const MountTarget *want);
 void mount_set_have(World *world, Mount *mount, const MountTarget *have, StepState state);
 
-/* After any change to a slot: queues it, wakes who waits for it, and frees it if it is spent. */
+/*
+ * Call after any change to a mount. Queues the mount and those that wait for it, and frees it if it
+ * has neither `want` nor `have`.
+ */
 void mount_changed(World *world, Mount *mount);
 
-/* After a change to a volume that bears on all its slots. */
+/* Calls mount_changed on each of the volume's mounts, which may free some. */
 void volume_wake_mounts(World *world, Volume *volume);
 
-/* Has it planned again. */
+/* Queues the volume to be planned again. */
 void volume_mark_dirty(World *world, Volume *volume);
 
-/* Has the mounts at `node` and above it looked at again. */
+/* Queues the mounts at `node` and above it that may need a step. */
 void paths_wake_above(World *world, const PathNode *node);
 
-/* After any change to a volume: derives what follows from it, and marks it dirty. */
+/* Call after any change to a volume. Updates what is derived from it, and marks it dirty. */
 void volume_changed(World *world, Volume *volume);
 
-/* Puts it first in line, so that a volume that is under way goes on before more are begun. */
-void volume_hurry(World *world, Volume *volume);
+/* Queues the volume first, so that one that is under way goes on before more are begun. */
+void volume_requeue_first(World *world, Volume *volume);
 
-/* The mount table has changed, so what is up of the volume must be looked at again. */
+/* Asks for a verify step, if the volume is up. Call it when the mount table has changed. */
 void volume_suspect(World *world, Volume *volume);
-/* Takes the next volume to plan; NULL if there is none. Spent volumes are freed on the way. */
+/* Takes the next volume to plan; NULL if there is none. Unused volumes are freed on the way. */
 Volume *world_next_dirty(World *world);
 
-/* The node is drained while the meta fact "drained" names the present boot. */
+/* Sets `draining`, which holds while the meta fact "drained" names the present boot. */
 void world_follow_drain(World *world);
 
-/* Skips every wait of the volume. */
+/* Ends the back-offs of the volume and of its mounts. */
 void volume_retry(World *world, Volume *volume);
 
-/* The cluster's own note of what has changed. Taking it gives a set, or NULL. */
+/*
+ * These note which cluster objects have changed, for cluster/ to act on. Taking the notes gives a
+ * set of names that the caller frees, or NULL.
+ */
 void world_touch(World *world, Touched what, const char *name);
 void workload_touch(World *world, const Workload *workload);
 GHashTable *world_take_touched(World *world, Touched what);
 
 void membership_clear(Membership *membership);
 void failure_clear(Failure *failure);
+/* Puts the row in the next batch. `table` is a Kind or a Table. */
 void world_mark_unsaved(World *world, unsigned table, const char *key);
 void world_set_meta(World *world, const char *key, const char *text);
+/* Queues an Event. `type` must be static. */
 void world_emit(World *world, Kind kind, const char *name, const char *type, bool warning,
                 const char *format, ...) G_GNUC_PRINTF(6, 7);
