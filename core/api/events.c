@@ -13,7 +13,7 @@ typedef struct Entry {
     int64_t time;
     const char *kind, *type;
     bool warning;
-    char *text; /* the name, and after its end the message */
+    char *text; /* the name, a NUL, then the message */
 } Entry;
 
 struct EventLog {

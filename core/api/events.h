@@ -12,7 +12,7 @@ typedef struct EventLog EventLog;
 EventLog *event_log_new(void);
 void event_log_free(EventLog *log);
 
-/* `kind` and `type` must be static. `name` may be "". */
+/* Both record an event. `kind` and `type` must be static. `name` may be "". */
 void event_log_put(EventLog *log, const char *kind, const char *name, const char *type,
                    bool warning, const char *message);
 void event_log_add(EventLog *log, const char *kind, const char *name, const char *type,
@@ -21,10 +21,13 @@ void event_log_add(EventLog *log, const char *kind, const char *name, const char
 /* Writes what is new to standard error, and to the subscribers, if there are any. */
 void event_log_flush(EventLog *log, Listener *subscribers);
 
-/* Keeps more events from now on, if the machine has that many mounts. */
+/* Raises the number of events kept to suit this many mounts. It is never lowered. */
 void event_log_fit(EventLog *log, guint mounts);
 
-/* The result of the `events` command. */
+/*
+ * The result of the `events` command: those after number `since`, or all that are kept if `stream`
+ * names another run of the daemon. `stream` may be NULL.
+ */
 json_t *event_log_replay(const EventLog *log, const char *stream, uint64_t since);
 
 /* The last few events about one object. */

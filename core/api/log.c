@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* The queue has room for the lines of a start with tens of thousands of mounts. */
-enum { QUEUE_LIMIT = 8 << 20, FLUSH_PATIENCE_MS = 1000, LINE_PATIENCE_MS = 100 };
+enum { QUEUE_LIMIT = 8 << 20, FLUSH_TIMEOUT_MS = 1000, LINE_TIMEOUT_MS = 100 };
 
 typedef struct LogQueue {
     GMutex lock;
@@ -35,7 +35,9 @@ static void write_all(const char *text, size_t length)
             text += written;
             length -= (size_t)written;
         } else if (written < 0 && errno == EAGAIN) {
-            /* Another process has made the descriptor non-blocking. The next write tells. */
+            /*
+             * Another process made the descriptor non-blocking. The next write reports any error.
+             */
             (void)poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, -1);
         } else if (written == 0 || errno != EINTR) {
             return;
@@ -51,7 +53,10 @@ static void enqueue(char *text)
     g_cond_signal(&queue.filled);
 }
 
-/* Whole lines that a pipe takes at once, so that those of a driver's process do not cut in. */
+/*
+ * The length of the whole lines that fit one atomic pipe write, so that output from a driver's
+ * process cannot land in the middle of a line.
+ */
 static size_t next_portion(const char *text)
 {
     size_t length = strnlen(text, PIPE_BUF);
@@ -121,7 +126,7 @@ void log_write(const char *lines)
         queue.dropped += count_lines(lines);
     else
         enqueue(g_strdup(lines));
-    /* If no thread can be had now, the next line tries again. */
+    /* If the thread cannot be started now, the next call tries again. */
     if (queue.writer == NULL)
         queue.writer = g_thread_try_new("log", write_queue, NULL, NULL);
 }
@@ -131,7 +136,7 @@ void log_flush(void)
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&queue.lock);
 
     while (queue.unwritten > 0) {
-        int64_t deadline = g_get_monotonic_time() + FLUSH_PATIENCE_MS * G_TIME_SPAN_MILLISECOND;
+        int64_t deadline = g_get_monotonic_time() + FLUSH_TIMEOUT_MS * G_TIME_SPAN_MILLISECOND;
 
         if (!g_cond_wait_until(&queue.drained, &queue.lock, deadline))
             return;
@@ -139,12 +144,12 @@ void log_flush(void)
 }
 
 /*
- * A driver's process may exit right after it has printed, so the line gets a moment to go out.
- * Behind a backlog it is not waited for, and a reader who has stopped costs that moment only once.
+ * A driver's process may exit right after printing, so wait briefly for the line to be written. Do
+ * not wait behind a backlog, so that a stopped reader causes this delay only once.
  */
 static void print_line(const char *line)
 {
-    int64_t deadline = g_get_monotonic_time() + LINE_PATIENCE_MS * G_TIME_SPAN_MILLISECOND;
+    int64_t deadline = g_get_monotonic_time() + LINE_TIMEOUT_MS * G_TIME_SPAN_MILLISECOND;
 
     log_write(line);
 

@@ -15,6 +15,7 @@ enum { PROTOCOL_VERSION = 1, MESSAGE_LIMIT = 80 << 20, DEFAULT_WAIT_MS = 120000 
 /* Over 30 years, and still safe to turn into microseconds. */
 #define LONGEST_WAIT_MS (UINT64_C(1) << 40U)
 
+/* The exit statuses of berthd and berthctl. */
 typedef enum ExitStatus {
     EXIT_DONE = 0,
     EXIT_FAILED = 1, /* failed, refused or timed out */

@@ -50,7 +50,7 @@ void request_free(Request *request)
     g_free(request);
 }
 
-/* Which command takes which field is for the table of commands to say. */
+/* Checks only the field's type and length. The table of commands says which command takes it. */
 static bool check_field(const char *name, const json_t *value, GError **error)
 {
     g_autofree char *spaced = g_strdup_printf(" %.40s ", name);

@@ -6,26 +6,26 @@
 
 #include "model/spec.h"
 
-/* A part of the daemon that makes a request. Embed it. */
+/* Receives the reply to a request made inside the daemon, as by a front end. Embed it. */
 typedef struct Asker Asker;
 struct Asker {
-    /* Called once, perhaps at once. `reply` is borrowed, and NULL if it was dropped undone. */
+    /* Called once, perhaps at once. `reply` is borrowed, or NULL if dropped with no outcome. */
     void (*answered)(Asker *asker, const json_t *reply);
-    bool (*has_left)(const Asker *asker); /* whoever it asks for; may be NULL */
+    bool (*has_left)(const Asker *asker); /* whether its client is gone; may be NULL */
 };
 
 typedef struct Request {
-    Envelope *envelope; /* NULL for one of the daemon's own */
-    Asker *asker;       /* who hears the reply to that; may be NULL */
+    Envelope *envelope; /* NULL for a request made inside the daemon */
+    Asker *asker;       /* receives the reply to such a request; may be NULL */
     Owner owner;        /* of what it applies or deletes; OWNER_API unless set */
     json_t *fields;
     json_t *reply;
 } Request;
 
-/* Takes over both. */
+/* Takes over both arguments. `envelope` may be NULL. */
 Request *request_new(Envelope *envelope, json_t *fields);
 
-/* Answers a malformed request itself, and then gives NULL. */
+/* Parses a request from the socket. If it is malformed, replies with the error and returns NULL. */
 Request *request_decode(Envelope *envelope, const char *body, size_t length);
 
 /* A field that is null or false asks for nothing, and counts as absent. */
@@ -38,13 +38,14 @@ uint64_t request_wait_ms(const Request *request);
 void request_set(Request *request, const char *key, json_t *value);
 void request_warn(Request *request, json_t *line);
 
+/* These three send the reply and free the request. `code` is an error code of the protocol. */
 void request_succeed(Request *request);
 
 /* Takes over `errors`, a list of lines. */
 void request_fail_with(Request *request, const char *code, json_t *errors);
 void request_fail(Request *request, const char *code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
-/* Without a reply. */
+/* Frees the request without replying on the socket. Its asker, if any, is still called. */
 void request_free(Request *request);
 
 /* False once a client has hung up. */

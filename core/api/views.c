@@ -66,7 +66,7 @@ static json_t *view_mount(const World *world, const Mount *mount)
 {
     const Spec *volume = volume_current(mount->volume);
     const MountSpec *declared = declaration_of(mount);
-    const MountTarget *place =
+    const MountTarget *target =
         mount->state != STATE_NONE || mount->want == NULL ? mount->have : mount->want;
     bool unchecked =
         mount->state == STATE_DONE && mount->volume->needs_verify == VERIFY_AFTER_RESTART;
@@ -75,11 +75,11 @@ static json_t *view_mount(const World *world, const Mount *mount)
     put_text(view, "name", mount->name);
     put_text(view, "volume", volume != NULL ? volume->name : NULL);
     put_text(view, "claim", declared != NULL ? declared->claim : NULL);
-    put_text(view, "path", place->path);
+    put_text(view, "path", target->path);
     put_flag(view, "read_only",
-             place->read_only || mount->volume->staged.read_only ||
+             target->read_only || mount->volume->staged.read_only ||
                  (volume != NULL && spec_is_read_only(volume)));
-    put_text(view, "sub_path", place->sub_path);
+    put_text(view, "sub_path", target->sub_path);
     put_text(view, "state", mount_states[unchecked ? STATE_UNCERTAIN : mount->state]);
     put_flag(view, "wanted", mount->want != NULL);
     put_own_text(view, "error", explain_mount(world, mount));
@@ -186,7 +186,7 @@ static void put_sizes(json_t *view, const Volume *volume)
 }
 
 /* What volumes and classes have in common. */
-static json_t *view_recipe(const Spec *spec)
+static json_t *view_storage_spec(const Spec *spec)
 {
     json_t *view = json_object();
 
@@ -204,7 +204,7 @@ static json_t *view_recipe(const Spec *spec)
 json_t *view_volume(const Volume *volume)
 {
     const Spec *spec = volume->spec != NULL ? volume->spec : volume->active;
-    json_t *view = view_recipe(spec);
+    json_t *view = view_storage_spec(spec);
 
     put_text(view, "class", spec->class_name);
     put_text(view, "access", access_names[spec->access]);
@@ -257,7 +257,7 @@ json_t *view_claim(const World *world, const Spec *claim)
 
 json_t *view_class(const Spec *class)
 {
-    json_t *view = view_recipe(class);
+    json_t *view = view_storage_spec(class);
 
     put_size(view, "size", class->size);
     put_flag(view, "built_in", class->origin == ORIGIN_BUILT_IN);

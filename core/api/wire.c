@@ -17,7 +17,7 @@ enum {
     GREETING_SIZE = 8,
     FRAME_HEADER_SIZE = 9, /* a 1, then the length in eight bytes */
     ROUTE_LIMIT = 32,      /* four bytes for each hop, the last with its top bit set */
-    PEER_LIMIT = 8192,     /* above that on waiters, which can say why it refuses */
+    PEER_LIMIT = 8192,     /* above WAITER_LIMIT, whose refusal can give a reason */
     BACKLOG_LIMIT = 4 << 20,
     ACCEPT_PAUSE_MS = 100,
 };
@@ -40,7 +40,7 @@ struct Listener {
     GQueue peers;
 };
 
-/* Counted: the listener has a reference while it is connected, and so has each envelope. */
+/* Reference-counted: the listener has one while the peer is connected, and each envelope one. */
 typedef struct Peer {
     Listener *listener; /* NULL once it is closed */
     GList link;
@@ -143,7 +143,9 @@ static bool deliver(Peer *peer, const guint8 *message, size_t length, bool whole
     return true;
 }
 
-/* Takes one thing off the input. Gives its length, 0 if more must come first, or -1 for rubbish. */
+/*
+ * Consumes a greeting or a frame. Returns the bytes used, 0 if more are needed, or -1 if invalid.
+ */
 static ssize_t consume(Peer *peer, const guint8 *bytes, size_t available)
 {
     uint64_t length = 0;
@@ -289,7 +291,7 @@ void wire_serve(Listener *listener, WireHandler *handler)
     listener->source = g_unix_fd_add(listener->fd, G_IO_IN, accept_peer, listener);
 }
 
-bool wire_mend(Listener *listener, GError **error)
+bool wire_repair(Listener *listener, GError **error)
 {
     struct stat found;
 

@@ -18,6 +18,7 @@ typedef struct Listener Listener;
 typedef struct Envelope Envelope;
 
 typedef struct WireHandler WireHandler;
+/* The callbacks of a WIRE_REP listener. */
 struct WireHandler {
     /* `body` is NULL if the request was larger than MESSAGE_LIMIT. Takes over the envelope. */
     void (*request)(WireHandler *handler, Envelope *envelope, const char *body, size_t length);
@@ -26,13 +27,17 @@ struct WireHandler {
 
 /* Clients can connect from now on, and are served from wire_serve on. */
 Listener *wire_listen(const char *path, WireRole role, GError **error);
+/* Starts accepting clients. `handler` is NULL for WIRE_PUB. */
 void wire_serve(Listener *listener, WireHandler *handler);
+/* Disconnects the clients, removes the socket and frees the listener, which may be NULL. */
 void wire_close(Listener *listener);
 
 /* Listens anew if the socket has been removed. Clients that are connected stay so. */
-bool wire_mend(Listener *listener, GError **error);
+bool wire_repair(Listener *listener, GError **error);
 
+/* Does nothing if the client has gone. The caller still frees the envelope. */
 void wire_reply(const Envelope *envelope, const char *body);
+/* False once the main loop has closed the client's connection. */
 bool envelope_is_open(const Envelope *envelope);
 
 /* Asks the socket itself, as the main loop may not have come to the hang-up yet. */
@@ -40,6 +45,6 @@ bool envelope_has_hung_up(const Envelope *envelope);
 
 void envelope_free(Envelope *envelope);
 
-/* A subscriber that is far behind misses the message. */
 bool wire_has_peers(const Listener *listener);
+/* Sends to every subscriber, except those that are far behind. */
 void wire_publish(Listener *listener, const char *body);

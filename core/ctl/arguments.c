@@ -108,7 +108,7 @@ static bool read_option(Invocation *invocation, char **argv, int *index, GError 
 
 static bool read_words(int argc, char **argv, Invocation *invocation, GError **error)
 {
-    bool well = true;
+    bool ok = true;
     bool options_ended = false;
 
     for (int i = 1; i < argc; i++) {
@@ -116,10 +116,10 @@ static bool read_words(int argc, char **argv, Invocation *invocation, GError **e
             g_ptr_array_add(invocation->operands, argv[i]);
         else if (strcmp(argv[i], "--") == 0)
             options_ended = true;
-        else if (!read_option(invocation, argv, &i, well ? error : NULL))
-            well = false;
+        else if (!read_option(invocation, argv, &i, ok ? error : NULL))
+            ok = false;
     }
-    return well;
+    return ok;
 }
 
 static bool fits_command(const Invocation *invocation, GError **error)

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "ctl/invocation.h"
 
+/* One command-line option, for parsing, help and completion. */
 typedef struct Option {
     OptionBit bit;
     char letter; /* 0 if it has no short form */
@@ -13,10 +14,10 @@ typedef struct Option {
     const char *help;
 } Option;
 
-/* Ends in one without a name. */
+/* The last entry has a NULL name. */
 extern const Option all_options[];
 
-/* Reads all that it can even if it fails, so that the failure is reported as --json asks. */
+/* Keeps parsing after an error, so that a later --json still decides how it is reported. */
 bool arguments_parse(int argc, char **argv, Invocation *invocation, GError **error);
 
 void invocation_clear(Invocation *invocation);

@@ -7,5 +7,5 @@
 
 json_t *capabilities_to_json(const Driver *driver);
 
-/* A Printer for that. */
+/* The Printer for the result of capabilities_to_json. */
 void capabilities_print(const Invocation *invocation, json_t *result);

@@ -36,7 +36,7 @@ static void print_changes(const Invocation *invocation, json_t *result)
                      invocation->file != NULL ? "apply" : "reload");
 }
 
-/* JSON cannot carry what is not UTF-8, so the parser says here what and where it is. */
+/* JSON cannot carry invalid UTF-8 to the daemon, so the file is parsed here to locate the error. */
 static json_t *reject_encoding(const char *file, const char *text, size_t length)
 {
     g_autoptr(Problems) problems = problems_new();
@@ -48,8 +48,8 @@ static json_t *reject_encoding(const char *file, const char *text, size_t length
     return reply;
 }
 
-/* Returns NULL, or the failure. */
-static json_t *enclose_file(json_t *request, const char *path)
+/* Puts the file's name and text in the request. Returns NULL, or a failure reply. */
+static json_t *attach_file(json_t *request, const char *path)
 {
     const char *file = strcmp(path, "-") == 0 ? "standard input" : path;
     g_autoptr(GError) error = NULL;
@@ -72,7 +72,7 @@ static ExitStatus submit(const Invocation *invocation, json_t *request)
 {
     bool waits = invocation->command->run != run_plan &&
                  invocation_has(invocation, OPTION_WAIT | OPTION_TIMEOUT);
-    json_t *reply = invocation->file != NULL ? enclose_file(request, invocation->file) : NULL;
+    json_t *reply = invocation->file != NULL ? attach_file(request, invocation->file) : NULL;
 
     if (invocation_has(invocation, OPTION_CLUSTER))
         put_flag(request, "cluster", true);
@@ -86,7 +86,7 @@ ExitStatus run_plan(const Invocation *invocation)
     g_autoptr(json_t) request = request_new(invocation->file != NULL ? "apply" : "reload");
 
     if (invocation_has(invocation, OPTION_CLUSTER) && invocation->file == NULL)
-        return report_misuse(invocation, "plan --cluster needs -f FILE");
+        return report_usage_error(invocation, "plan --cluster needs -f FILE");
     put_flag(request, "dry_run", true);
     return submit(invocation, request);
 }
@@ -96,7 +96,7 @@ ExitStatus run_apply(const Invocation *invocation)
     g_autoptr(json_t) request = request_new("apply");
 
     if (invocation->file == NULL)
-        return report_misuse(invocation, "apply needs -f FILE; -f - reads standard input");
+        return report_usage_error(invocation, "apply needs -f FILE; -f - reads standard input");
     return submit(invocation, request);
 }
 
@@ -107,17 +107,17 @@ ExitStatus run_delete(const Invocation *invocation)
     unsigned operands = invocation->operands->len;
 
     if (invocation->file != NULL ? operands > 0 : operands < 2)
-        return report_misuse(invocation, "delete takes either KIND NAME... or -f FILE");
+        return report_usage_error(invocation, "delete takes either KIND NAME... or -f FILE");
     if (invocation->file != NULL)
         return submit(invocation, request);
 
     const KindView *kind = kind_find(invocation_operand(invocation, 0), &error);
     if (kind == NULL)
-        return report_misuse(invocation, "%s", error->message);
+        return report_usage_error(invocation, "%s", error->message);
     if (!kind->declared)
-        return report_misuse(invocation,
-                             "%s cannot be deleted; volumes, claims, classes and workloads can",
-                             kind->plural);
+        return report_usage_error(
+            invocation, "%s cannot be deleted; volumes, claims, classes and workloads can",
+            kind->plural);
     put_text(request, "kind", kind->name);
     put_json(request, "names", invocation_names(invocation, 1));
     return submit(invocation, request);

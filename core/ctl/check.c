@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* berthctl check: validates configuration without the daemon. */
 #include "plugin/check.h"
 
 #include "ctl/commands.h"
@@ -31,8 +32,8 @@ ExitStatus run_check(const Invocation *invocation)
     const GPtrArray *folders = invocation->driver_dirs;
 
     if (fragment && invocation_has(invocation, OPTION_CONFIG))
-        return report_misuse(invocation, "give -f for one fragment or --config for a whole "
-                                         "configuration, not both");
+        return report_usage_error(invocation, "give -f for one fragment or --config for a whole "
+                                              "configuration, not both");
 
     g_autoptr(Problems) problems = problems_new();
     g_autoptr(json_t) verdict = json_object();

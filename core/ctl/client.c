@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * nng dials for ever and cannot tell a daemon that is starting from none at all. The daemon's lock
- * can, so it is asked first, and again for as long as nobody takes the request.
+ * nng redials for ever, and cannot tell a daemon that is starting from none at all. So the daemon's
+ * lock file is checked first, and again each time that a send times out.
  */
 #include "ctl/client.h"
 
@@ -21,7 +21,7 @@ enum {
     REDIAL_MOST_MS = 100,
     LOCK_CHECK_MS = 100,
     CONNECT_LIMIT_MS = 5000,
-    LEAST_PATIENCE_MS = 1000,
+    LEAST_TIMEOUT_MS = 1000,
 };
 
 uint64_t clock_ms(void)
@@ -69,7 +69,7 @@ static int probe_lock(const char *run_dir)
     return code == 0 && lock.l_type == F_UNLCK ? ENOENT : code;
 }
 
-/* NULL if a daemon runs and this user may talk to it. */
+/* A failure reply, or NULL if a daemon runs and this user may talk to it. */
 static json_t *find_obstacle(const char *run_dir)
 {
     g_autofree char *path = g_build_filename(run_dir, CONTROL_SOCKET, NULL);
@@ -145,9 +145,9 @@ static json_t *explain_failure(const Client *client, int status, uint64_t waited
 }
 
 /* NULL once it is sent. A send that times out has sent nothing, so it is safe to repeat. */
-static json_t *send_request(Client *client, char *text, uint64_t patience_ms)
+static json_t *send_request(Client *client, char *text, uint64_t timeout_ms)
 {
-    uint64_t deadline = clock_ms() + patience_ms;
+    uint64_t deadline = clock_ms() + timeout_ms;
     int status = 0;
 
     do {
@@ -159,10 +159,10 @@ static json_t *send_request(Client *client, char *text, uint64_t patience_ms)
         if (status == 0)
             status = nng_send(client->socket, text, strlen(text), 0);
     } while (status == NNG_ETIMEDOUT && time_until(deadline) > 0);
-    return status == 0 ? NULL : explain_failure(client, status, patience_ms);
+    return status == 0 ? NULL : explain_failure(client, status, timeout_ms);
 }
 
-static json_t *receive_reply(Client *client, uint64_t deadline, uint64_t patience_ms)
+static json_t *receive_reply(Client *client, uint64_t deadline, uint64_t timeout_ms)
 {
     uint64_t left = MAX(time_until(deadline), LOCK_CHECK_MS);
     nng_msg *message = NULL;
@@ -172,7 +172,7 @@ static json_t *receive_reply(Client *client, uint64_t deadline, uint64_t patienc
     if (status == 0)
         status = nng_recvmsg(client->socket, &message, 0);
     if (status != 0)
-        return explain_failure(client, status, patience_ms);
+        return explain_failure(client, status, timeout_ms);
 
     json_t *reply = message_to_json(message);
     if (!json_is_boolean(json_object_get(reply, "ok")))
@@ -181,18 +181,18 @@ static json_t *receive_reply(Client *client, uint64_t deadline, uint64_t patienc
     return reply;
 }
 
-json_t *client_call(Client *client, const json_t *request, uint64_t patience_ms)
+json_t *client_call(Client *client, const json_t *request, uint64_t timeout_ms)
 {
-    uint64_t deadline = clock_ms() + patience_ms;
+    uint64_t deadline = clock_ms() + timeout_ms;
     g_autofree char *text = json_to_text(request);
 
     if (strlen(text) > MESSAGE_LIMIT)
         return reply_failure(CODE_INVALID, "the request is larger than the limit of %d MiB",
                              MESSAGE_LIMIT >> 20);
 
-    json_t *reply = send_request(client, text, MIN(patience_ms, CONNECT_LIMIT_MS));
+    json_t *reply = send_request(client, text, MIN(timeout_ms, CONNECT_LIMIT_MS));
     if (reply == NULL)
-        reply = receive_reply(client, deadline, patience_ms);
+        reply = receive_reply(client, deadline, timeout_ms);
     if (reply_has_code(reply, CODE_NO_DAEMON))
         client_close(client);
     return reply;
@@ -202,5 +202,5 @@ json_t *client_ask(const Invocation *invocation, const json_t *request)
 {
     g_auto(Client) client = {.run_dir = invocation->run_dir};
 
-    return client_call(&client, request, MAX(invocation->timeout_ms, LEAST_PATIENCE_MS));
+    return client_call(&client, request, MAX(invocation->timeout_ms, LEAST_TIMEOUT_MS));
 }

@@ -16,21 +16,22 @@ typedef struct Client {
 void client_close(Client *client);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Client, client_close)
 
-/* Milliseconds on the clock that deadlines go by. */
+/* The monotonic clock, in milliseconds. Deadlines use it. */
 uint64_t clock_ms(void);
 
-/* 0 once it has passed. */
+/* Milliseconds until `deadline`; 0 once it has passed. */
 uint64_t time_until(uint64_t deadline);
 
+/* A new request with its version and command set. */
 json_t *request_new(const char *command);
 
 /*
- * Sends the request at most once, and gives up after `patience_ms`. Never NULL: a failure to get
- * an answer is a reply too, with CODE_NO_DAEMON if a later call might do better.
+ * Sends the request at most once, and gives up after `timeout_ms`. The caller owns the reply, which
+ * is never NULL: a local failure is a reply too, with CODE_NO_DAEMON if a retry might succeed.
  */
-json_t *client_call(Client *client, const json_t *request, uint64_t patience_ms);
+json_t *client_call(Client *client, const json_t *request, uint64_t timeout_ms);
 
-/* One call on a connection of its own, as patient as --timeout says. */
+/* Like client_call, on a connection of its own and limited by --timeout. */
 json_t *client_ask(const Invocation *invocation, const json_t *request);
 
 /* Connects in the background to the socket `name` in the run folder. Returns nng's status. */

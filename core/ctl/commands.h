@@ -5,12 +5,12 @@
 #include "base/error.h"
 #include "ctl/invocation.h"
 
-/* Ends in one without a name. */
+/* The last entry has a NULL name. */
 extern const Command all_commands[];
 
 const Command *command_find(const char *name, GError **error);
 
-/* "berthctl path WORKLOAD MOUNT" */
+/* The usage line, such as "berthctl path WORKLOAD MOUNT". The caller frees it. */
 char *command_usage(const Command *command);
 
 /* check.c */

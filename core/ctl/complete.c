@@ -11,10 +11,10 @@
 
 #include <string.h>
 
-enum { PATIENCE_MS = 1000 };
+enum { QUERY_TIMEOUT_MS = 1000 };
 
 typedef struct Completion {
-    const Invocation *typed; /* the words that are whole */
+    const Invocation *typed; /* the words before the partial one */
     const char *partial;
 } Completion;
 
@@ -86,7 +86,7 @@ static json_t *fetch(const Completion *completion, const char *kind_name, const 
     if (name != NULL)
         put_text(request, "name", name);
 
-    g_autoptr(json_t) reply = client_call(&client, request, PATIENCE_MS);
+    g_autoptr(json_t) reply = client_call(&client, request, QUERY_TIMEOUT_MS);
     return json_incref(json_object_get(reply, "result"));
 }
 
@@ -96,7 +96,7 @@ static void offer_names(const Completion *completion, const json_t *objects)
         const json_t *object = json_array_get(objects, i);
         const char *name = get_text(object, "name");
 
-        /* An attachment goes by its volume. */
+        /* An attachment has no name, and is identified by its volume. */
         offer(completion, name != NULL ? name : get_text(object, "volume"));
     }
 }
@@ -208,7 +208,7 @@ ExitStatus complete_words(int argc, char **argv)
 
     g_auto(Invocation) typed = {0};
     const Completion completion = {.typed = &typed, .partial = argv[argc - 1]};
-    /* An unfinished line is seldom a valid one. */
+    /* An unfinished line is seldom valid, so a parse error matters only if no command was found. */
     if (!arguments_parse(argc - 1, argv, &typed, NULL) && typed.command == NULL)
         return EXIT_DONE;
     if (completion.partial[0] == '-')

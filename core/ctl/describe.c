@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* berthctl describe: one object's fields, mounts and recent events. */
 #include "ctl/client.h"
 #include "ctl/commands.h"
 #include "ctl/events.h"
@@ -28,7 +29,7 @@ ExitStatus run_describe(const Invocation *invocation)
     const KindView *kind = kind_find(invocation_operand(invocation, 0), &error);
 
     if (kind == NULL)
-        return report_misuse(invocation, "%s", error->message);
+        return report_usage_error(invocation, "%s", error->message);
     put_text(request, "kind", kind->name);
     put_text(request, "name", invocation_operand(invocation, 1));
     return report_reply(invocation, client_ask(invocation, request), print_description);

@@ -105,7 +105,7 @@ static void print_finding(const json_t *finding, const json_t *previous, Tone to
     (void)output_flush(); /* output_finish reports a failure */
 }
 
-static void hear(json_t *finding, void *listener)
+static void on_finding(json_t *finding, void *listener)
 {
     Tally *tally = listener;
     bool passed = strcmp(get_text(finding, "result"), "passed") == 0;
@@ -123,8 +123,8 @@ static void hear(json_t *finding, void *listener)
     push_json(tally->findings, json_incref(finding));
 }
 
-/* A reply that says why the configuration will not do; or NULL. */
-static json_t *refuse_reading(const Invocation *invocation, const json_t *reading)
+/* A failure reply if the test configuration is unusable, or NULL. */
+static json_t *check_test_config(const Invocation *invocation, const json_t *reading)
 {
     json_t *errors = json_object_get(reading, "errors");
     size_t subjects = json_array_size(json_object_get(reading, "volumes")) +
@@ -146,13 +146,13 @@ static json_t *run_suite(const Invocation *invocation, const char *file, Tally *
 {
     uint64_t limit_ms = invocation_has(invocation, OPTION_TIMEOUT) ? invocation->timeout_ms : 0;
     g_autoptr(GError) error = NULL;
-    g_autoptr(Suite) suite = suite_new(file, hear, tally, &error);
+    g_autoptr(Suite) suite = suite_new(file, on_finding, tally, &error);
 
     if (suite == NULL)
         return reply_failure(CODE_FAILED, "%s", error->message);
 
     const json_t *reading = suite_read(suite, invocation->file, limit_ms);
-    json_t *refusal = reading != NULL ? refuse_reading(invocation, reading) : NULL;
+    json_t *refusal = reading != NULL ? check_test_config(invocation, reading) : NULL;
     if (reading == NULL || refusal != NULL)
         return refusal;
     report_messages(reading);
@@ -168,9 +168,10 @@ static ExitStatus run_test(const Invocation *invocation, const char *file)
     Tally tally = {.quiet = invocation_has(invocation, OPTION_JSON), .findings = findings};
 
     if (!invocation_has(invocation, OPTION_FILE))
-        return report_misuse(invocation, "driver test needs -f CONFIG, with volumes to write to");
+        return report_usage_error(invocation,
+                                  "driver test needs -f CONFIG, with volumes to write to");
     if (access(file, R_OK) < 0)
-        return report_misuse(invocation, "cannot read %s: %s", file, g_strerror(errno));
+        return report_usage_error(invocation, "cannot read %s: %s", file, g_strerror(errno));
 
     json_t *refusal = run_suite(invocation, file, &tally);
     if (refusal != NULL)
@@ -205,9 +206,9 @@ ExitStatus run_driver(const Invocation *invocation)
     if (index < 0) {
         g_autofree char *hint = hint_from(action, names);
 
-        return report_misuse(invocation, "unknown command \"driver %s\"%s", action, hint);
+        return report_usage_error(invocation, "unknown command \"driver %s\"%s", action, hint);
     }
     if (actions[index].run != run_test && invocation_has(invocation, OPTION_FILE))
-        return report_misuse(invocation, "driver %s takes no -f", action);
+        return report_usage_error(invocation, "driver %s takes no -f", action);
     return actions[index].run(invocation, invocation_operand(invocation, 1));
 }

@@ -4,9 +4,10 @@
 
 #include "ctl/output.h"
 
+/* Prints the event's number, time, level, subject and message on one line. */
 void event_print(const json_t *event);
 
-/* `KIND "NAME": MESSAGE`, the end of an event's line; status reports in the same form. */
+/* Prints `KIND "NAME": MESSAGE`, for an event or for a problem or note of `status`. */
 void finding_print(const json_t *finding, Tone tone);
 
 /* Warns if the result of an `events` request lacks some that were asked for. */

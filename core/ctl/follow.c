@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Pub/sub is quick, but drops messages in silence; the daemon's log is complete. So a published
- * event is printed only if it is the very next one, and the log is replayed for the rest: on a gap,
- * on connecting, and after a lull, since the end of a burst can be lost without leaving a gap.
+ * Pub/sub is quick, but drops messages silently; the daemon's log is complete. So a published event
+ * is printed only if it is the very next one, and the log is replayed for the rest: on a gap, on
+ * connecting, and when idle, since the end of a burst can be lost without leaving a gap.
  */
 #include "ctl/follow.h"
 
@@ -16,8 +16,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* The lull doubles for as long as nothing happens. */
-enum { SHORTEST_LULL_MS = 50, LONGEST_LULL_MS = 5000, QUEUE_LENGTH = 1024 };
+/* The idle time before a replay doubles for as long as nothing happens. */
+enum { SHORTEST_IDLE_MS = 50, LONGEST_IDLE_MS = 5000, QUEUE_LENGTH = 1024 };
 
 typedef struct Follower {
     const Invocation *invocation;
@@ -28,7 +28,7 @@ typedef struct Follower {
     json_t *stream;    /* NULL until the first replay */
     uint64_t last;     /* the number of the last event printed */
     bool daemon_gone;
-    json_t *failure; /* the reply that ends it all */
+    json_t *failure; /* the failure that ends the command, or NULL */
 } Follower;
 
 static void follower_clear(Follower *follower)
@@ -44,7 +44,7 @@ static void follower_clear(Follower *follower)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Follower, follower_clear)
 
-/* Runs on a thread of nng's. If the write fails, the next lull makes up for it. */
+/* Runs on an nng thread. If the write fails, the next idle replay makes up for it. */
 static void note_connection(nng_pipe connection G_GNUC_UNUSED, nng_pipe_ev change G_GNUC_UNUSED,
                             void *data)
 {
@@ -97,7 +97,7 @@ static bool print_new(Follower *follower, const json_t *events, bool skip)
     return true;
 }
 
-static void take_replay(Follower *follower, const json_t *result)
+static void print_replay(Follower *follower, const json_t *result)
 {
     json_t *stream = json_object_get(result, "stream");
 
@@ -120,9 +120,9 @@ static void replay(Follower *follower)
         put_json(request, "stream", json_incref(follower->stream));
 
     g_autoptr(json_t) reply = client_call(&follower->client, request,
-                                          MAX(follower->invocation->timeout_ms, LONGEST_LULL_MS));
+                                          MAX(follower->invocation->timeout_ms, LONGEST_IDLE_MS));
     if (get_flag(reply, "ok")) {
-        take_replay(follower, json_object_get(reply, "result"));
+        print_replay(follower, json_object_get(reply, "result"));
     } else if (follower->stream == NULL || !reply_has_code(reply, CODE_NO_DAEMON)) {
         follower->failure = g_steal_pointer(&reply);
     } else if (!follower->daemon_gone) {
@@ -132,7 +132,7 @@ static void replay(Follower *follower)
 }
 
 /* Prints what has been published. Returns false if something was missed. */
-static bool take_published(Follower *follower)
+static bool print_published(Follower *follower)
 {
     nng_msg *message = NULL;
 
@@ -148,7 +148,7 @@ static bool take_published(Follower *follower)
 }
 
 /* Waits for one thing to happen, and deals with it. False if the reader has left. */
-static bool follow_once(Follower *follower, int *lull_ms)
+static bool follow_once(Follower *follower, int *idle_ms)
 {
     struct pollfd watched[] = {
         {.fd = follower->message_fd, .events = POLLIN},
@@ -156,7 +156,7 @@ static bool follow_once(Follower *follower, int *lull_ms)
         {.fd = STDOUT_FILENO},
     };
     eventfd_t changes = 0;
-    int ready = poll(watched, G_N_ELEMENTS(watched), *lull_ms);
+    int ready = poll(watched, G_N_ELEMENTS(watched), *idle_ms);
 
     if (ready < 0 && errno != EINTR) {
         follower->failure =
@@ -166,11 +166,11 @@ static bool follow_once(Follower *follower, int *lull_ms)
     if (watched[2].revents != 0)
         return false;
 
-    bool whole = take_published(follower);
+    bool whole = print_published(follower);
     bool reconnected = eventfd_read(follower->connection_fd, &changes) == 0;
     if (!whole || reconnected || ready == 0)
         replay(follower);
-    *lull_ms = ready == 0 ? MIN(*lull_ms * 2, LONGEST_LULL_MS) : SHORTEST_LULL_MS;
+    *idle_ms = ready == 0 ? MIN(*idle_ms * 2, LONGEST_IDLE_MS) : SHORTEST_IDLE_MS;
     return true;
 }
 
@@ -183,7 +183,7 @@ ExitStatus follow_events(const Invocation *invocation)
         .last = invocation->since,
     };
     int status = subscribe(&follower);
-    int lull_ms = SHORTEST_LULL_MS;
+    int idle_ms = SHORTEST_IDLE_MS;
 
     /* A replay that fails explains more than a failed subscription does. */
     replay(&follower);
@@ -191,7 +191,7 @@ ExitStatus follow_events(const Invocation *invocation)
         follower.failure =
             reply_failure(CODE_FAILED, "cannot subscribe to events: %s", nng_strerror(status));
     while (follower.failure == NULL) {
-        if (!output_flush() || !follow_once(&follower, &lull_ms))
+        if (!output_flush() || !follow_once(&follower, &idle_ms))
             return EXIT_DONE;
     }
     return report_reply(invocation, g_steal_pointer(&follower.failure), NULL);

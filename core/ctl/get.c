@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* berthctl get: a table of the objects of one kind. */
 #include "ctl/client.h"
 #include "ctl/commands.h"
 #include "ctl/kinds.h"
@@ -22,7 +23,7 @@ ExitStatus run_get(const Invocation *invocation)
     const char *name = invocation_operand(invocation, 1);
 
     if (kind == NULL)
-        return report_misuse(invocation, "%s", error->message);
+        return report_usage_error(invocation, "%s", error->message);
     put_text(request, "kind", kind->name);
     if (name != NULL)
         put_text(request, "name", name);

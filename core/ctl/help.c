@@ -63,7 +63,7 @@ ExitStatus run_help(const Invocation *invocation)
     const Command *command = name != NULL ? command_find(name, &error) : NULL;
 
     if (error != NULL)
-        return report_misuse(invocation, "%s", error->message);
+        return report_usage_error(invocation, "%s", error->message);
     help_print(command);
     return EXIT_DONE;
 }

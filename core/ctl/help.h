@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The help text, built from the tables of commands and options. */
 #pragma once
 
 #include "ctl/invocation.h"

@@ -26,6 +26,7 @@ typedef enum OptionBit {
 
 typedef struct Invocation Invocation;
 
+/* One berthctl command: how it is parsed, run and explained. */
 typedef struct Command {
     const char *name; /* also that of its request, where it has one */
     ExitStatus (*run)(const Invocation *invocation);
@@ -50,6 +51,7 @@ struct Invocation {
     uint64_t since;
 };
 
+/* Whether any of `options`, a set of OptionBit, was given. */
 static inline bool invocation_has(const Invocation *invocation, unsigned options)
 {
     return (invocation->given & options) != 0;

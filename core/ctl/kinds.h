@@ -10,10 +10,10 @@ typedef enum FactFlag {
     FACT_LINE = 1U << 1U,   /* in describe */
     FACT_SPARSE = 1U << 2U, /* its column is left out if no object has it */
     FACT_STATE = 1U << 3U,  /* coloured by its value */
-    FACT_ERROR = 1U << 4U,
+    FACT_ERROR = 1U << 4U,  /* coloured as an error */
 } FactFlag;
 
-/* A list of these ends in one without a label. */
+/* One field of an object, and how to show it. The last of a list has a NULL label. */
 typedef struct Fact {
     const char *label;
     const char *key;
@@ -21,18 +21,19 @@ typedef struct Fact {
     unsigned flags; /* of FactFlag */
 } Fact;
 
+/* One kind of object, with the fields that are shown of it. */
 typedef struct KindView {
     const char *name, *plural;
     const Fact *facts;
     bool declared; /* users make and delete them */
 } KindView;
 
-/* Ends in one without a name. */
+/* The last entry has a NULL name. */
 extern const KindView all_kinds[];
 
 extern const Fact mount_facts[];
 
-/* By its singular or its plural. */
+/* Finds a kind by its singular or plural name. */
 const KindView *kind_find(const char *name, GError **error);
 
 /* A table with a row for each of the objects. */

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * berthctl. A command builds one request (client.c sends it, waiting.c stretches it into a wait)
- * and hands the reply to reply.c, which prints the result and the errors and picks the exit status.
- * Failures on this side are made into replies too, so that they all leave by the same door.
+ * berthctl. A command builds one request (client.c sends it, waiting.c extends it into a wait) and
+ * hands the reply to reply.c, which prints the result and the errors and picks the exit status.
+ * Local failures are made into replies too, so that all failures are reported the same way.
  */
 #include "ctl/arguments.h"
 #include "ctl/complete.h"
@@ -14,7 +14,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* A closed standard stream must go on failing, not become the number of a socket. */
+/* Fills a closed descriptor 0, 1 or 2 with one that fails all I/O, so that no socket takes it. */
 static bool reserve_standard_streams(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
@@ -32,7 +32,7 @@ static ExitStatus run(int argc, char **argv)
     if (argc > 1 && g_str_equal(argv[1], COMPLETE_OPTION))
         return complete_words(argc - 1, argv + 1);
     if (!arguments_parse(argc, argv, &invocation, &error))
-        return report_misuse(&invocation, "%s", error->message);
+        return report_usage_error(&invocation, "%s", error->message);
     if (invocation_has(&invocation, OPTION_VERSION)) {
         output_print("berthctl %s\n", PACKAGE_VERSION);
         return EXIT_DONE;
@@ -42,8 +42,8 @@ static ExitStatus run(int argc, char **argv)
         return EXIT_DONE;
     }
     if (invocation.command == NULL)
-        return report_misuse(&invocation, "usage: berthctl COMMAND; try berthctl status, or "
-                                          "berthctl --help for the commands");
+        return report_usage_error(&invocation, "usage: berthctl COMMAND; try berthctl status, or "
+                                               "berthctl --help for the commands");
     return invocation.command->run(&invocation);
 }
 

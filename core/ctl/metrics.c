@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* berthctl metrics: prints the daemon's Prometheus text. */
 #include "ctl/client.h"
 #include "ctl/commands.h"
 #include "ctl/output.h"

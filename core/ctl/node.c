@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* berthctl node out-of-service: declares that a node of the cluster is switched off. */
 #include "ctl/client.h"
 #include "ctl/commands.h"
 #include "ctl/output.h"
@@ -22,7 +23,7 @@ ExitStatus run_node(const Invocation *invocation)
     g_autoptr(json_t) request = request_new("out-of-service");
 
     if (strcmp(invocation_operand(invocation, 0), "out-of-service") != 0)
-        return report_misuse(invocation, "node takes out-of-service NODE");
+        return report_usage_error(invocation, "node takes out-of-service NODE");
     put_text(request, "name", invocation_operand(invocation, 1));
     return report_reply(invocation, client_ask(invocation, request), print_retired);
 }

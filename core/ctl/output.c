@@ -104,7 +104,7 @@ ExitStatus output_finish(ExitStatus status)
 }
 
 /* There is nowhere to report that standard error cannot be written. */
-static void write_aside(const char *before, const char *text, const char *after)
+static void write_stderr(const char *before, const char *text, const char *after)
 {
     (void)fprintf(stderr, "%s%s%s", before, text, after);
 }
@@ -115,14 +115,14 @@ void output_message(const char *prefix, const char *text)
 
     /* Keeps the two streams in order where they go to one place. */
     note_write(fflush(stdout));
-    write_aside(prefix, safe, "\n");
+    write_stderr(prefix, safe, "\n");
 }
 
 void output_prompt(const char *text)
 {
     g_autofree char *safe = text_printable(text);
 
-    write_aside("", safe, " ");
+    write_stderr("", safe, " ");
 }
 
 bool output_shows_progress(void)
@@ -172,6 +172,6 @@ void output_progress(const char *text)
     g_autofree char *safe = text_printable(text != NULL ? text : "");
 
     cut_to_terminal(safe);
-    write_aside("\r", safe, "\033[K");
+    write_stderr("\r", safe, "\033[K");
     progress_shown = text != NULL;
 }

@@ -5,9 +5,10 @@
 #include "api/protocol.h"
 #include "base/json.h"
 
+/* How text is styled on a terminal: plain, bold, green, yellow or red. */
 typedef enum Tone { TONE_PLAIN, TONE_HEADING, TONE_GOOD, TONE_UNSURE, TONE_BAD } Tone;
 
-/* For the program's own words only: the rest goes through output_text. */
+/* Does not escape, so text from the daemon or the user must go through output_text instead. */
 void output_print(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* Escapes control characters, and colours the text on a terminal. NULL prints nothing. */
@@ -21,13 +22,13 @@ void output_json(const json_t *value, bool one_line);
 /* False if any write has failed. */
 bool output_flush(void);
 
-/* Reports a failed write, which makes a failure of a success. */
+/* Flushes. If any write failed, reports it and turns EXIT_DONE into EXIT_FAILED. */
 ExitStatus output_finish(ExitStatus status);
 
 /* A line on standard error; `text` is escaped. */
 void output_message(const char *prefix, const char *text);
 
-/* Leaves the cursor on the line. */
+/* Prints a question on standard error, with no newline. */
 void output_prompt(const char *text);
 
 /* Whether standard error is a terminal that can redraw a line. */
@@ -39,5 +40,5 @@ void output_progress(const char *text);
 /* The columns that printable text takes on a terminal. */
 size_t display_width(const char *text);
 
-/* `safe` must be printable already. */
+/* Appends `safe` in the tone's colour. It must be escaped already. */
 void append_toned(GString *line, Tone tone, const char *safe);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* berthctl recover: lets the daemon resume after a damaged journal. */
 #include "ctl/client.h"
 #include "ctl/commands.h"
 #include "ctl/output.h"

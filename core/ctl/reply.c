@@ -93,7 +93,7 @@ ExitStatus report_reply(const Invocation *invocation, json_t *reply, Printer *pr
     return status;
 }
 
-ExitStatus report_misuse(const Invocation *invocation, const char *format, ...)
+ExitStatus report_usage_error(const Invocation *invocation, const char *format, ...)
 {
     va_list arguments;
 

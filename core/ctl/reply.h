@@ -24,4 +24,6 @@ void report_messages(const json_t *reply);
 /* Takes over `reply`, and prints all of it. `print` may be NULL. */
 ExitStatus report_reply(const Invocation *invocation, json_t *reply, Printer *print);
 
-ExitStatus report_misuse(const Invocation *invocation, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Reports bad usage, as JSON with --json, and returns EXIT_USAGE. */
+ExitStatus report_usage_error(const Invocation *invocation, const char *format, ...)
+    G_GNUC_PRINTF(2, 3);

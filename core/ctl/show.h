@@ -4,7 +4,7 @@
 
 #include "ctl/output.h"
 
-/* Text for g_free, or NULL if there is nothing to show. */
+/* Formats the field `key` of `object`. The caller frees it; NULL means nothing to show. */
 typedef char *Show(const json_t *object, const char *key);
 
 /* Any value: "yes", "a, b", "path=/srv kind=any". */
@@ -16,7 +16,7 @@ Show show_if_set;
 /* The size, and the real one if that differs. */
 Show show_size;
 
-/* Of a usage: "12MiB (19%)"; that with what is left; and the inodes. */
+/* For a usage, in order: "12MiB (19%)"; that with capacity and free space; the inode counts. */
 Show show_used, show_space, show_inodes;
 
 /* Milliseconds from now: "in 4s". */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* berthctl status: the node's summary, problems and notes. */
 #include "ctl/client.h"
 #include "ctl/commands.h"
 #include "ctl/events.h"
@@ -8,7 +9,9 @@
 
 #include <inttypes.h>
 
-/* Of each list, so that the whole stays about one screen. */
+/*
+ * The most problems, and the most notes, that are printed, so that the output fits about a screen.
+ */
 enum { MOST_FINDINGS = 20 };
 
 typedef struct Count {

@@ -11,8 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* `done` says what became of the volume. */
-static ExitStatus act(const Invocation *invocation, const char *done)
+/* Sends the request named after the command. `done` is the message to print on success. */
+static ExitStatus run_volume_command(const Invocation *invocation, const char *done)
 {
     const char *volume = invocation_operand(invocation, 0);
     g_autoptr(json_t) request = request_new(invocation->command->name);
@@ -36,29 +36,29 @@ static ExitStatus act(const Invocation *invocation, const char *done)
 
 ExitStatus run_remount(const Invocation *invocation)
 {
-    return act(invocation, "remounted");
+    return run_volume_command(invocation, "remounted");
 }
 
 ExitStatus run_retry(const Invocation *invocation)
 {
-    return act(invocation, "whatever failed is being tried again");
+    return run_volume_command(invocation, "whatever failed is being tried again");
 }
 
 ExitStatus run_release(const Invocation *invocation)
 {
-    return act(invocation, "available to claims");
+    return run_volume_command(invocation, "available to claims");
 }
 
 ExitStatus run_forget(const Invocation *invocation)
 {
-    return act(invocation, "its storage is forgotten; nothing was erased");
+    return run_volume_command(invocation, "its storage is forgotten; nothing was erased");
 }
 
 ExitStatus run_drain(const Invocation *invocation)
 {
-    return act(invocation, invocation_has(invocation, OPTION_UNDO)
-                               ? "those that need the network may come up again"
-                               : "those that need the network are down");
+    return run_volume_command(invocation, invocation_has(invocation, OPTION_UNDO)
+                                              ? "those that need the network may come up again"
+                                              : "those that need the network are down");
 }
 
 static bool name_is_typed(const char *volume)
@@ -71,8 +71,8 @@ static bool name_is_typed(const char *volume)
     return fgets(answer, sizeof answer, stdin) != NULL && strcmp(g_strstrip(answer), volume) == 0;
 }
 
-/* NULL if the user means it. Nobody is asked about a volume that is not there. */
-static json_t *seek_consent(const Invocation *invocation)
+/* NULL if the user confirms, or else a failure reply. An unknown volume fails before the prompt. */
+static json_t *confirm_format(const Invocation *invocation)
 {
     const char *volume = invocation_operand(invocation, 0);
     g_autoptr(json_t) request = request_new("get");
@@ -97,7 +97,8 @@ static json_t *seek_consent(const Invocation *invocation)
 
 ExitStatus run_format(const Invocation *invocation)
 {
-    json_t *refusal = seek_consent(invocation);
+    json_t *refusal = confirm_format(invocation);
 
-    return refusal != NULL ? report_reply(invocation, refusal, NULL) : act(invocation, "formatted");
+    return refusal != NULL ? report_reply(invocation, refusal, NULL)
+                           : run_volume_command(invocation, "formatted");
 }

@@ -14,13 +14,13 @@
 
 enum {
     SLICE_MS = 300,
-    SHORTEST_PAUSE_MS = 10, /* between looks for a daemon; it grows by 1 ms with each */
+    SHORTEST_PAUSE_MS = 10, /* between reconnections; it grows by 1 ms with each */
     LONGEST_PAUSE_MS = 250,
     WAIT_GRACE_MS = 1000,    /* for the answer that says what is not done */
     CHANGE_GRACE_MS = 30000, /* a large change takes a while before its wait begins */
 };
 
-/* The daemon calls off a format whose wait ends, so that wait must be in one piece. */
+/* The daemon cancels a format whose wait ends, so that wait must be a single request. */
 static bool may_be_sliced(const json_t *request)
 {
     return g_strcmp0(get_text(request, "command"), "format") != 0;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What a workload's start and stop scripts ask. */
+/* berthctl wait and path, which a workload's start and stop scripts use. */
 #include "ctl/client.h"
 #include "ctl/commands.h"
 #include "ctl/output.h"
@@ -15,7 +15,8 @@ ExitStatus run_wait(const Invocation *invocation)
         put_json(request, "workloads", invocation_names(invocation, 0));
         put_flag(request, "gone", gone);
     } else if (gone) {
-        return report_misuse(invocation, "--gone needs names: berthctl wait WORKLOAD... --gone");
+        return report_usage_error(invocation,
+                                  "--gone needs names: berthctl wait WORKLOAD... --gone");
     }
     return report_reply(invocation, ask_and_wait(invocation, request), NULL);
 }

@@ -11,12 +11,12 @@
 #include "plan/desired.h"
 #include "plan/explain.h"
 
-static bool is_dry(const Admission *admission)
+static bool is_dry_run(const Admission *admission)
 {
     return get_flag(admission->request->fields, "dry_run");
 }
 
-/* A size that was asked for and never reached may be taken back. */
+/* Refuses to shrink below the actual size. Lowering a size that was never reached is allowed. */
 static void check_shrinking(const World *world, const Edit *edit, Problems *problems)
 {
     const Spec *spec = edit->after;
@@ -72,7 +72,7 @@ static void refuse(Admission *admission, const char *code, json_t *errors)
 {
     Daemon *daemon = admission->daemon;
 
-    if (admission->intent == INTENT_RELOAD && !is_dry(admission)) {
+    if (admission->intent == INTENT_RELOAD && !is_dry_run(admission)) {
         replace_json(&daemon->config_errors, json_incref(errors));
         for (size_t i = 0; i < json_array_size(errors); i++)
             event_log_add(daemon->events, "config", "", "refused", true, "%s",
@@ -83,7 +83,7 @@ static void refuse(Admission *admission, const char *code, json_t *errors)
     request_fail_with(admission->request, code, errors);
 }
 
-static void tell_changes(const Admission *admission, json_t *changes, json_t *warnings)
+static void log_changes(const Admission *admission, json_t *changes, json_t *warnings)
 {
     EventLog *log = admission->daemon->events;
 
@@ -104,7 +104,7 @@ static void tell_changes(const Admission *admission, json_t *changes, json_t *wa
                   admission->main_file ? "is loaded" : "does not exist");
 }
 
-/* What the change asks for but will not get by waiting. */
+/* Warns of effects that waiting will not bring: a pending change, or a refused reclaim. */
 static void warn_of_leftovers(const Admission *admission, const Change *change)
 {
     FOR_EACH(const Edit, edit, change->edits) {
@@ -132,7 +132,7 @@ static void add_goals(const Admission *admission, const Change *change, bool ado
     }
 }
 
-/* A command that is repeated changes nothing, and waits for what it set off the first time. */
+/* A repeated command changes nothing, but must still wait for the work that the first one began. */
 static void add_earlier_goals(const Admission *admission, const Change *change)
 {
     const World *world = admission->daemon->world;
@@ -182,7 +182,7 @@ static void set_result(const Admission *admission)
                           admission->changes));
 }
 
-bool admission_vet(Admission *admission, Change *change)
+bool admission_validate(Admission *admission, Change *change)
 {
     Problems *problems = admission->problems;
 
@@ -197,7 +197,7 @@ bool admission_vet(Admission *admission, Change *change)
                problems_to_json(problems, false));
         return false;
     }
-    if (!is_dry(admission))
+    if (!is_dry_run(admission))
         return true;
     change_undo(change);
     set_result(admission);
@@ -208,16 +208,16 @@ bool admission_vet(Admission *admission, Change *change)
 void admission_accept(Admission *admission, const Change *change)
 {
     set_result(admission);
-    tell_changes(admission, admission->changes, admission->warnings);
+    log_changes(admission, admission->changes, admission->warnings);
     adopt(admission, change);
 }
 
-void admission_conclude(Admission *admission, Change *change)
+void admission_commit(Admission *admission, Change *change)
 {
     Daemon *daemon = admission->daemon;
     g_autoptr(GError) error = NULL;
 
-    if (!admission_vet(admission, change))
+    if (!admission_validate(admission, change))
         return;
     if (admission->intent == INTENT_RELOAD && admission->main_file)
         world_set_meta(daemon->world, "config", daemon->config_file);

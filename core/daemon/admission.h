@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* One request to change the objects, from the moment that its change is in the catalog. */
+/* Admission's second half: validating a change that is in the catalog, storing it, and replying. */
 #pragma once
 
 #include "cluster/cluster.h"
 
+/* The kind of request. INTENT_EDIT is a change that the daemon built itself. */
 typedef enum Intent {
     INTENT_APPLY,
     INTENT_RELOAD,
@@ -12,6 +13,7 @@ typedef enum Intent {
     INTENT_EDIT
 } Intent;
 
+/* One request to change objects, from parsing to reply. */
 typedef struct Admission {
     Task task;
     Daemon *daemon;
@@ -19,18 +21,20 @@ typedef struct Admission {
     Intent intent;
     Manifest *manifest;
     Problems *problems;
-    bool main_file; /* it is there */
-    bool missed;    /* it is not, though one has been accepted */
-    json_t *changes, *warnings;
-    GPtrArray *goals;
-    Proposal proposal;
+    bool main_file;             /* the main configuration file exists */
+    bool missed;                /* it does not, although one was accepted earlier */
+    json_t *changes, *warnings; /* for the reply and the event log */
+    GPtrArray *goals;           /* what `wait_ms` waits for */
+    Proposal proposal;          /* used only for the cluster's objects */
 } Admission;
 
-/* Checks the change. If it is not to be made, this takes it back and answers. */
-bool admission_vet(Admission *admission, Change *change);
+/* Validates the change. False if it is refused or a dry run: it is then undone and answered. */
+bool admission_validate(Admission *admission, Change *change);
 
-/* Takes up a change that has been stored, and answers, at once or when its work is done. */
+/* Adopts a stored change, and replies: at once, or with `wait_ms` when its work is done. */
 void admission_accept(Admission *admission, const Change *change);
 
-/* Both, with the journal between them. */
-void admission_conclude(Admission *admission, Change *change);
+/*
+ * Validates the change, commits it to the journal, and accepts it. Always disposes of the request.
+ */
+void admission_commit(Admission *admission, Change *change);

@@ -15,7 +15,7 @@
 
 #include <string.h>
 
-/* Freeing so many is left to a worker. */
+/* A manifest this large is freed on a worker, to keep the main loop responsive. */
 enum { MANY_OBJECTS = 1000 };
 
 static void discard(Task *task)
@@ -76,17 +76,18 @@ static void read_objects(Task *task)
 }
 
 /*
- * An admin may delete an engine's claim, but only by naming it. A file that lists a claim of that
- * name was written for another, which could not be applied.
+ * The owner on whose behalf an object is deleted. An admin may delete a container engine's claim,
+ * but only by name: a file that lists that name describes a different claim, which was never
+ * applied.
  */
 static Owner deleting_owner(const Admission *admission, const Spec *listed)
 {
     const Request *request = admission->request;
     const Spec *present =
         catalog_find(admission->daemon->world->catalog, listed->kind, listed->name);
-    bool is_engines = present != NULL && present->owner == OWNER_DOCKER;
+    bool owned_by_engine = present != NULL && present->owner == OWNER_DOCKER;
 
-    return is_engines && request->owner == OWNER_API && request_has(request, "names")
+    return owned_by_engine && request->owner == OWNER_API && request_has(request, "names")
                ? OWNER_DOCKER
                : request->owner;
 }
@@ -116,7 +117,7 @@ static char *release_obstacle(const World *world, const char *name)
                                                             : NULL;
 }
 
-static void offer_again(const Admission *admission, Change *change)
+static void release_volume(const Admission *admission, Change *change)
 {
     const char *name = get_text(admission->request->fields, "volume");
     g_autofree char *obstacle = release_obstacle(admission->daemon->world, name);
@@ -137,7 +138,7 @@ static Change *make_change(const Admission *admission)
     else if (admission->intent == INTENT_APPLY)
         change_merge(change, admission->manifest, admission->problems);
     else if (admission->intent == INTENT_RELEASE)
-        offer_again(admission, change);
+        release_volume(admission, change);
     else
         delete_listed(admission, change);
     return change;
@@ -148,11 +149,11 @@ static Change *draft_for_cluster(Proposal *proposal)
     Admission *admission = CONTAINER_OF(proposal, Admission, proposal);
     g_autoptr(Problems) read = g_steal_pointer(&admission->problems);
 
-    /* It may be drafted again, and must not then have each warning twice. */
+    /* The proposal may be drafted again, so work on a copy, or each warning would be repeated. */
     admission->problems = problems_copy(read);
 
     g_autoptr(Change) change = make_change(admission);
-    bool passed = admission_vet(admission, change);
+    bool passed = admission_validate(admission, change);
     problems_free(admission->problems);
     admission->problems = g_steal_pointer(&read);
     if (passed && change->edits->len > 0)
@@ -188,7 +189,7 @@ static void finish_admission(Task *task)
     }
 
     g_autoptr(Change) change = make_change(admission);
-    admission_conclude(admission, change);
+    admission_commit(admission, change);
     admission_free(admission);
     if (reload) {
         g_queue_pop_head(&daemon->reloads);
@@ -225,7 +226,10 @@ void admit_apply(Daemon *daemon, Request *request)
     pool_submit(daemon->pool, &admission_new(daemon, request, INTENT_APPLY)->task, true);
 }
 
-/* At start, this goes on while the journal is loaded. Only that can tell if a file is missed. */
+/*
+ * At start, this runs while the journal loads. Only the journal knows whether an absent main file
+ * is an error, so that case continues on the main thread, in continue_without_file.
+ */
 static void read_files(Task *task)
 {
     Admission *admission = (Admission *)task;
@@ -238,7 +242,7 @@ static void read_files(Task *task)
     }
 }
 
-static void go_on_without_file(Task *task)
+static void continue_without_file(Task *task)
 {
     Admission *admission = (Admission *)task;
     const Daemon *daemon = admission->daemon;
@@ -248,14 +252,14 @@ static void go_on_without_file(Task *task)
     pool_submit(daemon->pool, task, true);
 }
 
-/* One at a time, so that an older reading of the files never follows a newer one. */
+/* Reloads run one at a time, so that an older reading of the files never follows a newer one. */
 static void start_reload(Daemon *daemon)
 {
     if (daemon->reloads.length == 0)
         return;
 
     Admission *admission = admission_new(daemon, daemon->reloads.head->data, INTENT_RELOAD);
-    admission->task = (Task){.work = read_files, .finish = go_on_without_file};
+    admission->task = (Task){.work = read_files, .finish = continue_without_file};
     pool_submit(daemon->pool, &admission->task, true);
 }
 
@@ -296,7 +300,7 @@ void admit_change(Daemon *daemon, Request *request, Change *change)
 {
     Admission *admission = admission_new(daemon, request, INTENT_EDIT);
 
-    admission_conclude(admission, change);
+    admission_commit(admission, change);
     admission_free(admission);
     engine_wake(daemon);
 }

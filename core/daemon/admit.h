@@ -7,6 +7,7 @@
 
 #include "daemon/daemon.h"
 
+/* The commands of these names. Each takes over the request. */
 void admit_apply(Daemon *daemon, Request *request);
 void admit_reload(Daemon *daemon, Request *request);
 void admit_delete(Daemon *daemon, Request *request);

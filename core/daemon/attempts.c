@@ -73,7 +73,7 @@ typedef struct AttemptResult {
     char *refusal;
 } AttemptResult;
 
-static void hear_result(Asker *asker, const json_t *reply)
+static void on_result(Asker *asker, const json_t *reply)
 {
     if (!get_flag(reply, "ok"))
         CONTAINER_OF(asker, AttemptResult, asker)->refusal = reply_errors(reply);
@@ -81,7 +81,7 @@ static void hear_result(Asker *asker, const json_t *reply)
 
 bool attempt_change(Daemon *daemon, Change *change, GError **error)
 {
-    AttemptResult result = {.asker.answered = hear_result};
+    AttemptResult result = {.asker.answered = on_result};
     Request *request = request_new(NULL, json_object());
 
     request->asker = &result.asker;

@@ -23,7 +23,7 @@ static void wait_until_gone(const World *world, GPtrArray *goals, const char *na
     if (workload == NULL)
         return;
     FOR_EACH_LINK(const Mount, mount, &workload->mounts)
-        goals_add(goals, GOAL_LET_GO, mount->volume->name);
+        goals_add(goals, GOAL_TORN_DOWN, mount->volume->name);
 }
 
 static void command_wait(Daemon *daemon, Request *request)
@@ -73,7 +73,7 @@ static void command_drain(Daemon *daemon, Request *request)
 typedef enum CommandFlag {
     COMMAND_QUERY = 1U << 0U,        /* it changes nothing, so dry_run makes no difference */
     COMMAND_NEEDS_CLIENT = 1U << 1U, /* it is not carried out for a client that has left */
-    COMMAND_SEES_UMOUNTS = 1U << 2U, /* it first lets go of what umount(8) has just ended */
+    COMMAND_SEES_UMOUNTS = 1U << 2U, /* holders just ended by umount(8) are removed first */
 } CommandFlag;
 
 enum { MOST_FIELDS = 8 };
@@ -116,7 +116,7 @@ static const Command commands[] = {
 
 static const char *const common_fields[] = {"version", "command", "wait_ms", NULL};
 
-/* Each pair names the same thing in two ways, and only one of them could be used. */
+/* The fields of each pair are two ways to name the objects, so a request may have only one. */
 static const char *const exclusive_fields[][2] = {
     {"text", "objects"}, {"kind", "text"},     {"kind", "objects"},
     {"names", "text"},   {"names", "objects"},
@@ -153,7 +153,7 @@ static bool check_takes_field(const Command *command, const char *field, GError 
                      field, hint);
 }
 
-/* No field is ignored, since the command would then do something else than was asked. */
+/* An unexpected field is refused: ignoring it would do something other than the client asked. */
 static bool check_fields(const Command *command, const Request *request, GError **error)
 {
     const char *field = NULL;
@@ -182,7 +182,7 @@ static void run_checked(Daemon *daemon, Request *request)
 {
     const Command *command = find_command(request, NULL);
 
-    /* A request may have lain in the socket of a stalled daemon until its client gave up. */
+    /* The client may have given up while its request sat in the socket of a stalled daemon. */
     if ((command->flags & COMMAND_NEEDS_CLIENT) != 0 && envelope_has_hung_up(request->envelope))
         request_free(request);
     else

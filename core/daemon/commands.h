@@ -4,5 +4,5 @@
 
 #include "daemon/daemon.h"
 
-/* From now on, clients are answered. */
+/* Starts answering clients on the control socket. */
 void commands_serve(Daemon *daemon);

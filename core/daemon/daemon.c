@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Starting and stopping. */
+/* Starting and stopping the daemon, and loading its journal. */
 #include "daemon/daemon.h"
 
 #include "base/text.h"
@@ -21,9 +21,9 @@
 #include "store/reinstate.h"
 #include "store/reserve.h"
 
-enum { PATIENCE_MS = 2000, JOURNAL_READINGS = 2 };
+enum { STOP_GRACE_MS = 2000, JOURNAL_READINGS = 2 };
 
-/* Volumes are named after it, so it must be a valid name. */
+/* Provisioned volumes are named after the host, so its name is made a valid object name. */
 static char *host_name(void)
 {
     char *name =
@@ -35,7 +35,7 @@ static char *host_name(void)
     return g_strdup("localhost");
 }
 
-/* SQLite needs some space even to read. */
+/* SQLite needs free space even to read, so on a full disk the reserve is released to make some. */
 static Journal *open_journal(const char *state_dir, GError **error)
 {
     for (unsigned attempt = 0;; attempt++) {
@@ -133,7 +133,7 @@ bool daemon_start(Daemon *daemon, const char *const *driver_dirs, GError **error
     daemon->timers = timers_new();
     daemon->events = event_log_new();
     engine_init(daemon);
-    if ((daemon->folders = folders_take(daemon, error)) == NULL)
+    if ((daemon->folders = folders_acquire(daemon, error)) == NULL)
         return false;
     registry_supervise(daemon->registry, daemon->run_dir, daemon->state_dir);
     drivers_listen(daemon);
@@ -179,7 +179,7 @@ void daemon_loaded(Daemon *daemon)
     wire_serve(daemon->subscribers, NULL);
 }
 
-void daemon_rested(Daemon *daemon)
+void daemon_on_idle(Daemon *daemon)
 {
     if (daemon->stopping) {
         daemon->finished = daemon->finished || pool_is_idle(daemon->pool);
@@ -191,9 +191,9 @@ void daemon_rested(Daemon *daemon)
     }
 }
 
-static void lose_patience(Timer *timer)
+static void on_stop_timeout(Timer *timer)
 {
-    CONTAINER_OF(timer, Daemon, patience)->finished = true;
+    CONTAINER_OF(timer, Daemon, stop_timer)->finished = true;
 }
 
 void daemon_stop(Daemon *daemon)
@@ -201,9 +201,9 @@ void daemon_stop(Daemon *daemon)
     if (daemon->stopping)
         return;
     daemon->stopping = true;
-    daemon->patience.fire = lose_patience;
-    timer_set(daemon->timers, &daemon->patience,
-              g_get_monotonic_time() + PATIENCE_MS * G_TIME_SPAN_MILLISECOND);
+    daemon->stop_timer.fire = on_stop_timeout;
+    timer_set(daemon->timers, &daemon->stop_timer,
+              g_get_monotonic_time() + STOP_GRACE_MS * G_TIME_SPAN_MILLISECOND);
     event_log_add(daemon->events, "node", world_node_name(daemon->world), "stopping", false,
                   "berthd is stopping; the mounts stay");
     engine_wake(daemon);

@@ -9,12 +9,12 @@
 #include "plugin/host.h"
 #include "plugin/isolation.h"
 
-/* Word from another thread: about a volume, or with a `message`, about a driver. */
-typedef struct Word {
+/* Posted by another thread: a volume to reconcile, or with a `message`, an event of a driver. */
+typedef struct Notification {
     Task task;
     char *name, *message;
     bool good;
-} Word;
+} Notification;
 
 typedef struct Restart {
     Task task;
@@ -23,7 +23,7 @@ typedef struct Restart {
     GError *error;
 } Restart;
 
-/* Drivers speak without a call, so without a context. */
+/* A global, because the notification callbacks have no context argument. */
 static Daemon *listening;
 
 static void retry_volumes_of(World *world, const char *driver)
@@ -35,42 +35,46 @@ static void retry_volumes_of(World *world, const char *driver)
     }
 }
 
-static void take_word(Task *task)
+static void handle_notification(Task *task)
 {
-    Word *word = (Word *)task;
-    Volume *volume = word->message == NULL ? world_find_volume(listening->world, word->name) : NULL;
+    Notification *notification = (Notification *)task;
+    Volume *volume = notification->message == NULL
+                         ? world_find_volume(listening->world, notification->name)
+                         : NULL;
 
-    if (word->message != NULL)
-        event_log_add(listening->events, "driver", word->name, word->good ? "started" : "failed",
-                      !word->good, "%s", word->message);
+    if (notification->message != NULL)
+        event_log_add(listening->events, "driver", notification->name,
+                      notification->good ? "started" : "failed", !notification->good, "%s",
+                      notification->message);
     if (volume != NULL) {
         volume_retry(listening->world, volume);
-        monitor_ask_health(listening->world, volume);
+        monitor_request_health(listening->world, volume);
     }
     engine_wake(listening);
-    g_free(word->name);
-    g_free(word->message);
-    g_free(word);
+    g_free(notification->name);
+    g_free(notification->message);
+    g_free(notification);
 }
 
-static void hear_news(const char *name, bool good, const char *message)
+static void post_notification(const char *name, bool good, const char *message)
 {
-    Word *word = g_new(Word, 1);
+    Notification *notification = g_new(Notification, 1);
 
-    *word = (Word){{.finish = take_word}, g_strdup(name), g_strdup(message), good};
-    pool_post(listening->pool, &word->task);
+    *notification =
+        (Notification){{.finish = handle_notification}, g_strdup(name), g_strdup(message), good};
+    pool_post(listening->pool, &notification->task);
 }
 
-static void hear_wish(const char *volume)
+static void on_reconcile_request(const char *volume)
 {
-    hear_news(volume, true, NULL);
+    post_notification(volume, true, NULL);
 }
 
 void drivers_listen(Daemon *daemon)
 {
     listening = daemon;
-    host_on_reconcile(hear_wish);
-    isolation_on_news(hear_news);
+    host_on_reconcile(on_reconcile_request);
+    isolation_on_news(post_notification);
 }
 
 void drivers_stop_listening(void)
@@ -96,7 +100,7 @@ static void restart_work(Task *task)
     Restart *restart = (Restart *)task;
 
     (void)registry_restart(restart->daemon->registry, get_text(restart->request->fields, "name"),
-                           &restart->error); /* the error tells */
+                           &restart->error); /* restart_finish checks the error */
 }
 
 static void restart_finish(Task *task)

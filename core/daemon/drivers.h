@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* The daemon's side of its drivers: how each runs, and what they say from their own threads. */
+/* The daemon's side of its drivers: isolation, restarts, and notifications from their threads. */
 #pragma once
 
 #include "daemon/daemon.h"
 
+/* Forwards drivers' reconcile requests and process events to the main thread. */
 void drivers_listen(Daemon *daemon);
 void drivers_stop_listening(void);
 
@@ -13,5 +14,5 @@ void drivers_configure(Daemon *daemon);
 /* The `restart` command. */
 void drivers_restart(Daemon *daemon, Request *request);
 
-/* Each driver, loaded or failed, as clients see it. */
+/* A new JSON array of the drivers, loaded or failed, as clients see them. */
 json_t *drivers_view(const Daemon *daemon);

@@ -16,8 +16,11 @@
 #include "plan/desired.h"
 #include "plan/transitions.h"
 
-/* With more in a turn, the workers would wait for its commit with nothing to do. */
-enum { STEPS_PER_TURN = 256, PLENTY = 64, GATHER_US = 3000 };
+/*
+ * A turn is limited so that workers do not sit idle during a long commit. While more than
+ * BUSY_BACKLOG tasks are queued, the next turn waits GATHER_US to batch more results.
+ */
+enum { STEPS_PER_TURN = 256, BUSY_BACKLOG = 64, GATHER_US = 3000 };
 
 enum { PROGRESS_SECONDS = 5 };
 
@@ -33,6 +36,7 @@ typedef struct Run {
     Timer timer;
 } Run;
 
+/* Marks a volume dirty when its back-off ends. */
 typedef struct Alarm {
     Timer timer;
     Daemon *daemon;
@@ -48,7 +52,7 @@ static void alarm_free(gpointer data)
     g_free(alarm);
 }
 
-static void alarm_ring(Timer *timer)
+static void on_alarm(Timer *timer)
 {
     Alarm *alarm = CONTAINER_OF(timer, Alarm, timer);
     Daemon *daemon = alarm->daemon;
@@ -67,7 +71,7 @@ static void set_alarm(Daemon *daemon, const Volume *volume, int64_t due)
         return;
 
     Alarm *alarm = g_new(Alarm, 1);
-    *alarm = (Alarm){{.fire = alarm_ring}, daemon, g_strdup(volume->name)};
+    *alarm = (Alarm){{.fire = on_alarm}, daemon, g_strdup(volume->name)};
     g_hash_table_insert(daemon->alarms, alarm->volume, alarm);
     timer_set(daemon->timers, &alarm->timer, due);
 }
@@ -98,7 +102,7 @@ static void run_finish(Task *task)
     spec_unref(run->job.config);
     g_free(run);
     /* While the workers have plenty to do, more results can share the next commit. */
-    if (daemon->pump.place == NULL && pool_backlog(daemon->pool) > PLENTY)
+    if (daemon->pump.place == NULL && pool_backlog(daemon->pool) > BUSY_BACKLOG)
         timer_set(daemon->timers, &daemon->pump, g_get_monotonic_time() + GATHER_US);
     engine_wake(daemon);
 }
@@ -111,7 +115,10 @@ static void watch_run(Run *run, int64_t now)
               run->begun ? MIN(due, run->job.watch.deadline) : due);
 }
 
-/* The pool has long since put another worker in its place; the volume waits for this one. */
+/*
+ * Logs a step's progress, or reports it overdue. An overdue step keeps its volume locked until it
+ * returns; the pool adds workers for the other volumes.
+ */
 static void run_check(Timer *timer)
 {
     Run *run = CONTAINER_OF(timer, Run, timer);
@@ -141,7 +148,7 @@ static void run_check(Timer *timer)
 
 void engine_launch(Daemon *daemon, Step *step, const GError *refusal)
 {
-    /* Folders that a reboot left behind may be all there is of a volume. */
+    /* A step has no spec if all that remains of its volume is folders left by a reboot. */
     const char *driver = step->spec != NULL ? step->spec->served_by : NULL;
 
     if (refusal != NULL && step_is_journalled(step->kind)) {
@@ -179,7 +186,10 @@ static void plan_volume(Daemon *daemon, Volume *volume, GPtrArray *steps, int64_
     Run *run = g_hash_table_lookup(daemon->runs, volume);
     Plan plan = plan_next(volume, now);
 
-    /* Counting files gives way to real work. A health check is short, and teardown may need it. */
+    /*
+     * Cancel a usage walk when there is real work. A health check is short, and teardown may need
+     * its result, so it is left to finish.
+     */
     if (run != NULL && run->job.step->walk && !volume_is_settled(volume))
         run->job.watch.cancelled = true;
     set_alarm(daemon, volume, plan.kind == STEP_NONE ? plan.wake_at : 0);
@@ -191,7 +201,10 @@ static void plan_volume(Daemon *daemon, Volume *volume, GPtrArray *steps, int64_
     }
 }
 
-/* A holder only uses what exists, as a container does after a boot. */
+/*
+ * Whether the change needs spare room in the journal. Holders and bindings are exempt, so that
+ * containers can still use existing volumes on a nearly full disk.
+ */
 static bool adds_objects(const Change *change)
 {
     FOR_EACH(const Edit, edit, change != NULL ? change->edits : NULL) {
@@ -207,7 +220,9 @@ bool engine_commit(Daemon *daemon, const Change *change, GError **error)
     g_autoptr(Batch) batch = rows_collect(daemon->world, change);
     g_autoptr(GError) failure = NULL;
 
-    /* A change that is refused is undone, and leaves the journal in working order. */
+    /*
+     * Refusing a change does not set journal_error: the change is undone, and the journal is fine.
+     */
     if (change != NULL && (!rows_check(batch, error) ||
                            (adds_objects(change) && !journal_check_room(daemon->journal, error))))
         return false;
@@ -227,7 +242,7 @@ bool engine_commit(Daemon *daemon, const Change *change, GError **error)
     return true;
 }
 
-static void tell_events(Daemon *daemon)
+static void publish_events(Daemon *daemon)
 {
     FOR_EACH(const Event, event, daemon->world->events)
         event_log_put(daemon->events, kind_names[event->kind], event->name, event->type,
@@ -255,20 +270,20 @@ static void take_turn(Timer *timer)
         if (daemon->world->dirty.length > 0)
             engine_wake(daemon);
     }
-    (void)engine_commit(daemon, NULL, &unsaved); /* each step is told */
+    (void)engine_commit(daemon, NULL, &unsaved); /* engine_launch gets the error */
     FOR_EACH(Step, step, steps) {
         if (unsaved != NULL || !cluster_takes_step(daemon, step))
             engine_launch(daemon, step, unsaved);
     }
     if (active)
         cluster_act(daemon);
-    tell_events(daemon);
+    publish_events(daemon);
     if (!daemon->stopping) {
         attempts_check(daemon);
         waiters_check(daemon);
     }
     if (daemon->pump.place == NULL)
-        daemon_rested(daemon);
+        daemon_on_idle(daemon);
 }
 
 void engine_wake(Daemon *daemon)

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* The loop at the centre: plan what is dirty, journal it, hand it to the workers, answer waiters.
+/*
+ * The reconcile loop. Each turn plans the dirty volumes, journals their steps, hands those to the
+ * workers, and answers waiters.
  */
 #pragma once
 
@@ -8,13 +10,16 @@
 void engine_init(Daemon *daemon);
 void engine_clear(Daemon *daemon);
 
-/* Has the engine take a turn once the main loop has dealt with all that is ready. */
+/* Schedules a turn, to run once the main loop has handled the events that are ready. */
 void engine_wake(Daemon *daemon);
 
 /* Commits all that is unsaved, with `change`, which may be NULL. */
 bool engine_commit(Daemon *daemon, const Change *change, GError **error);
 
-/* Hands a step that the journal has to a worker; or with `refusal`, ends it undone. */
+/*
+ * Hands a step to a worker. With `refusal`, a step that needs the journal is not run, but ends with
+ * that error and is retried later.
+ */
 void engine_launch(Daemon *daemon, Step *step, const GError *refusal);
 
 /* { done, total } of the volume's running step; NULL if it has reported none. */

@@ -12,8 +12,8 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-/* Whoever is removing the whole run folder gets to finish first. */
-enum { MEND_DELAY_MS = 100 };
+/* Repair waits this long, so that an `rm -r` of the run folder can finish first. */
+enum { REPAIR_DELAY_MS = 100 };
 
 /*
  * A thread that is stuck in the kernel outlives SIGKILL, and keeps open all descriptors that it
@@ -30,9 +30,9 @@ typedef struct Lock {
 struct Folders {
     Daemon *daemon;
     Lock *state, *run;
-    int notices;
+    int inotify_fd; /* inotify, for removals from the run folder */
     guint source;
-    Timer mend;
+    Timer repair;
 };
 
 static void *keep_lock(void *data)
@@ -46,7 +46,7 @@ static void *keep_lock(void *data)
     (void)sem_post(&lock->taken); /* fails only on a semaphore that is not one */
     (void)TEMP_FAILURE_RETRY(sem_wait(&lock->released));
     if (lock->error == 0)
-        (void)close_range(fd, fd, 0); /* or else it ends with the thread, a moment later */
+        (void)close_range(fd, fd, 0); /* now, not when the thread exits */
     return NULL;
 }
 
@@ -90,7 +90,7 @@ static Lock *lock_folder(const char *folder, const char *name, GError **error)
                         errno == EACCES ? " (berthd must run as root)" : "");
         return NULL;
     }
-    /* A daemon that was just killed may have it a moment more. */
+    /* Retry briefly: a daemon that was just killed may still hold the lock. */
     for (unsigned tries = 0; fcntl(fd, F_OFD_SETLK, &whole) < 0; tries++) {
         if (errno != EAGAIN && errno != EACCES)
             error_set_errno(error, errno, "cannot lock %s", file);
@@ -123,7 +123,7 @@ static bool make_real(char **path, GError **error)
         return error_set_errno(error, errno, "cannot reach %s", *path);
     g_free(*path);
     *path = real;
-    /* The journal would keep another path than this one. */
+    /* The journal stores paths as UTF-8, and would record any other path wrongly. */
     return g_utf8_validate(real, -1, NULL) ||
            error_set(error, REASON_INVALID, "the path %s is not UTF-8; choose another folder",
                      real);
@@ -143,27 +143,27 @@ static bool keep_run_lock(Folders *folders, GError **error)
     return folders->run != NULL;
 }
 
-static bool furnish_run_dir(Folders *folders, GError **error)
+static bool populate_run_dir(Folders *folders, GError **error)
 {
     const char *run_dir = folders->daemon->run_dir;
     g_autofree char *workloads = g_build_filename(run_dir, "workloads", NULL);
     g_autofree char *volumes = g_build_filename(run_dir, "volumes", NULL);
 
-    /* Without a watch, as when the user's are used up, only the mending is lost. */
-    (void)inotify_add_watch(folders->notices, run_dir, IN_DELETE | IN_MOVED_FROM);
-    /* Workloads reach their own mounts, and not the staged volumes behind them. */
+    /* If this fails, as when inotify watches run out, only the automatic repair is lost. */
+    (void)inotify_add_watch(folders->inotify_fd, run_dir, IN_DELETE | IN_MOVED_FROM);
+    /* `volumes` is 0700, so that workloads reach their own mounts but not the staged volumes. */
     return keep_run_lock(folders, error) && make_folder(workloads, 0755, error) &&
            make_folder(volumes, 0700, error);
 }
 
-static void mend(Timer *timer)
+static void repair(Timer *timer)
 {
-    Folders *folders = CONTAINER_OF(timer, Folders, mend);
+    Folders *folders = CONTAINER_OF(timer, Folders, repair);
     Daemon *daemon = folders->daemon;
     g_autoptr(GError) error = NULL;
 
-    if (make_folder(daemon->run_dir, 0755, &error) && furnish_run_dir(folders, &error) &&
-        wire_mend(daemon->control, &error) && wire_mend(daemon->subscribers, &error))
+    if (make_folder(daemon->run_dir, 0755, &error) && populate_run_dir(folders, &error) &&
+        wire_repair(daemon->control, &error) && wire_repair(daemon->subscribers, &error))
         return;
     event_log_add(daemon->events, "node", world_node_name(daemon->world), "failed", true,
                   "files were removed from %s, and cannot be made again: %s", daemon->run_dir,
@@ -171,30 +171,31 @@ static void mend(Timer *timer)
     engine_wake(daemon);
 }
 
-static gboolean hear_removal(int fd, GIOCondition condition, gpointer data)
+static gboolean on_removal(int fd, GIOCondition condition, gpointer data)
 {
     Folders *folders = data;
-    char notices[4096];
+    char inotify_fd[4096];
 
     (void)condition;
-    if (read(fd, notices, sizeof notices) > 0)
-        timer_set(folders->daemon->timers, &folders->mend,
-                  g_get_monotonic_time() + MEND_DELAY_MS * G_TIME_SPAN_MILLISECOND);
+    if (read(fd, inotify_fd, sizeof inotify_fd) > 0)
+        timer_set(folders->daemon->timers, &folders->repair,
+                  g_get_monotonic_time() + REPAIR_DELAY_MS * G_TIME_SPAN_MILLISECOND);
     return G_SOURCE_CONTINUE;
 }
 
-Folders *folders_take(Daemon *daemon, GError **error)
+Folders *folders_acquire(Daemon *daemon, GError **error)
 {
     Folders *folders = g_new(Folders, 1);
 
-    *folders = (Folders){
-        .daemon = daemon, .notices = inotify_init1(IN_NONBLOCK | IN_CLOEXEC), .mend.fire = mend};
-    if (folders->notices >= 0)
-        folders->source = g_unix_fd_add(folders->notices, G_IO_IN, hear_removal, folders);
+    *folders = (Folders){.daemon = daemon,
+                         .inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
+                         .repair.fire = repair};
+    if (folders->inotify_fd >= 0)
+        folders->source = g_unix_fd_add(folders->inotify_fd, G_IO_IN, on_removal, folders);
     if (make_folder(daemon->run_dir, 0755, error) && make_real(&daemon->run_dir, error) &&
         make_folder(daemon->state_dir, 0700, error) && make_real(&daemon->state_dir, error) &&
         (folders->state = lock_folder(daemon->state_dir, "journal.lock", error)) != NULL &&
-        furnish_run_dir(folders, error))
+        populate_run_dir(folders, error))
         return folders;
     folders_release(folders);
     return NULL;
@@ -204,9 +205,9 @@ void folders_release(Folders *folders)
 {
     if (folders == NULL)
         return;
-    timer_cancel(&folders->mend);
+    timer_cancel(&folders->repair);
     g_clear_handle_id(&folders->source, g_source_remove);
-    fd_clear(&folders->notices);
+    fd_clear(&folders->inotify_fd);
     lock_free(folders->run);
     lock_free(folders->state);
     g_free(folders);

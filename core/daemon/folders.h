@@ -6,6 +6,8 @@
 
 typedef struct Folders Folders;
 
-/* Also replaces the daemon's two paths with the real ones. */
-Folders *folders_take(Daemon *daemon, GError **error);
+/*
+ * Creates and locks both, and resolves symbolic links in the daemon's two paths. NULL on failure.
+ */
+Folders *folders_acquire(Daemon *daemon, GError **error);
 void folders_release(Folders *folders);

@@ -13,6 +13,7 @@
 
 #include <string.h>
 
+/* By GoalKind. Clients see these in `scope`, so "errand" stays the name of GOAL_OPERATION. */
 static const char *const goal_names[] = {"errand",  "ready",     "gone", "workload", "claim",
                                          "volume",  "let-go",    "all",  "measured", "verified",
                                          "drained", "refreshed", NULL};
@@ -32,7 +33,7 @@ void goals_add(GPtrArray *goals, GoalKind kind, const char *name)
     g_ptr_array_add(goals, goal);
 }
 
-/* A mount that comes or goes moves those beneath it too. */
+/* Mounting or unmounting a path also remounts the mounts nested beneath it. */
 static void add_nested(GPtrArray *goals, const PathNode *top)
 {
     for (const PathNode *node = top; node != NULL && (node = path_walk(top, node)) != NULL;) {
@@ -49,7 +50,7 @@ static void add_workload(GPtrArray *goals, const World *world, const char *name)
     if (workload == NULL)
         return;
     FOR_EACH_LINK(const Mount, mount, &workload->mounts) {
-        goals_add(goals, GOAL_LET_GO, mount->volume->name);
+        goals_add(goals, GOAL_TORN_DOWN, mount->volume->name);
         if (!mount_is_steady(mount)) {
             add_nested(goals, mount->wanted_at.node);
             add_nested(goals, mount->had_at.node);
@@ -74,7 +75,7 @@ void goals_add_object(GPtrArray *goals, const World *world, const Spec *spec)
     FOR_EACH(const MountSpec, mount, spec_is_shared(spec) ? spec->mounts : NULL) {
         const Spec *volume = catalog_volume_for(world->catalog, mount);
 
-        goals_add(goals, GOAL_LET_GO, volume != NULL ? volume->name : mount_source(mount));
+        goals_add(goals, GOAL_TORN_DOWN, volume != NULL ? volume->name : mount_source(mount));
     }
     if (spec->kind == KIND_CLAIM)
         goals_add(goals, GOAL_CLAIM, spec->name);
@@ -95,7 +96,7 @@ void goals_add_unfinished(GPtrArray *goals, const World *world, Owner owner)
     FOR_EACH_VALUE(const Volume, volume, world->unsettled) {
         const Spec *spec = volume_current(volume);
 
-        /* A reclaim is the work of `delete`, whoever had declared the claim. */
+        /* Skip volumes being reclaimed: `delete` waits for those, whoever declared the claim. */
         if (spec != NULL && spec->owner == owner && volume_reclaim(volume) == RECLAIM_RETAIN)
             goals_add(goals, GOAL_VOLUME, volume->name);
         FOR_EACH_LINK(const Mount, mount, &volume->unsettled) {
@@ -154,7 +155,7 @@ static const Volume *volume_of(const World *world, const Goal *goal)
                                                                                 : goal->name);
 }
 
-static bool is_checked(const Workload *workload)
+static bool is_verified(const Workload *workload)
 {
     FOR_EACH_LINK(const Mount, mount, &workload->mounts) {
         const Volume *volume = mount->volume;
@@ -194,7 +195,7 @@ static bool workload_goal_is_met(const Daemon *daemon, const Goal *goal, GError 
     }
     if (goal->kind == GOAL_GONE || !declared)
         return workload == NULL || is_gone(workload);
-    return workload_is_ready(workload) && (goal->kind == GOAL_WORKLOAD || is_checked(workload));
+    return workload_is_ready(workload) && (goal->kind == GOAL_WORKLOAD || is_verified(workload));
 }
 
 bool daemon_has_converged(const Daemon *daemon)
@@ -248,12 +249,11 @@ static bool is_met_here(const Daemon *daemon, const Goal *goal, GError **error)
     if (goal->kind == GOAL_MEASURED)
         return volume->measure == MEASURE_NONE &&
                (volume->running == NULL || volume->running->kind != STEP_MEASURE);
-    return (goal->kind == GOAL_LET_GO && volume_is_wanted(volume)) ||
+    return (goal->kind == GOAL_TORN_DOWN && volume_is_wanted(volume)) ||
            volume_base_is_settled(volume);
 }
 
-/* What the goal waits for on the cluster's other nodes. A workload of this one is ready by itself.
- */
+/* What the goal awaits on other nodes, or NULL. A local workload's readiness depends on none. */
 static char *awaited_elsewhere(const Daemon *daemon, const Goal *goal)
 {
     const Workload *workload = world_find_workload(daemon->world, goal->name);
@@ -269,7 +269,7 @@ static char *awaited_elsewhere(const Daemon *daemon, const Goal *goal)
         return NULL;
     if (goal->kind >= GOAL_READY && goal->kind <= GOAL_WORKLOAD)
         return cluster_awaits_workload(daemon, goal->name);
-    if (goal->kind >= GOAL_CLAIM && goal->kind <= GOAL_LET_GO)
+    if (goal->kind >= GOAL_CLAIM && goal->kind <= GOAL_TORN_DOWN)
         return cluster_awaits_volume(daemon, volume != NULL ? volume->name : goal->name);
     return NULL;
 }

@@ -16,12 +16,13 @@
 
 enum { CATCH_UP_MS = 1000 };
 
-typedef struct Take {
+/* One request to mount a holder and raise its count. */
+typedef struct MountAttempt {
     Attempt attempt;
-    Spec *holder;  /* with a count of 0 */
-    uint64_t mark; /* of the mount table */
-    bool joined;   /* the holder has been seen in the catalog */
-} Take;
+    Spec *holder;    /* with a count of 0 */
+    uint64_t mark;   /* from monitor_scan_now */
+    bool in_catalog; /* the holder has been seen in the catalog */
+} MountAttempt;
 
 const Spec *holder_source(const Catalog *catalog, const char *name)
 {
@@ -57,7 +58,9 @@ static Spec *with_count(const Spec *holder, uint32_t holds)
     return copy;
 }
 
-/* The user has never heard of the workload that a refusal would name. */
+/*
+ * Stores the holder. Its name is cut from any error, since the user never declared that workload.
+ */
 static bool put_holder(Daemon *daemon, const Spec *holder, GError **error)
 {
     g_autoptr(Change) change = change_new(daemon->world->catalog);
@@ -73,14 +76,16 @@ static bool put_holder(Daemon *daemon, const Spec *holder, GError **error)
     return error_set(error, REASON_OTHER, "%s", message);
 }
 
-static const Spec *find_holder(const Take *take)
+static const Spec *find_holder(const MountAttempt *mounting)
 {
-    return catalog_find(take->attempt.daemon->world->catalog, KIND_WORKLOAD, take->holder->name);
+    return catalog_find(mounting->attempt.daemon->world->catalog, KIND_WORKLOAD,
+                        mounting->holder->name);
 }
 
-static Mount *find_mount(const Take *take)
+static Mount *find_mount(const MountAttempt *mounting)
 {
-    const Workload *workload = world_find_workload(take->attempt.daemon->world, take->holder->name);
+    const Workload *workload =
+        world_find_workload(mounting->attempt.daemon->world, mounting->holder->name);
 
     if (workload == NULL)
         return NULL;
@@ -98,27 +103,27 @@ static bool awaits_verify(const Volume *volume)
            (volume->running != NULL && volume->running->kind == STEP_VERIFY);
 }
 
-/* Another take of the same holder, if there is one, puts it back. */
-static void withdraw(const Take *take)
+/* Removes the holder if it is uncounted. A concurrent request for the same one adds it again. */
+static void withdraw(const MountAttempt *mounting)
 {
-    const Spec *present = find_holder(take);
+    const Spec *present = find_holder(mounting);
 
-    if (take->joined && present != NULL && present->holds == 0) {
-        desired_end_holders(take->attempt.daemon->world, take->holder->name);
-        engine_wake(take->attempt.daemon);
+    if (mounting->in_catalog && present != NULL && present->holds == 0) {
+        desired_end_holders(mounting->attempt.daemon->world, mounting->holder->name);
+        engine_wake(mounting->attempt.daemon);
     }
 }
 
-/* Takes over `cause`. */
-static bool give_up(const Take *take, const char *code, char *cause)
+/* Rolls back and fails the request. Takes over `cause`. Returns true, for advance to pass on. */
+static bool fail_attempt(const MountAttempt *mounting, const char *code, char *cause)
 {
-    withdraw(take);
-    request_fail(take->attempt.request, code, "%s", cause);
+    withdraw(mounting);
+    request_fail(mounting->attempt.request, code, "%s", cause);
     g_free(cause);
     return true;
 }
 
-static bool confirm(const Take *take, const Spec *present, const Mount *mount)
+static bool confirm(const MountAttempt *mounting, const Spec *present, const Mount *mount)
 {
     bool counts = present->holds == 0 || mount_of(present)->at == NULL;
     g_autoptr(Spec) counted = with_count(present, present->holds + 1);
@@ -128,22 +133,24 @@ static bool confirm(const Take *take, const Spec *present, const Mount *mount)
     put_text(result, "workload", present->name);
     put_text(result, "path", mount->have->path);
     put_flag(result, "changed", counts);
-    if (counts && !put_holder(take->attempt.daemon, counted, &error))
-        return give_up(take, "failed", g_strdup(error->message));
-    request_set(take->attempt.request, "result", g_steal_pointer(&result));
-    request_succeed(take->attempt.request);
+    if (counts && !put_holder(mounting->attempt.daemon, counted, &error))
+        return fail_attempt(mounting, "failed", g_strdup(error->message));
+    request_set(mounting->attempt.request, "result", g_steal_pointer(&result));
+    request_succeed(mounting->attempt.request);
     return true;
 }
 
-/* A server may be a moment late, above all at boot, so its volume is tried until the time-out. */
+/*
+ * A network volume is retried until the time-out, since its server may be late, above all at boot.
+ */
 static bool has_failed(const Mount *mount)
 {
     const Volume *volume = mount->volume;
-    bool patient = volume_needs_network(volume);
+    bool keeps_trying = volume_needs_network(volume);
 
     return failure_is_fresh(&mount->failure) ||
-           (!patient && (failure_is_fresh(&volume->failures[BACK_OFF_UP]) ||
-                         failure_is_fresh(&volume->failures[BACK_OFF_LIFE])));
+           (!keeps_trying && (failure_is_fresh(&volume->failures[BACK_OFF_UP]) ||
+                              failure_is_fresh(&volume->failures[BACK_OFF_LIFE])));
 }
 
 /* Whether the mount waits for something that only an admin can give. */
@@ -180,68 +187,69 @@ static char *explain_conflict(const Spec *present)
                            mount->sub_path != NULL ? mount->sub_path : "");
 }
 
-static bool is_same_mount(const Take *take, const Spec *present)
+static bool is_same_mount(const MountAttempt *mounting, const Spec *present)
 {
-    const MountSpec *ours = mount_of(take->holder);
+    const MountSpec *ours = mount_of(mounting->holder);
     const MountSpec *theirs = mount_of(present);
 
     return strcmp(mount_source(ours), mount_source(theirs)) == 0 &&
            ours->read_only == theirs->read_only && g_strcmp0(ours->sub_path, theirs->sub_path) == 0;
 }
 
-/* Sees to it that the holder is in the catalog, and that its volume is tried without delay. */
-static bool join(Take *take, const Spec *present)
+/* Adds the holder to the catalog if absent, and skips its volume's back-off. True if refused. */
+static bool ensure_holder(MountAttempt *mounting, const Spec *present)
 {
-    Daemon *daemon = take->attempt.daemon;
+    Daemon *daemon = mounting->attempt.daemon;
     g_autoptr(GError) error = NULL;
 
-    if (present != NULL && !is_same_mount(take, present))
-        return give_up(take, "refused", explain_conflict(present));
-    if (present == NULL && !put_holder(daemon, take->holder, &error))
-        return give_up(take, "refused", g_strdup(error->message));
-    take->joined = true;
-    volume_retry(daemon->world, find_mount(take)->volume);
+    if (present != NULL && !is_same_mount(mounting, present))
+        return fail_attempt(mounting, "refused", explain_conflict(present));
+    if (present == NULL && !put_holder(daemon, mounting->holder, &error))
+        return fail_attempt(mounting, "refused", g_strdup(error->message));
+    mounting->in_catalog = true;
+    volume_retry(daemon->world, find_mount(mounting)->volume);
     engine_wake(daemon);
     return false;
 }
 
 static bool advance(Attempt *attempt)
 {
-    Take *take = CONTAINER_OF(attempt, Take, attempt);
+    MountAttempt *mounting = CONTAINER_OF(attempt, MountAttempt, attempt);
     const World *world = attempt->daemon->world;
-    const Spec *present = find_holder(take);
-    const Mount *mount = find_mount(take);
-    bool current = monitor_has_seen(attempt->daemon->monitor, take->mark) &&
+    const Spec *present = find_holder(mounting);
+    const Mount *mount = find_mount(mounting);
+    bool current = monitor_has_seen(attempt->daemon->monitor, mounting->mark) &&
                    (mount == NULL || !awaits_verify(mount->volume));
 
-    take->joined = take->joined && present != NULL && is_same_mount(take, present);
+    mounting->in_catalog =
+        mounting->in_catalog && present != NULL && is_same_mount(mounting, present);
     if (!request_is_awaited(attempt->request)) {
-        withdraw(take);
+        withdraw(mounting);
         request_free(attempt->request);
         return true;
     }
-    if (current && take->joined && mount != NULL) {
+    if (current && mounting->in_catalog && mount != NULL) {
         if (workload_is_ready(mount->workload))
-            return confirm(take, present, mount);
+            return confirm(mounting, present, mount);
         if (mount->volume->drained)
-            return give_up(take, "refused",
-                           g_strdup("the node is drained; `berthctl drain --undo` ends that"));
+            return fail_attempt(mounting, "refused",
+                                g_strdup("the node is drained; `berthctl drain --undo` ends that"));
 
         char *cause = has_failed(mount) || is_stuck(mount) ? explain_mount(world, mount) : NULL;
         if (cause != NULL)
-            return give_up(take, "failed", cause);
+            return fail_attempt(mounting, "failed", cause);
     }
     if (attempt->expired)
-        return give_up(take, "timeout", explain_delay(world, mount));
-    return current && !take->joined && join(take, present);
+        return fail_attempt(mounting, "timeout", explain_delay(world, mount));
+    return current && !mounting->in_catalog && ensure_holder(mounting, present);
 }
 
-static void take_free(Attempt *attempt)
+static void mount_attempt_free(Attempt *attempt)
 {
-    Take *take = CONTAINER_OF(attempt, Take, attempt);
+    MountAttempt *mounting = CONTAINER_OF(attempt, MountAttempt, attempt);
 
-    spec_unref(take->holder);
-    g_free(take);
+    spec_unref(mounting->holder);
+    g_free(mounting);
 }
 
 static bool has_mount_holders(const Catalog *catalog)
@@ -253,20 +261,23 @@ static bool has_mount_holders(const Catalog *catalog)
     return false;
 }
 
-void holders_take(Daemon *daemon, Request *request, const Spec *holder, uint64_t wait_ms)
+void holders_acquire(Daemon *daemon, Request *request, const Spec *holder, uint64_t wait_ms)
 {
     const Catalog *catalog = daemon->world->catalog;
-    /* Only an umount of this holder, or of one that ends by it, could change the answer. */
-    bool looks =
+    /*
+     * Scan the mount table first only if an umount could matter: of this holder, or of one with an
+     * `at`.
+     */
+    bool needs_scan =
         catalog_find(catalog, KIND_WORKLOAD, holder->name) != NULL || has_mount_holders(catalog);
-    Take *take = g_new(Take, 1);
+    MountAttempt *mounting = g_new(MountAttempt, 1);
 
-    *take = (Take){
-        .attempt = {.advance = advance, .free = take_free},
+    *mounting = (MountAttempt){
+        .attempt = {.advance = advance, .free = mount_attempt_free},
         .holder = spec_ref(holder),
-        .mark = looks ? monitor_hurry(daemon->monitor) : 0,
+        .mark = needs_scan ? monitor_scan_now(daemon->monitor) : 0,
     };
-    attempts_add(daemon, &take->attempt, request, wait_ms);
+    attempts_add(daemon, &mounting->attempt, request, wait_ms);
 }
 
 void holders_release(Daemon *daemon, Request *request, const char *name)
@@ -305,10 +316,10 @@ void holders_catch_up(Daemon *daemon, Request *request, Answer next)
 
     GPtrArray *goals = goals_new();
     goals_add(goals, GOAL_VERIFIED, "");
-    waiters_add_question(daemon, request, goals, CATCH_UP_MS, next);
+    waiters_add_query(daemon, request, goals, CATCH_UP_MS, next);
 }
 
-/* /srv/db is held by mount:srv:db. */
+/* The holder's name for a mount point: /srv/db gives mount:srv:db. */
 static char *name_for_path(const char *path)
 {
     g_autofree char *escaped = g_uri_escape_string(path, "/", false);
@@ -374,8 +385,8 @@ void holders_mount(Daemon *daemon, Request *request)
     else if (get_flag(fields, "dry_run"))
         request_succeed(request);
     else
-        holders_take(daemon, request, holder,
-                     json_is_integer(json_object_get(fields, "wait_ms"))
-                         ? get_number(fields, "wait_ms")
-                         : DEFAULT_WAIT_MS);
+        holders_acquire(daemon, request, holder,
+                        json_is_integer(json_object_get(fields, "wait_ms"))
+                            ? get_number(fields, "wait_ms")
+                            : DEFAULT_WAIT_MS);
 }

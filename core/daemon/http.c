@@ -33,11 +33,11 @@ struct HttpServer {
     struct MHD_Daemon *engine;
     guint source;
     Timer timer;
-    bool again;       /* something has happened that only another run attends to */
+    bool again;       /* MHD_run must be called again */
     GQueue suspended; /* of HttpCall */
 };
 
-/* Counted: the connection has a reference, and so has the service until it replies. */
+/* Reference-counted: the connection has one reference, and the service one until it replies. */
 typedef struct HttpCall {
     Exchange exchange;
     HttpServer *server; /* only while it is suspended */
@@ -69,7 +69,7 @@ static void run_soon(HttpServer *server)
     timer_set(server->daemon->timers, &server->timer, 0);
 }
 
-/* Without a response, the connection is then closed. */
+/* Hands the connection back to the library, which closes it if no response is set. */
 static void resume(HttpCall *call)
 {
     HttpServer *server = g_steal_pointer(&call->server);
@@ -104,14 +104,14 @@ void http_reply(Exchange *exchange, HttpStatus status, const char *type, const c
     g_rc_box_release_full(call, call_clear);
 }
 
-static void hear_reply(Asker *asker, const json_t *reply)
+static void on_reply(Asker *asker, const json_t *reply)
 {
     HttpCall *call = CONTAINER_OF(asker, HttpCall, asker);
 
     call->answer(&call->exchange, reply);
 }
 
-/* The socket itself is asked, as the main loop may not have come to its news yet. */
+/* Polls the socket, since the main loop may not have seen the hang-up yet. */
 static bool has_left(const Asker *asker)
 {
     const HttpCall *call = CONTAINER_OF(asker, HttpCall, asker);
@@ -124,7 +124,7 @@ Request *http_request(Exchange *exchange, json_t *fields, HttpAnswer answer)
     HttpCall *call = CONTAINER_OF(exchange, HttpCall, exchange);
     Request *request = request_new(NULL, fields);
 
-    call->asker = (Asker){.answered = hear_reply, .has_left = has_left};
+    call->asker = (Asker){.answered = on_reply, .has_left = has_left};
     call->answer = answer;
     request->asker = &call->asker;
     return request;
@@ -135,7 +135,7 @@ Exchange *http_exchange_of(const Request *request)
     return &CONTAINER_OF(request->asker, HttpCall, asker)->exchange;
 }
 
-static gboolean hear_hang_up(int fd, GIOCondition condition, gpointer data)
+static gboolean on_hang_up(int fd, GIOCondition condition, gpointer data)
 {
     HttpCall *call = data;
 
@@ -177,7 +177,7 @@ static enum MHD_Result serve(HttpServer *server, HttpCall *call)
     call->served = true;
     call->server = server;
     call->link.data = g_rc_box_acquire(call);
-    call->watch = g_unix_fd_add(call->fd, G_IO_HUP | G_IO_ERR, hear_hang_up, call);
+    call->watch = g_unix_fd_add(call->fd, G_IO_HUP | G_IO_ERR, on_hang_up, call);
     g_queue_push_tail_link(&server->suspended, &call->link);
     library.MHD_suspend_connection(call->connection);
     if (!identify_peer(call->fd, &call->exchange.peer))
@@ -247,7 +247,9 @@ static void run(Timer *timer)
 
     server->again = false;
     (void)library.MHD_run(server->engine); /* fails only for a server with threads of its own */
-    /* Never due at once, or a busy client would keep the main loop among its timers. */
+    /*
+     * Use the present time, not 0, or a busy client would keep the timer loop from ever returning.
+     */
     if (server->again || library.MHD_get_timeout(server->engine, &wait_ms) == MHD_YES)
         timer_set(server->daemon->timers, timer, g_get_monotonic_time() + (int64_t)wait_ms * 1000);
     else
@@ -295,7 +297,7 @@ void http_stop(HttpServer *server)
 {
     if (server == NULL)
         return;
-    /* Replies that are made still go out; what that lets in is turned away. */
+    /* One last run sends the finished replies. Requests that it accepts are closed unanswered. */
     run(&server->timer);
     while (server->suspended.head != NULL)
         resume(server->suspended.head->data);

@@ -21,6 +21,7 @@ typedef struct Exchange {
     pid_t peer; /* 0 unless it is on a unix socket, and in a process namespace that berthd sees */
 } Exchange;
 
+/* What a server does with requests. `serve` and `refuse` must end the exchange, now or later. */
 typedef struct HttpService {
     void (*serve)(Exchange *exchange);
     void (*refuse)(Exchange *exchange, HttpStatus status, const char *why);
@@ -33,18 +34,19 @@ typedef struct HttpServer HttpServer;
 /* Takes over the listening socket. A unix one serves only root and the daemon's own user. */
 HttpServer *http_start(Daemon *daemon, int socket, const HttpService *service, GError **error);
 
-/* To those who still work on an exchange, it is as if its client had hung up. */
+/* Frees the server. Exchanges still being served behave as if their clients had hung up. */
 void http_stop(HttpServer *server);
 
+/* Ends the exchange with a response. `type` is the Content-Type; `body` is copied. */
 void http_reply(Exchange *exchange, HttpStatus status, const char *type, const char *body);
 
 /* Ends the exchange by closing its connection, with no answer. */
 void http_hang_up(Exchange *exchange);
 
-/* Must end the exchange. `reply` is NULL if nobody waits for it any more. */
+/* Receives the daemon's reply, or NULL if the request was dropped. Must end the exchange. */
 typedef void (*HttpAnswer)(Exchange *exchange, const json_t *reply);
 
-/* A request to the daemon that is awaited as long as the client stays. Takes over `fields`. */
+/* Makes a daemon request that is awaited while the client stays connected. Takes over `fields`. */
 Request *http_request(Exchange *exchange, json_t *fields, HttpAnswer answer);
 
 /* The exchange that http_request made it for. */

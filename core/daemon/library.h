@@ -27,5 +27,5 @@
 /* A struct of one function pointer for each name. */
 typedef struct LibraryTable LibraryTable;
 
-/* May be called again. The library is never unloaded. */
+/* Fills `table` with the functions in `names`. May be called again; nothing is ever unloaded. */
 bool library_load(const char *file, const char *const *names, LibraryTable *table, GError **error);

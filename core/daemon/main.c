@@ -73,7 +73,7 @@ static gboolean on_hang_up(gpointer data)
     return G_SOURCE_CONTINUE;
 }
 
-/* Children inherit all of this. */
+/* Sets the umask, signals and descriptor limit, which child processes inherit too. */
 static bool prepare_process(void)
 {
     struct rlimit files;
@@ -92,7 +92,7 @@ static char *absolute(const char *given, const char *fallback)
     return g_canonicalize_filename(given != NULL ? given : fallback, NULL);
 }
 
-static void complain(const GError *error, const char *advice)
+static void print_error(const GError *error, const char *advice)
 {
     g_autofree char *message = text_printable(error->message);
 
@@ -120,7 +120,7 @@ static ExitStatus run(const Options *options)
             notify_update(&daemon);
         }
     } else {
-        complain(error, "");
+        print_error(error, "");
         daemon.status = EXIT_FAILED;
     }
 
@@ -141,7 +141,7 @@ int main(int argc, char **argv)
     log_start();
     driver_child_main(argc, argv);
     if (!parse_options(argc, argv, &options, &error)) {
-        complain(error, "; see berthd --help");
+        print_error(error, "; see berthd --help");
         return EXIT_USAGE;
     }
     if (options.version)
@@ -151,7 +151,7 @@ int main(int argc, char **argv)
         return EXIT_FAILED;
     }
     if (!notify_start(&error)) {
-        complain(error, "");
+        print_error(error, "");
         return EXIT_FAILED;
     }
     return (int)run(&options);

@@ -5,7 +5,7 @@
 
 enum { HEAP_STEP = 1 << 20, HEAPS = 4, MUCH_WORK = 500, QUIET_SECONDS = 2 };
 
-/* Few heaps, which grow in few steps. Only speed and size depend on whether these take. */
+/* Use few arenas, and grow them in large steps. A failed mallopt costs only speed or memory. */
 void memory_tune(void)
 {
 #ifdef __GLIBC__

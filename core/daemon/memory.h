@@ -4,7 +4,8 @@
 
 #include "daemon/daemon.h"
 
+/* Sets malloc's parameters. Call it at start. */
 void memory_tune(void);
 
-/* Soon after work on many objects has ended, the memory that it took is given back. */
+/* Records work on `count` objects. After much work and a pause, free memory goes to the kernel. */
 void memory_note_work(Daemon *daemon, unsigned count);

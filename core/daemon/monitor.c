@@ -12,28 +12,27 @@
 #include <poll.h>
 #include <string.h>
 
-/* After a look at the table comes a rest twenty times as long, so a storm of mounts costs little.
- */
-enum { REST_FACTOR = 20, SHORTEST_REST_MS = 50, LONGEST_REST_MS = 700, HEALTH_SECONDS = 30 };
+/* Each scan is followed by a pause twenty times as long, so that a storm of mounts costs little. */
+enum { PAUSE_FACTOR = 20, SHORTEST_PAUSE_MS = 50, LONGEST_PAUSE_MS = 700, HEALTH_SECONDS = 30 };
 enum { MUCH_WORK = 500 };
 
 /*
- * A folder that is renamed or removed changes the table with no notice. So it is also read with
- * each health check, and if that is as cheap as this, whenever a client asks.
+ * Renaming or removing a folder changes the mount table without a notification. So the table is
+ * also scanned with each health check and, if a scan takes less than this, whenever a client asks.
  */
-enum { CHEAP_LOOK_US = 2000 };
+enum { CHEAP_SCAN_US = 2000 };
 
 struct Monitor {
     Task task; /* reads the table */
     Daemon *daemon;
     int fd;
     guint source;
-    Timer look, health;
-    uint64_t changes, reading, seen; /* counts of the kernel's notices */
+    Timer scan, health;
+    uint64_t changes, reading, seen; /* changes: notified, being scanned, scanned */
     bool busy, hurried;
-    bool cheap;   /* the last look was */
-    int64_t took; /* the worker's, while it is busy */
-    int64_t rest_until;
+    bool cheap;   /* the last scan took less than CHEAP_SCAN_US */
+    int64_t took; /* how long the worker took to read the table */
+    int64_t pause_until;
     GHashTable *table, *previous;
 };
 
@@ -42,12 +41,12 @@ static void read_table(Task *task)
     Monitor *monitor = (Monitor *)task;
     int64_t began = g_get_monotonic_time();
 
-    monitor->table = mount_table_since(began, NULL); /* without one, each mount is looked at */
+    monitor->table = mount_table_since(began, NULL); /* if NULL, every mount is verified */
     monitor->took = g_get_monotonic_time() - began;
 }
 
-/* A mount that was made since the last look is compared with what it was made of. */
-static bool looks_as_made(const MountEntry *entry, const Mount *mount)
+/* A mount that is newer than the last scan is compared with its source directory instead. */
+static bool matches_source(const MountEntry *entry, const Mount *mount)
 {
     const Volume *volume = mount->volume;
     bool read_only =
@@ -58,7 +57,7 @@ static bool looks_as_made(const MountEntry *entry, const Mount *mount)
            strcmp(entry->root, "/") != 0 && g_str_has_suffix(volume->staged.path, entry->root);
 }
 
-/* Only a hint: a verify step finds out what is so. `mount` is NULL for a staged mount. */
+/* Only a hint: a verify step decides. `mount` is NULL for the volume's staging mount. */
 static bool looks_intact(const Monitor *monitor, MountId id, const char *target, const Mount *mount)
 {
     const MountEntry *entry = mount_table_find(monitor->table, id.number);
@@ -67,7 +66,7 @@ static bool looks_intact(const Monitor *monitor, MountId id, const char *target,
     if (entry == NULL || entry->covered || strcmp(entry->target, target) != 0)
         return false;
     if (before == NULL || strcmp(before->target, target) != 0)
-        return mount != NULL && looks_as_made(entry, mount);
+        return mount != NULL && matches_source(entry, mount);
     return entry->device == before->device && entry->read_only == before->read_only &&
            strcmp(entry->root, before->root) == 0;
 }
@@ -91,7 +90,9 @@ static void compare_volume(const Monitor *monitor, Volume *volume)
         volume_suspect(world, volume);
 }
 
-/* A disk that comes or goes above a host path changes what that path is. */
+/*
+ * A mount that comes or goes above a host path changes what is at that path, so check its health.
+ */
 static void check_sources_beneath(World *world, GHashTable *table, GHashTable *other)
 {
     FOR_EACH_VALUE(const MountEntry, entry, other != NULL ? table : NULL) {
@@ -102,23 +103,24 @@ static void check_sources_beneath(World *world, GHashTable *table, GHashTable *o
         for (const PathNode *node = top != NULL && top->held_sources > 0 ? top : NULL; node != NULL;
              node = path_walk(top, node)) {
             FOR_EACH_LINK(const PathUse, use, &node->sources)
-                monitor_ask_health(world, use->volume);
+                monitor_request_health(world, use->volume);
         }
     }
 }
 
-static void schedule_look(Monitor *monitor)
+static void schedule_scan(Monitor *monitor)
 {
     if (!monitor->busy && monitor->changes > monitor->seen && !monitor->daemon->stopping)
-        timer_set(monitor->daemon->timers, &monitor->look,
-                  monitor->hurried ? 0 : monitor->rest_until);
+        timer_set(monitor->daemon->timers, &monitor->scan,
+                  monitor->hurried ? 0 : monitor->pause_until);
 }
 
 static void compare_table(Task *task)
 {
     Monitor *monitor = (Monitor *)task;
-    int64_t rest = CLAMP(monitor->took * REST_FACTOR, SHORTEST_REST_MS * G_TIME_SPAN_MILLISECOND,
-                         LONGEST_REST_MS * G_TIME_SPAN_MILLISECOND);
+    int64_t pause_us =
+        CLAMP(monitor->took * PAUSE_FACTOR, SHORTEST_PAUSE_MS * G_TIME_SPAN_MILLISECOND,
+              LONGEST_PAUSE_MS * G_TIME_SPAN_MILLISECOND);
 
     FOR_EACH_VALUE(Volume, volume, monitor->daemon->world->volumes)
         compare_volume(monitor, volume);
@@ -128,15 +130,15 @@ static void compare_table(Task *task)
     monitor->previous = g_steal_pointer(&monitor->table);
     monitor->seen = monitor->reading;
     monitor->busy = false;
-    monitor->cheap = monitor->took < CHEAP_LOOK_US;
-    monitor->rest_until = g_get_monotonic_time() + rest;
-    schedule_look(monitor);
+    monitor->cheap = monitor->took < CHEAP_SCAN_US;
+    monitor->pause_until = g_get_monotonic_time() + pause_us;
+    schedule_scan(monitor);
     engine_wake(monitor->daemon);
 }
 
-static void look(Timer *timer)
+static void scan(Timer *timer)
 {
-    Monitor *monitor = CONTAINER_OF(timer, Monitor, look);
+    Monitor *monitor = CONTAINER_OF(timer, Monitor, scan);
 
     monitor->busy = true;
     monitor->hurried = false;
@@ -145,43 +147,45 @@ static void look(Timer *timer)
     pool_submit(monitor->daemon->pool, &monitor->task, true);
 }
 
-static gboolean hear_change(int fd, GIOCondition condition, gpointer data)
+static gboolean on_table_change(int fd, GIOCondition condition, gpointer data)
 {
     Monitor *monitor = data;
-    /* Amid much work of Berth's own, the changes are most likely those. */
-    int64_t rest_ms = g_hash_table_size(monitor->daemon->world->unsettled) > MUCH_WORK
-                          ? LONGEST_REST_MS
-                          : SHORTEST_REST_MS;
+    /*
+     * While many volumes are unsettled, the changes are probably Berth's own, so scan less often.
+     */
+    int64_t pause_ms = g_hash_table_size(monitor->daemon->world->unsettled) > MUCH_WORK
+                           ? LONGEST_PAUSE_MS
+                           : SHORTEST_PAUSE_MS;
 
     (void)fd;
     (void)condition;
-    /* The kernel keeps the notice for us, so there is no need to hear each one of a storm. */
+    /* Stop watching until the next scan. The kernel keeps the event pending, so none is lost. */
     monitor->source = 0;
     monitor->changes++;
-    monitor->rest_until =
-        MAX(monitor->rest_until, g_get_monotonic_time() + rest_ms * G_TIME_SPAN_MILLISECOND);
-    schedule_look(monitor);
+    monitor->pause_until =
+        MAX(monitor->pause_until, g_get_monotonic_time() + pause_ms * G_TIME_SPAN_MILLISECOND);
+    schedule_scan(monitor);
     return G_SOURCE_REMOVE;
 }
 
 static void listen_for_changes(Monitor *monitor)
 {
     if (monitor->source == 0)
-        monitor->source = g_unix_fd_add(monitor->fd, G_IO_PRI, hear_change, monitor);
+        monitor->source = g_unix_fd_add(monitor->fd, G_IO_PRI, on_table_change, monitor);
 }
 
-static void look_and_listen(Timer *timer)
+static void scan_and_listen(Timer *timer)
 {
-    look(timer);
-    listen_for_changes(CONTAINER_OF(timer, Monitor, look));
+    scan(timer);
+    listen_for_changes(CONTAINER_OF(timer, Monitor, scan));
 }
 
-uint64_t monitor_hurry(Monitor *monitor)
+uint64_t monitor_scan_now(Monitor *monitor)
 {
     if (poll(&(struct pollfd){.fd = monitor->fd, .events = POLLPRI}, 1, 0) != 0 || monitor->cheap)
         monitor->changes++;
     monitor->hurried = monitor->changes > monitor->reading;
-    schedule_look(monitor);
+    schedule_scan(monitor);
     return monitor->changes;
 }
 
@@ -190,7 +194,7 @@ bool monitor_has_seen(const Monitor *monitor, uint64_t mark)
     return monitor->seen >= mark;
 }
 
-void monitor_ask_health(World *world, Volume *volume)
+void monitor_request_health(World *world, Volume *volume)
 {
     if (volume_is_staged(volume) && volume->measure == MEASURE_NONE) {
         volume->measure = MEASURE_QUICK;
@@ -204,9 +208,9 @@ static void check_health(Timer *timer)
     Daemon *daemon = monitor->daemon;
 
     monitor->changes++;
-    schedule_look(monitor);
+    schedule_scan(monitor);
     FOR_EACH_VALUE(Volume, volume, daemon->world->volumes)
-        monitor_ask_health(daemon->world, volume);
+        monitor_request_health(daemon->world, volume);
     timer_set(daemon->timers, timer, g_get_monotonic_time() + HEALTH_SECONDS * G_TIME_SPAN_SECOND);
     engine_wake(daemon);
 }
@@ -223,10 +227,10 @@ Monitor *monitor_new(Daemon *daemon, GError **error)
     Monitor *monitor = g_new(Monitor, 1);
     *monitor = (Monitor){.daemon = daemon,
                          .fd = fd,
-                         .look.fire = look_and_listen,
+                         .scan.fire = scan_and_listen,
                          .health.fire = check_health,
                          .changes = 1};
-    look_and_listen(&monitor->look);
+    scan_and_listen(&monitor->scan);
     timer_set(daemon->timers, &monitor->health,
               g_get_monotonic_time() + HEALTH_SECONDS * G_TIME_SPAN_SECOND);
 
@@ -239,7 +243,7 @@ void monitor_free(Monitor *monitor)
         return;
 
     g_clear_handle_id(&monitor->source, g_source_remove);
-    timer_cancel(&monitor->look);
+    timer_cancel(&monitor->scan);
     timer_cancel(&monitor->health);
     g_clear_pointer(&monitor->previous, g_hash_table_unref);
     fd_clear(&monitor->fd);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Notices what happens behind the daemon's back: changes of the mount table, and ill health. */
+/* Detects drift: watches the mount table, and schedules periodic health checks. */
 #pragma once
 
 #include "daemon/daemon.h"
@@ -9,9 +9,12 @@ typedef struct Monitor Monitor;
 Monitor *monitor_new(Daemon *daemon, GError **error);
 void monitor_free(Monitor *monitor);
 
-/* Has every change so far looked at without delay, and gives a mark for monitor_has_seen. */
-uint64_t monitor_hurry(Monitor *monitor);
+/*
+ * Scans pending mount table changes without the usual delay. Returns a mark for monitor_has_seen.
+ */
+uint64_t monitor_scan_now(Monitor *monitor);
+/* Whether every change up to `mark` has been scanned. */
 bool monitor_has_seen(const Monitor *monitor, uint64_t mark);
 
 /* Has the volume's health checked, if it is staged. */
-void monitor_ask_health(World *world, Volume *volume);
+void monitor_request_health(World *world, Volume *volume);

@@ -39,7 +39,7 @@ static void send_message(const char *message)
         g_printerr("berthd: cannot notify the service manager: %s\n", g_strerror(-result));
 }
 
-/* It runs on the main loop, so a loop that is stuck falls silent. */
+/* Runs on the main loop, so that a stuck loop trips the watchdog. */
 static gboolean feed_watchdog(gpointer data G_GNUC_UNUSED)
 {
     send_message("WATCHDOG=1");

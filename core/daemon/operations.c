@@ -8,7 +8,9 @@
 #include "plan/condition.h"
 #include "plan/desired.h"
 
-/* With `by_claim`, a claim's name will do. If there is none, this answers and gives NULL. */
+/*
+ * With `by_claim`, a claim's name is accepted too. If not found, fails the request and gives NULL.
+ */
 static Volume *find_volume(const Daemon *daemon, Request *request, bool by_claim)
 {
     const char *name = get_text(request->fields, "volume");
@@ -186,7 +188,7 @@ static const char *forget_obstacle(const World *world, const Volume *volume)
     return NULL;
 }
 
-/* The journal forgets first, so that a write which fails leaves everything as it was. */
+/* The rows are removed from the journal first, so that a failed write changes nothing in memory. */
 static bool forget_storages(Daemon *daemon, const GPtrArray *storages, GError **error)
 {
     g_autoptr(Batch) removals = batch_new();

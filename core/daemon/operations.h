@@ -7,6 +7,6 @@
 void operations_retry(Daemon *daemon, Request *request);
 void operations_remount(Daemon *daemon, Request *request);
 
-/* Unless these two answer that they succeeded or have begun, they never take effect. */
+/* These two take effect only if their reply says that they succeeded or have begun. */
 void operations_format(Daemon *daemon, Request *request);
 void operations_forget(Daemon *daemon, Request *request);

@@ -17,7 +17,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* How long a question waits for fresh facts before it is answered with the last known ones. */
+/* How long a query waits for fresh state before it is answered with the last known state. */
 enum { VERIFY_WAIT_MS = 250, MEASURE_WAIT_MS = 500, WALK_WAIT_MS = 3000 };
 
 /* Each adds the views of the objects called `name`, or of all if it is NULL. */
@@ -182,7 +182,7 @@ static void answer_describe(Daemon *daemon, Request *request)
 }
 
 /* Has health checked and usage measured. Only with `walk` are a folder's files counted. */
-static void ask_usage(World *world, const char *name, bool walk, GPtrArray *goals)
+static void request_usage(World *world, const char *name, bool walk, GPtrArray *goals)
 {
     int64_t now = g_get_monotonic_time();
 
@@ -199,7 +199,7 @@ static void ask_usage(World *world, const char *name, bool walk, GPtrArray *goal
     }
 }
 
-static GPtrArray *verified(void)
+static GPtrArray *verify_goals(void)
 {
     GPtrArray *goals = goals_new();
 
@@ -207,7 +207,7 @@ static GPtrArray *verified(void)
     return goals;
 }
 
-static void ask_about_objects(Daemon *daemon, Request *request, bool walk, Answer answer)
+static void query_objects(Daemon *daemon, Request *request, bool walk, Answer answer)
 {
     const char *kind = get_text(request->fields, "kind");
 
@@ -218,24 +218,24 @@ static void ask_about_objects(Daemon *daemon, Request *request, bool walk, Answe
         return;
     }
 
-    GPtrArray *goals = verified();
+    GPtrArray *goals = verify_goals();
     if (strcmp(kind, "volume") == 0)
-        ask_usage(daemon->world, get_text(request->fields, "name"), walk, goals);
-    waiters_add_question(daemon, request, goals,
-                         goals->len == 1 ? VERIFY_WAIT_MS
-                         : walk          ? WALK_WAIT_MS
-                                         : MEASURE_WAIT_MS,
-                         answer);
+        request_usage(daemon->world, get_text(request->fields, "name"), walk, goals);
+    waiters_add_query(daemon, request, goals,
+                      goals->len == 1 ? VERIFY_WAIT_MS
+                      : walk          ? WALK_WAIT_MS
+                                      : MEASURE_WAIT_MS,
+                      answer);
 }
 
 void query_get(Daemon *daemon, Request *request)
 {
-    ask_about_objects(daemon, request, get_flag(request->fields, "usage"), answer_get);
+    query_objects(daemon, request, get_flag(request->fields, "usage"), answer_get);
 }
 
 void query_describe(Daemon *daemon, Request *request)
 {
-    ask_about_objects(daemon, request, true, answer_describe);
+    query_objects(daemon, request, true, answer_describe);
 }
 
 static void answer_status(Daemon *daemon, Request *request)
@@ -246,18 +246,18 @@ static void answer_status(Daemon *daemon, Request *request)
 
 void query_status(Daemon *daemon, Request *request)
 {
-    GPtrArray *goals = verified();
+    GPtrArray *goals = verify_goals();
 
-    ask_usage(daemon->world, NULL, false, goals);
-    waiters_add_question(daemon, request, goals, MEASURE_WAIT_MS, answer_status);
+    request_usage(daemon->world, NULL, false, goals);
+    waiters_add_query(daemon, request, goals, MEASURE_WAIT_MS, answer_status);
 }
 
 void query_metrics(Daemon *daemon, Request *request)
 {
-    GPtrArray *goals = verified();
+    GPtrArray *goals = verify_goals();
 
-    ask_usage(daemon->world, NULL, false, goals);
-    waiters_add_question(daemon, request, goals, MEASURE_WAIT_MS, metrics_answer);
+    request_usage(daemon->world, NULL, false, goals);
+    waiters_add_query(daemon, request, goals, MEASURE_WAIT_MS, metrics_answer);
 }
 
 static void answer_with_mount(const World *world, Request *request, const Mount *mount)
@@ -306,7 +306,7 @@ static void answer_path(Daemon *daemon, Request *request)
 
 void query_path(Daemon *daemon, Request *request)
 {
-    waiters_add_question(daemon, request, verified(), VERIFY_WAIT_MS, answer_path);
+    waiters_add_query(daemon, request, verify_goals(), VERIFY_WAIT_MS, answer_path);
 }
 
 void query_events(Daemon *daemon, Request *request)

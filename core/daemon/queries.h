@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The commands that only ask. */
+/* The read-only commands. Each takes over the request. */
 #pragma once
 
 #include "daemon/daemon.h"

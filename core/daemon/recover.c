@@ -13,9 +13,9 @@
 /* The row of `meta` with the boot and the mount points that were found at recovery. */
 #define STRAYS "strays"
 
-static void mark_damaged(Batch *batch, const char *story)
+static void mark_damaged(Batch *batch, const char *description)
 {
-    g_autoptr(json_t) value = text_to_json(story);
+    g_autoptr(json_t) value = text_to_json(description);
     g_autofree char *text = json_to_text(value);
 
     /* Of two rows with one key, the later is kept. */
@@ -31,10 +31,11 @@ bool recover_salvage(const Daemon *daemon, const char *damage, GError **error)
         return false;
     rows_sift(batch);
 
-    g_autofree char *story = g_strdup_printf("%s; it is set aside in %s, and %u of its records "
-                                             "could be read",
-                                             damage, aside, batch->rows->len);
-    mark_damaged(batch, story);
+    g_autofree char *description =
+        g_strdup_printf("%s; it is set aside in %s, and %u of its records "
+                        "could be read",
+                        damage, aside, batch->rows->len);
+    mark_damaged(batch, description);
     return store_replace(daemon->state_dir, batch, error);
 }
 
@@ -74,7 +75,10 @@ static const char *last_name(const char *path)
     return slash != NULL ? slash + 1 : path;
 }
 
-/* A mount shows a staged volume if it has that one's filesystem, or else a folder of some name. */
+/*
+ * Maps each mount point to the name of the volume that it seems to show: the staged volume with the
+ * same device, or else the last component of the mount's root.
+ */
 static GHashTable *identify_mounts(const Daemon *daemon, GHashTable *table)
 {
     GHashTable *mounted = g_hash_table_new(g_str_hash, g_str_equal);
@@ -125,7 +129,7 @@ static void note_strays(World *world, GHashTable *table, GPtrArray *notes)
     world_mark_unsaved(world, TABLE_META, STRAYS);
 }
 
-/* A step that may have been done already looks at what is mounted, and keeps it if it is right. */
+/* Marks the step uncertain, so that it checks the existing mount and keeps it if it is right. */
 void recover_adopt(World *world, Step *step)
 {
     const json_t *strays = json_object_get(world->meta, STRAYS);

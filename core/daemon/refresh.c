@@ -90,7 +90,7 @@ static void finish_refresh(Task *task)
     engine_wake(refresh->daemon);
 }
 
-/* A copy with the sources that its driver declares; NULL if it has them. */
+/* A copy of `spec` with the sources that its driver declares; NULL if it needs none added. */
 static Spec *complete_sources(const Spec *spec, const Driver *driver)
 {
     const Params *params = &driver->params[spec->kind == KIND_CLASS ? PARAMS_CLASS : PARAMS_VOLUME];
@@ -106,8 +106,9 @@ static Spec *complete_sources(const Spec *spec, const Driver *driver)
     return copy;
 }
 
-/* A cluster's objects change only through etcd. */
-static void survey(const Daemon *daemon, Kind kind, GPtrArray *unresolved, GPtrArray *completed)
+/* Finds the objects to refresh. The cluster's are skipped, since they change only through etcd. */
+static void find_outdated(const Daemon *daemon, Kind kind, GPtrArray *unresolved,
+                          GPtrArray *completed)
 {
     FOR_EACH_VALUE(const Spec, spec, catalog_all(daemon->world->catalog, kind)) {
         if (spec_is_shared(spec) || (spec->owner == OWNER_CONFIG && !spec_is_provisioned(spec)))
@@ -128,8 +129,8 @@ void refresh_objects(Daemon *daemon)
     g_autoptr(GPtrArray) completed = spec_array_new();
     g_autoptr(Change) change = change_new(daemon->world->catalog);
 
-    survey(daemon, KIND_CLASS, unresolved, completed);
-    survey(daemon, KIND_VOLUME, unresolved, completed);
+    find_outdated(daemon, KIND_CLASS, unresolved, completed);
+    find_outdated(daemon, KIND_VOLUME, unresolved, completed);
     FOR_EACH(const Spec, spec, completed)
         change_put(change, spec);
     desired_adopt_unsaved(daemon->world, change);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A reload shows the files' objects to their drivers anew. This does the same for applied classes
- * and volumes that lack what a driver says of them, as when its file was broken at the time.
+ * A reload resolves the files' objects against their drivers again. This does the same for applied
+ * classes and volumes that are unresolved, as when the driver's file was broken at the time.
  */
 #pragma once
 

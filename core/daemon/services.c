@@ -30,7 +30,7 @@ typedef struct ServiceType {
     const HttpService *http;
 } ServiceType;
 
-/* A socket that nobody listens on is left from a crash. Returns an errno. */
+/* Removes a socket that nobody listens on, which a crash left. Returns 0 or an errno. */
 static int remove_stale(const struct sockaddr_un *address)
 {
     g_auto(Fd) probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);

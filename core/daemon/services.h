@@ -4,11 +4,12 @@
 
 #include "daemon/daemon.h"
 
-/* Brings them in line with the catalog. One that cannot start warns `request`, which may be NULL.
+/*
+ * Starts and stops them to match the catalog. A failure adds a warning to `request`, unless NULL.
  */
 void services_configure(Daemon *daemon, Request *request);
 
-/* From a group's name to why it is not served. */
+/* A new JSON object from the name of each group that failed to start to its error. */
 json_t *services_failures(const Daemon *daemon);
 
 void services_stop(Daemon *daemon);

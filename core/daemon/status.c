@@ -18,6 +18,7 @@
 #include <string.h>
 #include <unistd.h>
 
+/* What status_view has collected so far. */
 typedef struct Survey {
     const Daemon *daemon;
     GPtrArray *problems, *notes; /* of json_t */
@@ -69,7 +70,7 @@ static void survey_volume(Survey *survey, const Volume *volume)
 {
     const char *name = volume->name;
 
-    /* Why a volume is not up is told with the mounts that wait for it. */
+    /* If mounts are waiting for the volume, its error is reported with them instead. */
     if (volume->wanted == volume->held || volume_is_staged(volume))
         add(survey->problems, "volume", name, explain_volume(volume));
     add(survey->problems, "volume", name, explain_pending_change(volume));

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* The node on one screen: its counts, and whatever is wrong with its cause. */
+/* The node's status: counts of its objects, and each problem with its cause. */
 #pragma once
 
 #include "daemon/daemon.h"
 
+/* The result of the `status` command. The caller owns it. */
 json_t *status_view(const Daemon *daemon);
 
 /* Prints it for --once, and gives the exit status. */

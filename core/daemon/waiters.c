@@ -16,7 +16,7 @@ typedef struct Waiter {
     Request *request;
     GPtrArray *goals;
     guint met;     /* the goals before this one have been seen met, so a turn costs little */
-    uint64_t mark; /* of the mount table */
+    uint64_t mark; /* from monitor_scan_now, or 0 */
     Answer answer;
     Withdraw withdraw;
     Timer timer;
@@ -69,7 +69,7 @@ static void add(Daemon *daemon, Waiter given, uint64_t wait_ms)
 
 void waiters_add(Daemon *daemon, Request *request, GPtrArray *goals, uint64_t wait_ms, bool fresh)
 {
-    uint64_t mark = fresh ? monitor_hurry(daemon->monitor) : 0;
+    uint64_t mark = fresh ? monitor_scan_now(daemon->monitor) : 0;
 
     add(daemon, (Waiter){.request = request, .goals = goals, .mark = mark}, wait_ms);
 }
@@ -80,10 +80,10 @@ void waiters_add_revocable(Daemon *daemon, Request *request, GPtrArray *goals, u
     add(daemon, (Waiter){.request = request, .goals = goals, .withdraw = withdraw}, wait_ms);
 }
 
-void waiters_add_question(Daemon *daemon, Request *request, GPtrArray *goals, uint64_t wait_ms,
-                          Answer answer)
+void waiters_add_query(Daemon *daemon, Request *request, GPtrArray *goals, uint64_t wait_ms,
+                       Answer answer)
 {
-    uint64_t mark = monitor_hurry(daemon->monitor);
+    uint64_t mark = monitor_scan_now(daemon->monitor);
 
     add(daemon, (Waiter){.request = request, .goals = goals, .mark = mark, .answer = answer},
         wait_ms);
@@ -97,7 +97,7 @@ static bool advance(Waiter *waiter, GError **error)
     return waiter->met == waiter->goals->len;
 }
 
-/* What was met a while ago may not be now, so the last look is at them all. */
+/* A goal met in an earlier turn may no longer be, so all are checked again before success. */
 static bool is_done(Waiter *waiter, GError **error)
 {
     bool from_start = waiter->met == 0;

@@ -35,7 +35,7 @@ Caller caller_identify(pid_t pid)
     return (Caller){.name = g_intern_string(program), .identified = true};
 }
 
-/* Gives why not, or NULL. */
+/* Why the caller may not remove the claim, or NULL if it may. */
 static char *removal_obstacle(const Caller *caller, const char *creator)
 {
     if (!caller->identified)

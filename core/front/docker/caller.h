@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Which container engine is calling. The protocol does not say, so it is told by the program at
- * the other end of the socket.
+ * Identifies the calling container engine. The protocol does not name it, so the executable at the
+ * other end of the socket is used.
  */
 #pragma once
 
@@ -10,8 +10,8 @@
 #include <sys/types.h>
 
 typedef struct Caller {
-    const char *name; /* interned: "docker", "podman", or another program's file name */
-    bool identified;
+    const char *name;   /* interned: "docker", "podman", or another program's file name */
+    bool identified;    /* false if berthd cannot see its process */
     bool prunes_listed; /* its prune removes volumes that it has only seen in List */
     bool falls_back;    /* when Get fails, it makes an empty local volume of that name */
 } Caller;

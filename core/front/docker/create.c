@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * An engine skips Create for a name that exists. So a claim that failed must not stay, or the same
- * command with better options would succeed and change nothing.
+ * An engine skips Create for a name that exists. So a failed claim is removed: otherwise the same
+ * command with corrected options would succeed and change nothing.
  */
 #include "front/docker/create.h"
 
@@ -25,7 +25,7 @@ typedef struct Creation {
 static const char *const option_names[] = {"size",     "class",     "access", "root_uid",
                                            "root_gid", "root_mode", NULL};
 
-/* An engine's options are all text. */
+/* An engine sends every option as a string, so the ids are converted to numbers here. */
 static bool read_option(json_t *claim, const char *key, json_t *value, GError **error)
 {
     const char *text = json_string_value(value);
@@ -83,8 +83,11 @@ static char *find_obstacle(const World *world, const Spec *claim, const Volume *
     return explain_claim(world, claim);
 }
 
-/* Storage that may exist may also be older than this claim, and is not deleted unasked. */
-static bool take_back(Daemon *daemon, const Spec *claim, const Volume *volume)
+/*
+ * Deletes the failed claim, and says whether it did. If its storage may exist, the claim is kept,
+ * because that storage could hold data from before the claim.
+ */
+static bool roll_back_claim(Daemon *daemon, const Spec *claim, const Volume *volume)
 {
     g_autoptr(Change) change = change_new(daemon->world->catalog);
     g_autoptr(Problems) problems = problems_new();
@@ -106,7 +109,7 @@ static bool advance(Attempt *attempt)
     if (catalog_find(world->catalog, KIND_CLAIM, claim->name) != claim) {
         request_fail(attempt->request, "failed", "claim \"%s\" was removed meanwhile", claim->name);
     } else if (obstacle != NULL) {
-        bool gone = take_back(attempt->daemon, claim, volume);
+        bool gone = roll_back_claim(attempt->daemon, claim, volume);
 
         request_fail(attempt->request, "failed", "%s%s", obstacle,
                      gone ? "" : "; the claim stays, and berthd keeps trying until it is removed");

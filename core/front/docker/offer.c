@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-/* Why it is not for containers, or NULL. */
+/* Why containers cannot use this volume or claim, or NULL if they can. */
 static const char *obstacle(const Catalog *catalog, const Spec *source)
 {
     if (source->origin == ORIGIN_ORPHANED)

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Podman gives up after 5 s, and then cannot know what was done. So Create, Remove and Unmount say
- * yes as soon as the change is journalled and has had a moment, and the work goes on without them.
- * Only Mount must wait for the end.
+ * Podman gives up after 5 s, and then cannot know what was done. So Create, Remove and Unmount
+ * succeed once the change is journalled and CHANGE_WAIT_MS at most has passed; the work continues
+ * afterwards. Only Mount must wait for the end.
  *
  * Docker takes any error of Get to mean that there is no such volume, and then makes an empty local
- * one. It sends a call again if the connection breaks, so that is how berthd says "not now".
+ * one. It repeats a call if the connection breaks, so berthd hangs up to make it try again later.
  */
 #include "front/docker/plugin.h"
 
@@ -24,9 +24,9 @@
 #define CONTENT_TYPE "application/vnd.docker.plugins.v1.2+json"
 
 enum {
-    MOMENT_MS = 2000,
-    MOUNT_WAIT_MS = 110000, /* Docker's patience is 120 s, and it should hear the cause */
-    ID_LIMIT = 100,         /* so that a holder's name fits a folder's */
+    CHANGE_WAIT_MS = 2000,
+    MOUNT_WAIT_MS = 110000, /* under Docker's 120 s, so that it gets the cause */
+    ID_LIMIT = 100,         /* so that a holder's name fits in a file name */
     CONNECTION_LIMIT = 1024,
 };
 
@@ -91,7 +91,7 @@ static Request *change_request(Exchange *exchange)
 {
     json_t *fields = json_object();
 
-    put_number(fields, "wait_ms", MOMENT_MS);
+    put_number(fields, "wait_ms", CHANGE_WAIT_MS);
 
     Request *request = http_request(exchange, fields, answer_change);
     request->owner = OWNER_DOCKER;
@@ -99,81 +99,83 @@ static Request *change_request(Exchange *exchange)
 }
 
 /* A request, with the fields that its method needs checked. */
-typedef struct Question {
+typedef struct PluginCall {
     Exchange *exchange;
     const World *world;
     const char *name;
     const json_t *fields;
-} Question;
+} PluginCall;
 
-/* Each answers, now or later; or else fails. */
-typedef bool (*Handler)(const Question *question, GError **error);
+/* A handler either answers, now or later, or returns false with `error` set. */
+typedef bool (*Handler)(const PluginCall *call, GError **error);
 
-static bool serve_activate(const Question *question, GError **error G_GNUC_UNUSED)
+static bool serve_activate(const PluginCall *call, GError **error G_GNUC_UNUSED)
 {
-    succeed(question->exchange, "Implements", json_pack("[s]", "VolumeDriver"));
+    succeed(call->exchange, "Implements", json_pack("[s]", "VolumeDriver"));
     return true;
 }
 
-static bool serve_capabilities(const Question *question, GError **error G_GNUC_UNUSED)
+static bool serve_capabilities(const PluginCall *call, GError **error G_GNUC_UNUSED)
 {
-    succeed(question->exchange, "Capabilities", json_pack("{ss}", "Scope", "local"));
+    succeed(call->exchange, "Capabilities", json_pack("{ss}", "Scope", "local"));
     return true;
 }
 
-static bool serve_list(const Question *question, GError **error G_GNUC_UNUSED)
+static bool serve_list(const PluginCall *call, GError **error G_GNUC_UNUSED)
 {
-    succeed(question->exchange, "Volumes", offer_list(question->world));
+    succeed(call->exchange, "Volumes", offer_list(call->world));
     return true;
 }
 
-/* For an engine that would hide the trouble behind an empty volume. False if nothing is lost. */
-static bool forestall_fallback(const Question *question)
+/*
+ * Answers a Get that would fail, where the engine would then hide real data behind an empty local
+ * volume. False if no data is at stake, so that the Get may fail.
+ */
+static bool prevent_fallback(const PluginCall *call)
 {
-    const Spec *claim = catalog_find(question->world->catalog, KIND_CLAIM, question->name);
+    const Spec *claim = catalog_find(call->world->catalog, KIND_CLAIM, call->name);
 
-    /* Mount then refuses it, and says why. */
+    /* Report an orphaned claim as present. Mount then refuses it, and says why. */
     if (claim != NULL && claim->origin == ORIGIN_ORPHANED) {
-        succeed(question->exchange, "Volume", offer_describe(question->world, claim));
+        succeed(call->exchange, "Volume", offer_describe(call->world, claim));
         return true;
     }
     /* The volume's record may be among those that the damaged journal lost. */
-    if (recover_holds(question->exchange->daemon) && question->name[0] != '\0') {
-        http_hang_up(question->exchange);
+    if (recover_holds(call->exchange->daemon) && call->name[0] != '\0') {
+        http_hang_up(call->exchange);
         return true;
     }
     return false;
 }
 
-static bool serve_get(const Question *question, GError **error)
+static bool serve_get(const PluginCall *call, GError **error)
 {
-    const Catalog *catalog = question->world->catalog;
+    const Catalog *catalog = call->world->catalog;
 
-    if (offer_find(catalog, question->name, NULL) == NULL &&
-        caller_identify(question->exchange->peer).falls_back && forestall_fallback(question))
+    if (offer_find(catalog, call->name, NULL) == NULL &&
+        caller_identify(call->exchange->peer).falls_back && prevent_fallback(call))
         return true;
 
-    const Spec *source = offer_find(catalog, question->name, error);
+    const Spec *source = offer_find(catalog, call->name, error);
     if (source != NULL)
-        succeed(question->exchange, "Volume", offer_describe(question->world, source));
+        succeed(call->exchange, "Volume", offer_describe(call->world, source));
     return source != NULL;
 }
 
-static bool serve_path(const Question *question, GError **error)
+static bool serve_path(const PluginCall *call, GError **error)
 {
-    const Spec *source = offer_find(question->world->catalog, question->name, error);
+    const Spec *source = offer_find(call->world->catalog, call->name, error);
 
     if (source != NULL)
-        succeed(question->exchange, "Mountpoint",
-                text_to_json(offer_path(question->world, source)));
+        succeed(call->exchange, "Mountpoint", text_to_json(offer_path(call->world, source)));
     return source != NULL;
 }
 
-static bool serve_create(const Question *question, GError **error G_GNUC_UNUSED)
+static bool serve_create(const PluginCall *call, GError **error G_GNUC_UNUSED)
 {
-    docker_create(question->exchange->daemon, change_request(question->exchange), question->name,
-                  json_object_get(question->fields, "Opts"),
-                  caller_identify(question->exchange->peer).name, MOMENT_MS);
+    docker_create(call->exchange->daemon, change_request(call->exchange), call->name,
+                  json_object_get(call->fields, "Opts"), caller_identify(call->exchange->peer).name,
+                  CHANGE_WAIT_MS);
     return true;
 }
 
@@ -205,60 +207,61 @@ static void remove_claim(Daemon *daemon, Request *request)
         request_fail(request, "refused", "%s", error->message);
 }
 
-static bool serve_remove(const Question *question, GError **error G_GNUC_UNUSED)
+static bool serve_remove(const PluginCall *call, GError **error G_GNUC_UNUSED)
 {
-    Request *request = change_request(question->exchange);
+    Request *request = change_request(call->exchange);
 
     put_text(request->fields, "kind", kind_names[KIND_CLAIM]);
-    put_json(request->fields, "names", strv_to_json((const char *const[]){question->name, NULL}));
-    holders_catch_up(question->exchange->daemon, request, remove_claim);
+    put_json(request->fields, "names", strv_to_json((const char *const[]){call->name, NULL}));
+    holders_catch_up(call->exchange->daemon, request, remove_claim);
     return true;
 }
 
-static char *holder_name(const Question *question, GError **error)
+static char *holder_name(const PluginCall *call, GError **error)
 {
-    const json_t *given = json_object_get(question->fields, "ID");
+    const json_t *given = json_object_get(call->fields, "ID");
     const char *id = given == NULL || json_is_null(given) ? "" : json_string_value(given);
 
     if (id != NULL && (id[0] == '\0' || (name_is_valid(id) && strlen(id) <= ID_LIMIT)))
-        return g_strconcat("docker:", question->name, ":", id, NULL);
+        return g_strconcat("docker:", call->name, ":", id, NULL);
     error_set(error, REASON_INVALID, "the ID must be at most %d letters, digits, _ . or -",
               ID_LIMIT);
     return NULL;
 }
 
-static bool serve_mount(const Question *question, GError **error)
+static bool serve_mount(const PluginCall *call, GError **error)
 {
-    const Spec *source = offer_find(question->world->catalog, question->name, error);
-    g_autofree char *name = source != NULL ? holder_name(question, error) : NULL;
+    const Spec *source = offer_find(call->world->catalog, call->name, error);
+    g_autofree char *name = source != NULL ? holder_name(call, error) : NULL;
 
     if (name == NULL)
         return false;
 
     g_autoptr(Spec) holder = holder_new(name, OWNER_DOCKER, source);
-    holders_take(question->exchange->daemon,
-                 http_request(question->exchange, json_object(), answer_mount), holder,
-                 MOUNT_WAIT_MS);
+    holders_acquire(call->exchange->daemon,
+                    http_request(call->exchange, json_object(), answer_mount), holder,
+                    MOUNT_WAIT_MS);
     return true;
 }
 
-/* After an Unmount that failed, Podman sends no Mount. So one that fails leaves the volume mounted.
+/*
+ * Podman sends no further Mount after a failed Unmount, so a failure must leave the volume mounted.
  */
-static bool serve_unmount(const Question *question, GError **error)
+static bool serve_unmount(const PluginCall *call, GError **error)
 {
-    g_autofree char *name = holder_name(question, error);
+    g_autofree char *name = holder_name(call, error);
 
     if (name != NULL)
-        holders_release(question->exchange->daemon, change_request(question->exchange), name);
+        holders_release(call->exchange->daemon, change_request(call->exchange), name);
     return name != NULL;
 }
 
 typedef struct Method {
     const char *path;
     Handler serve;
-    bool named;
-    bool changes;
-    bool takes_steps;
+    bool named;       /* its body has a "Name" */
+    bool changes;     /* not served while berthd is stopping */
+    bool takes_steps; /* refused while the journal is damaged */
 } Method;
 
 static const Method methods[] = {
@@ -279,14 +282,14 @@ static bool call_method(const Method *method, Exchange *exchange, GError **error
     json_error_t syntax;
     g_autoptr(json_t) fields =
         method->named ? json_loadb(body->str, body->len, JSON_REJECT_DUPLICATES, &syntax) : NULL;
-    const Question question = {exchange, exchange->daemon->world, get_text(fields, "Name"), fields};
+    const PluginCall call = {exchange, exchange->daemon->world, get_text(fields, "Name"), fields};
 
     if (method->named && fields == NULL)
         return error_set(error, REASON_INVALID, "the request is not JSON: %s", syntax.text);
-    if (method->named && question.name == NULL)
+    if (method->named && call.name == NULL)
         return error_set(error, REASON_INVALID, "the request needs a \"Name\"");
     return (!method->takes_steps || attempts_are_possible(exchange->daemon, error)) &&
-           method->serve(&question, error);
+           method->serve(&call, error);
 }
 
 static void serve(Exchange *exchange)

@@ -57,27 +57,27 @@ static void replace_text(char **place, const char *text)
     *place = g_strdup(text);
 }
 
-static bool take_option(Order *order, Option option, const char *value, GError **error)
+static bool parse_option(MountArgs *args, Option option, const char *value, GError **error)
 {
     if ((option >= OPTION_SUB_PATH) != (value != NULL))
         return error_set(error, REASON_INVALID, "the option \"%s\" %s", option_names[option],
                          value != NULL ? "takes no value" : "needs a value");
-    order->at_boot = order->at_boot || option == OPTION_NETDEV || option == OPTION_NOFAIL;
+    args->at_boot = args->at_boot || option == OPTION_NETDEV || option == OPTION_NOFAIL;
     if (option == OPTION_RO || option == OPTION_RW)
-        order->read_only = option == OPTION_RO;
+        args->read_only = option == OPTION_RO;
     else if (option == OPTION_NOFAIL)
-        order->nofail = true;
+        args->nofail = true;
     else if (option == OPTION_SUB_PATH)
-        replace_text(&order->sub_path, value);
+        replace_text(&args->sub_path, value);
     else if (option == OPTION_RUN_DIR)
-        replace_text(&order->run_dir, value);
-    if (option != OPTION_TIMEOUT || duration_parse(value, &order->timeout_ms, error))
+        replace_text(&args->run_dir, value);
+    if (option != OPTION_TIMEOUT || duration_parse(value, &args->timeout_ms, error))
         return true;
     g_prefix_error(error, "timeout ");
     return false;
 }
 
-static bool take_options(Order *order, char *list, bool sloppy, GError **error)
+static bool parse_options(MountArgs *args, char *list, bool sloppy, GError **error)
 {
     char *key = NULL;
     char *text = NULL;
@@ -92,7 +92,7 @@ static bool take_options(Order *order, char *list, bool sloppy, GError **error)
             text != NULL ? g_strndup(text + quote, text_length - 2 * quote) : NULL;
         int option = name_index(option_names, name);
 
-        if (option >= 0 && !take_option(order, (Option)option, value, error))
+        if (option >= 0 && !parse_option(args, (Option)option, value, error))
             return false;
         if (option < 0 && g_ascii_strncasecmp(name, "x-", 2) != 0 &&
             (!sloppy || strcmp(name, "remount") == 0))
@@ -130,7 +130,7 @@ static char *recover_name(const char *path, GError **error)
     return NULL;
 }
 
-/* What is missing of it is made by berthd. */
+/* Like realpath, but the last components need not exist, since berthd creates them. */
 static char *real_path(const char *given)
 {
     g_autofree char *path = g_canonicalize_filename(given, NULL);
@@ -145,20 +145,20 @@ static char *real_path(const char *given)
     return g_build_filename(above, last, NULL);
 }
 
-static bool take_operands(Order *order, char **operands, GError **error)
+static bool parse_operands(MountArgs *args, char **operands, GError **error)
 {
     if (operands == NULL || g_strv_length(operands) != 2 || operands[1][0] == '\0')
         return error_set(error, REASON_INVALID, "usage: mount -t berth [-o OPTIONS] NAME PATH");
-    order->name = operands[0][0] == '/' ? recover_name(operands[0], error) : g_strdup(operands[0]);
-    order->at = real_path(operands[1]);
-    if (order->name == NULL)
+    args->name = operands[0][0] == '/' ? recover_name(operands[0], error) : g_strdup(operands[0]);
+    args->at = real_path(operands[1]);
+    if (args->name == NULL)
         return false;
-    return (g_utf8_validate(order->at, -1, NULL) &&
-            (order->sub_path == NULL || g_utf8_validate(order->sub_path, -1, NULL))) ||
+    return (g_utf8_validate(args->at, -1, NULL) &&
+            (args->sub_path == NULL || g_utf8_validate(args->sub_path, -1, NULL))) ||
            error_set(error, REASON_INVALID, "a path must be valid UTF-8");
 }
 
-bool order_parse(int argc, char **argv, Order *order, GError **error)
+bool mount_args_parse(int argc, char **argv, MountArgs *args, GError **error)
 {
     g_auto(GStrv) lists = NULL;
     g_auto(GStrv) operands = NULL;
@@ -169,12 +169,12 @@ bool order_parse(int argc, char **argv, Order *order, GError **error)
     const GOptionEntry entries[] = {
         {"options", 'o', 0, G_OPTION_ARG_FILENAME_ARRAY, &lists,
          "ro, rw, sub_path=PATH, timeout=TIME, run_dir=DIR, nofail", "LIST"},
-        {"fake", 'f', 0, G_OPTION_ARG_NONE, &order->fake,
+        {"fake", 'f', 0, G_OPTION_ARG_NONE, &args->fake,
          "Check the name and the options, and mount nothing", NULL},
         {"sloppy", 's', 0, G_OPTION_ARG_NONE, &sloppy, "Ignore unknown options", NULL},
-        {"verbose", 'v', 0, G_OPTION_ARG_NONE, &order->verbose, "Say what was done", NULL},
+        {"verbose", 'v', 0, G_OPTION_ARG_NONE, &args->verbose, "Say what was done", NULL},
         {"no-mtab", 'n', 0, G_OPTION_ARG_NONE, &no_mtab, "Has no effect", NULL},
-        {"version", 'V', 0, G_OPTION_ARG_NONE, &order->version, "Print the version", NULL},
+        {"version", 'V', 0, G_OPTION_ARG_NONE, &args->version, "Print the version", NULL},
         {"types", 't', G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &type, NULL, NULL},
         {"namespace", 'N', G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &namespace, NULL, NULL},
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &operands, NULL, "NAME PATH"},
@@ -183,9 +183,9 @@ bool order_parse(int argc, char **argv, Order *order, GError **error)
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     const char *run_dir = g_getenv("BERTH_RUN_DIR");
 
-    order->run_dir = g_strdup(run_dir != NULL && run_dir[0] != '\0' ? run_dir : DEFAULT_RUN_DIR);
-    order->timeout_ms = TIMEOUT_MS;
-    order->at_boot = g_getenv("INVOCATION_ID") != NULL; /* systemd passes no nofail on */
+    args->run_dir = g_strdup(run_dir != NULL && run_dir[0] != '\0' ? run_dir : DEFAULT_RUN_DIR);
+    args->timeout_ms = TIMEOUT_MS;
+    args->at_boot = g_getenv("INVOCATION_ID") != NULL; /* systemd passes no nofail on */
     g_set_prgname("mount.berth");
     g_option_context_add_main_entries(context, entries, NULL);
     g_option_context_set_summary(context,
@@ -194,7 +194,7 @@ bool order_parse(int argc, char **argv, Order *order, GError **error)
     g_option_context_set_description(context, "Example:\n  mount -t berth -o ro db /srv/db\n");
     if (!g_option_context_parse(context, &argc, &argv, error))
         return false;
-    if (order->version)
+    if (args->version)
         return true;
     if (type != NULL && strcmp(type, "berth") != 0)
         return error_set(error, REASON_INVALID, "the type must be berth, not %s", type);
@@ -202,16 +202,16 @@ bool order_parse(int argc, char **argv, Order *order, GError **error)
         return error_set(error, REASON_INVALID,
                          "-N is not supported: berthd mounts in its own namespace");
     for (char **list = lists; list != NULL && *list != NULL; list++) {
-        if (!take_options(order, *list, sloppy, error))
+        if (!parse_options(args, *list, sloppy, error))
             return false;
     }
-    return take_operands(order, operands, error);
+    return parse_operands(args, operands, error);
 }
 
-void order_clear(Order *order)
+void mount_args_clear(MountArgs *args)
 {
-    g_free(order->name);
-    g_free(order->at);
-    g_free(order->sub_path);
-    g_free(order->run_dir);
+    g_free(args->name);
+    g_free(args->at);
+    g_free(args->sub_path);
+    g_free(args->run_dir);
 }

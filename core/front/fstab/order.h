@@ -1,23 +1,23 @@
 /* SPDX-License-Identifier: MIT */
-/* What mount(8) asks of its helper. */
+/* The command line that mount(8) passes to mount.berth. */
 #pragma once
 
 #include "base/error.h"
 
 #include <stdint.h>
 
-typedef struct Order {
+typedef struct MountArgs {
     char *name; /* of a volume or claim */
-    char *at;   /* absolute, and through no link */
+    char *at;   /* the mount point: absolute, with symbolic links resolved */
     char *sub_path, *run_dir;
     uint64_t timeout_ms;
     bool read_only, nofail;
-    bool at_boot; /* berthd may be yet to start */
+    bool at_boot; /* berthd may not have started yet, so wait for it */
     gboolean fake, verbose, version;
-} Order;
+} MountArgs;
 
-/* Exits after --help. */
-bool order_parse(int argc, char **argv, Order *order, GError **error);
+/* `args` must start zeroed, and be cleared even on failure. Exits after --help. */
+bool mount_args_parse(int argc, char **argv, MountArgs *args, GError **error);
 
-void order_clear(Order *order);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Order, order_clear)
+void mount_args_clear(MountArgs *args);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MountArgs, mount_args_clear)

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* Anyone may connect, so connections are few, and do not last. */
+/* The port has no authentication, so connections are limited and idle ones are closed. */
 enum { CONNECTION_LIMIT = 32, IDLE_SECONDS = 10 };
 
 static void refuse(Exchange *exchange, HttpStatus status, const char *why)

@@ -10,13 +10,14 @@ typedef struct Page {
     const char *family; /* of the samples that follow */
 } Page;
 
-/* Names and values in turn. */
+/* A list of labels: name, value, name, value and so on. */
 #define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* Starts a metric family with its HELP and TYPE lines. */
 void page_begin(Page *page, const char *family, const char *type, const char *help);
 
-/* `labels` may be NULL. */
+/* Adds a sample to the current family. `labels` may be NULL. */
 void page_add(Page *page, const char *const *labels, uint64_t value);
 
-/* A sample whose name goes on after its family's, as those of a histogram do. */
+/* Adds a sample named after the family plus `suffix`, such as a histogram's "_bucket". */
 void page_add_part(Page *page, const char *suffix, const char *const *labels, const char *value);

@@ -11,108 +11,108 @@
 
 #include <string.h>
 
-typedef struct Census {
+typedef struct Scrape {
     const Daemon *daemon;
     const World *world;
     GPtrArray *volumes; /* the listed ones, by name */
     json_t *drivers;
     Page page;
-} Census;
+} Scrape;
 
-static void write_build(Census *census)
+static void write_build(Scrape *scrape)
 {
-    page_add(&census->page,
-             LABELS("version", PACKAGE_VERSION, "node", world_node_name(census->world)), 1);
+    page_add(&scrape->page,
+             LABELS("version", PACKAGE_VERSION, "node", world_node_name(scrape->world)), 1);
 }
 
-static void write_converged(Census *census)
+static void write_converged(Scrape *scrape)
 {
-    page_add(&census->page, NULL, daemon_has_converged(census->daemon));
+    page_add(&scrape->page, NULL, daemon_has_converged(scrape->daemon));
 }
 
-static void write_config(Census *census)
+static void write_config(Scrape *scrape)
 {
-    page_add(&census->page, NULL, census->daemon->config_errors == NULL);
+    page_add(&scrape->page, NULL, scrape->daemon->config_errors == NULL);
 }
 
-static void write_journal(Census *census)
+static void write_journal(Scrape *scrape)
 {
-    page_add(&census->page, NULL, census->daemon->journal_error == NULL);
+    page_add(&scrape->page, NULL, scrape->daemon->journal_error == NULL);
 }
 
-static void write_timings(Census *census)
+static void write_timings(Scrape *scrape)
 {
-    timings_write(census->daemon->timings, &census->page);
+    timings_write(scrape->daemon->timings, &scrape->page);
 }
 
-static void write_overdue(Census *census)
+static void write_overdue(Scrape *scrape)
 {
-    page_add(&census->page, NULL, census->daemon->overdue);
+    page_add(&scrape->page, NULL, scrape->daemon->overdue);
 }
 
-static void write_pair(Census *census, uint64_t desired, uint64_t actual)
+static void write_pair(Scrape *scrape, uint64_t desired, uint64_t actual)
 {
-    page_add(&census->page, LABELS("state", "desired"), desired);
-    page_add(&census->page, LABELS("state", "actual"), actual);
+    page_add(&scrape->page, LABELS("state", "desired"), desired);
+    page_add(&scrape->page, LABELS("state", "actual"), actual);
 }
 
-static void write_workloads(Census *census)
+static void write_workloads(Scrape *scrape)
 {
     uint64_t desired = 0;
     uint64_t actual = 0;
 
-    FOR_EACH_VALUE(const Workload, workload, census->world->workloads) {
+    FOR_EACH_VALUE(const Workload, workload, scrape->world->workloads) {
         desired += workload->spec != NULL;
         actual += workload_is_ready(workload);
     }
-    write_pair(census, desired, actual);
+    write_pair(scrape, desired, actual);
 }
 
-static void write_mounts(Census *census)
+static void write_mounts(Scrape *scrape)
 {
     uint64_t desired = 0;
     uint64_t actual = 0;
 
-    FOR_EACH_VALUE(const Mount, mount, census->world->mounts) {
+    FOR_EACH_VALUE(const Mount, mount, scrape->world->mounts) {
         desired += mount->want != NULL;
         actual += mount->state == STATE_DONE;
     }
-    write_pair(census, desired, actual);
+    write_pair(scrape, desired, actual);
 }
 
-static void write_volumes(Census *census)
+static void write_volumes(Scrape *scrape)
 {
     uint64_t desired = 0;
     uint64_t actual = 0;
 
-    FOR_EACH(const Volume, volume, census->volumes) {
+    FOR_EACH(const Volume, volume, scrape->volumes) {
         desired += volume_is_wanted(volume);
         actual += volume_is_staged(volume);
     }
-    write_pair(census, desired, actual);
+    write_pair(scrape, desired, actual);
 }
 
-static void write_claims(Census *census)
+static void write_claims(Scrape *scrape)
 {
     uint64_t counts[CLAIM_ORPHANED + 1] = {0};
 
-    FOR_EACH_VALUE(const Spec, claim, catalog_all(census->world->catalog, KIND_CLAIM))
-        counts[claim_phase(census->world, claim)]++;
+    FOR_EACH_VALUE(const Spec, claim, catalog_all(scrape->world->catalog, KIND_CLAIM))
+        counts[claim_phase(scrape->world, claim)]++;
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
-        page_add(&census->page, LABELS("phase", claim_phases[i]), counts[i]);
+        page_add(&scrape->page, LABELS("phase", claim_phases[i]), counts[i]);
 }
 
-static void write_holders(Census *census)
+static void write_holders(Scrape *scrape)
 {
     uint64_t engines = 0;
     uint64_t mounts = 0;
 
-    FOR_EACH_VALUE(const Spec, workload, catalog_all(census->world->catalog, KIND_WORKLOAD)) {
+    FOR_EACH_VALUE(const Spec, workload, catalog_all(scrape->world->catalog, KIND_WORKLOAD)) {
         if (workload->origin == ORIGIN_HOLDER)
             (*(workload->owner == OWNER_DOCKER ? &engines : &mounts))++;
     }
-    page_add(&census->page, LABELS("by", "docker"), engines);
-    page_add(&census->page, LABELS("by", "mount"), mounts);
+    page_add(&scrape->page, LABELS("by", "docker"), engines);
+    page_add(&scrape->page, LABELS("by", "mount"), mounts);
 }
 
 #define VOLUME_LABELS(volume)                                                                      \
@@ -120,53 +120,53 @@ static void write_holders(Census *census)
         (volume)->binding != NULL ? (volume)->binding->claim : NULL, "driver",                     \
         volume_current(volume)->served_by
 
-static void write_health(Census *census)
+static void write_health(Scrape *scrape)
 {
-    FOR_EACH(const Volume, volume, census->volumes) {
+    FOR_EACH(const Volume, volume, scrape->volumes) {
         Health health = volume->missing ? HEALTH_MISSING : volume->health;
 
         if (volume->missing || (volume_is_staged(volume) && health != HEALTH_UNKNOWN))
-            page_add(&census->page, LABELS(VOLUME_LABELS(volume), "health", health_name(health)),
+            page_add(&scrape->page, LABELS(VOLUME_LABELS(volume), "health", health_name(health)),
                      1);
     }
 }
 
-static void write_failing(Census *census)
+static void write_failing(Scrape *scrape)
 {
-    FOR_EACH(const Volume, volume, census->volumes) {
+    FOR_EACH(const Volume, volume, scrape->volumes) {
         bool failing = volume_failure(volume) != NULL;
 
         FOR_EACH_LINK(const Mount, mount, &volume->unsettled)
             failing = failing || mount->failure.message != NULL;
-        page_add(&census->page, LABELS(VOLUME_LABELS(volume)), failing);
+        page_add(&scrape->page, LABELS(VOLUME_LABELS(volume)), failing);
     }
 }
 
-static void write_drivers(Census *census)
+static void write_drivers(Scrape *scrape)
 {
-    for (size_t i = 0; i < json_array_size(census->drivers); i++) {
-        const json_t *driver = json_array_get(census->drivers, i);
+    for (size_t i = 0; i < json_array_size(scrape->drivers); i++) {
+        const json_t *driver = json_array_get(scrape->drivers, i);
 
-        page_add(&census->page,
+        page_add(&scrape->page,
                  LABELS("driver", get_text(driver, "name"), "file", get_text(driver, "file")),
                  get_text(driver, "error") == NULL);
     }
 }
 
-static void write_restarts(Census *census)
+static void write_restarts(Scrape *scrape)
 {
-    for (size_t i = 0; i < json_array_size(census->drivers); i++) {
-        const json_t *driver = json_array_get(census->drivers, i);
+    for (size_t i = 0; i < json_array_size(scrape->drivers); i++) {
+        const json_t *driver = json_array_get(scrape->drivers, i);
 
         if (get_text(driver, "version") != NULL)
-            page_add(&census->page, LABELS("driver", get_text(driver, "name")),
+            page_add(&scrape->page, LABELS("driver", get_text(driver, "name")),
                      get_number(driver, "restarts"));
     }
 }
 
 typedef struct Family {
     const char *name, *type;
-    void (*write)(Census *census);
+    void (*write)(Scrape *scrape);
     const char *help;
 } Family;
 
@@ -213,13 +213,16 @@ static const UsageFamily usage_families[] = {
     {"berth_volume_inodes_used", offsetof(Usage, inodes_used), "How many files it holds."},
 };
 
-/* A folder's usage takes a walk, which no scrape sets off, so its figures would be of any age. */
-static void write_usage(Census *census, const UsageFamily *family)
+/*
+ * Directory volumes are left out: their usage takes a tree walk, which a scrape does not start, so
+ * the figures could be arbitrarily old.
+ */
+static void write_usage(Scrape *scrape, const UsageFamily *family)
 {
-    page_begin(&census->page, family->name, "gauge", family->help);
-    FOR_EACH(const Volume, volume, census->volumes) {
+    page_begin(&scrape->page, family->name, "gauge", family->help);
+    FOR_EACH(const Volume, volume, scrape->volumes) {
         if (volume->usage.known && volume_is_staged(volume) && !volume->staged.existing)
-            page_add(&census->page, LABELS(VOLUME_LABELS(volume)),
+            page_add(&scrape->page, LABELS(VOLUME_LABELS(volume)),
                      G_STRUCT_MEMBER(const uint64_t, &volume->usage, family->offset));
     }
 }
@@ -234,7 +237,7 @@ void metrics_answer(Daemon *daemon, Request *request)
     g_autoptr(GPtrArray) volumes = g_ptr_array_new();
     g_autoptr(json_t) drivers = drivers_view(daemon);
     g_autoptr(GString) text = g_string_new(NULL);
-    Census census = {daemon, daemon->world, volumes, drivers, {text, NULL}};
+    Scrape scrape = {daemon, daemon->world, volumes, drivers, {text, NULL}};
     json_t *result = json_object();
 
     FOR_EACH_VALUE(Volume, volume, daemon->world->volumes) {
@@ -243,11 +246,11 @@ void metrics_answer(Daemon *daemon, Request *request)
     }
     g_ptr_array_sort(volumes, by_name);
     for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
-        page_begin(&census.page, families[i].name, families[i].type, families[i].help);
-        families[i].write(&census);
+        page_begin(&scrape.page, families[i].name, families[i].type, families[i].help);
+        families[i].write(&scrape);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(usage_families); i++)
-        write_usage(&census, &usage_families[i]);
+        write_usage(&scrape, &usage_families[i]);
     put_text(result, "text", text->str);
     request_set(request, "result", result);
     request_succeed(request);

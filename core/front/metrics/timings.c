@@ -22,7 +22,7 @@ static const char *const outcome_names[OUTCOME_COUNT] = {"done", "failed", "try-
                                                          "uncertain"};
 
 typedef struct Histogram {
-    uint64_t counts[G_N_ELEMENTS(bounds)]; /* each step is in one */
+    uint64_t counts[G_N_ELEMENTS(bounds)]; /* per bucket, not cumulative */
     uint64_t microseconds;
 } Histogram;
 
@@ -81,7 +81,7 @@ void timings_record(Timings *timings, const Step *step, int64_t microseconds)
     const char *driver = step->spec != NULL ? step->spec->served_by : NULL;
     size_t bucket = 0;
 
-    /* A publish that only asks for leave to make its folders has not been tried yet. */
+    /* A publish that only reported missing folders will run again once they are journalled. */
     if (step->result.missing_folders > 0)
         return;
 

@@ -10,8 +10,8 @@ typedef struct Timings Timings;
 Timings *timings_new(void);
 void timings_free(Timings *timings);
 
-/* Allocates only for a histogram's first step. */
+/* Counts a finished step. Allocates only for a histogram's first step. */
 void timings_record(Timings *timings, const Step *step, int64_t microseconds);
 
-/* The samples of the histograms that are not empty. */
+/* Adds the samples of each histogram that is not empty to the page. */
 void timings_write(const Timings *timings, Page *page);
