@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The steps on a volume's device. */
+/* The steps on a volume's block device: open, probe, format, grow and close. */
 #include "exec/job.h"
 
 #include "base/units.h"
@@ -12,7 +12,7 @@
 
 #include <errno.h>
 
-enum { RELEASE_TRIES = 8, SECOND_LOOK_US = 50000 };
+enum { RELEASE_TRIES = 8, RECHECK_DELAY_US = 50000 };
 
 bool job_open_device(const Job *job, Device *device, GError **error)
 {
@@ -27,7 +27,10 @@ bool job_open_device(const Job *job, Device *device, GError **error)
            error_set(error, REASON_OTHER, "%s is no longer the volume's device", path);
 }
 
-/* Once storage has been fenced, a node may have lost it that way, so every holder must fence. */
+/*
+ * Fences other nodes off the storage. A driver that cannot fence is accepted only if the storage
+ * has never been fenced: after that, a node that lost the volume may still be running.
+ */
 static bool fence(Job *job, GError **error)
 {
     Step *step = job->step;
@@ -74,7 +77,7 @@ bool step_open(Job *job, GError **error)
     return true;
 }
 
-static bool judge(Job *job, const Device *device, GError **error)
+static bool probe_and_judge(Job *job, const Device *device, GError **error)
 {
     Step *step = job->step;
     StepResult *result = &step->result;
@@ -86,7 +89,7 @@ static bool judge(Job *job, const Device *device, GError **error)
     return result->verdict != VERDICT_NONE;
 }
 
-/* A device that an earlier mkfs or fsck still has is left open for it. */
+/* If an earlier mkfs or fsck still holds the lock, the volume stays open for a retry. */
 static bool open_locked(Job *job, Device *device, GError **error)
 {
     if (!job_open_device(job, device, error))
@@ -101,10 +104,10 @@ bool step_probe(Job *job, GError **error)
 {
     g_auto(Device) device = DEVICE_CLOSED;
 
-    return open_locked(job, &device, error) && judge(job, &device, error);
+    return open_locked(job, &device, error) && probe_and_judge(job, &device, error);
 }
 
-static bool refuse_if_held(const Job *job, const Device *device, bool always_look, GError **error)
+static bool refuse_if_held(const Job *job, const Device *device, bool always_scan, GError **error)
 {
     /* An unmounted filesystem lets go of its device a moment later. */
     int code = device_try_claim(device);
@@ -117,10 +120,10 @@ static bool refuse_if_held(const Job *job, const Device *device, bool always_loo
 
     bool claimed = code == EBUSY;
     g_autofree char *holders =
-        claimed || always_look ? holders_of_device(device->path, NULL, &job->watch) : NULL;
-    /* udev and blkid open a device for a moment, and a refused format is not tried again. */
+        claimed || always_scan ? holders_of_device(device->path, NULL, &job->watch) : NULL;
+    /* Check twice: udev and blkid open a device briefly, and a refused format is not retried. */
     if (holders != NULL && !claimed) {
-        g_usleep(SECOND_LOOK_US);
+        g_usleep(RECHECK_DELAY_US);
         g_free(holders);
         holders =
             holders_of_device(device->path, NULL, &(Watch){.started = g_get_monotonic_time()});
@@ -134,7 +137,7 @@ static bool refuse_if_held(const Job *job, const Device *device, bool always_loo
 static bool write_filesystem(Job *job, const Device *device, GError **error)
 {
     Step *step = job->step;
-    /* The driver said so when it opened the device, and nothing has been written since. */
+    /* The driver's word that the device is all zeroes holds only until the first write to it. */
     bool zeroed = get_number(step->facts, BERTH_KEY_ZEROED) != 0 && !step->forced &&
                   step->history.state == FORMAT_UNSEEN;
 
@@ -144,7 +147,7 @@ static bool write_filesystem(Job *job, const Device *device, GError **error)
         return false;
     if (filesystem_make(step->spec->fs, device, step->uuid, zeroed, &job->watch, error))
         return true;
-    /* Blank again, it needs no exception from the rule for the next try. */
+    /* If the device can be blanked again, the next try is an ordinary format of a blank device. */
     if (device_blank(device, NULL))
         step->result.outcome = OUTCOME_FAILED;
     return false;
@@ -156,9 +159,9 @@ bool step_format(Job *job, GError **error)
     StepResult *result = &step->result;
     g_auto(Device) device = DEVICE_CLOSED;
 
-    /* The rule is applied again under the lock, right before the first write. */
+    /* Check again that the device is blank, now under the lock and right before the first write. */
     if (!open_locked(job, &device, error) || !refuse_if_held(job, &device, step->forced, error) ||
-        (!step->forced && !judge(job, &device, error)))
+        (!step->forced && !probe_and_judge(job, &device, error)))
         return false;
     if (!step->forced && result->verdict != VERDICT_FORMAT)
         return error_set(error, REASON_EXISTS, "a filesystem has just appeared on the device");
@@ -206,7 +209,7 @@ static bool may_close(const Job *job, GError **error)
     const char *path = get_text(step->facts, BERTH_KEY_DEVICE);
     g_auto(Device) device = DEVICE_CLOSED;
 
-    /* A device that has gone, or is another's now, has no holders of this volume's. */
+    /* If the disk has gone, or its path names another disk now, there are no holders to find. */
     if (path == NULL || device_is_gone(path, get_number(step->facts, KEY_DISK_SEQUENCE)))
         return true;
     return job_open_device(job, &device, error) &&

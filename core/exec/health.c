@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-/* Takes over `message`. */
+/* Takes ownership of `message`. */
 static void report(StepResult *result, Health health, char *message)
 {
     result->health = health;
@@ -16,8 +16,8 @@ static void report(StepResult *result, Health health, char *message)
 }
 
 /*
- * A bind keeps showing the file or folder that was at the path. It is not moved to the new one
- * unasked, since that may be the bare mount point of a disk that has gone.
+ * Reports a source path that was replaced, since a bind keeps showing the old file or folder. Berth
+ * does not remount by itself: the new one may be the bare mount point of a disk that has gone.
  */
 static void check_not_replaced(Step *step)
 {
@@ -39,23 +39,26 @@ static void check_not_replaced(Step *step)
     }
 }
 
-/* A mount can be read-only by itself, or have taken that over from a host path's own mount. */
+/* Reports a mount that should be writable, but was remounted or has a read-only source. */
 static void check_writable(Step *step)
 {
-    /* statvfs would ask a server, and a read-only mount does not stop writes to a device. */
+    /*
+     * Skip network volumes, where statvfs can hang, and devices, which a read-only mount does not
+     * protect from writes.
+     */
     if (!health_is_usable(step->result.health) || spec_has(step->spec, TRAIT_NETWORK) ||
         step->spec->mode == MODE_BLOCK || step->staged.read_only || spec_is_read_only(step->spec))
         return;
     FOR_EACH(const MountCheck, check, step->checks) {
-        const MountTarget *place = check->target;
+        const MountTarget *mount_target = check->target;
         struct statvfs mount;
 
-        if (!place->read_only && check->id.number != 0 && statvfs(place->path, &mount) == 0 &&
-            (mount.f_flag & ST_RDONLY) != 0) {
+        if (!mount_target->read_only && check->id.number != 0 &&
+            statvfs(mount_target->path, &mount) == 0 && (mount.f_flag & ST_RDONLY) != 0) {
             report(&step->result, HEALTH_READ_ONLY,
                    g_strdup_printf("%s takes no writes; see that %s does and run `berthctl remount "
                                    "%s`, or set read_only = true",
-                                   place->path, step->staged.path, step->spec->name));
+                                   mount_target->path, step->staged.path, step->spec->name));
             return;
         }
     }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The steps that are a driver's alone, and the table of them all. */
+/* Runs a job: the table of steps, their time limits, and the steps that only call the driver. */
 #include "exec/job.h"
 
 #include "base/each.h"
@@ -17,7 +17,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { USUAL_LIMIT_MS = 120000, LONG_LIMIT_MS = 6 * 3600000, HEALTH_LIMIT_MS = 10000 };
+enum { DEFAULT_LIMIT_MS = 120000, LONG_LIMIT_MS = 6 * 3600000, HEALTH_LIMIT_MS = 10000 };
 
 static uint64_t recycle_limit(const Job *job, uint64_t usual)
 {
@@ -31,7 +31,7 @@ static uint64_t recycle_limit(const Job *job, uint64_t usual)
 
 uint64_t job_usual_limit(const Spec *config)
 {
-    return config != NULL && config->timeout_ms != 0 ? config->timeout_ms : USUAL_LIMIT_MS;
+    return config != NULL && config->timeout_ms != 0 ? config->timeout_ms : DEFAULT_LIMIT_MS;
 }
 
 uint64_t job_time_limit(const Job *job)
@@ -39,7 +39,7 @@ uint64_t job_time_limit(const Job *job)
     const Step *step = job->step;
     uint64_t usual = job_usual_limit(job->config);
 
-    /* mkfs, fsck and a walk take as long as the volume is large, and gain nothing by a restart. */
+    /* The time of mkfs, fsck or a tree walk grows with the volume, and a retry would start over. */
     if (step->kind == STEP_FORMAT || step->kind == STEP_GROW ||
         (step->kind == STEP_STAGE && spec_uses_core_mounter(step->spec)) ||
         (step->kind != STEP_UNPUBLISH && step->target != NULL &&
@@ -142,7 +142,7 @@ static bool step_provision(Job *job, GError **error)
     return resolve_storage(job->driver, result->provisioned, error);
 }
 
-/* A path that the admin wrote could be anything, Berth's own folders and links to them included. */
+/* Refuses to empty a declared path that leads through a link or overlaps Berth's own folders. */
 static bool may_recycle(const Job *job, const char *source, GError **error)
 {
     g_autofree char *real = realpath(source, NULL);
@@ -207,7 +207,7 @@ static bool (*const steps[STEP_KIND_COUNT])(Job *job, GError **error) = {
     [STEP_DELETE] = step_reclaim,
 };
 
-static void tell_driver(Job *job)
+static void notify_driver(Job *job)
 {
     const Step *step = job->step;
     bool up = step->kind == STEP_STAGE ||
@@ -216,7 +216,7 @@ static void tell_driver(Job *job)
     if (job->driver != NULL && (up || step->kind == STEP_UNSTAGE)) {
         g_auto(Call) call = prepare_call(job, up ? OP_NOTIFY_UP : OP_NOTIFY_DOWN);
 
-        (void)call_run(&call); /* a driver that cannot start hears of it all once it has */
+        (void)call_run(&call); /* a driver that is down catches up when it starts */
     }
 }
 
@@ -229,6 +229,6 @@ void job_run(Job *job)
     if (steps[job->step->kind](job, &result->error) &&
         reservation_follow_mounter(job->step, &result->error)) {
         result->outcome = OUTCOME_DONE;
-        tell_driver(job);
+        notify_driver(job);
     }
 }

@@ -1,34 +1,35 @@
 /* SPDX-License-Identifier: MIT */
-/* Carries out one step, on a worker. It touches nothing but the job. */
+/* Carries out one step on a worker thread, which may touch no engine state but the Job. */
 #pragma once
 
 #include "plan/step.h"
 #include "plugin/call.h"
 
-/* The core's own fact about an open device: which disk had its number then. */
+/* A fact that the core adds to the driver's: the device's disk sequence number at open. */
 #define KEY_DISK_SEQUENCE "berth.sequence"
 
+/* One step, and all that a worker needs to run it. */
 typedef struct Job {
     Step *step;
     Driver *driver; /* NULL if it is not loaded */
     Spec *config;   /* the driver's entry in `drivers`; may be NULL */
     const char *state_dir, *run_dir;
-    const char *const *needed_folders; /* those of the configuration and the drivers */
+    const char *const *needed_folders; /* the configuration's and drivers' folders; never emptied */
     Watch watch;
 } Job;
 
-/* How long a call to the driver with that entry may take, in milliseconds. */
+/* The timeout of one driver call, in milliseconds. A NULL `config` gives the default. */
 uint64_t job_usual_limit(const Spec *config);
 
 /* How long the step may take, in milliseconds. */
 uint64_t job_time_limit(const Job *job);
 
-/* Fills in the step's result. */
+/* Runs the step, and fills in its result. */
 void job_run(Job *job);
 
 /*
- * The steps. Each returns whether it was done; one that fails has left nothing behind, unless it
- * says otherwise in the result's outcome.
+ * The steps; see StepKind. Each returns true on success. One that fails has left nothing behind,
+ * unless it sets the result's outcome to OUTCOME_UNCERTAIN.
  */
 bool step_publish(Job *job, GError **error);
 bool step_regroup(Job *job, GError **error);
@@ -47,10 +48,13 @@ bool step_unstage(Job *job, GError **error);
 
 bool step_measure(Job *job, GError **error);
 
-/* Seals those of the step's listed mount points that may not be yet, and looks for hidden files. */
+/* Seals the mount points in the step's `checks`, and notes whether their mounts hide files. */
 void job_secure_points(Job *job);
 
-/* Calls the step's driver, and puts its results into the step's. `attributes` may be NULL. */
+/*
+ * Calls the step's driver, and stores its answer in the step's result. `attributes` receives the
+ * mounter's BERTH_MOUNTER_* flags, and may be NULL.
+ */
 bool job_call(Job *job, DriverOperation operation, uint32_t *attributes, GError **error);
 
 /* Opens the volume's device, provided that it is still the disk that the driver gave. */

@@ -3,19 +3,19 @@
 
 #include "base/each.h"
 
-enum { USUAL_WIDTH = 4, HUNG_MS = 1000 };
+enum { DEFAULT_WIDTH = 4, HUNG_MS = 1000 };
 
-/* In Task.progress_seen, until the task has been looked at once. */
+/* The value of Task.progress_seen before the first check for progress. */
 #define NOT_SEEN UINT64_MAX
 
 typedef struct Lane {
     GQueue waiting;
-    GPtrArray *running; /* the tasks that have a place, which a hung one has not */
-    unsigned width;
+    GPtrArray *running; /* the started tasks, without those that seem hung */
+    unsigned width;     /* how many tasks may be in `running` */
 } Lane;
 
 struct Lanes {
-    GHashTable *by_name; /* the lanes in which a task waits or has a place */
+    GHashTable *by_name; /* GQuark to Lane, for lanes with waiting or running tasks */
     LaneStart start;
     void *data;
     guint timer;
@@ -44,7 +44,7 @@ void lanes_free(Lanes *lanes)
     g_free(lanes);
 }
 
-static void fill(const Lanes *lanes, Lane *lane)
+static void start_waiting_tasks(const Lanes *lanes, Lane *lane)
 {
     while (lane->waiting.length > 0 && lane->running->len < lane->width) {
         Task *task = g_queue_pop_head(&lane->waiting);
@@ -55,7 +55,7 @@ static void fill(const Lanes *lanes, Lane *lane)
     }
 }
 
-static void pass_hung_tasks(const Lanes *lanes, Lane *lane)
+static void bypass_hung_tasks(const Lanes *lanes, Lane *lane)
 {
     for (guint i = lane->running->len; i-- > 0;) {
         Task *task = lane->running->pdata[i];
@@ -67,7 +67,7 @@ static void pass_hung_tasks(const Lanes *lanes, Lane *lane)
     }
     if (lane->running->len == 0)
         lane->width *= 2;
-    fill(lanes, lane);
+    start_waiting_tasks(lanes, lane);
 }
 
 static gboolean look_for_hung_tasks(gpointer data)
@@ -77,7 +77,7 @@ static gboolean look_for_hung_tasks(gpointer data)
 
     FOR_EACH_VALUE(Lane, lane, lanes->by_name) {
         if (lane->waiting.length > 0)
-            pass_hung_tasks(lanes, lane);
+            bypass_hung_tasks(lanes, lane);
         waiting = waiting || lane->waiting.length > 0;
     }
     if (!waiting)
@@ -91,11 +91,11 @@ void lanes_add(Lanes *lanes, Task *task)
 
     if (lane == NULL) {
         lane = g_new(Lane, 1);
-        *lane = (Lane){.running = g_ptr_array_new(), .width = USUAL_WIDTH};
+        *lane = (Lane){.running = g_ptr_array_new(), .width = DEFAULT_WIDTH};
         g_hash_table_insert(lanes->by_name, GUINT_TO_POINTER(task->lane), lane);
     }
     g_queue_push_tail(&lane->waiting, task);
-    fill(lanes, lane);
+    start_waiting_tasks(lanes, lane);
     if (lane->waiting.length > 0 && lanes->timer == 0)
         lanes->timer = g_timeout_add(HUNG_MS, look_for_hung_tasks, lanes);
 }
@@ -106,9 +106,9 @@ void lanes_finish(Lanes *lanes, Task *task)
 
     if (lane == NULL)
         return;
-    (void)g_ptr_array_remove_fast(lane->running, task); /* it has no place if it seemed hung */
-    lane->width = USUAL_WIDTH;
-    fill(lanes, lane);
+    (void)g_ptr_array_remove_fast(lane->running, task); /* absent if it seemed hung */
+    lane->width = DEFAULT_WIDTH;
+    start_waiting_tasks(lanes, lane);
     if (lane->running->len == 0)
         g_hash_table_remove(lanes->by_name, GUINT_TO_POINTER(task->lane));
 }

@@ -3,23 +3,23 @@
 
 #include "exec/lanes.h"
 
-enum { STALL_MS = 10, FEWEST_WORKERS = 2, MOST_STEADY_WORKERS = 8, MOST_HIRED_AT_ONCE = 64 };
+enum { STALL_MS = 10, MIN_STEADY_WORKERS = 2, MAX_STEADY_WORKERS = 8, MAX_STARTED_AT_ONCE = 64 };
 
 struct Pool {
-    GSource source; /* runs what has finished */
+    GSource source; /* runs `finish` of the finished tasks */
     guint stall_timer;
     unsigned steady;     /* how many workers stay when there is nothing to do */
     unsigned unfinished; /* main thread only */
     Lanes *lanes;        /* likewise */
 
-    GMutex lock; /* for the rest */
+    GMutex lock; /* guards the members below */
     GCond wake, gone;
     GQueue waiting, finished;
     unsigned workers, idle;
-    unsigned starting; /* hired, but still waiting for a core */
-    unsigned round;    /* counts the looks for a stall */
-    unsigned lively;   /* the workers that have taken a task since the last */
-    unsigned surplus;  /* how many are to leave */
+    unsigned starting; /* workers that were created but have not run yet */
+    unsigned round;    /* counts the checks for a stall */
+    unsigned active;   /* workers that have taken a task since the last check */
+    unsigned surplus;  /* how many workers should exit */
     bool closing;
 };
 
@@ -55,7 +55,7 @@ static gpointer work(gpointer data)
         }
 
         Task *task = g_queue_pop_head_link(&pool->waiting)->data;
-        pool->lively += round != pool->round ? 1 : 0;
+        pool->active += round != pool->round ? 1 : 0;
         round = pool->round;
         g_mutex_unlock(&pool->lock);
         task->work(task);
@@ -72,8 +72,8 @@ static gpointer work(gpointer data)
     return NULL;
 }
 
-/* If a thread cannot be had, the next look for a stall tries again. */
-static void hire(Pool *pool, unsigned count)
+/* Call with the lock held. If no thread can be created, the next stall check tries again. */
+static void start_workers(Pool *pool, unsigned count)
 {
     for (GThread *thread = NULL;
          count > 0 && (thread = g_thread_try_new("worker", work, pool, NULL)) != NULL; count--) {
@@ -83,17 +83,21 @@ static void hire(Pool *pool, unsigned count)
     }
 }
 
-static gboolean look_for_stall(gpointer data)
+static gboolean check_for_stall(gpointer data)
 {
     Pool *pool = data;
 
     g_mutex_lock(&pool->lock);
     bool waiting = pool->waiting.length > 0;
-    if (waiting && pool->lively == 0 && pool->idle + pool->starting == 0)
-        hire(pool, MIN(CLAMP(pool->workers, 1, MOST_HIRED_AT_ONCE), pool->waiting.length));
-    /* A busy machine looks like a stall now and then, and more threads would make it busier. */
-    pool->surplus = waiting && pool->lively > pool->steady ? (pool->lively - pool->steady) / 2 : 0;
-    pool->lively = 0;
+    if (waiting && pool->active == 0 && pool->idle + pool->starting == 0)
+        start_workers(pool,
+                      MIN(CLAMP(pool->workers, 1, MAX_STARTED_AT_ONCE), pool->waiting.length));
+    /*
+     * Shed workers once tasks flow again: a busy machine can look like a stall, and extra threads
+     * only make it busier.
+     */
+    pool->surplus = waiting && pool->active > pool->steady ? (pool->active - pool->steady) / 2 : 0;
+    pool->active = 0;
     pool->round++;
     g_mutex_unlock(&pool->lock);
     if (!waiting)
@@ -111,12 +115,12 @@ static void enqueue(Pool *pool, Task *task, bool urgent)
         g_queue_push_tail_link(&pool->waiting, &task->link);
     bool served = pool->waiting.length <= pool->idle;
     if (!served && (urgent || pool->workers < pool->steady))
-        hire(pool, 1);
+        start_workers(pool, 1);
     if (served)
         g_cond_signal(&pool->wake);
     g_mutex_unlock(&pool->lock);
     if (!served && pool->stall_timer == 0)
-        pool->stall_timer = g_timeout_add(STALL_MS, look_for_stall, pool);
+        pool->stall_timer = g_timeout_add(STALL_MS, check_for_stall, pool);
 }
 
 static void start_from_lane(void *pool, Task *task)
@@ -160,7 +164,7 @@ Pool *pool_new(void)
     static GSourceFuncs functions = {.dispatch = run_finished};
     Pool *pool = (Pool *)g_source_new(&functions, sizeof(Pool));
 
-    pool->steady = CLAMP(g_get_num_processors(), FEWEST_WORKERS, MOST_STEADY_WORKERS);
+    pool->steady = CLAMP(g_get_num_processors(), MIN_STEADY_WORKERS, MAX_STEADY_WORKERS);
     pool->lanes = lanes_new(start_from_lane, pool);
     g_mutex_init(&pool->lock);
     g_cond_init(&pool->wake);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Worker threads. A few do all the work while it flows; when none of them takes a task for a
- * moment, more are started, so tasks that hang, however many, do not hold up the rest. Tasks that
- * are slow by nature would look hung, so they take turns in lanes.
+ * The pool of worker threads. A few workers suffice while tasks keep finishing. When no worker has
+ * taken a task for 10 ms, more are started, so that hung tasks do not hold up the rest. Tasks that
+ * are slow by nature would look hung, so they take turns in lanes (exec/lanes.h).
  */
 #pragma once
 
@@ -13,29 +13,30 @@
 
 typedef struct Task Task;
 
-/* Embed it as a first member. */
+/* A unit of work. The caller owns it, and embeds it as the first member of its own struct. */
 struct Task {
     void (*work)(Task *task);             /* on a worker; may be NULL in pool_post */
     void (*finish)(Task *task);           /* then on the main thread, which may free it */
     GQuark lane;                          /* 0, or see exec/lanes.h */
     const atomic_uint_fast64_t *progress; /* in a lane: a count that rises while it works */
 
-    /* The pool's own. */
+    /* Private to the pool. */
     GList link;
     uint64_t progress_seen;
 };
 
 typedef struct Pool Pool;
 
+/* The pool runs each task's `finish` from GLib's default main context. */
 Pool *pool_new(void);
 
-/* Only once it is idle. */
+/* The pool must be idle. Accepts NULL. */
 void pool_free(Pool *pool);
 
-/* Main thread only. An urgent task goes to the front. */
+/* Queues a task; main thread only. `urgent` puts it first, unless it has a lane. */
 void pool_submit(Pool *pool, Task *task, bool urgent);
 
-/* Hands a task straight to the main thread, from any other. */
+/* Has the main thread run the task's `finish`, without its `work`. Any thread may call this. */
 void pool_post(Pool *pool, Task *task);
 
 /* Whether every task that was submitted has finished. */

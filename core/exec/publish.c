@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The steps on a volume's mounts in its workloads. No driver has a part in these. */
+/* The steps that bind a staged volume at its mount targets, and check those mounts. */
 #include "exec/job.h"
 
 #include "base/each.h"
@@ -42,13 +42,13 @@ static bool is_writable(const Step *step)
 static bool apply_group(Job *job, int root, GError **error)
 {
     const Step *step = job->step;
-    const MountTarget *place = step->target;
+    const MountTarget *mount_target = step->target;
 
-    if (place->fs_group == ID_UNSET || place->read_only || !step->staged.managed ||
+    if (mount_target->fs_group == ID_UNSET || mount_target->read_only || !step->staged.managed ||
         !is_writable(step))
         return true;
-    return tree_regroup(root, place->fs_group, place->fs_group_policy == GROUP_ALWAYS, &job->watch,
-                        error);
+    return tree_regroup(root, mount_target->fs_group, mount_target->fs_group_policy == GROUP_ALWAYS,
+                        &job->watch, error);
 }
 
 bool step_regroup(Job *job, GError **error)
@@ -58,27 +58,30 @@ bool step_regroup(Job *job, GError **error)
     return root < 0 ? report_lost(job->step, error) : apply_group(job, root, error);
 }
 
-/* Whether an earlier try's mount is at the target. A sub-path's root is not journalled ahead. */
-static Presence find_earlier(Step *step, GError **error)
+/*
+ * Whether the mount of an earlier try is at the target. A sub-path's root is not journalled before
+ * the mount is made, so it is looked up in the staged volume.
+ */
+static Presence find_existing_mount(Step *step, GError **error)
 {
-    const MountTarget *place = step->target;
+    const MountTarget *mount_target = step->target;
 
     if (step->before == STATE_NONE)
         return PRESENCE_GONE;
 
     Presence presence = mount_id_known(step->mount_id)
-                            ? point_presence(place->path, &step->mount_id, error)
+                            ? point_presence(mount_target->path, &step->mount_id, error)
                             : PRESENCE_GONE;
     g_auto(Fd) root = presence == PRESENCE_GONE ? open_staged(&step->staged) : -1;
-    g_auto(Fd) beneath = root >= 0 && place->sub_path != NULL
-                             ? bind_open_beneath(root, place->sub_path, false, NULL)
+    g_auto(Fd) beneath = root >= 0 && mount_target->sub_path != NULL
+                             ? bind_open_beneath(root, mount_target->sub_path, false, NULL)
                              : -1;
     struct statx found;
-    if (fd_stat(place->sub_path != NULL ? beneath : root, "", &found) != 0)
+    if (fd_stat(mount_target->sub_path != NULL ? beneath : root, "", &found) != 0)
         return presence;
     step->mount_id = mount_id_of(&found);
     step->mount_id.number = 0;
-    return point_presence(place->path, &step->mount_id, error);
+    return point_presence(mount_target->path, &step->mount_id, error);
 }
 
 static bool report_covered(const Step *step, GError **error)
@@ -88,12 +91,15 @@ static bool report_covered(const Step *step, GError **error)
                      step->target->path);
 }
 
-static bool shows_read_only(const Step *step, const MountTarget *place)
+static bool must_be_read_only(const Step *step, const MountTarget *mount_target)
 {
-    return place->read_only || !is_writable(step);
+    return mount_target->read_only || !is_writable(step);
 }
 
-/* A mount follows a folder that is renamed. Left there, it would be removed with that folder. */
+/*
+ * A mount moves with a renamed parent folder. Unmount it there, or whoever removes that folder
+ * would remove the volume's files.
+ */
 static bool unmount_if_moved(const Step *step, MountId id, bool *moved, GError **error)
 {
     g_autofree char *path = point_find_moved(step->target->path, id);
@@ -109,7 +115,7 @@ static bool unmount_if_moved(const Step *step, MountId id, bool *moved, GError *
     return true;
 }
 
-/* The next try starts from nothing, and so waits its turn among nested mounts. */
+/* Retries the step as a new mount, so that the planner orders it among nested mounts again. */
 static bool start_over(Step *step, const char *why, GError **error)
 {
     step->before = STATE_NONE;
@@ -118,29 +124,31 @@ static bool start_over(Step *step, const char *why, GError **error)
                      why);
 }
 
-static bool keep_earlier(Job *job, GError **error)
+static bool adopt_existing_mount(Job *job, GError **error)
 {
     Step *step = job->step;
-    const MountTarget *place = step->target;
+    const MountTarget *mount_target = step->target;
 
-    if (place->sub_path != NULL && point_is_deleted(place->path))
-        return point_unmount(place->path, false, error) &&
+    if (mount_target->sub_path != NULL && point_is_deleted(mount_target->path))
+        return point_unmount(mount_target->path, false, error) &&
                start_over(step, "showed a sub_path that was removed", error);
     step->result.mount_id = step->mount_id;
-    step->result.point = point_secure_beneath(place->path, step->made > 0);
-    return (!shows_read_only(step, place) || bind_make_read_only(place->path, error)) &&
-           (place->fs_group == ID_UNSET || step_regroup(job, error));
+    step->result.point = point_secure_beneath(mount_target->path, step->made > 0);
+    return (!must_be_read_only(step, mount_target) ||
+            bind_make_read_only(mount_target->path, error)) &&
+           (mount_target->fs_group == ID_UNSET || step_regroup(job, error));
 }
 
-/* `found` is what `root` is. */
+/* Binds the staged `root`, or the sub-path in it, at `point`. `found` is the statx of `root`. */
 static bool bind_new(Job *job, int root, struct statx found, const Point *point, GError **error)
 {
     Step *step = job->step;
-    const MountTarget *place = step->target;
-    g_auto(Fd) beneath = place->sub_path != NULL
-                             ? bind_open_beneath(root, place->sub_path, is_writable(step), error)
-                             : -1;
-    int source = place->sub_path != NULL ? beneath : root;
+    const MountTarget *mount_target = step->target;
+    g_auto(Fd) beneath =
+        mount_target->sub_path != NULL
+            ? bind_open_beneath(root, mount_target->sub_path, is_writable(step), error)
+            : -1;
+    int source = mount_target->sub_path != NULL ? beneath : root;
     int code = beneath >= 0 ? fd_stat(beneath, "", &found) : 0;
 
     if (source < 0)
@@ -148,16 +156,20 @@ static bool bind_new(Job *job, int root, struct statx found, const Point *point,
     if (code != 0)
         return error_set_errno(error, code, "cannot reach %s", step->staged.path);
 
-    if (!point_provide(point, S_ISDIR(found.stx_mode), error))
+    if (!point_ensure(point, S_ISDIR(found.stx_mode), error))
         return false;
     step->result.point = point_secure(point, step->made > 0);
-    if (!bind_mount(source, point, shows_read_only(step, place), step->spec->mount_options, error))
+    if (!bind_mount(source, point, must_be_read_only(step, mount_target), step->spec->mount_options,
+                    error))
         return false;
     step->result.outcome = OUTCOME_UNCERTAIN;
     return point_identify(point, &step->result.mount_id, error);
 }
 
-/* A thread that walks into a dead mount stays there, so the driver is asked about it first. */
+/*
+ * Resolving a sub-path in a dead network mount would hang, so ask the driver about its health
+ * first.
+ */
 static bool check_reachable(Job *job, GError **error)
 {
     const Step *step = job->step;
@@ -183,7 +195,7 @@ bool step_publish(Job *job, GError **error)
     if (moved)
         return start_over(step, "was moved away with a folder above it", error);
 
-    Presence earlier = find_earlier(step, error);
+    Presence earlier = find_existing_mount(step, error);
     g_auto(Point) point = POINT_AT(target);
 
     if (earlier == PRESENCE_UNKNOWN)
@@ -191,9 +203,9 @@ bool step_publish(Job *job, GError **error)
     if (earlier == PRESENCE_COVERED)
         return report_covered(step, error);
     if (earlier == PRESENCE_THERE)
-        return keep_earlier(job, error);
+        return adopt_existing_mount(job, error);
     /* Only folders that the journal knows of are made, so that a crash leaks none. */
-    if (!point_approach(&point, step->made, &step->result.missing_folders, error)) {
+    if (!point_prepare(&point, step->made, &step->result.missing_folders, error)) {
         if (step->result.missing_folders > 0)
             step->result.outcome = OUTCOME_TRY_AGAIN;
         return false;
@@ -217,7 +229,7 @@ bool step_unpublish(Job *job, GError **error)
     Step *step = job->step;
     const char *target = step->target->path;
     MountId known = step->mount_id;
-    Presence presence = find_earlier(step, error);
+    Presence presence = find_existing_mount(step, error);
     bool moved = false;
 
     if (presence == PRESENCE_UNKNOWN)
@@ -233,7 +245,7 @@ bool step_unpublish(Job *job, GError **error)
     return true;
 }
 
-/* Takes over `table`. */
+/* Drops the caller's reference to `table`, which may be NULL. */
 static bool is_listed_writable(GHashTable *table, MountId id)
 {
     const MountEntry *entry = mount_table_find(table, id.number);
@@ -243,30 +255,33 @@ static bool is_listed_writable(GHashTable *table, MountId id)
     return writable;
 }
 
-/* statfs would ask a server. The table is read again only if the last look gives cause. */
+/*
+ * Whether a read-only mount was remounted writable. This uses the mount table, since statfs can
+ * hang on a server, and gets a current table only if the cached one says yes.
+ */
 static bool is_made_writable(const Step *step, const MountCheck *check)
 {
-    return shows_read_only(step, check->target) &&
+    return must_be_read_only(step, check->target) &&
            is_listed_writable(mount_table_last(), check->id) &&
            is_listed_writable(mount_table_get(NULL), check->id);
 }
 
 static Presence check_mount(const Step *step, MountCheck *check)
 {
-    const MountTarget *place = check->target;
-    Presence presence = point_presence(place->path, &check->id, NULL);
+    const MountTarget *mount_target = check->target;
+    Presence presence = point_presence(mount_target->path, &check->id, NULL);
     g_autofree char *moved_to =
-        presence == PRESENCE_GONE ? point_find_moved(place->path, check->id) : NULL;
+        presence == PRESENCE_GONE ? point_find_moved(mount_target->path, check->id) : NULL;
 
     if (presence != PRESENCE_THERE)
         return moved_to != NULL ? PRESENCE_ALTERED : presence;
     return is_made_writable(step, check) ||
-                   (place->sub_path != NULL && point_is_deleted(place->path))
+                   (mount_target->sub_path != NULL && point_is_deleted(mount_target->path))
                ? PRESENCE_ALTERED
                : PRESENCE_THERE;
 }
 
-/* A point that hides files is looked at each time, so that the warning ends once they are gone. */
+/* A mount point that hides files is checked each time, so the warning ends when they go. */
 void job_secure_points(Job *job)
 {
     FOR_EACH(MountCheck, check, job->step->checks) {
@@ -279,7 +294,7 @@ void job_secure_points(Job *job)
     }
 }
 
-/* What cannot be told is left as the journal has it. */
+/* Never fails: a mount that cannot be examined keeps its journalled state. */
 bool step_verify(Job *job, GError **error)
 {
     Step *step = job->step;

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
-/* Shared, and never changed. */
+/* One volume's reservation. It is reference-counted and immutable, so it can be read unlocked. */
 typedef struct Reservation {
     char *volume;
     char *path;
@@ -48,7 +48,7 @@ static Reservation *reservation_new(const char *volume, const char *path, uint64
     return reservation;
 }
 
-/* The lock must be held for these two. */
+/* The caller of find() and put() must hold the lock. */
 static Reservation *find(const char *volume)
 {
     return reservations != NULL ? g_hash_table_lookup(reservations, volume) : NULL;
@@ -95,7 +95,7 @@ static bool add_path(GArray *extents, const char *path, GError **error)
                      : error_set_errno(error, code, "cannot examine %s", path);
 }
 
-/* Reads another volume's extents anew, since its disk may have gone. This is without the lock. */
+/* Reads another volume's extents again, since its disk may have gone. Call without the lock. */
 static bool refresh(const Reservation *other, GError **error)
 {
     g_autoptr(GArray) extents = extents_new();
@@ -120,7 +120,10 @@ static bool is_plain_file(const Reservation *reservation)
            g_array_index(reservation->extents, Extent, 0).inode != 0;
 }
 
-/* Two names of one file share its page cache, as two folders may. */
+/*
+ * Two volumes may be the same regular file: they share its page cache, so their writes are
+ * coherent.
+ */
 static bool may_conflict(const Reservation *wanted, const Reservation *other)
 {
     if (other->extents != NULL && (!extents_overlap(wanted->extents, other->extents) ||
@@ -129,8 +132,8 @@ static bool may_conflict(const Reservation *wanted, const Reservation *other)
     return strcmp(wanted->volume, other->volume) != 0;
 }
 
-/* Reserves it, unless another may be in the way; those are added to `rivals`. */
-static void try_reserve(Reservation *wanted, GPtrArray *rivals)
+/* Records `wanted`, unless other reservations may overlap it; those are added to `conflicts`. */
+static void try_reserve(Reservation *wanted, GPtrArray *conflicts)
 {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
     const Reservation *held = find(wanted->volume);
@@ -139,33 +142,33 @@ static void try_reserve(Reservation *wanted, GPtrArray *rivals)
 
     FOR_EACH_VALUE(Reservation, other, has_it ? NULL : reservations) {
         if (may_conflict(wanted, other))
-            g_ptr_array_add(rivals, g_atomic_rc_box_acquire(other));
+            g_ptr_array_add(conflicts, g_atomic_rc_box_acquire(other));
     }
-    if (rivals->len == 0)
+    if (conflicts->len == 0)
         put(wanted);
 }
 
 static bool reserve(Reservation *wanted, GError **error)
 {
-    g_autoptr(GPtrArray) rivals = g_ptr_array_new_with_free_func(reservation_unref);
+    g_autoptr(GPtrArray) conflicts = g_ptr_array_new_with_free_func(reservation_unref);
 
-    try_reserve(wanted, rivals);
-    if (rivals->len == 0)
+    try_reserve(wanted, conflicts);
+    if (conflicts->len == 0)
         return true;
-    FOR_EACH(const Reservation, rival, rivals) {
-        if (!refresh(rival, error))
+    FOR_EACH(const Reservation, conflict, conflicts) {
+        if (!refresh(conflict, error))
             return false;
     }
-    g_ptr_array_set_size(rivals, 0);
-    try_reserve(wanted, rivals);
-    if (rivals->len == 0)
+    g_ptr_array_set_size(conflicts, 0);
+    try_reserve(wanted, conflicts);
+    if (conflicts->len == 0)
         return true;
 
-    const Reservation *rival = rivals->pdata[0];
+    const Reservation *conflict = conflicts->pdata[0];
     return error_set(error, REASON_IN_USE,
                      "%s is in use: it overlaps %s, which is volume \"%s\", and no block may be "
                      "written through two volumes; remove one of them",
-                     wanted->path, rival->path, rival->volume);
+                     wanted->path, conflict->path, conflict->volume);
 }
 
 bool reserve_device(const Spec *volume, const Device *device, GError **error)
@@ -190,7 +193,7 @@ void reservation_release(const Spec *volume)
         g_hash_table_remove(reservations, volume->name);
 }
 
-static bool hands_out_path(const Spec *volume, const Staged *staged)
+static bool uses_existing_path(const Spec *volume, const Staged *staged)
 {
     return staged->existing && !staged->read_only && spec_has(volume, TRAIT_MOUNTER) &&
            !spec_has(volume, TRAIT_ATTACHER) && !spec_is_read_only(volume);
@@ -213,7 +216,7 @@ static bool reserve_staged(Step *step, GError **error)
     return false;
 }
 
-/* What is mounted already stays, whatever it overlaps. */
+/* Reserves a staged path that is in use already, without a check for overlaps. */
 static void adopt_staged(const Step *step)
 {
     g_autoptr(GArray) extents = extents_new();
@@ -231,10 +234,10 @@ bool reservation_follow_mounter(Step *step, GError **error)
 {
     if (step->spec == NULL)
         return true;
-    if (step->kind == STEP_STAGE && hands_out_path(step->spec, &step->result.staged))
+    if (step->kind == STEP_STAGE && uses_existing_path(step->spec, &step->result.staged))
         return reserve_staged(step, error);
     if (step->kind == STEP_VERIFY && step->result.presence == PRESENCE_THERE &&
-        hands_out_path(step->spec, &step->staged))
+        uses_existing_path(step->spec, &step->staged))
         adopt_staged(step);
     if (step->kind == STEP_UNSTAGE && !spec_has(step->spec, TRAIT_ATTACHER))
         reservation_release(step->spec);
@@ -256,8 +259,9 @@ void reservations_load(const World *world)
 
         if (volume->active == NULL || spec_is_read_only(volume->active))
             continue;
-        /* Other paths may be slow to answer, so each is left to its own volume's first step. */
-        if (hands_out_path(volume->active, &volume->staged) && is_device_path(volume->staged.path))
+        /* A path outside /dev may be slow to examine, so its volume's first step reserves it. */
+        if (uses_existing_path(volume->active, &volume->staged) &&
+            is_device_path(volume->staged.path))
             path = volume->staged.path;
 
         g_autoptr(Reservation) held =
@@ -311,7 +315,7 @@ bool refuse_if_declared_raw(const Spec *volume, const Device *device, GError **e
     g_autoptr(GArray) own = extents_new();
     struct statx source;
 
-    /* An image of its own is part of no other volume, and need not wait for their storage. */
+    /* An image file is part of no other volume, so skip the others' storage, which may hang. */
     if (others == NULL || others->len == 0 ||
         (path_stat(first_source(volume), &source) == 0 && S_ISREG(source.stx_mode)))
         return true;

@@ -18,7 +18,7 @@ static bool refuse_foreign(const char *path, GError **error)
                      "%s has a mount that Berth did not make; it is left alone", path);
 }
 
-/* btrfs gives its mounts device numbers of their own, so there the source tells. */
+/* btrfs gives its mounts device numbers of their own, so the mount's source is compared too. */
 static bool is_mount_of(MountId mount, const Device *device)
 {
     if (mount.device == device->number)
@@ -46,7 +46,7 @@ static bool record_existing(Step *step, const char *path, GError **error)
     return true;
 }
 
-/* The kernel's word counts, not the mounter's. */
+/* Asks the kernel for the staged mount, since a mounter may report success without mounting. */
 static bool record_mount(Step *step, GError **error)
 {
     bool mounted = false;
@@ -119,7 +119,7 @@ static bool mount_device(Job *job, const Device *device, bool *repaired, GError 
     return false;
 }
 
-/* The device's size says nothing of a filesystem that was restored onto it. */
+/* Reads the size from the superblock: a restored filesystem may be smaller than its device. */
 static bool measure_filesystem(Step *step, const Device *device, GError **error)
 {
     Superblock superblock;
@@ -171,7 +171,7 @@ bool step_stage(Job *job, GError **error)
                                                     : stage_device(job, mounted, top, error);
 }
 
-/* After a crash in the middle of staging, the journal does not know the mount itself. */
+/* Finds the staged mount, also after a crash during staging, when its id is not journalled. */
 static Presence find_staged(Job *job, GError **error)
 {
     Step *step = job->step;
@@ -197,7 +197,10 @@ static Presence find_staged(Job *job, GError **error)
                                                                             : PRESENCE_GONE;
 }
 
-/* Once a driver's mount is gone, nothing tells that a container still writes to a copy of it. */
+/*
+ * Refuses to unstage a reclaimable volume while a container has a copy of its mount. Once the
+ * driver's mount is gone, such a copy can no longer be traced to the volume.
+ */
 static bool refuse_if_copied(const Job *job, GError **error)
 {
     const Step *step = job->step;

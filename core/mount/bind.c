@@ -24,7 +24,7 @@ static const BindOption bind_options[] = {
     {"strictatime", MOUNT_ATTR_STRICTATIME, MOUNT_ATTR__ATIME},
 };
 
-/* A new folder is as the volume's root is, whatever the umask. Returns an errno. */
+/* Makes `path` and its parents with the owner and mode of the volume's root. Returns an errno. */
 static int make_beneath(int root, const char *path)
 {
     g_autofree char *above = g_path_get_dirname(path);
@@ -70,7 +70,7 @@ int bind_open_beneath(int root, const char *sub_path, bool create, GError **erro
 
 static struct mount_attr attributes_for(bool read_only, char *const *options)
 {
-    /* Private, or a mount made within it later would leak into the source and its other users. */
+    /* The bind is private, or a later mount in it would propagate to the source and other binds. */
     struct mount_attr attributes = {.attr_set = read_only ? MOUNT_ATTR_RDONLY : 0,
                                     .propagation = MS_PRIVATE};
 

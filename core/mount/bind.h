@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Bind mounts, made whole before they appear. */
+/* Bind mounts. Each gets its flags while detached, so it is never visible without them. */
 #pragma once
 
 #include "mount/point.h"
@@ -7,9 +7,12 @@
 /* Opens `sub_path` beneath `root`, making what is missing if `create`. -1 on failure. */
 int bind_open_beneath(int root, const char *sub_path, bool create, GError **error);
 
-/* Binds the one mount at `source`, with those of `options` that a bind can have. */
+/*
+ * Binds the descriptor `source` at `point`, not recursively. Options that a bind cannot have are
+ * ignored, and `options` may be NULL.
+ */
 bool bind_mount(int source, const Point *point, bool read_only, char *const *options,
                 GError **error);
 
-/* Puts right a bind that was remounted by hand. */
+/* Makes a bind read-only again after someone has remounted it writable. */
 bool bind_make_read_only(const char *target, GError **error);

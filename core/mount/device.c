@@ -81,7 +81,7 @@ bool device_is_claimed(const Device *device)
 
 bool device_lock(const Device *device, GError **error)
 {
-    /* udev takes it briefly whenever a device changes. */
+    /* Retry, since udev takes this lock briefly whenever a device changes. */
     for (int tries = 1; flock(device->fd, LOCK_EX | LOCK_NB) < 0; tries++) {
         if (errno != EWOULDBLOCK)
             return error_set_errno(error, errno, "cannot lock %s", device->path);
@@ -143,7 +143,7 @@ static void copy_value(blkid_probe probe, const char *name, char *to, size_t siz
         g_strlcpy(to, value, size);
 }
 
-/* As libblkid does it. */
+/* Makes the same calls as libblkid does, to find an error that libblkid may have swallowed. */
 static bool can_seek_and_read(const Device *device)
 {
     char byte = 0;
@@ -178,8 +178,8 @@ bool device_probe(const Device *device, Contents *contents, GError **error)
     if (!read_ends(device, &found.zero_ends, error) || !find_signatures(device, &found, error))
         return false;
     /*
-     * libblkid takes some failed calls for "no signature". A fault that lasts also fails
-     * can_seek_and_read(), and one that passes is caught by asking again.
+     * libblkid reports some I/O errors as "no signature". A lasting error also fails
+     * can_seek_and_read(), and a transient one is caught by probing again.
      */
     if (found.type[0] == '\0' && found.partition_table[0] == '\0' &&
         !find_signatures(device, &found, error))

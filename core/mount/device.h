@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-/* Block devices. */
+/* Opening, locking, probing and wiping block devices. */
 #pragma once
 
 #include "base/error.h"
 #include "model/observed.h"
 
+/* An open block device. Initialise it with DEVICE_CLOSED. */
 typedef struct Device {
     const char *path;
     int fd;
-    uint64_t number;
+    uint64_t number;   /* its dev_t */
     uint64_t sequence; /* differs for each disk that has had this number since boot */
     uint64_t size;
     bool read_only;
@@ -19,6 +20,7 @@ typedef struct Device {
         .fd = -1                                                                                   \
     }
 
+/* Opens it read-only. `path` is not copied, and must outlive `device`. */
 bool device_open(const char *path, Device *device, GError **error);
 void device_close(Device *device);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Device, device_close)
@@ -29,13 +31,16 @@ bool device_is_gone(const char *path, uint64_t sequence);
 /* EBUSY if a filesystem, in any namespace, or another exclusive user has it; else 0 or an errno. */
 int device_try_claim(const Device *device);
 
-/* The same as a yes or no. What cannot be told is a yes. */
+/* Whether device_try_claim() fails, so an error counts as claimed. */
 bool device_is_claimed(const Device *device);
 
-/* Takes the lock that a mkfs or fsck of ours inherits, so none of them can still be running. */
+/*
+ * Takes the flock that Berth's mkfs and fsck inherit, which proves that none is still running.
+ * Waits up to a second. The lock lasts until the device is closed.
+ */
 bool device_lock(const Device *device, GError **error);
 
-/* A device that cannot be read is an error, never a blank one. */
+/* Finds out what the device holds. A read error is a failure, never taken for a blank device. */
 bool device_probe(const Device *device, Contents *contents, GError **error);
 
 /* Erases every signature, and zeroes the first and last MiB. */

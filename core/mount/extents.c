@@ -62,7 +62,7 @@ static bool read_number(uint64_t device, const char *folder, uint64_t *number, G
     return true;
 }
 
-/* The same bytes, on what holds the device from `offset`. A `length` of 0 is all the rest. */
+/* Maps an extent onto the device beneath, at `offset`. A `length` of 0 is no limit. */
 static Extent shifted(Extent extent, uint64_t offset, uint64_t length)
 {
     if (length != 0)

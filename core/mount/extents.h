@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Which bytes of which disks and files a block device reaches, through all that it is stacked on.
- */
+/* Which bytes of which disks and files a block device maps to, through every layer beneath it. */
 #pragma once
 
 #include "base/error.h"
@@ -9,6 +8,7 @@
 
 #define EXTENT_NO_END UINT64_MAX
 
+/* A range of bytes of a block device or a file. `end` is exclusive, and may be EXTENT_NO_END. */
 typedef struct Extent {
     uint64_t device; /* a block device, or the filesystem of a file */
     uint64_t inode;  /* 0 for a block device */
@@ -22,7 +22,10 @@ typedef struct Extent {
  */
 bool extents_add_device(GArray *extents, uint64_t number, GError **error);
 
-/* Two extents that are not exact are taken to be apart, as the kernel or LVM has placed them. */
+/*
+ * Whether two arrays of Extent share a byte. Two inexact extents count as disjoint, since the
+ * kernel or LVM has allocated them.
+ */
 bool extents_overlap(const GArray *left, const GArray *right);
 
 /* Adds the numbers of a disk's partitions to an array of uint64_t. */

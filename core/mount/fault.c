@@ -9,7 +9,7 @@
 
 #define ABSENT_ATTRIBUTE "user.berth.probe"
 
-/* The folder that `file` is, or else the one that has it; -1 and errno on failure. */
+/* Opens `file` if it is a folder, or else its parent; -1 and errno on failure. */
 static int open_folder(int file)
 {
     g_auto(Fd) folder = fd_open(file, ".", O_DIRECTORY, 0);
@@ -46,7 +46,7 @@ static bool count_ext4_errors(int folder, uint64_t *count, GError **error)
     return true;
 }
 
-/* The removal starts a transaction as any write does, and then finds nothing to remove. */
+/* Removing an absent attribute starts a transaction, as a write does, but changes nothing. */
 static bool refuses_writes(int folder)
 {
     return fremovexattr(folder, ABSENT_ATTRIBUTE) < 0 && (errno == EROFS || errno == EIO);
@@ -59,7 +59,7 @@ static bool examine_ext4(int folder, bool read_only, Fault *fault, GError **erro
 
     if (!count_ext4_errors(folder, &errors, error))
         return false;
-    /* A frozen filesystem would block the probe, so one that has had no error is spared it. */
+    /* The probe would block on a frozen filesystem, so it runs only after a recorded error. */
     if (errors == 0)
         *fault = FAULT_ABSENT;
     else
@@ -74,8 +74,8 @@ static bool has_fault_checks(const struct statfs *disk)
     return type == EXT4_SUPER_MAGIC || type == XFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC;
 }
 
-/* What the failure of a read says. */
-static bool judge_failure(int code, const char *path, Fault *fault, GError **error)
+/* EIO means that the filesystem has shut down; a missing path is no fault. */
+static bool fault_from_errno(int code, const char *path, Fault *fault, GError **error)
 {
     if (code != EIO && code != ENOENT && code != ENOTDIR)
         return error_set_errno(error, code, "cannot examine %s", path);
@@ -89,7 +89,7 @@ bool fault_find(const char *path, Fault *fault, GError **error)
     struct statfs disk;
 
     if (file < 0 || fstatfs(file, &disk) < 0)
-        return judge_failure(errno, path, fault, error);
+        return fault_from_errno(errno, path, fault, error);
     if (!has_fault_checks(&disk)) {
         *fault = FAULT_ABSENT;
         return true;
@@ -98,7 +98,7 @@ bool fault_find(const char *path, Fault *fault, GError **error)
     /* A filesystem that has shut down refuses even to look for the attribute. */
     g_auto(Fd) folder = open_folder(file);
     if (folder < 0 || (fgetxattr(folder, ABSENT_ATTRIBUTE, NULL, 0) < 0 && errno == EIO))
-        return judge_failure(errno, path, fault, error);
+        return fault_from_errno(errno, path, fault, error);
     if (disk.f_type == EXT4_SUPER_MAGIC)
         return examine_ext4(folder, (disk.f_flags & ST_RDONLY) != 0, fault, error);
     *fault = FAULT_ABSENT;

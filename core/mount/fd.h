@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Descriptors, and opening paths without surprises. */
+/* File descriptors, and opening and examining paths safely. The caller frees returned strings. */
 #pragma once
 
 #include "base/error.h"
@@ -26,16 +26,16 @@ static inline int fd_steal(Fd *fd)
 /* openat2 with close-on-exec: -1 and errno on failure. */
 int fd_open(int folder, const char *path, int flags, uint64_t resolve);
 
-/* A path that leads to what `fd` is; with `name`, to that entry in it. */
+/* "/proc/self/fd/FD", with "/NAME" appended unless `name` is NULL. */
 char *fd_path(int fd, const char *name);
 
-/* Where `fd` is, as the kernel says; NULL if it cannot tell. */
+/* The path of `fd`, as the kernel reports it; NULL on failure. */
 char *fd_real_path(int fd);
 
-/* For a message: where the entry `name` of that folder is. */
+/* The full path of the entry `name` in `folder`, for use in a message. */
 char *fd_entry_path(int folder, const char *name);
 
-/* Follows no link, and asks no server. `name` may be "". Returns an errno. */
+/* statx that follows no link and asks no server. `name` may be "". Returns 0 or an errno. */
 int fd_stat(int folder, const char *name, struct statx *found);
 
 /* The same, but it follows links. */
@@ -46,4 +46,5 @@ bool is_mount_root(const struct statx *found);
 
 /* Writes the file whole or not at all, and waits for the disk. */
 bool write_durably(const char *path, const char *text, GError **error);
+/* Calls fsync on a folder, which makes changes to its entries durable. */
 bool sync_folder(const char *path, GError **error);

@@ -36,7 +36,7 @@ bool filesystem_check(Filesystem fs, const Device *device, const Watch *watch, b
     if (!program_run(&fsck, watch, &output, error))
         return false;
     if ((output.status & ~(FSCK_REPAIRED | FSCK_WANTS_REBOOT)) != 0) {
-        program_complain(&fsck, &output, error);
+        program_report_failure(&fsck, &output, error);
         g_prefix_error(error, "the filesystem needs repair by hand: ");
         return false;
     }
@@ -59,7 +59,7 @@ static int try_mount(struct libmnt_context *context, const char *source, const c
     return mnt_context_mount(context);
 }
 
-/* Sets `code` to the kernel's errno, if it was asked. */
+/* Sets `code` to the errno of the mount system call, if libmount got that far. */
 static bool mount_once(const char *source, const char *target, const char *type,
                        const char *options, int *code, GError **error)
 {
@@ -96,7 +96,7 @@ bool filesystem_mount(const char *source, const char *target, const char *type, 
 }
 
 /* Another device with a mounted XFS of that UUID, or NULL. Sysfs lists those of all namespaces. */
-static char *find_xfs_twin(const Device *device, const Superblock *own)
+static char *find_xfs_duplicate(const Device *device, const Superblock *own)
 {
     g_autoptr(GDir) mounted = g_dir_open("/sys/fs/xfs", 0, NULL);
     const char *name = NULL;
@@ -139,14 +139,14 @@ static char *diagnose(Filesystem fs, const Device *device, const char *options, 
     }
 
     bool checks_uuid = fs == FS_XFS && mnt_optstr_get_option(options, "nouuid", NULL, NULL) != 0;
-    g_autofree char *twin =
-        checks_uuid && code == EINVAL ? find_xfs_twin(device, &superblock) : NULL;
-    if (twin == NULL)
+    g_autofree char *duplicate =
+        checks_uuid && code == EINVAL ? find_xfs_duplicate(device, &superblock) : NULL;
+    if (duplicate == NULL)
         return NULL;
     return g_strdup_printf("it has a duplicate UUID: the XFS on %s has the same, and is mounted; "
                            "add the mount option \"nouuid\"; once the copy has been unmounted "
                            "cleanly, `xfs_admin -U generate` gives it a UUID of its own",
-                           twin);
+                           duplicate);
 }
 
 bool filesystem_mount_device(Filesystem fs, const Device *device, const char *target,

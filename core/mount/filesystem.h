@@ -6,17 +6,18 @@
 #include "mount/device.h"
 #include "mount/watch.h"
 
+/* Fails if `size` bytes are too few for that type of filesystem. */
 bool filesystem_fits(Filesystem fs, uint64_t size, GError **error);
 
-/* Repairs what is safe to repair. The device must be locked. */
+/* Runs `fsck -p`, which repairs only what is safe to repair. The device must be locked. */
 bool filesystem_check(Filesystem fs, const Device *device, const Watch *watch, bool *repaired,
                       GError **error);
 
-/* Runs no mount helper. */
+/* Mounts through libmount, without a mount helper. `options` may be "", but not NULL. */
 bool filesystem_mount(const char *source, const char *target, const char *type, const char *options,
                       GError **error);
 
-/* The same for a volume's device, with the cause of a failure where the kernel only logs it. */
+/* The same for a volume's device. It also diagnoses failures whose cause the kernel only logs. */
 bool filesystem_mount_device(Filesystem fs, const Device *device, const char *target,
                              const char *options, GError **error);
 

@@ -14,7 +14,7 @@ typedef struct Survey {
     Problems *problems;
 } Survey;
 
-/* A folder on the way to a nested mount is no one's data, and leaves with that mount. */
+/* A folder that leads to a nested mount is not hidden data: it is removed with that mount. */
 static bool leads_to_mount(const char *folder, const char *name)
 {
     g_autofree char *path = g_build_filename(folder, name, NULL);
@@ -69,8 +69,8 @@ static void index_mounts(Survey *survey)
     }
 }
 
-/* A dead server would hang the walk, and with it every later reload. */
-static bool is_bare_and_local(Survey *survey, const char *path)
+/* Paths under a remote mount are skipped: a dead server would hang this and every later reload. */
+static bool is_unmounted_and_local(Survey *survey, const char *path)
 {
     g_autofree char *above = g_strdup(path);
 
@@ -90,7 +90,7 @@ static bool is_bare_and_local(Survey *survey, const char *path)
 
 static void warn_of_mount(Survey *survey, const Spec *spec, const MountSpec *mount)
 {
-    if (mount->at == NULL || !is_bare_and_local(survey, mount->at))
+    if (mount->at == NULL || !is_unmounted_and_local(survey, mount->at))
         return;
 
     g_auto(Fd) fd = fd_open(AT_FDCWD, mount->at, O_PATH, RESOLVE_NO_SYMLINKS);

@@ -5,7 +5,7 @@
 #include "model/manifest.h"
 #include "model/observed.h"
 
-/* Whether a mount on this folder or file would hide anything. */
+/* Whether a mount on this folder or file would hide anything; POINT_UNKNOWN on an error. */
 PointContents hidden_files_find(int fd);
 
 /*

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
-enum { MOST_NAMED = 5 };
+enum { MAX_NAMED = 5 };
 
 /* What one search has found. */
 typedef struct Search {
@@ -52,7 +52,7 @@ static void add_mount(const Search *search, const MountEntry *mount, const Names
                     g_strdup_printf("a mount at %s%s", mount->target, namespace->where));
 }
 
-static char *conclude(const Search *search)
+static char *describe_holders(const Search *search)
 {
     const char *failure = search->scan != NULL ? search->scan->failure : NULL;
     g_autofree char *text = NULL;
@@ -60,7 +60,7 @@ static char *conclude(const Search *search)
     if (search->error != NULL)
         failure = search->error->message;
     if (search->holders->len > 0)
-        text = text_list(search->holders, MOST_NAMED);
+        text = text_list(search->holders, MAX_NAMED);
     else if (failure != NULL)
         text =
             g_strconcat("something unknown, since the search for holders failed: ", failure, NULL);
@@ -81,7 +81,7 @@ char *users_of_mount(uint64_t number)
     g_auto(Search) search = search_new();
 
     add_users_of_mount(&search, number);
-    return conclude(&search);
+    return describe_holders(&search);
 }
 
 char *holders_of_mount(uint64_t number)
@@ -94,7 +94,7 @@ char *holders_of_mount(uint64_t number)
             g_ptr_array_add(search.holders, g_strdup_printf("the mount at %s", entry->target));
     }
     add_users_of_mount(&search, number);
-    return conclude(&search);
+    return describe_holders(&search);
 }
 
 /* Where a file is, in each of the ways that the kernel has of saying so. */
@@ -168,7 +168,7 @@ char *holders_of_device(const char *device, const char *const *own_targets, cons
     if (fd < 0)
         error_set_errno(&search.error, errno, "cannot open %s", device);
     if (fd < 0 || !locate(fd, device, &node, &search.error))
-        return conclude(&search);
+        return describe_holders(&search);
 
     uint64_t number = makedev(node.status.stx_rdev_major, node.status.stx_rdev_minor);
     search.scan = scan_for_step(SCAN_MOUNTS, watch);
@@ -184,7 +184,7 @@ char *holders_of_device(const char *device, const char *const *own_targets, cons
     }
     if (own_targets == NULL)
         add_users_of_device(&search, &node, number);
-    return conclude(&search);
+    return describe_holders(&search);
 }
 
 /* A search that looks at every file in a folder. */
@@ -211,7 +211,10 @@ static bool may_be_on(const FolderSearch *folder, const Reference *reference, ui
     return true;
 }
 
-/* A file that also has a name outside the folder outlives it, whoever has it open. */
+/*
+ * Whether all of the file's hard links have now been seen. A file with a link outside the folder
+ * survives the folder's removal, so it does not matter who has it open.
+ */
 static bool is_last_name(const FolderSearch *folder, const struct statx *file)
 {
     if (file->stx_nlink <= 1 || S_ISDIR(file->stx_mode))
@@ -266,7 +269,7 @@ static int examine_file(void *data, int parent, const char *name, const struct s
     const Search *search = folder->search;
     uint64_t inode = file->stx_ino;
 
-    /* Each try starts over, so a search that used up the step's time would never end. */
+    /* Extend the deadline: a retry starts over, so a search that timed out would never finish. */
     folder->watch->deadline = g_get_monotonic_time() + folder->time_limit;
     if (!is_last_name(folder, file))
         return 0;
@@ -319,7 +322,7 @@ static void search_folder(Search *search, int fd, const Location *top, Watch *wa
         return;
     }
     if (code == 0) {
-        /* A recycle erases an image under all its names. */
+        /* A recycle erases the image's contents, so hard links elsewhere do not save it. */
         struct statx image = top->status;
 
         image.stx_nlink = 1;
@@ -335,7 +338,7 @@ char *holders_of_folder(const char *path, Watch *watch)
     g_auto(Location) top = {0};
     g_auto(Fd) fd = open(path, O_PATH | O_CLOEXEC);
 
-    /* The driver says what to make of storage that is not there, or is of another kind. */
+    /* Storage that is missing, or neither folder nor file, has no holders; the driver judges it. */
     if (fd < 0 && errno != ENOENT && errno != ENOTDIR)
         error_set_errno(&search.error, errno, "cannot open %s", path);
     if (fd >= 0 && locate(fd, path, &top, &search.error) &&
@@ -343,11 +346,11 @@ char *holders_of_folder(const char *path, Watch *watch)
         search.scan = scan_for_step(SCAN_OVERLAYS, watch);
         search_folder(&search, fd, &top, watch);
     }
-    return conclude(&search);
+    return describe_holders(&search);
 }
 
-/* A mount that ours has at the same path is only a propagated copy, and goes when ours does. */
-static bool is_mirrored(GHashTable *own, const MountEntry *entry)
+/* A mount that our namespace has at the same path is a propagated copy, and goes with ours. */
+static bool is_propagated_copy(GHashTable *own, const MountEntry *entry)
 {
     FOR_EACH_VALUE(const MountEntry, ours, own) {
         if (ours->device == entry->device && strcmp(ours->target, entry->target) == 0)
@@ -363,14 +366,14 @@ char *holders_of_copies(uint64_t number, const Watch *watch)
     const MountEntry *mount = mount_table_find(own, number);
 
     if (mount == NULL)
-        return conclude(&search);
+        return describe_holders(&search);
     search.scan = scan_for_step(SCAN_MOUNTS, watch);
     FOR_EACH(const Namespace, namespace, search.scan->namespaces) {
         FOR_EACH_VALUE(const MountEntry, entry, namespace->mounts) {
             if (entry->device == mount->device && path_within(entry->root, mount->root) &&
-                !is_mirrored(own, entry))
+                !is_propagated_copy(own, entry))
                 add_mount(&search, entry, namespace);
         }
     }
-    return conclude(&search);
+    return describe_holders(&search);
 }

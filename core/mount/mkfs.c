@@ -31,14 +31,14 @@ static const NewOption new_options[] = {
     {FS_BTRFS, false, "-O", "^block-group-tree", "unrecognized filesystem feature"}, /* Linux 6.1 */
 };
 
-enum { NEW_OPTIONS = G_N_ELEMENTS(new_options), MOST_COMMON_WORDS = 8 };
+enum { NEW_OPTIONS = G_N_ELEMENTS(new_options), MAX_COMMON_WORDS = 8 };
 
 /* No command discards, as that would undo a thick image's reservation. */
 static GPtrArray *build_command(Filesystem fs, const char *path, const char *uuid,
                                 const bool wanted[NEW_OPTIONS])
 {
     g_autofree char *uuid_setting = g_strconcat("uuid=", uuid, NULL);
-    const char *const common[][MOST_COMMON_WORDS] = {
+    const char *const common[][MAX_COMMON_WORDS] = {
         [FS_EXT4] = {"mkfs.ext4", "-q", "-m0", "-E", "nodiscard", "-U", uuid},
         [FS_XFS] = {"mkfs.xfs", "-q", "-K", "-m", uuid_setting},
         [FS_BTRFS] = {"mkfs.btrfs", "-q", "-K", "-U", uuid},
@@ -88,7 +88,7 @@ bool filesystem_make(Filesystem fs, const Device *device, const char *uuid, bool
         if (output.status == 0)
             break;
         if (!drop_refused_option(&output, wanted))
-            return program_complain(&mkfs, &output, error);
+            return program_report_failure(&mkfs, &output, error);
     }
     return fsync(device->fd) == 0 || error_set_errno(error, errno, "cannot sync %s", device->path);
 }

@@ -14,8 +14,8 @@
 
 #define NAMESPACE_PREFIX "mnt:["
 
-static void add_kept_namespace(Scan *scan, const char *name, int folder, const char *path,
-                               const char *where);
+static void add_pinned_namespace(Scan *scan, const char *name, int folder, const char *path,
+                                 const char *where);
 
 static void fail_with(Scan *scan, const GError *error)
 {
@@ -23,13 +23,16 @@ static void fail_with(Scan *scan, const GError *error)
         scan->failure = g_strdup(error->message);
 }
 
-/* A thread sees only the mounts beneath its root, so each root in a namespace is a view. */
+/*
+ * The key of a namespace in Scan.visited. It includes the root, since a thread sees only the mounts
+ * beneath its own.
+ */
 static const char *view_of(Scan *scan, const char *namespace, const char *root)
 {
     return scan_print(scan, "%s%s", namespace, root);
 }
 
-/* Takes over `mounts`. `root` is -1 if the namespace's files cannot be reached. */
+/* Takes ownership of `mounts`. `root` is -1 if the namespace's files cannot be reached. */
 static void add_namespace(Scan *scan, GHashTable *mounts, int root, const char *where)
 {
     Namespace *namespace = g_new(Namespace, 1);
@@ -40,7 +43,7 @@ static void add_namespace(Scan *scan, GHashTable *mounts, int root, const char *
         if (mount->overlay_options != NULL && scan->depth >= SCAN_OVERLAYS)
             scan_overlay(scan, mount, root, where);
         if (root >= 0 && g_str_has_prefix(mount->root, NAMESPACE_PREFIX))
-            add_kept_namespace(
+            add_pinned_namespace(
                 scan, mount->root, root, mount->target,
                 scan_print(scan, " in the namespace that is kept at %s", mount->target));
     }
@@ -64,7 +67,10 @@ static int enter(const Visit *visit)
     return namespace < 0 || unshare(CLONE_FS) < 0 || setns(namespace, CLONE_NEWNS) < 0 ? errno : 0;
 }
 
-/* On a thread of its own, which never comes back. The namespace may have no /proc. */
+/*
+ * Runs on a new thread, which exits in that namespace. Our /proc is opened first, since the
+ * namespace may have none.
+ */
 static gpointer enter_and_read(gpointer data)
 {
     Visit *visit = data;
@@ -81,8 +87,8 @@ static gpointer enter_and_read(gpointer data)
     return NULL;
 }
 
-static void add_kept_namespace(Scan *scan, const char *name, int folder, const char *path,
-                               const char *where)
+static void add_pinned_namespace(Scan *scan, const char *name, int folder, const char *path,
+                                 const char *where)
 {
     const char *view = view_of(scan, name, "/");
     Visit visit = {.folder = folder, .path = path, .root = -1};
@@ -113,8 +119,8 @@ void scan_namespace_descriptor(Scan *scan, const Thread *thread, const char *lin
     if (code != 0 && !proc_is_gone(code))
         scan_fail_thread(scan, thread, code, link);
     if (name != NULL && g_str_has_prefix(name, NAMESPACE_PREFIX))
-        add_kept_namespace(scan, name, AT_FDCWD, link,
-                           scan_print(scan, " in a namespace that %s has open", thread->process));
+        add_pinned_namespace(scan, name, AT_FDCWD, link,
+                             scan_print(scan, " in a namespace that %s has open", thread->process));
 }
 
 static GHashTable *read_mounts(Scan *scan, const Thread *thread)
@@ -148,7 +154,7 @@ void scan_namespace(Scan *scan, const Thread *thread)
         return;
     }
 
-    /* A root that has no path to show is taken for a view that no other thread has. */
+    /* If the root's path cannot be read, the thread gets a key of its own. */
     const char *view = view_of(
         scan, name, proc_read_link(root_link, &root_path) == 0 ? root_path : thread->folder);
     if (g_hash_table_contains(scan->visited, view))
@@ -166,7 +172,7 @@ void scan_namespace(Scan *scan, const Thread *thread)
                   strcmp(name, scan->own_namespace) == 0 ? "" : namespace_of(scan, thread));
 }
 
-/* No two mounts on the machine have the same number. */
+/* Whether this namespace has been read already. Mount ids are unique on the machine. */
 static bool is_known(const Scan *scan, GHashTable *mounts)
 {
     FOR_EACH(const Namespace, namespace, scan->namespaces) {

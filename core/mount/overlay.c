@@ -14,7 +14,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_SAMPLES = 256 };
+enum { MAX_SAMPLES = 256 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
@@ -23,12 +23,12 @@ typedef struct Overlay {
     const MountEntry *mount;
     const char *holder;
     GArray *layer_times; /* the creation times of the layers that were found by path */
-    bool has_lost_layer; /* one was not */
+    bool has_lost_layer; /* some layer could not be found by path */
     GQueue folders;      /* paths beneath the overlay's root that are yet to be listed */
     unsigned samples;
 } Overlay;
 
-/* A path that leads nowhere, or to what is closed to root, leads to no folder of Berth's. */
+/* Fails the scan, unless the path is dangling or closed to root, and so is no folder of Berth's. */
 static void note_error(const Overlay *overlay, int code)
 {
     static const int dead_ends[] = {ENOENT, ENOTDIR, ELOOP,    EXDEV,
@@ -123,7 +123,7 @@ static int sample_folder(Overlay *overlay, int top, const char *path)
     if (listing == NULL)
         return errno;
     fd = -1;
-    while (overlay->samples < MOST_SAMPLES) {
+    while (overlay->samples < MAX_SAMPLES) {
         errno = 0;
         const struct dirent *entry = readdir(listing);
         if (entry == NULL)
@@ -153,7 +153,7 @@ static bool is_known_layer(const Overlay *overlay, const struct statx *folder)
     return false;
 }
 
-/* Returns false if the overlay is not to be reached here, as when another mount covers it. */
+/* Returns false if the overlay cannot be reached from `root`, as when another mount covers it. */
 static bool add_samples(Overlay *overlay, int root)
 {
     g_auto(Fd) top = fd_open(root, overlay->mount->target, O_PATH, RESOLVE_IN_ROOT);
@@ -164,11 +164,11 @@ static bool add_samples(Overlay *overlay, int root)
         note_error(overlay, code);
     if (code != 0 || found.stx_mnt_id != overlay->mount->number)
         return false;
-    /* The root has the times of the topmost layer. With no name to go by, it is a last resort. */
+    /* The root has the topmost layer's times. It has no name to match, so it is only a fallback. */
     if (overlay->has_lost_layer || !is_known_layer(overlay, &found))
         add_sample(overlay, NULL, &found);
     g_queue_push_tail(&overlay->folders, g_strdup("."));
-    while (overlay->samples < MOST_SAMPLES && overlay->folders.length > 0) {
+    while (overlay->samples < MAX_SAMPLES && overlay->folders.length > 0) {
         g_autofree char *path = g_queue_pop_head(&overlay->folders);
 
         code = sample_folder(overlay, top, path);

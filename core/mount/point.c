@@ -76,16 +76,16 @@ void point_close(Point *point)
 }
 
 /*
- * Opens the folder that has `path`, making up to `levels` of it, and says whether that folder is
- * new. Sets errno on failure.
+ * Opens the parent of `path`, making up to `depth` of its last components. `fresh` tells whether
+ * the parent is new. Sets errno on failure.
  */
-static int make_parent(const char *path, unsigned levels, bool *fresh)
+static int make_parent(const char *path, unsigned depth, bool *fresh)
 {
-    if (levels == 0 || last_name(path) == path + 1)
+    if (depth == 0 || last_name(path) == path + 1)
         return open_parent(path);
 
     g_autofree char *parent = g_path_get_dirname(path);
-    g_auto(Fd) above = make_parent(parent, levels - 1, fresh);
+    g_auto(Fd) above = make_parent(parent, depth - 1, fresh);
     *fresh = above >= 0 && mkdirat(above, last_name(parent), FOLDER_MODE) == 0;
     if (above < 0)
         return -1;
@@ -98,8 +98,8 @@ static int make_parent(const char *path, unsigned levels, bool *fresh)
     return fd;
 }
 
-/* Names the nearest folder that exists, where that is what is in the way. */
-static bool report_unmade(const char *path, int code, GError **error)
+/* Sets the error, naming the nearest existing folder if that is read-only or immutable. */
+static bool report_create_failure(const char *path, int code, GError **error)
 {
     g_autofree char *folder = g_strdup(path);
     struct statx found = {0};
@@ -123,7 +123,7 @@ static bool report_unmade(const char *path, int code, GError **error)
     return error_set_errno(error, code, "cannot make the mount point %s", path);
 }
 
-bool point_approach(Point *point, unsigned allowed, unsigned *missing, GError **error)
+bool point_prepare(Point *point, unsigned allowed, unsigned *missing, GError **error)
 {
     struct statx found = {0};
     bool fresh = false;
@@ -144,12 +144,12 @@ bool point_approach(Point *point, unsigned allowed, unsigned *missing, GError **
     if (!count_missing(point->path, &count, error))
         return false;
     if (count <= allowed)
-        return report_unmade(point->path, code != 0 ? code : EAGAIN, error);
+        return report_create_failure(point->path, code != 0 ? code : EAGAIN, error);
     *missing = count;
     return false;
 }
 
-bool point_provide(const Point *point, bool folder, GError **error)
+bool point_ensure(const Point *point, bool folder, GError **error)
 {
     if (point->exists)
         return point->folder == folder ||
@@ -160,10 +160,10 @@ bool point_provide(const Point *point, bool folder, GError **error)
 
     int made = folder ? mkdirat(point->parent, point->name, seal_mode(FOLDER_MODE))
                       : mknodat(point->parent, point->name, S_IFREG | seal_mode(FILE_MODE), 0);
-    return made == 0 || report_unmade(point->path, errno, error);
+    return made == 0 || report_create_failure(point->path, errno, error);
 }
 
-/* Opens a folder or regular file for reading. Opening anything else could set something off. */
+/* Opens a folder or regular file for reading. Opening a device or FIFO has side effects. */
 static int open_plain(int parent, const char *name)
 {
     struct statx found;
@@ -233,7 +233,7 @@ void point_remove(const char *path, unsigned made)
         *strrchr(prefix, '/') = '\0';
 }
 
-/* An inode's number passes to the next folder that is made, but not with its time of birth. */
+/* Mixes in the folder's birth time, since an inode number is reused by the next new folder. */
 static uint64_t identify_folder(int folder)
 {
     struct statx found;
@@ -323,7 +323,7 @@ Presence point_presence(const char *path, MountId *id, GError **error)
         *id = top;
         return PRESENCE_THERE;
     }
-    /* Under our number there is now another's mount. */
+    /* Our mount is gone if it has no known id, or if another mount has that id now. */
     if (seen && (id->number == 0 || top.number == id->number))
         return PRESENCE_GONE;
 
@@ -341,7 +341,7 @@ Presence point_presence(const char *path, MountId *id, GError **error)
 }
 
 /* Returns an errno. */
-static int unmount_patiently(const char *point, int flags)
+static int unmount_with_retries(const char *point, int flags)
 {
     /* A child between fork and exec holds other threads' descriptors for a moment. */
     for (unsigned tries = 0; umount2(point, UMOUNT_NOFOLLOW | flags) < 0; tries++) {
@@ -356,14 +356,14 @@ bool point_unmount(const char *path, bool dead, GError **error)
 {
     g_auto(Fd) parent = open_parent(path);
     g_autofree char *point = fd_path(parent, last_name(path));
-    int code = parent < 0 ? errno : unmount_patiently(point, 0);
+    int code = parent < 0 ? errno : unmount_with_retries(point, 0);
     bool mounted = false;
     MountId top = {0};
 
     if (code != 0 && code != EINVAL && dead)
-        code = unmount_patiently(point, MNT_FORCE);
+        code = unmount_with_retries(point, MNT_FORCE);
     if (code != 0 && code != EINVAL && dead)
-        code = unmount_patiently(point, MNT_DETACH);
+        code = unmount_with_retries(point, MNT_DETACH);
     if (code == 0)
         return true;
     if (code != EBUSY || !point_inspect(path, &mounted, &top, NULL))

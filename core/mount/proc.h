@@ -5,9 +5,10 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* Adds the names in a folder to `names`, which frees them. */
+/* Adds a folder's names, except those that start with a dot, to `names`, which must free them. */
 int proc_list(const char *path, GPtrArray *names);
 
+/* The caller frees `*text` and `*target`. A file's final newline is dropped. */
 int proc_read_file(const char *path, char **text);
 int proc_read_link(const char *path, char **target);
 
@@ -21,10 +22,10 @@ typedef struct Thread {
     const char *process; /* for a message: "process 12 (sleep)" */
 } Thread;
 
-/* The text for Thread.process. */
+/* The text for Thread.process, which the caller frees. */
 char *proc_describe(const char *process_id, bool *is_kernel_thread);
 
-/* A thread that is exiting answers with all sorts of errors, but holds nothing any more. */
+/* Whether the thread is gone or exiting. It then holds no files, and read errors are normal. */
 bool thread_has_ended(const Thread *thread);
 
 /* Whether the kernel forbids the caller to follow one of a thread's links. */

@@ -15,7 +15,7 @@
 
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-enum { OUTPUT_LIMIT = 1 << 20, CANCEL_CHECK_MS = 100, KEPT_FD = 3, LAST_WORDS = 400 };
+enum { OUTPUT_LIMIT = 1 << 20, CANCEL_CHECK_MS = 100, KEPT_FD = 3, MAX_QUOTED_BYTES = 400 };
 
 void output_clear(Output *output)
 {
@@ -47,7 +47,7 @@ static char *find_program(const char *name, const char *path)
 
 static char **environment_for(const Program *program, const char *path)
 {
-    /* Only the daemon speaks to its service manager. */
+    /* Drop NOTIFY_SOCKET, since only the daemon itself may notify its service manager. */
     if (program->whole_environment)
         return g_environ_unsetenv(g_get_environ(), "NOTIFY_SOCKET");
 
@@ -101,7 +101,7 @@ static char *read_back(int fd)
     return text;
 }
 
-/* Gives a pidfd, or -1. */
+/* Returns a pidfd, or -1. */
 static int launch(const Program *program, int output, int errors, pid_t *pid, GError **error)
 {
     const char *name = program->arguments[0];
@@ -175,7 +175,7 @@ bool program_run(const Program *program, const Watch *watch, Output *output, GEr
     return true;
 }
 
-bool program_complain(const Program *program, const Output *output, GError **error)
+bool program_report_failure(const Program *program, const Output *output, GError **error)
 {
     g_autofree char *words = g_strdup(output->errors[0] != '\0' ? output->errors : output->output);
     char *usage = strstr(words, "Usage:");
@@ -186,7 +186,7 @@ bool program_complain(const Program *program, const Output *output, GError **err
     size_t length = strlen(words);
     return error_set(error, REASON_OTHER, "%s exited with %d%s%s", program->arguments[0],
                      output->status, length > 0 ? ": " : "",
-                     words + (length > LAST_WORDS ? length - LAST_WORDS : 0));
+                     words + (length > MAX_QUOTED_BYTES ? length - MAX_QUOTED_BYTES : 0));
 }
 
 bool program_check(const Program *program, const Watch *watch, GError **error)
@@ -194,5 +194,5 @@ bool program_check(const Program *program, const Watch *watch, GError **error)
     g_auto(Output) output = {0};
 
     return program_run(program, watch, &output, error) &&
-           (output.status == 0 || program_complain(program, &output, error));
+           (output.status == 0 || program_report_failure(program, &output, error));
 }

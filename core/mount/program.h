@@ -7,16 +7,18 @@
 
 #include <sys/types.h>
 
+/* What to run. Only `arguments` is required; it and `environment` end with NULL. */
 typedef struct Program {
     const char *const *arguments;
     const char *file;               /* to run; if NULL, the first argument is looked up */
     const char *const *environment; /* added to PATH and LC_ALL */
-    bool whole_environment;         /* or else it gets ours, and our standard error */
-    const char *input;
-    int keep_fd;      /* if above 0, it inherits this descriptor, and so its locks */
-    int64_t deadline; /* if not 0, one earlier than the watch's */
+    bool whole_environment;         /* instead, inherit our environment and standard error */
+    const char *input;              /* its standard input; may be NULL */
+    int keep_fd;                    /* if above 0, it inherits this descriptor, and so its locks */
+    int64_t deadline;               /* monotonic microseconds, besides the watch's; 0 for none */
 } Program;
 
+/* A program's exit status, standard output and standard error, each cut off at 1 MiB. */
 typedef struct Output {
     bool started;
     int status;
@@ -29,11 +31,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Output, output_clear)
 /* True if it exited, whatever its status. At the deadline it is killed, with its children. */
 bool program_run(const Program *program, const Watch *watch, Output *output, GError **error);
 
-/* Fails, with the program's last words, unless it exits with 0. */
+/* Runs the program, and fails with the end of its output unless it exits with 0. */
 bool program_check(const Program *program, const Watch *watch, GError **error);
 
 /* Sets "NAME exited with 8: its last lines" and returns false. */
-bool program_complain(const Program *program, const Output *output, GError **error);
+bool program_report_failure(const Program *program, const Output *output, GError **error);
 
-/* Starts a program in a session of its own, writing to `log`. Gives a pidfd; -1 on failure. */
+/* Starts a program in a new session, with its output going to `log`. Returns a pidfd, or -1. */
 int program_start(const Program *program, int log, pid_t *pid, GError **error);

@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { FRESH_MS = 250, MOST_PASSES = 3 };
+enum { FRESH_MS = 250, MAX_PASSES = 3 };
 
 const char *scan_print(Scan *scan, const char *format, ...)
 {
@@ -35,10 +35,9 @@ void scan_fail_thread(Scan *scan, const Thread *thread, int code, const char *pa
 }
 
 /*
- * What even CAP_SYS_PTRACE does not show is shielded by a security module or an outer user
- * namespace, and there is no permission that the admin could give. Many machines have such a
- * process, so it must not stop every delete. Its mounts are public, and mount/busy.h finds its open
- * files.
+ * A link that is denied even with CAP_SYS_PTRACE is hidden by a security module or an outer user
+ * namespace, and the admin cannot grant access. Many machines have such a process, so it must not
+ * block every delete. Its mounts are still readable, and mount/busy.h finds its open files.
  */
 void scan_fail_link(Scan *scan, const Thread *thread, int code, const char *link)
 {
@@ -76,7 +75,10 @@ typedef struct Processes {
     bool may_compare; /* the ids in /proc are those that kcmp takes */
 } Processes;
 
-/* Most threads share all with the first. Where kcmp is forbidden, each is read in full. */
+/*
+ * Whether the thread shares `resource` with the first thread, and so need not be read again. False
+ * where kcmp is forbidden.
+ */
 static bool shares(const Processes *processes, int first, const Thread *thread, int resource)
 {
     return first != 0 && processes->may_compare &&
@@ -169,7 +171,7 @@ static void scan_processes(Scan *scan)
     g_hash_table_add(seen, g_strdup(self));
     scan_process(scan, &processes, self);
     /* A process may hand its files to a child and exit while the list is read. */
-    for (int pass = 0; pass < MOST_PASSES && scan_new_processes(scan, &processes);)
+    for (int pass = 0; pass < MAX_PASSES && scan_new_processes(scan, &processes);)
         pass++;
     if (!scan->may_trace && !g_hash_table_contains(seen, "1") && scan->failure == NULL)
         scan->failure =
@@ -234,14 +236,14 @@ typedef struct Cache {
     bool has_timer;
 } Cache;
 
-/* A slow scan is out of date by its own duration anyway, and a new one would be no better. */
+/* A slow scan stays fresh for longer, since a new one would be just as old by the time it ended. */
 static bool is_fresh(const Scan *scan)
 {
     return g_get_monotonic_time() - scan->ended <
            FRESH_MS * G_TIME_SPAN_MILLISECOND + (scan->ended - scan->began);
 }
 
-/* Gives the memory back. This runs on the main thread, which must not wait for a scan. */
+/* Frees a stale scan. This runs on the main thread, which must not wait for a scan's lock. */
 static gboolean expire(gpointer data)
 {
     Cache *cache = data;

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A scan lists what is in use on the machine: the files that processes and the kernel refer to, and
- * the mounts of every namespace. It takes as long as the machine is busy, so steps share one. A
- * scan that meets an error goes on, to name what it can, but proves nothing to be free.
+ * the mounts of every namespace. That is slow on a busy machine, so steps share a scan. After an
+ * error a scan goes on, to name the holders that it can, but it no longer proves that anything is
+ * unused.
  */
 #pragma once
 
@@ -18,12 +19,12 @@ typedef struct Reference {
     const char *holder; /* for a message */
     uint64_t device, inode;
     uint64_t mount;
-    uint64_t block_device; /* that the file is a node of */
+    uint64_t block_device; /* the device's number, if the file is a block device node */
     const char *path;      /* only where the numbers do not tell which folder the file is in */
     const struct Reference *next; /* with the same inode number */
 } Reference;
 
-/* A file as an overlay shows it, which is without the device and inode that it really has. */
+/* A file seen through an overlay, which hides the file's real device and inode. */
 typedef struct OverlayFile {
     const char *holder;
     uint64_t overlay;               /* the overlay's own device */
@@ -32,11 +33,13 @@ typedef struct OverlayFile {
     const struct OverlayFile *next; /* created at the same time */
 } OverlayFile;
 
+/* One mount namespace, as seen from one root folder. */
 typedef struct Namespace {
     const char *where;  /* for a message; "" if it is ours */
-    GHashTable *mounts; /* as of mount_table_read() */
+    GHashTable *mounts; /* from mount_table_read() */
 } Namespace;
 
+/* A scan's result. It is reference-counted, and read-only once it is complete. */
 typedef struct Scan {
     ScanDepth depth;
     int64_t began, ended;
@@ -54,7 +57,10 @@ typedef struct Scan {
     bool may_trace;
 } Scan;
 
-/* A scan that began after `since` and has just ended, so it may be another thread's. */
+/*
+ * Returns a recent scan that began after `since` (monotonic microseconds), which may be shared with
+ * other threads. Never NULL. Release it with scan_unref().
+ */
 const Scan *scan_get(ScanDepth depth, int64_t since);
 void scan_unref(const Scan *scan);
 typedef const Scan SharedScan;
@@ -63,17 +69,18 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SharedScan, scan_unref)
 /* In nanoseconds; the time of the last change where the filesystem keeps no other. */
 int64_t file_creation_time(const struct statx *file);
 
-/* ---- For the parts of a scan */
+/* ---- Only for the files that build a scan */
 
-/* A text that lives as long as the scan. */
+/* Formats a string that the scan owns. */
 const char *scan_print(Scan *scan, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Records that `path` could not be read, with the errno `code`. Only the first failure is kept. */
 void scan_fail(Scan *scan, int code, const char *path);
 
 /* The same, but it is no failure if the thread has ended. */
 void scan_fail_thread(Scan *scan, const Thread *thread, int code, const char *path);
 
-/* The same for one of the thread's links, which may be shielded. */
+/* The same for one of the thread's links, but a security module's denial is no failure. */
 void scan_fail_link(Scan *scan, const Thread *thread, int code, const char *link);
 
 void scan_add_reference(Scan *scan, const Reference *reference);

@@ -12,6 +12,7 @@
 /* What `mode` becomes when its file is sealed. */
 mode_t seal_mode(mode_t mode);
 
+/* Whether the entry has both the seal's mode and the immutable attribute. */
 bool seal_is_on(const struct statx *entry);
 
 /*
@@ -20,5 +21,5 @@ bool seal_is_on(const struct statx *entry);
  */
 int seal_apply(int fd);
 
-/* Does nothing to an entry that Berth has not sealed, or that is mounted on. Returns an errno. */
+/* Unseals an entry, unless Berth did not seal it or it is mounted on. Returns an errno. */
 int seal_lift(int parent, const char *name);

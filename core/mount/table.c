@@ -11,8 +11,8 @@
 
 #define OWN_TABLE "/proc/self/mountinfo"
 
-/* The kernel gives no notice when a folder is renamed or removed, though the table changes. */
-enum { OLDEST_MS = 1000 };
+/* The cached table expires, since the kernel gives no notice when a renamed folder changes it. */
+enum { MAX_AGE_MS = 1000 };
 
 static bool is_remote(struct libmnt_fs *fs)
 {
@@ -104,7 +104,7 @@ GHashTable *mount_table_since(int64_t moment, GError **error)
 
 GHashTable *mount_table_get(GError **error)
 {
-    return mount_table_since(g_get_monotonic_time() - OLDEST_MS * G_TIME_SPAN_MILLISECOND, error);
+    return mount_table_since(g_get_monotonic_time() - MAX_AGE_MS * G_TIME_SPAN_MILLISECOND, error);
 }
 
 GHashTable *mount_table_last(void)

@@ -6,6 +6,7 @@
 
 #include <stdint.h>
 
+/* One line of mountinfo. `number` and `parent` are the kernel's mount ids. */
 typedef struct MountEntry {
     uint64_t number, parent;
     uint64_t device;
@@ -14,15 +15,18 @@ typedef struct MountEntry {
     char *source;          /* "" if it has none */
     char *overlay_options; /* NULL unless it is an overlay */
     bool read_only;
-    bool remote;  /* a server or a process answers for it, and may not */
+    bool remote;  /* network, FUSE or autofs, so access to it may hang */
     bool covered; /* another mount is on top of it */
-    char texts[];
+    char texts[]; /* storage for the strings above */
 } MountEntry;
 
-/* From mount numbers to MountEntry; NULL on failure. */
+/*
+ * Parses a mountinfo file into a table from mount id to MountEntry; NULL on failure. The caller
+ * unrefs this table, and those of the next three functions.
+ */
 GHashTable *mount_table_read(const char *file, GError **error);
 
-/* This namespace's table, read again if it has changed or is old. For g_hash_table_unref. */
+/* This namespace's table, read again if it has changed or is over a second old. */
 GHashTable *mount_table_get(GError **error);
 
 /* The same, read no earlier than that moment of the monotonic clock. */
@@ -31,4 +35,5 @@ GHashTable *mount_table_since(int64_t moment, GError **error);
 /* The copy that was read last, which may be out of date or NULL. */
 GHashTable *mount_table_last(void);
 
+/* NULL if there is no such mount, or `table` is NULL. */
 const MountEntry *mount_table_find(GHashTable *table, uint64_t number);

@@ -27,11 +27,11 @@ struct Walk {
     Visit visit;
     const char *verb;
     Watch *watch;
-    char *mount_met; /* the first mount that was stepped round */
-    bool removes;    /* so a folder that is too deep is moved up, for another pass */
-    int top;         /* where to */
-    unsigned hoisted;
-    GArray *postponed; /* a search's: the descriptors of the folders that were too deep */
+    char *skipped_mount; /* the path of the first mount that the walk skipped */
+    bool removes;        /* a removal, which moves too deep folders to `top` */
+    int top;             /* the descriptor of the walk's root */
+    unsigned hoisted;    /* how many were moved there in this pass */
+    GArray *postponed;   /* for a search: descriptors of the folders that were too deep */
     TreeExamine examine;
     void *data;
     uint32_t group;
@@ -41,7 +41,7 @@ struct Walk {
 
 static void walk_clear(Walk *walk)
 {
-    g_free(walk->mount_met);
+    g_free(walk->skipped_mount);
     g_clear_pointer(&walk->postponed, g_array_unref);
     g_clear_pointer(&walk->linked, g_hash_table_unref);
 }
@@ -65,7 +65,7 @@ static char *explain_attribute(int parent, const char *name)
     return NULL;
 }
 
-static bool complain(const Walk *walk, int code, int parent, const char *name, GError **error)
+static bool report_error(const Walk *walk, int code, int parent, const char *name, GError **error)
 {
     g_autofree char *path = fd_entry_path(parent, name);
     g_autofree char *cause = code == EPERM ? explain_attribute(parent, name) : NULL;
@@ -85,7 +85,7 @@ static bool hoist(Walk *walk, int parent, const char *name, GError **error)
 
     walk->hoisted++;
     return renameat(parent, name, walk->top, unique) == 0 ||
-           complain(walk, errno, parent, name, error);
+           report_error(walk, errno, parent, name, error);
 }
 
 static bool postpone(const Walk *walk, int parent, const char *name, GError **error)
@@ -93,7 +93,7 @@ static bool postpone(const Walk *walk, int parent, const char *name, GError **er
     int fd = fd_open(parent, name, O_PATH | O_DIRECTORY, CONFINED);
 
     if (fd < 0)
-        return errno == ENOENT || complain(walk, errno, parent, name, error);
+        return errno == ENOENT || report_error(walk, errno, parent, name, error);
     g_array_append_val(walk->postponed, fd);
     return true;
 }
@@ -111,7 +111,7 @@ static bool walk_folder(Walk *walk, int parent, const char *name, unsigned depth
     g_auto(Fd) fd = fd_open(parent, name, O_DIRECTORY, CONFINED);
     g_autoptr(DIR) listing = fd >= 0 ? fdopendir(fd) : NULL;
     if (listing == NULL)
-        return errno == ENOENT || complain(walk, errno, parent, name, error);
+        return errno == ENOENT || report_error(walk, errno, parent, name, error);
     fd = -1;
     if (depth == 0)
         walk->top = dirfd(listing);
@@ -124,7 +124,7 @@ static bool walk_folder(Walk *walk, int parent, const char *name, unsigned depth
             continue;
         }
         if (entry == NULL)
-            return errno == 0 || complain(walk, errno, parent, name, error);
+            return errno == 0 || report_error(walk, errno, parent, name, error);
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
             !walk_entry(walk, dirfd(listing), entry->d_name, depth + 1, error))
             return false;
@@ -140,8 +140,8 @@ static bool walk_entry(Walk *walk, int parent, const char *name, unsigned depth,
         return error_set(error, REASON_OTHER, "there was no time to %s every file", walk->verb);
     walk->watch->done++;
     if (code == 0 && is_mount_root(&entry)) {
-        if (walk->mount_met == NULL)
-            walk->mount_met = fd_entry_path(parent, name);
+        if (walk->skipped_mount == NULL)
+            walk->skipped_mount = fd_entry_path(parent, name);
         return true;
     }
     if (code == 0 && walk->removes && seal_is_on(&entry))
@@ -150,30 +150,30 @@ static bool walk_entry(Walk *walk, int parent, const char *name, unsigned depth,
         return false;
     if (code == 0)
         code = walk->visit(walk, parent, name, &entry);
-    return code == 0 || code == ENOENT || complain(walk, code, parent, name, error);
+    return code == 0 || code == ENOENT || report_error(walk, code, parent, name, error);
 }
 
 static int remove_entry(Walk *walk, int parent, const char *name, const struct statx *entry)
 {
     if (unlinkat(parent, name, S_ISDIR(entry->stx_mode) ? AT_REMOVEDIR : 0) == 0)
         return 0;
-    return errno == ENOTEMPTY && walk->mount_met != NULL ? 0 : errno;
+    return errno == ENOTEMPTY && walk->skipped_mount != NULL ? 0 : errno;
 }
 
 static bool finish_removal(const Walk *walk, int folder, GError **error)
 {
-    if (walk->mount_met != NULL)
+    if (walk->skipped_mount != NULL)
         return error_set(error, REASON_IN_USE,
                          "%s is a mount point, and nothing is removed through a mount; unmount it",
-                         walk->mount_met);
+                         walk->skipped_mount);
 
-    /* All else hung from this folder's entries. Some filesystems cannot sync a folder alone. */
+    /* Syncing the top folder makes the whole removal durable. Some filesystems need syncfs. */
     g_auto(Fd) fd = fd_open(folder, ".", O_DIRECTORY, 0);
     return (fd >= 0 && (fsync(fd) == 0 || (errno == EINVAL && syncfs(fd) == 0))) ||
-           complain(walk, errno, folder, ".", error);
+           report_error(walk, errno, folder, ".", error);
 }
 
-/* What the machine needs, and the folders that hold everyone's data. */
+/* Whether the path belongs to the operating system, or is a shared top folder such as /home. */
 static bool is_system_folder(const char *path)
 {
     static const char *const trees[] = {"/bin",  "/boot", "/dev", "/etc", "/lib", "/lib64",
@@ -218,7 +218,7 @@ static unsigned bits_for(const struct statx *entry)
     return S_ISDIR(entry->stx_mode) ? FOLDER_BITS : FILE_BITS;
 }
 
-/* Giving a device node away would give away the device. A sealed mount point takes no change. */
+/* Skips device nodes, which would give the group the device, and sealed mount points. */
 static bool needs_group(const struct statx *entry, uint32_t group)
 {
     return !S_ISBLK(entry->stx_mode) && !S_ISCHR(entry->stx_mode) && !seal_is_on(entry) &&
@@ -235,7 +235,7 @@ static int change_group(int fd, const char *path, const struct statx *entry, uin
         size = getxattr(path, CAPABILITIES_ATTRIBUTE, &capabilities, sizeof capabilities);
     if (size < 0 && errno != ENODATA && errno != EOPNOTSUPP)
         return errno;
-    /* Setting them as they are shows that it is allowed, before they are lost. */
+    /* Set them once before the chown too, so that a refusal comes while they are intact. */
     if (size > 0 && setxattr(path, CAPABILITIES_ATTRIBUTE, &capabilities, (size_t)size, 0) < 0)
         return errno;
     if (fchownat(fd, "", (uid_t)-1, group, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) < 0)
@@ -259,8 +259,7 @@ static int give_to_group(int fd, uint32_t group)
     if (code != 0)
         return code;
 
-    /* This restores setuid. A program does not stay setgid to a group that its owner never chose.
-     */
+    /* chown cleared setuid, so restore it. Drop setgid: the owner never chose the new group. */
     mode_t kept = entry.stx_mode & ALLPERMS & (entry.stx_gid != group ? ~(mode_t)S_ISGID : ~0U);
     return S_ISLNK(entry.stx_mode) || chmod(path, kept | bits_for(&entry)) == 0 ? 0 : errno;
 }
@@ -287,7 +286,7 @@ bool tree_regroup(int root, uint32_t group, bool always, Watch *watch, GError **
         return false;
     if (code == 0)
         code = give_to_group(root, group);
-    return code == 0 || complain(&walk, code, root, ".", error);
+    return code == 0 || report_error(&walk, code, root, ".", error);
 }
 
 static int examine_entry(Walk *walk, int parent, const char *name, const struct statx *entry)
@@ -324,7 +323,7 @@ bool tree_search(int root, TreeExamine examine, void *data, Watch *watch, GError
     int code = fd_stat(root, "", &top);
     if (code == 0)
         code = examine(data, root, ".", &top);
-    return code == 0 || complain(&walk, code, root, ".", error);
+    return code == 0 || report_error(&walk, code, root, ".", error);
 }
 
 static int count_entry(Walk *walk, int parent, const char *name, const struct statx *entry)
@@ -351,7 +350,7 @@ bool tree_count(int root, Usage *usage, Watch *watch, GError **error)
     int code = fd_stat(root, "", &top);
 
     if (code != 0)
-        return complain(&walk, code, root, ".", error);
+        return report_error(&walk, code, root, ".", error);
     if (S_ISDIR(top.stx_mode) && !walk_folder(&walk, root, ".", 0, error))
         return false;
     usage->used = walk.usage.used + top.stx_blocks * 512;

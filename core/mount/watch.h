@@ -10,11 +10,12 @@
 typedef struct Watch {
     int64_t queued;               /* monotonic microseconds; 0 if it did not wait for a worker */
     int64_t started;              /* likewise */
-    atomic_int_fast64_t deadline; /* likewise; the worker may put it off */
+    atomic_int_fast64_t deadline; /* likewise; the worker may extend it */
     atomic_bool cancelled;
     atomic_uint_fast64_t done, total; /* progress; `total` is 0 if unknown */
 } Watch;
 
+/* Whether the step must stop: it was cancelled, or its deadline has passed. */
 static inline bool watch_is_over(const Watch *watch)
 {
     return watch->cancelled || g_get_monotonic_time() >= watch->deadline;

@@ -13,13 +13,13 @@
 #define NEXT "journal.next" /* complete, and about to replace the present one */
 #define ASIDE "damaged."    /* and a number */
 
-/* A folder with a larger number is an admin's, named after a date. */
-enum { MOST_ASIDE = 999999 };
+/* A damaged.N with a larger N is not Berth's: an admin has named it after a date. */
+enum { MAX_ASIDE = 999999 };
 
 /* Where SQLite's header has the number of pages; 0 stands for as many as the file holds. */
 enum { PAGE_COUNT_OFFSET = 28, PAGE_COUNT_SIZE = 4 };
 
-static const char *const companions[] = {"-wal", "-shm", JOURNAL_COUNT, NULL};
+static const char *const sidecars[] = {"-wal", "-shm", JOURNAL_COUNT, NULL};
 
 static char *path_of(const char *folder, const char *name, const char *suffix)
 {
@@ -49,9 +49,9 @@ static bool remove_file(const char *folder, const char *name, const char *suffix
            error_set_errno(error, errno, "cannot remove %s", path);
 }
 
-static bool remove_companions(const char *folder, const char *name, GError **error)
+static bool remove_sidecars(const char *folder, const char *name, GError **error)
 {
-    for (const char *const *suffix = companions; *suffix != NULL; suffix++) {
+    for (const char *const *suffix = sidecars; *suffix != NULL; suffix++) {
         if (!remove_file(folder, name, *suffix, error))
             return false;
     }
@@ -60,7 +60,7 @@ static bool remove_companions(const char *folder, const char *name, GError **err
 
 static bool remove_scratch(const char *folder, GError **error)
 {
-    return remove_companions(folder, SCRATCH, error) && remove_file(folder, SCRATCH, "", error);
+    return remove_sidecars(folder, SCRATCH, error) && remove_file(folder, SCRATCH, "", error);
 }
 
 static bool move(const char *folder, const char *from, const char *to, GError **error)
@@ -73,14 +73,14 @@ static bool move(const char *folder, const char *from, const char *to, GError **
     return sync_folder(folder, error);
 }
 
-/* The old WAL must be gone for good first, or SQLite would play it into the new journal. */
+/* The old WAL's removal is synced first, or SQLite could replay it into the new journal. */
 static bool finish_replacing(const char *folder, GError **error)
 {
     off_t size = -1;
 
     if (!get_size(folder, NEXT, "", &size, error))
         return false;
-    return size < 0 || (remove_companions(folder, PRESENT, error) && sync_folder(folder, error) &&
+    return size < 0 || (remove_sidecars(folder, PRESENT, error) && sync_folder(folder, error) &&
                         move(folder, NEXT, PRESENT, error));
 }
 
@@ -119,7 +119,10 @@ Journal *store_open(const char *state_dir, GError **error)
     return size > 0 || store_replace(state_dir, nothing, error) ? journal_open(file, error) : NULL;
 }
 
-/* From `start` on. All of it is read, since SQLite reports a failed read as damage. */
+/*
+ * Copies from offset `start` on, but reads the whole file: an I/O error must be found here, since
+ * SQLite would report it as damage.
+ */
 static bool copy_to_scratch(const char *folder, const char *suffix, off_t start, GError **error)
 {
     g_autofree char *source = path_of(folder, PRESENT, suffix);
@@ -150,7 +153,7 @@ static bool forget_page_count(const char *file, GError **error)
            error_set_errno(error, errno, "cannot write %s", file);
 }
 
-/* The first page has only the header and the schema, so that of an empty journal will do. */
+/* The copy gets an empty journal's first page, which holds only the header and the schema. */
 Batch *store_salvage(const char *state_dir, GError **error)
 {
     g_autofree char *scratch = path_of(state_dir, SCRATCH, "");
@@ -188,7 +191,7 @@ unsigned store_last_aside(const char *state_dir)
         guint64 number = 0;
 
         if (g_str_has_prefix(name, ASIDE) &&
-            g_ascii_string_to_unsigned(name + strlen(ASIDE), 10, 1, MOST_ASIDE, &number, NULL))
+            g_ascii_string_to_unsigned(name + strlen(ASIDE), 10, 1, MAX_ASIDE, &number, NULL))
             last = MAX(last, number);
     }
     return (unsigned)last;

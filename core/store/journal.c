@@ -28,14 +28,14 @@ enum { COUNT_DIGITS = 20 };
 
 struct Journal {
     char *file, *folder;
-    sqlite3 *database; /* NULL if it could not be opened anew */
+    sqlite3 *database; /* NULL if reopening it failed */
     sqlite3_stmt *put, *drop;
-    bool durable; /* how the next commit is set to be made */
-    bool written;
-    bool exclusive;
-    bool reserved; /* the reserve had its full size when it was last looked at */
+    bool durable;   /* whether SQLite is set to sync each commit */
+    bool written;   /* this connection has committed, so closing it may checkpoint */
+    bool exclusive; /* see make_exclusive() */
+    bool reserved;  /* the reserve had its full size at the last check */
     uint64_t commits;
-    int count; /* the file of that name; -1 until the journal has been read */
+    int count; /* descriptor of the JOURNAL_COUNT file; -1 until the journal is read */
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
@@ -54,7 +54,7 @@ static bool is_out_of_space(const Journal *journal)
                                    (cause == ENOSPC || cause == EDQUOT));
 }
 
-static bool complain(const Journal *journal, const char *verb, GError **error)
+static bool report_error(const Journal *journal, const char *verb, GError **error)
 {
     if (is_out_of_space(journal))
         return error_set(error, REASON_NO_SPACE,
@@ -87,10 +87,11 @@ static bool lacks_table(const Journal *journal)
 }
 
 /*
- * SQLITE_ERROR may only mean that this SQLite takes a query differently, so it needs more proof: a
- * header with a schema format that does not exist, or a schema that is not the journal's.
+ * SQLITE_ERROR may only mean that this version of SQLite rejects the query. It counts as damage
+ * only with more proof: an unknown schema format in the header, or a schema that is not the
+ * journal's.
  */
-static bool complain_of_reading(const Journal *journal, GError **error)
+static bool report_read_error(const Journal *journal, GError **error)
 {
     int code = sqlite3_errcode(journal->database);
     g_autofree char *finding = g_strdup(sqlite3_errmsg(journal->database));
@@ -98,7 +99,7 @@ static bool complain_of_reading(const Journal *journal, GError **error)
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
         return report_damage(journal, finding, error);
     if (code != SQLITE_ERROR)
-        return complain(journal, "read", error);
+        return report_error(journal, "read", error);
     if (strcmp(finding, "unsupported file format") == 0 || lacks_table(journal))
         return report_damage(journal, finding, error);
     return error_set(error, REASON_OTHER, "cannot read the journal %s with SQLite %s: %s",
@@ -113,10 +114,10 @@ static bool prepare_writing(Journal *journal)
     return journal->drop != NULL;
 }
 
-/* Closing would otherwise fold the WAL into a journal that is to be left as it was found. */
-static bool spare_on_close(const Journal *journal, bool spare)
+/* With `skip`, closing does not checkpoint the WAL, which would change an unwritten journal. */
+static bool skip_checkpoint_on_close(const Journal *journal, bool skip)
 {
-    return sqlite3_db_config(journal->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, (int)spare,
+    return sqlite3_db_config(journal->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, (int)skip,
                              NULL) == SQLITE_OK;
 }
 
@@ -125,11 +126,11 @@ static bool open_connection(Journal *journal, int flags, GError **error)
     flags |= SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
     return (sqlite3_open_v2(journal->file, &journal->database, flags, NULL) == SQLITE_OK &&
             sqlite3_busy_timeout(journal->database, 1000) == SQLITE_OK &&
-            spare_on_close(journal, true)) ||
-           complain(journal, "open", error);
+            skip_checkpoint_on_close(journal, true)) ||
+           report_error(journal, "open", error);
 }
 
-/* These report only errors that their statements' steps have reported already. */
+/* The results are ignored: they only repeat errors that sqlite3_step() has reported. */
 static void close_connection(Journal *journal)
 {
     (void)sqlite3_finalize(g_steal_pointer(&journal->put));
@@ -153,10 +154,10 @@ static Journal *open_database(const char *file, int flags, GError **error)
 static bool make_exclusive(Journal *journal, GError **error)
 {
     journal->exclusive = true;
-    return run(journal, "PRAGMA locking_mode = EXCLUSIVE") || complain(journal, "open", error);
+    return run(journal, "PRAGMA locking_mode = EXCLUSIVE") || report_error(journal, "open", error);
 }
 
-/* FNV-1a, over the three strings with their ends. */
+/* FNV-1a, over the three strings with their terminating NULs. */
 static uint32_t checksum(const Row *row)
 {
     const char *const parts[] = {row->table, row->key, row->value};
@@ -205,8 +206,9 @@ bool journal_create(const char *file, const Batch *batch, GError **error)
     if (journal == NULL || !make_exclusive(journal, error))
         return false;
     return (run(journal, sql) && prepare_writing(journal) && write_rows(journal, batch) &&
-            run(journal, "COMMIT; PRAGMA journal_mode = WAL") && spare_on_close(journal, false)) ||
-           complain(journal, "create", error);
+            run(journal, "COMMIT; PRAGMA journal_mode = WAL") &&
+            skip_checkpoint_on_close(journal, false)) ||
+           report_error(journal, "create", error);
 }
 
 /* The first value that the query gives, as text. */
@@ -218,7 +220,7 @@ static char *read_value(const Journal *journal, const char *sql, GError **error)
                       : NULL;
 
     if (value == NULL)
-        complain_of_reading(journal, error);
+        report_read_error(journal, error);
     return value;
 }
 
@@ -249,7 +251,7 @@ static bool check_pages(const Journal *journal, GError **error)
                                report_damage(journal, "its pages do not fit together", error));
 }
 
-/* The next start then needs no new inode, which a full disk may lack. */
+/* Keeps the WAL file, so that the next start needs no new inode, which a full disk may lack. */
 static bool keep_wal_on_close(const Journal *journal)
 {
     int keep = 1;
@@ -264,7 +266,7 @@ static bool configure(Journal *journal, GError **error)
     return (run(journal, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; "
                          "PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -16384") &&
             keep_wal_on_close(journal) && prepare_writing(journal)) ||
-           complain_of_reading(journal, error);
+           report_read_error(journal, error);
 }
 
 Journal *journal_open(const char *file, GError **error)
@@ -299,7 +301,10 @@ static bool read_row(sqlite3_stmt *query, Row *row)
            sqlite3_column_int64(query, 3) == checksum(row);
 }
 
-/* The file is written after a commit has reached the disk, so it can lag, but never lead. */
+/*
+ * Detects lost commits. The count file is written after each durable commit, so it may be behind
+ * the journal's own count, but is never ahead of it.
+ */
 static bool check_count(Journal *journal, GError **error)
 {
     g_autofree char *file = g_strconcat(journal->file, JOURNAL_COUNT, NULL);
@@ -313,7 +318,7 @@ static bool check_count(Journal *journal, GError **error)
         return error_set_errno(error, errno, "cannot read %s", file);
     if (length == COUNT_DIGITS && g_ascii_strtoull(digits, NULL, 10) > journal->commits)
         return report_damage(journal, "it has lost its latest changes, or is an older copy", error);
-    /* So that a new journal is ahead of any copy of the one that it replaces. */
+    /* Count from the clock, so that a new journal is ahead of any copy of the one it replaces. */
     if (journal->commits == 0)
         journal->commits = (uint64_t)g_get_real_time();
     return true;
@@ -329,7 +334,7 @@ static Batch *read_rows(Journal *journal, GError **error)
     while (query != NULL && (status = sqlite3_step(query)) == SQLITE_ROW) {
         if (!read_row(query, &row)) {
             if (sqlite3_errcode(journal->database) == SQLITE_NOMEM)
-                complain(journal, "read", error);
+                report_error(journal, "read", error);
             else
                 report_damage(journal, "a record does not match its checksum", error);
             return NULL;
@@ -341,7 +346,7 @@ static Batch *read_rows(Journal *journal, GError **error)
     }
     if (status == SQLITE_DONE)
         return g_steal_pointer(&batch);
-    complain_of_reading(journal, error);
+    report_read_error(journal, error);
     return NULL;
 }
 
@@ -379,12 +384,12 @@ static bool commit(Journal *journal, const Batch *batch)
     if (!write_row(journal, &(Row){COUNT_KIND, COUNT_KEY, digits}) || !run(journal, "COMMIT"))
         return false;
     journal->commits++;
-    /* The commit stands without it; only its loss would then go unnoticed. */
+    /* If this write fails, the commit still stands; only a later loss of it would go unnoticed. */
     G_GNUC_UNUSED ssize_t counted = pwrite(journal->count, digits, COUNT_DIGITS, 0);
     return true;
 }
 
-/* SQLite would go on writing to a file that no later start can find. */
+/* Whether the file was removed or replaced. SQLite would go on writing where no restart looks. */
 static bool has_moved(const Journal *journal)
 {
     int moved = 0;
@@ -394,15 +399,15 @@ static bool has_moved(const Journal *journal)
            moved != 0;
 }
 
-/* Opens the journal anew when its disk becomes nearly full, and when it has room again. */
-static bool follow_disk(Journal *journal, GError **error)
+/* Reopens the journal: exclusively when its disk is nearly full, and normally once it has room. */
+static bool reopen_for_free_space(Journal *journal, GError **error)
 {
     bool tight = reserve_disk_is_tight(journal->folder);
 
     if (journal->database != NULL && (tight == journal->exclusive || has_moved(journal)))
         return true;
-    if (journal->database != NULL && !spare_on_close(journal, true))
-        return complain(journal, "close", error);
+    if (journal->database != NULL && !skip_checkpoint_on_close(journal, true))
+        return report_error(journal, "close", error);
     close_connection(journal);
     if (open_connection(journal, 0, error) && (!tight || make_exclusive(journal, error)) &&
         configure(journal, error))
@@ -415,12 +420,15 @@ static bool try_commit(Journal *journal, const Batch *batch, GError **error)
 {
     if (commit(journal, batch))
         return true;
-    complain(journal, "write", error);
+    report_error(journal, "write", error);
     (void)run(journal, "ROLLBACK"); /* fails if SQLite has rolled back by itself */
     return false;
 }
 
-/* After a checkpoint the WAL is written from its start again, in blocks that it has already. */
+/*
+ * On a full disk, retries after a checkpoint, which lets the WAL reuse its blocks, and then after
+ * freeing more and more of the reserve.
+ */
 static bool commit_making_room(Journal *journal, const Batch *batch, GError **error)
 {
     for (unsigned attempt = 0;; attempt++) {
@@ -459,7 +467,7 @@ bool journal_write(Journal *journal, const Batch *batch, GError **error)
 {
     if (batch->rows->len == 0)
         return true;
-    if (!follow_disk(journal, error))
+    if (!reopen_for_free_space(journal, error))
         return false;
     if (batch->durable && has_moved(journal))
         return error_set(error, REASON_OTHER,
@@ -467,7 +475,7 @@ bool journal_write(Journal *journal, const Batch *batch, GError **error)
                          journal->file);
     if (!commit_making_room(journal, batch, error))
         return false;
-    journal->written = journal->written || spare_on_close(journal, false);
+    journal->written = journal->written || skip_checkpoint_on_close(journal, false);
     if (batch->durable || !journal->reserved)
         journal_reserve(journal);
     return true;
@@ -479,7 +487,7 @@ void journal_drop_cache(Journal *journal)
         (void)sqlite3_db_release_memory(journal->database); /* it cannot fail */
 }
 
-/* False if something other than damage has stopped it, such as a full disk. */
+/* Adds a query's intact rows to `batch`. Damage only ends the scan; other errors return false. */
 static bool scan(const Journal *journal, const char *sql, const char *table, Batch *batch,
                  GHashTable *seen, GError **error)
 {
@@ -499,14 +507,14 @@ static bool scan(const Journal *journal, const char *sql, const char *table, Bat
         return true;
 
     g_autoptr(GError) failure = NULL;
-    complain_of_reading(journal, &failure);
+    report_read_error(journal, &failure);
     if (error_reason(failure) == REASON_INVALID)
         return true;
     g_propagate_error(error, g_steal_pointer(&failure));
     return false;
 }
 
-/* A scan ends at the first broken page, so one starts each way from where each kind begins. */
+/* A scan ends at the first broken page, so each kind of row is scanned in both directions. */
 Batch *journal_scavenge(const char *file, GError **error)
 {
     static const char up[] = SELECT_ROWS " WHERE kind >= ?1";
@@ -517,7 +525,7 @@ Batch *journal_scavenge(const char *file, GError **error)
 
     if (journal == NULL || !make_exclusive(journal, error))
         return NULL;
-    (void)run(journal, "PRAGMA cell_size_check = ON"); /* a scan meets the same trouble */
+    (void)run(journal, "PRAGMA cell_size_check = ON"); /* if this fails, the scans report why */
     for (unsigned table = 0; table < TABLE_COUNT; table++) {
         if (!scan(journal, up, table_name(table), batch, seen, error) ||
             !scan(journal, down, table_name(table), batch, seen, error))

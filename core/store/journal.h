@@ -11,22 +11,23 @@
 
 enum { JOURNAL_FORMAT = 1, JOURNAL_PAGE = 4096 };
 
-/* Added to the journal's name. */
+/* The suffix of the file beside the journal that counts its durable commits. */
 #define JOURNAL_COUNT "-count"
 
 typedef struct Journal Journal;
 
-/* Makes a new file with these rows, and waits for the disk. */
+/* Creates a journal file with these rows, and syncs it. */
 bool journal_create(const char *file, const Batch *batch, GError **error);
 
 /*
- * These two fail with REASON_INVALID only if the journal is damaged, and with REASON_NO_SPACE if
- * its disk is full. Its files change only once it is written.
+ * Open a journal, and then read all its rows; the caller frees each result. Both return NULL on
+ * failure: with REASON_INVALID only if the journal is damaged, and with REASON_NO_SPACE if its disk
+ * is full. They leave the database and its WAL unchanged.
  */
 Journal *journal_open(const char *file, GError **error);
 Batch *journal_read(Journal *journal, GError **error);
 
-/* The rows of a journal that is not in use, if it is sound. Its files stay as they are. */
+/* Reads a journal that is not open, and leaves its files unchanged. NULL on damage or an error. */
 Batch *journal_inspect(const char *file, GError **error);
 
 void journal_close(Journal *journal);
@@ -39,13 +40,13 @@ void journal_reserve(Journal *journal);
 bool journal_check_room(const Journal *journal, GError **error);
 
 /*
- * Any batch outlasts a crash of the daemon; a durable one also a power cut. On a full disk it draws
- * on the reserve.
+ * Commits a batch. Any batch survives a crash of the daemon; a durable one also survives a power
+ * cut. On a full disk this draws on the reserve (store/reserve.h).
  */
 bool journal_write(Journal *journal, const Batch *batch, GError **error);
 
-/* The sound rows that can be reached in a damaged file, which this may change. */
+/* Returns the intact rows that can be reached in a damaged file. This may change the file. */
 Batch *journal_scavenge(const char *file, GError **error);
 
-/* Gives back the pages that it keeps in memory. */
+/* Frees SQLite's page cache. */
 void journal_drop_cache(Journal *journal);

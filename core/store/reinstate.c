@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+/* Matches the damage mark that release 1 wrote by mistake. */
 #define FALSE_MARK                                                                                 \
     " is damaged: no such table: 1; it is set aside in .*/damaged\\.([0-9]{1,9}), and "            \
     "([0-9]{1,9}) of its records could be read\"$"
@@ -47,7 +48,7 @@ static bool parse_false_mark(const char *text, FalseMark *mark)
     return true;
 }
 
-/* Gives the mark that the journal had before the first false one; NULL if it had none. */
+/* Sets `*original` to the mark from before the first false one, or to NULL if there was none. */
 static bool trace_marks(const char *state_dir, const Batch *batch, char **original, GError **error)
 {
     g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
@@ -58,7 +59,7 @@ static bool trace_marks(const char *state_dir, const Batch *batch, char **origin
 
         if (earlier == NULL)
             return false;
-        /* The number of a folder that was removed is used again. */
+        /* A removed folder's number is reused, so check that this journal is the one copied. */
         if (earlier->rows->len != mark.records ||
             !g_hash_table_add(visited, GUINT_TO_POINTER(mark.folder)))
             return error_set(error, REASON_INVALID,
@@ -84,7 +85,10 @@ static Batch *read_newest_records(const char *state_dir, unsigned *folder)
     return NULL;
 }
 
-/* An admin who removed the journal to get past the error met it again, with an empty one. */
+/*
+ * Refills an empty journal from the newest one set aside that has records. An admin may have
+ * removed the journal to get past the error, only to meet it again with an empty one.
+ */
 static Batch *refill(const char *state_dir, char **note)
 {
     unsigned folder = 0;
@@ -95,7 +99,7 @@ static Batch *refill(const char *state_dir, char **note)
         return NULL;
     *note = g_strdup_printf("the journal was empty, and has the records of %s/damaged.%u again",
                             state_dir, folder);
-    /* With no mark in it, nothing tells why that journal was set aside. */
+    /* Without a chain of false marks, that journal may really be damaged, so mark it as such. */
     if (find_mark(batch) == NULL || !trace_marks(state_dir, batch, &mark, NULL)) {
         g_autoptr(json_t) reason = text_to_json(*note);
 

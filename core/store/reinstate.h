@@ -12,7 +12,8 @@
 #include "store/journal.h"
 
 /*
- * The rows to write to the journal that holds `present`; NULL if there is nothing to correct. The
- * `note` is for the log, and is set whenever the journal has such a mark.
+ * Returns the rows to write to the current journal, whose rows are `present`; NULL if there is
+ * nothing to correct. If the journal has such a mark, `*note` is set to a line for the log. The
+ * caller frees both.
  */
 Batch *reinstate_journal(const char *state_dir, const Batch *present, char **note);

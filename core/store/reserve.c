@@ -12,16 +12,16 @@
 #define LOW_MARK (512 * KIB)
 #define TIGHT_MARK (64 * MIB)
 
-enum { LARGEST_SHARE = 8, MOST_DOUBLINGS = 16 };
+enum { LARGEST_SHARE = 8, MAX_DOUBLINGS = 16 };
 
 typedef struct Space {
     uint64_t reserved;  /* the file's size */
-    uint64_t free;      /* at most; root may have some of it that others may not */
-    uint64_t available; /* at least */
+    uint64_t free;      /* includes the blocks that only root may use */
+    uint64_t available; /* what any user may use */
     uint64_t total;
 } Space;
 
-/* Returns the file, or -1. A filesystem that gives no figures has no use for a reserve. */
+/* Returns a descriptor, or -1. A filesystem that reports no size gets no reserve. */
 static int open_reserve(const char *folder, Space *space)
 {
     g_autofree char *path = g_build_filename(folder, "journal.reserve", NULL);
@@ -37,7 +37,7 @@ static int open_reserve(const char *folder, Space *space)
     return fd_steal(&fd);
 }
 
-/* The first commit after a boot may write most of the journal again. */
+/* The reserve grows with the journal, most of which a boot's first commit may rewrite. */
 bool reserve_fill(const char *folder, uint64_t journal_size)
 {
     Space space;
@@ -57,12 +57,12 @@ bool reserve_fill(const char *folder, uint64_t journal_size)
     return true;
 }
 
-/* A little at a time, since whatever filled the disk may take what the journal leaves. */
+/* Frees little at a time, since whatever filled the disk may take what the journal does not use. */
 bool reserve_release(const char *folder, unsigned attempt)
 {
     Space space;
     g_auto(Fd) fd = open_reserve(folder, &space);
-    uint64_t part = SLICE << MIN(attempt, MOST_DOUBLINGS);
+    uint64_t part = SLICE << MIN(attempt, MAX_DOUBLINGS);
 
     return fd >= 0 && space.reserved > 0 &&
            ftruncate(fd, (off_t)(space.reserved - MIN(part, space.reserved))) == 0;

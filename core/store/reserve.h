@@ -11,11 +11,11 @@
 /* Brings the reserve to the size that suits a journal of that size. False if it stays smaller. */
 bool reserve_fill(const char *folder, uint64_t journal_size);
 
-/* Frees a part, which doubles with each `attempt` from 0. False if nothing could be freed. */
+/* Frees a part of the reserve that doubles with each `attempt` from 0. False if none was freed. */
 bool reserve_release(const char *folder, unsigned attempt);
 
 /* Whether the reserve and the disk's free space together are nearly used up. */
 bool reserve_is_low(const char *folder);
 
-/* Whether the disk could fill up at any moment. */
+/* Whether the free space is under 64 MiB and under an eighth of the disk. */
 bool reserve_disk_is_tight(const char *folder);

@@ -33,7 +33,10 @@ json_t *message_receive(int socket)
     return json_loadb(text, (size_t)length, 0, NULL);
 }
 
-/* A process that is stuck in the kernel outlives SIGKILL, and must not take the suite with it. */
+/*
+ * Kills the agent and returns its wait status. The wait is bounded, since a process that is stuck
+ * in the kernel outlives SIGKILL.
+ */
 static int end_agent(Agent *agent)
 {
     int status = SIGKILL;
@@ -54,7 +57,7 @@ static int end_agent(Agent *agent)
 void agent_stop(Agent *agent)
 {
     if (agent->pid != 0)
-        (void)end_agent(agent); /* how it ended is known */
+        (void)end_agent(agent); /* the status can only say that it was killed */
 }
 
 bool agent_report_end(int status, const char *what, GError **error)
@@ -113,7 +116,7 @@ bool agent_start(Agent *agent, GError **error)
     pid_t pid = fork();
     int code = errno;
     if (pid == 0) {
-        /* Ctrl-C is for the suite, which needs the driver to clean up. */
+        /* A new session keeps Ctrl-C from the agent, which the suite needs to clean up. */
         if (close(ends[0]) < 0 || setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ||
             dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
             _exit(EXIT_FAILURE);
@@ -136,7 +139,7 @@ bool agent_start(Agent *agent, GError **error)
 
 bool agent_send(const Agent *agent, const json_t *request, GError **error)
 {
-    /* If it has died, waiting for the reply tells how. */
+    /* EPIPE means that the agent has died; the wait for its reply reports how. */
     return message_send(agent->socket, request) || errno == EPIPE ||
            error_set_errno(error, errno, "cannot reach the driver's process");
 }

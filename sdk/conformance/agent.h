@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The process that runs the driver. The suite itself never loads the file, so it outlives whatever
- * the driver does, and can ask for a process that remembers nothing. One JSON message goes each
- * way.
+ * The agent is the child process that runs the driver. The suite itself never loads the driver, so
+ * it survives a crash or a hang, and can start a process that remembers nothing. Each request and
+ * each reply is one JSON message.
  */
 #pragma once
 
@@ -11,34 +11,41 @@
 
 #include <sys/types.h>
 
+/* The suite's handle on the agent. */
 typedef struct Agent {
-    const char *file;
+    const char *file;  /* the driver's shared object */
     uint64_t limit_ms; /* for one call */
     pid_t pid;         /* 0 while there is none; the next request starts one */
     int socket;
 } Agent;
 
-/* The reply; NULL if the driver crashed or hung. `what` names the request in messages. */
+/*
+ * Sends a request, and returns the reply, which the caller frees; NULL if the driver crashed or
+ * hung. `what` names the request in messages.
+ */
 json_t *agent_ask(Agent *agent, const json_t *request, const char *what, GError **error);
 
-/* Kills it, as a crash would. */
+/* Kills the agent, if one runs, as a crash would. */
 void agent_stop(Agent *agent);
 
-/* How many descriptors it has open. */
+/* Counts the agent's open descriptors. */
 bool agent_count_descriptors(const Agent *agent, unsigned *count, GError **error);
 
-/* The parts of agent_ask, for trace.c. agent_start does nothing while one runs. */
+/*
+ * The parts of agent_ask(), for trace.c. agent_start() does nothing if an agent runs. The deadline
+ * is in monotonic microseconds. The two reports set `error` and return false.
+ */
 bool agent_start(Agent *agent, GError **error);
 bool agent_send(const Agent *agent, const json_t *request, GError **error);
 int64_t agent_deadline(const Agent *agent, const json_t *request);
 bool agent_report_end(int status, const char *what, GError **error);
 bool agent_report_hang(const Agent *agent, const char *what, GError **error);
 
-/* Both ends use these. NULL if the other end has gone. */
+/* Both processes use these. They return false or NULL if the other has gone. */
 bool message_send(int socket, const json_t *message);
 json_t *message_receive(int socket);
 
-/* serve.c: the agent's own side. */
+/* serve.c: the agent's main loop, which loads the driver and answers requests. */
 _Noreturn void agent_serve(const char *file, int socket);
 
 /*

@@ -12,7 +12,10 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-/* Images go here, and /tmp is often in memory. A mount point's path may hold no link. */
+/*
+ * The default is /var/tmp, since images go here and /tmp is often in memory. The path is resolved,
+ * since a mount point's may hold no link.
+ */
 static bool make_scratch(Bench *bench, GError **error)
 {
     const char *given = g_getenv("TMPDIR");
@@ -28,7 +31,7 @@ static bool make_scratch(Bench *bench, GError **error)
     return true;
 }
 
-static bool furnish(const Bench *bench, const char *file, GError **error)
+static bool populate_scratch(const Bench *bench, const char *file, GError **error)
 {
     g_auto(Fd) top = open(bench->scratch, O_DIRECTORY | O_CLOEXEC);
 
@@ -41,11 +44,11 @@ bool bench_open(Bench *bench, const char *file, GError **error)
 {
     if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return error_set_errno(error, errno, "cannot make a mount namespace, which takes root");
-    /* What a killed driver had started becomes this process's to wait for. */
+    /* Become a subreaper, so that the suite can wait for the children of a killed driver. */
     if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return error_set_errno(error, errno, "cannot adopt the driver's programs");
     bench->agent.file = file;
-    return make_scratch(bench, error) && furnish(bench, file, error) &&
+    return make_scratch(bench, error) && populate_scratch(bench, file, error) &&
            leftovers_take_baseline(bench, error);
 }
 

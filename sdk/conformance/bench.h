@@ -4,8 +4,14 @@
 
 #include "subject.h"
 
-/* The scratch folder gets "drivers", which holds a link to the file and nothing else. */
+/*
+ * Enters a new mount namespace and makes the scratch folder, whose "drivers" holds only a link to
+ * the driver `file`.
+ */
 bool bench_open(Bench *bench, const char *file, GError **error);
 
-/* With `keep`, the scratch folder stays, for what the driver recorded there. */
+/*
+ * Stops the agent, and removes new mounts and the scratch folder. With `keep`, the folder stays, so
+ * that the driver's records are not lost.
+ */
 bool bench_close(Bench *bench, bool keep, GError **error);

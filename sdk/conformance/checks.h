@@ -4,19 +4,20 @@
 
 #include "subject.h"
 
+/* Returns true if the check passed. False is a failure, or a skip: see contract_skip(). */
 typedef bool Check(Subject *subject, GError **error);
 
-/* cycle.c: up and down. */
+/* cycle.c: setting a volume up and tearing it down. */
 Check check_undo_without_do, check_set_up, check_filesystem, check_set_up_twice, check_health,
     check_nothing_left, check_undo_twice, check_descriptors, check_data, check_fresh_process;
 
 /* storage.c: making, growing, emptying and removing. */
 Check check_provision, check_provision_twice, check_expand, check_recycle, check_delete;
 
-/* fence.c. fence_lift takes the suite's fence away, and leaves the subject open. */
+/* fence.c. fence_lift() removes the suite's fence, and leaves the subject's device open. */
 Check check_fence, fence_lift;
 
-/* kill.c */
+/* kill.c: recovery from a call that was killed half-way. */
 Check check_kill, check_kill_storage;
 
 /* parallel.c. The subjects are down, and those of classes are not yet provisioned. */

@@ -92,14 +92,14 @@ static bool is_blank_device(const char *path)
            contents.type[0] == '\0' && contents.partition_table[0] == '\0';
 }
 
-const char *content_obstacle(const Subject *subject)
+const char *content_skip_reason(const Subject *subject)
 {
     const char *path = subject_path(subject);
 
     if (spec_is_read_only(subject->spec) || (subject->attributes & BERTH_MOUNTER_READ_ONLY) != 0)
         return "the volume is read-only";
     if (subject->spec->mode == MODE_BLOCK)
-        return subject->marked || is_blank_device(path) ? NULL : "the device is not blank";
+        return subject->has_token || is_blank_device(path) ? NULL : "the device is not blank";
     return g_file_test(path, G_FILE_TEST_IS_DIR) ? NULL : "the volume is not a folder";
 }
 
@@ -123,9 +123,9 @@ bool content_write(Subject *subject, GError **error)
 {
     g_autofree char *file = token_file(subject, subject->token);
 
-    subject->marked = write_start(
+    subject->has_token = write_start(
         file, subject->spec->mode == MODE_BLOCK ? 0 : O_CREAT | O_NOFOLLOW, subject->token, error);
-    return subject->marked;
+    return subject->has_token;
 }
 
 bool content_shows_on(const Subject *subject, const Subject *other)
@@ -147,9 +147,9 @@ bool content_verify(const Subject *subject, GError **error)
 bool content_erase(Subject *subject, GError **error)
 {
     g_autofree char *file = token_file(subject, subject->token);
-    bool there = subject->marked && content_shows_on(subject, subject);
+    bool there = subject->has_token && content_shows_on(subject, subject);
 
-    subject->marked = false;
+    subject->has_token = false;
     if (!there)
         return true;
     if (subject->spec->mode == MODE_BLOCK)
@@ -193,5 +193,5 @@ bool content_is_empty(const Subject *subject, GError **error)
 void content_forget(Subject *subject)
 {
     subject->history = (FormatHistory){0};
-    subject->marked = false;
+    subject->has_token = false;
 }

@@ -1,16 +1,20 @@
 /* SPDX-License-Identifier: MIT */
-/* What is on a subject that is up: its filesystem, and the token that shows data to be kept. */
+/*
+ * The contents of a subject that is set up: its filesystem, and a random token that the suite
+ * writes to prove that data is kept.
+ */
 #pragma once
 
 #include "subject.h"
 
-/* Where the core would: formats the device if the daemon's own rule allows it, and mounts it. */
+/* Does the core mounter's work, if the volume needs it: formats a blank device, and mounts it. */
 bool content_mount(Subject *subject, GError **error);
 bool content_unmount(Subject *subject, GError **error);
 
 /* Why no token can be written; NULL if one can. */
-const char *content_obstacle(const Subject *subject);
+const char *content_skip_reason(const Subject *subject);
 
+/* These write the token, check that it is still there, and remove it. */
 bool content_write(Subject *subject, GError **error);
 bool content_verify(const Subject *subject, GError **error);
 bool content_erase(Subject *subject, GError **error);
@@ -18,8 +22,8 @@ bool content_erase(Subject *subject, GError **error);
 /* Whether this subject's token shows on `other` too. */
 bool content_shows_on(const Subject *subject, const Subject *other);
 
-/* An empty folder, or a device of zeroes. */
+/* Fails unless the volume is an empty folder, or a device that holds only zeroes. */
 bool content_is_empty(const Subject *subject, GError **error);
 
-/* For storage that has been recycled or deleted. */
+/* Forgets the filesystem and the token, after the storage was recycled or deleted. */
 void content_forget(Subject *subject);

@@ -31,6 +31,7 @@ typedef enum ContractId {
     CONTRACT_COUNT
 } ContractId;
 
+/* A contract's name and its one-line description, as a finding shows them. */
 typedef struct Contract {
     const char *name;
     const char *promise;
@@ -38,12 +39,12 @@ typedef struct Contract {
 
 extern const Contract contracts[CONTRACT_COUNT];
 
-/* For an error that breaks `contract`, whichever check met it. Takes over `text`; gives false. */
+/* Sets an error that counts against `contract`, in any check. Frees `text`; returns false. */
 bool contract_break(GError **error, ContractId contract, char *text);
 
-/* The contract that `error`, which may be NULL, names; or else `checked`. */
+/* The contract that contract_break() put in `error`, which may be NULL; otherwise `checked`. */
 ContractId contract_of(const GError *error, ContractId checked);
 
-/* Ends a check that does not apply. Gives false. */
+/* Sets an error that marks the check as skipped. Returns false. */
 bool contract_skip(GError **error, const char *why);
 bool contract_is_skipped(const GError *error);

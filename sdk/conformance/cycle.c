@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The checks of a volume's way up and down. */
+/* The checks of a volume's set-up and teardown. */
 #include "checks.h"
 #include "content.h"
 #include "leftovers.h"
@@ -23,7 +23,7 @@ bool check_filesystem(Subject *subject, GError **error)
     return content_mount(subject, error);
 }
 
-/* The daemon redoes steps under a workload's feet, so the mount and the device must stay. */
+/* The daemon repeats steps while a workload runs, so the mount and device must not change. */
 bool check_set_up_twice(Subject *subject, GError **error)
 {
     g_autofree char *device = g_strdup(subject_device(subject));
@@ -98,14 +98,14 @@ bool check_data(Subject *subject, GError **error)
     if (!subject_up(subject, error))
         return false;
 
-    const char *obstacle = content_obstacle(subject);
-    if (obstacle == NULL && !content_write(subject, error))
+    const char *skip_reason = content_skip_reason(subject);
+    if (skip_reason == NULL && !content_write(subject, error))
         return false;
-    if (obstacle == NULL && (subject->bench->flags & BERTH_DRIVER_EPHEMERAL) != 0)
-        obstacle = "the driver is ephemeral";
-    if (obstacle != NULL)
+    if (skip_reason == NULL && (subject->bench->flags & BERTH_DRIVER_EPHEMERAL) != 0)
+        skip_reason = "the driver is ephemeral";
+    if (skip_reason != NULL)
         return content_erase(subject, error) && subject_down(subject, error) &&
-               contract_skip(error, obstacle);
+               contract_skip(error, skip_reason);
     return subject_down(subject, error) && subject_up(subject, error) &&
            content_verify(subject, error) && content_erase(subject, error) &&
            subject_down(subject, error);
@@ -118,7 +118,7 @@ bool check_fresh_process(Subject *subject, GError **error)
     if (!subject_up(subject, error))
         return false;
     agent_stop(agent);
-    /* Started any later, it would inherit the descriptor that keeps the mount busy. */
+    /* Start the agent now, or it would inherit the descriptor that keeps the mount busy. */
     if (!agent_start(agent, error) || !check_set_up_twice(subject, error)) {
         g_prefix_error(error, "redoing in a new process: ");
         return false;

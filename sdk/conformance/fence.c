@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* One node plays a cluster's holders in turn, each with an open and a grant of its own. */
+/* The check of fencing. One node acts as several in turn, each with its own open and grant. */
 #include "checks.h"
 #include "content.h"
 #include "model/schema.h"
@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-/* Below any real cluster's, so that its fence is never taken. */
+/* These grants are below any real cluster's, so the suite never takes over a real fence. */
 enum { EARLIEST = 1, EARLIER = 2, LATER = 3 };
 
 static bool reopen(Subject *subject, uint64_t grant, GError **error)
@@ -24,7 +24,7 @@ static bool was_refused(const Subject *subject, Reason reason)
            get_number(subject->answer, "reason") == reason;
 }
 
-static bool is_let_in(Subject *subject, const char *when, GError **error)
+static bool expect_fence_accepted(Subject *subject, const char *when, GError **error)
 {
     if (subject_call(subject, OP_FENCE, error))
         return true;
@@ -32,7 +32,7 @@ static bool is_let_in(Subject *subject, const char *when, GError **error)
     return false;
 }
 
-static bool is_kept_out(Subject *subject, GError **error)
+static bool expect_fence_denied(Subject *subject, GError **error)
 {
     g_autoptr(GError) refusal = NULL;
 
@@ -50,7 +50,7 @@ static bool is_kept_out(Subject *subject, GError **error)
 static bool can_write(Subject *subject, GError **error)
 {
     return subject_up(subject, error) &&
-           (content_obstacle(subject) != NULL ||
+           (content_skip_reason(subject) != NULL ||
             (content_write(subject, error) && content_erase(subject, error)));
 }
 
@@ -59,7 +59,7 @@ bool fence_lift(Subject *subject, GError **error)
     if (!reopen(subject, LATER, error))
         return false;
     subject->unfence = true;
-    subject->fenced = !is_let_in(subject, "and " BERTH_KEY_UNFENCE, error);
+    subject->fenced = !expect_fence_accepted(subject, "and " BERTH_KEY_UNFENCE, error);
     subject->unfence = false;
     return !subject->fenced;
 }
@@ -71,7 +71,7 @@ static bool fence_first(Subject *subject, GError **error)
     if (!reopen(subject, EARLIER, error))
         return false;
     subject->fenced = true;
-    if (is_let_in(subject, "on free storage", &refusal))
+    if (expect_fence_accepted(subject, "on free storage", &refusal))
         return true;
     subject->fenced = get_number(subject->answer, "outcome") != OUTCOME_FAILED;
     if (was_refused(subject, REASON_UNSUPPORTED)) {
@@ -88,17 +88,19 @@ bool check_fence(Subject *subject, GError **error)
     if (spec_is_read_only(subject->spec) || subject->spec->access == ACCESS_MANY_NODES)
         return contract_skip(error, "only a volume with one writer is fenced");
 
-    bool kept = fence_first(subject, error) && is_let_in(subject, "a second time", error) &&
-                reopen(subject, LATER, error) && is_let_in(subject, "after a smaller one", error) &&
-                can_write(subject, error) && is_let_in(subject, "while in use", error);
-    /* Neither a close nor a new process may forget who came last. */
-    if (kept)
+    bool passed =
+        fence_first(subject, error) && expect_fence_accepted(subject, "a second time", error) &&
+        reopen(subject, LATER, error) &&
+        expect_fence_accepted(subject, "after a smaller one", error) && can_write(subject, error) &&
+        expect_fence_accepted(subject, "while in use", error);
+    /* The storage must remember the largest grant across a close and a new driver process. */
+    if (passed)
         agent_stop(&subject->bench->agent);
-    kept = kept && reopen(subject, EARLIER, error) && is_kept_out(subject, error) &&
-           fence_lift(subject, error) && reopen(subject, EARLIEST, error);
-    subject->fenced = subject->fenced || kept;
-    kept = kept && is_let_in(subject, "after " BERTH_KEY_UNFENCE, error) &&
-           fence_lift(subject, error) && subject_down(subject, error);
+    passed = passed && reopen(subject, EARLIER, error) && expect_fence_denied(subject, error) &&
+             fence_lift(subject, error) && reopen(subject, EARLIEST, error);
+    subject->fenced = subject->fenced || passed;
+    passed = passed && expect_fence_accepted(subject, "after " BERTH_KEY_UNFENCE, error) &&
+             fence_lift(subject, error) && subject_down(subject, error);
     subject->grant = 0;
-    return kept;
+    return passed;
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Kills each call at one point after another, and goes on as a restarted daemon would. */
+/*
+ * Kills each driver call at one system call after another, and recovers as a restarted daemon
+ * would.
+ */
 #include "checks.h"
 #include "steps.h"
 
@@ -31,7 +34,7 @@ static bool provision(Subject *subject, GError **error)
     return subject_call(subject, OP_PROVISION, error) && subject_adopt(subject, true, error);
 }
 
-/* The name is one that this suite has provisioned before, so whatever bears it is the suite's. */
+/* The suite has provisioned this name before, so it may delete any storage that has the name. */
 static bool try_storage(Trial *trial, GError **error)
 {
     Subject *subject = trial->subject;

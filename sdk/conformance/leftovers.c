@@ -58,7 +58,10 @@ bool leftovers_count_mounts(const char *target, unsigned *count, GError **error)
     return true;
 }
 
-/* A number is used again once its mount has gone; a target changes if a folder is renamed. */
+/*
+ * Whether the mount is new. Its id alone cannot tell, since ids are reused; nor can its target,
+ * which changes when a folder is renamed.
+ */
 static bool is_new(const Bench *bench, const MountEntry *entry)
 {
     const MountEntry *old = mount_table_find(bench->mounts, entry->number);
@@ -107,7 +110,7 @@ bool leftovers_absent(const Subject *subject, GError **error)
             return error_set(error, REASON_OTHER, "%s is still mounted", entry->target);
     }
 
-    /* A device goes when its last user does, and udev uses each for a moment. */
+    /* Retry: a device goes away only after its last user, and udev opens each one briefly. */
     for (unsigned tries = 0;; tries++) {
         g_autofree char *device = find_device(subject);
 

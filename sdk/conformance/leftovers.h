@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the kernel still has after the driver says that all is undone. */
+/* Finds the mounts and devices that a driver has left behind after its teardown. */
 #pragma once
 
 #include "subject.h"
@@ -7,9 +7,10 @@
 /* Notes the mounts and disks that are there before the driver's first call. */
 bool leftovers_take_baseline(Bench *bench, GError **error);
 
+/* Counts the mounts that are stacked at `target`. */
 bool leftovers_count_mounts(const char *target, unsigned *count, GError **error);
 
-/* No new mount anywhere, and no device of the subject's. All subjects must be down. */
+/* Fails if any new mount, or the subject's device, remains. All subjects must be torn down. */
 bool leftovers_absent(const Subject *subject, GError **error);
 
 /* Detaches the new mounts at or beneath `folder`, so that one failure does not cause the next. */

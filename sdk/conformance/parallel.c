@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* All volumes take each step at once: on threads, in processes or in turn, as the driver asks. */
+/*
+ * The check of concurrent calls. All volumes take each step at once: on threads, in processes or in
+ * turn, as the driver asks.
+ */
 #include "base/each.h"
 #include "checks.h"
 #include "content.h"
@@ -8,7 +11,7 @@
 
 enum { ROUNDS = 3 };
 
-/* Those that are done are adopted even if another failed, so that they get deleted. */
+/* Provisioned volumes are adopted even if another failed, so that they get deleted. */
 static bool provision_all(const GPtrArray *made, GError **error)
 {
     bool done = subjects_call((Subject *const *)made->pdata, made->len, OP_PROVISION, error);
@@ -29,10 +32,11 @@ static bool delete_all(const GPtrArray *made, GError **error)
     return true;
 }
 
-/* Two declared volumes may well name the same files; a provisioned one has its own. */
-static bool is_apart(Subject *subject, Subject *const *subjects, size_t count, GError **error)
+/* A provisioned volume must not share its storage. Two declared volumes may name the same files. */
+static bool check_distinct_storage(Subject *subject, Subject *const *subjects, size_t count,
+                                   GError **error)
 {
-    if (content_obstacle(subject) != NULL)
+    if (content_skip_reason(subject) != NULL)
         return true;
     if (!content_write(subject, error))
         return false;
@@ -53,7 +57,7 @@ static bool run_round(Subject *const *subjects, size_t count, GError **error)
             return false;
     }
     for (size_t i = 0; i < count; i++) {
-        if (!is_apart(subjects[i], subjects, count, error))
+        if (!check_distinct_storage(subjects[i], subjects, count, error))
             return false;
     }
     if (!subjects_call(subjects, count, OP_MEASURE, error) ||

@@ -164,7 +164,7 @@ static void run_calls(Driver *driver, const json_t *request, json_t *reply)
         continue;
 }
 
-/* Hundreds of calls each log the same, which would bury the findings. */
+/* Drops the driver's ordinary log lines, which would bury the findings. */
 static void print_if_warning(const char *line)
 {
     if (!g_str_has_prefix(line, "driver \""))

@@ -147,7 +147,7 @@ bool subject_delete(Subject *subject, GError **error)
 bool subject_clean_up(Subject *subject, GError **error)
 {
     /* If the driver is too broken to give the volume back, the token stays on it. */
-    if (subject->marked && !subject->owned && subject_up(subject, NULL))
+    if (subject->has_token && !subject->owned && subject_up(subject, NULL))
         (void)content_erase(subject, NULL);
     if (subject->touched && !steps_down(&subject, 1, 1, NULL)) {
         agent_stop(&subject->bench->agent);

@@ -1,26 +1,26 @@
 /* SPDX-License-Identifier: MIT */
-/* Takes subjects up and down as the daemon does, and asks the kernel whether it is so. */
+/* Sets subjects up and tears them down as the daemon does, checking each step with the kernel. */
 #pragma once
 
 #include "subject.h"
 
-/* The driver's steps below `limit`; LAYER_COUNT is all. Several subjects take each step at once. */
+/* Sets up the layers below `limit` (LAYER_COUNT for all), for all subjects in parallel. */
 bool steps_up(Subject *const *subjects, size_t count, Layer limit, GError **error);
 
 /* Undoes all the steps, each `times` times. */
 bool steps_down(Subject *const *subjects, size_t count, unsigned times, GError **error);
 
-/* All the way up, with a device's filesystem mounted. */
+/* Sets up every layer, and mounts the device's filesystem if there is one. */
 bool subject_up(Subject *subject, GError **error);
 
-/* All the way down, with nothing left. */
+/* Tears down every layer, and checks that nothing is left. */
 bool subject_down(Subject *subject, GError **error);
 
-/* After provision is done: takes the volume that it gave. With `again`, it may have existed. */
+/* Makes the volume that provision gave the subject's own. Unless `again`, it must be a new one. */
 bool subject_adopt(Subject *subject, bool again, GError **error);
 
-/* Deletes it, provided that the suite provisioned it. */
+/* Deletes the volume, but only if the suite provisioned it. */
 bool subject_delete(Subject *subject, GError **error);
 
-/* Takes away whatever the suite has left of it, in any state. */
+/* Removes whatever the suite has left of the subject, in any state. */
 bool subject_clean_up(Subject *subject, GError **error);

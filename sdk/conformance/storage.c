@@ -11,7 +11,7 @@
 
 #define GROWTH (16 * MIB)
 
-/* A driver that keeps to no size need not report one. */
+/* Checks the size that the last call gave. A driver that enforces no size may give none. */
 static bool has_bytes(const Subject *subject, DriverOperation operation, uint64_t least,
                       GError **error)
 {
@@ -27,7 +27,7 @@ static bool has_bytes(const Subject *subject, DriverOperation operation, uint64_
 bool check_provision(Subject *subject, GError **error)
 {
     return subject_call(subject, OP_PROVISION, error) && subject_adopt(subject, false, error) &&
-           has_bytes(subject, OP_PROVISION, subject->order->size, error);
+           has_bytes(subject, OP_PROVISION, subject->provision_spec->size, error);
 }
 
 bool check_provision_twice(Subject *subject, GError **error)
@@ -73,7 +73,7 @@ bool check_expand(Subject *subject, GError **error)
     if (!subject->owned)
         return contract_skip(error, "only a class's volume is expanded");
     if (!subject_up(subject, error) ||
-        (content_obstacle(subject) == NULL && !content_write(subject, error)))
+        (content_skip_reason(subject) == NULL && !content_write(subject, error)))
         return false;
 
     const uint64_t sizes[] = {large, large, small, large};
@@ -81,8 +81,8 @@ bool check_expand(Subject *subject, GError **error)
         if (!expand_to(subject, sizes[i], large, error))
             return false;
     }
-    return (!subject->marked || content_verify(subject, error)) && content_erase(subject, error) &&
-           subject_down(subject, error);
+    return (!subject->has_token || content_verify(subject, error)) &&
+           content_erase(subject, error) && subject_down(subject, error);
 }
 
 static bool recycle_and_look(Subject *subject, GError **error)
@@ -99,14 +99,14 @@ bool check_recycle(Subject *subject, GError **error)
     if (!subject->owned && subject->spec->reclaim != RECLAIM_RECYCLE)
         return contract_skip(error, "the volume does not have reclaim = \"recycle\"");
     if (!subject_up(subject, error) ||
-        (content_obstacle(subject) == NULL && !content_write(subject, error)) ||
+        (content_skip_reason(subject) == NULL && !content_write(subject, error)) ||
         !subject_down(subject, error) || !recycle_and_look(subject, error))
         return false;
     agent_stop(&subject->bench->agent);
     return recycle_and_look(subject, error);
 }
 
-/* Whether storage is gone only the driver can tell, and provision is the call that does. */
+/* Only the driver can tell whether storage is gone, so provision again and see if it existed. */
 bool check_delete(Subject *subject, GError **error)
 {
     if (!subject_delete(subject, error) || !subject_call(subject, OP_DELETE, error) ||

@@ -5,9 +5,9 @@
 #include "model/schema.h"
 
 /* For a class without a size. It is the least that every filesystem fits in. */
-#define USUAL_SIZE (320 * MIB)
+#define DEFAULT_SIZE (320 * MIB)
 
-const RungCalls layers[LAYER_COUNT] = {
+const LayerCalls layers[LAYER_COUNT] = {
     [LAYER_ATTACH] = {OP_ATTACH, OP_DETACH, TRAIT_ATTACHER},
     [LAYER_OPEN] = {OP_OPEN, OP_CLOSE, TRAIT_ATTACHER},
     [LAYER_STAGE] = {OP_SET_UP, OP_TEAR_DOWN, TRAIT_MOUNTER},
@@ -30,14 +30,14 @@ const char *operation_name(DriverOperation operation)
     return names[operation];
 }
 
-static Spec *draft_order(const Bench *bench, const Spec *class, const char *name)
+static Spec *provision_spec_new(const Bench *bench, const Spec *class, const char *name)
 {
     Spec *volume = spec_new(KIND_VOLUME, name);
 
     volume->origin = ORIGIN_PROVISIONING;
     volume->type = g_strdup(class->type);
     volume->params = json_incref(class->params);
-    volume->size = class->size != 0 ? class->size : USUAL_SIZE;
+    volume->size = class->size != 0 ? class->size : DEFAULT_SIZE;
     volume->access = (Access)CLAMP(g_bit_nth_lsf((gulong)bench->access, -1), 0, ACCESS_MANY_NODES);
     volume->fs = class->fs;
     volume->mount_options = g_strdupv(class->mount_options);
@@ -58,9 +58,9 @@ Subject *subject_new(Bench *bench, const Spec *spec)
     subject->memory = json_object();
     if (spec->kind == KIND_CLASS) {
         subject->class = spec_ref(spec);
-        subject->order = draft_order(bench, spec, subject->token);
+        subject->provision_spec = provision_spec_new(bench, spec, subject->token);
     }
-    subject->spec = spec_ref(subject->order != NULL ? subject->order : spec);
+    subject->spec = spec_ref(subject->provision_spec != NULL ? subject->provision_spec : spec);
     subject->target = g_build_filename(bench->scratch, "volumes", subject->spec->name, NULL);
     return subject;
 }
@@ -71,7 +71,7 @@ void subject_free(Subject *subject)
         return;
     spec_replace(&subject->spec, NULL);
     spec_replace(&subject->class, NULL);
-    spec_replace(&subject->order, NULL);
+    spec_replace(&subject->provision_spec, NULL);
     for (Layer layer = 0; layer < LAYER_COUNT; layer++)
         json_decref(subject->facts[layer]);
     json_decref(subject->memory);
@@ -116,7 +116,7 @@ static json_t *describe_call(Subject *subject, DriverOperation operation)
         put_number(facts, BERTH_KEY_UNFENCE, 1);
     put_number(call, "operation", operation);
     put_json(call, "spec",
-             spec_to_json(operation == OP_PROVISION ? subject->order : subject->spec));
+             spec_to_json(operation == OP_PROVISION ? subject->provision_spec : subject->spec));
     put_json(call, "config", json_incref(subject->bench->config));
     put_json(call, "facts", facts);
     put_json(call, "memory", json_incref(subject->memory));
@@ -167,7 +167,7 @@ static bool take_answer(Subject *subject, DriverOperation operation, json_t *ans
     return true;
 }
 
-/* "Try again" is a fair answer, so it is taken up on for as long as one call may last. */
+/* "Try again" is a valid answer, so the call is retried for as long as one call may last. */
 static bool take_or_retry(Subject *subject, DriverOperation operation, json_t *first,
                           GError **error)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A volume under test, with what the daemon's journal would hold of it; and the calls on it. */
+/* A subject is a volume under test. This file keeps its state, and makes driver calls on it. */
 #pragma once
 
 #include "agent.h"
@@ -14,56 +14,60 @@ typedef struct Bench {
     json_t *config;         /* the driver's entry in `drivers`; may be NULL */
     uint64_t flags, access; /* from the driver's table */
     GHashTable *mounts;     /* the mount table before the first call */
-    uint64_t last_disk;     /* the highest disk sequence number before it */
+    uint64_t last_disk;     /* the highest disk sequence number before the first call */
 } Bench;
 
+/* The layers that a driver sets up, from the bottom. */
 typedef enum Layer { LAYER_ATTACH, LAYER_OPEN, LAYER_STAGE, LAYER_COUNT } Layer;
 
-typedef struct RungCalls {
+/* The operations that set a layer up and tear it down, and the trait of a driver that has them. */
+typedef struct LayerCalls {
     DriverOperation up, down;
     Trait needs;
-} RungCalls;
+} LayerCalls;
 
-extern const RungCalls layers[LAYER_COUNT];
+extern const LayerCalls layers[LAYER_COUNT];
 
+/* A volume under test, with what the daemon's journal would hold of it. */
 typedef struct Subject {
     Bench *bench;
     Spec *spec;
-    Spec *class; /* NULL for a declared volume */
-    Spec *order; /* what provision is given; likewise */
-    bool owned;  /* the suite provisioned it, and has not deleted it */
-    char *target;
-    char *token; /* random; the name and the text of what is written to it */
-    json_t *facts[LAYER_COUNT];
-    json_t *memory;
-    json_t *answer;      /* to the last call */
-    uint32_t attributes; /* the mounter's */
+    Spec *class;                /* NULL for a declared volume */
+    Spec *provision_spec;       /* what provision is given; NULL for a declared volume */
+    bool owned;                 /* the suite provisioned it, and has not deleted it */
+    char *target;               /* where it is staged, in the scratch folder */
+    char *token;                /* random; the name and the text of what is written to it */
+    json_t *facts[LAYER_COUNT]; /* the results of each layer's set-up */
+    json_t *memory;             /* what the driver asked to have remembered */
+    json_t *answer;             /* the agent's answer to the last call */
+    uint32_t attributes;        /* the mounter's */
     FormatHistory history;
-    bool touched; /* something may be attached, open or staged */
-    bool mounted; /* the suite has mounted its device */
-    bool marked;  /* it holds the token */
-    char *device; /* the last one that it had, and that one's sequence number */
-    uint64_t sequence;
-    uint64_t grant; /* among the facts, unless it is 0 */
-    bool unfence;   /* likewise */
-    bool fenced;    /* the storage may have a fence of the suite's */
+    bool touched;      /* something may be attached, open or staged */
+    bool mounted;      /* the suite has mounted its device */
+    bool has_token;    /* the token has been written to it */
+    char *device;      /* the path of its latest device */
+    uint64_t sequence; /* that device's disk sequence number */
+    uint64_t grant;    /* passed as BERTH_KEY_GRANT, unless it is 0 */
+    bool unfence;      /* pass BERTH_KEY_UNFENCE to fence */
+    bool fenced;       /* the storage may have a fence of the suite's */
 } Subject;
 
-/* From a volume, or from a class. */
+/* `spec` is a declared volume, or a class from which a volume is to be provisioned. */
 Subject *subject_new(Bench *bench, const Spec *spec);
 void subject_free(Subject *subject);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Subject, subject_free)
 
+/* The name of the driver's callback, for messages. */
 const char *operation_name(DriverOperation operation);
 
-/* Those of the last call. */
+/* The results of the last call, which the subject owns. */
 const json_t *subject_results(const Subject *subject);
 
 /* The device, and where the files are; NULL if there are none. */
 const char *subject_device(const Subject *subject);
 const char *subject_path(const Subject *subject);
 
-/* Makes the call for each subject, all at once. True if all are done. */
+/* Makes the call for all subjects in parallel. True if every call succeeded. */
 bool subjects_call(Subject *const *subjects, size_t count, DriverOperation operation,
                    GError **error);
 bool subject_call(Subject *subject, DriverOperation operation, GError **error);

@@ -12,16 +12,16 @@
 #include <errno.h>
 #include <signal.h>
 
-enum { USUAL_LIMIT_MS = 120000, PARALLEL_PER_CLASS = 3, PARALLEL_LIMIT = 16 };
+enum { DEFAULT_LIMIT_MS = 120000, PARALLEL_PER_CLASS = 3, PARALLEL_LIMIT = 16 };
 
 struct Suite {
     Bench bench;
     char *file;
-    json_t *reading;
-    SuiteHear *hear;
-    void *listener;
+    json_t *description;
+    SuiteCallback *callback;
+    void *data;
     bool failed;
-    bool untidy; /* something could not be taken away */
+    bool cleanup_failed; /* so the scratch folder is kept */
 };
 
 typedef struct Row {
@@ -71,7 +71,7 @@ static bool catch_signals(GError **error)
            error_set_errno(error, errno, "cannot catch signals");
 }
 
-/* `error` is NULL for a check that passed. False if it is a failure. */
+/* Reports one finding; `error` is NULL for a check that passed. Returns false if it failed. */
 static bool report(Suite *suite, const char *subject, ContractId checked, const GError *error)
 {
     const Contract *contract = &contracts[contract_of(error, checked)];
@@ -83,18 +83,18 @@ static bool report(Suite *suite, const char *subject, ContractId checked, const 
     put_text(finding, "promise", contract->promise);
     put_text(finding, "result", error == NULL ? "passed" : failed ? "failed" : "skipped");
     put_text(finding, "message", error != NULL ? error->message : NULL);
-    suite->hear(finding, suite->listener);
+    suite->callback(finding, suite->data);
     suite->failed = suite->failed || failed;
     return !failed;
 }
 
-Suite *suite_new(const char *file, SuiteHear *hear, void *listener, GError **error)
+Suite *suite_new(const char *file, SuiteCallback *callback, void *data, GError **error)
 {
     g_autoptr(Suite) suite = g_new0(Suite, 1);
 
     suite->file = g_canonicalize_filename(file, NULL);
-    suite->hear = hear;
-    suite->listener = listener;
+    suite->callback = callback;
+    suite->data = data;
     if (!catch_signals(error) || !bench_open(&suite->bench, suite->file, error))
         return NULL;
     return g_steal_pointer(&suite);
@@ -106,9 +106,9 @@ void suite_free(Suite *suite)
 
     if (suite == NULL)
         return;
-    if (!bench_close(&suite->bench, suite->untidy, &error))
+    if (!bench_close(&suite->bench, suite->cleanup_failed, &error))
         report(suite, "driver", CONTRACT_CLEAN_UP, error);
-    json_decref(suite->reading);
+    json_decref(suite->description);
     g_free(suite->file);
     g_free(suite);
 }
@@ -123,13 +123,13 @@ static bool load(Suite *suite, const char *config_file, GError **error)
         return false;
     put_text(request, "config_file", config_file);
     put_text(request, "driver_dir", folder);
-    suite->reading = agent_ask(&suite->bench.agent, request, "can_support or volume_id", error);
+    suite->description = agent_ask(&suite->bench.agent, request, "can_support or volume_id", error);
     agent_stop(&suite->bench.agent);
 
-    const json_t *failure = json_array_get(json_object_get(suite->reading, "failures"), 0);
+    const json_t *failure = json_array_get(json_object_get(suite->description, "failures"), 0);
     if (failure != NULL)
         return error_set(error, REASON_OTHER, "%s", get_text(failure, "error"));
-    return suite->reading != NULL;
+    return suite->description != NULL;
 }
 
 const json_t *suite_read(Suite *suite, const char *config_file, uint64_t limit_ms)
@@ -137,20 +137,20 @@ const json_t *suite_read(Suite *suite, const char *config_file, uint64_t limit_m
     Bench *bench = &suite->bench;
     g_autoptr(GError) error = NULL;
 
-    bench->agent.limit_ms = limit_ms != 0 ? limit_ms : USUAL_LIMIT_MS;
+    bench->agent.limit_ms = limit_ms != 0 ? limit_ms : DEFAULT_LIMIT_MS;
     if (!load(suite, config_file, &error)) {
         report(suite, "driver", CONTRACT_LOAD, error);
         return NULL;
     }
-    bench->config = json_object_get(suite->reading, "config");
-    bench->flags = get_number(suite->reading, "flags");
-    bench->access = get_number(suite->reading, "access");
+    bench->config = json_object_get(suite->description, "config");
+    bench->flags = get_number(suite->description, "flags");
+    bench->access = get_number(suite->description, "access");
 
     g_autoptr(Spec) config =
         bench->config != NULL ? spec_from_json(KIND_DRIVER, bench->config, NULL) : NULL;
     if (limit_ms == 0 && config != NULL && config->timeout_ms != 0)
         bench->agent.limit_ms = config->timeout_ms;
-    return suite->reading;
+    return suite->description;
 }
 
 static bool applies(const Row *row, const Subject *subject)
@@ -166,10 +166,10 @@ static void clean_up(Suite *suite, Subject *subject, const char *title)
     g_autoptr(GError) cause = NULL;
     g_autoptr(GError) error = NULL;
 
-    /* The rest is taken away even if the fence cannot be. */
+    /* Clean up the rest even if the fence cannot be removed. */
     bool lifted = !subject->fenced || fence_lift(subject, &cause);
     if (!subject_clean_up(subject, lifted ? &cause : NULL) || !lifted) {
-        suite->untidy = true;
+        suite->cleanup_failed = true;
         error_set(&error, REASON_OTHER, "volume \"%s\": %s; the driver's state is kept in %s",
                   subject->spec->name, cause->message, suite->bench.state_dir);
     } else if (subject->owned) {
@@ -224,7 +224,7 @@ static void test_together(Suite *suite, const GPtrArray *specs)
 
 static void collect(Suite *suite, Kind kind, GPtrArray *specs)
 {
-    const json_t *given = json_object_get(suite->reading, kind_plurals[kind]);
+    const json_t *given = json_object_get(suite->description, kind_plurals[kind]);
 
     for (size_t i = 0; i < json_array_size(given); i++) {
         g_autoptr(GError) error = NULL;

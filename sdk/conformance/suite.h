@@ -12,21 +12,25 @@
 typedef struct Suite Suite;
 
 /*
- * Hears each finding: { subject, contract, promise, result, message }, where the result is
- * "passed", "failed" or "skipped". `listener` is passed through.
+ * Receives each finding: { subject, contract, promise, result, message }, where the result is
+ * "passed", "failed" or "skipped". The finding is only borrowed, and `data` is passed through.
  */
-typedef void SuiteHear(json_t *finding, void *listener);
+typedef void SuiteCallback(json_t *finding, void *data);
 
-/* Moves this process, which must have one thread, into a new mount namespace. */
-Suite *suite_new(const char *file, SuiteHear *hear, void *listener, GError **error);
+/*
+ * Makes a suite for the driver in `file`; NULL on failure. This moves the process, which must have
+ * one thread, into a new mount namespace.
+ */
+Suite *suite_new(const char *file, SuiteCallback *callback, void *data, GError **error);
 void suite_free(Suite *suite);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Suite, suite_free)
 
 /*
- * Has the driver read the configuration: { name, volumes, classes, errors, warnings }. NULL if the
- * driver fails at that, which is a finding. A `limit_ms` of 0 leaves a call the daemon's time.
+ * Loads the driver and the configuration. Returns { name, volumes, classes, errors, warnings },
+ * which the suite owns; or NULL if the driver fails, which is reported as a finding. `limit_ms` is
+ * the timeout of one call; 0 means the one that the daemon would use.
  */
 const json_t *suite_read(Suite *suite, const char *config_file, uint64_t limit_ms);
 
-/* False if a signal has cut it short. */
+/* Runs the checks, after suite_read(). False only if a signal cut the run short. */
 bool suite_run(Suite *suite);

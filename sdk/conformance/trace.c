@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A kill at a chosen system call. A timer would seldom hit the few microseconds between two
- * changes, and never twice the same; with ptrace, a failure repeats on every run.
+ * Kills the agent at a chosen system call. A timer would seldom hit the few microseconds between
+ * two changes, and never the same ones twice; with ptrace, a failure repeats on every run.
  */
 #include "agent.h"
 #include "contract.h"
@@ -62,7 +62,7 @@ static bool is_about_to_change(pid_t pid)
     return call.entry.nr != SYS_openat || (call.entry.args[2] & (O_CREAT | O_TRUNC)) != 0;
 }
 
-/* SIGCHLD is blocked, so none is lost between the look and the sleep. */
+/* SIGCHLD is blocked, so none is lost between waitpid() and sigtimedwait(). */
 static bool await_stop(Agent *agent, const sigset_t *child, int64_t deadline, const char *what,
                        int *status, GError **error)
 {
@@ -110,7 +110,7 @@ static bool run_to_point(Agent *agent, const json_t *request, const sigset_t *ch
     return true;
 }
 
-/* A program that the driver ran goes on without it, and is given a moment to have its effect. */
+/* Waits briefly for the killed driver's children, which run on and may still change something. */
 static void await_orphans(void)
 {
     for (unsigned tries = 0; tries < ORPHAN_TRIES; tries++) {
