@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * Driver calls that the cluster makes outside any volume's steps: node_info for this node, and
+ * attach, detach and is_attached for any node. They run on the worker pool.
+ */
 #include "cluster/state.h"
 
 #include "base/each.h"
@@ -12,11 +16,11 @@
 typedef struct DriverCall {
     Task task;
     CachedRecord *cached;             /* NULL once it is abandoned */
-    AttachmentRecord *record;         /* a copy, which keeps what the call borrows */
-    const NodeAttachment *attachment; /* in that; NULL while the node is being described */
+    AttachmentRecord *record;         /* a copy, which owns what `call` borrows */
+    const NodeAttachment *attachment; /* in `record`; NULL for node_info */
     Spec *spec, *config;
     char *node;
-    int64_t deadline; /* the watch's is the worker's to set */
+    int64_t deadline; /* for the main thread; the worker sets the one in `watch` */
     Watch watch;
     Call call;
     bool ended;
@@ -40,14 +44,14 @@ static void work(Task *task)
     job->watch.started = g_get_monotonic_time();
     job->watch.deadline = job->watch.started + (int64_t)job_usual_limit(job->config) * 1000;
     if (job->call.driver != NULL)
-        (void)call_run(&job->call); /* the error tells */
+        (void)call_run(&job->call); /* a failure is in call.error */
     else
         error_set(&job->call.error, REASON_OTHER,
                   "its driver \"%s\" is not loaded on the node that makes the call",
                   job->spec->served_by);
 }
 
-static void take_description(const DriverCall *job, ClusterVolume *clustered)
+static void store_node_info(const DriverCall *job, ClusterVolume *clustered)
 {
     const Call *call = &job->call;
     bool calls = call->attributes == ATTACHER_HAS_CALLS;
@@ -80,7 +84,7 @@ static void finish(Task *task)
     g_hash_table_remove(cluster->in_driver_call, job->spec->name);
     world_touch(cluster->daemon->world, TOUCHED_VOLUMES, job->spec->name);
     if (job->attachment == NULL && clustered != NULL)
-        take_description(job, clustered);
+        store_node_info(job, clustered);
     if (job->attachment == NULL)
         calls_abandon(cached);
     cached_record_touch(cached);
@@ -97,7 +101,10 @@ void calls_abandon(CachedRecord *cached)
         job->cached = NULL;
 }
 
-/* A driver never gets two calls about one volume at once. The other's end touches the desk. */
+/*
+ * A driver never gets two calls about one volume at once. When the other call ends, the cached
+ * record is touched, and this is asked again.
+ */
 static bool is_free(const Cluster *cluster, const char *name)
 {
     const Volume *volume = world_find_volume(cluster->daemon->world, name);
@@ -156,7 +163,7 @@ void calls_describe_node(CachedRecord *cached, ClusterVolume *clustered, const S
         start(cached, OP_NODE_INFO, spec, NULL);
 }
 
-static AttachmentRecord *report(const CachedRecord *cached, const DriverCall *job)
+static AttachmentRecord *record_with_result(const CachedRecord *cached, const DriverCall *job)
 {
     const Call *call = &job->call;
     bool asked = call->operation == OP_IS_ATTACHED;
@@ -175,7 +182,7 @@ static AttachmentRecord *report(const CachedRecord *cached, const DriverCall *jo
     return member_report_call(cached->record, cached->cluster->id, &result);
 }
 
-/* Gives the record that tells why, if the call can never be made here. */
+/* Starts the call and returns NULL. If the spec is unreadable, returns a record with that error. */
 static AttachmentRecord *start_for(CachedRecord *cached, const NodeAttachment *attachment,
                                    DriverOperation operation)
 {
@@ -193,15 +200,17 @@ static AttachmentRecord *start_for(CachedRecord *cached, const NodeAttachment *a
 static bool is_ours_to_verify(const Cluster *cluster, const NodeAttachment *attachment)
 {
     return attachment->spec != NULL && attachment->state == STATE_DONE && attachment->wanted &&
-           (attachment->own_calls ? strcmp(attachment->id, cluster->id) == 0 : cluster->controls);
+           (attachment->own_calls ? strcmp(attachment->id, cluster->id) == 0
+                                  : cluster->is_controller);
 }
 
 AttachmentRecord *calls_plan(CachedRecord *cached)
 {
     const Cluster *cluster = cached->cluster;
     const GPtrArray *attachments = cached->record->attachments;
-    AttachmentRecord *next =
-        cached->call != NULL && cached->call->ended ? report(cached, cached->call) : NULL;
+    AttachmentRecord *next = cached->call != NULL && cached->call->ended
+                                 ? record_with_result(cached, cached->call)
+                                 : NULL;
 
     cached->reporting = next != NULL;
     if (next != NULL || (cached->call != NULL && !cached->call->ended))
@@ -235,11 +244,11 @@ void calls_review(CachedRecord *cached)
 {
     Cluster *cluster = cached->cluster;
     int64_t deadline = cached->call != NULL && !cached->call->ended ? cached->call->deadline : 0;
-    bool seated = false;
+    bool involved = false;
 
     FOR_EACH(const NodeAttachment, attachment, cached->record->attachments)
-        seated = seated || strcmp(attachment->id, cluster->id) == 0;
-    FOR_EACH(const NodeAttachment, attachment, seated ? cached->record->attachments : NULL) {
+        involved = involved || strcmp(attachment->id, cluster->id) == 0;
+    FOR_EACH(const NodeAttachment, attachment, involved ? cached->record->attachments : NULL) {
         if (attachment->caller != NULL)
             deadline = MAX(deadline, calls_deadline(cached, attachment));
     }
@@ -260,23 +269,23 @@ static bool has_any_to_verify(const CachedRecord *cached)
     return false;
 }
 
-/* They are spread over half the interval, so that the storage is not asked about all at once. */
+/* The checks are spread over half the interval, so that the storage does not get all at once. */
 void calls_schedule_checks(Cluster *cluster)
 {
     int64_t span = (int64_t)get_number(cluster->config->params, "verify_every") * 1000 / 2;
     int64_t now = g_get_monotonic_time();
-    g_autoptr(GPtrArray) record_cache = g_ptr_array_new();
+    g_autoptr(GPtrArray) records = g_ptr_array_new();
 
     FOR_EACH_VALUE(CachedRecord, cached,
-                   cluster->controls ? cluster->record_cache
-                                     : g_hash_table_lookup(cluster->by_node, cluster->id)) {
+                   cluster->is_controller ? cluster->record_cache
+                                          : g_hash_table_lookup(cluster->by_node, cluster->id)) {
         if (has_any_to_verify(cached))
-            g_ptr_array_add(record_cache, cached);
+            g_ptr_array_add(records, cached);
     }
-    for (guint i = 0; i < record_cache->len; i++) {
-        CachedRecord *cached = record_cache->pdata[i];
+    for (guint i = 0; i < records->len; i++) {
+        CachedRecord *cached = records->pdata[i];
 
         cached->unverified = cached->record->attachments->len;
-        cached_record_wake_at(cached, now + span * i / record_cache->len);
+        cached_record_wake_at(cached, now + span * i / records->len);
     }
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Explains to the user why a volume of the cluster is waiting. */
 #include "cluster/state.h"
 
 #include "base/each.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Joining and leaving, and the order of a turn. */
+/* Joins and leaves the cluster, routes etcd's keys to their files, and orders each turn's work. */
 #include "cluster/state.h"
 
 #include "base/each.h"
@@ -23,18 +23,18 @@ static const Route routes[] = {
     {KEY_VERSION, objects_take_version},   {KEY_CONTROLLER, nodes_take_controller},
 };
 
-static void key_changed(Viewer *viewer, const char *key, json_t *value)
+static void key_changed(Observer *observer, const char *key, json_t *value)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(routes); i++) {
         if (g_str_has_prefix(key, routes[i].keys))
-            routes[i].take(CONTAINER_OF(viewer, Cluster, viewer), key + strlen(routes[i].keys),
+            routes[i].take(CONTAINER_OF(observer, Cluster, observer), key + strlen(routes[i].keys),
                            value);
     }
 }
 
-static void view_rested(Viewer *viewer)
+static void view_settled(Observer *observer)
 {
-    Cluster *cluster = CONTAINER_OF(viewer, Cluster, viewer);
+    Cluster *cluster = CONTAINER_OF(observer, Cluster, observer);
 
     objects_adopt(cluster);
     engine_wake(cluster->daemon);
@@ -50,7 +50,9 @@ Txn *cluster_txn(const Cluster *cluster, bool as_controller)
     return txn;
 }
 
-/* The name is part of it, so that machines that were cloned with their journals differ. */
+/*
+ * The id depends on the node's name, so that machines that were cloned with their journals differ.
+ */
 static char *make_id(World *world)
 {
     enum { ID_LENGTH = 16 };
@@ -77,14 +79,14 @@ static void start(Daemon *daemon, const Spec *config)
         .name = g_strdup(world_node_name(daemon->world)),
         .id = make_id(daemon->world),
         .live_key = g_strconcat(KEYS_LIVE, world_node_name(daemon->world), NULL),
-        .viewer = {key_changed, view_rested},
+        .observer = {key_changed, view_settled},
     };
     nodes_init(cluster);
     objects_init(cluster);
     proposals_init(cluster);
     record_cache_init(cluster);
     reports_init(cluster);
-    cluster->session = session_new(config->params, daemon->timers, &cluster->viewer);
+    cluster->session = session_new(config->params, daemon->timers, &cluster->observer);
     daemon->cluster = cluster;
     FOR_EACH_VALUE(Volume, volume, daemon->world->volumes)
         volume_changed(daemon->world, volume);
@@ -98,7 +100,7 @@ void cluster_stop(Daemon *daemon)
 
     if (cluster == NULL)
         return;
-    /* The lease is left to run out, so that a restart costs the node nothing. */
+    /* The lease is not revoked, so that no volume is taken from a node that only restarts. */
     session_free(cluster->session);
     reports_clear(cluster);
     record_cache_clear(cluster);
@@ -160,7 +162,8 @@ static void drop_shared_objects(Change *change)
     }
 }
 
-static void vet_group(const Daemon *daemon, Change *change, const Edit *edit, Problems *problems)
+static void vet_cluster_group(const Daemon *daemon, Change *change, const Edit *edit,
+                              Problems *problems)
 {
     g_autoptr(GError) error = NULL;
 
@@ -182,7 +185,7 @@ void cluster_vet(const Daemon *daemon, Change *change, Problems *problems)
         const Spec *spec = edit_subject(edit);
 
         if (spec->kind == KIND_SERVICE && strcmp(spec->name, SERVICE_CLUSTER) == 0)
-            vet_group(daemon, change, edit, problems);
+            vet_cluster_group(daemon, change, edit, problems);
         else if (spec->kind == KIND_NODE && cluster != NULL &&
                  strcmp(cluster->name, world_node_name(daemon->world)) != 0)
             refuse_if_in_use(daemon, spec, problems);
@@ -211,28 +214,28 @@ static char *find_trouble(const Cluster *cluster)
     return nodes_explain_refusal(cluster);
 }
 
-static void follow_standing(Cluster *cluster)
+static void update_status(Cluster *cluster)
 {
     g_autofree char *trouble = find_trouble(cluster);
     bool online = trouble == NULL && session_holds(cluster->session, cluster->live_key);
-    bool controls = online && session_holds(cluster->session, KEY_CONTROLLER);
-    bool troubled_anew = (trouble == NULL) != (cluster->trouble == NULL);
+    bool is_controller = online && session_holds(cluster->session, KEY_CONTROLLER);
+    bool trouble_changed = (trouble == NULL) != (cluster->trouble == NULL);
 
-    if (trouble != NULL && troubled_anew)
-        CLUSTER_TELL(cluster, "away", true, "%s; the mounts stay", trouble);
+    if (trouble != NULL && trouble_changed)
+        CLUSTER_EVENT(cluster, "away", true, "%s; the mounts stay", trouble);
     if (online && !cluster->online) {
         cluster->online_since = g_get_monotonic_time();
-        CLUSTER_TELL(cluster, "joined", false, "this node has joined as \"%s\"", cluster->name);
+        CLUSTER_EVENT(cluster, "joined", false, "this node has joined as \"%s\"", cluster->name);
     }
-    if (controls != cluster->controls)
-        CLUSTER_TELL(cluster, "controller", false, "this node is %s the controller",
-                     controls ? "now" : "no longer");
-    if (online != cluster->online || controls != cluster->controls || troubled_anew) {
+    if (is_controller != cluster->is_controller)
+        CLUSTER_EVENT(cluster, "controller", false, "this node is %s the controller",
+                      is_controller ? "now" : "no longer");
+    if (online != cluster->online || is_controller != cluster->is_controller || trouble_changed) {
         record_cache_touch(cluster, NULL);
         cluster->rebind = true;
     }
     cluster->online = online;
-    cluster->controls = controls;
+    cluster->is_controller = is_controller;
     attachment_set_text(&cluster->trouble, trouble);
 }
 
@@ -242,7 +245,7 @@ void cluster_review(Daemon *daemon)
     if (daemon->cluster == NULL)
         return;
     objects_adopt(daemon->cluster);
-    follow_standing(daemon->cluster);
+    update_status(daemon->cluster);
     cluster_volumes_follow_world(daemon->cluster);
     recovery_check_attachments(daemon->cluster);
     record_cache_review(daemon->cluster);

@@ -7,7 +7,7 @@
 #include "base/load.h"
 #include "daemon/library.h"
 
-#define CURL_DISABLE_TYPECHECK /* its macros cannot stand for members of a table */
+#define CURL_DISABLE_TYPECHECK /* its macros would break calls through the `curl` table */
 #include <curl/curl.h>
 #include <glib-unix.h>
 #include <string.h>
@@ -41,7 +41,7 @@ typedef struct Transfer {
     bool stream;
     char *body;
     GString *received;
-    char complaint[CURL_ERROR_SIZE];
+    char error_text[CURL_ERROR_SIZE];
 } Transfer;
 
 static void transfer_free(gpointer data)
@@ -59,7 +59,7 @@ static void transfer_free(gpointer data)
 }
 
 G_GNUC_PRINTF(2, 3)
-static void tell_failure(const Transfer *transfer, const char *format, ...)
+static void deliver_error(const Transfer *transfer, const char *format, ...)
 {
     g_autoptr(GError) error = NULL;
     va_list arguments;
@@ -68,11 +68,11 @@ static void tell_failure(const Transfer *transfer, const char *format, ...)
     g_autofree char *cause = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     error_set(&error, REASON_OTHER, "%s: %s", transfer->etcd->endpoint, cause);
-    transfer->listener->heard(transfer->listener, NULL, error);
+    transfer->listener->on_response(transfer->listener, NULL, error);
 }
 
 /* A stream wraps each answer in "result", and its error in "error". */
-static void tell_answer(const Transfer *transfer, const char *text, size_t length)
+static void deliver_response(const Transfer *transfer, const char *text, size_t length)
 {
     g_autoptr(json_t) answer = load_json(text, length, 0, NULL);
     const json_t *wrapped = json_object_get(answer, "result");
@@ -82,14 +82,14 @@ static void tell_answer(const Transfer *transfer, const char *text, size_t lengt
     const json_t *result = wrapped != NULL ? wrapped : answer;
 
     if (why != NULL)
-        tell_failure(transfer, "%s", why);
+        deliver_error(transfer, "%s", why);
     else if (json_object_get(result, "header") == NULL)
-        tell_failure(transfer, "its answer is not etcd's: \"%.*s\"", (int)MIN(length, 80), text);
+        deliver_error(transfer, "its answer is not etcd's: \"%.*s\"", (int)MIN(length, 80), text);
     else
-        transfer->listener->heard(transfer->listener, result, NULL);
+        transfer->listener->on_response(transfer->listener, result, NULL);
 }
 
-static void tell_lines(Transfer *transfer)
+static void deliver_lines(Transfer *transfer)
 {
     GString *received = transfer->received;
     size_t start = 0;
@@ -97,20 +97,20 @@ static void tell_lines(Transfer *transfer)
     for (const char *end = NULL;
          (end = memchr(received->str + start, '\n', received->len - start)) != NULL;
          start = (size_t)(end - received->str) + 1)
-        tell_answer(transfer, received->str + start, (size_t)(end - received->str) - start);
+        deliver_response(transfer, received->str + start, (size_t)(end - received->str) - start);
     g_string_erase(received, 0, (gssize)start);
 }
 
-static void conclude(Transfer *transfer, CURLcode code)
+static void finish_transfer(Transfer *transfer, CURLcode code)
 {
     if (code != CURLE_OK)
-        tell_failure(transfer, "%s",
-                     transfer->complaint[0] != '\0' ? transfer->complaint
-                                                    : curl.curl_easy_strerror(code));
+        deliver_error(transfer, "%s",
+                      transfer->error_text[0] != '\0' ? transfer->error_text
+                                                      : curl.curl_easy_strerror(code));
     else if (transfer->stream && transfer->received->len == 0)
-        tell_failure(transfer, "it closed the connection");
+        deliver_error(transfer, "it closed the connection");
     else
-        tell_answer(transfer, transfer->received->str, transfer->received->len);
+        deliver_response(transfer, transfer->received->str, transfer->received->len);
     g_hash_table_remove(transfer->etcd->transfers, transfer);
 }
 
@@ -125,16 +125,16 @@ static void advance(Etcd *etcd, curl_socket_t socket, int events)
         g_ptr_array_add(transfers, transfer);
     FOR_EACH(Transfer, transfer, transfers) {
         if (transfer->easy == NULL || status != CURLM_OK)
-            conclude(transfer, CURLE_FAILED_INIT);
+            finish_transfer(transfer, CURLE_FAILED_INIT);
         else if (transfer->stream)
-            tell_lines(transfer);
+            deliver_lines(transfer);
     }
     for (const CURLMsg *message = NULL;
          (message = curl.curl_multi_info_read(etcd->multi, &count)) != NULL;) {
         char *transfer = NULL;
 
         if (curl.curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer) == CURLE_OK)
-            conclude((Transfer *)(gpointer)transfer, message->data.result);
+            finish_transfer((Transfer *)(gpointer)transfer, message->data.result);
     }
 }
 
@@ -200,7 +200,7 @@ static curl_socket_t open_socket(gpointer unused, curlsocktype purpose,
 
 #define SET(option, value) (curl.curl_easy_setopt(transfer->easy, option, value) == CURLE_OK)
 
-/* With an authority of the cluster's own, the system's are not trusted. */
+/* If the cluster has its own CA, the system's CAs are not trusted. */
 static bool set_certificates(const Transfer *transfer)
 {
     const json_t *settings = transfer->etcd->settings;
@@ -211,8 +211,8 @@ static bool set_certificates(const Transfer *transfer)
            (authority == NULL || (SET(CURLOPT_CAINFO, authority) && SET(CURLOPT_CAPATH, NULL)));
 }
 
-/* A watch never sends, so nothing else would tell that a firewall has dropped its connection. */
-static bool set_probes(const Transfer *transfer)
+/* A watch sends nothing, so only TCP keepalive shows that a firewall has dropped its connection. */
+static bool set_keepalive(const Transfer *transfer)
 {
     return SET(CURLOPT_TCP_KEEPALIVE, 1L) && SET(CURLOPT_TCP_KEEPIDLE, (long)PROBE_SECONDS) &&
            SET(CURLOPT_TCP_KEEPINTVL, 1L);
@@ -226,10 +226,10 @@ static bool set_up(Transfer *transfer, const char *url, uint64_t limit_ms)
            SET(CURLOPT_POSTFIELDS, transfer->body) && SET(CURLOPT_WRITEFUNCTION, receive) &&
            SET(CURLOPT_WRITEDATA, transfer->received) &&
            SET(CURLOPT_OPENSOCKETFUNCTION, open_socket) &&
-           SET(CURLOPT_ERRORBUFFER, transfer->complaint) &&
+           SET(CURLOPT_ERRORBUFFER, transfer->error_text) &&
            SET(CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_MS) &&
            SET(CURLOPT_TIMEOUT_MS, (long)limit_ms) && set_certificates(transfer) &&
-           set_probes(transfer) &&
+           set_keepalive(transfer) &&
            curl.curl_multi_add_handle(transfer->etcd->multi, transfer->easy) == CURLM_OK;
 }
 
@@ -260,7 +260,7 @@ bool etcd_is_supported(GError **error)
     return LIBRARY_LOAD(curl, "libcurl.so.4", error);
 }
 
-/* A member that has lost touch with its leader then ends a watch, rather than fall silent. */
+/* With Hasleader, an etcd member that has lost its leader ends a watch instead of going silent. */
 static bool set_headers(Etcd *etcd)
 {
     etcd->headers = curl.curl_slist_append(NULL, "Content-Type: application/json");
@@ -318,7 +318,7 @@ Etcd *etcd_new(json_t *settings, const char *endpoint, GError **error)
 {
     (void)settings;
     (void)endpoint;
-    (void)etcd_is_supported(error); /* it is not, and the error says why */
+    (void)etcd_is_supported(error); /* called only to set the error */
     return NULL;
 }
 

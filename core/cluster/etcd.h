@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* etcd's JSON gateway, through libcurl on the main loop. */
+/* A client of etcd's JSON gateway, through libcurl on the main loop. */
 #pragma once
 
 #include "base/error.h"
@@ -7,24 +7,24 @@
 
 typedef struct Etcd Etcd;
 
-/* Embed it. With `error`, there is no answer, and none will follow. */
+/* Receives responses; embed it. If `error` is set, `answer` is NULL and the request has failed. */
 typedef struct EtcdListener EtcdListener;
 struct EtcdListener {
-    void (*heard)(EtcdListener *listener, const json_t *answer, const GError *error);
+    void (*on_response)(EtcdListener *listener, const json_t *answer, const GError *error);
 };
 
 /* Whether this build, on this machine, can reach etcd at all. */
 bool etcd_is_supported(GError **error);
 
-/* `settings` are those of the configuration's cluster group. */
+/* `settings` are those of the configuration's cluster group. NULL if libcurl is not usable. */
 Etcd *etcd_new(json_t *settings, const char *endpoint, GError **error);
 
-/* What is under way is dropped unheard. Not from within a listener. */
+/* Drops pending requests without calling their listeners. A listener must not call this. */
 void etcd_free(Etcd *etcd);
 
 /*
- * Takes over `body`. The listener hears once, and never before this returns; with no time limit it
- * hears each answer of a stream.
+ * Posts `body`, which it takes over, to /v3/`path`. The listener is called once, and never before
+ * this returns. With a `limit_ms` of 0 the response is a stream, and it is called for each message.
  */
 void etcd_post(Etcd *etcd, const char *path, json_t *body, uint64_t limit_ms,
                EtcdListener *listener);

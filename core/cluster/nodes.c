@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * Membership: joining, electing and replacing the controller, and declaring a node out of service.
+ */
 #include "cluster/state.h"
 
 #include "base/each.h"
@@ -8,10 +11,13 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A controller answers within milliseconds, and one that is deposed in error does no harm. */
-enum { PATIENCE_MS = 400 };
+/*
+ * How long a node waits for the controller before it takes over. A controller answers within
+ * milliseconds, and replacing one by mistake does no harm.
+ */
+enum { TAKEOVER_MS = 400 };
 
-static void keep(GHashTable *table, const char *key, json_t *value)
+static void store_value(GHashTable *table, const char *key, json_t *value)
 {
     if (value != NULL)
         g_hash_table_insert(table, g_strdup(key), json_incref(value));
@@ -19,7 +25,7 @@ static void keep(GHashTable *table, const char *key, json_t *value)
         g_hash_table_remove(table, key);
 }
 
-static void mark(Cluster *cluster, GHashTable *ids, const char *id, bool member)
+static void update_id_set(Cluster *cluster, GHashTable *ids, const char *id, bool member)
 {
     if (id == NULL)
         return;
@@ -32,19 +38,20 @@ static void mark(Cluster *cluster, GHashTable *ids, const char *id, bool member)
 
 void nodes_take_live(Cluster *cluster, const char *name, json_t *value)
 {
-    mark(cluster, cluster->live, get_text(g_hash_table_lookup(cluster->lives, name), "id"), false);
-    mark(cluster, cluster->live, get_text(value, "id"), true);
-    keep(cluster->lives, name, value);
+    update_id_set(cluster, cluster->live,
+                  get_text(g_hash_table_lookup(cluster->live_nodes, name), "id"), false);
+    update_id_set(cluster, cluster->live, get_text(value, "id"), true);
+    store_value(cluster->live_nodes, name, value);
 }
 
 void nodes_take_member(Cluster *cluster, const char *name, json_t *value)
 {
-    keep(cluster->members, name, value);
+    store_value(cluster->members, name, value);
 }
 
 void nodes_take_retired(Cluster *cluster, const char *id, json_t *value)
 {
-    mark(cluster, cluster->retired, id, value != NULL);
+    update_id_set(cluster, cluster->retired, id, value != NULL);
 }
 
 void nodes_take_controller(Cluster *cluster, const char *key, json_t *value)
@@ -68,7 +75,7 @@ static json_t *describe_self(const Cluster *cluster)
     return value;
 }
 
-/* What an earlier session of this daemon, or of its predecessor in this boot, left behind. */
+/* Whether this node wrote the value in this boot, perhaps in an earlier session or process. */
 static bool is_own(const Cluster *cluster, const json_t *value)
 {
     return g_strcmp0(get_text(value, "id"), cluster->id) == 0 &&
@@ -77,7 +84,7 @@ static bool is_own(const Cluster *cluster, const json_t *value)
 
 char *nodes_explain_refusal(const Cluster *cluster)
 {
-    const json_t *holder = g_hash_table_lookup(cluster->lives, cluster->name);
+    const json_t *holder = g_hash_table_lookup(cluster->live_nodes, cluster->name);
     const char *host = get_text(holder, "host");
 
     if (holder == NULL || is_own(cluster, holder))
@@ -103,7 +110,7 @@ void nodes_guard(Txn *txn, const char *name)
 
 static void joined(Writer *writer, TxnResult result)
 {
-    (void)result; /* the view shows what is so */
+    (void)result; /* nodes_act reads the outcome from the view */
     CONTAINER_OF(writer, Cluster, joiner)->joining = false;
 }
 
@@ -131,26 +138,29 @@ static bool is_eligible(const Cluster *cluster)
     return cluster->online && g_hash_table_size(cluster->unusable) == 0;
 }
 
-/* With `unanswered`, only if that key has still not changed. */
+/*
+ * Resigns if this node is the controller, and else takes the role. With `unanswered`, the write
+ * fails if that key has changed meanwhile.
+ */
 static void change_controller(Cluster *cluster, const char *unanswered)
 {
     Txn *txn = cluster_txn(cluster, true);
 
     if (unanswered != NULL)
         txn_guard(txn, unanswered);
-    if (cluster->controls)
+    if (cluster->is_controller)
         txn_put(txn, KEY_CONTROLLER, NULL);
     else
         txn_put_leased(txn, KEY_CONTROLLER, describe_self(cluster));
     commit(cluster, txn);
 }
 
-static void depose_if_silent(Cluster *cluster)
+static void take_over_if_stalled(Cluster *cluster)
 {
-    int64_t due = cluster->progress_at + PATIENCE_MS * G_TIME_SPAN_MILLISECOND;
+    int64_t due = cluster->progress_at + TAKEOVER_MS * G_TIME_SPAN_MILLISECOND;
 
     if (g_get_monotonic_time() < due) {
-        timer_set(cluster->daemon->timers, &cluster->impatience, due);
+        timer_set(cluster->daemon->timers, &cluster->takeover_timer, due);
         return;
     }
     FOR_EACH_VALUE(const CachedRecord, cached, cluster->awaited) {
@@ -167,13 +177,14 @@ void nodes_act(Cluster *cluster)
 
     if (cluster->joining || cluster->trouble != NULL || !session_is_open(cluster->session))
         return;
-    /* Under an id that the journal does not have, what the node took would be nobody's. */
+    /* Do not join while the journal fails: an unsaved id would orphan this node's attachments. */
     if (!cluster->online && cluster->daemon->journal_error == NULL)
         join(cluster);
-    else if (cluster->controls ? !is_eligible(cluster) : vacant && is_eligible(cluster))
+    else if (cluster->is_controller ? !is_eligible(cluster) : vacant && is_eligible(cluster))
         change_controller(cluster, NULL);
-    else if (g_hash_table_size(cluster->awaited) > 0 && !cluster->controls && is_eligible(cluster))
-        depose_if_silent(cluster);
+    else if (g_hash_table_size(cluster->awaited) > 0 && !cluster->is_controller &&
+             is_eligible(cluster))
+        take_over_if_stalled(cluster);
 }
 
 void nodes_await_controller(Cluster *cluster, CachedRecord *cached, bool awaited)
@@ -184,12 +195,12 @@ void nodes_await_controller(Cluster *cluster, CachedRecord *cached, bool awaited
         g_hash_table_add(cluster->awaited, cached);
     else if (g_hash_table_remove(cluster->awaited, cached) &&
              g_hash_table_size(cluster->awaited) == 0)
-        timer_cancel(&cluster->impatience);
+        timer_cancel(&cluster->takeover_timer);
 }
 
-static void lose_patience(Timer *timer)
+static void on_takeover_timer(Timer *timer)
 {
-    engine_wake(CONTAINER_OF(timer, Cluster, impatience)->daemon);
+    engine_wake(CONTAINER_OF(timer, Cluster, takeover_timer)->daemon);
 }
 
 typedef struct Retirement {
@@ -209,7 +220,7 @@ static void retired(Writer *writer, TxnResult result)
                                             : "etcd went away before it answered");
 }
 
-/* A machine that was set up anew has left what it held under its earlier id. */
+/* The ids under this name that are not live. A reinstalled machine has left earlier ones behind. */
 static GHashTable *absent_ids(const Cluster *cluster, const char *name)
 {
     GHashTable *ids = g_hash_table_new(g_str_hash, g_str_equal);
@@ -233,7 +244,7 @@ static void refuse_retirement(const Cluster *cluster, Request *request, const ch
         (const char **)g_hash_table_get_keys_as_array(cluster->members, NULL);
     g_autofree char *hint = hint_from(name, names);
 
-    if (g_hash_table_contains(cluster->lives, name))
+    if (g_hash_table_contains(cluster->live_nodes, name))
         request_fail(request, "refused",
                      "node \"%s\" still holds its lease; switch it off, and wait until `berthctl "
                      "get nodes` shows it as gone",
@@ -276,21 +287,21 @@ void cluster_retire_node(Daemon *daemon, Request *request)
 void nodes_init(Cluster *cluster)
 {
     cluster->members = json_table_new();
-    cluster->lives = json_table_new();
+    cluster->live_nodes = json_table_new();
     cluster->live = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     cluster->retired = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     cluster->awaited = g_hash_table_new(NULL, NULL);
     cluster->joiner.written = joined;
-    cluster->impatience.fire = lose_patience;
+    cluster->takeover_timer.fire = on_takeover_timer;
 }
 
 void nodes_clear(Cluster *cluster)
 {
     g_hash_table_unref(cluster->members);
-    g_hash_table_unref(cluster->lives);
+    g_hash_table_unref(cluster->live_nodes);
     g_hash_table_unref(cluster->live);
     g_hash_table_unref(cluster->retired);
     json_decref(cluster->controller);
-    timer_cancel(&cluster->impatience);
+    timer_cancel(&cluster->takeover_timer);
     g_hash_table_unref(cluster->awaited);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The cluster's objects on their way from etcd to the catalog, which they reach in no other way. */
+/* Brings the cluster's objects from etcd into the catalog. Even this node's changes arrive so. */
 #include "cluster/state.h"
 
 #include "base/each.h"
@@ -116,7 +116,7 @@ static void drop_outdated_copies(Cluster *cluster)
     }
 }
 
-static void try_unusable(Cluster *cluster)
+static void retry_unusable(Cluster *cluster)
 {
     g_autoptr(GHashTable) unusable = g_steal_pointer(&cluster->unusable);
     GHashTableIter objects;
@@ -129,7 +129,7 @@ static void try_unusable(Cluster *cluster)
         objects_take(cluster, key, value);
 }
 
-static void tell_bindings(World *world, const Change *change)
+static void emit_bound_events(World *world, const Change *change)
 {
     FOR_EACH(const Edit, edit, change->edits) {
         if (edit->after != NULL && edit->after->claim != NULL)
@@ -138,7 +138,10 @@ static void tell_bindings(World *world, const Change *change)
     }
 }
 
-/* Every change writes the version, so without one it was no `berthctl delete` that took them. */
+/*
+ * Every change writes the version key. So if that is missing along with objects that this node
+ * knows, etcd has lost them: they were not deleted by a client.
+ */
 static bool has_lost_keys(const Cluster *cluster)
 {
     if (!session_has_read(cluster->session) || session_revision(cluster->session, KEY_VERSION) != 0)
@@ -156,6 +159,7 @@ static bool has_lost_keys(const Cluster *cluster)
     return false;
 }
 
+/* Undoes the removals that have arrived, so that an etcd without its data unmounts nothing. */
 static void keep_copies(Cluster *cluster)
 {
     Change *change = cluster->arriving;
@@ -183,13 +187,13 @@ void objects_adopt(Cluster *cluster)
         drop_outdated_copies(cluster);
     }
     if (cluster->tried_at != world->changes && g_hash_table_size(cluster->unusable) > 0)
-        try_unusable(cluster);
+        retry_unusable(cluster);
 
     g_autoptr(Change) change = g_steal_pointer(&cluster->arriving);
     if (change != NULL) {
         desired_adopt_unsaved(world, change);
         if (!first)
-            tell_bindings(world, change);
+            emit_bound_events(world, change);
     }
     cluster->tried_at = world->changes;
 }

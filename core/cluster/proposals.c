@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A change to the cluster's objects is drafted in the catalog, taken back, and written on condition
- * that no other has been since; the watch then brings it in.
+ * Writes changes of the cluster's objects to etcd. A change is drafted in the catalog, reverted,
+ * and written on condition that no other was written since. The watch then brings it back in.
  */
 #include "cluster/state.h"
 
@@ -13,7 +13,7 @@
 #include <string.h>
 
 /* How long a client's change waits for etcd to come back. */
-enum { PATIENCE_MS = 5000 };
+enum { ETCD_WAIT_MS = 5000 };
 
 static void conclude(Cluster *cluster, const char *failure)
 {
@@ -24,7 +24,7 @@ static void conclude(Cluster *cluster, const char *failure)
     proposal->concluded(proposal, change, failure);
 }
 
-static void turn_away(Cluster *cluster, const char *why)
+static void reject(Cluster *cluster, const char *why)
 {
     g_autofree char *failure = g_strconcat(
         why,
@@ -53,8 +53,8 @@ static void written(Writer *writer, TxnResult result)
     g_clear_pointer(&cluster->proposed, change_free);
 }
 
-/* The record of the volume whose reclaim the edit calls off, if it does. */
-static const CachedRecord *reprieved_record(const Cluster *cluster, const Edit *edit)
+/* If the edit cancels a volume's reclaim, that volume's record; else NULL. */
+static const CachedRecord *cancelled_reclaim(const Cluster *cluster, const Edit *edit)
 {
     const Spec *binding = edit->before;
     const ClusterVolume *clustered =
@@ -66,10 +66,10 @@ static const CachedRecord *reprieved_record(const Cluster *cluster, const Edit *
     return clustered != NULL ? clustered->cached : NULL;
 }
 
-static char *find_erasure(const Cluster *cluster, const Change *change)
+static char *find_running_reclaim(const Cluster *cluster, const Change *change)
 {
     FOR_EACH(const Edit, edit, change->edits) {
-        const CachedRecord *cached = reprieved_record(cluster, edit);
+        const CachedRecord *cached = cancelled_reclaim(cluster, edit);
 
         FOR_EACH(const NodeAttachment, attachment,
                  cached != NULL ? cached->record->attachments : NULL) {
@@ -82,7 +82,7 @@ static char *find_erasure(const Cluster *cluster, const Change *change)
     return NULL;
 }
 
-/* Writes `edits`, which are some or all of the change's, and takes the change back. */
+/* Writes `edits`, which are some or all of the change's, and reverts the change in the catalog. */
 static void write_edits(Cluster *cluster, const Change *change, const GPtrArray *edits,
                         bool as_controller)
 {
@@ -93,7 +93,7 @@ static void write_edits(Cluster *cluster, const Change *change, const GPtrArray 
     FOR_EACH(const Edit, edit, edits) {
         const Spec *subject = edit_subject(edit);
         const Spec *last = catalog_find(change->catalog, subject->kind, subject->name);
-        const CachedRecord *cached = reprieved_record(cluster, edit);
+        const CachedRecord *cached = cancelled_reclaim(cluster, edit);
         g_autofree char *key = objects_key(subject->kind, subject->name);
         g_autofree char *record =
             cached != NULL ? g_strconcat(KEYS_ATTACHMENTS, cached->key, NULL) : NULL;
@@ -119,7 +119,7 @@ static void check_version(Cluster *cluster)
     txn_commit(txn, &cluster->proposer);
 }
 
-/* The edits by which volumes follow their class. */
+/* The edits that only pass a change of a class on to its volumes. */
 static GPtrArray *list_followers(const Change *change)
 {
     GPtrArray *edits = g_ptr_array_new();
@@ -136,7 +136,10 @@ static GPtrArray *list_followers(const Change *change)
     return edits;
 }
 
-/* A class may have any number of volumes, so they go ahead of it, and the rest is drafted anew. */
+/*
+ * The change is too large for one transaction. A class may have any number of volumes, so their
+ * edits are written first, in batches, and the rest is drafted again.
+ */
 static void write_in_parts(Cluster *cluster)
 {
     g_autoptr(Change) change = g_steal_pointer(&cluster->proposed);
@@ -153,7 +156,7 @@ static void write_in_parts(Cluster *cluster)
         "this would change %u objects, and etcd takes at most %d at once, so split it",
         change->edits->len - followers->len, TXN_LIMIT);
     change_revert(change);
-    turn_away(cluster, why);
+    reject(cluster, why);
 }
 
 static void serve_client(Cluster *cluster)
@@ -168,10 +171,10 @@ static void serve_client(Cluster *cluster)
         return;
     }
 
-    g_autofree char *erasure = find_erasure(cluster, cluster->proposed);
-    if (erasure != NULL) {
+    g_autofree char *conflict = find_running_reclaim(cluster, cluster->proposed);
+    if (conflict != NULL) {
         change_revert(cluster->proposed);
-        turn_away(cluster, erasure);
+        reject(cluster, conflict);
     } else if (cluster->proposed->edits->len > TXN_LIMIT) {
         write_in_parts(cluster);
     } else {
@@ -187,20 +190,20 @@ static void run_binder(Cluster *cluster)
 
     cluster->rebind = false;
     cluster->bound_at = world->changes;
-    if (cluster->controls && change->edits->len > 0)
+    if (cluster->is_controller && change->edits->len > 0)
         write_edits(cluster, change, change->edits, true);
     else
         change_revert(change);
 }
 
-static void turn_away_clients(Cluster *cluster)
+static void reject_expired(Cluster *cluster)
 {
     for (const Proposal *first = NULL; (first = g_queue_peek_head(&cluster->proposals)) != NULL;) {
-        if (g_get_monotonic_time() < first->patient_until) {
-            timer_set(cluster->daemon->timers, &cluster->patience, first->patient_until);
+        if (g_get_monotonic_time() < first->deadline) {
+            timer_set(cluster->daemon->timers, &cluster->proposal_timer, first->deadline);
             return;
         }
-        turn_away(cluster, cluster_trouble(cluster->daemon));
+        reject(cluster, cluster_trouble(cluster->daemon));
     }
 }
 
@@ -210,7 +213,7 @@ void proposals_act(Cluster *cluster)
         return;
     if (!cluster->online) {
         cluster->proposing = PROPOSER_IDLE;
-        turn_away_clients(cluster);
+        reject_expired(cluster);
         return;
     }
     if (cluster->proposing == PROPOSER_CURRENT)
@@ -234,25 +237,25 @@ void cluster_propose(Daemon *daemon, Proposal *proposal)
                   "to its configuration");
         return;
     }
-    proposal->patient_until = g_get_monotonic_time() + PATIENCE_MS * G_TIME_SPAN_MILLISECOND;
+    proposal->deadline = g_get_monotonic_time() + ETCD_WAIT_MS * G_TIME_SPAN_MILLISECOND;
     g_queue_push_tail(&daemon->cluster->proposals, proposal);
     engine_wake(daemon);
 }
 
-static void lose_patience(Timer *timer)
+static void on_proposal_timer(Timer *timer)
 {
-    engine_wake(CONTAINER_OF(timer, Cluster, patience)->daemon);
+    engine_wake(CONTAINER_OF(timer, Cluster, proposal_timer)->daemon);
 }
 
 void proposals_init(Cluster *cluster)
 {
     cluster->proposer.written = written;
-    cluster->patience.fire = lose_patience;
+    cluster->proposal_timer.fire = on_proposal_timer;
 }
 
 void proposals_clear(Cluster *cluster)
 {
     while (cluster->proposals.length > 0)
-        turn_away(cluster, "berthd is stopping, or joining anew");
-    timer_cancel(&cluster->patience);
+        reject(cluster, "berthd is stopping, or joining anew");
+    timer_cancel(&cluster->proposal_timer);
 }

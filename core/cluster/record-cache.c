@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Each record is looked at when it, its volume or one of its nodes changes. It has one write at a
- * time, be it the node's, a caller's or the controller's.
+ * The cache of etcd's attachment records. A record is reviewed when it, its volume or one of its
+ * nodes changes. It has one write at a time, whether this node writes as a member, with the result
+ * of a driver call, or as the controller.
  */
 #include "cluster/state.h"
 
@@ -10,7 +11,7 @@
 
 #include <string.h>
 
-enum { MOST_WRITES = 16 };
+enum { MAX_WRITES = 16 };
 
 static void enqueue(GQueue *queue, GList *entry, CachedRecord *cached)
 {
@@ -38,7 +39,7 @@ void record_cache_touch(Cluster *cluster, const char *id)
         cached_record_touch(cached);
 }
 
-static void ring(Timer *timer)
+static void on_timer(Timer *timer)
 {
     CachedRecord *cached = CONTAINER_OF(timer, CachedRecord, timer);
 
@@ -75,7 +76,7 @@ CachedRecord *cached_record_for(Cluster *cluster, const char *key)
             .record = record_new(),
             .volumes = g_ptr_array_new(),
             .writer.written = written,
-            .timer.fire = ring,
+            .timer.fire = on_timer,
         };
         g_hash_table_insert(cluster->record_cache, cached->key, cached);
     }
@@ -102,16 +103,16 @@ static void cached_record_free(gpointer data)
 
 static void index_record(GHashTable *index, const char *key, CachedRecord *cached, bool member)
 {
-    GHashTable *record_cache = g_hash_table_lookup(index, key);
+    GHashTable *records = g_hash_table_lookup(index, key);
 
-    if (member && record_cache == NULL) {
-        record_cache = g_hash_table_new(NULL, NULL);
-        g_hash_table_insert(index, g_strdup(key), record_cache);
+    if (member && records == NULL) {
+        records = g_hash_table_new(NULL, NULL);
+        g_hash_table_insert(index, g_strdup(key), records);
     }
     if (member)
-        g_hash_table_add(record_cache, cached);
-    else if (record_cache != NULL && g_hash_table_remove(record_cache, cached) &&
-             g_hash_table_size(record_cache) == 0)
+        g_hash_table_add(records, cached);
+    else if (records != NULL && g_hash_table_remove(records, cached) &&
+             g_hash_table_size(records) == 0)
         g_hash_table_remove(index, key);
 }
 
@@ -140,7 +141,10 @@ void record_cache_take(Cluster *cluster, const char *key, json_t *value)
     cached_record_touch(cached);
 }
 
-/* All are judged before any is told, since what was lost is given up before more is taken. */
+/*
+ * All permits are worked out before any is applied, because a node takes down the volumes that it
+ * has lost before it sets up others.
+ */
 void record_cache_review(Cluster *cluster)
 {
     bool was_giving_up = g_hash_table_size(cluster->giving_up) > 0;
@@ -148,13 +152,13 @@ void record_cache_review(Cluster *cluster)
     FOR_EACH_LINK(CachedRecord, cached, &cluster->dirty) {
         recovery_review(cached);
         FOR_EACH(ClusterVolume, clustered, cached->volumes)
-            cluster_volume_judge(cluster, clustered);
+            cluster_volume_update_permit(cluster, clustered);
     }
     if (was_giving_up && g_hash_table_size(cluster->giving_up) == 0)
         record_cache_touch(cluster, cluster->id);
     FOR_EACH_LINK(CachedRecord, cached, &cluster->dirty) {
         FOR_EACH(ClusterVolume, clustered, cached->volumes)
-            cluster_volume_enforce(cluster, clustered);
+            cluster_volume_apply_permit(cluster, clustered);
         dequeue(&cluster->dirty, &cached->dirty);
         enqueue(&cluster->due, &cached->due, cached);
     }
@@ -172,7 +176,7 @@ static void write_record(CachedRecord *cached, Txn *txn, const AttachmentRecord 
     cached->cluster->writes++;
 }
 
-static bool is_linked(const CachedRecord *cached, const char *volume)
+static bool has_volume(const CachedRecord *cached, const char *volume)
 {
     FOR_EACH(const ClusterVolume, clustered, cached->volumes) {
         if (strcmp(clustered->name, volume) == 0)
@@ -190,7 +194,7 @@ static AttachmentRecord *plan_as_member(CachedRecord *cached)
         next = next != NULL ? next : cluster_volume_plan(cluster, clustered);
     FOR_EACH(const NodeAttachment, attachment, cached->record->attachments) {
         if (next == NULL && strcmp(attachment->id, cluster->id) == 0 &&
-            !is_linked(cached, attachment->volume))
+            !has_volume(cached, attachment->volume))
             next = member_plan(cached->record, &(Need){.ask = {.id = attachment->id,
                                                                .volume = attachment->volume,
                                                                .obstacle = RECOVERY_OBSTACLE},
@@ -199,7 +203,7 @@ static AttachmentRecord *plan_as_member(CachedRecord *cached)
     return next != NULL ? next : calls_plan(cached);
 }
 
-static ControllerInput input_of(const CachedRecord *cached)
+static ControllerInput controller_input(const CachedRecord *cached)
 {
     const Cluster *cluster = cached->cluster;
     int64_t now = g_get_monotonic_time();
@@ -217,17 +221,20 @@ static ControllerInput input_of(const CachedRecord *cached)
     };
 }
 
-/* Only what any controller would do at once, whatever its clock and settings. */
+/*
+ * Whether a record of this node waits for the controller. Only a change that any controller would
+ * make at once counts, whatever its clock and settings.
+ */
 static bool awaits_controller(const CachedRecord *cached)
 {
     const Cluster *cluster = cached->cluster;
     GHashTable *own = g_hash_table_lookup(cluster->by_node, cluster->id);
 
-    if (!cluster->online || cluster->controls || cached->writing || own == NULL ||
+    if (!cluster->online || cluster->is_controller || cached->writing || own == NULL ||
         !g_hash_table_contains(own, cached))
         return false;
 
-    ControllerInput input = input_of(cached);
+    ControllerInput input = controller_input(cached);
     input.unchanged = input.force_after = 0;
     input.grace = 1;
 
@@ -235,6 +242,7 @@ static bool awaits_controller(const CachedRecord *cached)
     return next != NULL;
 }
 
+/* Storage is being taken from a node, so the write must fail if that node has come back. */
 static void guard_absence(const Cluster *cluster, Txn *txn, const NodeAttachment *attachment)
 {
     nodes_guard(txn, attachment->node);
@@ -250,24 +258,24 @@ static void guard_absence(const Cluster *cluster, Txn *txn, const NodeAttachment
 static void plan_as_controller(CachedRecord *cached)
 {
     const Cluster *cluster = cached->cluster;
-    const ControllerInput input = input_of(cached);
+    const ControllerInput input = controller_input(cached);
     const ControllerDecision decision = controller_plan(cached->record, &input);
     g_autoptr(AttachmentRecord) next = decision.next;
     const AttachmentRecord *record = next != NULL ? next : cached->record;
     /* What is known of the storage is kept while a volume names it. */
-    bool spent = record->revision != 0 && record->attachments->len == 0 &&
-                 (record->storage == NULL ||
-                  (cached->volumes->len == 0 && g_hash_table_size(cluster->unusable) == 0));
+    bool obsolete = record->revision != 0 && record->attachments->len == 0 &&
+                    (record->storage == NULL ||
+                     (cached->volumes->len == 0 && g_hash_table_size(cluster->unusable) == 0));
 
     if (decision.wake_in != 0)
         cached_record_wake_at(cached, g_get_monotonic_time() + (int64_t)decision.wake_in * 1000);
-    if (next == NULL && !spent)
+    if (next == NULL && !obsolete)
         return;
 
     Txn *txn = cluster_txn(cluster, true);
     if (decision.absent != NULL)
         guard_absence(cluster, txn, decision.absent);
-    write_record(cached, txn, spent ? NULL : next);
+    write_record(cached, txn, obsolete ? NULL : next);
 }
 
 static void write_next(Cluster *cluster, CachedRecord *cached)
@@ -276,17 +284,17 @@ static void write_next(Cluster *cluster, CachedRecord *cached)
 
     if (next != NULL)
         write_record(cached, cluster_txn(cluster, false), next);
-    else if (cluster->controls)
+    else if (cluster->is_controller)
         plan_as_controller(cached);
 }
 
 static void act(Cluster *cluster, CachedRecord *cached)
 {
-    bool judged = true;
+    bool unchanged = true;
 
     FOR_EACH(ClusterVolume, clustered, cached->volumes)
-        judged = cluster_volume_release_step(cluster, clustered) && judged;
-    if (!judged)
+        unchanged = cluster_volume_release_step(cluster, clustered) && unchanged;
+    if (!unchanged)
         cached_record_touch(cached);
     else if (cluster->online && !cached->writing && !cached->damaged)
         write_next(cluster, cached);
@@ -299,7 +307,7 @@ static void act(Cluster *cluster, CachedRecord *cached)
 
 void record_cache_act(Cluster *cluster)
 {
-    while (cluster->due.length > 0 && (cluster->writes < MOST_WRITES || !cluster->online)) {
+    while (cluster->due.length > 0 && (cluster->writes < MAX_WRITES || !cluster->online)) {
         CachedRecord *cached = cluster->due.head->data;
 
         dequeue(&cluster->due, &cached->due);
@@ -348,7 +356,7 @@ void record_cache_clear(Cluster *cluster)
                             cluster->by_volume,    cluster->giving_up, cluster->in_driver_call,
                             cluster->calling};
 
-    /* Or a link that goes would touch the desks that have gone before it. */
+    /* Empty this first, or freeing a volume would touch records that have been freed already. */
     g_hash_table_remove_all(cluster->giving_up);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A damaged journal may have lost a cluster's workload, or a mount. So for the rest of that boot,
- * nothing of the cluster's is unmounted before etcd has been read, and a seat that is found in use
- * is given up only after its volume has been staged here, which takes over what is mounted.
+ * nothing of the cluster's is unmounted before etcd has been read, and an attachment that is found
+ * in use is given up only after its volume has been staged here, which adopts what is mounted.
  */
 #include "cluster/state.h"
 
@@ -61,7 +61,7 @@ void recovery_check_attachments(Cluster *cluster)
         cached->may_be_mounted = attachment != NULL;
         if (clustered != NULL && clustered->cached == cached) {
             world_find_volume(cluster->daemon->world, clustered->name)->cluster.grant = 0;
-            cached->damaged = !cluster_volume_take_up(cluster, clustered);
+            cached->damaged = !cluster_volume_adopt_record(cluster, clustered);
         }
     }
 }

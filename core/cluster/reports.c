@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* So that any node can show a workload, and wait for it. Nothing is decided by a report. */
+/*
+ * Each node publishes the state of its cluster workloads, so that any node can show them and wait
+ * for them. No decision about a volume depends on a report.
+ */
 #include "cluster/state.h"
 
 #include "api/views.h"
@@ -51,7 +54,9 @@ static void written(Writer *writer, TxnResult result)
         world_touch(cluster->daemon->world, TOUCHED_WORKLOADS, name);
 }
 
-/* The records go first, so that who sees a workload gone also sees its volumes being let go. */
+/*
+ * Records are written first, so that a client that sees a workload gone sees its volumes released.
+ */
 void reports_act(Cluster *cluster)
 {
     World *world = cluster->daemon->world;
@@ -62,7 +67,7 @@ void reports_act(Cluster *cluster)
     g_autoptr(GHashTable) touched = world_take_touched(world, TOUCHED_WORKLOADS);
     Txn *txn = NULL;
     FOR_EACH_VALUE(const char, name, touched) {
-        const json_t *told =
+        const json_t *published =
             json_object_get(g_hash_table_lookup(cluster->reports, name), cluster->id);
         g_autofree char *key = g_strconcat(KEYS_REPORTS, name, "/", cluster->id, NULL);
 
@@ -72,7 +77,7 @@ void reports_act(Cluster *cluster)
         }
 
         g_autoptr(json_t) report = make_report(cluster, name);
-        if (report == told || json_equal(report, told))
+        if (report == published || json_equal(report, published))
             continue;
         if (txn == NULL) {
             txn = cluster_txn(cluster, false);

@@ -9,16 +9,17 @@
 
 enum { FIRST_PAUSE_MS = 50, LONGEST_PAUSE_MS = 1000, READ_LIMIT_MS = 60000, RENEWALS = 3 };
 
-typedef struct Known {
+/* What the view keeps of one key. */
+typedef struct KeyInfo {
     uint64_t revision, lease;
-    unsigned round; /* the reading of all keys that last saw it */
-} Known;
+    unsigned round; /* the last full read that saw the key */
+} KeyInfo;
 
 struct Session {
     json_t *settings;
     const char *prefix;
     Timers *timers;
-    Viewer *viewer;
+    Observer *observer;
 
     Etcd *etcd;
     EtcdListener granting, renewing, reading, watching;
@@ -30,8 +31,8 @@ struct Session {
     char *error;
 
     uint64_t lease;
-    int64_t asked_at; /* for the lease, or for its renewal */
-    GHashTable *keys; /* to Known */
+    int64_t asked_at; /* when the lease, or its renewal, was requested */
+    GHashTable *keys; /* from a key to its KeyInfo */
     uint64_t revision;
     unsigned round;
     GQueue txns;
@@ -43,8 +44,8 @@ struct Txn {
     Session *session;
     Writer *writer;
     json_t *guards, *operations;
-    bool changes; /* if it holds, the watch will show it */
-    bool answered, held;
+    bool changes; /* it changes a key, so the watch will show its success */
+    bool answered, succeeded;
     uint64_t shown_at; /* the revision from which the view shows its result */
     int64_t sent;
 };
@@ -68,19 +69,19 @@ static char *decode(const json_t *object, const char *key)
     return text;
 }
 
-static json_t *wide(uint64_t number)
+static json_t *encode_u64(uint64_t number)
 {
     return json_sprintf("%" G_GUINT64_FORMAT, number);
 }
 
-static uint64_t get_wide(const json_t *object, const char *key)
+static uint64_t decode_u64(const json_t *object, const char *key)
 {
     const char *text = get_text(object, key);
 
     return text != NULL ? g_ascii_strtoull(text, NULL, 10) : 0;
 }
 
-static json_t *about_key(const Session *session, const char *key)
+static json_t *key_request(const Session *session, const char *key)
 {
     g_autofree char *whole = g_strconcat(session->prefix, key, NULL);
     json_t *request = json_object();
@@ -89,10 +90,10 @@ static json_t *about_key(const Session *session, const char *key)
     return request;
 }
 
-static json_t *about_all(const Session *session)
+static json_t *range_request(const Session *session)
 {
     g_autofree char *end = g_strdup(session->prefix);
-    json_t *request = about_key(session, "");
+    json_t *request = key_request(session, "");
 
     end[strlen(end) - 1]++;
     put_json(request, "range_end", encode(end));
@@ -113,13 +114,14 @@ static void end_txn(Txn *txn, TxnResult result)
     writer->written(writer, result);
 }
 
-static void rest(Session *session)
+/* Completes the transactions whose results the view now shows, and notifies the observer. */
+static void settle(Session *session)
 {
     FOR_EACH_LINK(Txn, txn, &session->txns) {
         if (txn->answered && session->revision >= txn->shown_at)
-            end_txn(txn, txn->held ? TXN_DONE : TXN_OUTDATED);
+            end_txn(txn, txn->succeeded ? TXN_DONE : TXN_OUTDATED);
     }
-    session->viewer->rested(session->viewer);
+    session->observer->settled(session->observer);
 }
 
 static void close_session(Session *session)
@@ -133,7 +135,7 @@ static void close_session(Session *session)
         end_txn(session->txns.head->data, TXN_UNKNOWN);
 }
 
-/* The connection is dropped in a later turn, as this may be called from within it. */
+/* Only marks the session: a listener may call this, so the restart timer frees the connection. */
 static void fail(Session *session, const char *why)
 {
     if (session->broken)
@@ -146,7 +148,8 @@ static void fail(Session *session, const char *why)
     timer_set(session->timers, &session->restart, 0);
 }
 
-static bool goes_on(Session *session, const GError *error)
+/* Fails the session if there is an error. Returns whether it is still usable. */
+static bool check_usable(Session *session, const GError *error)
 {
     if (error != NULL)
         fail(session, error->message);
@@ -157,27 +160,28 @@ static void take_key(Session *session, const json_t *pair, bool gone)
 {
     g_autofree char *whole = decode(pair, "key");
     const char *key = whole + MIN(strlen(session->prefix), strlen(whole));
-    Known now = {get_wide(pair, "mod_revision"), get_wide(pair, "lease"), session->round};
-    bool news = gone || session_revision(session, key) != now.revision;
+    KeyInfo now = {decode_u64(pair, "mod_revision"), decode_u64(pair, "lease"), session->round};
+    bool modified = gone || session_revision(session, key) != now.revision;
     g_autofree char *text = decode(pair, "value");
-    g_autoptr(json_t) value = news && !gone ? json_loads(text, 0, NULL) : NULL;
+    g_autoptr(json_t) value = modified && !gone ? json_loads(text, 0, NULL) : NULL;
 
     if (gone)
         g_hash_table_remove(session->keys, key);
     else
         g_hash_table_insert(session->keys, g_strdup(key), g_memdup(&now, sizeof now));
-    if (news)
-        session->viewer->changed(session->viewer, key, gone || value != NULL ? value : json_null());
+    if (modified)
+        session->observer->changed(session->observer, key,
+                                   gone || value != NULL ? value : json_null());
 }
 
-static void hear_watch(EtcdListener *listener, const json_t *answer, const GError *error)
+static void on_watch(EtcdListener *listener, const json_t *answer, const GError *error)
 {
     Session *session = CONTAINER_OF(listener, Session, watching);
     const json_t *events = json_object_get(answer, "events");
 
     if (get_flag(answer, "canceled"))
         fail(session, "etcd ended the watch");
-    if (!goes_on(session, error))
+    if (!check_usable(session, error))
         return;
     if (get_flag(answer, "created")) {
         session->open = true;
@@ -189,9 +193,9 @@ static void hear_watch(EtcdListener *listener, const json_t *answer, const GErro
         const json_t *pair = json_object_get(event, "kv");
 
         take_key(session, pair, g_strcmp0(get_text(event, "type"), "DELETE") == 0);
-        session->revision = get_wide(pair, "mod_revision");
+        session->revision = decode_u64(pair, "mod_revision");
     }
-    rest(session);
+    settle(session);
 }
 
 static void drop_unseen_keys(Session *session)
@@ -199,49 +203,49 @@ static void drop_unseen_keys(Session *session)
     g_autoptr(GPtrArray) gone = g_ptr_array_new_with_free_func(g_free);
     GHashTableIter keys;
     gpointer key = NULL;
-    gpointer known = NULL;
+    gpointer info = NULL;
 
     g_hash_table_iter_init(&keys, session->keys);
-    while (g_hash_table_iter_next(&keys, &key, &known)) {
-        if (((const Known *)known)->round != session->round) {
+    while (g_hash_table_iter_next(&keys, &key, &info)) {
+        if (((const KeyInfo *)info)->round != session->round) {
             g_ptr_array_add(gone, g_strdup(key));
             g_hash_table_iter_remove(&keys);
         }
     }
     FOR_EACH(const char, name, gone)
-        session->viewer->changed(session->viewer, name, NULL);
+        session->observer->changed(session->observer, name, NULL);
 }
 
-static void hear_keys(EtcdListener *listener, const json_t *answer, const GError *error)
+static void on_range(EtcdListener *listener, const json_t *answer, const GError *error)
 {
     Session *session = CONTAINER_OF(listener, Session, reading);
     const json_t *pairs = json_object_get(answer, "kvs");
 
-    if (!goes_on(session, error))
+    if (!check_usable(session, error))
         return;
     session->round++;
     for (size_t i = 0; i < json_array_size(pairs); i++)
         take_key(session, json_array_get(pairs, i), false);
     drop_unseen_keys(session);
-    session->revision = get_wide(json_object_get(answer, "header"), "revision");
+    session->revision = decode_u64(json_object_get(answer, "header"), "revision");
 
-    json_t *watch = about_all(session);
+    json_t *watch = range_request(session);
     json_t *request = json_object();
-    put_json(watch, "start_revision", wide(session->revision + 1));
+    put_json(watch, "start_revision", encode_u64(session->revision + 1));
     put_json(request, "create_request", watch);
     etcd_post(session->etcd, "watch", request, 0, &session->watching);
-    session->viewer->rested(session->viewer);
+    session->observer->settled(session->observer);
 }
 
-/* etcd counts a lease from no sooner than it was asked for. */
-static void hear_renewal(EtcdListener *listener, const json_t *answer, const GError *error)
+/* The lease is counted from the request, so it expires here no later than it does in etcd. */
+static void on_renewal(EtcdListener *listener, const json_t *answer, const GError *error)
 {
     Session *session = CONTAINER_OF(listener, Session, renewing);
     int64_t lasts = (int64_t)lease_ms(session) * G_TIME_SPAN_MILLISECOND;
 
-    if (error == NULL && get_wide(answer, "TTL") == 0)
+    if (error == NULL && decode_u64(answer, "TTL") == 0)
         fail(session, "this node's lease has run out");
-    if (!goes_on(session, error))
+    if (!check_usable(session, error))
         return;
     timer_set(session->timers, &session->expiry, session->asked_at + lasts);
     timer_set(session->timers, &session->renewal, session->asked_at + lasts / RENEWALS);
@@ -258,7 +262,7 @@ static void renew(Timer *timer)
         session->failures = 0;
     if (oldest != NULL && (uint64_t)(session->asked_at - oldest->sent) / 1000 > lease_ms(session))
         fail(session, "etcd's watch has fallen silent");
-    put_json(request, "ID", wide(session->lease));
+    put_json(request, "ID", encode_u64(session->lease));
     etcd_post(session->etcd, "lease/keepalive", request, lease_ms(session) / 2, &session->renewing);
 }
 
@@ -267,14 +271,15 @@ static void expire(Timer *timer)
     fail(CONTAINER_OF(timer, Session, expiry), "this node's lease has run out");
 }
 
-static void hear_grant(EtcdListener *listener, const json_t *answer, const GError *error)
+static void on_grant(EtcdListener *listener, const json_t *answer, const GError *error)
 {
     Session *session = CONTAINER_OF(listener, Session, granting);
 
-    session->lease = get_wide(answer, "ID");
-    hear_renewal(&session->renewing, answer, error);
+    session->lease = decode_u64(answer, "ID");
+    on_renewal(&session->renewing, answer, error);
     if (!session->broken)
-        etcd_post(session->etcd, "kv/range", about_all(session), READ_LIMIT_MS, &session->reading);
+        etcd_post(session->etcd, "kv/range", range_request(session), READ_LIMIT_MS,
+                  &session->reading);
 }
 
 static void connect_session(Session *session)
@@ -284,11 +289,11 @@ static void connect_session(Session *session)
     g_autoptr(GError) error = NULL;
 
     session->etcd = etcd_new(session->settings, json_string_value(url), &error);
-    if (!goes_on(session, error))
+    if (!check_usable(session, error))
         return;
 
     json_t *request = json_object();
-    put_json(request, "TTL", wide(lease_ms(session) / 1000));
+    put_json(request, "TTL", encode_u64(lease_ms(session) / 1000));
     session->asked_at = g_get_monotonic_time();
     etcd_post(session->etcd, "lease/grant", request, lease_ms(session) / 2, &session->granting);
 }
@@ -306,10 +311,10 @@ static void restart(Timer *timer)
     session->broken = false;
     session->failures++;
     timer_set(session->timers, timer, g_get_monotonic_time() + pause * G_TIME_SPAN_MILLISECOND);
-    session->viewer->rested(session->viewer);
+    session->observer->settled(session->observer);
 }
 
-Session *session_new(json_t *settings, Timers *timers, Viewer *viewer)
+Session *session_new(json_t *settings, Timers *timers, Observer *observer)
 {
     Session *session = g_new(Session, 1);
 
@@ -317,11 +322,11 @@ Session *session_new(json_t *settings, Timers *timers, Viewer *viewer)
         .settings = json_incref(settings),
         .prefix = get_text(settings, "prefix"),
         .timers = timers,
-        .viewer = viewer,
-        .granting.heard = hear_grant,
-        .renewing.heard = hear_renewal,
-        .reading.heard = hear_keys,
-        .watching.heard = hear_watch,
+        .observer = observer,
+        .granting.on_response = on_grant,
+        .renewing.on_response = on_renewal,
+        .reading.on_response = on_range,
+        .watching.on_response = on_watch,
         .restart.fire = restart,
         .renewal.fire = renew,
         .expiry.fire = expire,
@@ -343,7 +348,7 @@ void session_free(Session *session)
     g_free(session);
 }
 
-/* After a pause of the process, this may be asked before the timer has fired. */
+/* The clock is checked too: if the process was paused, the expiry timer may not have fired yet. */
 bool session_is_open(const Session *session)
 {
     return session->open && g_get_monotonic_time() < session->expiry.due;
@@ -363,29 +368,30 @@ const char *session_error(const Session *session)
 
 uint64_t session_revision(const Session *session, const char *key)
 {
-    const Known *known = g_hash_table_lookup(session->keys, key);
+    const KeyInfo *info = g_hash_table_lookup(session->keys, key);
 
-    return known != NULL ? known->revision : 0;
+    return info != NULL ? info->revision : 0;
 }
 
 bool session_holds(const Session *session, const char *key)
 {
-    const Known *known = g_hash_table_lookup(session->keys, key);
+    const KeyInfo *info = g_hash_table_lookup(session->keys, key);
 
-    return known != NULL && known->lease == session->lease && session_is_open(session);
+    return info != NULL && info->lease == session->lease && session_is_open(session);
 }
 
-static void hear_txn(EtcdListener *listener, const json_t *answer, const GError *error)
+static void on_txn(EtcdListener *listener, const json_t *answer, const GError *error)
 {
     Txn *txn = CONTAINER_OF(listener, Txn, listener);
 
-    if (!goes_on(txn->session, error))
+    if (!check_usable(txn->session, error))
         return;
     txn->answered = true;
-    txn->held = get_flag(answer, "succeeded");
-    if (txn->held)
-        txn->shown_at = txn->changes ? get_wide(json_object_get(answer, "header"), "revision") : 0;
-    rest(txn->session);
+    txn->succeeded = get_flag(answer, "succeeded");
+    if (txn->succeeded)
+        txn->shown_at =
+            txn->changes ? decode_u64(json_object_get(answer, "header"), "revision") : 0;
+    settle(txn->session);
 }
 
 Txn *txn_new(Session *session)
@@ -394,7 +400,7 @@ Txn *txn_new(Session *session)
 
     *txn = (Txn){
         .link.data = txn,
-        .listener.heard = hear_txn,
+        .listener.on_response = on_txn,
         .session = session,
         .guards = json_array(),
         .operations = json_array(),
@@ -405,24 +411,24 @@ Txn *txn_new(Session *session)
 
 void txn_guard(Txn *txn, const char *key)
 {
-    json_t *guard = about_key(txn->session, key);
+    json_t *guard = key_request(txn->session, key);
 
     put_text(guard, "target", "MOD");
     put_text(guard, "result", "EQUAL");
-    put_json(guard, "mod_revision", wide(session_revision(txn->session, key)));
+    put_json(guard, "mod_revision", encode_u64(session_revision(txn->session, key)));
     push_json(txn->guards, guard);
 }
 
 static void add_operation(Txn *txn, const char *key, json_t *value, uint64_t lease)
 {
-    json_t *request = about_key(txn->session, key);
+    json_t *request = key_request(txn->session, key);
     json_t *operation = json_object();
 
     if (value != NULL) {
         g_autofree char *text = json_to_text(value);
 
         put_json(request, "value", encode(text));
-        put_json(request, "lease", wide(lease));
+        put_json(request, "lease", encode_u64(lease));
     }
     put_json(operation, value != NULL ? "request_put" : "request_delete_range", request);
     push_json(txn->operations, operation);

@@ -16,22 +16,26 @@ enum { TXN_LIMIT = 120 };
 
 typedef struct Session Session;
 
-/* Embed it. Keys are without the prefix. */
-typedef struct Viewer Viewer;
-struct Viewer {
+/* Is notified of changes to the view; embed it. Keys are without the prefix. */
+typedef struct Observer Observer;
+struct Observer {
     /* `value` is NULL if the key has gone, and JSON null if it does not hold JSON. */
-    void (*changed)(Viewer *viewer, const char *key, json_t *value);
-    /* The view is of one revision again, or the session has ended. */
-    void (*rested)(Viewer *viewer);
+    void (*changed)(Observer *observer, const char *key, json_t *value);
+    /* Called after a batch of changes, when the view is consistent, and when the session ends. */
+    void (*settled)(Observer *observer);
 };
 
+/* How a transaction ended. */
 typedef enum TxnResult {
     TXN_DONE,
     TXN_OUTDATED, /* a guard did not hold, and the view has moved on since */
-    TXN_UNKNOWN,  /* the session ended */
+    TXN_UNKNOWN,  /* the session ended, so it may or may not have been applied */
 } TxnResult;
 
-/* Embed it. It is told once the view shows the result, and never from within session_commit. */
+/*
+ * Receives a transaction's result; embed it. It is called once the view shows that result, and
+ * never from within txn_commit.
+ */
 typedef struct Writer Writer;
 struct Writer {
     void (*written)(Writer *writer, TxnResult result);
@@ -40,9 +44,9 @@ struct Writer {
 typedef struct Txn Txn;
 
 /* `settings` are those of the configuration's cluster group. It keeps trying to connect. */
-Session *session_new(json_t *settings, Timers *timers, Viewer *viewer);
+Session *session_new(json_t *settings, Timers *timers, Observer *observer);
 
-/* Writers that are waiting are told TXN_UNKNOWN. */
+/* Pending transactions end with TXN_UNKNOWN. */
 void session_free(Session *session);
 
 /* Whether the view is being kept up, and the lease cannot have run out. */
@@ -54,20 +58,23 @@ bool session_has_read(const Session *session);
 /* Why the last session ended; NULL while it is open, and until every endpoint has failed. */
 const char *session_error(const Session *session);
 
-/* When the key was last written; 0 if it does not exist. */
+/* The revision at which the key was last written; 0 if it does not exist. */
 uint64_t session_revision(const Session *session, const char *key);
 
 /* Whether the key is held by this session's lease. */
 bool session_holds(const Session *session, const char *key);
 
+/* An empty transaction. Only txn_commit frees it. */
 Txn *txn_new(Session *session);
 
 /* The transaction fails unless the key is as the view has it. */
 void txn_guard(Txn *txn, const char *key);
 
-/* Both take over `value`. Putting NULL removes the key. */
+/*
+ * Both take over `value`; NULL removes the key. A leased key goes when this session's lease does.
+ */
 void txn_put(Txn *txn, const char *key, json_t *value);
 void txn_put_leased(Txn *txn, const char *key, json_t *value);
 
-/* Frees the transaction. The session must be open. */
+/* Sends the transaction, and takes it over. The session must be open. */
 void txn_commit(Txn *txn, Writer *writer);

@@ -21,23 +21,23 @@ enum { CLUSTER_FORMAT = 1 };
 
 typedef struct Cluster Cluster;
 
-/* One attachment record, and the work that is under way on it. */
+/* This node's copy of one attachment record in etcd, and the work that is under way on it. */
 typedef struct CachedRecord {
     Cluster *cluster;
-    char *key;
-    AttachmentRecord *record; /* without a revision if etcd has none */
-    bool damaged;
+    char *key;                /* beneath KEYS_ATTACHMENTS */
+    AttachmentRecord *record; /* empty, with revision 0, if etcd has none */
+    bool damaged;             /* etcd's value cannot be read, so it is not acted on */
     int64_t changed_at;
-    GPtrArray *volumes;
+    GPtrArray *volumes; /* of ClusterVolume: those that use this storage */
 
-    GList dirty, due; /* in the cluster's queues */
+    GList dirty, due; /* links in the Cluster's queues of these names */
     Writer writer;
     bool writing;
-    bool yielding, reporting; /* the write gives this node's seat up; tells of `call` */
-    bool may_be_mounted;      /* this node's seat may stand for a mount that its journal has lost */
+    bool yielding, reporting; /* the write ends this node's use; has the result of `call` */
+    bool may_be_mounted;      /* this node may have a mount that its journal has lost */
     Timer timer;
     struct DriverCall *call; /* under way, or with a result that is still to be written */
-    guint unverified;        /* how many of its seats are still to be asked about */
+    guint unverified;        /* how many attachments are left to check with is_attached */
 } CachedRecord;
 
 /* One volume of the cluster, as this node has it. */
@@ -45,79 +45,84 @@ typedef struct ClusterVolume {
     char *name;
     CachedRecord *cached;
     Permit permit;
-    Step *parked; /* until etcd has what the journal has */
-    bool retry;
+    Step *parked; /* a step that is held back until etcd has what the journal has */
+    bool retry;   /* an admin wants the back-off skipped */
 
-    /* What the driver said of this node, for `described`. */
+    /* What attach needs: the volume `described` as JSON, and the results of node_info for it. */
     Spec *described;
     json_t *spec, *info;
-    Failure failure;
+    Failure failure; /* of node_info */
 } ClusterVolume;
 
+/* This node's view of the cluster. Each group of fields belongs to the file that it names. */
 struct Cluster {
     Daemon *daemon;
     Spec *config;
-    char *name, *id;
+    char *name, *id; /* of this node */
     char *live_key;
     Session *session;
-    Viewer viewer;
-    bool synced;           /* every key has been read once */
-    bool keys_lost;        /* etcd has lost the cluster's keys, or is another */
-    bool online, controls; /* as of the last review */
-    bool recovery_checked; /* recovery.c has looked at them */
+    Observer observer;
+    bool synced;                /* every key has been read once */
+    bool keys_lost;             /* etcd has lost the cluster's keys, or is a different etcd */
+    bool online, is_controller; /* as of the last review */
+    bool recovery_checked;      /* recovery_check_attachments has run */
     int64_t online_since;
-    char *trouble;
+    char *trouble; /* why this node cannot take part; NULL if nothing is wrong */
 
     /* nodes.c */
-    GHashTable *members, *lives; /* from a name to the key's value */
-    GHashTable *live, *retired;  /* sets of ids */
-    json_t *controller;
+    GHashTable *members, *live_nodes; /* from a node's name to its key's value */
+    GHashTable *live, *retired;       /* sets of ids */
+    json_t *controller;               /* the value of KEY_CONTROLLER; NULL if there is none */
     Writer joiner;
     bool joining;
-    Timer impatience;
-    GHashTable
-        *awaited; /* a set of CachedRecord: this node's seat there waits for the controller */
+    Timer takeover_timer;
+    GHashTable *awaited; /* a set of CachedRecord that wait for the controller */
     int64_t progress_at; /* when a record or the controller last changed */
 
     /* objects.c */
     uint64_t format;
-    Change *arriving;
-    GHashTable *unusable; /* from an object's key to its value */
+    Change *arriving;     /* edits from etcd that objects_adopt has not seen yet */
+    GHashTable *unusable; /* objects that this node cannot use: from key to value */
     unsigned tried_at;    /* the world's count of changes when those were last tried */
 
     /* proposals.c */
     GQueue proposals;
     Writer proposer;
     enum { PROPOSER_IDLE, PROPOSER_CHECKING, PROPOSER_CURRENT, PROPOSER_WRITING } proposing;
-    unsigned bound_at;
-    Change *proposed; /* a client's */
-    bool begun;       /* a part of the first proposal may be in etcd */
-    bool rebind;
-    Timer patience;
+    unsigned bound_at; /* the world's count of changes when the binder last ran */
+    Change *proposed;  /* the client's change that is being written */
+    bool begun;        /* a part of the first proposal may be in etcd */
+    bool rebind;       /* the binder must run again */
+    Timer proposal_timer;
 
-    /* desks.c and links.c */
-    GHashTable *record_cache, *volumes;
-    GHashTable *by_node, *by_volume; /* from an id or a name to a set of CachedRecord */
-    GHashTable *giving_up;           /* a set of ClusterVolume */
-    GHashTable *in_driver_call;      /* the names of the volumes that a driver is called about */
+    /* record-cache.c, volumes.c and calls.c */
+    GHashTable *record_cache, *volumes; /* key to CachedRecord; name to ClusterVolume */
+    GHashTable *by_node, *by_volume;    /* from an id or a name to a set of CachedRecord */
+    GHashTable *giving_up;              /* a set of ClusterVolume: lost, and being taken down */
+    GHashTable *in_driver_call;         /* the names of the volumes that a driver is called about */
     GHashTable *calling; /* a set of CachedRecord: a call is under way, by this node or for it */
-    GQueue dirty, due;
-    unsigned writes;
+    GQueue dirty, due;   /* of CachedRecord: to be reviewed; to be acted on */
+    unsigned writes;     /* how many records are being written */
     Timer verification;
 
     /* reports.c */
     GHashTable *reports; /* from a workload's name to its reports, by id */
     Writer reporter;
-    GPtrArray *reporting;
+    GPtrArray *reporting; /* the workloads whose reports are being written; else NULL */
 };
 
 /* A transaction that holds only while this node is live, and if asked, the controller. */
 Txn *cluster_txn(const Cluster *cluster, bool as_controller);
 
-#define CLUSTER_TELL(cluster, type, warning, ...)                                                  \
+/* Logs an event about the cluster itself. */
+#define CLUSTER_EVENT(cluster, type, warning, ...)                                                 \
     event_log_add((cluster)->daemon->events, "cluster", "", type, warning, __VA_ARGS__)
 
-/* nodes.c: who is live, and who is the controller. */
+/*
+ * nodes.c: who is live, and who is the controller. Here and below, a *_take function receives a
+ * changed key, without its prefix in KEYS_*, and the borrowed value, or NULL if the key has gone.
+ * The caller frees any text or AttachmentRecord that is returned.
+ */
 void nodes_init(Cluster *cluster);
 void nodes_clear(Cluster *cluster);
 void nodes_take_live(Cluster *cluster, const char *name, json_t *value);
@@ -126,8 +131,9 @@ void nodes_take_retired(Cluster *cluster, const char *id, json_t *value);
 void nodes_take_controller(Cluster *cluster, const char *key, json_t *value);
 /* NULL unless another node holds this one's name. */
 char *nodes_explain_refusal(const Cluster *cluster);
-/* The transaction fails if the node has come or gone, even if it has done both. */
+/* Makes the transaction fail if the node has joined or left meanwhile, or has done both. */
 void nodes_guard(Txn *txn, const char *name);
+/* Joins, or takes or resigns the controller's role, if any of that is due. */
 void nodes_act(Cluster *cluster);
 void nodes_await_controller(Cluster *cluster, CachedRecord *cached, bool awaited);
 
@@ -136,9 +142,12 @@ void objects_init(Cluster *cluster);
 void objects_clear(Cluster *cluster);
 void objects_take(Cluster *cluster, const char *key, json_t *value);
 void objects_take_version(Cluster *cluster, const char *key, json_t *value);
+/* Hands the objects that have arrived to the engine, and updates `synced` and `keys_lost`. */
 void objects_adopt(Cluster *cluster);
 char *objects_key(Kind kind, const char *name);
+/* 0 if etcd does not have the object. */
 uint64_t objects_revision(const Cluster *cluster, Kind kind, const char *name);
+/* `key` is one of `unusable`. NULL if the object has become usable. */
 char *objects_explain_unusable(const Cluster *cluster, const char *key);
 
 /* proposals.c: changes to them, a client's or the binder's. */
@@ -146,35 +155,44 @@ void proposals_init(Cluster *cluster);
 void proposals_clear(Cluster *cluster);
 void proposals_act(Cluster *cluster);
 
-/* desks.c: the attachment records. */
+/* record-cache.c: the attachment records. */
 void record_cache_init(Cluster *cluster);
 void record_cache_clear(Cluster *cluster);
 void record_cache_take(Cluster *cluster, const char *key, json_t *value);
+/* Adds an empty record if the cache has none. */
 CachedRecord *cached_record_for(Cluster *cluster, const char *key);
+/* Queues the record for the next review. */
 void cached_record_touch(CachedRecord *cached);
-/* Those that have a seat or a call of the node; with NULL, all. */
+/* Touches the records in which node `id` has an attachment or a call; with NULL, all. */
 void record_cache_touch(Cluster *cluster, const char *id);
 void cached_record_wake_at(CachedRecord *cached, int64_t due);
+/* The first updates the permits of the touched records' volumes; the second writes to etcd. */
 void record_cache_review(Cluster *cluster);
 void record_cache_act(Cluster *cluster);
 
-/* links.c: this node's volumes, and what the records permit them. */
+/* volumes.c: this node's volumes, and what the records permit them. */
 void cluster_volumes_follow_world(Cluster *cluster);
-/* The last holder's knowledge of the storage replaces this node's. */
-bool cluster_volume_take_up(const Cluster *cluster, const ClusterVolume *clustered);
+/*
+ * Copies the grant, and what the last holder knew of the storage, from the record to the volume.
+ * The record must have this node's attachment. False if its storage row cannot be read.
+ */
+bool cluster_volume_adopt_record(const Cluster *cluster, const ClusterVolume *clustered);
 void cluster_volume_free(Cluster *cluster, ClusterVolume *clustered);
-void cluster_volume_judge(Cluster *cluster, ClusterVolume *clustered);
-void cluster_volume_enforce(Cluster *cluster, ClusterVolume *clustered);
-/* False if the step was refused, which changes the volume. */
+/* The first works out the permit from the record; the second passes it on to the planner. */
+void cluster_volume_update_permit(Cluster *cluster, ClusterVolume *clustered);
+void cluster_volume_apply_permit(Cluster *cluster, ClusterVolume *clustered);
+/* Launches the parked step, if any, once it may run. False if it was refused instead. */
 bool cluster_volume_release_step(Cluster *cluster, ClusterVolume *clustered);
+/* The record as this node wants it to be next; NULL if nothing is to change. */
 AttachmentRecord *cluster_volume_plan(Cluster *cluster, ClusterVolume *clustered);
 
-/* calls.c: the driver calls that are no step of a local volume. */
+/* calls.c: driver calls that are not steps: node_info, attach, detach and is_attached. */
 void calls_describe_node(CachedRecord *cached, ClusterVolume *clustered, const Spec *spec);
-/* Starts the call that is due, if any; or gives the record that tells of one that has ended. */
+/* Returns the next record if a call's result is to be written. Else starts a due call, if any. */
 AttachmentRecord *calls_plan(CachedRecord *cached);
+/* Drops the record's call. One that is running goes on, and its result is discarded. */
 void calls_abandon(CachedRecord *cached);
-/* When the seat's call will have taken longer than its driver may. */
+/* When the attachment's call will have taken longer than its driver may. */
 int64_t calls_deadline(const CachedRecord *cached, const NodeAttachment *attachment);
 /* Keeps `calling` up to date. */
 void calls_review(CachedRecord *cached);
@@ -193,7 +211,7 @@ bool recovery_holds(const Cluster *cluster, const Volume *volume);
 void recovery_check_attachments(Cluster *cluster);
 void recovery_review(CachedRecord *cached);
 
-/* reports.c: what each node tells of the cluster's workloads. */
+/* reports.c: the state of the cluster's workloads, as each node publishes it. */
 void reports_init(Cluster *cluster);
 void reports_clear(Cluster *cluster);
 void reports_take(Cluster *cluster, const char *key, json_t *value);

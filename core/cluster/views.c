@@ -89,7 +89,7 @@ void cluster_list_attachments(const Daemon *daemon, const char *name, GPtrArray 
 /* The report of the workload's own node, if that is live and has seen it as it is now. */
 static json_t *find_report(const Cluster *cluster, const Spec *workload)
 {
-    const json_t *node = g_hash_table_lookup(cluster->lives, workload->node);
+    const json_t *node = g_hash_table_lookup(cluster->live_nodes, workload->node);
     const char *id = get_text(node, "id");
     json_t *report =
         id != NULL ? json_object_get(g_hash_table_lookup(cluster->reports, workload->name), id)
@@ -103,14 +103,14 @@ static json_t *find_report(const Cluster *cluster, const Spec *workload)
                : NULL;
 }
 
-static char *explain_silence(const Cluster *cluster, const char *node)
+static char *explain_missing_report(const Cluster *cluster, const char *node)
 {
     if (!session_is_open(cluster->session))
         return g_strdup_printf("nothing is known of node \"%s\" while etcd is away", node);
     return g_strdup_printf("node \"%s\" %s", node,
-                           g_hash_table_contains(cluster->lives, node)     ? "has not reported yet"
-                           : g_hash_table_contains(cluster->members, node) ? "is gone"
-                                                                           : "has never joined");
+                           g_hash_table_contains(cluster->live_nodes, node) ? "has not reported yet"
+                           : g_hash_table_contains(cluster->members, node)  ? "is gone"
+                                                                            : "has never joined");
 }
 
 json_t *cluster_view_workload(const Daemon *daemon, const Spec *workload)
@@ -120,12 +120,12 @@ json_t *cluster_view_workload(const Daemon *daemon, const Spec *workload)
     if (report != NULL) {
         json_t *shown = json_copy(report);
 
-        (void)json_object_del(shown, "boot"); /* find_report has seen both */
+        (void)json_object_del(shown, "boot"); /* find_report has checked that both keys exist */
         (void)json_object_del(shown, "revision");
         return shown;
     }
 
-    g_autofree char *why = explain_silence(daemon->cluster, workload->node);
+    g_autofree char *why = explain_missing_report(daemon->cluster, workload->node);
     json_t *view = json_object();
     json_t *mounts = json_array();
     FOR_EACH(const MountSpec, mount, workload->mounts) {
@@ -174,7 +174,7 @@ json_t *cluster_view(const Daemon *daemon, GPtrArray *problems)
     put_flag(view, "online", cluster->online);
     put_text(view, "controller", cluster->online ? get_text(cluster->controller, "node") : NULL);
     put_number(view, "nodes", g_hash_table_size(cluster->members));
-    put_number(view, "nodes_ready", cluster->online ? g_hash_table_size(cluster->lives) : 0);
+    put_number(view, "nodes_ready", cluster->online ? g_hash_table_size(cluster->live_nodes) : 0);
     return view;
 }
 
@@ -190,7 +190,10 @@ static char *explain_report(const json_t *report, const char *what)
                            cause != NULL ? cause : "");
 }
 
-/* A node that is gone may still have it mounted; that holds up a removal, but not a move. */
+/*
+ * Describes another node that still has the workload mounted; NULL if none. A node that is gone
+ * delays a removal, but not a move.
+ */
 static char *find_leftover(const Cluster *cluster, const char *name, const Spec *workload)
 {
     const char *id = NULL;
@@ -216,7 +219,8 @@ char *cluster_awaits_workload(const Daemon *daemon, const char *name)
         return NULL;
     if (workload != NULL && strcmp(workload->node, cluster->name) != 0) {
         const json_t *report = find_report(cluster, workload);
-        g_autofree char *why = report == NULL ? explain_silence(cluster, workload->node) : NULL;
+        g_autofree char *why =
+            report == NULL ? explain_missing_report(cluster, workload->node) : NULL;
 
         if (report == NULL)
             return g_strdup_printf("workload \"%s\" is not ready: %s", name, why);

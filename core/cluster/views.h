@@ -1,19 +1,21 @@
 /* SPDX-License-Identifier: MIT */
-/* The cluster as clients see it, and what they wait for in it. Each needs `daemon->cluster`. */
+/* The cluster as clients see it. All but the last two functions need `daemon->cluster`. */
 #pragma once
 
 #include "daemon/daemon.h"
 
-/* Each adds the views of those called `name`, or of all if it is NULL. */
+/* Each adds to `views` a new JSON object for each match of `name`, or for all if it is NULL. */
 void cluster_list_nodes(const Daemon *daemon, const char *name, GPtrArray *views);
 void cluster_list_attachments(const Daemon *daemon, const char *name, GPtrArray *views);
 
-/* Of a workload that is another node's. */
+/*
+ * A new view of another node's workload, from that node's report, or else saying why there is none.
+ */
 json_t *cluster_view_workload(const Daemon *daemon, const Spec *workload);
 
-/* For `status`: { name, controller, online }. Lines are added to `problems`. */
+/* A new summary for `status`. Lines are added to `problems`, which owns them. */
 json_t *cluster_view(const Daemon *daemon, GPtrArray *problems);
 
-/* What is still to happen on other nodes, or NULL. These two need no cluster. */
+/* What is still to happen on other nodes, for g_free; NULL if nothing, or outside a cluster. */
 char *cluster_awaits_workload(const Daemon *daemon, const char *name);
 char *cluster_awaits_volume(const Daemon *daemon, const char *name);

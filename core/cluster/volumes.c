@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * Ties this node's volumes to their attachment records: what the node asks for, what the record
+ * permits, and which steps must wait for etcd.
+ */
 #include "cluster/state.h"
 
 #include "base/each.h"
@@ -10,16 +14,19 @@
 #include <berth/driver.h>
 #include <string.h>
 
-static const Spec *spec_at_work(const Volume *volume)
+static const Spec *effective_spec(const Volume *volume)
 {
     return volume->running != NULL && volume->running->spec != NULL ? volume->running->spec
                                                                     : volume_current(volume);
 }
 
-/* The record is the device's where the driver can name it, so that two names are no way round. */
+/*
+ * The key of the volume's record; NULL if it is not the cluster's. Where the driver identifies the
+ * storage, the key is that identity, so that two volumes on one device share one record.
+ */
 static char *key_of(const Volume *volume)
 {
-    const Spec *spec = volume != NULL ? spec_at_work(volume) : NULL;
+    const Spec *spec = volume != NULL ? effective_spec(volume) : NULL;
 
     if (spec == NULL || !spec_is_shared(spec))
         return NULL;
@@ -43,7 +50,7 @@ static void launch_parked(const Cluster *cluster, ClusterVolume *clustered, cons
     engine_launch(cluster->daemon, g_steal_pointer(&clustered->parked), error);
 }
 
-static void forget_description(ClusterVolume *clustered)
+static void forget_node_info(ClusterVolume *clustered)
 {
     spec_replace(&clustered->described, NULL);
     replace_json(&clustered->spec, NULL);
@@ -63,7 +70,7 @@ void cluster_volume_free(Cluster *cluster, ClusterVolume *clustered)
     cached_record_touch(clustered->cached);
     g_ptr_array_remove(clustered->cached->volumes, clustered);
     g_hash_table_remove(cluster->volumes, clustered->name);
-    forget_description(clustered);
+    forget_node_info(clustered);
     failure_clear(&clustered->failure);
     g_free(clustered->name);
     g_free(clustered);
@@ -107,7 +114,7 @@ static Purpose purpose_of(const Volume *volume)
 
 static json_t *row_of(const Volume *volume)
 {
-    if (spec_at_work(volume)->origin != ORIGIN_PROVISIONING)
+    if (effective_spec(volume)->origin != ORIGIN_PROVISIONING)
         return storage_to_json(volume->storage);
     return volume->provision != STATE_NONE ? json_pack("{sb}", "provisioning", true) : NULL;
 }
@@ -130,10 +137,10 @@ static char *obstacle_of(const ClusterVolume *clustered, const Volume *volume)
     return clustered->cached->may_be_mounted ? RECOVERY_OBSTACLE : NULL;
 }
 
-/* The controller provisions and reclaims, from a seat like any other. */
+/* The controller provisions and reclaims through a node attachment, as any user of the storage. */
 static Need need_of(const Cluster *cluster, const ClusterVolume *clustered, const Volume *volume)
 {
-    const Spec *spec = spec_at_work(volume);
+    const Spec *spec = effective_spec(volume);
     Purpose purpose = purpose_of(volume);
     bool uses = purpose == PURPOSE_USE;
     bool exclusive = !uses || spec->access <= ACCESS_ONE_WORKLOAD;
@@ -150,7 +157,8 @@ static Need need_of(const Cluster *cluster, const ClusterVolume *clustered, cons
         .ask.own_calls = !get_flag(cluster->config->params, "controller_attach"),
         .ask.spec = uses ? clustered->spec : NULL,
         .ask.info = uses ? clustered->info : NULL,
-        .ask.wanted = !volume->drained && (uses ? volume_is_wanted(volume) : cluster->controls),
+        .ask.wanted =
+            !volume->drained && (uses ? volume_is_wanted(volume) : cluster->is_controller),
         .ask.obstacle = obstacle_of(clustered, volume),
         .ask.error = volume->running == NULL ? volume->failures[BACK_OFF_LIFE].message : NULL,
         .up = volume_is_up(volume) || volume->running != NULL || own->unshared != STEP_NONE ||
@@ -161,15 +169,14 @@ static Need need_of(const Cluster *cluster, const ClusterVolume *clustered, cons
     };
 }
 
-/* Until the driver has said what attach needs, the node cannot ask for a seat. */
-static bool lacks_description(const ClusterVolume *clustered, const Volume *volume,
-                              const Need *need)
+/* The node cannot ask for an attachment until node_info has said what attach needs. */
+static bool lacks_node_info(const ClusterVolume *clustered, const Volume *volume, const Need *need)
 {
     return !need->up && need->ask.wanted && need->ask.purpose == PURPOSE_USE &&
            spec_has(volume->spec, TRAIT_ATTACHER) && clustered->described != volume->spec;
 }
 
-/* The result of a step is dropped once etcd has it, or once it is no longer this node's to tell. */
+/* Drops the result of a provision or reclaim once etcd has it, or this node may not write it. */
 static void review_results(Cluster *cluster, const ClusterVolume *clustered, Volume *volume)
 {
     Membership *own = &volume->cluster;
@@ -177,7 +184,7 @@ static void review_results(Cluster *cluster, const ClusterVolume *clustered, Vol
 
     if (own->unshared != STEP_NONE &&
         (purpose_of(volume) != made || clustered->permit == PERMIT_LOST ||
-         (cluster->online && !cluster->controls)))
+         (cluster->online && !cluster->is_controller)))
         own->unshared = STEP_NONE;
     if (volume->provision != STATE_NONE && volume->running == NULL &&
         !volume_is_provisioning(volume)) {
@@ -188,7 +195,7 @@ static void review_results(Cluster *cluster, const ClusterVolume *clustered, Vol
         own->grant = get_number(volume->facts[LAYER_ATTACH], BERTH_KEY_GRANT);
 }
 
-void cluster_volume_judge(Cluster *cluster, ClusterVolume *clustered)
+void cluster_volume_update_permit(Cluster *cluster, ClusterVolume *clustered)
 {
     Volume *volume = volume_of(cluster, clustered);
     const CachedRecord *cached = clustered->cached;
@@ -198,7 +205,7 @@ void cluster_volume_judge(Cluster *cluster, ClusterVolume *clustered)
     g_auto(Need) need = need_of(cluster, clustered, volume);
     if (!cluster->online || cached->damaged)
         clustered->permit = clustered->permit == PERMIT_LOST && need.up ? PERMIT_LOST : PERMIT_NONE;
-    else if (!need.up && (cached->yielding || lacks_description(clustered, volume, &need)))
+    else if (!need.up && (cached->yielding || lacks_node_info(clustered, volume, &need)))
         clustered->permit = PERMIT_NONE;
     else
         clustered->permit = member_permit(cached->record, &need);
@@ -207,14 +214,15 @@ void cluster_volume_judge(Cluster *cluster, ClusterVolume *clustered)
     else
         g_hash_table_remove(cluster->giving_up, clustered);
     if (!need.ask.wanted) {
-        forget_description(clustered);
+        forget_node_info(clustered);
         failure_clear(&clustered->failure);
     }
     volume->cluster.ahead = member_is_ahead(cached->record, &need);
-    cluster->rebind = cluster->rebind || (cluster->controls && need.ask.purpose != PURPOSE_USE);
+    cluster->rebind =
+        cluster->rebind || (cluster->is_controller && need.ask.purpose != PURPOSE_USE);
 }
 
-bool cluster_volume_take_up(const Cluster *cluster, const ClusterVolume *clustered)
+bool cluster_volume_adopt_record(const Cluster *cluster, const ClusterVolume *clustered)
 {
     Volume *volume = volume_of(cluster, clustered);
     World *world = cluster->daemon->world;
@@ -239,8 +247,8 @@ bool cluster_volume_take_up(const Cluster *cluster, const ClusterVolume *cluster
     return true;
 }
 
-/* An order to erase must not lie in wait. */
-static void review_operation(Volume *volume)
+/* Refuse now: a queued format could erase the volume long after the admin gave up. */
+static void refuse_waiting_format(Volume *volume)
 {
     if (volume->operation != OPERATION_FORMAT || volume->cluster.wait == NULL)
         return;
@@ -248,7 +256,7 @@ static void review_operation(Volume *volume)
     attachment_set_text(&volume->operation_error, volume->cluster.wait);
 }
 
-void cluster_volume_enforce(Cluster *cluster, ClusterVolume *clustered)
+void cluster_volume_apply_permit(Cluster *cluster, ClusterVolume *clustered)
 {
     World *world = cluster->daemon->world;
     Volume *volume = volume_of(cluster, clustered);
@@ -260,7 +268,7 @@ void cluster_volume_enforce(Cluster *cluster, ClusterVolume *clustered)
 
     if (permit == PERMIT_GIVEN && idle && g_hash_table_size(cluster->giving_up) > 0) {
         permit = PERMIT_NONE;
-    } else if (permit == PERMIT_GIVEN && idle && !cluster_volume_take_up(cluster, clustered)) {
+    } else if (permit == PERMIT_GIVEN && idle && !cluster_volume_adopt_record(cluster, clustered)) {
         clustered->cached->damaged = true;
         permit = clustered->permit = PERMIT_NONE;
     }
@@ -277,7 +285,7 @@ void cluster_volume_enforce(Cluster *cluster, ClusterVolume *clustered)
     own->permit = permit;
     own->in_driver_call = in_driver_call;
     attachment_set_text(&own->wait, wait);
-    review_operation(volume);
+    refuse_waiting_format(volume);
     volume_wake_mounts(world, volume);
     volume_changed(world, volume);
 }
@@ -295,7 +303,10 @@ bool cluster_takes_step(Daemon *daemon, Step *step)
     return true;
 }
 
-/* While a seat to erase shows no error, `berthctl release` is refused; so the error goes first. */
+/*
+ * `berthctl release` is allowed while a reclaim's attachment shows an error. So a new attempt waits
+ * until the old error has been cleared in etcd.
+ */
 static bool shows_error(const Cluster *cluster, const ClusterVolume *clustered)
 {
     const NodeAttachment *attachment =
@@ -328,7 +339,7 @@ AttachmentRecord *cluster_volume_plan(Cluster *cluster, ClusterVolume *clustered
     const Volume *volume = volume_of(cluster, clustered);
     g_auto(Need) need = need_of(cluster, clustered, volume);
 
-    if (lacks_description(clustered, volume, &need)) {
+    if (lacks_node_info(clustered, volume, &need)) {
         calls_describe_node(clustered->cached, clustered, volume->spec);
         return NULL;
     }

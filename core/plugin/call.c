@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * Makes a call in this process: builds the driver's request, dispatches it, and reads the status.
+ */
 #include "plugin/call.h"
 
 #include "base/each.h"
@@ -84,6 +87,7 @@ static const berth_values *values(const json_t *json)
     return (const berth_values *)(json != NULL ? json : &nothing);
 }
 
+/* The tag by which a driver recognises what it set up for this storage and this state folder. */
 static const char *tag_for(Call *call)
 {
     const Spec *spec = call->spec;
@@ -146,11 +150,10 @@ static berth_status call_mounter(Call *call, const struct berth_request *request
         status = call_fail(call, BERTH_FAILED, error);
     else
         status = mounter.set_up(given, call, request);
-    /* A FUSE root has its true inode number, by which the mount is known, only once it is asked. */
+    /* A mount is recognised by its root's inode number, which FUSE sets only after a stat. */
     if (call->operation == OP_SET_UP && status == BERTH_DONE &&
         (mounter.attributes & BERTH_MOUNTER_EXISTING_PATH) == 0)
-        (void)stat(call->target,
-                   &(struct stat){0}); /* a root that cannot be asked keeps its number */
+        (void)stat(call->target, &(struct stat){0}); /* on failure, the number stays as it is */
     if (mounter.destroy != NULL)
         mounter.destroy(given);
     return status;
@@ -176,7 +179,7 @@ static AttacherCall attacher_call(const struct berth_attacher *attacher, DriverO
     }
 }
 
-/* On a machine of its own, node and controller are one, so attach is told node_info's results. */
+/* Outside a cluster, node and controller are one, so node_info's results are added here. */
 static berth_status with_node_info(Call *call, AttacherCall operation,
                                    const struct berth_attacher *self, struct berth_request request)
 {
@@ -212,14 +215,14 @@ static berth_status call_attacher(Call *call, const struct berth_request *reques
     COPY_TABLE(&attacher, given);
 
     AttacherCall operation = attacher_call(&attacher, call->operation);
-    bool controls = call->operation == OP_ATTACH || call->operation == OP_DETACH ||
-                    call->operation == OP_IS_ATTACHED;
+    bool controller_op = call->operation == OP_ATTACH || call->operation == OP_DETACH ||
+                         call->operation == OP_IS_ATTACHED;
     if (call->operation == OP_NODE_INFO)
         status = describe_node(call, &attacher);
     else if (operation == NULL &&
              (call->operation == OP_FENCE || call->operation == OP_IS_ATTACHED))
         status = refuse(call, BERTH_FAILED | BERTH_UNSUPPORTED, "its driver does not support that");
-    else if (operation != NULL && controls && !call->remote &&
+    else if (operation != NULL && controller_op && !call->remote &&
              call->driver->table.node_info != NULL)
         status = with_node_info(call, operation, given, *request);
     else if (operation != NULL)
@@ -287,7 +290,7 @@ static berth_status start_driver(Call *call)
     Driver *driver = call->driver;
     berth_status status = BERTH_DONE;
 
-    /* The configuration checks them only if it lists the driver. */
+    /* Required settings are checked here too, as the configuration need not list the driver. */
     FOR_EACH(const struct berth_param, setting, driver->params[PARAMS_SETTINGS].declared) {
         if ((setting->flags & BERTH_REQUIRED) != 0 &&
             json_object_get(call->settings, setting->name) == NULL)
@@ -307,7 +310,7 @@ static berth_status start_driver(Call *call)
     return status == BERTH_DONE ? status : BERTH_TRY_AGAIN;
 }
 
-static berth_status dispatch_in_turn(Call *call, const struct berth_request *request)
+static berth_status dispatch_locked(Call *call, const struct berth_request *request)
 {
     Driver *driver = call->driver;
     bool serial = driver->table.threads == BERTH_THREADS_SERIAL || call->operation >= OP_NOTIFY_UP;
@@ -326,8 +329,8 @@ static berth_status dispatch_in_turn(Call *call, const struct berth_request *req
     return status;
 }
 
-/* A status that the interface does not know could mean anything. */
-static void settle(Call *call, berth_status status)
+/* Sets the call's outcome and error. An unknown status could mean anything, so it is uncertain. */
+static void set_outcome(Call *call, berth_status status)
 {
     berth_status outcome = BERTH_OUTCOME(status);
     berth_status reason = status >> REASON_SHIFT;
@@ -364,13 +367,13 @@ bool call_run_here(Call *call)
     call->settings = params_complete(&declared[PARAMS_SETTINGS],
                                      call->config != NULL ? call->config->params : NULL);
 
-    berth_status status = dispatch_in_turn(call, &request);
+    berth_status status = dispatch_locked(call, &request);
     if (status == BERTH_DONE && call->misuse != NULL && results_matter(call->operation))
         status = call_fail(call, BERTH_UNCERTAIN,
                            g_error_new(berth_error_quark(), REASON_INVALID,
                                        "the %s driver has a bug: %s", call->driver->table.name,
                                        call->misuse));
-    settle(call, status);
+    set_outcome(call, status);
     release_held(call);
     return call->outcome == OUTCOME_DONE;
 }

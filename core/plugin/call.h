@@ -7,6 +7,7 @@
 #include "mount/watch.h"
 #include "plugin/driver.h"
 
+/* The order matters: those up to OP_VOLUME_ID do no I/O, and the notifications come last. */
 typedef enum DriverOperation {
     OP_CAN_SUPPORT,
     OP_VOLUME_ID,
@@ -33,28 +34,32 @@ typedef enum DriverOperation {
 /* The `attributes` after OP_NODE_INFO, if the attacher has attach or detach. */
 enum { ATTACHER_HAS_CALLS = 1 };
 
+/*
+ * One call. The caller fills in the arguments, which stay its own, and zeroes the rest. Drivers see
+ * it as the opaque berth_call.
+ */
 typedef struct berth_call {
     DriverOperation operation;
     Driver *driver;
     const Spec *spec;
     const Spec *config; /* the driver's entry in `drivers`; may be NULL */
     uint64_t size;
-    json_t *facts, *memory; /* borrowed; may be NULL */
+    json_t *facts, *memory; /* earlier results, and what the driver remembered; may be NULL */
     const char *node;
     uint64_t epoch;
-    bool remote;        /* `node` may be another, and `facts` have its node_info */
+    bool remote;        /* `node` may be another machine, and `facts` has its node_info */
     const char *target; /* the folder to stage on; for OP_MEASURE, where the files are */
     const char *state_dir;
-    bool whole; /* for OP_MEASURE: the volume is a whole filesystem */
-    bool walk;  /* if not, whether to count its files */
-    Watch *watch;
+    bool whole;   /* for OP_MEASURE: the volume is a whole filesystem */
+    bool walk;    /* if not, whether to count its files */
+    Watch *watch; /* the deadline, cancellation and progress; required */
 
-    /* Results. */
+    /* Results, which call_clear frees. */
     Outcome outcome;
     GError *error;
     json_t *results;
-    json_t *remembered;
-    uint32_t attributes; /* the mounter's */
+    json_t *remembered;  /* what the driver wants kept with the storage; may be NULL */
+    uint32_t attributes; /* the mounter's, or ATTACHER_HAS_CALLS */
     Usage usage;
     Health health;
     char *health_message;
@@ -67,11 +72,13 @@ typedef struct berth_call {
     GArray *fds;
 } Call;
 
-/* Returns whether it was done; if not, `error` is set. It may take until the deadline, or longer.
+/*
+ * Makes the call, in whichever process the driver runs, and checks its results. Returns whether it
+ * was done; if not, `call->error` is set. It blocks, perhaps past the deadline.
  */
 bool call_run(Call *call);
 
-/* As call_run, but never in another process. The driver must be loaded. */
+/* As call_run, but in this process, and without results_check. The driver must be loaded. */
 bool call_run_here(Call *call);
 
 void call_clear(Call *call);
@@ -80,7 +87,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Call, call_clear)
 /* Takes over `text`, and keeps it until the call ends. */
 const char *call_keep(Call *call, char *text);
 
-/* `text` without the secrets that the call has read. */
+/* A copy of `text`, for g_free, without the secrets that the call has read. */
 char *call_scrub(const Call *call, const char *text);
 
 /* Makes the error, which it takes over, the call's message, and gives the status for it. */

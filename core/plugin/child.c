@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A child with one request on its standard input, and its reply on standard output. */
+/* The child's side. Unless isolated, it reads one request on stdin and replies on stdout. */
 #include "plugin/child.h"
 
 #include "plugin/exchange.h"
@@ -13,14 +13,14 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-static GMutex wishes_lock;
-static json_t *wishes;
+static GMutex reconcile_lock;
+static json_t *to_reconcile;
 
-static void note_wish(const char *volume)
+static void note_reconcile(const char *volume)
 {
-    g_mutex_lock(&wishes_lock);
-    push_json(wishes, text_to_json(volume));
-    g_mutex_unlock(&wishes_lock);
+    g_mutex_lock(&reconcile_lock);
+    push_json(to_reconcile, text_to_json(volume));
+    g_mutex_unlock(&reconcile_lock);
 }
 
 /* An empty request asks what the driver is. */
@@ -39,12 +39,12 @@ static json_t *answer(const char *file, const json_t *request)
     }
     if (json_object_size(request) == 0)
         return driver_describe(driver);
-    wishes = json_array();
-    host_on_reconcile(note_wish);
+    to_reconcile = json_array();
+    host_on_reconcile(note_reconcile);
 
     json_t *reply = exchange_serve(driver, request, &watch, call_run_here);
-    g_mutex_lock(&wishes_lock); /* for good: the process is about to end */
-    put_json(reply, "wishes", wishes);
+    g_mutex_lock(&reconcile_lock); /* never unlocked: the process is about to end */
+    put_json(reply, "wishes", to_reconcile);
     return reply;
 }
 

@@ -2,7 +2,9 @@
 /* Drivers are tried, and some are called, in a new process of the running program. */
 #pragma once
 
-/* What such a child is called. Its arguments: the driver's file and, if it is to stay, a folder. */
+/*
+ * The child's argv[0]. Its arguments are the driver's file and, if isolated, its sockets' folder.
+ */
 #define CHILD_NAME "berth-driver"
 
 /* Call first thing in main. If this process is such a child, it does its work and exits. */

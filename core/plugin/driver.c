@@ -100,8 +100,8 @@ Driver *driver_load(const char *file, GError **error)
     const struct berth_driver *table = &driver->table;
     COPY_TABLE(&driver->table, given);
     driver->traits = traits_of(table);
-    driver->judges = table->can_support != NULL || table->volume_id != NULL;
-    driver->listens = table->notify != NULL;
+    driver->validates = table->can_support != NULL || table->volume_id != NULL;
+    driver->has_notify = table->notify != NULL;
     if (table->access == 0)
         driver->table.access = BERTH_ONE_NODE | BERTH_ONE_WORKLOAD;
     if (!check_table(table, error) ||
@@ -155,8 +155,8 @@ json_t *driver_describe(const Driver *driver)
     put_number(description, "flags", table->flags);
     put_number(description, "access", table->access);
     put_number(description, "traits", driver->traits);
-    put_flag(description, "judges", driver->judges);
-    put_flag(description, "listens", driver->listens);
+    put_flag(description, "judges", driver->validates);
+    put_flag(description, "listens", driver->has_notify);
     for (ParamSet set = 0; set < PARAM_SET_COUNT; set++)
         push_json(sets, describe_params(&driver->params[set]));
     put_json(description, "params", sets);
@@ -204,8 +204,8 @@ Driver *driver_from_description(const char *file, json_t *description, GError **
         .types = driver->types,
     };
     driver->traits = (uint32_t)get_number(description, "traits");
-    driver->judges = get_flag(description, "judges");
-    driver->listens = get_flag(description, "listens");
+    driver->validates = get_flag(description, "judges");
+    driver->has_notify = get_flag(description, "listens");
     for (ParamSet set = 0; set < PARAM_SET_COUNT; set++) {
         if (!read_params(&driver->params[set],
                          json_array_get(json_object_get(description, "params"), set), error))

@@ -7,37 +7,40 @@
 
 #include <berth/driver.h>
 
+/* A driver declares three lists: its own settings, a class's params and a volume's params. */
 typedef enum ParamSet { PARAMS_SETTINGS, PARAMS_CLASS, PARAMS_VOLUME, PARAM_SET_COUNT } ParamSet;
 
+/* One such list, and its default values by name. */
 typedef struct Params {
-    GPtrArray *declared; /* of struct berth_param, each of full length */
+    GPtrArray *declared; /* of struct berth_param, padded to this build's size */
     json_t *defaults;
 } Params;
 
+/* driver_load makes a loaded one, and driver_from_description a described one. */
 typedef struct Driver {
     char *file;
-    struct berth_driver table; /* of full length: what the driver's lacks is zero */
+    struct berth_driver table; /* padded with zeros to this build's size */
     Params params[PARAM_SET_COUNT];
-    uint32_t traits;
-    bool judges;  /* it has can_support or volume_id */
-    bool listens; /* it has notify */
+    uint32_t traits; /* a mask of Trait */
+    bool validates;  /* it has can_support or volume_id */
+    bool has_notify; /* it has notify */
 
-    /* Only in one that is described, whose table has no callbacks. */
+    /* Set only in a described driver, whose table has no callbacks. */
     json_t *description;
     const char **types;
     struct Driver *loaded;       /* once it has been called in this process */
     struct Isolation *isolation; /* not owned; NULL outside the daemon */
 
     GMutex start_lock;
-    bool started;
-    GMutex call_lock;
-    uint64_t events; /* how many it has been told */
+    bool started;     /* its init has succeeded */
+    GMutex call_lock; /* serialises notify, and all calls with BERTH_THREADS_SERIAL */
+    uint64_t events;  /* how many notifications it has had */
 } Driver;
 
-/* Loads the file into this process, for good. */
+/* Loads the file into this process, where it stays even after driver_free. NULL on failure. */
 Driver *driver_load(const char *file, GError **error);
 
-/* All that the host needs to know of a loaded driver, short of calling it; and back. */
+/* Convert to and from JSON all that the host needs to know of a driver without calling it. */
 json_t *driver_describe(const Driver *driver);
 Driver *driver_from_description(const char *file, json_t *description, GError **error);
 

@@ -47,7 +47,7 @@ static void put_results(json_t *reply, const Call *call)
     put_number(reply, "inodes_used", usage->inodes_used);
 }
 
-/* The other end shares its memory with a driver, so it may say anything. */
+/* Checks the range, because a driver may have corrupted the process that replied. */
 static unsigned get_below(const json_t *reply, const char *key, unsigned limit, unsigned fallback)
 {
     uint64_t number = get_number(reply, key);

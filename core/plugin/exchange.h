@@ -7,6 +7,7 @@
 
 #include "plugin/call.h"
 
+/* In the parent: the first makes a new request, and the second copies the reply into the call. */
 json_t *exchange_request(const Call *call);
 void exchange_take_reply(Call *call, const json_t *reply);
 

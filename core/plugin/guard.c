@@ -15,7 +15,7 @@
 
 #define MARK_SUFFIX ".crashed"
 
-enum { MOST_FRAMES = 64, LAST_SECONDS = 5, MARK_SIZE = NAME_LIMIT + sizeof MARK_SUFFIX };
+enum { MAX_FRAMES = 64, LAST_SECONDS = 5, MARK_SIZE = NAME_LIMIT + sizeof MARK_SUFFIX };
 
 enum { SIGNAL_STACK_SIZE = 128 * 1024 };
 
@@ -25,7 +25,7 @@ typedef struct Suspect {
 } Suspect;
 
 static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
-static struct sigaction earlier[G_N_ELEMENTS(fatal_signals)];
+static struct sigaction old_actions[G_N_ELEMENTS(fatal_signals)];
 static int folder = -1;
 static Suspect *_Atomic suspects;
 static _Thread_local const char *running;
@@ -38,8 +38,8 @@ static void name_mark(const char *name, char mark[MARK_SIZE])
 
 static const char *find_on_stack(void)
 {
-    void *frames[MOST_FRAMES];
-    int count = backtrace(frames, MOST_FRAMES);
+    void *frames[MAX_FRAMES];
+    int count = backtrace(frames, MAX_FRAMES);
 
     for (int i = 0; i < count; i++) {
         Dl_info object;
@@ -61,7 +61,7 @@ static void leave_mark(void)
     if (name == NULL)
         return;
     name_mark(name, mark);
-    /* The process is ending, so a failure has no one to be told to. */
+    /* The process is ending, so a failure cannot be reported. */
     (void)close(openat(folder, mark, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
 }
 
@@ -70,7 +70,7 @@ static void on_fatal_signal(int number)
     alarm(LAST_SECONDS); /* reading the stack takes a lock that the crash may have left held */
     leave_mark();
     for (size_t i = 0; i < G_N_ELEMENTS(fatal_signals); i++)
-        (void)sigaction(fatal_signals[i], &earlier[i], NULL);
+        (void)sigaction(fatal_signals[i], &old_actions[i], NULL);
     (void)raise(number);
 }
 
@@ -83,7 +83,7 @@ void guard_install(const char *state_dir)
     folder = open(state_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
     armed = armed && folder >= 0 && atexit(leave_mark) == 0;
     for (size_t i = 0; armed && i < G_N_ELEMENTS(fatal_signals); i++)
-        armed = sigaction(fatal_signals[i], &action, &earlier[i]) == 0;
+        armed = sigaction(fatal_signals[i], &action, &old_actions[i]) == 0;
     if (!armed)
         g_printerr("warning: a driver that crashes berthd will not be noticed: %s\n",
                    g_strerror(errno));

@@ -4,14 +4,15 @@
 
 #include "base/error.h"
 
-/* The marks are kept in `state_dir`. Until this is called, the rest do nothing. */
+/* Installs the handlers of fatal signals, which leave a mark file in `state_dir`. */
 void guard_install(const char *state_dir);
 
-/* The driver's file is about to be loaded: a crash within it, on any thread, is its own. */
+/* Call before loading the file: a crash with its code on the stack is blamed on this driver. */
 void guard_watch(const char *name, const char *file);
 
-/* This thread is within a call of the driver; with NULL, no longer. */
+/* Blames a crash of this thread on the driver, until it is called again with NULL. */
 void guard_enter(const char *name);
 
+/* Whether the driver has crashed the daemon since its mark was last cleared. */
 bool guard_has_mark(const char *name);
 bool guard_clear_mark(const char *name, GError **error);

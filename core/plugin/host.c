@@ -13,11 +13,11 @@
     (text) = g_strdup_vprintf(format, arguments);                                                  \
     va_end(arguments)
 
-static void (*_Atomic hear_reconcile)(const char *volume);
+static void (*_Atomic reconcile_callback)(const char *volume);
 
-void host_on_reconcile(void (*hear)(const char *volume))
+void host_on_reconcile(void (*callback)(const char *volume))
 {
-    hear_reconcile = hear;
+    reconcile_callback = callback;
 }
 
 static uint64_t time_left_ms(const Call *call)
@@ -105,8 +105,7 @@ static bool accept_key(Call *call, const char *key)
     return false;
 }
 
-/* Stray bytes are replaced, which would make a param or one of Berth's results name another thing.
- */
+/* Invalid UTF-8 gets replaced, so a param or a berth.* result would name something else. */
 static bool accept_text(Call *call, const char *key, const char *text)
 {
     if (!accept_key(call, key))
@@ -159,10 +158,10 @@ static void remember(Call *call, const char *key, const char *text)
 
 static void reconcile(const char *volume)
 {
-    void (*hear)(const char *) = hear_reconcile;
+    void (*callback)(const char *) = reconcile_callback;
 
-    if (hear != NULL && volume != NULL)
-        hear(volume);
+    if (callback != NULL && volume != NULL)
+        callback(volume);
 }
 
 const struct berth_host host_table = {

@@ -6,5 +6,5 @@
 
 extern const struct berth_host host_table;
 
-/* `hear` is called, on any thread, when a driver asks for a volume to be looked at. */
-void host_on_reconcile(void (*hear)(const char *volume));
+/* `callback` is called, on any thread, when a driver asks for a volume to be reconciled. */
+void host_on_reconcile(void (*callback)(const char *volume));

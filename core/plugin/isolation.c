@@ -19,7 +19,7 @@
 #include <unistd.h>
 
 enum {
-    SLICE_MS = 50,     /* between looks at whether the process is still there */
+    SLICE_MS = 50,     /* between checks that the process is still alive */
     SYNC_MS = 500,     /* between syncs, while calls are under way or events unconfirmed */
     SILENCE_MS = 5000, /* a process that does not answer a sync for so long is killed */
     FIRST_PAUSE_MS = 100,
@@ -32,45 +32,46 @@ struct Isolation {
     bool forced;
     int wake; /* an eventfd for the supervisor */
 
-    GMutex lock; /* for the rest */
+    GMutex lock; /* guards the fields below */
     GCond changed;
     GThread *supervisor;
     bool on, quitting, replacing;
-    bool ready; /* calls may use the three below, which then last until `calls` is empty */
+    bool ready; /* calls may use `link`, `handle` and `pid`, which last until `calls` is empty */
     Link link;
     int handle; /* a pidfd */
     pid_t pid;
     GPtrArray *calls;
-    bool watching;   /* the supervisor syncs now and then, and needs no waking */
-    unsigned deaths; /* of its processes */
+    bool watching;   /* the supervisor syncs periodically, so it need not be woken */
+    unsigned deaths; /* how many of its processes have ended */
     unsigned restarts;
-    char *error, *verdict;
+    char *error, *kill_reason;
 
     GHashTable *up;  /* the volumes that are staged */
-    json_t *context; /* what the driver needs to start, for events */
-    uint64_t told, confirmed, heard;
+    json_t *context; /* the state folder and settings, sent with each event */
+    /* Sequence numbers: the last event sent, the last confirmed, and the last reconcile request. */
+    uint64_t sent, confirmed, received;
 };
 
-/* One request on its way. */
-typedef struct Trip {
+/* Lets a thread wait for one asynchronous send or receive. */
+typedef struct Completion {
     GMutex lock;
-    GCond moved;
-    bool arrived;
-} Trip;
+    GCond cond;
+    bool done;
+} Completion;
 
-static void (*_Atomic hear_news)(const char *driver, bool good, const char *message);
+static void (*_Atomic status_callback)(const char *driver, bool good, const char *message);
 
-void isolation_on_news(void (*hear)(const char *driver, bool good, const char *message))
+void isolation_on_news(void (*callback)(const char *driver, bool good, const char *message))
 {
-    hear_news = hear;
+    status_callback = callback;
 }
 
-static void tell_news(const Isolation *isolation, bool good, const char *message)
+static void report_status(const Isolation *isolation, bool good, const char *message)
 {
-    void (*hear)(const char *, bool, const char *) = hear_news;
+    void (*callback)(const char *, bool, const char *) = status_callback;
 
-    if (hear != NULL)
-        hear(isolation->name, good, message);
+    if (callback != NULL)
+        callback(isolation->name, good, message);
 }
 
 static int64_t in_ms(int64_t milliseconds)
@@ -78,9 +79,9 @@ static int64_t in_ms(int64_t milliseconds)
     return g_get_monotonic_time() + milliseconds * G_TIME_SPAN_MILLISECOND;
 }
 
-static void stir(Isolation *isolation)
+static void wake_supervisor(Isolation *isolation)
 {
-    (void)eventfd_write(isolation->wake, 1); /* fails only if it is awake a great many times over */
+    (void)eventfd_write(isolation->wake, 1); /* fails only if the counter is full */
     g_cond_broadcast(&isolation->changed);
 }
 
@@ -89,55 +90,58 @@ static bool has_ended(int handle)
     return poll(&(struct pollfd){.fd = handle, .events = POLLIN}, 1, 0) > 0;
 }
 
-/* With the lock held. `why` is kept as the cause, unless it has ended by itself. */
-static void end_process(Isolation *isolation, const char *why)
+/*
+ * With the lock held: kills the process. `why` is kept as the cause, unless it had already ended.
+ */
+static void kill_process(Isolation *isolation, const char *why)
 {
-    if (isolation->verdict == NULL && !has_ended(isolation->handle))
-        isolation->verdict = g_strdup(why);
+    if (isolation->kill_reason == NULL && !has_ended(isolation->handle))
+        isolation->kill_reason = g_strdup(why);
     (void)syscall(SYS_pidfd_send_signal, isolation->handle, SIGKILL, NULL, 0); /* it may be gone */
 }
 
-static void trip_arrive(void *data)
+static void completion_signal(void *data)
 {
-    Trip *trip = data;
+    Completion *completion = data;
 
-    g_mutex_lock(&trip->lock);
-    trip->arrived = true;
-    g_cond_signal(&trip->moved);
-    g_mutex_unlock(&trip->lock);
+    g_mutex_lock(&completion->lock);
+    completion->done = true;
+    g_cond_signal(&completion->cond);
+    g_mutex_unlock(&completion->lock);
 }
 
-static bool trip_wait(Trip *trip, nng_aio *aio, int handle, int64_t deadline)
+static bool completion_wait(Completion *completion, nng_aio *aio, int handle, int64_t deadline)
 {
-    g_mutex_lock(&trip->lock);
-    while (!trip->arrived && !has_ended(handle) && g_get_monotonic_time() < deadline)
-        (void)g_cond_wait_until(&trip->moved, &trip->lock, MIN(deadline, in_ms(SLICE_MS)));
-    bool arrived = trip->arrived;
-    trip->arrived = false;
-    g_mutex_unlock(&trip->lock);
-    if (!arrived)
+    g_mutex_lock(&completion->lock);
+    while (!completion->done && !has_ended(handle) && g_get_monotonic_time() < deadline)
+        (void)g_cond_wait_until(&completion->cond, &completion->lock,
+                                MIN(deadline, in_ms(SLICE_MS)));
+    bool done = completion->done;
+    completion->done = false;
+    g_mutex_unlock(&completion->lock);
+    if (!done)
         nng_aio_cancel(aio);
     nng_aio_wait(aio);
     return nng_aio_result(aio) == 0;
 }
 
-/* NULL if the process ends, or the deadline passes, first. */
-static json_t *ask(const Isolation *isolation, const json_t *request, int64_t deadline)
+/* Sends a request and returns the reply; NULL if the process ends or the deadline passes first. */
+static json_t *send_request(const Isolation *isolation, const json_t *request, int64_t deadline)
 {
     nng_msg *message = link_pack(request);
     nng_ctx context = NNG_CTX_INITIALIZER;
     nng_aio *aio = NULL;
-    Trip trip = {0};
+    Completion completion = {0};
     json_t *reply = NULL;
 
-    if (message != NULL && nng_aio_alloc(&aio, trip_arrive, &trip) == 0 &&
+    if (message != NULL && nng_aio_alloc(&aio, completion_signal, &completion) == 0 &&
         nng_ctx_open(&context, isolation->link.calls) == 0) {
         nng_aio_set_msg(aio, message);
         nng_ctx_send(context, aio);
-        if (trip_wait(&trip, aio, isolation->handle, deadline)) {
+        if (completion_wait(&completion, aio, isolation->handle, deadline)) {
             message = NULL;
             nng_ctx_recv(context, aio);
-            if (trip_wait(&trip, aio, isolation->handle, deadline))
+            if (completion_wait(&completion, aio, isolation->handle, deadline))
                 reply = link_unpack(nng_aio_get_msg(aio));
         }
         (void)nng_ctx_close(context); /* fails only if the socket is closed, which it is not */
@@ -153,7 +157,7 @@ static json_t *event_new(const Isolation *isolation)
     json_t *event = json_object();
 
     put_all(event, isolation->context);
-    put_number(event, "number", isolation->told);
+    put_number(event, "number", isolation->sent);
     return event;
 }
 
@@ -175,19 +179,19 @@ static bool sync_with(Isolation *isolation, json_t *snapshot)
 {
     g_autoptr(json_t) request = json_object();
 
-    put_number(request, "sync", isolation->heard);
+    put_number(request, "sync", isolation->received);
     put_json(request, "snapshot", snapshot);
 
-    g_autoptr(json_t) reply = ask(isolation, request, in_ms(SILENCE_MS));
-    g_auto(GStrv) wishes = json_to_strv(json_object_get(reply, "wishes"));
-    for (char **volume = wishes; *volume != NULL; volume++)
+    g_autoptr(json_t) reply = send_request(isolation, request, in_ms(SILENCE_MS));
+    g_auto(GStrv) to_reconcile = json_to_strv(json_object_get(reply, "wishes"));
+    for (char **volume = to_reconcile; *volume != NULL; volume++)
         host_table.reconcile(*volume);
-    isolation->heard = get_number(reply, "last");
+    isolation->received = get_number(reply, "last");
     isolation->confirmed = get_number(reply, "seen");
     return reply != NULL;
 }
 
-/* Events up to `due` were published a while ago, so those that it has not seen were dropped. */
+/* Sends a snapshot if the driver lacks an event up to `due`: those are old, so it was dropped. */
 static bool synchronise(Isolation *isolation, uint64_t due)
 {
     return sync_with(isolation, NULL) &&
@@ -206,8 +210,10 @@ static void note_progress(Isolation *isolation, const json_t *event)
     g_mutex_unlock(&isolation->lock);
 }
 
-/* Returns whether a sync is called for. */
-static bool hear_events(Isolation *isolation)
+/*
+ * Handles what the driver has published. Returns true if a message was lost, so a sync is needed.
+ */
+static bool receive_events(Isolation *isolation)
 {
     bool gap = false;
 
@@ -218,8 +224,8 @@ static bool hear_events(Isolation *isolation)
 
         if (get_text(event, "progress") != NULL) {
             note_progress(isolation, event);
-        } else if (get_text(event, "wish") != NULL && last == isolation->heard + 1) {
-            isolation->heard = last;
+        } else if (get_text(event, "wish") != NULL && last == isolation->received + 1) {
+            isolation->received = last;
             host_table.reconcile(get_text(event, "wish"));
         } else {
             gap = true;
@@ -248,10 +254,10 @@ static bool watch_process(Isolation *isolation)
         return true;
     while (sources[0].revents == 0) {
         g_mutex_lock(&isolation->lock);
-        uint64_t told = isolation->told;
+        uint64_t sent = isolation->sent;
         /* isolation_restart cannot end a process that is still starting. */
         bool wanted = is_wanted(isolation) && (!isolation->replacing || isolation->calls->len > 0);
-        bool watching = isolation->calls->len > 0 || isolation->confirmed < told;
+        bool watching = isolation->calls->len > 0 || isolation->confirmed < sent;
         isolation->watching = watching;
         g_mutex_unlock(&isolation->lock);
         if (!wanted)
@@ -259,11 +265,11 @@ static bool watch_process(Isolation *isolation)
         if (poll(sources, G_N_ELEMENTS(sources), watching ? SYNC_MS : -1) > 0 &&
             sources[1].revents != 0)
             (void)eventfd_read(isolation->wake, &wakes); /* it only had to wake us */
-        if (!hear_events(isolation) && (!watching || g_get_monotonic_time() < next_sync))
+        if (!receive_events(isolation) && (!watching || g_get_monotonic_time() < next_sync))
             continue;
         if (!synchronise(isolation, due))
             return true;
-        due = told;
+        due = sent;
         next_sync = in_ms(SYNC_MS);
     }
     return false;
@@ -281,7 +287,7 @@ static bool start_process(Isolation *isolation, GError **error)
         return error_set_errno(error, errno, "cannot make %s", isolation->folder);
     if (!link_dial(&isolation->link, isolation->folder, error))
         return false;
-    isolation->heard = isolation->confirmed = 0;
+    isolation->received = isolation->confirmed = 0;
     isolation->handle = program_start(&program, STDERR_FILENO, &isolation->pid, error);
     if (isolation->handle < 0)
         link_close(&isolation->link);
@@ -298,35 +304,37 @@ static void announce_ready(Isolation *isolation)
     g_cond_broadcast(&isolation->changed);
     g_mutex_unlock(&isolation->lock);
     if (again)
-        tell_news(isolation, true, "its process is running again");
+        report_status(isolation, true, "its process is running again");
 }
 
-/* Ends the process, and says how it ended. No call is told before the process is gone. */
-static char *bury_process(Isolation *isolation, bool silent)
+/*
+ * Kills and reaps the process, and returns how it ended. Unanswered calls return only after this.
+ */
+static char *reap_process(Isolation *isolation, bool silent)
 {
     siginfo_t ended = {0};
 
     g_mutex_lock(&isolation->lock);
     isolation->ready = false;
-    end_process(isolation, silent ? "it did not answer" : NULL);
+    kill_process(isolation, silent ? "it did not answer" : NULL);
     g_mutex_unlock(&isolation->lock);
     (void)TEMP_FAILURE_RETRY(waitid(P_PIDFD, (id_t)isolation->handle, &ended, WEXITED));
 
     g_mutex_lock(&isolation->lock);
     while (isolation->calls->len > 0)
         g_cond_wait(&isolation->changed, &isolation->lock);
-    g_autofree char *verdict = g_steal_pointer(&isolation->verdict);
+    g_autofree char *kill_reason = g_steal_pointer(&isolation->kill_reason);
     g_mutex_unlock(&isolation->lock);
     link_close(&isolation->link);
     fd_clear(&isolation->handle);
-    if (verdict != NULL)
-        return g_strconcat("its process was killed: ", verdict, NULL);
+    if (kill_reason != NULL)
+        return g_strconcat("its process was killed: ", kill_reason, NULL);
     return ended.si_code == CLD_EXITED
                ? g_strdup_printf("its process exited with %d", ended.si_status)
                : g_strdup_printf("its process died: %s", g_strsignal(ended.si_status));
 }
 
-/* One life of the process. Returns how it ended. */
+/* Starts the process and supervises it until it ends. Returns how it ended. */
 static char *run_process(Isolation *isolation)
 {
     g_autoptr(GError) error = NULL;
@@ -337,7 +345,7 @@ static char *run_process(Isolation *isolation)
     bool answers = sync_with(isolation, take_snapshot(isolation));
     if (answers)
         announce_ready(isolation);
-    return bury_process(isolation, !answers || watch_process(isolation));
+    return reap_process(isolation, !answers || watch_process(isolation));
 }
 
 /* The process is this thread's child, and the kernel kills it when this thread ends. */
@@ -365,7 +373,7 @@ static gpointer supervise(gpointer data)
         if (isolation->replacing || !is_wanted(isolation))
             g_clear_pointer(&isolation->error, g_free);
         else
-            tell_news(isolation, false, cause);
+            report_status(isolation, false, cause);
         pause_ms = isolation->error == NULL || g_get_monotonic_time() > steady_at
                        ? FIRST_PAUSE_MS
                        : MIN(2 * pause_ms, LONGEST_PAUSE_MS);
@@ -394,7 +402,7 @@ Isolation *isolation_new(const char *name, const char *file, const char *run_dir
     };
     isolation_set(isolation, false);
     if (forced)
-        tell_news(isolation, false, "it crashed berthd, so it now runs isolated");
+        report_status(isolation, false, "it crashed berthd, so it now runs isolated");
     return isolation;
 }
 
@@ -404,7 +412,7 @@ void isolation_free(Isolation *isolation)
         return;
     g_mutex_lock(&isolation->lock);
     isolation->quitting = true;
-    stir(isolation);
+    wake_supervisor(isolation);
     g_mutex_unlock(&isolation->lock);
     if (isolation->supervisor != NULL)
         g_thread_join(isolation->supervisor);
@@ -432,7 +440,7 @@ void isolation_set(Isolation *isolation, bool on)
             isolation->error =
                 g_strdup("berthd is out of threads or descriptors; reload to try again");
     }
-    stir(isolation);
+    wake_supervisor(isolation);
     g_mutex_unlock(&isolation->lock);
 }
 
@@ -474,7 +482,7 @@ static bool begin_call(Isolation *isolation, Call *call)
         return false;
     g_ptr_array_add(isolation->calls, call);
     if (!isolation->watching)
-        stir(isolation);
+        wake_supervisor(isolation);
     return true;
 }
 
@@ -486,7 +494,7 @@ static void end_call(Isolation *isolation, Call *call, bool answered)
     unsigned deaths = isolation->deaths;
 
     if (!answered)
-        end_process(isolation, late ? "a call passed its deadline" : NULL);
+        kill_process(isolation, late ? "a call passed its deadline" : NULL);
     g_ptr_array_remove_fast(isolation->calls, call);
     g_cond_broadcast(&isolation->changed);
     while (!answered && isolation->deaths == deaths)
@@ -505,7 +513,7 @@ bool isolation_call(Isolation *isolation, Call *call)
     if (!begin_call(isolation, call))
         return false;
 
-    g_autoptr(json_t) reply = ask(isolation, request, call->watch->deadline);
+    g_autoptr(json_t) reply = send_request(isolation, request, call->watch->deadline);
     call->outcome = OUTCOME_UNCERTAIN;
     end_call(isolation, call, reply != NULL);
     if (reply != NULL)
@@ -513,7 +521,7 @@ bool isolation_call(Isolation *isolation, Call *call)
     return call->outcome == OUTCOME_DONE;
 }
 
-void isolation_tell(Isolation *isolation, const Call *call)
+void isolation_notify(Isolation *isolation, const Call *call)
 {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&isolation->lock);
     const char *volume = call->spec->name;
@@ -522,7 +530,7 @@ void isolation_tell(Isolation *isolation, const Call *call)
     if (up ? !g_hash_table_add(isolation->up, g_strdup(volume))
            : !g_hash_table_remove(isolation->up, volume))
         return;
-    isolation->told++;
+    isolation->sent++;
     replace_json(&isolation->context, json_object());
     put_text(isolation->context, "state_dir", call->state_dir);
     if (call->config != NULL)
@@ -535,7 +543,7 @@ void isolation_tell(Isolation *isolation, const Call *call)
     put_flag(event, "up", up);
     link_publish(isolation->link.down, event);
     if (!isolation->watching)
-        stir(isolation);
+        wake_supervisor(isolation);
 }
 
 bool isolation_restart(Isolation *isolation, GError **error)
@@ -549,7 +557,7 @@ bool isolation_restart(Isolation *isolation, GError **error)
          g_cond_wait_until(&isolation->changed, &isolation->lock, until);)
         continue;
     if (isolation->ready && isolation->deaths == deaths)
-        end_process(isolation, "it was replaced");
-    stir(isolation);
+        kill_process(isolation, "it was replaced");
+    wake_supervisor(isolation);
     return await_process(isolation, in_ms(2 * (int64_t)SILENCE_MS), error);
 }

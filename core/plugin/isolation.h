@@ -9,11 +9,12 @@
 
 typedef struct Isolation Isolation;
 
+/* A snapshot of an Isolation, for display. */
 typedef struct IsolationState {
     bool on;
     bool forced; /* because it crashed the daemon */
     int pid;     /* 0 while there is no process that answers */
-    char *error; /* why not, for g_free; NULL if all is well, or it is only starting */
+    char *error; /* why there is none, for g_free; NULL if all is well, or it is starting */
     unsigned restarts;
 } IsolationState;
 
@@ -28,11 +29,11 @@ IsolationState isolation_state(Isolation *isolation);
 /* A call that is not answered by its deadline gets the process killed, and is uncertain. */
 bool isolation_call(Isolation *isolation, Call *call);
 
-/* Passes an OP_NOTIFY_UP or OP_NOTIFY_DOWN on; also while off, for a later snapshot. */
-void isolation_tell(Isolation *isolation, const Call *call);
+/* Forwards OP_NOTIFY_UP or OP_NOTIFY_DOWN. While off, it only notes them for a later snapshot. */
+void isolation_notify(Isolation *isolation, const Call *call);
 
-/* Gives the calls under way a moment, replaces the process, and waits for the new one. */
+/* Waits up to 5 s for the calls under way, replaces the process, and waits for the new one. */
 bool isolation_restart(Isolation *isolation, GError **error);
 
-/* `hear` is called, on any thread, when a process has ended or is back. */
-void isolation_on_news(void (*hear)(const char *driver, bool good, const char *message));
+/* `callback` is called, on any thread, when a process has ended, or is back (`good`). */
+void isolation_on_news(void (*callback)(const char *driver, bool good, const char *message));

@@ -12,7 +12,7 @@
 
 enum { REDIAL_MS = 2, MESSAGE_SIZE_LIMIT = 64 << 20, QUEUE_LENGTH = 1024 };
 
-/* Each of these returns an nng error. */
+/* This and the next three functions return an nng error code, or 0. */
 static int connect_socket(nng_socket socket, const char *folder, const char *name, bool listen)
 {
     g_autofree char *path = g_build_filename(folder, name, NULL);
@@ -20,7 +20,7 @@ static int connect_socket(nng_socket socket, const char *folder, const char *nam
     int code = nng_socket_set_size(socket, NNG_OPT_RECVMAXSZ, MESSAGE_SIZE_LIMIT);
 
     if (code == 0 && listen) {
-        (void)unlink(path); /* if an old one stays, listening says so */
+        (void)unlink(path); /* if an old socket stays, nng_listen fails */
         return nng_listen(socket, address, NULL, 0);
     }
     if (code == 0)
@@ -46,7 +46,7 @@ static int open_subscriber(nng_socket *socket)
     return code == 0 ? nng_socket_set(*socket, NNG_OPT_SUB_SUBSCRIBE, "", 0) : code;
 }
 
-/* A request that is sent again would run twice. */
+/* Resending is turned off, because the driver would run the call twice. */
 static int open_caller(nng_socket *socket)
 {
     int code = nng_req0_open(socket);

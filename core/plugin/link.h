@@ -7,6 +7,8 @@
  *   down   pub/sub  { number, volume, up }: what became of the driver's volumes
  *   up     pub/sub  { last, wish? }: look at this volume again; or { progress, done, total }
  *
+ * A "wish" is a driver's request to reconcile a volume.
+ *
  * Pub/sub drops messages, so both directions are numbered. A sync repairs both: its reply replays
  * the wishes after N, and a driver that has not `seen` all is sent a snapshot.
  */
@@ -17,17 +19,19 @@
 
 #include <nng/nng.h>
 
+/* One end of the three sockets. */
 typedef struct Link {
     nng_socket calls, down, up;
 } Link;
 
+/* Opens the driver's end. */
 bool link_listen(Link *link, const char *folder, GError **error);
 
-/* Does not wait for the other end. */
+/* Opens the daemon's end, without waiting for the driver's. */
 bool link_dial(Link *link, const char *folder, GError **error);
 void link_close(Link *link);
 
-/* NULL if there is no memory for it. */
+/* A new message with the value as JSON text; NULL if there is no memory for it. */
 nng_msg *link_pack(const json_t *value);
 
 /* Takes over the message. NULL if it is not JSON. */

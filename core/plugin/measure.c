@@ -13,7 +13,7 @@
 enum { NEARLY_FULL_PERCENT = 95 };
 
 /* The first finding stays, unless it leaves the volume usable and a later one does not. */
-G_GNUC_PRINTF(3, 4) static void find(Call *call, Health health, const char *format, ...)
+G_GNUC_PRINTF(3, 4) static void add_finding(Call *call, Health health, const char *format, ...)
 {
     va_list arguments;
 
@@ -34,11 +34,11 @@ static Fault examine(Call *call, const char *path)
     Fault fault = FAULT_ABSENT;
 
     if (!fault_find(path, &fault, &error))
-        find(call, HEALTH_DEGRADED, "%s", error->message);
+        add_finding(call, HEALTH_DEGRADED, "%s", error->message);
     return fault;
 }
 
-/* The filesystem that Berth mounted from the volume's device. */
+/* Checks the filesystem that Berth mounted from the volume's device. */
 static void check_own_filesystem(Call *call)
 {
     static const struct {
@@ -52,22 +52,25 @@ static void check_own_filesystem(Call *call)
     Fault fault = examine(call, call->target);
 
     if (fault != FAULT_ABSENT)
-        find(call, findings[fault].health,
-             "its filesystem %s; dmesg says why, and `berthctl remount %s` checks it and mounts "
-             "it again",
-             findings[fault].text, call->spec->name);
+        add_finding(
+            call, findings[fault].health,
+            "its filesystem %s; dmesg says why, and `berthctl remount %s` checks it and mounts "
+            "it again",
+            findings[fault].text, call->spec->name);
 }
 
-/* Another's filesystem, which has the volume's folder or image. Its old errors are its owner's. */
+/* Checks the filesystem that holds the volume's folder or image. Its old errors are ignored. */
 static void check_host_filesystem(Call *call, const char *path)
 {
     Fault fault = examine(call, path);
 
     if (fault == FAULT_SHUT_DOWN)
-        find(call, HEALTH_FAILED, "the filesystem that has %s has shut down; dmesg says why", path);
+        add_finding(call, HEALTH_FAILED, "the filesystem that has %s has shut down; dmesg says why",
+                    path);
     else if (fault == FAULT_READ_ONLY && !spec_is_read_only(call->spec))
-        find(call, HEALTH_READ_ONLY,
-             "the filesystem that has %s has gone read-only after an error; dmesg says why", path);
+        add_finding(call, HEALTH_READ_ONLY,
+                    "the filesystem that has %s has gone read-only after an error; dmesg says why",
+                    path);
 }
 
 static void check_sources(Call *call)
@@ -90,12 +93,12 @@ static void check_room(Call *call, const Usage *usage)
     bool out_of_space = usage->used > usage->available && usage->available < MIB;
 
     if (call->whole && is_nearly_all(usage->used, usage->available))
-        find(call, HEALTH_NEARLY_FULL, "it is more than 95%% full");
+        add_finding(call, HEALTH_NEARLY_FULL, "it is more than 95%% full");
     else if (spec_uses_core_mounter(call->spec) &&
              is_nearly_all(usage->inodes_used, usage->inodes - usage->inodes_used))
-        find(call, HEALTH_NEARLY_FULL, "more than 95%% of its inodes are in use");
+        add_finding(call, HEALTH_NEARLY_FULL, "more than 95%% of its inodes are in use");
     else if (!call->whole && (out_of_space || out_of_inodes))
-        find(call, HEALTH_NEARLY_FULL, "the filesystem that has %s is full", call->target);
+        add_finding(call, HEALTH_NEARLY_FULL, "the filesystem that has %s is full", call->target);
 }
 
 static berth_status ask_driver(Call *call, const struct berth_request *request)
@@ -127,7 +130,7 @@ static berth_status ask_kernel(Call *call)
                    disk.f_files - disk.f_ffree};
     bool read_only = (disk.f_flag & ST_RDONLY) != 0;
     if (read_only && !spec_is_read_only(call->spec) && spec_uses_core_mounter(call->spec))
-        find(call, HEALTH_READ_ONLY, "its filesystem has gone read-only; dmesg says why");
+        add_finding(call, HEALTH_READ_ONLY, "its filesystem has gone read-only; dmesg says why");
     if (!read_only && !spec_is_read_only(call->spec))
         check_room(call, &usage);
     if (call->whole || (call->walk && tree_count(root, &usage, call->watch, NULL)))

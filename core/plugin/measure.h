@@ -4,4 +4,5 @@
 
 #include "plugin/call.h"
 
+/* Carries out OP_MEASURE: sets the call's `health`, `health_message` and `usage`. */
 berth_status measure_volume(Call *call, const struct berth_request *request);

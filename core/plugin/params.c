@@ -116,9 +116,9 @@ static const Param shared = BERTH_PARAM(PARAM_SHARED, BERTH_FLAG, 0, NULL, NULL)
 bool params_accept(const Params *params, Draft *draft, Problems *problems)
 {
     const char *group = draft->spec->kind == KIND_DRIVER ? "settings" : "params";
-    g_autoptr(Problems) unheard = problems == NULL ? problems_new() : NULL;
+    g_autoptr(Problems) discarded = problems == NULL ? problems_new() : NULL;
     g_autoptr(json_t) normal = json_object();
-    Problems *report = problems != NULL ? problems : unheard;
+    Problems *report = problems != NULL ? problems : discarded;
     Draft trial = {draft->spec, draft->document, draft->node, false};
     json_t *given = draft->spec->params;
     const char *name = NULL;
@@ -139,7 +139,7 @@ bool params_accept(const Params *params, Draft *draft, Problems *problems)
         if (error != NULL)
             draft_report(&trial, report, SEVERITY_ERROR, given, name, "%s %s", name,
                          error->message);
-        /* A default that is spelled out is no change. */
+        /* Drop a value that equals its default, so that spelling it out is not a change. */
         if (json_equal(json_object_get(normal, name), json_object_get(params->defaults, name)))
             (void)json_object_del(normal, name);
     }

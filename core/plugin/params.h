@@ -5,24 +5,24 @@
 #include "model/schema.h"
 #include "plugin/driver.h"
 
-/* Any volume or class takes this one: every node of the cluster sees the same storage there. */
+/* A param of every volume and class: the admin's word that all nodes see the same storage. */
 #define PARAM_SHARED "shared"
 
+/* Copies and checks a driver's list, which may be NULL. Call params_clear even after a failure. */
 bool params_declare(Params *params, const struct berth_param *declared, GError **error);
 void params_clear(Params *params);
 
-/* Checks the draft's params, and puts them into their normal form. With no `problems`, only asks.
- */
+/* Checks the draft's params and normalises them. With NULL `problems`, the draft is not changed. */
 bool params_accept(const Params *params, Draft *draft, Problems *problems);
 
-/* `given`, which may be NULL, with the defaults filled in. */
+/* A new reference to `given`, which may be NULL, with the defaults filled in. Do not change it. */
 json_t *params_complete(const Params *params, json_t *given);
 
-/* The choice as the driver spells it, or NULL. */
+/* A new string with the choice as the driver spells it; NULL if `value` is none of the choices. */
 json_t *params_read_choice(const struct berth_param *param, const json_t *value, GError **error);
 
-/* The names of the params with that flag; NULL if there are none. */
+/* The names of the params with that flag, for g_strfreev; NULL if there are none. */
 char **params_flagged(const Params *params, uint64_t flag);
 
-/* The paths in the BERTH_SOURCE params: the `given` ones, then the defaults. NULL if none. */
+/* The paths in BERTH_SOURCE params, `given` ones before defaults, for g_strfreev; NULL if none. */
 char **params_sources(const Params *params, const json_t *given);

@@ -56,12 +56,12 @@ bool process_run_call(Call *call)
 {
     g_autoptr(json_t) request = exchange_request(call);
     g_autoptr(json_t) reply = ask_child(call->driver->file, request, call->watch, &call->error);
-    g_auto(GStrv) wishes = json_to_strv(json_object_get(reply, "wishes"));
+    g_auto(GStrv) to_reconcile = json_to_strv(json_object_get(reply, "wishes"));
 
     call->outcome = OUTCOME_UNCERTAIN;
     if (reply != NULL)
         exchange_take_reply(call, reply);
-    for (char **volume = wishes; *volume != NULL; volume++)
+    for (char **volume = to_reconcile; *volume != NULL; volume++)
         host_table.reconcile(*volume);
     return call->outcome == OUTCOME_DONE;
 }

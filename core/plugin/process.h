@@ -4,11 +4,11 @@
 
 #include "plugin/call.h"
 
-/* Loads the file in a child, and gives the driver's name; NULL if it fails, crashes or hangs. */
+/* Loads the file in a child. Returns the driver's name, for g_free; NULL on any failure. */
 char *process_try_driver(const char *file, GError **error);
 
-/* The same, but gives all that the child learnt. The file is not loaded here. */
+/* The same, but returns a described driver, for driver_free. The file is not loaded here. */
 Driver *process_describe_driver(const char *file, GError **error);
 
-/* A child that dies, or is killed at the deadline, leaves the call uncertain. */
+/* Makes the call in a new child. If that dies, or is killed at the deadline, it is uncertain. */
 bool process_run_call(Call *call);

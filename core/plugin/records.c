@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What a driver keeps in the state folder. These are files, so any process can reach them. */
+/* A driver's records, locks and pools. They are files, so an isolated driver reaches them too. */
 #include "plugin/services.h"
 
 #include "mount/fd.h"
@@ -103,8 +103,8 @@ berth_status service_lock(Call *call, const char *name)
 }
 
 /*
- * The mark is in the pool, and the record that it was made is here. An unmounted disk leaves a
- * bare folder, which has no mark although the record says that it should.
+ * Detects a pool whose disk is not mounted. The pool holds a mark file, and the state folder a
+ * record that it was made. A bare mount point has no mark, although the record exists.
  */
 static bool check_mark(const Call *call, const char *pool, bool own, GError **error)
 {

@@ -15,7 +15,7 @@
 struct Registry {
     char **folders;
     GMutex scan_lock;
-    GMutex lock; /* for the two below */
+    GMutex lock; /* guards `drivers` and `failures` */
     GPtrArray *drivers;
     json_t *failures;
 

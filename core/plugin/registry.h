@@ -22,10 +22,11 @@ void registry_supervise(Registry *registry, const char *run_dir, const char *sta
 /* Reads an isolated driver's file anew, and replaces its process. */
 bool registry_restart(Registry *registry, const char *name, GError **error);
 
+/* NULL if there is none. The registry owns the driver. */
 Driver *registry_find(Registry *registry, const char *name);
 
-/* The loaded ones; the array does not own them. */
+/* A new array of the usable drivers, which stay the registry's. */
 GPtrArray *registry_drivers(Registry *registry);
 
-/* [ { name, file, error } ], where the name is the file's. */
+/* A new reference to the last scan's failures: [ { name, file, error } ], named after the file. */
 json_t *registry_failures(Registry *registry);

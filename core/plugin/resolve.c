@@ -29,7 +29,7 @@ static const Params *params_for(const Driver *driver, const Spec *spec)
     return &driver->params[spec->kind == KIND_CLASS ? PARAMS_CLASS : PARAMS_VOLUME];
 }
 
-/* The results, or NULL. */
+/* Makes a call that does no I/O. Returns its results, or NULL on failure. */
 static json_t *ask(Driver *driver, DriverOperation operation, const Spec *spec, GError **error)
 {
     Watch watch = {.deadline = g_get_monotonic_time() + ANSWER_SECONDS * G_TIME_SPAN_SECOND};
@@ -58,7 +58,7 @@ bool resolve_storage(Driver *driver, Spec *volume, GError **error)
     return true;
 }
 
-/* A broken driver holds up only its own volumes, so they are accepted, and wait. */
+/* Reports a missing driver. One that failed to load is only a warning: its volumes just wait. */
 static void report_absent(const Resolver *resolver, Draft *draft, const char *key, const char *name)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
@@ -86,10 +86,10 @@ static void report_absent(const Resolver *resolver, Draft *draft, const char *ke
 
 static bool supports(Driver *driver, const Draft *draft)
 {
-    g_autoptr(Problems) unheard = problems_new();
+    g_autoptr(Problems) discarded = problems_new();
     g_autoptr(Spec) copy = spec_copy(draft->spec);
     Draft trial = {copy, NULL, draft->node, false};
-    g_autoptr(json_t) results = params_accept(params_for(driver, copy), &trial, unheard)
+    g_autoptr(json_t) results = params_accept(params_for(driver, copy), &trial, discarded)
                                     ? ask(driver, OP_CAN_SUPPORT, copy, NULL)
                                     : NULL;
 
@@ -99,22 +99,22 @@ static bool supports(Driver *driver, const Draft *draft)
 static Driver *choose_among(const Resolver *resolver, Draft *draft, const GPtrArray *candidates)
 {
     g_autoptr(GPtrArray) all = g_ptr_array_new();
-    g_autoptr(GPtrArray) willing = g_ptr_array_new();
+    g_autoptr(GPtrArray) supporting = g_ptr_array_new();
     Driver *chosen = NULL;
 
     FOR_EACH(Driver, driver, candidates) {
         g_ptr_array_add(all, (gpointer)driver->table.name);
         if (supports(driver, draft)) {
-            g_ptr_array_add(willing, (gpointer)driver->table.name);
+            g_ptr_array_add(supporting, (gpointer)driver->table.name);
             chosen = driver;
         }
     }
-    if (willing->len == 1)
+    if (supporting->len == 1)
         return chosen;
 
-    g_autofree char *names = text_list(willing->len > 0 ? willing : all, G_MAXUINT);
+    g_autofree char *names = text_list(supporting->len > 0 ? supporting : all, G_MAXUINT);
     REJECT(resolver, draft, "type", "%s drivers %s support it; name one with driver = \"...\"",
-           willing->len > 0 ? "the" : "none of the", names);
+           supporting->len > 0 ? "the" : "none of the", names);
     return NULL;
 }
 
@@ -255,7 +255,7 @@ static void resolve_object(const Resolver *resolver, Draft *draft)
 
     g_autoptr(json_t) supported = ask(driver, OP_CAN_SUPPORT, spec, &error);
     if (supported != NULL && spec->kind == KIND_VOLUME)
-        (void)resolve_storage(driver, spec, &error); /* the error tells */
+        (void)resolve_storage(driver, spec, &error); /* a failure is in `error` */
     if (error != NULL) {
         REJECT(resolver, draft, NULL, "%s", error->message);
     } else if (spec->kind == KIND_CLASS) {
@@ -271,7 +271,7 @@ static void resolve_settings(const Resolver *resolver, Draft *draft)
     FOR_EACH(const Driver, driver, resolver->drivers) {
         if (strcmp(driver->table.name, draft->spec->name) == 0) {
             (void)params_accept(&driver->params[PARAMS_SETTINGS], draft, resolver->problems);
-            /* It must not be loaded into the daemon just to look at the volumes of this file. */
+            /* Isolate it now, or checking this file's volumes would load it into the daemon. */
             if (draft->spec->isolate && driver->isolation != NULL)
                 isolation_set(driver->isolation, true);
             return;

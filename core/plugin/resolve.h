@@ -5,7 +5,10 @@
 #include "model/manifest.h"
 #include "plugin/registry.h"
 
-/* `absent` is the severity of a type that no driver serves. The configuration gains `default`. */
+/*
+ * `absent` is the severity of a type that no driver serves. If the manifest is the configuration
+ * and has no class `default`, the built-in one is added.
+ */
 void resolve_manifest(Manifest *manifest, Registry *registry, Severity absent, Problems *problems);
 
 /* Fills in a volume's sources and identity from its params. */

@@ -7,7 +7,7 @@
 /* Whether anything reads the results of the operation. */
 bool results_matter(DriverOperation operation);
 
-/* Makes a call that is done uncertain, with an error, if its results are wrong. False if so. */
+/* Checks a successful call. If its results are wrong, makes it uncertain, and returns false. */
 bool results_check(Call *call);
 
 /* The new volume's params from the checked results of provision; NULL if it has none. */

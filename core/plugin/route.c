@@ -6,7 +6,7 @@
 #include "plugin/process.h"
 #include "plugin/results.h"
 
-/* A driver enters this process only once it is called here, so an isolated one never does. */
+/* A driver is loaded only at its first call in this process, so an isolated one never is. */
 static Driver *load_here(Driver *driver, GError **error)
 {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&driver->start_lock);
@@ -45,14 +45,14 @@ static bool run_isolated(Call *call)
 {
     Isolation *isolation = call->driver->isolation;
 
-    /* A walk must give way to real work, and only a process of its own can be stopped alone. */
+    /* A tree walk must yield to real work, so it gets a process that can be killed on its own. */
     if (call->walk)
         return process_run_call(call);
     if (isolation_call(isolation, call))
         return true;
     if (call->operation > OP_VOLUME_ID || call->outcome == OUTCOME_FAILED)
         return false;
-    /* A configuration is not wrong because its driver's process is down just now. */
+    /* Validate in a new child, so that a configuration is not refused while the process is down. */
     call_clear(call);
     return process_run_call(call);
 }
@@ -65,13 +65,13 @@ static bool route(Call *call)
     bool pure = call->operation <= OP_VOLUME_ID;
 
     if (call->operation >= OP_NOTIFY_UP) {
-        if (per_call || !driver->listens)
+        if (per_call || !driver->has_notify)
             return true;
         if (driver->isolation != NULL)
-            isolation_tell(driver->isolation, call);
+            isolation_notify(driver->isolation, call);
         return isolated || run_in_process(call);
     }
-    if (pure && !driver->judges) {
+    if (pure && !driver->validates) {
         call->results = json_object();
         return true;
     }

@@ -22,30 +22,30 @@ typedef struct PendingCall {
     Watch watch;
 } PendingCall;
 
-/* One to a process: the driver's reconcile() has no context. */
+/* There is one server per process, because the host's reconcile() takes no context. */
 static struct Server {
     Driver *driver;
     Link link;
-    GAsyncQueue *news; /* events and snapshots, in order, for notify() */
+    GAsyncQueue *notifications; /* events and snapshots, in order, for notify() */
 
-    GMutex lock; /* for the rest */
-    GCond stir;
+    GMutex lock; /* guards the fields below */
+    GCond wake;
     GPtrArray *pending_calls; /* the calls under way */
-    uint64_t seen;            /* the daemon's events */
-    json_t *wishes;           /* from each volume to the number of its last wish */
-    uint64_t last, announced;
+    uint64_t seen;            /* the number of the daemon's last event */
+    json_t *reconciles;       /* from a volume to the number of its last reconcile request */
+    uint64_t last, announced; /* the last such number, and the last that a sync returned */
 } server;
 
-static void hear_wish(const char *volume)
+static void publish_reconcile(const char *volume)
 {
     json_t *event = json_object();
 
     g_mutex_lock(&server.lock);
-    put_number(server.wishes, volume, ++server.last);
+    put_number(server.reconciles, volume, ++server.last);
     put_number(event, "last", server.last);
     put_text(event, "wish", volume);
     link_publish(server.link.up, event);
-    g_cond_signal(&server.stir);
+    g_cond_signal(&server.wake);
     g_mutex_unlock(&server.lock);
 }
 
@@ -59,14 +59,16 @@ static void publish_progress(const PendingCall *pending)
     link_publish(server.link.up, event);
 }
 
-/* Nothing follows the last wish of a burst to show that it was dropped, so its number is repeated.
+/*
+ * Publishes the progress of calls. It also repeats the number of the last reconcile request until
+ * the daemon syncs, since no later message would show that this one was dropped.
  */
 static gpointer tick(gpointer data)
 {
     for (;;) {
         g_mutex_lock(&server.lock);
         while (server.pending_calls->len == 0 && server.announced == server.last)
-            g_cond_wait(&server.stir, &server.lock);
+            g_cond_wait(&server.wake, &server.lock);
         g_mutex_unlock(&server.lock);
         g_usleep(TICK_MS * G_TIME_SPAN_MILLISECOND);
 
@@ -82,7 +84,7 @@ static gpointer tick(gpointer data)
     return data;
 }
 
-static gpointer hear_events(gpointer data)
+static gpointer receive_events(gpointer data)
 {
     for (nng_msg *message = NULL; nng_recvmsg(server.link.down, &message, 0) == 0;) {
         g_autoptr(json_t) event = link_unpack(message);
@@ -90,41 +92,42 @@ static gpointer hear_events(gpointer data)
         g_mutex_lock(&server.lock);
         if (get_number(event, "number") == server.seen + 1) {
             server.seen++;
-            g_async_queue_push(server.news, g_steal_pointer(&event));
+            g_async_queue_push(server.notifications, g_steal_pointer(&event));
         }
         g_mutex_unlock(&server.lock);
     }
     return data;
 }
 
-static void notify(const json_t *news, DriverOperation operation, const char *volume)
+static void notify(const json_t *notifications, DriverOperation operation, const char *volume)
 {
     g_autoptr(Spec) spec = spec_new(KIND_VOLUME, volume);
-    g_autoptr(Spec) config = spec_from_json(KIND_DRIVER, json_object_get(news, "config"), NULL);
+    g_autoptr(Spec) config =
+        spec_from_json(KIND_DRIVER, json_object_get(notifications, "config"), NULL);
     Watch watch = {.deadline = g_get_monotonic_time() + NOTIFY_SECONDS * G_TIME_SPAN_SECOND};
     g_auto(Call) call = {.operation = operation,
                          .driver = server.driver,
                          .spec = spec,
                          .config = config,
-                         .state_dir = get_text(news, "state_dir"),
+                         .state_dir = get_text(notifications, "state_dir"),
                          .watch = &watch};
 
-    (void)call_run(&call); /* its calls report a driver that cannot start */
+    (void)call_run(&call); /* if the driver cannot start, its other calls report that */
 }
 
-static gpointer tell_driver(gpointer data)
+static gpointer deliver_events(gpointer data)
 {
     for (;;) {
-        g_autoptr(json_t) news = g_async_queue_pop(server.news);
-        g_auto(GStrv) up = json_to_strv(json_object_get(news, "volumes"));
+        g_autoptr(json_t) notifications = g_async_queue_pop(server.notifications);
+        g_auto(GStrv) up = json_to_strv(json_object_get(notifications, "volumes"));
 
-        if (get_text(news, "volume") != NULL)
-            notify(news, get_flag(news, "up") ? OP_NOTIFY_UP : OP_NOTIFY_DOWN,
-                   get_text(news, "volume"));
+        if (get_text(notifications, "volume") != NULL)
+            notify(notifications, get_flag(notifications, "up") ? OP_NOTIFY_UP : OP_NOTIFY_DOWN,
+                   get_text(notifications, "volume"));
         else
-            notify(news, OP_NOTIFY_RESET, "");
+            notify(notifications, OP_NOTIFY_RESET, "");
         for (char **volume = up; *volume != NULL; volume++)
-            notify(news, OP_NOTIFY_UP, *volume);
+            notify(notifications, OP_NOTIFY_UP, *volume);
     }
     return data;
 }
@@ -140,9 +143,9 @@ static json_t *synchronise(const json_t *request)
     g_mutex_lock(&server.lock);
     if (get_number(snapshot, "number") > server.seen) {
         server.seen = get_number(snapshot, "number");
-        g_async_queue_push(server.news, json_incref(snapshot));
+        g_async_queue_push(server.notifications, json_incref(snapshot));
     }
-    json_object_foreach(server.wishes, volume, number) {
+    json_object_foreach(server.reconciles, volume, number) {
         if ((uint64_t)json_integer_value(number) > get_number(request, "sync"))
             push_json(missed, text_to_json(volume));
     }
@@ -158,7 +161,7 @@ static json_t *make_call(PendingCall *pending)
 {
     g_mutex_lock(&server.lock);
     g_ptr_array_add(server.pending_calls, pending);
-    g_cond_signal(&server.stir);
+    g_cond_signal(&server.wake);
     g_mutex_unlock(&server.lock);
 
     json_t *reply = exchange_serve(server.driver, pending->request, &pending->watch, call_run);
@@ -177,7 +180,7 @@ static void run_pending(gpointer data, gpointer unused)
     nng_msg *message = link_pack(reply);
 
     (void)unused;
-    /* Without its answer the daemon would wait out the deadline; this way it knows at once. */
+    /* Exit, so that the daemon learns of the failure now and not at the call's deadline. */
     if (message == NULL)
         _exit(EXIT_FAILURE);
     nng_aio_set_msg(pending->aio, message);
@@ -190,7 +193,7 @@ static void run_pending(gpointer data, gpointer unused)
     g_free(pending);
 }
 
-static bool take_pending(GThreadPool *workers, GError **error)
+static bool accept_call(GThreadPool *workers, GError **error)
 {
     PendingCall *pending = g_new0(PendingCall, 1);
     int code = nng_ctx_open(&pending->context, server.link.calls);
@@ -209,7 +212,7 @@ static bool take_pending(GThreadPool *workers, GError **error)
 }
 
 /* Waits until the copy that an earlier daemon ran is gone. The lock ends with this process. */
-static bool be_the_only_copy(const char *folder, GError **error)
+static bool lock_folder(const char *folder, GError **error)
 {
     int fd = open(folder, O_DIRECTORY | O_CLOEXEC);
 
@@ -217,7 +220,7 @@ static bool be_the_only_copy(const char *folder, GError **error)
            error_set_errno(error, errno, "cannot lock %s", folder);
 }
 
-/* It reaps the helpers that the driver starts. */
+/* The main loop reaps the helper programs that the driver starts. */
 static gpointer run_main_loop(gpointer data)
 {
     for (;;)
@@ -227,17 +230,17 @@ static gpointer run_main_loop(gpointer data)
 
 static bool start_server(const char *file, const char *folder, GError **error)
 {
-    static const GThreadFunc threads[] = {tick, hear_events, tell_driver, run_main_loop};
+    static const GThreadFunc threads[] = {tick, receive_events, deliver_events, run_main_loop};
 
-    server.news = g_async_queue_new();
+    server.notifications = g_async_queue_new();
     server.pending_calls = g_ptr_array_new();
-    server.wishes = json_object();
+    server.reconciles = json_object();
     if (signal(SIGPIPE, SIG_IGN) == SIG_ERR)
         return error_set_errno(error, errno, "cannot ignore SIGPIPE");
-    if (!be_the_only_copy(folder, error) || (server.driver = driver_load(file, error)) == NULL ||
+    if (!lock_folder(folder, error) || (server.driver = driver_load(file, error)) == NULL ||
         !link_listen(&server.link, folder, error))
         return false;
-    host_on_reconcile(hear_wish);
+    host_on_reconcile(publish_reconcile);
     for (size_t i = 0; i < G_N_ELEMENTS(threads); i++) {
         if (g_thread_try_new("link", threads[i], NULL, error) == NULL)
             return false;
@@ -252,7 +255,7 @@ void serve_driver(const char *file, const char *folder)
                                ? g_thread_pool_new(run_pending, NULL, -1, false, &error)
                                : NULL;
 
-    while (workers != NULL && take_pending(workers, &error))
+    while (workers != NULL && accept_call(workers, &error))
         continue;
     g_printerr("warning: the driver %s: %s\n", file, error->message);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The process of an isolated driver. link.h describes what it says. */
+/* The main function of an isolated driver's process. link.h describes its messages. */
 #pragma once
 
 /* Returns only if it cannot go on, and has then said why on standard error. */

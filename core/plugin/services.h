@@ -24,5 +24,5 @@ berth_status service_read_record(Call *call, const char *key, const char **text)
 berth_status service_write_record(Call *call, const char *key, const char *text);
 berth_status service_lock(Call *call, const char *name);
 
-/* STATE-DIR/drivers/NAME/`kind`/`key`, with its folder made. NULL on failure. */
+/* A path for `key` in STATE-DIR/drivers/NAME/`kind`, which is made. For g_free; NULL on failure. */
 char *driver_file(const Call *call, const char *kind, const char *key, GError **error);

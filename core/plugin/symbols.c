@@ -99,7 +99,9 @@ static bool is_own_definition(const Symbol *symbol)
            (type == STT_FUNC || type == STT_OBJECT);
 }
 
-/* A slot is known by the address in it, which spares a list of each architecture's relocations. */
+/*
+ * Recognises a wrong binding by the address stored, so no architecture's relocation types matter.
+ */
 static bool rebind(const Object *object, const Relocation *relocation, GError **error)
 {
     const Symbol *symbol = &object->symbols[SYMBOL_INDEX(relocation->r_info)];
@@ -138,7 +140,7 @@ static bool rebind_table(const Object *object, intptr_t table_tag, intptr_t size
 
 bool symbols_prefer_own(void *library, GError **error)
 {
-    /* musl takes this name for itself too. */
+    /* musl also answers to this name. */
     Object object = {.libc = dlopen("libc.so.6", RTLD_NOW | RTLD_NOLOAD)};
 
     if (object.libc == NULL || dlinfo(library, RTLD_DI_LINKMAP, &object.map) != 0 ||
