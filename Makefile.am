@@ -26,7 +26,7 @@ noinst_LIBRARIES =
 TESTS =
 MANUALS =
 CLEANFILES =
-EXTRA_DIST = bootstrap .clang-format .clang-tidy
+EXTRA_DIST = CONTRIBUTING.md bootstrap .clang-format .clang-tidy
 
 include compat/Makemodule.am
 include core/Makemodule.am
