@@ -53,8 +53,9 @@ void record_free(AttachmentRecord *record)
 
 void record_add(AttachmentRecord *record, const NodeAttachment *attachment)
 {
-    NodeAttachment *copy = g_memdup(attachment, sizeof *attachment);
+    NodeAttachment *copy = g_new(NodeAttachment, 1);
 
+    *copy = *attachment;
     copy->node = g_strdup(attachment->node);
     copy->volume = g_strdup(attachment->volume);
     copy->id = g_strdup(attachment->id);
