@@ -349,14 +349,15 @@ says() {
 
 # Repeats a command until it succeeds, for up to 20 s.
 eventually() {
-    local deadline=$((SECONDS + 20))
+    local deadline=$((SECONDS + 20)) hurry_until=$((SECONDS + 2))
 
     until "$@" >/dev/null 2>&1; do
         if ((SECONDS > deadline)); then
             "$@" || fail "this never came true: $*"
             return
         fi
-        sleep 0.05
+        # A long wait leaves the processor to the other tests.
+        if ((SECONDS < hurry_until)); then sleep 0.05; else sleep 0.25; fi
     done
 }
 
