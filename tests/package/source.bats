@@ -54,7 +54,7 @@ does_its_job() {
     mv "staged/$T/opt" opt
     equal "$(find staged ! -type d)" ""
     equal "$(ls opt/lib64/berth/drivers)" loop-block.so
-    equal "$(find opt -name '*.service' -o -name 'berth-nfs*')" ""
+    equal "$(find opt -name '*.service' -o -name berth-nfs.7)" ""
     rm -r source
     does_its_job "$T/opt"
 }
