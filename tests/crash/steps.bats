@@ -6,6 +6,10 @@ source "$BATS_TEST_DIRNAME/trap.bash"
 
 TABLE= # the mounts, which no crash may change
 
+remember_mounts() {
+    TABLE=$(mount_table)
+}
+
 folder_life() {
     LOOPS=0 whole_life
     pool_holds .berth-pool
@@ -38,7 +42,8 @@ growth() {
     grow_to 320
     berthctl apply -f db.conf --wait --timeout 30s
     echo rows >mnt/db/marker
-    TABLE=$(mount_table) sweep growth
+    remember_mounts
+    sweep growth
     died_at ftruncate loop-resize xfs_growfs program-running
 }
 
@@ -64,7 +69,7 @@ salvage() {
     rm -rf state/damaged.*
     sqlite3 state/journal.db "UPDATE records SET sum = 0 WHERE kind = 'mount'"
     cp state/journal.db bad.db
-    echo "$POINT" >"$T/trap"
+    echo "${POINT_NAME:-$POINT}" >"$T/trap"
     BERTH_TRAP_MAIN=1 spawn
     eventually has_died_or_holds
     if has_sprung; then
@@ -88,6 +93,7 @@ has_died_or_holds() {
 @test "killed at every point of setting a damaged journal aside" {
     start_with_class 'type = "loop-block";'
     berthctl apply -f both.conf --wait --timeout 30s
-    TABLE=$(mount_table) sweep salvage
+    remember_mounts
+    sweep salvage
     died_at link rename unlink
 }

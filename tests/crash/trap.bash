@@ -23,7 +23,7 @@ has_sprung() {
 survive() {
     local code=0 deadline=$((SECONDS + 30))
 
-    echo "$POINT" >"$T/trap"
+    echo "${POINT_NAME:-$POINT}" >"$T/trap"
     berthctl "$@" >"$T/answer" 2>&1 || code=$?
     until has_sprung || berthctl wait --timeout 30ms 2>"$T/waiting"; do
         ((SECONDS < deadline)) || fail "point $POINT of $*: $(<"$T/waiting")"
@@ -41,6 +41,7 @@ survive() {
 
 # sweep FUNCTION: calls it with POINT from 1 up, until berthd has lived through all of it.
 sweep() {
+    SWEPT=$1
     SPRUNG=true
     for ((POINT = 1; ; POINT++)); do
         $SPRUNG || break
@@ -50,11 +51,16 @@ sweep() {
     echo "# $(wc -l <"$T/trap.sprung") crashes" >&3
 }
 
-# died_at POINT...: the sweep has met each of these.
+# died_at POINT...: berthd has died at each of these. The number of points varies a little from round
+# to round, so a sweep can step over one, which then gets a round of its own.
 died_at() {
     local point
 
     for point in before-commit after-commit "$@"; do
+        if ! grep -qxF "$point" "$T/trap.sprung"; then
+            POINT=$((POINT + 1))
+            POINT_NAME=$point "$SWEPT"
+        fi
         grep -qxF "$point" "$T/trap.sprung" || fail "berthd never died at $point" || return
     done
 }

@@ -4,8 +4,8 @@
  * or before or after a commit of the journal.
  *
  * While the file $BERTH_TRAP holds a number, each point counts it down. The one that reaches 0 adds
- * its name to $BERTH_TRAP.sprung, and raises SIGKILL. With $BERTH_TRAP_MAIN set, only the main
- * thread has points.
+ * its name to $BERTH_TRAP.sprung, and raises SIGKILL. If the file holds a name, the first point of
+ * that name does so. With $BERTH_TRAP_MAIN set, only the main thread has points.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -53,15 +53,16 @@ static void spring(const char *name)
 
 static void pass(const char *name)
 {
-    char digits[16] = "";
+    char wanted[32] = "";
     int fd =
         committing || (main_only && gettid() != getpid()) ? -1 : open(counter, O_RDWR | O_CLOEXEC);
 
     if (fd < 0)
         return;
     pthread_mutex_lock(&lock);
-    long left = pread(fd, digits, sizeof digits - 1, 0) > 0 ? strtol(digits, NULL, 10) : 0;
-    if (left == 1)
+    long left = pread(fd, wanted, sizeof wanted - 1, 0) > 0 ? strtol(wanted, NULL, 10) : 0;
+    wanted[strcspn(wanted, "\n")] = '\0';
+    if (left == 1 || strcmp(wanted, name) == 0)
         spring(name);
     if (left > 1 && dprintf(fd, "%-8ld", left - 1) < 0)
         abort();
