@@ -127,7 +127,7 @@ END
 @test "a volume that was accepted without its default source gains it, with only a warning" {
     use_driver sloppy false -DSOURCE=0
     echo "volumes = ( $(sloppy_volume hider "at = \"$T/disk\";") );" >etc/conf.d/hider.conf
-    start
+    launch # a volume that hides its own source never settles
     apply <<<"volumes = ( $(sloppy_volume v) );"
     stop
     build_driver sloppy
