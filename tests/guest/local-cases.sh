@@ -44,19 +44,5 @@ loop_device_is_reset() {
     fstrim mnt/v
 }
 
-# system_tests NAME: runs the tests of tests/system/NAME.bats, each as a function NAME_LINE.
-system_tests() (
-    local cases
-
-    # shellcheck source=/dev/null
-    source <(awk -v name="$1" '/^@test / { $0 = name "_" NR "() {" } !/^source /' \
-        "$TOP/tests/system/$1.bats")
-    mapfile -t cases < <(compgen -A function -- "$1_" | grep -E '_[0-9]+$')
-    run_cases "${cases[@]}"
-)
-
 modprobe -a loop ext4 xfs btrfs crc32c_generic
 run_cases ext4_grows scsi_disk_is_known loop_device_is_reset
-system_tests host-path
-system_tests loop-block
-system_tests block
