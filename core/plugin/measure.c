@@ -83,7 +83,7 @@ static void check_sources(Call *call)
 
 static bool is_nearly_all(uint64_t used, uint64_t available)
 {
-    return (double)used * 100 > (double)(used + available) * NEARLY_FULL_PERCENT;
+    return (double)used * 100 > (double)(used + available) * (double)NEARLY_FULL_PERCENT;
 }
 
 static void check_room(Call *call, const Usage *usage)

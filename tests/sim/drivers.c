@@ -154,8 +154,8 @@ static void stage(const Job *job)
     Disk *disk = job->disk;
 
     if (strcmp(step->spec->type, "folder") == 0) {
-        job->result->staged =
-            (Staged){.path = g_strdup(disk->path), .root = {disk->number, 1, 0}, .existing = true};
+        job->result->staged = (Staged){
+            .path = g_strdup(disk->path), .root = {disk->number, 1, 0, 0}, .existing = true};
         return;
     }
     if (spec_uses_core_mounter(step->spec)) {

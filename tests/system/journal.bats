@@ -150,6 +150,7 @@ fail_calls() {
     ln -s journal.db state/journal.db
     exits 1 berthd "${DAEMON_OPTIONS[@]}" --once
     says "cannot examine"
+    rm state/journal.db
     mv moved.db state/journal.db
     cmp state/journal.db before.db
     fail_calls pread 5 1 berthd "${DAEMON_OPTIONS[@]}" --once

@@ -5,7 +5,7 @@
 source "$BATS_TEST_DIRNAME/harness.bash"
 
 is_sealed() {
-    exits 1 touch "$1/stray" && says "Operation not permitted"
+    exits 1 tee "$1/stray" </dev/null && says "Operation not permitted"
 }
 
 one_folder() {
