@@ -7,6 +7,7 @@
  */
 #include "mount/mkfs.h"
 
+#include "base/text.h"
 #include "mount/program.h"
 
 #include <errno.h>
@@ -34,8 +35,8 @@ static const NewOption new_options[] = {
 enum { NEW_OPTIONS = G_N_ELEMENTS(new_options), MAX_COMMON_WORDS = 8 };
 
 /* No command discards, as that would undo a thick image's reservation. */
-static GPtrArray *build_command(Filesystem fs, const char *path, const char *uuid,
-                                const bool wanted[NEW_OPTIONS])
+static char **build_command(Filesystem fs, const char *path, const char *uuid,
+                            const bool wanted[NEW_OPTIONS])
 {
     g_autofree char *uuid_setting = g_strconcat("uuid=", uuid, NULL);
     const char *const common[][MAX_COMMON_WORDS] = {
@@ -43,7 +44,7 @@ static GPtrArray *build_command(Filesystem fs, const char *path, const char *uui
         [FS_XFS] = {"mkfs.xfs", "-q", "-K", "-m", uuid_setting},
         [FS_BTRFS] = {"mkfs.btrfs", "-q", "-K", "-U", uuid},
     };
-    GPtrArray *words = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *words = g_ptr_array_new();
 
     for (const char *const *word = common[fs]; *word != NULL; word++)
         g_ptr_array_add(words, g_strdup(*word));
@@ -54,8 +55,7 @@ static GPtrArray *build_command(Filesystem fs, const char *path, const char *uui
         }
     }
     g_ptr_array_add(words, g_strdup(path));
-    g_ptr_array_add(words, NULL);
-    return words;
+    return text_vector(words);
 }
 
 /* Returns false if mkfs failed for some other reason than an option that it does not know. */
@@ -78,9 +78,8 @@ bool filesystem_make(Filesystem fs, const Device *device, const char *uuid, bool
     for (size_t i = 0; i < NEW_OPTIONS; i++)
         wanted[i] = new_options[i].fs == fs && (zeroed || !new_options[i].needs_zeroes);
     for (;;) {
-        g_autoptr(GPtrArray) words = build_command(fs, device->path, uuid, wanted);
-        const Program mkfs = {.arguments = (const char *const *)words->pdata,
-                              .keep_fd = device->fd};
+        g_auto(GStrv) words = build_command(fs, device->path, uuid, wanted);
+        const Program mkfs = {.arguments = (const char *const *)words, .keep_fd = device->fd};
         g_auto(Output) output = {0};
 
         if (!program_run(&mkfs, watch, &output, error))
