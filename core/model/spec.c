@@ -208,6 +208,6 @@ int spec_order(gconstpointer left, gconstpointer right)
     const Spec *second = *(const Spec *const *)right;
 
     if (first->kind != second->kind)
-        return first->kind < second->kind ? -1 : 1;
+        return kind_info(first->kind)->rank < kind_info(second->kind)->rank ? -1 : 1;
     return strcmp(first->name, second->name);
 }

@@ -6,21 +6,9 @@
  */
 #pragma once
 
+#include "model/kind.h"
 #include "model/problems.h"
 #include "model/value.h"
-
-/* The kinds of object. Each depends only on kinds before it. */
-typedef enum Kind {
-    KIND_NODE,
-    KIND_SERVICE, /* see service.h */
-    KIND_DRIVER,
-    KIND_CLASS,
-    KIND_VOLUME,
-    KIND_CLAIM,
-    KIND_BINDING, /* Berth's own record of who has, or had, the volume of that name */
-    KIND_WORKLOAD,
-    KIND_COUNT
-} Kind;
 
 /* Where an object was declared, which is also where it may be changed. */
 typedef enum Owner { OWNER_CONFIG, OWNER_API, OWNER_DOCKER, OWNER_CLUSTER } Owner;
@@ -187,5 +175,5 @@ bool spec_stages_alike(const Spec *left, const Spec *right);
 /* Whether a volume that allows `offered` can serve a claim for `wanted`. */
 bool access_covers(Access offered, Access wanted);
 
-/* For g_ptr_array_sort: by kind, then by name. */
+/* For g_ptr_array_sort: by their kind's rank, then by name. */
 int spec_order(gconstpointer left, gconstpointer right);

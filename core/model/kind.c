@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+/* The table of kinds. */
+#include "model/kind.h"
+
+#include <glib.h>
+#include <stdlib.h>
+
+static const KindInfo *const kinds[KIND_COUNT] = {
+    [KIND_NODE] = &(KindInfo){"node", "nodes", 10, false, false, false},
+    [KIND_SERVICE] = &(KindInfo){"service", "services", 20, false, false, false},
+    [KIND_DRIVER] = &(KindInfo){"driver", "drivers", 30, false, false, false},
+    [KIND_CLASS] = &(KindInfo){"class", "classes", 40, true, true, true},
+    [KIND_VOLUME] = &(KindInfo){"volume", "volumes", 50, true, true, true},
+    [KIND_CLAIM] = &(KindInfo){"claim", "claims", 60, true, true, true},
+    [KIND_BINDING] = &(KindInfo){"binding", "bindings", 70, false, false, true},
+    [KIND_WORKLOAD] = &(KindInfo){"workload", "workloads", 80, true, true, true},
+};
+
+const KindInfo *kind_info(Kind kind)
+{
+    return kinds[kind];
+}
+
+const char *kind_name(Kind kind)
+{
+    return kinds[kind]->name;
+}
+
+Kind kind_named(const char *name)
+{
+    Kind kind = 0;
+
+    while (kind < KIND_COUNT && g_strcmp0(kinds[kind]->name, name) != 0)
+        kind++;
+    return kind;
+}
+
+static int rank_order(const void *left, const void *right)
+{
+    return (int)kinds[*(const Kind *)left]->rank - (int)kinds[*(const Kind *)right]->rank;
+}
+
+static gpointer sort_kinds(gpointer sorted)
+{
+    for (Kind kind = 0; kind < KIND_COUNT; kind++)
+        ((Kind *)sorted)[kind] = kind;
+    qsort(sorted, KIND_COUNT, sizeof(Kind), rank_order);
+    return sorted;
+}
+
+const Kind *kinds_by_rank(void)
+{
+    static GOnce once = G_ONCE_INIT;
+    static Kind sorted[KIND_COUNT];
+
+    return g_once(&once, sort_kinds, sorted);
+}
