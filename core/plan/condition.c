@@ -2,8 +2,49 @@
 #include "plan/condition.h"
 
 #include "base/each.h"
+#include "plan/operation.h"
 
 #include <string.h>
+
+const char *world_node_name(const World *world)
+{
+    FOR_EACH_VALUE(const Spec, node, catalog_all(world->catalog, KIND_NODE))
+        return node->name;
+    return world->host_name;
+}
+
+Volume *world_find_volume(const World *world, const char *name)
+{
+    return g_hash_table_lookup(world->volumes, name);
+}
+
+Workload *world_find_workload(const World *world, const char *name)
+{
+    return g_hash_table_lookup(world->workloads, name);
+}
+
+bool desired_is_protected(const World *world, const char *volume)
+{
+    const Spec *spec = catalog_find(world->catalog, KIND_VOLUME, volume);
+    const Spec *claim = catalog_claim_of(world->catalog, volume);
+
+    return (spec != NULL && spec->protect) || (claim != NULL && claim->protect);
+}
+
+bool desired_format_has_begun(const Volume *volume)
+{
+    return volume->running != NULL && volume->running->kind == STEP_FORMAT &&
+           volume->running->forced;
+}
+
+const char *desired_engine_of(const World *world, const Spec *claim)
+{
+    if (claim->owner != OWNER_DOCKER)
+        return NULL;
+
+    g_autofree char *key = g_strconcat(META_ENGINE_PREFIX, claim->name, NULL);
+    return get_text(world->meta, key);
+}
 
 const Spec *volume_current(const Volume *volume)
 {
@@ -23,7 +64,8 @@ bool volume_is_staged(const Volume *volume)
 
 bool volume_is_wanted(const Volume *volume)
 {
-    return volume->spec != NULL && (volume->wanted > 0 || volume->operation == OPERATION_FORMAT);
+    return volume->spec != NULL &&
+           (volume->wanted > 0 || operation_types[volume->operation].needs_device);
 }
 
 bool volume_is_provisioning(const Volume *volume)
@@ -52,7 +94,7 @@ bool volume_is_outdated(const Volume *volume)
 
 bool volume_is_descending(const Volume *volume)
 {
-    if (volume->operation == OPERATION_REMOUNT || volume->replacing || volume->drained ||
+    if (operation_types[volume->operation].tears_down || volume->replacing || volume->drained ||
         volume->cluster.permit == PERMIT_LOST)
         return true;
     /* An existing path with no device needs no `remount` command, since only its binds change. */

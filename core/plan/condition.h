@@ -1,8 +1,23 @@
 /* SPDX-License-Identifier: MIT */
-/* Read-only questions about the state, shared by the planner and by explain.c. */
+/* Read-only questions about the state. Code outside the engine needs nothing else of plan/. */
 #pragma once
 
 #include "plan/state.h"
+
+/* The configured name of this node, or else the host name. */
+const char *world_node_name(const World *world);
+
+Volume *world_find_volume(const World *world, const char *name);
+Workload *world_find_workload(const World *world, const char *name);
+
+/* Whether the volume, or its claim, has `protect`. */
+bool desired_is_protected(const World *world, const char *volume);
+
+/* Whether the step is under way in which the `format` command erases the volume. */
+bool desired_format_has_begun(const Volume *volume);
+
+/* The container engine that made the claim; NULL if none did, or there is no record of it. */
+const char *desired_engine_of(const World *world, const Spec *claim);
 
 /* The version that steps are made with: the active one, else the desired one. May be NULL. */
 const Spec *volume_current(const Volume *volume);

@@ -3,7 +3,7 @@
 #include "plan/world.h"
 
 #include "base/each.h"
-#include "plan/condition.h"
+#include "plan/operation.h"
 
 static void leave_storage(World *world, Volume *volume)
 {
@@ -78,7 +78,7 @@ static void clear_actual_state(Volume *volume)
     staged_copy(&volume->staged, &(Staged){0});
     volume->rolling_back = volume->replacing = false;
     volume->needs_verify = VERIFY_NOT_NEEDED;
-    if (volume->operation == OPERATION_REMOUNT || volume->operation == OPERATION_CHECK_IDLE)
+    if (operation_types[volume->operation].ends_when_down)
         volume->operation = OPERATION_NONE;
     failure_clear(&volume->failures[BACK_OFF_DOWN]);
 }

@@ -34,44 +34,17 @@ static void names_add(Names *names, const char *name)
     }
 }
 
-bool desired_is_protected(const World *world, const char *volume)
-{
-    const Spec *spec = catalog_find(world->catalog, KIND_VOLUME, volume);
-    const Spec *claim = catalog_claim_of(world->catalog, volume);
-
-    return (spec != NULL && spec->protect) || (claim != NULL && claim->protect);
-}
-
-bool desired_format_has_begun(const Volume *volume)
-{
-    return volume->running != NULL && volume->running->kind == STEP_FORMAT &&
-           volume->running->forced;
-}
-
-void desired_cancel_format(World *world, Volume *volume, const char *cause)
-{
-    volume->operation = OPERATION_NONE;
-    g_free(volume->operation_error);
-    volume->operation_error = g_strconcat(
-        cause,
-        desired_format_has_begun(volume) ? ", but the format had begun, so the old data is lost"
-                                         : "; nothing was erased",
-        NULL);
-    volume_changed(world, volume);
-    volume_wake_mounts(world, volume);
-}
-
 /* Cancel a pending format if the volume changes: the admin agreed to erase it only as it was. */
 static void review_format(World *world, Volume *volume, const Spec *next)
 {
     if (volume->operation != OPERATION_FORMAT)
         return;
     if (next == NULL)
-        desired_cancel_format(world, volume, "the volume was removed");
+        operation_withdraw(world, volume, "the volume was removed");
     else if (!spec_stages_alike(volume->spec, next))
-        desired_cancel_format(world, volume, "the volume was changed meanwhile");
+        operation_withdraw(world, volume, "the volume was changed meanwhile");
     else if (desired_is_protected(world, volume->name))
-        desired_cancel_format(world, volume, "the volume was protected meanwhile");
+        operation_withdraw(world, volume, "the volume was protected meanwhile");
 }
 
 static void sync_volume(World *world, const char *name)
@@ -155,27 +128,14 @@ static void sync_workload(World *world, const char *name)
     }
 }
 
-/* The engine is a row of `meta`, not a key of the claim, so that earlier releases can read it. */
-static char *engine_key(const char *claim)
-{
-    return g_strconcat("engine:", claim, NULL);
-}
-
-const char *desired_engine_of(const World *world, const Spec *claim)
-{
-    g_autofree char *key = claim->owner == OWNER_DOCKER ? engine_key(claim->name) : NULL;
-
-    return key != NULL ? get_text(world->meta, key) : NULL;
-}
-
 void desired_set_engine(World *world, const char *claim, const char *engine)
 {
-    g_autofree char *key = engine_key(claim);
+    g_autofree char *key = g_strconcat(META_ENGINE_PREFIX, claim, NULL);
 
     if (engine != NULL)
         world_set_meta(world, key, engine);
-    else if (json_object_del(world->meta, key) == 0)
-        world_mark_unsaved(world, TABLE_META, key);
+    else
+        world_put_meta(world, key, NULL);
 }
 
 static void sync_claim(World *world, const char *name)

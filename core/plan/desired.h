@@ -3,7 +3,8 @@
 #pragma once
 
 #include "model/change.h"
-#include "plan/state.h"
+#include "plan/condition.h"
+#include "plan/operation.h"
 
 /* Updates volumes, workloads and mounts after a change has been made to the world's catalog. */
 void desired_adopt(World *world, const Change *change);
@@ -29,17 +30,7 @@ void desired_reclaimed(World *world, Volume *volume, bool deleted);
 /* Removes the holder workload (see ORIGIN_HOLDER) of that name; with NULL, all of them. */
 void desired_end_holders(World *world, const char *name);
 
-/* Whether the volume, or its claim, has `protect`. */
-bool desired_is_protected(const World *world, const char *volume);
-
-/* Whether the step is under way in which the `format` command erases the volume. */
-bool desired_format_has_begun(const Volume *volume);
-
-/* Cancels the `format` command, with an error that gives `cause` and says whether data was lost. */
-void desired_cancel_format(World *world, Volume *volume, const char *cause);
-
-/* The container engine that made the claim; NULL if none did, or there is no record of it. */
-const char *desired_engine_of(const World *world, const Spec *claim);
+#define desired_cancel_format operation_withdraw
 
 /* Records which engine made the claim, until the claim goes. A NULL `engine` drops the record. */
 void desired_set_engine(World *world, const char *claim, const char *engine);

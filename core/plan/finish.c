@@ -30,15 +30,9 @@ typedef struct Completion {
 
 static Failure *failure_of(const Step *step)
 {
-    Failure *failures = step->volume->failures;
-
     if (step->mount != NULL)
         return &step->mount->failure;
-    if (step->kind == STEP_PROVISION || step->kind >= STEP_RECYCLE)
-        return &failures[BACK_OFF_LIFE];
-    if (step->kind == STEP_EXPAND || step->kind == STEP_GROW)
-        return &failures[BACK_OFF_GROW];
-    return &failures[step->kind >= STEP_UNSTAGE ? BACK_OFF_DOWN : BACK_OFF_UP];
+    return &step->volume->failures[step_type(step->kind)->back_off];
 }
 
 /* Emits an event only if the message is new, so that retries do not flood the log. */
@@ -58,15 +52,6 @@ static void note_failure(World *world, const Step *step, const char *message)
     failure->message = g_strdup(message);
 }
 
-static void abandon_operation(const Completion *finished)
-{
-    Volume *volume = finished->volume;
-
-    volume->operation = OPERATION_NONE;
-    g_free(volume->operation_error);
-    volume->operation_error = g_strdup(finished->result->error->message);
-}
-
 static void back_off(const Completion *finished)
 {
     Failure *failure = failure_of(finished->step);
@@ -79,7 +64,7 @@ static void back_off(const Completion *finished)
     if (finished->volume->operation != OPERATION_NONE) {
         /* Only a step of the format itself fails the format; an earlier step does not. */
         if (finished->volume->operation != OPERATION_FORMAT || finished->step->forced)
-            abandon_operation(finished);
+            operation_abandon(finished->volume, finished->result->error->message);
         failure->retry_at = finished->now;
     }
 }
@@ -433,7 +418,7 @@ static void finish_check_idle(const Completion *finished)
     if (finished->done)
         finished->volume->operation = OPERATION_REMOUNT;
     else
-        abandon_operation(finished);
+        operation_abandon(finished->volume, finished->result->error->message);
 }
 
 /* The kernel says only "Invalid argument" of a size that it will never grow to. */

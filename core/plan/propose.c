@@ -25,7 +25,8 @@ static void propose_results(const World *world, Change *change, guint most)
             continue;
         if (cluster->unshared == STEP_PROVISION && volume_is_provisioning(volume))
             binder_provisioned(change, volume->spec, cluster->provisioned);
-        else if (cluster->unshared >= STEP_RECYCLE && volume_reclaim(volume) != RECLAIM_RETAIN)
+        else if (step_type(cluster->unshared)->reclaim != RECLAIM_RETAIN &&
+                 volume_reclaim(volume) != RECLAIM_RETAIN)
             binder_reclaimed(change, volume->name, cluster->unshared == STEP_DELETE,
                              volume_reclaim(volume));
         else if (volume_is_provisioning(volume) && volume->provision == STATE_NONE)

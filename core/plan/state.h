@@ -59,24 +59,13 @@ typedef struct Storage {
 /* What a volume is set up in, from the bottom up, before it can be published. */
 typedef enum Layer { LAYER_ATTACH, LAYER_OPEN, LAYER_STAGE, LAYER_COUNT } Layer;
 
-/*
- * Each class of steps backs off by itself, so that a failing set-up never delays a teardown. LIFE
- * is provisioning and reclaim. Each mount has a back-off of its own as well.
- */
-typedef enum BackOffClass {
-    BACK_OFF_UP,
-    BACK_OFF_DOWN,
-    BACK_OFF_LIFE,
-    BACK_OFF_GROW,
-    BACK_OFF_COUNT
-} BackOffClass;
-
-/* Something that an admin asked for by a command. It is not journalled. */
+/* Something that an admin asked for by a command; see operation.h. It is not journalled. */
 typedef enum Operation {
     OPERATION_NONE,
-    OPERATION_CHECK_IDLE,
+    OPERATION_CHECK_IDLE, /* the first part of a remount */
     OPERATION_REMOUNT,
-    OPERATION_FORMAT
+    OPERATION_FORMAT,
+    OPERATION_COUNT
 } Operation;
 
 /* Why a volume's mounts must be compared with the kernel's before any other step. */
@@ -172,6 +161,9 @@ typedef enum Table {
     TABLE_META,
     TABLE_COUNT
 } Table;
+
+/* A claim's engine is a row of `meta`, not a key of the claim, so that earlier releases load it. */
+#define META_ENGINE_PREFIX "engine:"
 
 /* The sets of names in World.touched. */
 typedef enum Touched { TOUCHED_VOLUMES, TOUCHED_WORKLOADS, TOUCHED_COUNT } Touched;

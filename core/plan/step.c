@@ -17,6 +17,35 @@ const char *const step_names[STEP_KIND_COUNT] = {
     [STEP_DELETE] = "delete",
 };
 
+static const StepType types[STEP_KIND_COUNT] = {
+    [STEP_NONE] = {.name = "none"},
+    [STEP_VERIFY] = {.name = "verify", .observes = true},
+    [STEP_PROVISION] = {.name = "provision", .back_off = BACK_OFF_LIFE},
+    [STEP_ATTACH] = {.name = "attach"},
+    [STEP_OPEN] = {.name = "open"},
+    [STEP_PROBE] = {.name = "probe"},
+    [STEP_FORMAT] = {.name = "format"},
+    [STEP_STAGE] = {.name = "stage"},
+    [STEP_PUBLISH] = {.name = "publish"},
+    [STEP_REGROUP] = {.name = "regroup"},
+    [STEP_EXPAND] = {.name = "expand", .back_off = BACK_OFF_GROW},
+    [STEP_GROW] = {.name = "grow", .back_off = BACK_OFF_GROW},
+    [STEP_MEASURE] = {.name = "measure", .observes = true},
+    [STEP_CHECK_IDLE] = {.name = "check-idle", .observes = true},
+    [STEP_CLEAR] = {.name = "clear"},
+    [STEP_UNPUBLISH] = {.name = "unpublish", .teardown = true},
+    [STEP_UNSTAGE] = {.name = "unstage", .back_off = BACK_OFF_DOWN, .teardown = true},
+    [STEP_CLOSE] = {.name = "close", .back_off = BACK_OFF_DOWN, .teardown = true},
+    [STEP_DETACH] = {.name = "detach", .back_off = BACK_OFF_DOWN, .teardown = true},
+    [STEP_RECYCLE] = {.name = "recycle", .back_off = BACK_OFF_LIFE, .reclaim = RECLAIM_RECYCLE},
+    [STEP_DELETE] = {.name = "delete", .back_off = BACK_OFF_LIFE, .reclaim = RECLAIM_DELETE},
+};
+
+const StepType *step_type(StepKind kind)
+{
+    return &types[kind];
+}
+
 MountTarget *mount_target_new(const char *path, const char *sub_path)
 {
     MountTarget *target = g_atomic_rc_box_new0(MountTarget);
@@ -128,5 +157,5 @@ void step_free(Step *step)
 
 bool step_is_journalled(StepKind kind)
 {
-    return kind != STEP_VERIFY && kind != STEP_MEASURE && kind != STEP_CHECK_IDLE;
+    return !step_type(kind)->observes;
 }

@@ -7,7 +7,6 @@
 /* The fact in which a mounter names a path that exists already. */
 #define KEY_PATH "berth.path"
 
-/* The order matters: set-up comes first, then teardown from the top layer down, then reclaim. */
 typedef enum StepKind {
     STEP_NONE,
     STEP_VERIFY, /* compares the journal's mounts with the kernel's */
@@ -35,6 +34,29 @@ typedef enum StepKind {
 
 /* UNCERTAIN: begun, but not known to have finished. It is redone if wanted, and undone if not. */
 typedef enum StepState { STATE_NONE, STATE_UNCERTAIN, STATE_DONE } StepState;
+
+/*
+ * Each class of steps backs off by itself, so that a failing set-up never delays a teardown. LIFE
+ * is provisioning and reclaim. Each mount has a back-off of its own as well.
+ */
+typedef enum BackOffClass {
+    BACK_OFF_UP,
+    BACK_OFF_DOWN,
+    BACK_OFF_LIFE,
+    BACK_OFF_GROW,
+    BACK_OFF_COUNT
+} BackOffClass;
+
+/* What is true of every step of one kind. */
+typedef struct StepType {
+    const char *name;
+    BackOffClass back_off; /* a step of one mount uses that mount's back-off instead */
+    bool observes;         /* it changes nothing, so it starts without being journalled */
+    bool teardown;         /* it undoes a layer or a mount, and needs no permit from a cluster */
+    Reclaim reclaim;       /* the policy that it erases the volume for; else RECLAIM_RETAIN */
+} StepType;
+
+const StepType *step_type(StepKind kind);
 
 extern const char *const step_names[];
 

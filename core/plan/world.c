@@ -134,13 +134,6 @@ void world_free(World *world)
     g_free(world);
 }
 
-const char *world_node_name(const World *world)
-{
-    FOR_EACH_VALUE(const Spec, node, catalog_all(world->catalog, KIND_NODE))
-        return node->name;
-    return world->host_name;
-}
-
 void world_mark_unsaved(World *world, unsigned table, const char *key)
 {
     if (!g_hash_table_contains(world->unsaved[table], key))
@@ -174,6 +167,19 @@ void world_set_meta(World *world, const char *key, const char *text)
     world_mark_unsaved(world, TABLE_META, key);
 }
 
+void world_put_meta(World *world, const char *key, json_t *value)
+{
+    if (value != NULL)
+        put_json(world->meta, key, value);
+    if (value != NULL || json_object_del(world->meta, key) == 0)
+        world_mark_unsaved(world, TABLE_META, key);
+}
+
+void world_clear_events(World *world)
+{
+    g_ptr_array_set_size(world->events, 0);
+}
+
 void world_emit(World *world, Kind kind, const char *name, const char *type, bool warning,
                 const char *format, ...)
 {
@@ -184,16 +190,6 @@ void world_emit(World *world, Kind kind, const char *name, const char *type, boo
     *event = (Event){kind, g_strdup(name), type, warning, g_strdup_vprintf(format, arguments)};
     va_end(arguments);
     g_ptr_array_add(world->events, event);
-}
-
-Volume *world_find_volume(const World *world, const char *name)
-{
-    return g_hash_table_lookup(world->volumes, name);
-}
-
-Workload *world_find_workload(const World *world, const char *name)
-{
-    return g_hash_table_lookup(world->workloads, name);
 }
 
 void volume_mark_dirty(World *world, Volume *volume)
@@ -438,6 +434,26 @@ void world_follow_drain(World *world)
         g_strcmp0(get_text(world->meta, "drained"), get_text(world->meta, "boot")) == 0;
     FOR_EACH_VALUE(Volume, volume, world->volumes)
         volume_mark_dirty(world, volume);
+}
+
+void world_set_drained(World *world, bool drained)
+{
+    world_set_meta(world, "drained", drained ? get_text(world->meta, "boot") : "");
+    world_follow_drain(world);
+}
+
+void volume_request_measure(World *world, Volume *volume, Measure measure)
+{
+    if (volume_is_staged(volume) && volume->measure < measure) {
+        volume->measure = measure;
+        volume_changed(world, volume);
+    }
+}
+
+void volume_forget_stale(Volume *volume)
+{
+    FOR_EACH_LINK(Mount, mount, &volume->mounts)
+        mount->was_stale = false;
 }
 
 Volume *world_next_dirty(World *world)

@@ -2,18 +2,12 @@
 /* Keeps the state's records, and their counts, queues and indexes, in step with each other. */
 #pragma once
 
-#include "plan/state.h"
+#include "plan/condition.h"
 
 /* Takes over `random`, the only source of randomness, so that a seed can replay a run. */
 World *world_new(const char *run_dir, const char *host_name, GRand *random);
 void world_free(World *world);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(World, world_free)
-
-/* The configured name of this node, or else the host name. */
-const char *world_node_name(const World *world);
-
-Volume *world_find_volume(const World *world, const char *name);
-Workload *world_find_workload(const World *world, const char *name);
 
 /* These make the record if there is none. */
 Volume *world_volume(World *world, const char *name);
@@ -62,6 +56,15 @@ Volume *world_next_dirty(World *world);
 /* Sets `draining`, which holds while the meta fact "drained" names the present boot. */
 void world_follow_drain(World *world);
 
+/* Drains the node for the rest of this boot, or ends that. */
+void world_set_drained(World *world, bool drained);
+
+/* Asks for a measure step, if the volume is staged. */
+void volume_request_measure(World *world, Volume *volume, Measure measure);
+
+/* Stops reporting that the users of the volume's mounts still see a stale mount. */
+void volume_forget_stale(Volume *volume);
+
 /* Ends the back-offs of the volume and of its mounts. */
 void volume_retry(World *world, Volume *volume);
 
@@ -78,6 +81,10 @@ void failure_clear(Failure *failure);
 /* Puts the row in the next batch. `table` is a Kind or a Table. */
 void world_mark_unsaved(World *world, unsigned table, const char *key);
 void world_set_meta(World *world, const char *key, const char *text);
+/* As world_set_meta, but takes over a JSON value. NULL drops the row. */
+void world_put_meta(World *world, const char *key, json_t *value);
+/* Drops the queued events, once they have been delivered. */
+void world_clear_events(World *world);
 /* Queues an Event. `type` must be static. */
 void world_emit(World *world, Kind kind, const char *name, const char *type, bool warning,
                 const char *format, ...) G_GNUC_PRINTF(6, 7);
