@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Makes bind mounts with open_tree, mount_setattr and move_mount, and resolves sub-paths. */
 #include "mount/bind.h"
 
 #include <errno.h>
@@ -45,7 +46,7 @@ static int make_beneath(int root, const char *path)
         return errno == EEXIST ? 0 : errno;
 
     g_auto(Fd) made = fd_open(parent, name, O_DIRECTORY, BENEATH | RESOLVE_NO_SYMLINKS);
-    /* A server that squashes root refuses the chown; the folder is then its anonymous user's. */
+    /* An NFS server with root_squash refuses the chown, and its anonymous user stays the owner. */
     if (made < 0 || (fchown(made, top.st_uid, top.st_gid) < 0 && errno != EPERM))
         return errno;
     return fchmod(made, top.st_mode & ALLPERMS) < 0 ? errno : 0;

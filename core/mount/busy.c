@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Finds out whether a file is in use, by asking for a lease on it or connecting to it. */
 #include "mount/busy.h"
 
 #include <errno.h>
@@ -36,7 +37,7 @@ static int try_lease(int folder, const char *name)
 {
     g_auto(Fd) fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
 
-    /* Whoever opens the file meanwhile sends us a signal. SIGIO would kill; SIGURG is ignored. */
+    /* An open by another process signals the holder of a lease, so pick a harmless signal. */
     if (fd < 0 || fcntl(fd, F_SETSIG, SIGURG) < 0 || fcntl(fd, F_SETLEASE, F_WRLCK) < 0)
         return errno;
     return 0;
@@ -76,7 +77,7 @@ int busy_socket(int folder, const char *name)
     g_autofree char *path = fd_path(file, NULL);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     g_strlcpy(address.sun_path, path, sizeof address.sun_path);
-    /* The two errors are those of a socket of another type, and of one that has a peer. */
+    /* EPROTOTYPE means a bound socket of another type, and EPERM one that has a peer. */
     if (connect(probe, (const struct sockaddr *)&address, sizeof address) == 0 ||
         errno == EPROTOTYPE || errno == EPERM)
         return EBUSY;

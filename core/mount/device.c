@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Opens and locks block devices, and probes and wipes them with libblkid. */
 #include "mount/device.h"
 
 #include "base/units.h"

@@ -15,10 +15,7 @@ typedef struct Device {
     bool read_only;
 } Device;
 
-#define DEVICE_CLOSED                                                                              \
-    {                                                                                              \
-        .fd = -1                                                                                   \
-    }
+#define DEVICE_CLOSED ((Device){.fd = -1})
 
 /* Opens it read-only. `path` is not copied, and must outlive `device`. */
 bool device_open(const char *path, Device *device, GError **error);

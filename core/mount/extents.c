@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Follows a block device through sysfs, down to the disks and images that hold its bytes. */
 #include "mount/extents.h"
 
 #include "base/each.h"
@@ -19,22 +20,15 @@ static char *sysfs_path(uint64_t device, const char *name)
     return g_strdup_printf("/sys/dev/block/%u:%u/%s", major(device), minor(device), name);
 }
 
-/* An attribute that does not exist is no error, and leaves `*text` NULL. */
-static bool read_optional(uint64_t device, const char *name, char **text, GError **error)
+/* An `optional` attribute that does not exist is no error, and leaves `*text` NULL. */
+static bool read_sysfs(uint64_t device, const char *name, bool optional, char **text,
+                       GError **error)
 {
     g_autofree char *path = sysfs_path(device, name);
     int code = proc_read_file(path, text);
 
-    return code == 0 || code == ENOENT || code == ENOTDIR ||
+    return code == 0 || (optional && (code == ENOENT || code == ENOTDIR)) ||
            error_set_errno(error, code, "cannot read %s", path);
-}
-
-static bool read_required(uint64_t device, const char *name, char **text, GError **error)
-{
-    g_autofree char *path = sysfs_path(device, name);
-    int code = proc_read_file(path, text);
-
-    return code == 0 || error_set_errno(error, code, "cannot read %s", path);
 }
 
 static bool list_folder(uint64_t device, const char *name, GPtrArray *names, GError **error)
@@ -52,7 +46,7 @@ static bool read_number(uint64_t device, const char *folder, uint64_t *number, G
     g_autofree char *text = NULL;
     char *colon = NULL;
 
-    if (!read_required(device, name, &text, error))
+    if (!read_sysfs(device, name, false, &text, error))
         return false;
 
     unsigned high = (unsigned)g_ascii_strtoull(text, &colon, 10);
@@ -79,7 +73,7 @@ static bool descend_to_disk(GArray *extents, Extent partition, const char *start
 {
     g_autofree char *size = NULL;
 
-    if (!read_required(partition.device, "size", &size, error))
+    if (!read_sysfs(partition.device, "size", false, &size, error))
         return false;
 
     Extent disk = shifted(partition, g_ascii_strtoull(start, NULL, 10) * SECTOR,
@@ -142,7 +136,7 @@ static bool descend(GArray *extents, Extent extent, GError **error)
     g_autofree char *start = NULL;
 
     g_array_append_val(extents, extent);
-    if (!read_optional(extent.device, "start", &start, error))
+    if (!read_sysfs(extent.device, "start", true, &start, error))
         return false;
     if (start != NULL)
         return descend_to_disk(extents, extent, start, error);
@@ -186,7 +180,7 @@ bool partitions_list(uint64_t disk, GArray *numbers, GError **error)
 
         /* A partition's name ends in its number. */
         if (g_ascii_isdigit(name[strlen(name) - 1]) &&
-            !read_optional(disk, attribute, &index, error))
+            !read_sysfs(disk, attribute, true, &index, error))
             return false;
         if (index == NULL)
             continue;

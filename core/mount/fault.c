@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Detects a filesystem that has shut down, turned read-only or recorded errors. */
 #include "mount/fault.h"
 
 #include <errno.h>

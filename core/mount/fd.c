@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Small wrappers for openat2, statx and fsync, which the rest of this folder builds on. */
 #include "mount/fd.h"
 
 #include <errno.h>

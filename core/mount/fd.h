@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "model/observed.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
@@ -13,6 +14,7 @@
 typedef int Fd;
 void fd_clear(Fd *fd);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fd, fd_clear)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
 /* Takes the descriptor out of `*fd`, which then closes nothing. */
 static inline int fd_steal(Fd *fd)
@@ -41,6 +43,7 @@ int fd_stat(int folder, const char *name, struct statx *found);
 /* The same, but it follows links. */
 int path_stat(const char *path, struct statx *found);
 
+/* The mount that an examined file is on, and whether the file is the root of that mount. */
 MountId mount_id_of(const struct statx *found);
 bool is_mount_root(const struct statx *found);
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Checks, mounts and grows a filesystem, and explains why a mount failed. */
 #include "mount/filesystem.h"
 
 #include "base/units.h"

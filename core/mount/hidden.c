@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Finds the files in a mount point, and warns that a mount will hide them. */
 #include "mount/hidden.h"
 
 #include "base/each.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Searches a scan of the machine (mount/scan.h) for the users of a mount, device or folder. */
 #include "mount/holders.h"
 
 #include "base/each.h"
@@ -97,7 +98,7 @@ char *holders_of_mount(uint64_t number)
     return describe_holders(&search);
 }
 
-/* Where a file is, in each of the ways that the kernel has of saying so. */
+/* A file, as statx, /proc and the mount table each identify it. */
 typedef struct Location {
     struct statx status;
     char *path;          /* with no link in it */

@@ -9,14 +9,11 @@
  */
 #include "mount/scan.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { MAX_SAMPLES = 256 };
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
 typedef struct Overlay {
     Scan *scan;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Makes, inspects, unmounts and removes mount points. */
 #include "mount/point.h"
 
 #include "mount/hidden.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Mount points. No link is followed on the way to one, so a path means what it says. */
+/* Mount points. No link is followed on the way to one, so each has only one spelling. */
 #pragma once
 
 #include "mount/fd.h"

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
+/* Reads the files and links of /proc and /sys, and keeps the errno of each failure. */
 #include "mount/proc.h"
 
 #include "mount/fd.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <limits.h>
 #include <linux/capability.h>
@@ -13,8 +13,6 @@
 #include <unistd.h>
 
 enum { FLAGS_FIELD = 7, PF_KTHREAD = 0x00200000 };
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
 /* GLib's functions would do, but g_dir_read_name() hides errors, and the others lose the errno. */
 int proc_list(const char *path, GPtrArray *names)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Starts a program with posix_spawn, waits for it through a pidfd, and collects its output. */
 #include "mount/program.h"
 
 #include "mount/fd.h"
@@ -186,7 +187,7 @@ bool program_report_failure(const Program *program, const Output *output, GError
     size_t length = strlen(words);
     return error_set(error, REASON_OTHER, "%s exited with %d%s%s", program->arguments[0],
                      output->status, length > 0 ? ": " : "",
-                     words + (length > MAX_QUOTED_BYTES ? length - MAX_QUOTED_BYTES : 0));
+                     words + length - MIN(length, MAX_QUOTED_BYTES));
 }
 
 bool program_check(const Program *program, const Watch *watch, GError **error)

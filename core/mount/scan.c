@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Makes a scan by going through every process, and caches it for the steps that share it. */
 #include "mount/scan.h"
 
 #include "base/each.h"

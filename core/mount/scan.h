@@ -63,8 +63,6 @@ typedef struct Scan {
  */
 const Scan *scan_get(ScanDepth depth, int64_t since);
 void scan_unref(const Scan *scan);
-typedef const Scan SharedScan;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(SharedScan, scan_unref)
 
 /* In nanoseconds; the time of the last change where the filesystem keeps no other. */
 int64_t file_creation_time(const struct statx *file);
@@ -83,19 +81,20 @@ void scan_fail_thread(Scan *scan, const Thread *thread, int code, const char *pa
 /* The same for one of the thread's links, but a security module's denial is no failure. */
 void scan_fail_link(Scan *scan, const Thread *thread, int code, const char *link);
 
+/* Adds a copy of the reference, whose strings the scan must own. */
 void scan_add_reference(Scan *scan, const Reference *reference);
 
-/* references.c */
+/* In references.c, these add the files that one thread, the loop devices or swap refer to. */
 void scan_folders(Scan *scan, const Thread *thread);
 void scan_descriptors(Scan *scan, const Thread *thread);
 void scan_mappings(Scan *scan, const Thread *thread);
 void scan_loop_devices(Scan *scan);
 void scan_swap(Scan *scan);
 
-/* namespaces.c */
+/* In namespaces.c, these add a thread's mounts, or those of a namespace that it has open. */
 void scan_namespace(Scan *scan, const Thread *thread);
 void scan_hidden_namespace(Scan *scan, const Thread *thread);
 void scan_namespace_descriptor(Scan *scan, const Thread *thread, const char *link);
 
-/* overlay.c. `root` is the root folder of the namespace that has the mount. */
+/* In overlay.c, this adds an overlay's layers. `root` is the root folder of its namespace. */
 void scan_overlay(Scan *scan, const MountEntry *mount, int root, const char *where);

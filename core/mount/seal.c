@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Puts the seal on a mount point, and takes it off. */
 #include "mount/seal.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Decodes the superblocks of ext4, XFS and btrfs. */
 #include "mount/superblock.h"
 
 #include "base/error.h"

@@ -6,6 +6,7 @@
 
 enum { SUPERBLOCK_UUID_BYTES = 16 };
 
+/* What superblock_read() has decoded. */
 typedef struct Superblock {
     uint64_t size; /* how much of the device the filesystem spans, in bytes */
     uint8_t uuid[SUPERBLOCK_UUID_BYTES];

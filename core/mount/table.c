@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Parses mountinfo with libmount, and caches this namespace's table. */
 #include "mount/table.h"
 
 #include "base/each.h"

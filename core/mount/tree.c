@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
+/* One walk over a tree, and its uses: to remove, to set the group, to search and to measure. */
 #include "mount/tree.h"
 
 #include "base/text.h"
 #include "mount/fd.h"
 #include "mount/seal.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <stdio.h>
@@ -46,7 +46,6 @@ static void walk_clear(Walk *walk)
     g_clear_pointer(&walk->linked, g_hash_table_unref);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Walk, walk_clear)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
 /* Says which attribute forbids changes to the entry, even root's. NULL if none does. */
 static char *explain_attribute(int parent, const char *name)
@@ -294,11 +293,6 @@ static int examine_entry(Walk *walk, int parent, const char *name, const struct 
     return walk->examine(walk->data, parent, name, entry);
 }
 
-static void close_postponed(gpointer fd)
-{
-    fd_clear(fd);
-}
-
 bool tree_search(int root, TreeExamine examine, void *data, Watch *watch, GError **error)
 {
     g_auto(Walk) walk = {
@@ -311,7 +305,7 @@ bool tree_search(int root, TreeExamine examine, void *data, Watch *watch, GError
     };
     struct statx top;
 
-    g_array_set_clear_func(walk.postponed, close_postponed);
+    g_array_set_clear_func(walk.postponed, (GDestroyNotify)fd_clear);
     if (!walk_folder(&walk, root, ".", 0, error))
         return false;
     while (walk.postponed->len > 0) {
@@ -326,10 +320,9 @@ bool tree_search(int root, TreeExamine examine, void *data, Watch *watch, GError
     return code == 0 || report_error(&walk, code, root, ".", error);
 }
 
-static int count_entry(Walk *walk, int parent, const char *name, const struct statx *entry)
+static int count_entry(Walk *walk, int parent G_GNUC_UNUSED, const char *name G_GNUC_UNUSED,
+                       const struct statx *entry)
 {
-    (void)parent;
-    (void)name;
     if (entry->stx_nlink > 1 && !S_ISDIR(entry->stx_mode) &&
         !g_hash_table_add(walk->linked, g_memdup(&entry->stx_ino, sizeof entry->stx_ino)))
         return 0;

@@ -23,7 +23,7 @@ bool tree_remove(int parent, const char *name, Watch *watch, GError **error);
  */
 bool tree_regroup(int root, uint32_t group, bool always, Watch *watch, GError **error);
 
-/* Returns 0 to go on, or an errno. */
+/* Looks at one entry for tree_search(). It returns 0 to go on, or an errno to stop. */
 typedef int (*TreeExamine)(void *data, int parent, const char *name, const struct statx *entry);
 
 /* Calls `examine` for each entry, and last for the root as ".". Stops at the first error. */

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* A step's time limit, cancellation and progress. Both threads may use the atomic members. */
 typedef struct Watch {
     int64_t queued;               /* monotonic microseconds; 0 if it did not wait for a worker */
     int64_t started;              /* likewise */
