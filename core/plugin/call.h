@@ -6,30 +6,7 @@
 #include "model/spec.h"
 #include "mount/watch.h"
 #include "plugin/driver.h"
-
-/* The order matters: those up to OP_VOLUME_ID do no I/O, and the notifications come last. */
-typedef enum DriverOperation {
-    OP_CAN_SUPPORT,
-    OP_VOLUME_ID,
-    OP_NODE_INFO,
-    OP_PROVISION,
-    OP_ATTACH,
-    OP_IS_ATTACHED,
-    OP_OPEN,
-    OP_FENCE,
-    OP_SET_UP,
-    OP_EXPAND,
-    OP_REFRESH,
-    OP_MEASURE, /* health and usage; the host answers where the driver does not */
-    OP_TEAR_DOWN,
-    OP_CLOSE,
-    OP_DETACH,
-    OP_RECYCLE,
-    OP_DELETE,
-    OP_NOTIFY_UP,
-    OP_NOTIFY_DOWN,
-    OP_NOTIFY_RESET,
-} DriverOperation;
+#include "plugin/operations.h"
 
 /* The `attributes` after OP_NODE_INFO, if the attacher has attach or detach. */
 enum { ATTACHER_HAS_CALLS = 1 };
@@ -81,6 +58,7 @@ bool call_run(Call *call);
 /* As call_run, but in this process, and without results_check. The driver must be loaded. */
 bool call_run_here(Call *call);
 
+/* Frees the results. */
 void call_clear(Call *call);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Call, call_clear)
 
@@ -92,3 +70,11 @@ char *call_scrub(const Call *call, const char *text);
 
 /* Makes the error, which it takes over, the call's message, and gives the status for it. */
 berth_status call_fail(Call *call, berth_status outcome, GError *error);
+
+/* These are the host's fail() and fail_errno(): they set the call's message, and give a status. */
+berth_status call_refuse(Call *call, berth_status status, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+berth_status call_fail_errno(Call *call, int32_t code, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* Hands the driver's notify an event of type BERTH_EVENT_*. */
+void call_notify(Call *call, uint32_t type, const char *volume);

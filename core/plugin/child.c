@@ -4,7 +4,6 @@
 
 #include "plugin/exchange.h"
 #include "plugin/host.h"
-#include "plugin/serve.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -18,9 +17,8 @@ static json_t *to_reconcile;
 
 static void note_reconcile(const char *volume)
 {
-    g_mutex_lock(&reconcile_lock);
+    LOCK_SCOPE(&reconcile_lock);
     push_json(to_reconcile, text_to_json(volume));
-    g_mutex_unlock(&reconcile_lock);
 }
 
 /* An empty request asks what the driver is. */
@@ -44,7 +42,7 @@ static json_t *answer(const char *file, const json_t *request)
 
     json_t *reply = exchange_serve(driver, request, &watch, call_run_here);
     g_mutex_lock(&reconcile_lock); /* never unlocked: the process is about to end */
-    put_json(reply, "wishes", to_reconcile);
+    put_json(reply, "reconcile", to_reconcile);
     return reply;
 }
 

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
+/* Loads a driver's file and checks its table; and converts what it declares to and from JSON. */
 #include "plugin/driver.h"
 
 #include "base/each.h"
 #include "base/text.h"
 #include "model/spec.h"
 #include "plugin/host.h"
+#include "plugin/operations.h"
 #include "plugin/params.h"
 #include "plugin/symbols.h"
 
@@ -20,9 +22,7 @@ void driver_free(Driver *driver)
         params_clear(&driver->params[set]);
     driver_free(driver->loaded);
     json_decref(driver->description);
-    g_free(driver->types);
-    g_mutex_clear(&driver->start_lock);
-    g_mutex_clear(&driver->call_lock);
+    g_strfreev(driver->types);
     g_free(driver->file);
     g_free(driver);
 }
@@ -70,23 +70,9 @@ static uint32_t traits_of(const struct berth_driver *table)
     bool enforces = table->new_mounter == NULL || (table->flags & BERTH_DRIVER_ENFORCES_SIZE) != 0;
 
     return (table->new_attacher != NULL ? TRAIT_ATTACHER : 0U) |
-           (table->new_mounter != NULL ? TRAIT_MOUNTER : 0U) |
-           (table->provision != NULL ? TRAIT_PROVISION : 0U) |
-           (table->delete_volume != NULL ? TRAIT_DELETE : 0U) |
-           (table->recycle != NULL ? TRAIT_RECYCLE : 0U) |
-           (table->expand != NULL ? TRAIT_EXPAND : 0U) |
+           (table->new_mounter != NULL ? TRAIT_MOUNTER : 0U) | driver_operation_traits(table) |
            ((table->flags & BERTH_DRIVER_NETWORK) != 0 ? TRAIT_NETWORK : 0U) |
            (enforces ? TRAIT_ENFORCES_SIZE : 0U);
-}
-
-static Driver *driver_new(const char *file)
-{
-    Driver *driver = g_new0(Driver, 1);
-
-    driver->file = g_strdup(file);
-    g_mutex_init(&driver->start_lock);
-    g_mutex_init(&driver->call_lock);
-    return driver;
 }
 
 Driver *driver_load(const char *file, GError **error)
@@ -96,8 +82,9 @@ Driver *driver_load(const char *file, GError **error)
     if (given == NULL)
         return NULL;
 
-    g_autoptr(Driver) driver = driver_new(file);
+    g_autoptr(Driver) driver = g_new0(Driver, 1);
     const struct berth_driver *table = &driver->table;
+    driver->file = g_strdup(file);
     COPY_TABLE(&driver->table, given);
     driver->traits = traits_of(table);
     driver->validates = table->can_support != NULL || table->volume_id != NULL;
@@ -118,49 +105,41 @@ bool driver_serves(const Driver *driver, const char *type)
                                        : strcmp(driver->table.name, type) == 0;
 }
 
-uint32_t driver_traits(const Driver *driver)
-{
-    return driver->traits;
-}
+/* clang-format off */
+#define PARAM_MEMBERS(X, j, s) \
+    X(j, s, number, type) X(j, s, number, flags) X(j, s, text, name) X(j, s, text, fallback) \
+    X(j, s, text, help) X(j, s, text, choices)
+#define DRIVER_MEMBERS(X, j, s) \
+    X(j, s, text, table.name) X(j, s, text, table.version) X(j, s, text, table.summary) \
+    X(j, s, number, table.threads) X(j, s, number, table.flags) X(j, s, number, table.access) \
+    X(j, s, number, traits) X(j, s, flag, validates) X(j, s, flag, has_notify)
+/* clang-format on */
 
 static json_t *describe_params(const Params *params)
 {
     json_t *list = json_array();
 
     FOR_EACH(const struct berth_param, param, params->declared) {
-        json_t *entry = json_object();
+        json_t *json = json_object();
 
-        put_number(entry, "type", param->type);
-        put_number(entry, "flags", param->flags);
-        put_text(entry, "name", param->name);
-        put_text(entry, "fallback", param->fallback);
-        put_text(entry, "help", param->help);
-        put_text(entry, "choices", param->choices);
-        push_json(list, entry);
+        PARAM_MEMBERS(PUT_MEMBER, json, param);
+        push_json(list, json);
     }
     return list;
 }
 
 json_t *driver_describe(const Driver *driver)
 {
-    const struct berth_driver *table = &driver->table;
-    json_t *description = json_object();
+    json_t *json = json_object();
     json_t *sets = json_array();
 
-    put_text(description, "name", table->name);
-    put_text(description, "version", table->version);
-    put_text(description, "summary", table->summary);
-    put_json(description, "types", table->types != NULL ? strv_to_json(table->types) : NULL);
-    put_number(description, "threads", table->threads);
-    put_number(description, "flags", table->flags);
-    put_number(description, "access", table->access);
-    put_number(description, "traits", driver->traits);
-    put_flag(description, "judges", driver->validates);
-    put_flag(description, "listens", driver->has_notify);
+    DRIVER_MEMBERS(PUT_MEMBER, json, driver);
+    if (driver->table.types != NULL)
+        put_json(json, "types", strv_to_json(driver->table.types));
     for (ParamSet set = 0; set < PARAM_SET_COUNT; set++)
         push_json(sets, describe_params(&driver->params[set]));
-    put_json(description, "params", sets);
-    return description;
+    put_json(json, "params", sets);
+    return json;
 }
 
 static bool read_params(Params *params, const json_t *list, GError **error)
@@ -168,47 +147,27 @@ static bool read_params(Params *params, const json_t *list, GError **error)
     g_autofree struct berth_param *declared = g_new0(struct berth_param, json_array_size(list) + 1);
 
     for (size_t i = 0; i < json_array_size(list); i++) {
-        const json_t *entry = json_array_get(list, i);
-
-        declared[i] = (struct berth_param){
-            .size = sizeof *declared,
-            .type = (uint32_t)get_number(entry, "type"),
-            .flags = get_number(entry, "flags"),
-            .name = get_text(entry, "name"),
-            .fallback = get_text(entry, "fallback"),
-            .help = get_text(entry, "help"),
-            .choices = get_text(entry, "choices"),
-        };
+        declared[i].size = sizeof *declared;
+        PARAM_MEMBERS(GET_MEMBER, json_array_get(list, i), &declared[i]);
     }
     return params_declare(params, declared, error);
 }
 
 Driver *driver_from_description(const char *file, json_t *description, GError **error)
 {
-    g_autoptr(Driver) driver = driver_new(file);
+    g_autoptr(Driver) driver = g_new0(Driver, 1);
     const json_t *types = json_object_get(description, "types");
 
+    driver->file = g_strdup(file);
     driver->description = json_incref(description);
-    if (json_is_array(types))
-        driver->types = g_new0(const char *, json_array_size(types) + 1);
-    for (size_t i = 0; i < json_array_size(types); i++)
-        driver->types[i] = json_string_value(json_array_get(types, i));
-    driver->table = (struct berth_driver){
-        .size = sizeof driver->table,
-        .threads = (uint32_t)get_number(description, "threads"),
-        .flags = get_number(description, "flags"),
-        .access = get_number(description, "access"),
-        .name = get_text(description, "name"),
-        .version = get_text(description, "version"),
-        .summary = get_text(description, "summary"),
-        .types = driver->types,
-    };
-    driver->traits = (uint32_t)get_number(description, "traits");
-    driver->validates = get_flag(description, "judges");
-    driver->has_notify = get_flag(description, "listens");
+    driver->types = types != NULL ? json_to_strv(types) : NULL;
+    driver->table.size = sizeof driver->table;
+    driver->table.types = (const char *const *)driver->types;
+    DRIVER_MEMBERS(GET_MEMBER, description, driver);
     for (ParamSet set = 0; set < PARAM_SET_COUNT; set++) {
-        if (!read_params(&driver->params[set],
-                         json_array_get(json_object_get(description, "params"), set), error))
+        const json_t *list = json_array_get(json_object_get(description, "params"), set);
+
+        if (!read_params(&driver->params[set], list, error))
             return NULL;
     }
     return g_steal_pointer(&driver);

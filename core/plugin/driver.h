@@ -27,7 +27,7 @@ typedef struct Driver {
 
     /* Set only in a described driver, whose table has no callbacks. */
     json_t *description;
-    const char **types;
+    char **types;
     struct Driver *loaded;       /* once it has been called in this process */
     struct Isolation *isolation; /* not owned; NULL outside the daemon */
 
@@ -44,14 +44,21 @@ Driver *driver_load(const char *file, GError **error);
 json_t *driver_describe(const Driver *driver);
 Driver *driver_from_description(const char *file, json_t *description, GError **error);
 
+/* Accepts NULL. */
 void driver_free(Driver *driver);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Driver, driver_free)
 
+/* Whether the driver declares that type of volume. */
 bool driver_serves(const Driver *driver, const char *type);
-
-/* A mask of Trait. */
-uint32_t driver_traits(const Driver *driver);
 
 /* Copies a table that starts with its size, from a driver built on an older or a newer header. */
 #define COPY_TABLE(to, from)                                                                       \
     (memset(to, 0, sizeof *(to)), memcpy(to, from, MIN(sizeof *(to), (from)->size)))
+
+/* Holds the mutex until the end of the enclosing block. */
+#define LOCK_SCOPE(mutex) g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(mutex)
+
+/* A struct's plain members are listed once, in a macro that applies one of these to each. */
+#define PUT_MEMBER(json, from, type, member) put_##type(json, #member, (from)->member);
+#define GET_MEMBER(json, to, type, member)                                                         \
+    (to)->member = (__typeof__((to)->member))get_##type(json, #member);

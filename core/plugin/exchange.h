@@ -11,6 +11,9 @@
 json_t *exchange_request(const Call *call);
 void exchange_take_reply(Call *call, const json_t *reply);
 
+/* In the parent: passes on the requests to reconcile a volume that a reply lists. */
+void exchange_take_reconciles(const json_t *reply);
+
 /* In the child: makes the call with `run`, and gives the reply. */
 json_t *exchange_serve(Driver *driver, const json_t *request, Watch *watch,
                        bool (*run)(Call *call));

@@ -50,15 +50,14 @@ static void progress(Call *call, uint64_t done, uint64_t total)
     call->watch->total = total;
 }
 
-BERTH_PRINTF(3, 4)
-static berth_status fail(Call *call, berth_status status, const char *format, ...)
+berth_status call_refuse(Call *call, berth_status status, const char *format, ...)
 {
     g_free(call->message);
     FORMAT_ARGUMENTS(call->message, format);
     return status;
 }
 
-BERTH_PRINTF(3, 4) static berth_status fail_errno(Call *call, int32_t code, const char *format, ...)
+berth_status call_fail_errno(Call *call, int32_t code, const char *format, ...)
 {
     g_autofree char *text = NULL;
     GError *error = NULL;
@@ -111,7 +110,7 @@ static bool accept_text(Call *call, const char *key, const char *text)
     if (!accept_key(call, key))
         return false;
     if (text != NULL && !g_utf8_validate(text, -1, NULL) &&
-        (call->operation == OP_PROVISION || g_str_has_prefix(key, "berth.")))
+        (driver_operation(call->operation)->gives_params || g_str_has_prefix(key, "berth.")))
         call->misuse = "it gave a result that is not UTF-8";
     return true;
 }
@@ -170,8 +169,8 @@ const struct berth_host host_table = {
     .cancelled = cancelled,
     .log = log_line,
     .progress = progress,
-    .fail = fail,
-    .fail_errno = fail_errno,
+    .fail = call_refuse,
+    .fail_errno = call_fail_errno,
     .print = print,
     .settings = settings,
     .text = read_text,

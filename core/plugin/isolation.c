@@ -5,10 +5,10 @@
 #include "model/schema.h"
 #include "mount/fd.h"
 #include "mount/program.h"
+#include "plugin/channel.h"
 #include "plugin/child.h"
 #include "plugin/exchange.h"
 #include "plugin/host.h"
-#include "plugin/link.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -36,8 +36,8 @@ struct Isolation {
     GCond changed;
     GThread *supervisor;
     bool on, quitting, replacing;
-    bool ready; /* calls may use `link`, `handle` and `pid`, which last until `calls` is empty */
-    Link link;
+    bool ready; /* calls may use `channel`, `handle` and `pid`, which last until `calls` is empty */
+    Channel channel;
     int handle; /* a pidfd */
     pid_t pid;
     GPtrArray *calls;
@@ -51,13 +51,6 @@ struct Isolation {
     /* Sequence numbers: the last event sent, the last confirmed, and the last reconcile request. */
     uint64_t sent, confirmed, received;
 };
-
-/* Lets a thread wait for one asynchronous send or receive. */
-typedef struct Completion {
-    GMutex lock;
-    GCond cond;
-    bool done;
-} Completion;
 
 static void (*_Atomic status_callback)(const char *driver, bool good, const char *message);
 
@@ -90,9 +83,7 @@ static bool has_ended(int handle)
     return poll(&(struct pollfd){.fd = handle, .events = POLLIN}, 1, 0) > 0;
 }
 
-/*
- * With the lock held: kills the process. `why` is kept as the cause, unless it had already ended.
- */
+/* With the lock held: kills the process, and keeps `why` as the cause unless it had ended. */
 static void kill_process(Isolation *isolation, const char *why)
 {
     if (isolation->kill_reason == NULL && !has_ended(isolation->handle))
@@ -100,27 +91,18 @@ static void kill_process(Isolation *isolation, const char *why)
     (void)syscall(SYS_pidfd_send_signal, isolation->handle, SIGKILL, NULL, 0); /* it may be gone */
 }
 
-static void completion_signal(void *data)
+static void note_completion(void *completions)
 {
-    Completion *completion = data;
-
-    g_mutex_lock(&completion->lock);
-    completion->done = true;
-    g_cond_signal(&completion->cond);
-    g_mutex_unlock(&completion->lock);
+    g_async_queue_push(completions, completions);
 }
 
-static bool completion_wait(Completion *completion, nng_aio *aio, int handle, int64_t deadline)
+/* Waits for a send or receive, and cancels it if the process ends or the deadline passes first. */
+static bool await_completion(GAsyncQueue *completions, nng_aio *aio, int handle, int64_t deadline)
 {
-    g_mutex_lock(&completion->lock);
-    while (!completion->done && !has_ended(handle) && g_get_monotonic_time() < deadline)
-        (void)g_cond_wait_until(&completion->cond, &completion->lock,
-                                MIN(deadline, in_ms(SLICE_MS)));
-    bool done = completion->done;
-    completion->done = false;
-    g_mutex_unlock(&completion->lock);
-    if (!done)
-        nng_aio_cancel(aio);
+    while (g_async_queue_timeout_pop(completions, SLICE_MS * G_TIME_SPAN_MILLISECOND) == NULL) {
+        if (has_ended(handle) || g_get_monotonic_time() >= deadline)
+            nng_aio_cancel(aio);
+    }
     nng_aio_wait(aio);
     return nng_aio_result(aio) == 0;
 }
@@ -128,21 +110,21 @@ static bool completion_wait(Completion *completion, nng_aio *aio, int handle, in
 /* Sends a request and returns the reply; NULL if the process ends or the deadline passes first. */
 static json_t *send_request(const Isolation *isolation, const json_t *request, int64_t deadline)
 {
-    nng_msg *message = link_pack(request);
+    nng_msg *message = channel_pack(request);
     nng_ctx context = NNG_CTX_INITIALIZER;
     nng_aio *aio = NULL;
-    Completion completion = {0};
+    g_autoptr(GAsyncQueue) completions = g_async_queue_new();
     json_t *reply = NULL;
 
-    if (message != NULL && nng_aio_alloc(&aio, completion_signal, &completion) == 0 &&
-        nng_ctx_open(&context, isolation->link.calls) == 0) {
+    if (message != NULL && nng_aio_alloc(&aio, note_completion, completions) == 0 &&
+        nng_ctx_open(&context, isolation->channel.calls) == 0) {
         nng_aio_set_msg(aio, message);
         nng_ctx_send(context, aio);
-        if (completion_wait(&completion, aio, isolation->handle, deadline)) {
+        if (await_completion(completions, aio, isolation->handle, deadline)) {
             message = NULL;
             nng_ctx_recv(context, aio);
-            if (completion_wait(&completion, aio, isolation->handle, deadline))
-                reply = link_unpack(nng_aio_get_msg(aio));
+            if (await_completion(completions, aio, isolation->handle, deadline))
+                reply = channel_unpack(nng_aio_get_msg(aio));
         }
         (void)nng_ctx_close(context); /* fails only if the socket is closed, which it is not */
     }
@@ -161,72 +143,66 @@ static json_t *event_new(const Isolation *isolation)
     return event;
 }
 
-static json_t *take_snapshot(Isolation *isolation)
+/* An event that lists all the volumes that are up. */
+static json_t *whole_state(Isolation *isolation)
 {
-    json_t *volumes = json_array();
+    LOCK_SCOPE(&isolation->lock);
+    json_t *state = event_new(isolation);
+    g_autofree gpointer *volumes = g_hash_table_get_keys_as_array(isolation->up, NULL);
 
-    g_mutex_lock(&isolation->lock);
-    json_t *snapshot = event_new(isolation);
-    FOR_EACH_VALUE(const char, volume, isolation->up)
-        push_json(volumes, text_to_json(volume));
-    g_mutex_unlock(&isolation->lock);
-    put_json(snapshot, "volumes", volumes);
-    return snapshot;
+    put_json(state, "volumes", strv_to_json((const char *const *)volumes));
+    return state;
 }
 
-/* Takes over `snapshot`, which may be NULL. False if the process does not answer. */
-static bool sync_with(Isolation *isolation, json_t *snapshot)
+/* Takes over `state`, which may be NULL. False if the process does not answer. */
+static bool sync_with(Isolation *isolation, json_t *state)
 {
     g_autoptr(json_t) request = json_object();
 
     put_number(request, "sync", isolation->received);
-    put_json(request, "snapshot", snapshot);
+    put_json(request, "state", state);
 
     g_autoptr(json_t) reply = send_request(isolation, request, in_ms(SILENCE_MS));
-    g_auto(GStrv) to_reconcile = json_to_strv(json_object_get(reply, "wishes"));
-    for (char **volume = to_reconcile; *volume != NULL; volume++)
-        host_table.reconcile(*volume);
+    exchange_take_reconciles(reply);
     isolation->received = get_number(reply, "last");
     isolation->confirmed = get_number(reply, "seen");
     return reply != NULL;
 }
 
-/* Sends a snapshot if the driver lacks an event up to `due`: those are old, so it was dropped. */
+/* Sends the whole state if the driver lacks an event up to `due`: those are old, so it was dropped.
+ */
 static bool synchronise(Isolation *isolation, uint64_t due)
 {
     return sync_with(isolation, NULL) &&
-           (isolation->confirmed >= due || sync_with(isolation, take_snapshot(isolation)));
+           (isolation->confirmed >= due || sync_with(isolation, whole_state(isolation)));
 }
 
 static void note_progress(Isolation *isolation, const json_t *event)
 {
-    g_mutex_lock(&isolation->lock);
+    LOCK_SCOPE(&isolation->lock);
     FOR_EACH(const Call, call, isolation->calls) {
         if (g_strcmp0(call->spec->name, get_text(event, "progress")) == 0) {
             call->watch->done = get_number(event, "done");
             call->watch->total = get_number(event, "total");
         }
     }
-    g_mutex_unlock(&isolation->lock);
 }
 
-/*
- * Handles what the driver has published. Returns true if a message was lost, so a sync is needed.
- */
+/* Handles what the driver has published. True if a message was lost, so a sync is needed. */
 static bool receive_events(Isolation *isolation)
 {
     bool gap = false;
 
     for (nng_msg *message = NULL;
-         nng_recvmsg(isolation->link.up, &message, NNG_FLAG_NONBLOCK) == 0;) {
-        g_autoptr(json_t) event = link_unpack(message);
+         nng_recvmsg(isolation->channel.up, &message, NNG_FLAG_NONBLOCK) == 0;) {
+        g_autoptr(json_t) event = channel_unpack(message);
         uint64_t last = get_number(event, "last");
 
         if (get_text(event, "progress") != NULL) {
             note_progress(isolation, event);
-        } else if (get_text(event, "wish") != NULL && last == isolation->received + 1) {
+        } else if (get_text(event, "reconcile") != NULL && last == isolation->received + 1) {
             isolation->received = last;
-            host_table.reconcile(get_text(event, "wish"));
+            host_table.reconcile(get_text(event, "reconcile"));
         } else {
             gap = true;
         }
@@ -250,7 +226,7 @@ static bool watch_process(Isolation *isolation)
     uint64_t due = 0;
     eventfd_t wakes = 0;
 
-    if (nng_socket_get_int(isolation->link.up, NNG_OPT_RECVFD, &sources[2].fd) != 0)
+    if (nng_socket_get_int(isolation->channel.up, NNG_OPT_RECVFD, &sources[2].fd) != 0)
         return true;
     while (sources[0].revents == 0) {
         g_mutex_lock(&isolation->lock);
@@ -285,12 +261,12 @@ static bool start_process(Isolation *isolation, GError **error)
 
     if (g_mkdir_with_parents(isolation->folder, 0700) < 0)
         return error_set_errno(error, errno, "cannot make %s", isolation->folder);
-    if (!link_dial(&isolation->link, isolation->folder, error))
+    if (!channel_open(&isolation->channel, isolation->folder, CHANNEL_DAEMON, error))
         return false;
     isolation->received = isolation->confirmed = 0;
     isolation->handle = program_start(&program, STDERR_FILENO, &isolation->pid, error);
     if (isolation->handle < 0)
-        link_close(&isolation->link);
+        channel_close(&isolation->channel);
     return isolation->handle >= 0;
 }
 
@@ -307,9 +283,7 @@ static void announce_ready(Isolation *isolation)
         report_status(isolation, true, "its process is running again");
 }
 
-/*
- * Kills and reaps the process, and returns how it ended. Unanswered calls return only after this.
- */
+/* Kills and reaps the process, and says how it ended. Unanswered calls return only after this. */
 static char *reap_process(Isolation *isolation, bool silent)
 {
     siginfo_t ended = {0};
@@ -325,7 +299,7 @@ static char *reap_process(Isolation *isolation, bool silent)
         g_cond_wait(&isolation->changed, &isolation->lock);
     g_autofree char *kill_reason = g_steal_pointer(&isolation->kill_reason);
     g_mutex_unlock(&isolation->lock);
-    link_close(&isolation->link);
+    channel_close(&isolation->channel);
     fd_clear(&isolation->handle);
     if (kill_reason != NULL)
         return g_strconcat("its process was killed: ", kill_reason, NULL);
@@ -342,7 +316,7 @@ static char *run_process(Isolation *isolation)
     if (!start_process(isolation, &error))
         return g_strdup(error->message);
 
-    bool answers = sync_with(isolation, take_snapshot(isolation));
+    bool answers = sync_with(isolation, whole_state(isolation));
     if (answers)
         announce_ready(isolation);
     return reap_process(isolation, !answers || watch_process(isolation));
@@ -429,7 +403,7 @@ void isolation_free(Isolation *isolation)
 
 void isolation_set(Isolation *isolation, bool on)
 {
-    g_mutex_lock(&isolation->lock);
+    LOCK_SCOPE(&isolation->lock);
     isolation->on = on || isolation->forced;
     if (isolation->on && isolation->supervisor == NULL) {
         if (isolation->wake < 0)
@@ -441,19 +415,18 @@ void isolation_set(Isolation *isolation, bool on)
                 g_strdup("berthd is out of threads or descriptors; reload to try again");
     }
     wake_supervisor(isolation);
-    g_mutex_unlock(&isolation->lock);
 }
 
 bool isolation_is_on(Isolation *isolation)
 {
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&isolation->lock);
+    LOCK_SCOPE(&isolation->lock);
 
     return isolation->on;
 }
 
 IsolationState isolation_state(Isolation *isolation)
 {
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&isolation->lock);
+    LOCK_SCOPE(&isolation->lock);
 
     return (IsolationState){isolation->on, isolation->forced, isolation->ready ? isolation->pid : 0,
                             isolation->on ? g_strdup(isolation->error) : NULL, isolation->restarts};
@@ -469,14 +442,15 @@ static bool await_process(Isolation *isolation, int64_t deadline, GError **error
     }
     if (isolation->ready && !isolation->replacing)
         return true;
-    return error_set(error, REASON_OTHER, "the %s driver is not running%s%s", isolation->name,
-                     isolation->error != NULL ? ": " : "",
-                     isolation->error != NULL ? isolation->error : "");
+    if (isolation->error == NULL)
+        return error_set(error, REASON_OTHER, "the %s driver is not running", isolation->name);
+    return error_set(error, REASON_OTHER, "the %s driver is not running: %s", isolation->name,
+                     isolation->error);
 }
 
 static bool begin_call(Isolation *isolation, Call *call)
 {
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&isolation->lock);
+    LOCK_SCOPE(&isolation->lock);
 
     if (!await_process(isolation, MIN(call->watch->deadline, in_ms(SILENCE_MS)), &call->error))
         return false;
@@ -489,7 +463,7 @@ static bool begin_call(Isolation *isolation, Call *call)
 /* An unanswered call may still be at work, so its volume stays locked until the process is gone. */
 static void end_call(Isolation *isolation, Call *call, bool answered)
 {
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&isolation->lock);
+    LOCK_SCOPE(&isolation->lock);
     bool late = g_get_monotonic_time() >= call->watch->deadline;
     unsigned deaths = isolation->deaths;
 
@@ -523,7 +497,7 @@ bool isolation_call(Isolation *isolation, Call *call)
 
 void isolation_notify(Isolation *isolation, const Call *call)
 {
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&isolation->lock);
+    LOCK_SCOPE(&isolation->lock);
     const char *volume = call->spec->name;
     bool up = call->operation == OP_NOTIFY_UP;
 
@@ -541,14 +515,14 @@ void isolation_notify(Isolation *isolation, const Call *call)
     json_t *event = event_new(isolation);
     put_text(event, "volume", volume);
     put_flag(event, "up", up);
-    link_publish(isolation->link.down, event);
+    channel_publish(isolation->channel.down, event);
     if (!isolation->watching)
         wake_supervisor(isolation);
 }
 
 bool isolation_restart(Isolation *isolation, GError **error)
 {
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&isolation->lock);
+    LOCK_SCOPE(&isolation->lock);
     unsigned deaths = isolation->deaths;
 
     isolation->replacing = true;

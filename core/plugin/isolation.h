@@ -9,7 +9,7 @@
 
 typedef struct Isolation Isolation;
 
-/* A snapshot of an Isolation, for display. */
+/* The state of an Isolation, for display. */
 typedef struct IsolationState {
     bool on;
     bool forced; /* because it crashed the daemon */
@@ -22,6 +22,7 @@ typedef struct IsolationState {
 Isolation *isolation_new(const char *name, const char *file, const char *run_dir, bool forced);
 void isolation_free(Isolation *isolation);
 
+/* Whether the driver's calls go to the process. Switching it off lets those under way finish. */
 void isolation_set(Isolation *isolation, bool on);
 bool isolation_is_on(Isolation *isolation);
 IsolationState isolation_state(Isolation *isolation);
@@ -29,7 +30,7 @@ IsolationState isolation_state(Isolation *isolation);
 /* A call that is not answered by its deadline gets the process killed, and is uncertain. */
 bool isolation_call(Isolation *isolation, Call *call);
 
-/* Forwards OP_NOTIFY_UP or OP_NOTIFY_DOWN. While off, it only notes them for a later snapshot. */
+/* Forwards OP_NOTIFY_UP or OP_NOTIFY_DOWN. While off, it only notes them for when it is on. */
 void isolation_notify(Isolation *isolation, const Call *call);
 
 /* Waits up to 5 s for the calls under way, replaces the process, and waits for the new one. */

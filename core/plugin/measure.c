@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-#include "plugin/measure.h"
-
+/* A volume's health and usage: from its driver where that can tell, and else from the kernel. */
 #include "base/units.h"
 #include "mount/fault.h"
 #include "mount/fd.h"
 #include "mount/tree.h"
+#include "plugin/call.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -13,7 +13,8 @@
 enum { NEARLY_FULL_PERCENT = 95 };
 
 /* The first finding stays, unless it leaves the volume usable and a later one does not. */
-G_GNUC_PRINTF(3, 4) static void add_finding(Call *call, Health health, const char *format, ...)
+G_GNUC_PRINTF(3, 4)
+static void add_finding(Call *call, Health health, const char *format, ...)
 {
     va_list arguments;
 
@@ -73,14 +74,6 @@ static void check_host_filesystem(Call *call, const char *path)
                     path);
 }
 
-static void check_sources(Call *call)
-{
-    char **source = spec_has(call->spec, TRAIT_NETWORK) ? NULL : call->spec->sources;
-
-    for (; source != NULL && *source != NULL; source++)
-        check_host_filesystem(call, *source);
-}
-
 static bool is_nearly_all(uint64_t used, uint64_t available)
 {
     return (double)used * 100 > (double)(used + available) * (double)NEARLY_FULL_PERCENT;
@@ -115,13 +108,10 @@ static berth_status ask_driver(Call *call, const struct berth_request *request)
 static berth_status ask_kernel(Call *call)
 {
     g_auto(Fd) root = open(call->target, O_PATH | O_CLOEXEC);
-    GError *error = NULL;
     struct statvfs disk;
 
-    if (root < 0 || fstatvfs(root, &disk) < 0) {
-        error_set_errno(&error, errno, "cannot reach %s", call->target);
-        return call_fail(call, BERTH_FAILED, error);
-    }
+    if (root < 0 || fstatvfs(root, &disk) < 0)
+        return call_fail_errno(call, errno, "cannot reach %s", call->target);
     Usage usage = {true,
                    (uint64_t)disk.f_blocks * disk.f_frsize,
                    (uint64_t)(disk.f_blocks - disk.f_bfree) * disk.f_frsize,
@@ -144,7 +134,9 @@ berth_status measure_volume(Call *call, const struct berth_request *request)
 
     call->health = HEALTH_HEALTHY;
     /* What lies beneath the volume comes first, since it is the cause if both have failed. */
-    check_sources(call);
+    for (char **source = call->spec->sources;
+         source != NULL && *source != NULL && !spec_has(call->spec, TRAIT_NETWORK); source++)
+        check_host_filesystem(call, *source);
 
     berth_status status = table->check_health != NULL && health_is_usable(call->health)
                               ? table->check_health(call, request)

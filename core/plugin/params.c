@@ -116,9 +116,7 @@ static const Param shared = BERTH_PARAM(PARAM_SHARED, BERTH_FLAG, 0, NULL, NULL)
 bool params_accept(const Params *params, Draft *draft, Problems *problems)
 {
     const char *group = draft->spec->kind == KIND_DRIVER ? "settings" : "params";
-    g_autoptr(Problems) discarded = problems == NULL ? problems_new() : NULL;
     g_autoptr(json_t) normal = json_object();
-    Problems *report = problems != NULL ? problems : discarded;
     Draft trial = {draft->spec, draft->document, draft->node, false};
     json_t *given = draft->spec->params;
     const char *name = NULL;
@@ -132,12 +130,12 @@ bool params_accept(const Params *params, Draft *draft, Problems *problems)
         if (param == NULL && draft->spec->kind != KIND_DRIVER && strcmp(name, PARAM_SHARED) == 0)
             put_json(normal, name, read_value(&shared, value, &error));
         else if (param == NULL)
-            draft_report(&trial, report, SEVERITY_ERROR, given, name, "unknown key \"%s\" in %s%s",
-                         name, group, hint);
+            draft_report(&trial, problems, SEVERITY_ERROR, given, name,
+                         "unknown key \"%s\" in %s%s", name, group, hint);
         else
             put_json(normal, name, read_value(param, value, &error));
         if (error != NULL)
-            draft_report(&trial, report, SEVERITY_ERROR, given, name, "%s %s", name,
+            draft_report(&trial, problems, SEVERITY_ERROR, given, name, "%s %s", name,
                          error->message);
         /* Drop a value that equals its default, so that spelling it out is not a change. */
         if (json_equal(json_object_get(normal, name), json_object_get(params->defaults, name)))
@@ -145,12 +143,12 @@ bool params_accept(const Params *params, Draft *draft, Problems *problems)
     }
     FOR_EACH(const Param, param, params->declared) {
         if ((param->flags & BERTH_REQUIRED) != 0 && json_object_get(given, param->name) == NULL)
-            draft_report(&trial, report, SEVERITY_ERROR, NULL, group, "%s needs %s (%s)", group,
+            draft_report(&trial, problems, SEVERITY_ERROR, NULL, group, "%s needs %s (%s)", group,
                          param->name, param->help != NULL ? param->help : "required");
     }
-    if (problems != NULL && trial.broken)
+    if (trial.broken)
         draft->broken = true;
-    else if (problems != NULL)
+    else
         replace_json(&draft->spec->params,
                      json_object_size(normal) > 0 ? g_steal_pointer(&normal) : NULL);
     return !trial.broken;

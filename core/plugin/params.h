@@ -12,7 +12,7 @@
 bool params_declare(Params *params, const struct berth_param *declared, GError **error);
 void params_clear(Params *params);
 
-/* Checks the draft's params and normalises them. With NULL `problems`, the draft is not changed. */
+/* Checks the draft's params and normalises them. */
 bool params_accept(const Params *params, Draft *draft, Problems *problems);
 
 /* A new reference to `given`, which may be NULL, with the defaults filled in. Do not change it. */

@@ -5,7 +5,6 @@
 #include "mount/program.h"
 #include "plugin/child.h"
 #include "plugin/exchange.h"
-#include "plugin/host.h"
 
 enum { LOAD_SECONDS = 5 };
 
@@ -36,7 +35,7 @@ Driver *process_describe_driver(const char *file, GError **error)
     g_autoptr(json_t) request = json_object();
     g_autoptr(json_t) reply = ask_child(file, request, &watch, error);
 
-    if (get_text(reply, "name") != NULL)
+    if (json_object_get(reply, "params") != NULL)
         return driver_from_description(file, reply, error);
     if (reply == NULL)
         g_prefix_error(error, "it failed while loading: ");
@@ -56,12 +55,10 @@ bool process_run_call(Call *call)
 {
     g_autoptr(json_t) request = exchange_request(call);
     g_autoptr(json_t) reply = ask_child(call->driver->file, request, call->watch, &call->error);
-    g_auto(GStrv) to_reconcile = json_to_strv(json_object_get(reply, "wishes"));
 
     call->outcome = OUTCOME_UNCERTAIN;
     if (reply != NULL)
         exchange_take_reply(call, reply);
-    for (char **volume = to_reconcile; *volume != NULL; volume++)
-        host_table.reconcile(*volume);
+    exchange_take_reconciles(reply);
     return call->outcome == OUTCOME_DONE;
 }

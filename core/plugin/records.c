@@ -41,13 +41,6 @@ char *driver_file(const Call *call, const char *kind, const char *key, GError **
     return make_folder(folder, error) ? g_strdup_printf("%s/%s.%.32s", folder, name, digest) : NULL;
 }
 
-static void keep_fd(Call *call, int fd)
-{
-    if (call->fds == NULL)
-        call->fds = g_array_new(false, false, sizeof fd);
-    g_array_append_val(call->fds, fd);
-}
-
 berth_status service_read_record(Call *call, const char *key, const char **text)
 {
     GError *error = NULL;
@@ -98,7 +91,7 @@ berth_status service_lock(Call *call, const char *name)
         }
         g_usleep(LOCK_PAUSE_US);
     }
-    keep_fd(call, fd_steal(&fd));
+    g_array_append_vals(call->fds, &(Fd){fd_steal(&fd)}, 1);
     return BERTH_DONE;
 }
 
@@ -143,11 +136,9 @@ berth_status service_open_pool(Call *call, const char *pool, int32_t *fd, const 
         return call_fail(call, BERTH_FAILED, error);
 
     int opened = open(folder, O_DIRECTORY | O_CLOEXEC);
-    if (opened < 0) {
-        error_set_errno(&error, errno, "cannot open the pool %s", folder);
-        return call_fail(call, BERTH_FAILED, error);
-    }
-    keep_fd(call, opened);
+    if (opened < 0)
+        return call_fail_errno(call, errno, "cannot open the pool %s", folder);
+    g_array_append_val(call->fds, opened);
     *fd = opened;
     *path = folder;
     return BERTH_DONE;

@@ -32,8 +32,6 @@ Registry *registry_new(const char *const *folders)
     for (folders = folders != NULL ? folders : usual; *folders != NULL; folders++)
         g_ptr_array_add(absolute, g_canonicalize_filename(*folders, NULL));
     registry->folders = text_vector(absolute);
-    g_mutex_init(&registry->scan_lock);
-    g_mutex_init(&registry->lock);
     registry->drivers = g_ptr_array_new();
     registry->failures = json_array();
     registry->replaced = g_ptr_array_new_with_free_func((GDestroyNotify)driver_free);
@@ -60,8 +58,6 @@ void registry_free(Registry *registry)
     g_free(registry->state_dir);
     g_ptr_array_unref(registry->drivers);
     json_decref(registry->failures);
-    g_mutex_clear(&registry->scan_lock);
-    g_mutex_clear(&registry->lock);
     g_strfreev(registry->folders);
     g_free(registry);
 }
@@ -73,23 +69,19 @@ const char *const *registry_folders(const Registry *registry)
 
 GPtrArray *registry_drivers(Registry *registry)
 {
-    g_mutex_lock(&registry->lock);
-    GPtrArray *drivers = g_ptr_array_copy(registry->drivers, NULL, NULL);
-    g_mutex_unlock(&registry->lock);
-    return drivers;
+    LOCK_SCOPE(&registry->lock);
+    return g_ptr_array_copy(registry->drivers, NULL, NULL);
 }
 
 json_t *registry_failures(Registry *registry)
 {
-    g_mutex_lock(&registry->lock);
-    json_t *failures = json_incref(registry->failures);
-    g_mutex_unlock(&registry->lock);
-    return failures;
+    LOCK_SCOPE(&registry->lock);
+    return json_incref(registry->failures);
 }
 
 Driver *registry_find(Registry *registry, const char *name)
 {
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&registry->lock);
+    LOCK_SCOPE(&registry->lock);
 
     FOR_EACH(Driver, driver, registry->drivers) {
         if (g_strcmp0(driver->table.name, name) == 0)
@@ -107,24 +99,25 @@ static bool is_loaded(const Registry *registry, const char *file)
     return false;
 }
 
-static bool check_file(const char *file, GError **error)
+/* NULL if the file is not a usable driver. */
+static Driver *describe_file(const char *file, GError **error)
 {
     struct stat found;
 
     if (stat(file, &found) < 0)
-        return error_set_errno(error, errno, "it cannot be read");
-    if (!S_ISREG(found.st_mode))
-        return error_set(error, REASON_INVALID, "it is not a regular file");
-    if ((found.st_mode & S_IWOTH) != 0)
-        return error_set(error, REASON_DENIED, "it is writable by others; run chmod o-w on it");
-
-    return true;
+        error_set_errno(error, errno, "it cannot be read");
+    else if (!S_ISREG(found.st_mode))
+        error_set(error, REASON_INVALID, "it is not a regular file");
+    else if ((found.st_mode & S_IWOTH) != 0)
+        error_set(error, REASON_DENIED, "it is writable by others; run chmod o-w on it");
+    else
+        return process_describe_driver(file, error);
+    return NULL;
 }
 
 static bool load(Registry *registry, const char *file, GError **error)
 {
-    g_autoptr(Driver) driver =
-        check_file(file, error) ? process_describe_driver(file, error) : NULL;
+    g_autoptr(Driver) driver = describe_file(file, error);
 
     if (driver == NULL)
         return false;
@@ -136,15 +129,14 @@ static bool load(Registry *registry, const char *file, GError **error)
                          first->file);
     if (registry->run_dir != NULL)
         driver->isolation = isolation_new(name, file, registry->run_dir, guard_has_mark(name));
-    g_mutex_lock(&registry->lock);
+    LOCK_SCOPE(&registry->lock);
     g_ptr_array_add(registry->drivers, g_steal_pointer(&driver));
-    g_mutex_unlock(&registry->lock);
     return true;
 }
 
 bool registry_restart(Registry *registry, const char *name, GError **error)
 {
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&registry->scan_lock);
+    LOCK_SCOPE(&registry->scan_lock);
     Driver *old = registry_find(registry, name);
     guint place = 0;
 
@@ -156,8 +148,7 @@ bool registry_restart(Registry *registry, const char *name, GError **error)
                          "it runs inside berthd; give it isolate = true, or restart berthd, which "
                          "unmounts nothing");
 
-    g_autoptr(Driver) driver =
-        check_file(old->file, error) ? process_describe_driver(old->file, error) : NULL;
+    g_autoptr(Driver) driver = describe_file(old->file, error);
     if (driver == NULL) {
         g_prefix_error(error, "the running one stays, because %s is not usable: ", old->file);
         return false;

@@ -11,6 +11,7 @@ Registry *registry_new(const char *const *folders);
 void registry_free(Registry *registry);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Registry, registry_free)
 
+/* The folders that are searched, as absolute paths, ending in NULL. */
 const char *const *registry_folders(const Registry *registry);
 
 /* Tries, each in a child, the files that are new or failed before. */

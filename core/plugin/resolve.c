@@ -243,7 +243,7 @@ static void resolve_object(const Resolver *resolver, Draft *draft)
     if (driver == NULL)
         return;
     spec->served_by = g_strdup(driver->table.name);
-    spec->traits = driver_traits(driver);
+    spec->traits = driver->traits;
 
     bool whole = !draft->broken;
     const Params *params = params_for(driver, spec);

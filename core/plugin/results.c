@@ -24,13 +24,6 @@ static const Param reserved[] = {
     BERTH_PARAM(BERTH_KEY_EXISTED, BERTH_FLAG, 0, NULL, NULL),
 };
 
-bool results_matter(DriverOperation operation)
-{
-    return operation == OP_VOLUME_ID || operation == OP_NODE_INFO || operation == OP_PROVISION ||
-           operation == OP_ATTACH || operation == OP_OPEN || operation == OP_SET_UP ||
-           operation == OP_EXPAND;
-}
-
 static json_t *read_path(const json_t *value, GError **error)
 {
     const char *text = json_string_value(value);
@@ -84,38 +77,42 @@ static bool check_result(const Param *param, const json_t *results, GError **err
     return normal != NULL;
 }
 
-static bool check_growth(const Call *call, GError **error)
-{
-    uint64_t asked = MAX(call->size, call->spec->size);
-    uint64_t given = get_number(call->results, BERTH_KEY_BYTES);
-
-    return given == 0 || given + SIZE_TOLERANCE > asked ||
-           error_set(error, REASON_INVALID,
-                     "expand gives " BERTH_KEY_BYTES " as %" PRIu64
-                     ", but it must be at least %" PRIu64,
-                     given, asked);
-}
-
-static bool check_all(const Call *call, GError **error)
+bool results_check_reserved(const Call *call, GError **error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(reserved); i++) {
         if (!check_result(&reserved[i], call->results, error))
             return false;
     }
-    if (call->operation == OP_EXPAND)
-        return check_growth(call, error);
-    if (call->operation != OP_PROVISION)
-        return true;
-    FOR_EACH(const Param, param, call->driver->params[PARAMS_VOLUME].declared) {
-        if (!check_result(param, call->results, error))
-            return false;
-    }
     return true;
+}
+
+bool results_check_growth(const Call *call, GError **error)
+{
+    uint64_t asked = MAX(call->size, call->spec->size);
+    uint64_t given = get_number(call->results, BERTH_KEY_BYTES);
+
+    return results_check_reserved(call, error) &&
+           (given == 0 || given + SIZE_TOLERANCE > asked ||
+            error_set(error, REASON_INVALID,
+                      "expand gives " BERTH_KEY_BYTES " as %" PRIu64
+                      ", but it must be at least %" PRIu64,
+                      given, asked));
+}
+
+bool results_check_volume(const Call *call, GError **error)
+{
+    bool valid = results_check_reserved(call, error);
+
+    FOR_EACH(const Param, param, call->driver->params[PARAMS_VOLUME].declared)
+        valid = valid && check_result(param, call->results, error);
+    return valid;
 }
 
 bool results_check(Call *call)
 {
-    if (!results_matter(call->operation) || check_all(call, &call->error))
+    const DriverOperationInfo *row = driver_operation(call->operation);
+
+    if (row->check == NULL || row->check(call, &call->error))
         return true;
     g_prefix_error(&call->error, "the %s driver has a bug: ", call->driver->table.name);
     call->outcome = OUTCOME_UNCERTAIN;

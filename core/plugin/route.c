@@ -9,7 +9,7 @@
 /* A driver is loaded only at its first call in this process, so an isolated one never is. */
 static Driver *load_here(Driver *driver, GError **error)
 {
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&driver->start_lock);
+    LOCK_SCOPE(&driver->start_lock);
 
     if (driver->loaded == NULL) {
         /* The file may have been replaced since it was described. */
@@ -50,7 +50,7 @@ static bool run_isolated(Call *call)
         return process_run_call(call);
     if (isolation_call(isolation, call))
         return true;
-    if (call->operation > OP_VOLUME_ID || call->outcome == OUTCOME_FAILED)
+    if (!driver_operation(call->operation)->pure || call->outcome == OUTCOME_FAILED)
         return false;
     /* Validate in a new child, so that a configuration is not refused while the process is down. */
     call_clear(call);
@@ -62,22 +62,22 @@ static bool route(Call *call)
     const Driver *driver = call->driver;
     bool per_call = driver->table.threads == BERTH_THREADS_PROCESS;
     bool isolated = driver->isolation != NULL && isolation_is_on(driver->isolation);
-    bool pure = call->operation <= OP_VOLUME_ID;
+    const DriverOperationInfo *row = driver_operation(call->operation);
 
-    if (call->operation >= OP_NOTIFY_UP) {
+    if (row->notification) {
         if (per_call || !driver->has_notify)
             return true;
         if (driver->isolation != NULL)
             isolation_notify(driver->isolation, call);
         return isolated || run_in_process(call);
     }
-    if (pure && !driver->validates) {
+    if (row->pure && !driver->validates) {
         call->results = json_object();
         return true;
     }
     if (isolated)
         return run_isolated(call);
-    return per_call && !pure ? process_run_call(call) : run_in_process(call);
+    return per_call && !row->pure ? process_run_call(call) : run_in_process(call);
 }
 
 bool call_run(Call *call)

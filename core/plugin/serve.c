@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-#include "plugin/serve.h"
-
+/* An isolated driver's process. channel.h describes its messages. */
 #include "base/each.h"
 #include "model/schema.h"
+#include "plugin/channel.h"
+#include "plugin/child.h"
 #include "plugin/exchange.h"
 #include "plugin/host.h"
-#include "plugin/link.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,8 +25,8 @@ typedef struct PendingCall {
 /* There is one server per process, because the host's reconcile() takes no context. */
 static struct Server {
     Driver *driver;
-    Link link;
-    GAsyncQueue *notifications; /* events and snapshots, in order, for notify() */
+    Channel channel;
+    GAsyncQueue *notifications; /* events and whole states, in order, for notify() */
 
     GMutex lock; /* guards the fields below */
     GCond wake;
@@ -40,13 +40,12 @@ static void publish_reconcile(const char *volume)
 {
     json_t *event = json_object();
 
-    g_mutex_lock(&server.lock);
+    LOCK_SCOPE(&server.lock);
     put_number(server.reconciles, volume, ++server.last);
     put_number(event, "last", server.last);
-    put_text(event, "wish", volume);
-    link_publish(server.link.up, event);
+    put_text(event, "reconcile", volume);
+    channel_publish(server.channel.up, event);
     g_cond_signal(&server.wake);
-    g_mutex_unlock(&server.lock);
 }
 
 static void publish_progress(const PendingCall *pending)
@@ -56,7 +55,7 @@ static void publish_progress(const PendingCall *pending)
     put_text(event, "progress", get_text(json_object_get(pending->request, "spec"), "name"));
     put_number(event, "done", pending->watch.done);
     put_number(event, "total", pending->watch.total);
-    link_publish(server.link.up, event);
+    channel_publish(server.channel.up, event);
 }
 
 /*
@@ -72,44 +71,41 @@ static gpointer tick(gpointer data)
         g_mutex_unlock(&server.lock);
         g_usleep(TICK_MS * G_TIME_SPAN_MILLISECOND);
 
-        g_mutex_lock(&server.lock);
+        LOCK_SCOPE(&server.lock);
         FOR_EACH(const PendingCall, pending, server.pending_calls) {
             if (pending->watch.done > 0)
                 publish_progress(pending);
         }
         if (server.announced != server.last)
-            link_publish(server.link.up, json_pack("{sI}", "last", (json_int_t)server.last));
-        g_mutex_unlock(&server.lock);
+            channel_publish(server.channel.up, json_pack("{sI}", "last", (json_int_t)server.last));
     }
     return data;
 }
 
 static gpointer receive_events(gpointer data)
 {
-    for (nng_msg *message = NULL; nng_recvmsg(server.link.down, &message, 0) == 0;) {
-        g_autoptr(json_t) event = link_unpack(message);
+    for (nng_msg *message = NULL; nng_recvmsg(server.channel.down, &message, 0) == 0;) {
+        g_autoptr(json_t) event = channel_unpack(message);
 
-        g_mutex_lock(&server.lock);
+        LOCK_SCOPE(&server.lock);
         if (get_number(event, "number") == server.seen + 1) {
             server.seen++;
             g_async_queue_push(server.notifications, g_steal_pointer(&event));
         }
-        g_mutex_unlock(&server.lock);
     }
     return data;
 }
 
-static void notify(const json_t *notifications, DriverOperation operation, const char *volume)
+static void notify(const json_t *event, DriverOperation operation, const char *volume)
 {
     g_autoptr(Spec) spec = spec_new(KIND_VOLUME, volume);
-    g_autoptr(Spec) config =
-        spec_from_json(KIND_DRIVER, json_object_get(notifications, "config"), NULL);
+    g_autoptr(Spec) config = spec_from_json(KIND_DRIVER, json_object_get(event, "config"), NULL);
     Watch watch = {.deadline = g_get_monotonic_time() + NOTIFY_SECONDS * G_TIME_SPAN_SECOND};
     g_auto(Call) call = {.operation = operation,
                          .driver = server.driver,
                          .spec = spec,
                          .config = config,
-                         .state_dir = get_text(notifications, "state_dir"),
+                         .state_dir = get_text(event, "state_dir"),
                          .watch = &watch};
 
     (void)call_run(&call); /* if the driver cannot start, its other calls report that */
@@ -118,32 +114,32 @@ static void notify(const json_t *notifications, DriverOperation operation, const
 static gpointer deliver_events(gpointer data)
 {
     for (;;) {
-        g_autoptr(json_t) notifications = g_async_queue_pop(server.notifications);
-        g_auto(GStrv) up = json_to_strv(json_object_get(notifications, "volumes"));
+        g_autoptr(json_t) event = g_async_queue_pop(server.notifications);
+        g_auto(GStrv) up = json_to_strv(json_object_get(event, "volumes"));
 
-        if (get_text(notifications, "volume") != NULL)
-            notify(notifications, get_flag(notifications, "up") ? OP_NOTIFY_UP : OP_NOTIFY_DOWN,
-                   get_text(notifications, "volume"));
+        if (get_text(event, "volume") != NULL)
+            notify(event, get_flag(event, "up") ? OP_NOTIFY_UP : OP_NOTIFY_DOWN,
+                   get_text(event, "volume"));
         else
-            notify(notifications, OP_NOTIFY_RESET, "");
+            notify(event, OP_NOTIFY_RESET, "");
         for (char **volume = up; *volume != NULL; volume++)
-            notify(notifications, OP_NOTIFY_UP, *volume);
+            notify(event, OP_NOTIFY_UP, *volume);
     }
     return data;
 }
 
 static json_t *synchronise(const json_t *request)
 {
-    json_t *snapshot = json_object_get(request, "snapshot");
+    json_t *state = json_object_get(request, "state");
     json_t *reply = json_object();
     json_t *missed = json_array();
     const char *volume = NULL;
     json_t *number = NULL;
 
-    g_mutex_lock(&server.lock);
-    if (get_number(snapshot, "number") > server.seen) {
-        server.seen = get_number(snapshot, "number");
-        g_async_queue_push(server.notifications, json_incref(snapshot));
+    LOCK_SCOPE(&server.lock);
+    if (get_number(state, "number") > server.seen) {
+        server.seen = get_number(state, "number");
+        g_async_queue_push(server.notifications, json_incref(state));
     }
     json_object_foreach(server.reconciles, volume, number) {
         if ((uint64_t)json_integer_value(number) > get_number(request, "sync"))
@@ -152,8 +148,7 @@ static json_t *synchronise(const json_t *request)
     server.announced = server.last;
     put_number(reply, "seen", server.seen);
     put_number(reply, "last", server.last);
-    put_json(reply, "wishes", missed);
-    g_mutex_unlock(&server.lock);
+    put_json(reply, "reconcile", missed);
     return reply;
 }
 
@@ -165,9 +160,8 @@ static json_t *make_call(PendingCall *pending)
     g_mutex_unlock(&server.lock);
 
     json_t *reply = exchange_serve(server.driver, pending->request, &pending->watch, call_run);
-    g_mutex_lock(&server.lock);
+    LOCK_SCOPE(&server.lock);
     g_ptr_array_remove_fast(server.pending_calls, pending);
-    g_mutex_unlock(&server.lock);
     return reply;
 }
 
@@ -177,7 +171,7 @@ static void run_pending(gpointer data, gpointer unused)
     g_autoptr(json_t) reply = json_object_get(pending->request, "sync") != NULL
                                   ? synchronise(pending->request)
                                   : make_call(pending);
-    nng_msg *message = link_pack(reply);
+    nng_msg *message = channel_pack(reply);
 
     (void)unused;
     /* Exit, so that the daemon learns of the failure now and not at the call's deadline. */
@@ -196,7 +190,7 @@ static void run_pending(gpointer data, gpointer unused)
 static bool accept_call(GThreadPool *workers, GError **error)
 {
     PendingCall *pending = g_new0(PendingCall, 1);
-    int code = nng_ctx_open(&pending->context, server.link.calls);
+    int code = nng_ctx_open(&pending->context, server.channel.calls);
 
     if (code == 0)
         code = nng_aio_alloc(&pending->aio, NULL, NULL);
@@ -207,7 +201,7 @@ static bool accept_call(GThreadPool *workers, GError **error)
     }
     if (code != 0)
         return error_set(error, REASON_OTHER, "cannot take a call: %s", nng_strerror(code));
-    pending->request = link_unpack(nng_aio_get_msg(pending->aio));
+    pending->request = channel_unpack(nng_aio_get_msg(pending->aio));
     return g_thread_pool_push(workers, pending, error);
 }
 
@@ -238,11 +232,11 @@ static bool start_server(const char *file, const char *folder, GError **error)
     if (signal(SIGPIPE, SIG_IGN) == SIG_ERR)
         return error_set_errno(error, errno, "cannot ignore SIGPIPE");
     if (!lock_folder(folder, error) || (server.driver = driver_load(file, error)) == NULL ||
-        !link_listen(&server.link, folder, error))
+        !channel_open(&server.channel, folder, CHANNEL_DRIVER, error))
         return false;
     host_on_reconcile(publish_reconcile);
     for (size_t i = 0; i < G_N_ELEMENTS(threads); i++) {
-        if (g_thread_try_new("link", threads[i], NULL, error) == NULL)
+        if (g_thread_try_new("channel", threads[i], NULL, error) == NULL)
             return false;
     }
     return true;

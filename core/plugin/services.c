@@ -41,8 +41,6 @@ berth_status service_secret(Call *call, const berth_values *values, const char *
         g_prefix_error(&error, "%s %s: ", key, file);
         return BERTH_OUTCOME(call_fail(call, BERTH_FAILED, error));
     }
-    if (call->secrets == NULL)
-        call->secrets = g_ptr_array_new_with_free_func(g_free);
     *secret = g_strndup(data, length);
     g_ptr_array_add(call->secrets, (gpointer)*secret);
     return BERTH_DONE;

@@ -99,9 +99,7 @@ static bool is_own_definition(const Symbol *symbol)
            (type == STT_FUNC || type == STT_OBJECT);
 }
 
-/*
- * Recognises a wrong binding by the address stored, so no architecture's relocation types matter.
- */
+/* A wrong binding is told by the address stored, so no architecture's relocation types matter. */
 static bool rebind(const Object *object, const Relocation *relocation, GError **error)
 {
     const Symbol *symbol = &object->symbols[SYMBOL_INDEX(relocation->r_info)];

@@ -15,19 +15,7 @@ const LayerCalls layers[LAYER_COUNT] = {
 
 const char *operation_name(DriverOperation operation)
 {
-    static const char *const names[] = {
-        [OP_CAN_SUPPORT] = "can_support", [OP_VOLUME_ID] = "volume_id",
-        [OP_PROVISION] = "provision",     [OP_ATTACH] = "attach",
-        [OP_OPEN] = "open_device",        [OP_FENCE] = "fence",
-        [OP_SET_UP] = "set_up",           [OP_EXPAND] = "expand",
-        [OP_REFRESH] = "refresh_device",  [OP_MEASURE] = "check_health or usage",
-        [OP_TEAR_DOWN] = "tear_down",     [OP_CLOSE] = "close_device",
-        [OP_DETACH] = "detach",           [OP_RECYCLE] = "recycle",
-        [OP_DELETE] = "delete_volume",    [OP_NOTIFY_UP] = "notify",
-        [OP_NOTIFY_DOWN] = "notify",
-    };
-
-    return names[operation];
+    return driver_operation(operation)->name;
 }
 
 static Spec *provision_spec_new(const Bench *bench, const Spec *class, const char *name)

@@ -76,12 +76,13 @@ static bool report(Suite *suite, const char *subject, ContractId checked, const 
 {
     const Contract *contract = &contracts[contract_of(error, checked)];
     bool failed = error != NULL && !contract_is_skipped(error);
+    const char *unfailed = error == NULL ? "passed" : "skipped";
     g_autoptr(json_t) finding = json_object();
 
     put_text(finding, "subject", subject);
     put_text(finding, "contract", contract->name);
     put_text(finding, "promise", contract->promise);
-    put_text(finding, "result", error == NULL ? "passed" : failed ? "failed" : "skipped");
+    put_text(finding, "result", failed ? "failed" : unfailed);
     put_text(finding, "message", error != NULL ? error->message : NULL);
     suite->callback(finding, suite->data);
     suite->failed = suite->failed || failed;
@@ -207,9 +208,8 @@ static void test_together(Suite *suite, const GPtrArray *specs)
     g_autoptr(GError) error = NULL;
 
     FOR_EACH(const Spec, spec, specs) {
-        unsigned copies = spec->kind == KIND_VOLUME      ? 1
-                          : spec_has(spec, TRAIT_DELETE) ? PARALLEL_PER_CLASS
-                                                         : 0;
+        unsigned per_class = spec_has(spec, TRAIT_DELETE) ? PARALLEL_PER_CLASS : 0;
+        unsigned copies = spec->kind == KIND_VOLUME ? 1 : per_class;
 
         for (; copies > 0 && subjects->len < PARALLEL_LIMIT; copies--)
             g_ptr_array_add(subjects, subject_new(&suite->bench, spec));

@@ -98,7 +98,7 @@ static void check_resized(const char *name)
     g_auto(Call) provisioned = perform(driver, OP_PROVISION);
     const GPtrArray *params = driver->params[PARAMS_VOLUME].declared;
 
-    assert_int_equal(driver_traits(driver), TRAIT_MOUNTER | TRAIT_ATTACHER);
+    assert_int_equal(driver->traits, TRAIT_MOUNTER | TRAIT_ATTACHER);
     assert_int_equal(params->len, 2);
     assert_null(((const struct berth_param *)params->pdata[0])->help);
     assert_string_equal(get_text(attached.results, "node"), "n1");
