@@ -11,6 +11,7 @@
  *
  * The last two start with a stamp, and count only for that disk in that boot.
  */
+#include "../lib/device.h"
 #include "disk.h"
 
 #include <inttypes.h>
@@ -119,7 +120,7 @@ static berth_status protect(berth_call *call, const struct berth_volume *volume,
     berth_status status =
         berth->write_record(call, volume_key(call, "read-only", volume), stamp(call, disk, "set"));
 
-    return status == BERTH_DONE ? disk_set_read_only(call, disk, true) : status;
+    return status == BERTH_DONE ? device_set_read_only(call, disk->path, true) : status;
 }
 
 static berth_status open_device(const struct berth_attacher *self, berth_call *call,
@@ -160,7 +161,7 @@ static berth_status give_back(berth_call *call, const struct berth_volume *volum
     if (status == BERTH_DONE)
         status = read_stamped(call, disk, volume_key(call, "read-only", volume), &made_read_only);
     if (status == BERTH_DONE && made_read_only != NULL)
-        status = disk_set_read_only(call, disk, false);
+        status = device_set_read_only(call, disk->path, false);
     if (status == BERTH_DONE)
         status = read_stamped(call, disk, holder_key(call, disk), &holder);
     if (status == BERTH_DONE && is_holder(holder, volume))

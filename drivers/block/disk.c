@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "disk.h"
 
+#include "../lib/device.h"
+#include "../lib/sysfs.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -25,27 +28,6 @@ static const struct {
     {"device/serial", "serial"}, {"loop/backing_file", "file"},
 };
 
-/* The file's text, trimmed and in printable ASCII; NULL, with errno set, if there is none. */
-static const char *read_text(berth_call *call, const char *folder, const char *name)
-{
-    char text[PATH_MAX];
-    int fd = open(berth->print(call, "%s/%s", folder, name), O_RDONLY | O_CLOEXEC);
-
-    if (fd < 0)
-        return NULL;
-    ssize_t length = read(fd, text, sizeof text);
-    int error = length < 0 ? errno : ENOENT;
-    close(fd);
-    errno = error;
-    while (length > 0 && (unsigned char)text[length - 1] <= ' ')
-        length--;
-    for (ssize_t i = 0; i < length; i++) {
-        if ((unsigned char)text[i] < ' ' || (unsigned char)text[i] > '~')
-            text[i] = '?';
-    }
-    return length > 0 ? berth->print(call, "%.*s", (int)length, text) : NULL;
-}
-
 static const char *folder_of(berth_call *call, dev_t number)
 {
     return berth->print(call, "/sys/dev/block/%u:%u", major(number), minor(number));
@@ -53,16 +35,16 @@ static const char *folder_of(berth_call *call, dev_t number)
 
 static const char *whole_disk(berth_call *call, const char *folder)
 {
-    return read_text(call, folder, "partition") != NULL ? berth->print(call, "%s/..", folder)
-                                                        : folder;
+    return sysfs_read(call, folder, "partition") != NULL ? berth->print(call, "%s/..", folder)
+                                                         : folder;
 }
 
 /* Which part of its disk or file the device is; "" for all of it. */
 static const char *part_of(berth_call *call, const char *folder, const char *whole)
 {
-    const char *number = read_text(call, folder, "partition");
-    const char *start = read_text(call, folder, "start");
-    const char *offset = read_text(call, whole, "loop/offset");
+    const char *number = sysfs_read(call, folder, "partition");
+    const char *start = sysfs_read(call, folder, "start");
+    const char *offset = sysfs_read(call, whole, "loop/offset");
     const char *part = "";
 
     if (number != NULL && start != NULL)
@@ -101,7 +83,7 @@ static const char *identify(berth_call *call, const char *folder, const char *pr
     const char *best = NULL;
 
     for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {
-        const char *value = read_text(call, whole, sources[i].file);
+        const char *value = sysfs_read(call, whole, sources[i].file);
 
         if (value == NULL)
             continue;
@@ -133,7 +115,7 @@ berth_status disk_find(berth_call *call, const char *path, const char *preferred
                            S_ISREG(found.st_mode) ? "; for an image, use type \"loop-block\"" : "");
 
     const char *folder = folder_of(call, found.st_rdev);
-    const char *sectors = read_text(call, folder, "size");
+    const char *sectors = sysfs_read(call, folder, "size");
     if (sectors == NULL && errno != ENOENT && errno != ENODEV)
         return berth->fail_errno(call, errno, "cannot read the size of %s", path);
 
@@ -165,14 +147,12 @@ berth_status disk_check_unused(berth_call *call, const Disk *disk)
 {
     /* A filesystem that was just unmounted lets go of its device a moment later. */
     for (int tries = 0; tries < BUSY_TRIES; tries++) {
-        int fd = open(disk->path, O_RDONLY | O_EXCL | O_CLOEXEC);
+        int error = device_try_exclusive(disk->path, 0);
 
-        if (fd >= 0) {
-            close(fd);
+        if (error == 0)
             return BERTH_DONE;
-        }
-        if (errno != EBUSY)
-            return berth->fail_errno(call, errno, "cannot open %s", disk->path);
+        if (error != EBUSY)
+            return berth->fail_errno(call, error, "cannot open %s", disk->path);
         (void)usleep(PAUSE_US); /* a short pause only makes the next try sooner */
     }
     return berth->fail(call, BERTH_FAILED | BERTH_IN_USE,
@@ -181,22 +161,10 @@ berth_status disk_check_unused(berth_call *call, const Disk *disk)
                        disk->path, disk->path);
 }
 
-/* Returns an errno. */
-static int control(const Disk *disk, unsigned long request, int *value)
-{
-    int fd = open(disk->path, O_RDONLY | O_CLOEXEC);
-
-    if (fd < 0)
-        return errno;
-    int error = ioctl(fd, request, value) < 0 ? errno : 0;
-    close(fd);
-    return error;
-}
-
 berth_status disk_is_read_only(berth_call *call, const Disk *disk, bool *read_only)
 {
     int value = 0;
-    int error = control(disk, BLKROGET, &value);
+    int error = device_ioctl(disk->path, O_RDONLY, BLKROGET, &value);
 
     if (error != 0)
         return berth->fail_errno(call, error, "cannot examine %s", disk->path);
@@ -204,33 +172,17 @@ berth_status disk_is_read_only(berth_call *call, const Disk *disk, bool *read_on
     return BERTH_DONE;
 }
 
-berth_status disk_set_read_only(berth_call *call, const Disk *disk, bool read_only)
-{
-    int value = read_only;
-    int error = control(disk, BLKROSET, &value);
-
-    if (error != 0)
-        return berth->fail_errno(call, error, "cannot make %s %s", disk->path,
-                                 read_only ? "read-only" : "writable again");
-    return BERTH_DONE;
-}
-
 berth_status disk_rescan(berth_call *call, const Disk *disk)
 {
     const char *whole = whole_disk(call, folder_of(call, disk->number));
-    int fd = open(berth->print(call, "%s/device/rescan", whole), O_WRONLY | O_CLOEXEC);
-    int error = fd < 0 || write(fd, "1", 1) < 0 ? errno : 0;
+    berth_status status = sysfs_write(call, whole, "device/rescan", "1");
 
-    if (fd >= 0)
-        close(fd);
-    if (error != 0 && error != ENOENT)
-        return berth->fail_errno(call, error, "cannot rescan %s", disk->path);
-    return BERTH_DONE;
+    return BERTH_REASON(status) == BERTH_NOT_FOUND ? BERTH_DONE : status;
 }
 
 const char *disk_boot_id(berth_call *call)
 {
-    const char *id = read_text(call, "/proc/sys/kernel/random", "boot_id");
+    const char *id = sysfs_boot_id(call);
 
     return id != NULL ? id : "unknown";
 }

@@ -5,8 +5,8 @@
  */
 #include "database.h"
 
+#include "../lib/sysfs.h"
 #include "program.h"
-#include "sysfs.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "disk.h"
 
-#include "sysfs.h"
+#include "../lib/device.h"
+#include "../lib/sysfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/ioctl.h>
-#include <sys/mount.h>
 #include <unistd.h>
 
 enum { APPEAR_MS = 30000, RELEASE_MS = 1000 };
@@ -87,12 +86,10 @@ bool disk_is_claimed(berth_call *call, const char *name)
     uint32_t left_ms = RELEASE_MS;
 
     do {
-        int fd = open(disk_node(call, name), O_RDONLY | O_EXCL | O_NONBLOCK | O_CLOEXEC);
+        int error = device_try_exclusive(disk_node(call, name), O_NONBLOCK);
 
-        if (fd >= 0)
-            close(fd);
         /* Any other failure leaves it unknown whether the disk is in use, so it counts as such. */
-        if (fd >= 0 || errno == ENOENT || errno == ENXIO || errno == ENOMEDIUM)
+        if (error == 0 || error == ENOENT || error == ENXIO || error == ENOMEDIUM)
             return false;
     } while (sysfs_wait(call, &left_ms));
     return true;
@@ -101,18 +98,4 @@ bool disk_is_claimed(berth_call *call, const char *name)
 bool disk_is_read_only(berth_call *call, const char *name)
 {
     return sysfs_is(call, berth->print(call, "/sys/block/%s", name), "ro", "1");
-}
-
-berth_status disk_set_read_only(berth_call *call, const char *name, bool read_only)
-{
-    int value = read_only;
-    int fd = open(disk_node(call, name), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    int error = fd < 0 || ioctl(fd, BLKROSET, &value) < 0 ? errno : 0;
-
-    if (fd >= 0)
-        close(fd);
-    if (error != 0)
-        return berth->fail_errno(call, error, "cannot make /dev/%s %s", name,
-                                 read_only ? "read-only" : "writable again");
-    return BERTH_DONE;
 }

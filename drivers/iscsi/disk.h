@@ -13,6 +13,8 @@ berth_status disk_delete(berth_call *call, Path *path);
 /* Whether it is mounted, is swap or belongs to another device, for longer than a moment. */
 bool disk_is_claimed(berth_call *call, const char *name);
 
+/* Whether the kernel refuses writes to it. */
 bool disk_is_read_only(berth_call *call, const char *name);
-berth_status disk_set_read_only(berth_call *call, const char *name, bool read_only);
+
+/* Its path in /dev. */
 const char *disk_node(berth_call *call, const char *name);

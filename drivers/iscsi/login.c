@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #include "login.h"
 
+#include "../lib/sysfs.h"
 #include "disk.h"
 #include "node.h"
 #include "program.h"
-#include "sysfs.h"
 
 #include <errno.h>
 #include <netdb.h>

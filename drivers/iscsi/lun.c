@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "lun.h"
 
+#include "../lib/device.h"
+#include "../lib/sysfs.h"
 #include "disk.h"
 #include "fence.h"
 #include "login.h"
 #include "multipath.h"
-#include "sysfs.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -67,7 +68,8 @@ static berth_status give_back_device(berth_call *call, Paths *paths)
     if (status != BERTH_DONE || device == NULL)
         return status;
     if (!own)
-        return made_read_only ? disk_set_read_only(call, device, false) : BERTH_DONE;
+        return made_read_only ? device_set_read_only(call, disk_node(call, device), false)
+                              : BERTH_DONE;
     return map != NULL ? multipath_remove(call, map) : BERTH_DONE;
 }
 
@@ -191,7 +193,8 @@ static berth_status set_access(berth_call *call, Paths *paths, const char *devic
     berth_status status = marks_load(call, &paths->each[0], &marks);
     if (status == BERTH_DONE)
         status = marks_add(call, &marks, MARK_READ_ONLY);
-    return status == BERTH_DONE ? disk_set_read_only(call, device, true) : status;
+    return status == BERTH_DONE ? device_set_read_only(call, disk_node(call, device), true)
+                                : status;
 }
 
 static berth_status bring_up(berth_call *call, Paths *paths, bool is_open, bool has_grant)

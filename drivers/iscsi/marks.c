@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "marks.h"
 
-#include "sysfs.h"
+#include "../lib/sysfs.h"
 
 #include <string.h>
 
@@ -34,7 +34,7 @@ static const char *line_of(berth_call *call, const Path *path, Mark mark)
 
 berth_status marks_load(berth_call *call, const Path *path, Marks *marks)
 {
-    const char *boot = sysfs_read(call, "/proc/sys/kernel/random", "boot_id");
+    const char *boot = sysfs_boot_id(call);
     const char *record = NULL;
 
     if (boot == NULL)

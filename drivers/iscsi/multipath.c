@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "multipath.h"
 
+#include "../lib/sysfs.h"
 #include "disk.h"
 #include "program.h"
-#include "sysfs.h"
 
 #include <string.h>
 #include <unistd.h>

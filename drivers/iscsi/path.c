@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "path.h"
 
-#include "sysfs.h"
+#include "../lib/sysfs.h"
 
 #include <glob.h>
 #include <inttypes.h>

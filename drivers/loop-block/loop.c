@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "loop.h"
 
+#include "../lib/device.h"
+#include "../lib/sysfs.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <linux/fs.h>
 #include <linux/loop.h>
 #include <stdlib.h>
@@ -31,31 +33,17 @@ static bool has_label(const struct loop_info64 *info, const char *label)
 /* Returns an errno; ENXIO if nothing is attached. */
 static int read_status(const char *path, struct loop_info64 *info)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return device_ioctl(path, O_RDONLY, LOOP_GET_STATUS64, info);
+}
 
-    if (fd < 0)
-        return errno;
-    int error = ioctl(fd, LOOP_GET_STATUS64, info) < 0 ? errno : 0;
-    close(fd);
-    return error;
+static const char *folder_of(berth_call *call, const char *path)
+{
+    return berth->print(call, "/sys/block/%s", sysfs_name(path));
 }
 
 static const char *sysfs_file(berth_call *call, const char *path, const char *name)
 {
-    return berth->print(call, "/sys/block%s/%s", strrchr(path, '/'), name);
-}
-
-/* One of the device's files in sysfs, less its line break; NULL on failure. */
-static const char *read_attribute(berth_call *call, const char *path, const char *name)
-{
-    char text[PATH_MAX];
-    int fd = open(sysfs_file(call, path, name), O_RDONLY | O_CLOEXEC);
-
-    if (fd < 0)
-        return NULL;
-    ssize_t length = read(fd, text, sizeof text);
-    close(fd);
-    return length > 0 ? berth->print(call, "%.*s", (int)length - 1, text) : NULL;
+    return berth->print(call, "/sys/block/%s/%s", sysfs_name(path), name);
 }
 
 static bool may_be_attached(berth_call *call, const char *path)
@@ -138,14 +126,14 @@ berth_status loop_examine(berth_call *call, const char *path, const char *tag, L
 
 const char *loop_backing_file(berth_call *call, const char *path)
 {
-    return read_attribute(call, path, "loop/backing_file");
+    return sysfs_read_line(call, folder_of(call, path), "loop/backing_file");
 }
 
 static bool has_discard_turned_off(berth_call *call, const char *path)
 {
-    const char *limit = read_attribute(call, path, "queue/discard_max_bytes");
-    const char *possible = limit != NULL && strcmp(limit, "0") == 0
-                               ? read_attribute(call, path, "queue/discard_max_hw_bytes")
+    const char *folder = folder_of(call, path);
+    const char *possible = sysfs_is(call, folder, "queue/discard_max_bytes", "0")
+                               ? sysfs_read(call, folder, "queue/discard_max_hw_bytes")
                                : NULL;
 
     return possible != NULL && strcmp(possible, "0") != 0;
@@ -295,7 +283,7 @@ berth_status loop_detach(berth_call *call, const char *path, const char *tag)
 {
     const char *label = label_for(call, tag);
 
-    /* While anything has the device open, the kernel only notes the wish: udev does, briefly. */
+    /* While anything has the device open, the kernel only notes the request: udev does, briefly. */
     for (int tries = 0; tries < DETACH_TRIES; tries++) {
         int error = clear(path, label);
 
@@ -313,25 +301,16 @@ berth_status loop_detach(berth_call *call, const char *path, const char *tag)
 
 berth_status loop_refresh(berth_call *call, const char *path)
 {
-    int fd = open(path, O_RDWR | O_CLOEXEC);
-    int error = fd < 0 || ioctl(fd, LOOP_SET_CAPACITY, 0) < 0 ? errno : 0;
+    int error = device_ioctl(path, O_RDWR, LOOP_SET_CAPACITY, NULL);
 
-    if (fd >= 0)
-        close(fd);
     return error == 0 ? BERTH_DONE : berth->fail_errno(call, error, "cannot resize %s", path);
 }
 
 berth_status loop_forbid_discard(berth_call *call, const char *path)
 {
-    const char *file = sysfs_file(call, path, "queue/discard_max_bytes");
-    const char *limit = read_attribute(call, path, "queue/discard_max_bytes");
+    const char *folder = folder_of(call, path);
 
-    if (limit != NULL && strcmp(limit, "0") == 0)
+    if (sysfs_is(call, folder, "queue/discard_max_bytes", "0"))
         return BERTH_DONE;
-
-    int fd = open(file, O_WRONLY | O_CLOEXEC);
-    int error = fd < 0 || write(fd, "0", 1) < 0 ? errno : 0;
-    if (fd >= 0)
-        close(fd);
-    return error == 0 ? BERTH_DONE : berth->fail_errno(call, error, "cannot set %s", file);
+    return sysfs_write(call, folder, "queue/discard_max_bytes", "0");
 }

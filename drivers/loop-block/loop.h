@@ -13,16 +13,19 @@
 
 #include <stdbool.h>
 
+/* A file, whatever its name. */
 typedef struct FileId {
     uint64_t device, inode;
 } FileId;
 
+/* An attached loop device. */
 typedef struct Loop {
     const char *path; /* NULL if there is none */
     FileId image;
     bool read_only;
 } Loop;
 
+/* What loop_search finds. */
 typedef struct LoopSearch {
     Loop own;     /* carries the tag */
     Loop foreign; /* has the image without the tag; a writable one, if any is */
@@ -47,6 +50,7 @@ berth_status loop_detach(berth_call *call, const char *path, const char *tag);
 /* Does that for a device that something else has detached, and nothing to one in use. */
 void loop_clean_up(berth_call *call, const char *path);
 
+/* Has the device take on its image's present size. */
 berth_status loop_refresh(berth_call *call, const char *path);
 
 /* Discards would punch holes in the image. */

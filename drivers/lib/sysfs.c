@@ -4,27 +4,51 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { LONGEST_TEXT = 512, PAUSE_MS = 50 };
+enum { PAUSE_MS = 50 };
 
-const char *sysfs_read(berth_call *call, const char *folder, const char *name)
+/* Reads the file into `text`, and returns its length: 0, with errno set, if it has no text. */
+static size_t read_file(berth_call *call, const char *folder, const char *name, char text[PATH_MAX])
 {
-    char text[LONGEST_TEXT];
     int fd = open(berth->print(call, "%s/%s", folder, name), O_RDONLY | O_CLOEXEC);
 
     if (fd < 0)
-        return NULL;
-    ssize_t length = read(fd, text, sizeof text);
+        return 0;
+    ssize_t length = read(fd, text, PATH_MAX);
+    int error = length < 0 ? errno : ENOENT;
     close(fd);
+    errno = error;
+    return length > 0 ? (size_t)length : 0;
+}
+
+const char *sysfs_read_line(berth_call *call, const char *folder, const char *name)
+{
+    char text[PATH_MAX];
+    size_t length = read_file(call, folder, name, text);
+
+    return length > 0 ? berth->print(call, "%.*s", (int)length - 1, text) : NULL;
+}
+
+const char *sysfs_read(berth_call *call, const char *folder, const char *name)
+{
+    char text[PATH_MAX];
+    size_t length = read_file(call, folder, name, text);
+
     while (length > 0 && (unsigned char)text[length - 1] <= ' ')
         length--;
-    for (ssize_t i = 0; i < length; i++) {
+    for (size_t i = 0; i < length; i++) {
         if ((unsigned char)text[i] < ' ' || (unsigned char)text[i] > '~')
             text[i] = '?';
     }
     return length > 0 ? berth->print(call, "%.*s", (int)length, text) : NULL;
+}
+
+const char *sysfs_boot_id(berth_call *call)
+{
+    return sysfs_read(call, "/proc/sys/kernel/random", "boot_id");
 }
 
 bool sysfs_is(berth_call *call, const char *folder, const char *name, const char *text)
