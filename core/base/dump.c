@@ -126,10 +126,10 @@ void dump_json(GString *out, const json_t *value)
         g_autofree char *text = json_dumps(value, JSON_ENCODE_ANY);
 
         g_string_append(out, text);
+    } else if (json_is_boolean(value)) {
+        g_string_append(out, json_is_true(value) ? "true" : "false");
     } else {
-        g_string_append(out, json_is_true(value)    ? "true"
-                             : json_is_false(value) ? "false"
-                                                    : "null");
+        g_string_append(out, "null");
     }
 }
 

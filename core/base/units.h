@@ -10,6 +10,7 @@
 #define MIB (UINT64_C(1) << 20U)
 #define GIB (UINT64_C(1) << 30U)
 
+/* The parsers fail with a message that shows how to write the value. */
 bool size_parse(const char *text, uint64_t *bytes, GError **error);
 char *size_format(uint64_t bytes);
 

@@ -20,4 +20,5 @@ void config_add_text(Manifest *manifest, const char *file, const char *text, siz
 /* Adds the main file and conf.d. Returns whether the main file exists, as it must if `required`. */
 bool config_add_tree(Manifest *manifest, const char *main_file, bool required, Problems *problems);
 
+/* Adds one file. If it cannot be read, that is a problem. */
 void config_add_file(Manifest *manifest, const char *path, Problems *problems);

@@ -1,21 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 #include "config/parse.h"
 
+#include "base/each.h"
 #include "config/scan.h"
 
 #include <libconfig.h>
-#include <stdatomic.h>
-
-enum { MOST_HELPERS = 3 };
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(config_t, config_destroy)
 
-/* The result of parsing one Piece. */
+/* The parsing of one Piece. */
 typedef struct Part {
     const Piece *piece;
     Document *document;
-    const char *fault; /* static */
-    unsigned fault_line;
+    Problems *problems;
 } Part;
 
 static unsigned line_of(const Part *part, const config_setting_t *setting)
@@ -23,15 +20,25 @@ static unsigned line_of(const Part *part, const config_setting_t *setting)
     return part->piece->lines_before + config_setting_source_line(setting);
 }
 
-static json_t *convert(Part *part, const config_setting_t *setting);
+static json_t *convert(const Part *part, const config_setting_t *setting);
 
-static bool convert_members(Part *part, const config_setting_t *setting, json_t *container)
+static bool convert_members(const Part *part, const config_setting_t *setting, json_t *container)
 {
     for (int i = 0, count = config_setting_length(setting); i < count; i++) {
         const config_setting_t *member = config_setting_get_elem(setting, (unsigned)i);
         unsigned line = line_of(part, member);
-        json_t *value = convert(part, member);
+        /* A key comes twice only where a list goes on from the piece before. */
+        json_t *begun = config_setting_is_root(setting)
+                            ? json_object_get(container, config_setting_name(member))
+                            : NULL;
 
+        if (begun != NULL) {
+            if (!convert_members(part, member, begun))
+                return false;
+            continue;
+        }
+
+        json_t *value = convert(part, member);
         if (value == NULL)
             return false;
         if (json_is_object(value))
@@ -47,7 +54,7 @@ static bool convert_members(Part *part, const config_setting_t *setting, json_t 
     return true;
 }
 
-static json_t *convert(Part *part, const config_setting_t *setting)
+static json_t *convert(const Part *part, const config_setting_t *setting)
 {
     g_autoptr(json_t) value = NULL;
 
@@ -67,56 +74,27 @@ static json_t *convert(Part *part, const config_setting_t *setting)
         value = config_setting_is_group(setting) ? json_object() : json_array();
         return convert_members(part, setting, value) ? g_steal_pointer(&value) : NULL;
     }
-    if (value == NULL) {
-        part->fault = config_setting_type(setting) == CONFIG_TYPE_FLOAT
-                          ? "the number is too large"
-                          : "the string's \\x escapes are not valid UTF-8";
-        part->fault_line = line_of(part, setting);
-    }
+    if (value == NULL)
+        problems_add(part->problems, SEVERITY_ERROR,
+                     (Place){part->document->file, line_of(part, setting)}, "%s",
+                     config_setting_type(setting) == CONFIG_TYPE_FLOAT
+                         ? "the number is too large"
+                         : "the string's \\x escapes are not valid UTF-8");
     return g_steal_pointer(&value);
 }
 
-static void parse_part(Part *part)
+static bool parse_part(const Part *part)
 {
     g_auto(config_t) config;
 
     config_init(&config);
-    if (config_read_string(&config, part->piece->text->str) == CONFIG_TRUE) {
-        (void)convert_members(part, config_root_setting(&config), part->document->root);
-        return;
-    }
-    part->fault = g_intern_string(config_error_text(&config));
-    part->fault_line = part->piece->lines_before + (unsigned)config_error_line(&config);
-}
+    if (config_read_string(&config, part->piece->text->str) == CONFIG_TRUE)
+        return convert_members(part, config_root_setting(&config), part->document->root);
 
-typedef struct Work {
-    Part *parts;
-    unsigned count;
-    atomic_uint next;
-} Work;
-
-static gpointer take_parts(gpointer data)
-{
-    Work *work = data;
-
-    for (unsigned index = 0; (index = work->next++) < work->count;)
-        parse_part(&work->parts[index]);
-    return NULL;
-}
-
-/* If a thread cannot be started, the others, this one included, do its share. */
-static void parse_parts(Work *work)
-{
-    GThread *helpers[MOST_HELPERS] = {NULL};
-    unsigned wanted = work->count > 1 ? MIN(work->count, g_get_num_processors()) - 1 : 0;
-
-    for (unsigned i = 0; i < MIN(wanted, MOST_HELPERS); i++)
-        helpers[i] = g_thread_try_new("parser", take_parts, work, NULL);
-    take_parts(work);
-    for (unsigned i = 0; i < MOST_HELPERS; i++) {
-        if (helpers[i] != NULL)
-            g_thread_join(helpers[i]);
-    }
+    unsigned line = part->piece->lines_before + (unsigned)config_error_line(&config);
+    problems_add(part->problems, SEVERITY_ERROR, (Place){part->document->file, line}, "%s",
+                 config_error_text(&config));
+    return false;
 }
 
 Document *config_parse(const char *file, const char *text, size_t length, Problems *problems)
@@ -124,21 +102,9 @@ Document *config_parse(const char *file, const char *text, size_t length, Proble
     g_autoptr(Document) document = document_new(file, json_object());
     g_autoptr(GPtrArray) pieces = config_scan(document->file, text, length, problems);
 
-    if (pieces == NULL)
-        return NULL;
-
-    g_autofree Part *parts = g_new(Part, pieces->len);
-    const Part *faulty = NULL;
-    for (guint i = 0; i < pieces->len; i++)
-        parts[i] = (Part){.piece = pieces->pdata[i], .document = document_new(file, json_object())};
-    parse_parts(&(Work){.parts = parts, .count = pieces->len});
-    for (guint i = 0; i < pieces->len; i++) {
-        faulty = faulty == NULL && parts[i].fault != NULL ? &parts[i] : faulty;
-        document_continue(document, parts[i].document);
+    FOR_EACH(const Piece, piece, pieces) {
+        if (!parse_part(&(Part){piece, document, problems}))
+            return NULL;
     }
-    if (faulty == NULL)
-        return g_steal_pointer(&document);
-    problems_add(problems, SEVERITY_ERROR, (Place){document->file, faulty->fault_line}, "%s",
-                 faulty->fault);
-    return NULL;
+    return pieces != NULL ? g_steal_pointer(&document) : NULL;
 }

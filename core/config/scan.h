@@ -15,8 +15,7 @@ enum { OBJECT_VALUE_LIMIT = 500000 };
 
 /*
  * Settings that libconfig can read by themselves. A long list at the top of a file is cut between
- * items, and goes on in the next piece under the same key. Small pieces stay in the processor's
- * cache, and can be read side by side.
+ * items, and goes on in the next piece under the same key. That bounds libconfig's memory.
  */
 typedef struct Piece {
     GString *text;

@@ -27,14 +27,15 @@ const Option all_options[] = {
     {0},
 };
 
-static const Option *find_option(const char *name, GError **error)
+const Option *option_find(const char *name, GError **error)
 {
     Guess guess = {.typed = name + strspn(name, "-")};
 
     for (const Option *option = all_options; option->name != NULL; option++) {
         const char short_form[] = {'-', option->letter, '\0'};
 
-        if (strcmp(name, option->name) == 0 || strcmp(name, short_form) == 0)
+        if (strcmp(name, option->name) == 0 ||
+            (option->letter != 0 && strcmp(name, short_form) == 0))
             return option;
         guess_consider(&guess, option->name + strlen("--"));
     }
@@ -92,7 +93,7 @@ static bool read_option(Invocation *invocation, char **argv, int *index, GError 
     char *word = argv[*index];
     g_autofree char *name = g_strndup(word, strcspn(word, "="));
     char *value = word[strlen(name)] == '=' ? word + strlen(name) + 1 : NULL;
-    const Option *option = find_option(name, error);
+    const Option *option = option_find(name, error);
 
     if (option == NULL)
         return false;

@@ -17,6 +17,9 @@ typedef struct Option {
 /* The last entry has a NULL name. */
 extern const Option all_options[];
 
+/* The option of that long or short name; or NULL, with an error that suggests one. */
+const Option *option_find(const char *name, GError **error);
+
 /* Keeps parsing after an error, so that a later --json still decides how it is reported. */
 bool arguments_parse(int argc, char **argv, Invocation *invocation, GError **error);
 

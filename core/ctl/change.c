@@ -114,7 +114,7 @@ ExitStatus run_delete(const Invocation *invocation)
     const KindView *kind = kind_find(invocation_operand(invocation, 0), &error);
     if (kind == NULL)
         return report_usage_error(invocation, "%s", error->message);
-    if (!kind->declared)
+    if (!kind->deletable)
         return report_usage_error(
             invocation, "%s cannot be deleted; volumes, claims, classes and workloads can",
             kind->plural);

@@ -9,7 +9,8 @@
 const Command all_commands[] = {
     {
         .name = "status",
-        .run = run_status,
+        .run = run_request,
+        .print = print_status,
         .options = OPTION_TIMEOUT,
         .summary = "Show the node, and whatever is wrong with its cause",
         .details = "The exit status is 0 whenever the daemon answers. To test that all is well,\n"
@@ -40,7 +41,9 @@ const Command all_commands[] = {
     },
     {
         .name = "path",
-        .run = run_path,
+        .run = run_request,
+        .fields = {"workload", "mount"},
+        .print = print_path,
         .options = OPTION_TIMEOUT,
         .least_operands = 2,
         .most_operands = 2,
@@ -60,7 +63,8 @@ const Command all_commands[] = {
     },
     {
         .name = "metrics",
-        .run = run_metrics,
+        .run = run_request,
+        .print = print_metrics,
         .options = OPTION_TIMEOUT,
         .summary = "Print the metrics, in Prometheus's text format",
         .examples = "metrics",
@@ -128,7 +132,10 @@ const Command all_commands[] = {
     },
     {
         .name = "retry",
-        .run = run_retry,
+        .run = run_request,
+        .fields = {"volume"},
+        .print = print_volume_done,
+        .done = "whatever failed is being tried again",
         .options = OPTION_TIMEOUT,
         .most_operands = 1,
         .synopsis = "[VOLUME]",
@@ -137,7 +144,10 @@ const Command all_commands[] = {
     },
     {
         .name = "remount",
-        .run = run_remount,
+        .run = run_request,
+        .fields = {"volume"},
+        .print = print_volume_done,
+        .done = "remounted",
         .options = OPTION_WAIT | OPTION_TIMEOUT,
         .least_operands = 1,
         .most_operands = 1,
@@ -148,7 +158,10 @@ const Command all_commands[] = {
     },
     {
         .name = "release",
-        .run = run_release,
+        .run = run_request,
+        .fields = {"volume"},
+        .print = print_volume_done,
+        .done = "available to claims",
         .options = OPTION_TIMEOUT,
         .least_operands = 1,
         .most_operands = 1,
@@ -160,6 +173,9 @@ const Command all_commands[] = {
     {
         .name = "format",
         .run = run_format,
+        .fields = {"volume"},
+        .print = print_volume_done,
+        .done = "formatted",
         .options = OPTION_YES | OPTION_WAIT | OPTION_TIMEOUT,
         .least_operands = 1,
         .most_operands = 1,
@@ -172,7 +188,10 @@ const Command all_commands[] = {
     },
     {
         .name = "forget",
-        .run = run_forget,
+        .run = run_request,
+        .fields = {"volume"},
+        .print = print_volume_done,
+        .done = "its storage is forgotten; nothing was erased",
         .options = OPTION_TIMEOUT,
         .least_operands = 1,
         .most_operands = 1,
@@ -185,7 +204,8 @@ const Command all_commands[] = {
     },
     {
         .name = "drain",
-        .run = run_drain,
+        .run = run_request,
+        .print = print_drained,
         .options = OPTION_UNDO | OPTION_WAIT | OPTION_TIMEOUT,
         .synopsis = "[--undo]",
         .summary = "Take every network and cluster volume down, as before a shutdown",
@@ -195,7 +215,8 @@ const Command all_commands[] = {
     },
     {
         .name = "recover",
-        .run = run_recover,
+        .run = run_request,
+        .print = print_recovery,
         .options = OPTION_TIMEOUT,
         .summary = "Go on after the journal was found damaged",
         .details =

@@ -8,39 +8,22 @@
 /* The last entry has a NULL name. */
 extern const Command all_commands[];
 
+/* The command of that name; or NULL, with an error that suggests one. */
 const Command *command_find(const char *name, GError **error);
 
 /* The usage line, such as "berthctl path WORKLOAD MOUNT". The caller frees it. */
 char *command_usage(const Command *command);
 
-/* check.c */
-ExitStatus run_check(const Invocation *invocation);
+/* Prints the help for a command; with NULL, for the whole program. */
+void help_print(const Command *command);
 
-/* change.c */
-ExitStatus run_plan(const Invocation *invocation);
-ExitStatus run_apply(const Invocation *invocation);
-ExitStatus run_delete(const Invocation *invocation);
-ExitStatus run_reload(const Invocation *invocation);
+/*
+ * Runs a command that is one request of the same name, with the operands in its `fields`. It waits
+ * if the command takes --wait.
+ */
+Runner run_request;
 
-/* workload.c */
-ExitStatus run_wait(const Invocation *invocation);
-ExitStatus run_path(const Invocation *invocation);
-
-/* volume.c */
-ExitStatus run_remount(const Invocation *invocation);
-ExitStatus run_retry(const Invocation *invocation);
-ExitStatus run_release(const Invocation *invocation);
-ExitStatus run_format(const Invocation *invocation);
-ExitStatus run_forget(const Invocation *invocation);
-ExitStatus run_drain(const Invocation *invocation);
-
-/* Each in the file of its name. */
-ExitStatus run_status(const Invocation *invocation);
-ExitStatus run_get(const Invocation *invocation);
-ExitStatus run_describe(const Invocation *invocation);
-ExitStatus run_events(const Invocation *invocation);
-ExitStatus run_metrics(const Invocation *invocation);
-ExitStatus run_recover(const Invocation *invocation);
-ExitStatus run_node(const Invocation *invocation);
-ExitStatus run_driver(const Invocation *invocation);
-ExitStatus run_help(const Invocation *invocation);
+/* The other commands, and the printers of their results. */
+Runner run_check, run_plan, run_apply, run_delete, run_reload, run_wait, run_format, run_get,
+    run_describe, run_events, run_node, run_driver, run_help;
+Printer print_status, print_metrics, print_path, print_recovery, print_volume_done, print_drained;

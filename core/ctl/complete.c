@@ -20,22 +20,15 @@ typedef struct Completion {
 
 static void offer(const Completion *completion, const char *word)
 {
-    if (word == NULL || !g_str_has_prefix(word, completion->partial))
-        return;
-    output_text(TONE_PLAIN, word);
-    output_print("\n");
+    if (word != NULL && g_str_has_prefix(word, completion->partial))
+        output_line("%s", word);
 }
 
 static const Option *option_with_value(const char *word)
 {
-    for (const Option *option = all_options; option->name != NULL; option++) {
-        const char short_form[] = {'-', option->letter, '\0'};
+    const Option *option = option_find(word, NULL);
 
-        if (option->value != NULL && (g_str_equal(word, option->name) ||
-                                      (option->letter != 0 && g_str_equal(word, short_form))))
-            return option;
-    }
-    return NULL;
+    return option != NULL && option->value != NULL ? option : NULL;
 }
 
 static void offer_paths(const char *placeholder)
@@ -67,9 +60,9 @@ static void offer_kinds(const Completion *completion)
 {
     const Command *command = completion->typed->command;
 
-    for (const KindView *kind = all_kinds; kind->name != NULL; kind++) {
-        if (kind->declared || command->run != run_delete)
-            offer(completion, command->run == run_get ? kind->plural : kind->name);
+    for (const KindView *const *kind = all_kinds; *kind != NULL; kind++) {
+        if ((*kind)->deletable || command->run != run_delete)
+            offer(completion, command->run == run_get ? (*kind)->plural : (*kind)->name);
     }
 }
 

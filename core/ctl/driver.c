@@ -69,14 +69,9 @@ static ExitStatus run_info(const Invocation *invocation, const char *file)
     return report_result(invocation, capabilities_to_json(driver), capabilities_print);
 }
 
-static void print_restarted(const Invocation *invocation, json_t *result)
+static void print_restarted(const Invocation *invocation, json_t *result G_GNUC_UNUSED)
 {
-    g_autofree char *line =
-        g_strdup_printf("driver \"%s\": restarted", invocation_operand(invocation, 1));
-
-    (void)result;
-    output_text(TONE_PLAIN, line);
-    output_print("\n");
+    output_line("driver \"%s\": restarted", invocation_operand(invocation, 1));
 }
 
 static ExitStatus run_restart(const Invocation *invocation, const char *name)
@@ -89,12 +84,14 @@ static ExitStatus run_restart(const Invocation *invocation, const char *name)
 
 static void print_finding(const json_t *finding, const json_t *previous, Tone tone)
 {
+    static const char *const marks[] = {
+        [TONE_GOOD] = "ok  ", [TONE_BAD] = "FAIL", [TONE_UNSURE] = "skip"};
     const char *subject = get_text(finding, "subject");
 
     if (g_strcmp0(subject, get_text(previous, "subject")) != 0)
         output_heading(subject);
     output_print("  ");
-    output_text(tone, tone == TONE_GOOD ? "ok  " : tone == TONE_BAD ? "FAIL" : "skip");
+    output_text(tone, marks[tone]);
     output_print("  %-16s ", get_text(finding, "contract"));
     output_text(TONE_PLAIN, get_text(finding, tone == TONE_UNSURE ? "message" : "promise"));
     if (tone == TONE_BAD) {
@@ -110,6 +107,7 @@ static void on_finding(json_t *finding, void *listener)
     Tally *tally = listener;
     bool passed = strcmp(get_text(finding, "result"), "passed") == 0;
     bool failed = strcmp(get_text(finding, "result"), "failed") == 0;
+    Tone unpassed = failed ? TONE_BAD : TONE_UNSURE;
 
     tally->passed += passed;
     tally->failed += failed;
@@ -117,9 +115,7 @@ static void on_finding(json_t *finding, void *listener)
     if (!tally->quiet)
         print_finding(finding,
                       json_array_get(tally->findings, json_array_size(tally->findings) - 1),
-                      passed   ? TONE_GOOD
-                      : failed ? TONE_BAD
-                               : TONE_UNSURE);
+                      passed ? TONE_GOOD : unpassed);
     push_json(tally->findings, json_incref(finding));
 }
 

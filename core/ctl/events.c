@@ -3,7 +3,6 @@
 
 #include "ctl/client.h"
 #include "ctl/commands.h"
-#include "ctl/follow.h"
 #include "ctl/reply.h"
 
 #include <inttypes.h>

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
+ * berthctl events --follow.
+ *
  * Pub/sub is quick, but drops messages silently; the daemon's log is complete. So a published event
  * is printed only if it is the very next one, and the log is replayed for the rest: on a gap, on
  * connecting, and when idle, since the end of a burst can be lost without leaving a gap.
  */
-#include "ctl/follow.h"
-
 #include "ctl/client.h"
 #include "ctl/events.h"
 #include "ctl/reply.h"

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "ctl/help.h"
-
+/* The help text, built from the tables of commands and options. */
 #include "ctl/arguments.h"
 #include "ctl/commands.h"
 #include "ctl/output.h"

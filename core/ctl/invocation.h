@@ -5,6 +5,7 @@
 #include "api/protocol.h"
 #include "base/json.h"
 
+/* The options, as bits of a set. arguments.c has their names. */
 typedef enum OptionBit {
     OPTION_FILE = 1U << 0U,
     OPTION_CONFIG = 1U << 1U,
@@ -26,11 +27,20 @@ typedef enum OptionBit {
 
 typedef struct Invocation Invocation;
 
+/* Carries a command out, and reports the outcome. */
+typedef ExitStatus Runner(const Invocation *invocation);
+
+/* Prints a result for people. */
+typedef void Printer(const Invocation *invocation, json_t *result);
+
 /* One berthctl command: how it is parsed, run and explained. */
 typedef struct Command {
     const char *name; /* also that of its request, where it has one */
-    ExitStatus (*run)(const Invocation *invocation);
-    unsigned options; /* of OptionBit, besides the global ones */
+    Runner *run;
+    const char *fields[2]; /* for run_request: the field that takes each operand */
+    Printer *print;        /* for run_request; may be NULL */
+    const char *done;      /* for print_volume_done */
+    unsigned options;      /* of OptionBit, besides the global ones */
     unsigned least_operands, most_operands;
     const char *synopsis;
     const char *summary;
@@ -66,9 +76,9 @@ static inline const char *invocation_operand(const Invocation *invocation, unsig
 /* The operands from `first` on, as a JSON array. */
 static inline json_t *invocation_names(const Invocation *invocation, unsigned first)
 {
-    g_autofree const char **names = g_new0(const char *, invocation->operands->len + 1);
+    json_t *names = json_array();
 
     for (unsigned i = first; i < invocation->operands->len; i++)
-        names[i - first] = invocation->operands->pdata[i];
-    return strv_to_json(names);
+        push_json(names, text_to_json(invocation->operands->pdata[i]));
+    return names;
 }

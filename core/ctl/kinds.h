@@ -1,16 +1,20 @@
 /* SPDX-License-Identifier: MIT */
-/* What get and describe show of each kind of object. */
+/* What get and describe show of each kind of object. Each has its file in ctl/kinds/. */
 #pragma once
 
 #include "base/error.h"
 #include "ctl/show.h"
 
+/* Where a field is shown, and how. */
 typedef enum FactFlag {
     FACT_COLUMN = 1U << 0U, /* in get's table */
     FACT_LINE = 1U << 1U,   /* in describe */
     FACT_SPARSE = 1U << 2U, /* its column is left out if no object has it */
     FACT_STATE = 1U << 3U,  /* coloured by its value */
     FACT_ERROR = 1U << 4U,  /* coloured as an error */
+    FACT_BOTH = FACT_COLUMN | FACT_LINE,
+    FACT_STATUS = FACT_BOTH | FACT_STATE,
+    FACT_TROUBLE = FACT_BOTH | FACT_SPARSE | FACT_ERROR,
 } FactFlag;
 
 /* One field of an object, and how to show it. The last of a list has a NULL label. */
@@ -25,12 +29,16 @@ typedef struct Fact {
 typedef struct KindView {
     const char *name, *plural;
     const Fact *facts;
-    bool declared; /* users make and delete them */
+    bool deletable; /* `berthctl delete` takes it */
 } KindView;
 
-/* The last entry has a NULL name. */
-extern const KindView all_kinds[];
+extern const KindView volume_view, claim_view, class_view, workload_view, driver_view,
+    attachment_view, node_view;
 
+/* The table of kinds, which ends in NULL. */
+extern const KindView *const all_kinds[];
+
+/* What is shown of each mount of a workload. */
 extern const Fact mount_facts[];
 
 /* Finds a kind by its singular or plural name. */

@@ -5,8 +5,8 @@
  * Local failures are made into replies too, so that all failures are reported the same way.
  */
 #include "ctl/arguments.h"
+#include "ctl/commands.h"
 #include "ctl/complete.h"
-#include "ctl/help.h"
 #include "ctl/output.h"
 #include "ctl/reply.h"
 #include "plugin/child.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* berthctl node out-of-service: declares that a node of the cluster is switched off. */
+/* The commands about a whole node: metrics, drain, recover and node out-of-service. */
 #include "ctl/client.h"
 #include "ctl/commands.h"
 #include "ctl/output.h"
@@ -7,15 +7,35 @@
 
 #include <string.h>
 
-static void print_retired(const Invocation *invocation, json_t *result)
+void print_metrics(const Invocation *invocation G_GNUC_UNUSED, json_t *result)
 {
-    g_autofree char *line = g_strdup_printf(
+    const char *text = get_text(result, "text");
+
+    output_print("%s", text != NULL ? text : "");
+}
+
+void print_drained(const Invocation *invocation, json_t *result G_GNUC_UNUSED)
+{
+    output_line("all volumes: those that need the network %s",
+                invocation_has(invocation, OPTION_UNDO) ? "may come up again" : "are down");
+}
+
+void print_recovery(const Invocation *invocation G_GNUC_UNUSED, json_t *result)
+{
+    const json_t *notes = json_object_get(result, "notes");
+
+    for (size_t i = 0; i < json_array_size(notes); i++)
+        output_line("%s", json_string_value(json_array_get(notes, i)));
+    output_print(get_flag(result, "changed")
+                     ? "Recovered. `berthctl wait` tells when all is in place.\n"
+                     : "The journal is sound; there is nothing to recover.\n");
+}
+
+static void print_retired(const Invocation *invocation, json_t *result G_GNUC_UNUSED)
+{
+    output_line(
         "node \"%s\": out of service; its volumes are free, and it is in service once it is back",
         invocation_operand(invocation, 1));
-
-    (void)result;
-    output_text(TONE_PLAIN, line);
-    output_print("\n");
 }
 
 ExitStatus run_node(const Invocation *invocation)

@@ -72,6 +72,17 @@ void output_text(Tone tone, const char *text)
     output_print("%s", line->str);
 }
 
+void output_line(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *line = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    output_text(TONE_PLAIN, line);
+    output_print("\n");
+}
+
 void output_heading(const char *title)
 {
     output_print("\n");

@@ -14,9 +14,13 @@ void output_print(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* Escapes control characters, and colours the text on a terminal. NULL prints nothing. */
 void output_text(Tone tone, const char *text);
 
+/* Prints a line, with control characters escaped. */
+void output_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
 /* An empty line, then "TITLE:". */
 void output_heading(const char *title);
 
+/* Prints the value indented, or else on one line. */
 void output_json(const json_t *value, bool one_line);
 
 /* False if any write has failed. */

@@ -10,9 +10,6 @@
 #define CODE_TIMEOUT "timeout"
 #define CODE_NO_DAEMON "no-daemon" /* berthctl's own */
 
-/* Prints a result for people. */
-typedef void Printer(const Invocation *invocation, json_t *result);
-
 /* A reply like the daemon's, for a failure on this side. */
 json_t *reply_failure(const char *code, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

@@ -6,11 +6,6 @@
 
 #include <inttypes.h>
 
-static char *finish_list(GString *list)
-{
-    return g_string_free(list, list->len == 0);
-}
-
 static void append_item(GString *list, const char *separator, const char *label, const char *text)
 {
     g_string_append_printf(list, "%s%s%s", list->len > 0 ? separator : "", label, text);
@@ -47,7 +42,7 @@ char *show_value(const json_t *object, const char *key)
         append_item(list, " ", name, "=");
         g_string_append(list, text);
     }
-    return finish_list(list);
+    return g_string_free(list, list->len == 0);
 }
 
 char *show_if_set(const json_t *object, const char *key)
@@ -72,43 +67,6 @@ char *show_size(const json_t *object, const char *key)
     return g_steal_pointer(&asked_text);
 }
 
-char *show_used(const json_t *object, const char *key)
-{
-    const json_t *usage = json_object_get(object, key);
-    uint64_t used = get_number(usage, "used");
-    uint64_t capacity = get_number(usage, "capacity");
-
-    if (!json_is_integer(json_object_get(usage, "used")))
-        return NULL;
-    if (capacity == 0)
-        return size_format(used);
-
-    g_autofree char *text = size_format(used);
-    return g_strdup_printf("%s (%.0f%%)", text, 100 * (double)used / (double)capacity);
-}
-
-char *show_space(const json_t *object, const char *key)
-{
-    const json_t *usage = json_object_get(object, key);
-    g_autofree char *used = show_used(object, key);
-    g_autofree char *capacity = size_format(get_number(usage, "capacity"));
-    g_autofree char *available = size_format(get_number(usage, "available"));
-
-    if (used == NULL || get_number(usage, "capacity") == 0)
-        return g_steal_pointer(&used);
-    return g_strdup_printf("%s of %s, %s available", used, capacity, available);
-}
-
-char *show_inodes(const json_t *object, const char *key)
-{
-    const json_t *usage = json_object_get(object, key);
-
-    if (get_number(usage, "inodes") == 0)
-        return NULL;
-    return g_strdup_printf("%" PRIu64 " of %" PRIu64, get_number(usage, "inodes_used"),
-                           get_number(usage, "inodes"));
-}
-
 char *show_delay(const json_t *object, const char *key)
 {
     g_autofree char *delay = duration_format(get_number(object, key));
@@ -128,50 +86,6 @@ char *show_step(const json_t *object, const char *key)
     if (total == 0)
         return g_strdup_printf("%s (%" PRIu64 " done)", step, done);
     return g_strdup_printf("%s (%" PRIu64 " of %" PRIu64 ")", step, done, total);
-}
-
-char *show_mounted(const json_t *object, const char *key)
-{
-    const json_t *mounts = json_object_get(object, key);
-    size_t mounted = 0;
-
-    for (size_t i = 0; i < json_array_size(mounts); i++)
-        mounted += g_strcmp0(get_text(json_array_get(mounts, i), "state"), "mounted") == 0;
-    return g_strdup_printf("%zu/%zu", mounted, json_array_size(mounts));
-}
-
-char *show_mount_error(const json_t *object, const char *key)
-{
-    const json_t *mounts = json_object_get(object, key);
-
-    for (size_t i = 0; i < json_array_size(mounts); i++) {
-        const json_t *mount = json_array_get(mounts, i);
-
-        if (get_text(mount, "error") != NULL)
-            return g_strjoin(": ", get_text(mount, "name"), get_text(mount, "error"), NULL);
-    }
-    return NULL;
-}
-
-char *show_source(const json_t *object, const char *key)
-{
-    const char *claim = get_text(object, "claim");
-    const char *volume = get_text(object, key);
-
-    if (claim != NULL)
-        return g_strconcat("claim ", claim, NULL);
-    return volume != NULL ? g_strconcat("volume ", volume, NULL) : NULL;
-}
-
-char *show_mount_options(const json_t *object, const char *key)
-{
-    GString *list = g_string_new(get_flag(object, "read_only") ? "read-only" : "");
-
-    if (get_text(object, key) != NULL)
-        append_item(list, ", ", "sub_path ", get_text(object, key));
-    if (json_is_false(json_object_get(object, "wanted")))
-        append_item(list, ", ", "", "no longer wanted");
-    return finish_list(list);
 }
 
 Tone tone_of(const char *word)

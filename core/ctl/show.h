@@ -16,20 +16,11 @@ Show show_if_set;
 /* The size, and the real one if that differs. */
 Show show_size;
 
-/* For a usage, in order: "12MiB (19%)"; that with capacity and free space; the inode counts. */
-Show show_used, show_space, show_inodes;
-
 /* Milliseconds from now: "in 4s". */
 Show show_delay;
 
 /* The step under way, with its progress. */
 Show show_step;
-
-/* Of a list of mounts: "1/2" that are mounted; the first one's error. */
-Show show_mounted, show_mount_error;
-
-/* Of a mount: "claim db"; "read-only, sub_path img". */
-Show show_source, show_mount_options;
 
 /* The colour of a state or an action. */
 Tone tone_of(const char *word);

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* berthctl status: the node's summary, problems and notes. */
-#include "ctl/client.h"
+
 #include "ctl/commands.h"
 #include "ctl/events.h"
-#include "ctl/reply.h"
+
 #include "ctl/show.h"
 #include "ctl/table.h"
 
@@ -79,7 +79,7 @@ static void print_findings(const char *title, Tone tone, const json_t *findings)
         output_print("  and %zu more; --json lists them\n", count - MOST_FINDINGS);
 }
 
-static void print_status(const Invocation *invocation G_GNUC_UNUSED, json_t *status)
+void print_status(const Invocation *invocation G_GNUC_UNUSED, json_t *status)
 {
     g_autoptr(Table) table = table_new(2, "");
     const char *version = get_text(status, "version");
@@ -97,11 +97,4 @@ static void print_status(const Invocation *invocation G_GNUC_UNUSED, json_t *sta
     table_print(table);
     print_findings("Problems", TONE_BAD, json_object_get(status, "problems"));
     print_findings("Notes", TONE_UNSURE, json_object_get(status, "notes"));
-}
-
-ExitStatus run_status(const Invocation *invocation)
-{
-    g_autoptr(json_t) request = request_new("status");
-
-    return report_reply(invocation, client_ask(invocation, request), print_status);
 }

@@ -7,6 +7,7 @@
 #include "ctl/waiting.h"
 
 #include "ctl/client.h"
+#include "ctl/commands.h"
 #include "ctl/output.h"
 #include "ctl/reply.h"
 
@@ -108,4 +109,19 @@ json_t *ask_and_wait(const Invocation *invocation, json_t *request)
     }
     output_progress(NULL);
     return reply;
+}
+
+ExitStatus run_request(const Invocation *invocation)
+{
+    const Command *command = invocation->command;
+    g_autoptr(json_t) request = request_new(command->name);
+
+    for (unsigned i = 0; i < MIN(invocation->operands->len, G_N_ELEMENTS(command->fields)); i++)
+        put_text(request, command->fields[i], invocation_operand(invocation, i));
+    if (invocation_has(invocation, OPTION_UNDO))
+        put_flag(request, "undo", true);
+
+    json_t *reply = (command->options & OPTION_WAIT) != 0 ? ask_and_wait(invocation, request)
+                                                          : client_ask(invocation, request);
+    return report_reply(invocation, reply, get_flag(reply, "ok") ? command->print : NULL);
 }

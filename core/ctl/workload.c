@@ -21,17 +21,8 @@ ExitStatus run_wait(const Invocation *invocation)
     return report_reply(invocation, ask_and_wait(invocation, request), NULL);
 }
 
-static void print_path(const Invocation *invocation G_GNUC_UNUSED, json_t *result)
+void print_path(const Invocation *invocation G_GNUC_UNUSED, json_t *result)
 {
     output_text(TONE_PLAIN, get_text(result, "path"));
     output_print("\n");
-}
-
-ExitStatus run_path(const Invocation *invocation)
-{
-    g_autoptr(json_t) request = request_new("path");
-
-    put_text(request, "workload", invocation_operand(invocation, 0));
-    put_text(request, "mount", invocation_operand(invocation, 1));
-    return report_reply(invocation, client_ask(invocation, request), print_path);
 }

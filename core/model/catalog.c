@@ -3,7 +3,6 @@
 
 #include "base/each.h"
 #include "base/text.h"
-#include "base/units.h"
 
 #include <string.h>
 
@@ -36,21 +35,6 @@ void catalog_free(Catalog *catalog)
     for (Kind kind = 0; kind < KIND_COUNT; kind++)
         g_hash_table_unref(catalog->objects[kind]);
     g_free(catalog);
-}
-
-Spec *built_in_class(void)
-{
-    Spec *class = spec_new(KIND_CLASS, DEFAULT_CLASS);
-
-    class->origin = ORIGIN_BUILT_IN;
-    class->type = g_strdup("loop-block");
-    class->size = GIB;
-    return class;
-}
-
-const char *claim_class(const Spec *claim)
-{
-    return claim->class_name != NULL || claim->volume != NULL ? claim->class_name : DEFAULT_CLASS;
 }
 
 static void index_add(GHashTable *index, const char *key, const Spec *spec)
@@ -179,9 +163,15 @@ const Spec *catalog_claim_of(const Catalog *catalog, const char *volume)
     return binding == NULL ? NULL : catalog_find(catalog, KIND_CLAIM, binding->claim);
 }
 
+const Spec *catalog_volume_of(const Catalog *catalog, const char *claim)
+{
+    const Spec *binding = catalog_binding_of(catalog, claim);
+
+    return binding == NULL ? NULL : catalog_find(catalog, KIND_VOLUME, binding->name);
+}
+
 const Spec *catalog_volume_for(const Catalog *catalog, const MountSpec *mount)
 {
-    const Spec *binding = catalog_binding_of(catalog, mount->claim);
-
-    return catalog_find(catalog, KIND_VOLUME, binding != NULL ? binding->name : mount->volume);
+    return mount->claim != NULL ? catalog_volume_of(catalog, mount->claim)
+                                : catalog_find(catalog, KIND_VOLUME, mount->volume);
 }

@@ -50,6 +50,9 @@ const Spec *catalog_binding_of(const Catalog *catalog, const char *claim);
 /* The claim that the volume is bound to, orphaned or not. */
 const Spec *catalog_claim_of(const Catalog *catalog, const char *volume);
 
+/* The volume that the claim is bound to; NULL while the claim is pending or lost. */
+const Spec *catalog_volume_of(const Catalog *catalog, const char *claim);
+
 /* The volume that the mount leads to; NULL while its claim is pending or lost. */
 const Spec *catalog_volume_for(const Catalog *catalog, const MountSpec *mount);
 

@@ -3,8 +3,6 @@
 
 #include "base/each.h"
 
-#include <string.h>
-
 static void edit_free(gpointer data)
 {
     Edit *edit = data;
@@ -96,74 +94,6 @@ static const char *where_to_change(Owner owner)
     return advice[owner];
 }
 
-static void copy_changeable_params(Spec *volume, const Spec *class)
-{
-    json_t *params = json_object();
-
-    put_all(params, volume->params);
-    for (char **name = class->changeable; name != NULL && *name != NULL; name++) {
-        json_t *value = json_object_get(class->params, *name);
-
-        if (value != NULL)
-            put_json(params, *name, json_incref(value));
-    }
-    if (json_object_size(params) > 0)
-        replace_json(&volume->params, json_incref(params));
-    json_decref(params);
-}
-
-/* Brings a class's own volumes in line with it. */
-static void propagate_class(Change *change, const Spec *class)
-{
-    g_autoptr(GPtrArray) volumes = spec_array_new();
-
-    FOR_EACH(const Spec, member, catalog_lookup(change->catalog, INDEX_CLASS, class->name)) {
-        if (spec_is_provisioned(member) && spec_is_shared(member) == spec_is_shared(class) &&
-            g_strcmp0(member->served_by, class->served_by) == 0)
-            g_ptr_array_add(volumes, spec_copy(member));
-    }
-    FOR_EACH(Spec, volume, volumes) {
-        volume->reclaim = class->reclaim;
-        g_strfreev(volume->mount_options);
-        volume->mount_options = g_strdupv(class->mount_options);
-        copy_changeable_params(volume, class);
-        change_put(change, volume);
-    }
-}
-
-/* Resizes a provisioned volume to its claim's size, even down, to take back a mistaken request. */
-static void propagate_claim_size(Change *change, const Spec *before, const Spec *claim)
-{
-    const Spec *binding = catalog_binding_of(change->catalog, claim->name);
-    const Spec *volume =
-        binding == NULL ? NULL : catalog_find(change->catalog, KIND_VOLUME, binding->name);
-
-    if (volume == NULL || volume->origin != ORIGIN_PROVISIONED || claim->size == 0)
-        return;
-    if (claim->size < volume->size && (before == NULL || before->size != volume->size))
-        return;
-
-    g_autoptr(Spec) resized = spec_copy(volume);
-    resized->size = claim->size;
-    change_put(change, resized);
-}
-
-/* Cancel the reclaim if a released volume stops naming its storage, which may get other data. */
-static void cancel_stale_reclaim(Change *change, const char *name)
-{
-    const Spec *binding = catalog_find(change->catalog, KIND_BINDING, name);
-    const Spec *volume = catalog_find(change->catalog, KIND_VOLUME, name);
-
-    if (binding == NULL || binding->storage == NULL ||
-        (volume != NULL && g_strcmp0(volume->storage, binding->storage) == 0))
-        return;
-
-    g_autoptr(Spec) spared = spec_new(KIND_BINDING, name);
-    spared->owner = binding->owner;
-    spared->reclaim = volume != NULL ? binding->reclaim : RECLAIM_RETAIN;
-    change_put(change, spared);
-}
-
 static bool may_replace(Draft *draft, const Spec *present, Problems *problems)
 {
     if (present == NULL || present->origin == ORIGIN_BUILT_IN)
@@ -195,49 +125,19 @@ void change_merge(Change *change, const Manifest *manifest, Problems *problems)
             continue;
         if (may_replace(draft, present, problems))
             change_put(change, spec);
-        if (spec->kind == KIND_CLAIM && present != NULL &&
-            catalog_find(change->catalog, KIND_CLAIM, spec->name) == present)
+        if (kind_info(spec->kind)->check_kept != NULL && present != NULL &&
+            catalog_find(change->catalog, spec->kind, spec->name) == present)
             g_ptr_array_add(change->kept, spec_ref(present));
     }
     if (problems_fatal(problems) > 0)
         return;
     for (guint i = first, end = change->edits->len; i < end; i++) {
         const Edit *edit = change->edits->pdata[i];
-        const Spec *spec = edit->after;
+        const KindInfo *kind = kind_info(edit->after->kind);
 
-        if (spec->kind == KIND_CLASS)
-            propagate_class(change, spec);
-        else if (spec->kind == KIND_CLAIM)
-            propagate_claim_size(change, edit->before, spec);
-        else if (spec->kind == KIND_VOLUME)
-            cancel_stale_reclaim(change, spec->name);
+        if (kind->propagate != NULL)
+            kind->propagate(change, edit);
     }
-}
-
-/*
- * Removes an object that has left the files. A bound claim is orphaned instead, to keep its data.
- */
-static void remove_or_orphan(Change *change, const Spec *spec)
-{
-    if (spec->kind != KIND_CLAIM || catalog_binding_of(change->catalog, spec->name) == NULL) {
-        change_remove(change, spec->kind, spec->name);
-        if (spec->kind == KIND_VOLUME)
-            cancel_stale_reclaim(change, spec->name);
-        return;
-    }
-
-    g_autoptr(Spec) orphan = spec_copy(spec);
-    orphan->origin = ORIGIN_ORPHANED;
-    spec_derive_shorthand(orphan, 0);
-    change_put(change, orphan);
-}
-
-static bool is_listed(const Manifest *manifest, const Spec *spec)
-{
-    const Draft *draft = g_hash_table_lookup(
-        manifest->names[spec->kind], spec->kind == KIND_NODE ? kind_names[KIND_NODE] : spec->name);
-
-    return draft != NULL && strcmp(draft->spec->name, spec->name) == 0;
 }
 
 void change_replace(Change *change, const Manifest *manifest, Problems *problems)
@@ -245,59 +145,22 @@ void change_replace(Change *change, const Manifest *manifest, Problems *problems
     g_autoptr(GPtrArray) gone = spec_array_new();
 
     for (Kind kind = 0; kind < KIND_COUNT; kind++) {
-        if (kind == KIND_BINDING)
+        if (kind_info(kind)->sections == NULL)
             continue;
         FOR_EACH_VALUE(const Spec, spec, catalog_all(change->catalog, kind)) {
             if (spec->owner == manifest->owner && spec->origin == ORIGIN_DECLARED &&
-                !is_listed(manifest, spec))
+                !manifest_has(manifest, spec))
                 g_ptr_array_add(gone, spec_ref(spec));
         }
     }
     g_ptr_array_sort(gone, spec_order);
-    FOR_EACH(const Spec, spec, gone)
-        remove_or_orphan(change, spec);
+    FOR_EACH(const Spec, spec, gone) {
+        if (kind_info(spec->kind)->withdraw != NULL)
+            kind_info(spec->kind)->withdraw(change, spec);
+        else
+            change_remove(change, spec->kind, spec->name);
+    }
     change_merge(change, manifest, problems);
-}
-
-static void release(Change *change, const Spec *bound, const Spec *volume, Reclaim reclaim)
-{
-    g_autoptr(Spec) binding = spec_new(KIND_BINDING, bound->name);
-
-    binding->owner = bound->owner;
-    binding->reclaim = reclaim;
-    binding->storage = volume != NULL ? g_strdup(volume->storage) : NULL;
-    change_put(change, binding);
-}
-
-static const char *delete_claim(Change *change, const Spec *claim)
-{
-    const Spec *binding = catalog_binding_of(change->catalog, claim->name);
-
-    if (binding != NULL) {
-        const Spec *volume = catalog_find(change->catalog, KIND_VOLUME, binding->name);
-
-        if (volume != NULL && volume->protect && volume->reclaim != RECLAIM_RETAIN)
-            return "its volume is protected, and would be emptied; remove the volume's protect";
-        /* A lost volume that comes back still holds this claim's data, so it is not free. */
-        release(change, binding, volume, volume != NULL ? volume->reclaim : RECLAIM_RETAIN);
-    }
-    change_remove(change, KIND_CLAIM, claim->name);
-    return NULL;
-}
-
-static const char *delete_volume(Change *change, const Spec *volume)
-{
-    if (spec_is_provisioned(volume)) {
-        g_autoptr(Spec) to_delete = spec_copy(volume);
-
-        to_delete->reclaim = RECLAIM_DELETE;
-        change_put(change, to_delete);
-        release(change, to_delete, to_delete, RECLAIM_DELETE);
-        return NULL;
-    }
-    change_remove(change, KIND_BINDING, volume->name);
-    change_remove(change, KIND_VOLUME, volume->name);
-    return NULL;
 }
 
 /* Deletes the object and returns NULL, or returns why it cannot be deleted. */
@@ -318,10 +181,8 @@ static char *try_delete(Change *change, Owner owner, const Spec *spec)
         return g_strdup("it is built in");
     if (spec->owner != owner && (!ownerless || spec_is_shared(spec) || owner == OWNER_CLUSTER))
         return g_strdup(where_to_change(spec->owner));
-    if (spec->kind == KIND_CLAIM)
-        return g_strdup(delete_claim(change, spec));
-    if (spec->kind == KIND_VOLUME)
-        return g_strdup(delete_volume(change, spec));
+    if (kind_info(spec->kind)->delete != NULL)
+        return g_strdup(kind_info(spec->kind)->delete (change, spec));
     change_remove(change, spec->kind, spec->name);
     return NULL;
 }
@@ -333,7 +194,7 @@ void change_delete(Change *change, Owner owner, Kind kind, const char *name, Pro
 
     if (refusal != NULL)
         problems_add(problems, SEVERITY_REFUSAL, (Place){0}, "cannot delete %s \"%s\": %s",
-                     kind_names[kind], name, refusal);
+                     kind_name(kind), name, refusal);
 }
 
 static const char *action_of(const Edit *edit)
@@ -345,37 +206,51 @@ static const char *action_of(const Edit *edit)
     return edit->before == NULL ? "create" : "update";
 }
 
+static json_t *add_entry(json_t *changes, Kind kind, const char *name, const char *action)
+{
+    json_t *entry =
+        json_pack("{ss ss ss}", "kind", kind_name(kind), "name", name, "action", action);
+
+    push_json(changes, entry);
+    return entry;
+}
+
+/* Users never see a binding, so its edit is shown as what becomes of the volume. */
+static void add_binding_entry(json_t *changes, const Change *change, const Edit *edit)
+{
+    const Spec *binding = edit_subject(edit);
+    bool reclaims =
+        binding->claim == NULL &&
+        (binding->storage != NULL || edit->before == NULL || edit->before->claim != NULL) &&
+        catalog_find(change->catalog, KIND_BINDING, binding->name) == binding;
+
+    if (edit->after == NULL && change->edits->len == 1)
+        add_entry(changes, KIND_VOLUME, binding->name, "release");
+    if (!reclaims)
+        return;
+
+    json_t *entry = add_entry(changes, KIND_VOLUME, binding->name, reclaim_names[binding->reclaim]);
+    if (binding->reclaim != RECLAIM_RETAIN)
+        put_flag(entry, "erases", true);
+}
+
 json_t *change_to_json(const Change *change)
 {
     json_t *changes = json_array();
 
     FOR_EACH(const Edit, edit, change->edits) {
         const Spec *spec = edit_subject(edit);
-        bool reclaims =
-            spec->kind == KIND_BINDING && spec->claim == NULL &&
-            (spec->storage != NULL || edit->before == NULL || edit->before->claim != NULL) &&
-            catalog_find(change->catalog, KIND_BINDING, spec->name) == spec;
         bool built_in = spec->origin == ORIGIN_BUILT_IN &&
                         (edit->before == NULL || edit->before->origin == ORIGIN_BUILT_IN);
 
-        bool offered = spec->kind == KIND_BINDING && edit->after == NULL && change->edits->len == 1;
+        if (spec->kind == KIND_BINDING) {
+            add_binding_entry(changes, change, edit);
+        } else if (!spec_is_provisioned(spec) && !built_in) {
+            json_t *entry = add_entry(changes, spec->kind, spec->name, action_of(edit));
 
-        if ((spec->kind == KIND_BINDING && !reclaims && !offered) || spec_is_provisioned(spec) ||
-            built_in)
-            continue;
-
-        json_t *entry = json_object();
-        put_text(entry, "kind", kind_names[reclaims || offered ? KIND_VOLUME : spec->kind]);
-        put_text(entry, "name", spec->name);
-        put_text(entry, "action",
-                 offered    ? "release"
-                 : reclaims ? reclaim_names[spec->reclaim]
-                            : action_of(edit));
-        if (!reclaims && edit->before != NULL && edit->after != NULL)
-            put_json(entry, "keys", spec_differences(edit->before, edit->after));
-        if (reclaims && spec->reclaim != RECLAIM_RETAIN)
-            put_flag(entry, "erases", true);
-        push_json(changes, entry);
+            if (edit->before != NULL && edit->after != NULL)
+                put_json(entry, "keys", spec_differences(edit->before, edit->after));
+        }
     }
     return changes;
 }

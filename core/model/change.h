@@ -9,15 +9,16 @@
 #include "model/manifest.h"
 
 /* One object's creation, update or removal. */
-typedef struct Edit {
+struct Edit {
     Spec *before, *after; /* one of them may be NULL */
-} Edit;
+};
 
-typedef struct Change {
+/* The edits that one request or one step makes. */
+struct Change {
     Catalog *catalog;
     GPtrArray *edits; /* of Edit, in order */
-    GPtrArray *kept;  /* the Specs of claims that a manifest repeated unchanged */
-} Change;
+    GPtrArray *kept;  /* the Specs that a manifest repeated unchanged, for their `check_kept` */
+};
 
 Change *change_new(Catalog *catalog);
 
@@ -37,6 +38,9 @@ void change_remove(Change *change, Kind kind, const char *name);
 
 /* The object after the edit; if it was removed, before. */
 const Spec *edit_subject(const Edit *edit);
+
+/* Marks a volume as having no claim, and as due for `reclaim`. `volume` is NULL if it is lost. */
+void change_release(Change *change, const Spec *bound, const Spec *volume, Reclaim reclaim);
 
 /* Adds or updates the manifest's objects. */
 void change_merge(Change *change, const Manifest *manifest, Problems *problems);

@@ -34,32 +34,6 @@ void document_note_item(Document *document, const json_t *item, unsigned line)
     g_hash_table_insert(document->lines, (gpointer)item, GUINT_TO_POINTER(line));
 }
 
-void document_continue(Document *document, Document *rest)
-{
-    const char *key = NULL;
-    json_t *value = NULL;
-    GHashTableIter notes;
-    gpointer part = NULL;
-    gpointer line = NULL;
-
-    json_object_foreach(rest->root, key, value) {
-        json_t *begun = json_object_get(document->root, key);
-
-        if (begun == NULL) {
-            put_json(document->root, key, json_incref(value));
-            document_note_member(document, document->root, key,
-                                 document_locate(rest, rest->root, key).line);
-        }
-        for (size_t i = 0; begun != NULL && i < json_array_size(value); i++)
-            push_json(begun, json_incref(json_array_get(value, i)));
-        g_hash_table_remove(rest->lines, key);
-    }
-    g_hash_table_iter_init(&notes, rest->lines);
-    while (g_hash_table_iter_next(&notes, &part, &line))
-        g_hash_table_insert(document->lines, part, line);
-    document_free(rest);
-}
-
 Place document_locate(const Document *document, const json_t *group, const char *key)
 {
     if (document == NULL)

@@ -4,6 +4,7 @@
 
 #include "model/problems.h"
 
+/* One parsed file, or the objects of one request. */
 typedef struct Document {
     const char *file; /* interned */
     json_t *root;
@@ -18,9 +19,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Document, document_free)
 /* These record the line of a member or an item. A member on its group's line needs no record. */
 void document_note_member(Document *document, json_t *group, const char *key, unsigned line);
 void document_note_item(Document *document, const json_t *item, unsigned line);
-
-/* Appends and frees `rest`, the next part of the same file. A list that both have is joined. */
-void document_continue(Document *document, Document *rest);
 
 /* Where `key` stands in `group`; without the key, where the group does. `document` may be NULL. */
 Place document_locate(const Document *document, const json_t *group, const char *key);

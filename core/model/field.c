@@ -10,6 +10,17 @@
 
 #define MEMBER(Type, field, record) (*(Type *)(void *)((char *)(record) + (field)->offset))
 
+/* What a member points to, which decides how it is compared, copied and freed. */
+typedef enum Shape { SHAPE_PLAIN, SHAPE_STRING, SHAPE_STRINGS, SHAPE_JSON, SHAPE_LIST } Shape;
+
+static const Shape shapes[FIELD_TYPE_COUNT] = {
+    [FIELD_NAME] = SHAPE_STRING,   [FIELD_TEXT] = SHAPE_STRING,
+    [FIELD_PATH] = SHAPE_STRING,   [FIELD_RELATIVE_PATH] = SHAPE_STRING,
+    [FIELD_TEXTS] = SHAPE_STRINGS, [FIELD_OPTIONS] = SHAPE_STRINGS,
+    [FIELD_GROUP] = SHAPE_JSON,    [FIELD_IDS] = SHAPE_JSON,
+    [FIELD_LIST] = SHAPE_LIST,
+};
+
 static bool read_string(FieldType type, const json_t *value, char **place, GError **error)
 {
     char *copy = NULL;
@@ -76,11 +87,6 @@ static bool read_texts(FieldType type, const json_t *value, char ***place, GErro
 bool field_read(const Field *field, Record *record, json_t *value, GError **error)
 {
     switch (field->type) {
-    case FIELD_NAME:
-    case FIELD_TEXT:
-    case FIELD_PATH:
-    case FIELD_RELATIVE_PATH:
-        return read_string(field->type, value, &MEMBER(char *, field, record), error);
     case FIELD_FLAG:
         return value_flag(value, &MEMBER(bool, field, record), error);
     case FIELD_CHOICE:
@@ -104,91 +110,154 @@ bool field_read(const Field *field, Record *record, json_t *value, GError **erro
         return true;
     case FIELD_IDS:
         return read_ids(value, &MEMBER(json_t *, field, record), error);
-    case FIELD_MOUNTS:
-        break;
+    case FIELD_LIST:
+        return json_is_array(value) || value_mismatch(value, "a list, like ( { ... } )", error);
+    default:
+        return read_string(field->type, value, &MEMBER(char *, field, record), error);
     }
-    return json_is_array(value) || value_mismatch(value, "a list, like ( { ... } )", error);
 }
 
-json_t *field_write(const Field *field, const Record *record)
+static bool lists_equal(const Field *members, const GPtrArray *left, const GPtrArray *right)
 {
-    switch (field->type) {
-    case FIELD_NAME:
-    case FIELD_TEXT:
-    case FIELD_PATH:
-    case FIELD_RELATIVE_PATH:
-        return text_to_json(MEMBER(char *, field, record));
-    case FIELD_FLAG:
-        return json_boolean(MEMBER(bool, field, record));
-    case FIELD_CHOICE:
-        return json_string(field->choices[MEMBER(int, field, record)]);
-    case FIELD_ID:
-        return json_integer(MEMBER(uint32_t, field, record));
-    case FIELD_MODE:
-        return json_sprintf("%04o", MEMBER(uint32_t, field, record));
-    case FIELD_SIZE:
-        return json_integer((json_int_t)MEMBER(uint64_t, field, record));
-    case FIELD_DURATION:
-        return json_sprintf("%" PRIu64 "ms", MEMBER(uint64_t, field, record));
-    case FIELD_TEXTS:
-    case FIELD_OPTIONS:
-        return strv_to_json(MEMBER(const char *const *, field, record));
-    case FIELD_GROUP:
-    case FIELD_IDS:
-        return json_incref(MEMBER(json_t *, field, record));
-    case FIELD_MOUNTS:
-        break;
-    }
-    return NULL;
-}
+    bool equal = left->len == right->len;
 
-void field_dump(const Field *field, const Record *record, GString *out)
-{
-    if (field->type <= FIELD_RELATIVE_PATH) {
-        dump_text(out, MEMBER(char *, field, record));
-        return;
-    }
-    if (field->type == FIELD_CHOICE) {
-        dump_text(out, field->choices[MEMBER(int, field, record)]);
-        return;
-    }
-
-    g_autoptr(json_t) value = field_write(field, record);
-    dump_json(out, value);
-}
-
-static bool texts_equal(const char *const *left, const char *const *right)
-{
-    return left == NULL || right == NULL ? left == right : g_strv_equal(left, right);
+    for (guint i = 0; equal && i < left->len; i++)
+        equal = fields_equal(members, left->pdata[i], right->pdata[i]);
+    return equal;
 }
 
 bool field_equal(const Field *field, const Record *left, const Record *right)
 {
+    static const uint64_t zero;
+    const void *other = right != NULL ? &MEMBER(char, field, right) : (const char *)&zero;
+
+    if (shapes[field->type] == SHAPE_PLAIN)
+        return memcmp(&MEMBER(char, field, left), other, field->size) == 0;
+
+    void *first = MEMBER(void *, field, left);
+    void *second = right != NULL ? MEMBER(void *, field, right) : NULL;
+    if (first == second || first == NULL || second == NULL)
+        return first == second;
+    switch (shapes[field->type]) {
+    case SHAPE_STRINGS:
+        return g_strv_equal(first, second);
+    case SHAPE_JSON:
+        return json_equal(first, second);
+    case SHAPE_LIST:
+        return lists_equal(field->members, first, second);
+    default:
+        return strcmp(first, second) == 0;
+    }
+}
+
+bool fields_equal(const Field *fields, const Record *left, const Record *right)
+{
+    while (fields->name != NULL && field_equal(fields, left, right))
+        fields++;
+    return fields->name == NULL;
+}
+
+static void dump_list(const Field *members, const GPtrArray *items, GString *out)
+{
+    g_string_append_c(out, '[');
+    for (guint i = 0; i < items->len; i++) {
+        if (i > 0)
+            g_string_append_c(out, ',');
+        fields_dump(members, items->pdata[i], NULL, out);
+    }
+    g_string_append_c(out, ']');
+}
+
+static void dump_member(const Field *field, const Record *record, GString *out)
+{
+    g_autoptr(json_t) texts = NULL;
+
     switch (field->type) {
-    case FIELD_NAME:
-    case FIELD_TEXT:
-    case FIELD_PATH:
-    case FIELD_RELATIVE_PATH:
-        return g_strcmp0(MEMBER(char *, field, left), MEMBER(char *, field, right)) == 0;
     case FIELD_FLAG:
-        return MEMBER(bool, field, left) == MEMBER(bool, field, right);
+        dump_json(out, json_boolean(MEMBER(bool, field, record)));
+        break;
     case FIELD_CHOICE:
+        dump_text(out, field->choices[MEMBER(int, field, record)]);
+        break;
     case FIELD_ID:
+        dump_integer(out, MEMBER(uint32_t, field, record));
+        break;
     case FIELD_MODE:
-        return MEMBER(uint32_t, field, left) == MEMBER(uint32_t, field, right);
+        g_string_append_printf(out, "\"%04o\"", MEMBER(uint32_t, field, record));
+        break;
     case FIELD_SIZE:
+        dump_integer(out, (json_int_t)MEMBER(uint64_t, field, record));
+        break;
     case FIELD_DURATION:
-        return MEMBER(uint64_t, field, left) == MEMBER(uint64_t, field, right);
+        g_string_append_printf(out, "\"%" PRIu64 "ms\"", MEMBER(uint64_t, field, record));
+        break;
     case FIELD_TEXTS:
     case FIELD_OPTIONS:
-        return texts_equal(MEMBER(const char *const *, field, left),
-                           MEMBER(const char *const *, field, right));
+        texts = strv_to_json(MEMBER(const char *const *, field, record));
+        dump_json(out, texts);
+        break;
     case FIELD_GROUP:
     case FIELD_IDS:
-        return MEMBER(json_t *, field, left) == MEMBER(json_t *, field, right) ||
-               json_equal(MEMBER(json_t *, field, left), MEMBER(json_t *, field, right));
-    case FIELD_MOUNTS:
+        dump_json(out, MEMBER(json_t *, field, record));
+        break;
+    case FIELD_LIST:
+        dump_list(field->members, MEMBER(GPtrArray *, field, record), out);
+        break;
+    default:
+        dump_text(out, MEMBER(char *, field, record));
         break;
     }
-    return true;
+}
+
+void fields_dump(const Field *fields, const Record *record, const Record *defaults, GString *out)
+{
+    g_string_append_c(out, '{');
+    FOR_EACH_FIELD(field, fields) {
+        if (!field_equal(field, record, defaults)) {
+            dump_key(out, field->name);
+            dump_member(field, record, out);
+        }
+    }
+    g_string_append_c(out, '}');
+}
+
+/* Makes the member a copy of what it points to. */
+static void duplicate_member(const Field *field, void **member)
+{
+    if (shapes[field->type] == SHAPE_STRING) {
+        *member = g_strdup(*member);
+    } else if (shapes[field->type] == SHAPE_STRINGS) {
+        *member = g_strdupv(*member);
+    } else if (shapes[field->type] == SHAPE_JSON) {
+        json_incref(*member);
+    } else if (*member != NULL) {
+        GPtrArray *items = *member = g_ptr_array_copy(*member, NULL, NULL);
+
+        for (guint i = 0; i < items->len; i++) {
+            items->pdata[i] = memcpy(g_malloc(field->item_size), items->pdata[i], field->item_size);
+            fields_duplicate(field->members, items->pdata[i]);
+        }
+    }
+}
+
+void fields_duplicate(const Field *fields, Record *record)
+{
+    FOR_EACH_FIELD(field, fields) {
+        if (shapes[field->type] != SHAPE_PLAIN)
+            duplicate_member(field, &MEMBER(void *, field, record));
+    }
+}
+
+void fields_clear(const Field *fields, Record *record)
+{
+    FOR_EACH_FIELD(field, fields) {
+        if (shapes[field->type] == SHAPE_STRING)
+            g_free(MEMBER(char *, field, record));
+        else if (shapes[field->type] == SHAPE_STRINGS)
+            g_strfreev(MEMBER(char **, field, record));
+        else if (shapes[field->type] == SHAPE_JSON)
+            json_decref(MEMBER(json_t *, field, record));
+        else if (shapes[field->type] == SHAPE_LIST)
+            g_clear_pointer(&MEMBER(GPtrArray *, field, record), g_ptr_array_unref);
+    }
 }

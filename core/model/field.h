@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* One member of a struct, reached through a table: the only place that works with offsets. */
+/*
+ * The members of a struct, declared once in a table. Reading, writing, comparing, copying and
+ * freeing follow from it. This is the only place that works with offsets.
+ */
 #pragma once
 
 #include "model/value.h"
@@ -23,19 +26,43 @@ typedef enum FieldType {
     FIELD_OPTIONS,       /* char **; NULL if empty */
     FIELD_GROUP,         /* json_t *; NULL if empty */
     FIELD_IDS,           /* json_t *; NULL if empty */
-    FIELD_MOUNTS,        /* checked to be a list, and otherwise left to the caller */
+    FIELD_LIST, /* GPtrArray * of structs with `members`; the kind's `read` makes the items */
+    FIELD_TYPE_COUNT
 } FieldType;
 
-/* A member's type and place. `choices` is for FIELD_CHOICE, and ends in NULL. */
+/* One member, and the key that stands for it. The last of a table has a NULL name. */
 typedef struct Field {
+    const char *name;
+    size_t offset, size;
     FieldType type;
-    size_t offset;
-    const char *const *choices;
+    bool internal;               /* only the journal has it */
+    const char *const *choices;  /* for FIELD_CHOICE; ends in NULL */
+    const struct Field *members; /* for FIELD_LIST: an item's table, and its size */
+    size_t item_size;
 } Field;
+
+/* A row of a table. The last arguments are the type, and then any other members by name. */
+#define FIELD(Type, key, member, ...)                                                              \
+    {                                                                                              \
+        .name = (key), .offset = offsetof(Type, member), .size = sizeof(((Type *)NULL)->member),   \
+        .type = __VA_ARGS__                                                                        \
+    }
+
+#define FOR_EACH_FIELD(field, fields)                                                              \
+    for (const Field *(field) = (fields); (field)->name != NULL; (field)++)
 
 /* Checks `value`, and stores it in the member. */
 bool field_read(const Field *field, Record *record, json_t *value, GError **error);
-/* The member as a new JSON value; field_dump appends the same as text. */
-json_t *field_write(const Field *field, const Record *record);
-void field_dump(const Field *field, const Record *record, GString *out);
+
+/* Whether the member is the same in both. A NULL `right` stands for a struct of zeros. */
 bool field_equal(const Field *field, const Record *left, const Record *right);
+bool fields_equal(const Field *fields, const Record *left, const Record *right);
+
+/* Appends a JSON object of the members that differ from `defaults`, which may be NULL. */
+void fields_dump(const Field *fields, const Record *record, const Record *defaults, GString *out);
+
+/* Turns a struct that was copied by assignment into one that owns its members. */
+void fields_duplicate(const Field *fields, Record *record);
+
+/* Frees the members, but not the struct. */
+void fields_clear(const Field *fields, Record *record);

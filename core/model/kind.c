@@ -6,14 +6,9 @@
 #include <stdlib.h>
 
 static const KindInfo *const kinds[KIND_COUNT] = {
-    [KIND_NODE] = &(KindInfo){"node", "nodes", 10, false, false, false},
-    [KIND_SERVICE] = &(KindInfo){"service", "services", 20, false, false, false},
-    [KIND_DRIVER] = &(KindInfo){"driver", "drivers", 30, false, false, false},
-    [KIND_CLASS] = &(KindInfo){"class", "classes", 40, true, true, true},
-    [KIND_VOLUME] = &(KindInfo){"volume", "volumes", 50, true, true, true},
-    [KIND_CLAIM] = &(KindInfo){"claim", "claims", 60, true, true, true},
-    [KIND_BINDING] = &(KindInfo){"binding", "bindings", 70, false, false, true},
-    [KIND_WORKLOAD] = &(KindInfo){"workload", "workloads", 80, true, true, true},
+    [KIND_NODE] = &node_kind,       [KIND_SERVICE] = &service_kind,   [KIND_DRIVER] = &driver_kind,
+    [KIND_CLASS] = &class_kind,     [KIND_VOLUME] = &volume_kind,     [KIND_CLAIM] = &claim_kind,
+    [KIND_BINDING] = &binding_kind, [KIND_WORKLOAD] = &workload_kind,
 };
 
 const KindInfo *kind_info(Kind kind)

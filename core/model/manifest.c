@@ -2,14 +2,8 @@
 #include "model/manifest.h"
 
 #include "base/text.h"
-#include "model/service.h"
 
-static const char *const sections[] = {
-    "node",    SERVICE_CLUSTER, SERVICE_DOCKER, SERVICE_METRICS, "drivers",
-    "classes", "volumes",       "claims",       "workloads",     NULL};
-static const Kind section_kinds[] = {KIND_NODE,    KIND_SERVICE, KIND_SERVICE,
-                                     KIND_SERVICE, KIND_DRIVER,  KIND_CLASS,
-                                     KIND_VOLUME,  KIND_CLAIM,   KIND_WORKLOAD};
+#include <string.h>
 
 static void draft_free(gpointer data)
 {
@@ -42,22 +36,33 @@ void manifest_free(Manifest *manifest)
     g_free(manifest);
 }
 
-static void add_object(Manifest *manifest, const Document *document, size_t section, json_t *node,
-                       Problems *problems)
+static const char *key_of(const Spec *spec)
+{
+    return kind_info(spec->kind)->unique ? kind_name(spec->kind) : spec->name;
+}
+
+bool manifest_has(const Manifest *manifest, const Spec *spec)
+{
+    const Draft *draft = g_hash_table_lookup(manifest->names[spec->kind], key_of(spec));
+
+    return draft != NULL && strcmp(draft->spec->name, spec->name) == 0;
+}
+
+static void add_object(Manifest *manifest, const Document *document, Kind kind, const char *section,
+                       json_t *node, Problems *problems)
 {
     g_autofree Draft *draft = g_new0(Draft, 1);
-    Kind kind = section_kinds[section];
 
     draft->document = document;
     draft->node = node;
-    if (kind == KIND_SERVICE)
-        service_read(draft, sections[section], problems);
+    if (kind_info(kind)->read_group != NULL)
+        kind_info(kind)->read_group(draft, section, problems);
     else
         schema_read(draft, kind, manifest->owner, problems);
     if (draft->spec == NULL)
         return;
 
-    char *key = kind == KIND_NODE ? (char *)kind_names[KIND_NODE] : draft->spec->name;
+    char *key = (char *)key_of(draft->spec);
     const Draft *first = g_hash_table_lookup(manifest->names[kind], key);
     if (first != NULL) {
         draft_report(draft, problems, SEVERITY_ERROR, node, NULL,
@@ -71,10 +76,9 @@ static void add_object(Manifest *manifest, const Document *document, size_t sect
     g_ptr_array_add(manifest->drafts, g_steal_pointer(&draft));
 }
 
-static void add_list(Manifest *manifest, const Document *document, size_t section,
+static void add_list(Manifest *manifest, const Document *document, Kind kind, const char *name,
                      const json_t *list, Problems *problems)
 {
-    const char *name = sections[section];
     Place place = document_locate(document, document->root, name);
     bool well_formed = json_is_array(list);
 
@@ -86,7 +90,7 @@ static void add_list(Manifest *manifest, const Document *document, size_t sectio
     }
     for (size_t i = 0; i < json_array_size(list); i++) {
         if (json_is_object(json_array_get(list, i)))
-            add_object(manifest, document, section, json_array_get(list, i), problems);
+            add_object(manifest, document, kind, name, json_array_get(list, i), problems);
         else
             well_formed = false;
     }
@@ -97,33 +101,47 @@ static void add_list(Manifest *manifest, const Document *document, size_t sectio
     }
 }
 
+/* The kind that the section declares. If there is none, KIND_COUNT, and `*hint` is set. */
+static Kind find_section(const char *name, char **hint)
+{
+    g_autoptr(GPtrArray) all = g_ptr_array_new();
+
+    for (const Kind *kind = kinds_by_rank(); kind < kinds_by_rank() + KIND_COUNT; kind++) {
+        for (const char *const *section = kind_info(*kind)->sections;
+             section != NULL && *section != NULL; section++) {
+            if (strcmp(*section, name) == 0)
+                return *kind;
+            g_ptr_array_add(all, (gpointer)*section);
+        }
+    }
+    g_ptr_array_add(all, NULL);
+    *hint = hint_from(name, (const char *const *)all->pdata);
+    return KIND_COUNT;
+}
+
 static void add_section(Manifest *manifest, const Document *document, const char *name,
                         json_t *value, Problems *problems)
 {
     Place place = document_locate(document, document->root, name);
-    int section = name_index(sections, name);
+    g_autofree char *hint = NULL;
+    Kind kind = find_section(name, &hint);
 
-    if (section < 0) {
-        g_autofree char *hint = hint_from(name, sections);
-
+    if (kind == KIND_COUNT) {
         problems_add(problems, SEVERITY_ERROR, place, "unknown key \"%s\"%s", name, hint);
         manifest->incomplete = true;
-        return;
-    }
-
-    Kind kind = section_kinds[section];
-    if (kind < KIND_CLASS && manifest->owner != OWNER_CONFIG)
+    } else if (!kind_info(kind)->applicable && manifest->owner != OWNER_CONFIG) {
         problems_add(problems, SEVERITY_ERROR, place,
                      "%s belongs in the configuration; only classes, volumes, claims and "
                      "workloads can be applied",
                      name);
-    else if (kind >= KIND_DRIVER)
-        add_list(manifest, document, (size_t)section, value, problems);
-    else if (!json_is_object(value))
+    } else if (kind_info(kind)->read_group == NULL) {
+        add_list(manifest, document, kind, name, value, problems);
+    } else if (json_is_object(value)) {
+        add_object(manifest, document, kind, name, value, problems);
+    } else {
         problems_add(problems, SEVERITY_ERROR, place, "%s must be a group: %s = { %s };", name,
-                     name, kind == KIND_NODE ? "name = \"...\";" : "...");
-    else if (kind == KIND_SERVICE || json_object_size(value) > 0)
-        add_object(manifest, document, (size_t)section, value, problems);
+                     name, kind_info(kind)->sample);
+    }
 }
 
 void manifest_add(Manifest *manifest, Document *document, Problems *problems)

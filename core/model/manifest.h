@@ -4,6 +4,7 @@
 
 #include "model/schema.h"
 
+/* What one owner declares in one request, or in all the configuration files. */
 typedef struct Manifest {
     Owner owner;
     GPtrArray *documents;
@@ -20,3 +21,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Manifest, manifest_free)
 
 /* Takes over `document`. Only the configuration may have groups and `drivers`. */
 void manifest_add(Manifest *manifest, Document *document, Problems *problems);
+
+/* Whether the manifest declares an object of that kind and name. */
+bool manifest_has(const Manifest *manifest, const Spec *spec);

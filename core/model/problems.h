@@ -4,10 +4,12 @@
 
 #include "base/json.h"
 
+/* Anything but a warning stops the change. */
 typedef enum Severity {
     SEVERITY_WARNING,
     SEVERITY_REFUSAL, /* well formed, but not allowed in the present state */
     SEVERITY_ERROR,
+    SEVERITY_COUNT
 } Severity;
 
 /* Where something was written. `line` is 0 if it is unknown. */
@@ -16,15 +18,17 @@ typedef struct Place {
     unsigned line;
 } Place;
 
+/* One finding, and where it was made. */
 typedef struct Problem {
     Severity severity;
     Place place;
     char *message;
 } Problem;
 
+/* All the findings about one configuration or request. */
 typedef struct Problems {
     GPtrArray *all; /* of Problem; the first PROBLEM_LIMIT of each severity */
-    unsigned counts[SEVERITY_ERROR + 1];
+    unsigned counts[SEVERITY_COUNT];
 } Problems;
 
 enum { PROBLEM_LIMIT = 200 };
@@ -34,6 +38,7 @@ Problems *problems_copy(const Problems *problems);
 void problems_free(Problems *problems);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Problems, problems_free)
 
+/* Adds a problem; past PROBLEM_LIMIT, it is only counted. */
 void problems_add(Problems *problems, Severity severity, Place place, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
 

@@ -1,18 +1,50 @@
 /* SPDX-License-Identifier: MIT */
-/* The keys of every kind of object, declared once: reading, writing and comparing follow from it.
- */
+/* Reads an object from JSON, by the table of keys that its kind has. */
 #pragma once
 
 #include "model/document.h"
 #include "model/spec.h"
 
 /* An object that is being read, with the JSON that it came from, so that errors can name lines. */
-typedef struct Draft {
+struct Draft {
     Spec *spec;
     const Document *document; /* NULL if it came from none */
     json_t *node;
     bool broken; /* it has errors; only its name and references can be relied on */
-} Draft;
+};
+
+/* The reading of one Draft, as a kind's `read` function gets it. */
+struct Reader {
+    Draft *draft;
+    Problems *problems;
+    bool journal; /* internal keys are allowed */
+};
+
+/* Rows of a kind's table of keys. Each table starts with NAME_KEY, and has ORIGIN_KEYS. */
+#define KEY(...) FIELD(Spec, __VA_ARGS__)
+#define CHOICE_KEY(key, member, names) KEY(key, member, FIELD_CHOICE, .choices = (names))
+#define INTERNAL_KEY(...) KEY(__VA_ARGS__, .internal = true)
+#define NAME_KEY KEY("name", name, FIELD_NAME)
+#define ORIGIN_KEYS                                                                                \
+    INTERNAL_KEY("owner", owner, FIELD_CHOICE, .choices = owner_names),                            \
+        INTERNAL_KEY("origin", origin, FIELD_CHOICE, .choices = origin_names)
+#define ROOT_KEYS                                                                                  \
+    KEY("root_uid", root_uid, FIELD_ID), KEY("root_gid", root_gid, FIELD_ID),                      \
+        KEY("root_mode", root_mode, FIELD_MODE)
+#define DRIVER_KEYS                                                                                \
+    KEY("type", type, FIELD_NAME), KEY("params", params, FIELD_GROUP),                             \
+        KEY("driver", driver, FIELD_NAME)
+
+/* Reports an error in what is being read. `group` and `key` are as for draft_report. */
+#define READER_REPORT(reader, group, key, ...)                                                     \
+    draft_report((reader)->draft, (reader)->problems, SEVERITY_ERROR, group, key, __VA_ARGS__)
+
+/* Reads `group` into the struct that `keys` describes. Each message starts with `prefix`. */
+void reader_read_keys(const Reader *reader, json_t *group, const Field *keys, Record *record,
+                      const char *prefix);
+
+/* The `read` function of a kind that a driver serves. */
+void reader_require_type(const Reader *reader);
 
 /* Reports a problem with the object, at the line of `key` in `group`. `key` may be NULL. */
 void draft_report(Draft *draft, Problems *problems, Severity severity, const json_t *group,
@@ -23,14 +55,4 @@ void schema_read(Draft *draft, Kind kind, Owner owner, Problems *problems);
 
 /* These convert to and from the journal's form of an object, which has the internal keys too. */
 json_t *spec_to_json(const Spec *spec);
-void spec_dump(const Spec *spec, GString *out);
 Spec *spec_from_json(Kind kind, json_t *node, GError **error);
-
-/* A copy that may be changed until it is shared. */
-Spec *spec_copy(const Spec *spec);
-
-/* Compares every key, but not the place in the files. */
-bool spec_equal(const Spec *left, const Spec *right);
-
-/* The names of the users' keys in which the two differ, as a JSON array. */
-json_t *spec_differences(const Spec *left, const Spec *right);

@@ -6,11 +6,6 @@
  */
 #pragma once
 
-#include "model/schema.h"
-
 #define SERVICE_CLUSTER "cluster"
 #define SERVICE_DOCKER "docker"
 #define SERVICE_METRICS "metrics"
-
-/* Makes `draft->spec` from `draft->node`. */
-void service_read(Draft *draft, const char *group, Problems *problems);

@@ -45,15 +45,13 @@ static char *why_not_shareable(const Catalog *catalog, const Spec *spec)
         return g_strdup("a cluster's workload needs its node; add node = \"...\";");
     if (spec->at != NULL)
         return g_strdup("`at` names no node; in a cluster, declare a workload");
-    if (g_strcmp0(spec->kind == KIND_CLASS   ? spec->name
-                  : spec->kind == KIND_CLAIM ? claim_class(spec)
-                                             : NULL,
-                  DEFAULT_CLASS) == 0)
+    if ((spec->kind == KIND_CLASS && strcmp(spec->name, DEFAULT_CLASS) == 0) ||
+        (spec->kind == KIND_CLAIM && g_strcmp0(claim_class(spec), DEFAULT_CLASS) == 0))
         return g_strdup("the class \"" DEFAULT_CLASS "\" is each node's own; name another class");
     return clash == NULL ? NULL
                          : g_strdup_printf("%s \"%s\" is this node's own, so the cluster cannot "
                                            "use it; apply that with --cluster too",
-                                           kind_names[clash->kind], clash->name);
+                                           kind_name(clash->kind), clash->name);
 }
 
 static char *check_edit(const Catalog *catalog, const Spec *spec, const Surroundings *around)
@@ -70,13 +68,13 @@ void sharing_validate(const Change *change, const Surroundings *surroundings, Pr
 {
     FOR_EACH(const Edit, edit, change->edits) {
         const Spec *spec = edit->after;
-        g_autofree char *why =
-            spec != NULL && spec->origin == ORIGIN_DECLARED && spec->kind != KIND_BINDING
-                ? check_edit(change->catalog, spec, surroundings)
-                : NULL;
+        g_autofree char *why = spec != NULL && spec->origin == ORIGIN_DECLARED &&
+                                       kind_info(spec->kind)->sections != NULL
+                                   ? check_edit(change->catalog, spec, surroundings)
+                                   : NULL;
 
         if (why != NULL)
             problems_add(problems, SEVERITY_ERROR, spec->place, "%s \"%s\": %s",
-                         kind_names[spec->kind], spec->name, why);
+                         kind_name(spec->kind), spec->name, why);
     }
 }

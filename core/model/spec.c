@@ -17,17 +17,17 @@ const char *const group_policy_names[] = {"on-root-mismatch", "always", NULL};
 const char *const origin_names[] = {"declared", "provisioning", "provisioned", "shorthand",
                                     "built-in", "orphaned",     "holder",      NULL};
 
-Spec spec_defaults(Kind kind)
+static Spec spec_defaults(Kind kind)
 {
-    return (Spec){
-        .kind = kind,
-        .reclaim = kind == KIND_CLASS ? RECLAIM_DELETE : RECLAIM_RETAIN,
-        .gid = ID_UNSET,
-        .fs_group = ID_UNSET,
-        .root_uid = ID_UNSET,
-        .root_gid = ID_UNSET,
-        .root_mode = ID_UNSET,
-    };
+    Spec spec = {.kind = kind,
+                 .gid = ID_UNSET,
+                 .root_uid = ID_UNSET,
+                 .root_gid = ID_UNSET,
+                 .root_mode = ID_UNSET};
+
+    if (kind_info(kind)->set_defaults != NULL)
+        kind_info(kind)->set_defaults(&spec);
+    return spec;
 }
 
 Spec *spec_new(Kind kind, const char *name)
@@ -44,20 +44,21 @@ Spec *spec_ref(const Spec *spec)
     return spec == NULL ? NULL : g_atomic_rc_box_acquire((Spec *)spec);
 }
 
+Spec *spec_copy(const Spec *spec)
+{
+    Spec *copy = g_atomic_rc_box_new(Spec);
+
+    *copy = *spec;
+    fields_duplicate(kind_info(spec->kind)->keys, (Record *)copy);
+    copy->shorthand = spec->shorthand != NULL ? spec_copy(spec->shorthand) : NULL;
+    return copy;
+}
+
 static void spec_clear(gpointer data)
 {
     Spec *spec = data;
-    char *texts[] = {spec->name, spec->type,  spec->driver,    spec->class_name, spec->volume,
-                     spec->at,   spec->claim, spec->served_by, spec->storage,    spec->node};
 
-    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-        g_free(texts[i]);
-    json_decref(spec->params);
-    json_decref(spec->groups);
-    g_strfreev(spec->mount_options);
-    g_strfreev(spec->sources);
-    g_strfreev(spec->changeable);
-    g_clear_pointer(&spec->mounts, g_ptr_array_unref);
+    fields_clear(kind_info(spec->kind)->keys, data);
     spec_unref(spec->shorthand);
 }
 
@@ -80,56 +81,6 @@ void spec_replace(Spec **place, const Spec *spec)
     spec_unref(old);
 }
 
-static void mount_free(gpointer data)
-{
-    MountSpec *mount = data;
-
-    g_free(mount->name);
-    g_free(mount->volume);
-    g_free(mount->claim);
-    g_free(mount->at);
-    g_free(mount->sub_path);
-    g_free(mount);
-}
-
-MountSpec *spec_add_mount(Spec *workload)
-{
-    MountSpec *mount = g_new0(MountSpec, 1);
-
-    if (workload->mounts == NULL)
-        workload->mounts = g_ptr_array_new_full(1, mount_free);
-    g_ptr_array_add(workload->mounts, mount);
-    return mount;
-}
-
-const char *mount_source(const MountSpec *mount)
-{
-    return mount->volume != NULL ? mount->volume : mount->claim;
-}
-
-void spec_derive_shorthand(Spec *spec, unsigned line)
-{
-    g_clear_pointer(&spec->shorthand, spec_unref);
-    if (spec->at == NULL || spec->origin == ORIGIN_ORPHANED)
-        return;
-
-    g_autofree char *name = g_strconcat(kind_names[spec->kind], ":", spec->name, NULL);
-    Spec *workload = spec_new(KIND_WORKLOAD, name);
-    MountSpec *mount = spec_add_mount(workload);
-
-    workload->owner = spec->owner;
-    workload->origin = ORIGIN_SHORTHAND;
-    workload->place = spec->place;
-    mount->name = g_strdup("data");
-    mount->at = g_strdup(spec->at);
-    mount->line = line;
-    if (spec->kind == KIND_VOLUME)
-        mount->volume = g_strdup(spec->name);
-    else
-        mount->claim = g_strdup(spec->name);
-    spec->shorthand = workload;
-}
-
 void spec_move_to(Spec *spec, const Spec *twin)
 {
     spec->place = twin->place;
@@ -137,6 +88,30 @@ void spec_move_to(Spec *spec, const Spec *twin)
         ((MountSpec *)spec->mounts->pdata[i])->line = ((MountSpec *)twin->mounts->pdata[i])->line;
     if (spec->shorthand != NULL)
         spec_move_to(spec->shorthand, twin->shorthand);
+}
+
+void spec_dump(const Spec *spec, GString *out)
+{
+    const Spec defaults = spec_defaults(spec->kind);
+
+    fields_dump(kind_info(spec->kind)->keys, (const Record *)spec, (const Record *)&defaults, out);
+}
+
+bool spec_equal(const Spec *left, const Spec *right)
+{
+    return left->kind == right->kind &&
+           fields_equal(kind_info(left->kind)->keys, (const Record *)left, (const Record *)right);
+}
+
+json_t *spec_differences(const Spec *left, const Spec *right)
+{
+    json_t *names = json_array();
+
+    FOR_EACH_FIELD(key, kind_info(left->kind)->keys) {
+        if (!key->internal && !field_equal(key, (const Record *)left, (const Record *)right))
+            push_json(names, json_string(key->name));
+    }
+    return names;
 }
 
 bool spec_has(const Spec *spec, Trait trait)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A declared object. One struct serves every kind, because volumes, classes and claims share most
- * keys; schema.c says which kind has which. Once in the catalog a Spec never changes, but for its
- * place in the files, so workers can hold a reference to it.
+ * keys; model/kinds/ says which kind has which. Once in the catalog a Spec never changes, but for
+ * its place in the files, so workers can hold a reference to it.
  */
 #pragma once
 
@@ -79,7 +79,8 @@ typedef struct MountSpec {
     unsigned line;
 } MountSpec;
 
-typedef struct Spec {
+/* One object, of any kind. */
+struct Spec {
     Kind kind;
     Owner owner;
     Origin origin;
@@ -128,14 +129,25 @@ typedef struct Spec {
     char **changeable; /* the params that a class's volumes follow */
     uint32_t traits;
     uint32_t allowed_access; /* a bit for each Access */
-} Spec;
+};
 
-/* Both give a Spec with its kind's defaults. That of spec_new is reference-counted. */
-Spec spec_defaults(Kind kind);
+/* A Spec is reference-counted, and starts with its kind's defaults. */
 Spec *spec_new(Kind kind, const char *name);
 Spec *spec_ref(const Spec *spec);
 void spec_unref(Spec *spec);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spec, spec_unref)
+
+/* A copy that may be changed until it is shared. */
+Spec *spec_copy(const Spec *spec);
+
+/* Appends the journal's form of the object, which has the internal keys too. */
+void spec_dump(const Spec *spec, GString *out);
+
+/* Compares every key, but not the place in the files. */
+bool spec_equal(const Spec *left, const Spec *right);
+
+/* The names of the users' keys in which the two differ, as a JSON array. */
+json_t *spec_differences(const Spec *left, const Spec *right);
 
 /* An array that owns a reference to each of its Specs. */
 GPtrArray *spec_array_new(void);
@@ -155,12 +167,14 @@ void spec_derive_shorthand(Spec *spec, unsigned line);
 /* Copies the file and line numbers from `twin`, an equal Spec that was read later. */
 void spec_move_to(Spec *spec, const Spec *twin);
 
+/* Whether the volume's or class's driver has the trait. */
 bool spec_has(const Spec *spec, Trait trait);
 
 /* Whether the object belongs to a cluster rather than to one node. */
 bool spec_is_shared(const Spec *spec);
 /* Whether Berth has provisioned the volume, or is about to. */
 bool spec_is_provisioned(const Spec *volume);
+/* Whether `read_only`, the access mode or a mount option forbids writing. */
 bool spec_is_read_only(const Spec *volume);
 
 /* Whether the source is only a param's default, which other volumes of the driver share. */

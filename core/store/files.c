@@ -212,22 +212,21 @@ Batch *store_read_aside(const char *state_dir, unsigned number, GError **error)
     return NULL;
 }
 
+/* The number is always past the last one, since reinstate.c takes the highest for the newest. */
 char *store_set_aside(const char *state_dir, GError **error)
 {
-    g_autofree char *aside = NULL;
+    for (unsigned number = store_last_aside(state_dir) + 1;; number++) {
+        g_autofree char *aside = aside_path(state_dir, number);
 
-    for (unsigned number = 1; aside == NULL; number++) {
-        aside = aside_path(state_dir, number);
         if (mkdir(aside, 0700) == 0)
-            break;
+            return link_into(aside, state_dir, "", error) &&
+                           link_into(aside, state_dir, "-wal", error) &&
+                           sync_folder(aside, error) && sync_folder(state_dir, error)
+                       ? g_steal_pointer(&aside)
+                       : NULL;
         if (errno != EEXIST) {
             error_set_errno(error, errno, "cannot make the folder %s", aside);
             return NULL;
         }
-        g_clear_pointer(&aside, g_free);
     }
-    return link_into(aside, state_dir, "", error) && link_into(aside, state_dir, "-wal", error) &&
-                   sync_folder(aside, error) && sync_folder(state_dir, error)
-               ? g_steal_pointer(&aside)
-               : NULL;
 }

@@ -59,7 +59,7 @@ static bool trace_marks(const char *state_dir, const Batch *batch, char **origin
 
         if (earlier == NULL)
             return false;
-        /* A removed folder's number is reused, so check that this journal is the one copied. */
+        /* A removed folder's number may be reused, so check that this journal is the one copied. */
         if (earlier->rows->len != mark.records ||
             !g_hash_table_add(visited, GUINT_TO_POINTER(mark.folder)))
             return error_set(error, REASON_INVALID,

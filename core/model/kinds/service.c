@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
+/* A service: a group of the configuration that switches a part of the daemon on. */
 #include "model/service.h"
 
 #include "base/text.h"
+#include "model/schema.h"
 
 #include <string.h>
 
@@ -150,7 +152,7 @@ static void read_key(Draft *draft, const ServiceKey *key, Problems *problems)
         put_json(draft->spec->params, key->name, value);
 }
 
-void service_read(Draft *draft, const char *group, Problems *problems)
+static void read_service(Draft *draft, const char *group, Problems *problems)
 {
     const char *names[G_N_ELEMENTS(keys) + 1] = {NULL};
     size_t count = 0;
@@ -184,3 +186,13 @@ void service_read(Draft *draft, const char *group, Problems *problems)
         draft_report(draft, problems, SEVERITY_ERROR, NULL, NULL,
                      "a client certificate needs both cert_file and key_file");
 }
+
+const KindInfo service_kind = {
+    .name = "service",
+    .plural = "services",
+    .rank = 20,
+    .sections = (const char *const[]){SERVICE_CLUSTER, SERVICE_DOCKER, SERVICE_METRICS, NULL},
+    .keys = (const Field[]){NAME_KEY, KEY("settings", params, FIELD_GROUP), ORIGIN_KEYS, {0}},
+    .read_group = read_service,
+    .sample = "...",
+};

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* What get and describe show of a claim. */
+#include "ctl/kinds.h"
+
+static const Fact claim_facts[] = {
+    {"Name", "name", show_value, FACT_BOTH},
+    {"Owner", "owner", show_value, FACT_LINE},
+    {"Engine", "engine", show_value, FACT_LINE},
+    {"Phase", "phase", show_value, FACT_STATUS},
+    {"Volume", "volume", show_value, FACT_BOTH},
+    {"Class", "class", show_value, FACT_BOTH},
+    {"Size", "size", show_size, FACT_BOTH},
+    {"Access", "access", show_value, FACT_LINE},
+    {"Mode", "mode", show_value, FACT_LINE},
+    {"Protected", "protect", show_if_set, FACT_LINE},
+    {"At", "at", show_value, FACT_BOTH | FACT_SPARSE},
+    {"Holders", "holders", show_value, FACT_LINE},
+    {"Error", "error", show_value, FACT_TROUBLE},
+    {0},
+};
+
+const KindView claim_view = {"claim", "claims", claim_facts, true};

@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: MIT */
+/* A claim: a request for a volume, which outlasts the workloads that use it. */
+#include "base/each.h"
+#include "model/feasible.h"
+#include "model/validate.h"
+
+#include <string.h>
+
+static const Field keys[] = {
+    NAME_KEY,
+    KEY("size", size, FIELD_SIZE),
+    KEY("class", class_name, FIELD_NAME),
+    KEY("volume", volume, FIELD_NAME),
+    CHOICE_KEY("access", access, access_names),
+    CHOICE_KEY("mode", mode, mode_names),
+    KEY("protect", protect, FIELD_FLAG),
+    KEY("at", at, FIELD_PATH),
+    ROOT_KEYS,
+    ORIGIN_KEYS,
+    {0},
+};
+
+const char *claim_class(const Spec *claim)
+{
+    return claim->class_name != NULL || claim->volume != NULL ? claim->class_name : DEFAULT_CLASS;
+}
+
+/* Resizes a provisioned volume to its claim's size, even down, to take back a mistaken request. */
+static void propagate_claim_size(Change *change, const Edit *edit)
+{
+    const Spec *claim = edit->after;
+    const Spec *volume = catalog_volume_of(change->catalog, claim->name);
+
+    if (volume == NULL || volume->origin != ORIGIN_PROVISIONED || claim->size == 0)
+        return;
+    if (claim->size < volume->size && (edit->before == NULL || edit->before->size != volume->size))
+        return;
+
+    g_autoptr(Spec) resized = spec_copy(volume);
+    resized->size = claim->size;
+    change_put(change, resized);
+}
+
+/* A bound claim that leaves the files is orphaned and not removed, so that it keeps its data. */
+static void withdraw_claim(Change *change, const Spec *claim)
+{
+    if (catalog_binding_of(change->catalog, claim->name) == NULL) {
+        change_remove(change, KIND_CLAIM, claim->name);
+        return;
+    }
+
+    g_autoptr(Spec) orphan = spec_copy(claim);
+    orphan->origin = ORIGIN_ORPHANED;
+    spec_derive_shorthand(orphan, 0);
+    change_put(change, orphan);
+}
+
+static const char *delete_claim(Change *change, const Spec *claim)
+{
+    const Spec *binding = catalog_binding_of(change->catalog, claim->name);
+
+    if (binding != NULL) {
+        const Spec *volume = catalog_find(change->catalog, KIND_VOLUME, binding->name);
+
+        if (volume != NULL && volume->protect && volume->reclaim != RECLAIM_RETAIN)
+            return "its volume is protected, and would be emptied; remove the volume's protect";
+        /* A lost volume that comes back still holds this claim's data, so it is not free. */
+        change_release(change, binding, volume, volume != NULL ? volume->reclaim : RECLAIM_RETAIN);
+    }
+    change_remove(change, KIND_CLAIM, claim->name);
+    return NULL;
+}
+
+static bool class_has_volumes(const Catalog *catalog, const char *name)
+{
+    FOR_EACH(const Spec, member, catalog_lookup(catalog, INDEX_CLASS, name)) {
+        if (member->kind == KIND_VOLUME)
+            return true;
+    }
+    return false;
+}
+
+static void check_bound_claim(const Checker *checker, const Spec *before, const Spec *claim)
+{
+    const Spec *binding = catalog_binding_of(checker->catalog, claim->name);
+    const Spec *volume = catalog_volume_of(checker->catalog, claim->name);
+    const char *key = NULL;
+
+    if (binding == NULL || (volume != NULL && volume->origin == ORIGIN_PROVISIONING))
+        return;
+    if (claim->volume != NULL && strcmp(claim->volume, binding->name) != 0)
+        key = "volume";
+    else if (claim->class_name != NULL && volume != NULL &&
+             g_strcmp0(claim->class_name, volume->class_name) != 0)
+        key = "class";
+    else if (before->mode != claim->mode)
+        key = "mode";
+    else if (volume != NULL && before->access != claim->access &&
+             !access_covers(volume->access, claim->access))
+        key = "access";
+    if (key != NULL)
+        check_report(
+            checker, SEVERITY_REFUSAL, claim, NULL,
+            "it is bound to volume \"%s\", so its %s cannot change; for new storage, declare a "
+            "claim of another name",
+            binding->name, key);
+}
+
+/* The claim's volume, unless that is still to be made. */
+static const Spec *find_storage(const Catalog *catalog, const Spec *claim)
+{
+    const Spec *volume = catalog_volume_of(catalog, claim->name);
+
+    return volume != NULL && volume->origin != ORIGIN_PROVISIONING ? volume : NULL;
+}
+
+static void check_can_bind(const Checker *checker, const Spec *claim)
+{
+    const Catalog *catalog = checker->catalog;
+    const Spec *class = catalog_find(catalog, KIND_CLASS, claim_class(claim));
+    Severity severity = checker->impossible;
+
+    if (claim->volume != NULL || checker->surroundings->incomplete ||
+        find_storage(catalog, claim) != NULL)
+        return;
+    /* Where only one file is checked, another may replace the built-in class. */
+    if (class != NULL && class->origin == ORIGIN_BUILT_IN && severity == SEVERITY_ERROR)
+        severity = checker->surroundings->dangling;
+
+    g_autofree char *why = why_cannot_bind(catalog, claim);
+    /* A claim may wait for a volume that is declared later, so this is only a warning. */
+    if (why == NULL && class != NULL && class->served_by != NULL) {
+        why = why_cannot_provision(claim, class);
+        severity = SEVERITY_WARNING;
+        if (why != NULL && class_has_volumes(catalog, class->name))
+            return;
+    }
+    if (why != NULL)
+        check_report(checker, severity, claim, NULL, "%s", why);
+}
+
+static void check_claim(const Checker *checker, const Edit *edit)
+{
+    const Spec *before = edit->before;
+    const Spec *claim = edit->after;
+
+    if (!check_stays(checker, edit))
+        return;
+    check_name_is_free(checker, claim, KIND_VOLUME);
+    if (claim->volume != NULL && catalog_binding_of(checker->catalog, claim->name) == NULL)
+        check_reference(checker, claim, NULL, KIND_VOLUME, claim->volume);
+    if (claim->class_name != NULL && strcmp(claim->class_name, DEFAULT_CLASS) != 0 &&
+        catalog_find(checker->catalog, KIND_CLASS, claim->class_name) == NULL &&
+        !class_has_volumes(checker->catalog, claim->class_name))
+        check_reference(checker, claim, NULL, KIND_CLASS, claim->class_name);
+    if (before != NULL)
+        check_bound_claim(checker, before, claim);
+    check_can_bind(checker, claim);
+
+    /* A provisioned volume follows its claim, and is checked by itself. */
+    const Spec *volume = find_storage(checker->catalog, claim);
+    if (before != NULL && volume != NULL && !spec_is_provisioned(volume))
+        check_growth(checker, claim, volume, MAX(before->size, volume->size), claim->size);
+    check_users(checker, claim);
+}
+
+/* The claim is unchanged and was accepted before, so whatever is found here is a warning. */
+static void check_kept_claim(const Checker *checker, const Spec *claim)
+{
+    check_can_bind(checker, claim);
+    FOR_EACH(const MountSpec, mount, claim->shorthand != NULL ? claim->shorthand->mounts : NULL)
+        check_nesting(checker, claim->shorthand, mount);
+}
+
+const KindInfo claim_kind = {
+    .name = "claim",
+    .plural = "claims",
+    .rank = 60,
+    .applicable = true,
+    .deletable = true,
+    .shareable = true,
+    .sections = (const char *const[]){"claims", NULL},
+    .keys = keys,
+    .propagate = propagate_claim_size,
+    .withdraw = withdraw_claim,
+    .delete = delete_claim,
+    .check = check_claim,
+    .check_kept = check_kept_claim,
+};

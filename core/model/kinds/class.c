@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: MIT */
+/* A class: how to provision new volumes. Those that it has made follow some of its keys. */
+#include "base/each.h"
+#include "base/units.h"
+#include "model/validate.h"
+
+static const Field keys[] = {
+    NAME_KEY,
+    DRIVER_KEYS,
+    KEY("size", size, FIELD_SIZE),
+    CHOICE_KEY("fs", fs, filesystem_names),
+    KEY("mount_options", mount_options, FIELD_OPTIONS),
+    CHOICE_KEY("reclaim", reclaim, reclaim_names),
+    KEY("gid", gid, FIELD_ID),
+    ROOT_KEYS,
+    ORIGIN_KEYS,
+    INTERNAL_KEY("served_by", served_by, FIELD_NAME),
+    INTERNAL_KEY("sources", sources, FIELD_TEXTS),
+    INTERNAL_KEY("changeable", changeable, FIELD_TEXTS),
+    INTERNAL_KEY("traits", traits, FIELD_ID),
+    INTERNAL_KEY("allowed_access", allowed_access, FIELD_ID),
+    {0},
+};
+
+static void set_defaults(Spec *class)
+{
+    class->reclaim = RECLAIM_DELETE;
+}
+
+Spec *built_in_class(void)
+{
+    Spec *class = spec_new(KIND_CLASS, DEFAULT_CLASS);
+
+    class->origin = ORIGIN_BUILT_IN;
+    class->type = g_strdup("loop-block");
+    class->size = GIB;
+    return class;
+}
+
+/* A param that was among the class's params `before`, and is no longer, is back at its default. */
+static void copy_changeable_params(Spec *volume, const Spec *class, const json_t *before)
+{
+    g_autoptr(json_t) params = json_object();
+
+    put_all(params, volume->params);
+    for (char **name = class->changeable; name != NULL && *name != NULL; name++) {
+        json_t *value = json_object_get(class->params, *name);
+
+        if (value != NULL)
+            put_json(params, *name, json_incref(value));
+        else if (json_object_get(before, *name) != NULL)
+            (void)json_object_del(params, *name); /* it fails only if the volume lacks it too */
+    }
+    replace_json(&volume->params, json_object_size(params) > 0 ? g_steal_pointer(&params) : NULL);
+}
+
+/* Brings a class's own volumes in line with it. */
+static void propagate_class(Change *change, const Edit *edit)
+{
+    const Spec *class = edit->after;
+    g_autoptr(GPtrArray) volumes = spec_array_new();
+
+    FOR_EACH(const Spec, member, catalog_lookup(change->catalog, INDEX_CLASS, class->name)) {
+        if (spec_is_provisioned(member) && spec_is_shared(member) == spec_is_shared(class) &&
+            g_strcmp0(member->served_by, class->served_by) == 0)
+            g_ptr_array_add(volumes, spec_copy(member));
+    }
+    FOR_EACH(Spec, volume, volumes) {
+        volume->reclaim = class->reclaim;
+        g_strfreev(volume->mount_options);
+        volume->mount_options = g_strdupv(class->mount_options);
+        copy_changeable_params(volume, class, edit->before != NULL ? edit->before->params : NULL);
+        change_put(change, volume);
+    }
+}
+
+static void check_class(const Checker *checker, const Edit *edit)
+{
+    (void)check_stays(checker, edit); /* a class that stays has nothing more to check */
+}
+
+const KindInfo class_kind = {
+    .name = "class",
+    .plural = "classes",
+    .rank = 40,
+    .applicable = true,
+    .deletable = true,
+    .shareable = true,
+    .sections = (const char *const[]){"classes", NULL},
+    .keys = keys,
+    .set_defaults = set_defaults,
+    .read = reader_require_type,
+    .propagate = propagate_class,
+    .check = check_class,
+};

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* A driver's entry in the configuration: how it is run, and its settings. */
+#include "model/schema.h"
+
+static const Field keys[] = {
+    NAME_KEY,
+    KEY("isolate", isolate, FIELD_FLAG),
+    KEY("timeout", timeout_ms, FIELD_DURATION),
+    KEY("settings", params, FIELD_GROUP),
+    ORIGIN_KEYS,
+    {0},
+};
+
+const KindInfo driver_kind = {
+    .name = "driver",
+    .plural = "drivers",
+    .rank = 30,
+    .sections = (const char *const[]){"drivers", NULL},
+    .keys = keys,
+};

@@ -1,0 +1,287 @@
+/* SPDX-License-Identifier: MIT */
+/* A workload: a named set of mounts. An `at` on a volume or claim makes one too. */
+#include "base/each.h"
+#include "base/text.h"
+#include "model/nesting.h"
+#include "model/validate.h"
+
+#include <string.h>
+
+static const Field mount_keys[] = {
+    FIELD(MountSpec, "name", name, FIELD_NAME),
+    FIELD(MountSpec, "volume", volume, FIELD_NAME),
+    FIELD(MountSpec, "claim", claim, FIELD_NAME),
+    FIELD(MountSpec, "at", at, FIELD_PATH),
+    FIELD(MountSpec, "read_only", read_only, FIELD_FLAG),
+    FIELD(MountSpec, "sub_path", sub_path, FIELD_RELATIVE_PATH),
+    {0},
+};
+
+static const Field keys[] = {
+    NAME_KEY,
+    KEY("mounts", mounts, FIELD_LIST, .members = mount_keys, .item_size = sizeof(MountSpec)),
+    KEY("node", node, FIELD_NAME),
+    KEY("fs_group", fs_group, FIELD_ID),
+    CHOICE_KEY("fs_group_policy", fs_group_policy, group_policy_names),
+    KEY("groups", groups, FIELD_IDS),
+    ORIGIN_KEYS,
+    INTERNAL_KEY("holds", holds, FIELD_ID),
+    {0},
+};
+
+static const char *const system_folders[] = {"/proc", "/sys",  "/dev", "/etc",   "/usr",
+                                             "/bin",  "/sbin", "/lib", "/lib64", NULL};
+static const char *const kernel_folders[] = {"/proc", "/sys", NULL};
+
+static void set_defaults(Spec *workload)
+{
+    workload->fs_group = ID_UNSET;
+}
+
+static void mount_free(gpointer mount)
+{
+    fields_clear(mount_keys, mount);
+    g_free(mount);
+}
+
+MountSpec *spec_add_mount(Spec *workload)
+{
+    MountSpec *mount = g_new0(MountSpec, 1);
+
+    if (workload->mounts == NULL)
+        workload->mounts = g_ptr_array_new_full(1, mount_free);
+    g_ptr_array_add(workload->mounts, mount);
+    return mount;
+}
+
+const char *mount_source(const MountSpec *mount)
+{
+    return mount->volume != NULL ? mount->volume : mount->claim;
+}
+
+void spec_derive_shorthand(Spec *spec, unsigned line)
+{
+    g_clear_pointer(&spec->shorthand, spec_unref);
+    if (spec->at == NULL || spec->origin == ORIGIN_ORPHANED)
+        return;
+
+    g_autofree char *name = g_strconcat(kind_name(spec->kind), ":", spec->name, NULL);
+    Spec *workload = spec_new(KIND_WORKLOAD, name);
+    MountSpec *mount = spec_add_mount(workload);
+
+    workload->owner = spec->owner;
+    workload->origin = ORIGIN_SHORTHAND;
+    workload->place = spec->place;
+    mount->name = g_strdup("data");
+    mount->at = g_strdup(spec->at);
+    mount->line = line;
+    if (spec->kind == KIND_VOLUME)
+        mount->volume = g_strdup(spec->name);
+    else
+        mount->claim = g_strdup(spec->name);
+    spec->shorthand = workload;
+}
+
+static void read_mount(const Reader *reader, json_t *group, GHashTable *names)
+{
+    Spec *spec = reader->draft->spec;
+    MountSpec *mount = spec_add_mount(spec);
+    const char *name = get_text(group, "name");
+    g_autofree char *prefix =
+        name != NULL ? g_strconcat("mount \"", name, "\": ", NULL) : g_strdup("a mount ");
+    bool names_volume = json_object_get(group, "volume") != NULL;
+    bool names_claim = json_object_get(group, "claim") != NULL;
+
+    mount->line = document_locate(reader->draft->document, group, NULL).line;
+    reader_read_keys(reader, group, mount_keys, (Record *)mount, prefix);
+    if (names_volume && names_claim)
+        READER_REPORT(reader, group, NULL, "%shas both volume and claim; keep one", prefix);
+    if (!names_volume && !names_claim)
+        READER_REPORT(reader, group, NULL, "%sneeds volume = \"...\"; or claim = \"...\";", prefix);
+    if (mount->name == NULL || mount_source(mount) == NULL)
+        g_ptr_array_remove_index(spec->mounts, spec->mounts->len - 1);
+    else if (!g_hash_table_add(names, mount->name))
+        READER_REPORT(reader, group, "name", "%sthe workload has two mounts of that name", prefix);
+}
+
+static void read_mounts(const Reader *reader)
+{
+    const json_t *list = json_object_get(reader->draft->node, "mounts");
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        if (json_is_object(json_array_get(list, i)))
+            read_mount(reader, json_array_get(list, i), names);
+        else
+            READER_REPORT(reader, NULL, "mounts",
+                          "each of mounts must be a group, like { name = ...; }");
+    }
+}
+
+static const char *find_hidden(const char *at, const char *const *folders)
+{
+    while (folders != NULL && *folders != NULL && !path_within(*folders, at))
+        folders++;
+    return folders != NULL ? *folders : NULL;
+}
+
+static const char *find_enclosing(const char *at, const char *const *folders)
+{
+    while (folders != NULL && *folders != NULL && !path_within(at, *folders))
+        folders++;
+    return folders != NULL ? *folders : NULL;
+}
+
+static void check_target_is_safe(const Checker *checker, const Spec *spec, const MountSpec *mount)
+{
+    const Surroundings *around = checker->surroundings;
+    const char *at = mount->at;
+    const char *system = strcmp(at, "/") == 0 ? at : find_hidden(at, system_folders);
+    const char *own = find_hidden(at, around->own_folders);
+    const char *within = find_enclosing(at, around->own_folders);
+
+    if (own == NULL)
+        own = find_hidden(at, around->needed_folders);
+    if (within == NULL)
+        within = find_enclosing(at, kernel_folders);
+    if (system != NULL || own != NULL)
+        check_report(checker, SEVERITY_ERROR, spec, mount,
+                     "at = \"%s\" would hide %s%s; choose a folder of its own, such as one in /srv",
+                     at, system != NULL ? "" : "Berth's folder ", system != NULL ? system : own);
+    else if (within != NULL)
+        check_report(checker, SEVERITY_ERROR, spec, mount,
+                     "at = \"%s\" is within %s, which is not for mounts; choose a folder elsewhere",
+                     at, within);
+}
+
+static const char *node_of(const Checker *checker, const Spec *workload)
+{
+    return workload->node != NULL ? workload->node : checker->surroundings->node;
+}
+
+/* Of two mounts at one path, the later one is reported. */
+static void check_target_is_free(const Checker *checker, const Spec *spec, const MountSpec *mount)
+{
+    FOR_EACH(const Spec, other, catalog_lookup(checker->catalog, INDEX_TARGET, mount->at)) {
+        FOR_EACH(const MountSpec, rival, other->mounts) {
+            if (rival == mount)
+                return;
+            if (g_strcmp0(rival->at, mount->at) != 0 ||
+                g_strcmp0(node_of(checker, other), node_of(checker, spec)) != 0)
+                continue;
+
+            g_autofree char *who = check_subject(other, rival);
+            g_autofree char *where =
+                other->place.file != NULL
+                    ? g_strdup_printf(" (%s:%u)", other->place.file, rival->line)
+                    : g_strdup("");
+            check_report(checker, SEVERITY_ERROR, spec, mount,
+                         "%s is already the path of %s%s; give each mount its own", mount->at, who,
+                         where);
+            return;
+        }
+    }
+}
+
+/* What must hold between a mount and the volume or claim that it names. */
+static void check_use(const Checker *checker, const Spec *spec, const MountSpec *mount)
+{
+    const Spec *volume = catalog_volume_for(checker->catalog, mount);
+    const Spec *source =
+        volume != NULL ? volume : catalog_find(checker->catalog, KIND_CLAIM, mount->claim);
+    const Spec *binding = catalog_find(checker->catalog, KIND_BINDING, mount->volume);
+
+    if (binding != NULL && binding->claim != NULL)
+        check_report(checker, SEVERITY_REFUSAL, spec, mount,
+                     "volume \"%s\" is bound, and is reached only through claim = \"%s\"",
+                     mount->volume, binding->claim);
+    else if (binding != NULL && binding->reclaim != RECLAIM_RETAIN)
+        check_report(checker, SEVERITY_REFUSAL, spec, mount, "volume \"%s\" is being reclaimed",
+                     mount->volume);
+    if (source == NULL || source->mode != MODE_BLOCK)
+        return;
+    if (mount->sub_path != NULL)
+        check_report(checker, SEVERITY_ERROR, spec, mount,
+                     "sub_path needs a filesystem, but \"%s\" has mode = \"block\"",
+                     mount_source(mount));
+    if (mount->read_only && !spec_is_read_only(source))
+        check_report(
+            checker, SEVERITY_ERROR, spec, mount,
+            "a read-only mount does not stop writes to a device; make \"%s\" itself read-only, "
+            "with read_only = true or access = \"many-readers\"",
+            mount_source(mount));
+}
+
+/* Only the first few users are compared, which keeps a widely shared volume cheap to check. */
+static void check_group(const Checker *checker, const Spec *workload, const MountSpec *mount)
+{
+    const GPtrArray *users = catalog_lookup(checker->catalog, INDEX_USERS, mount_source(mount));
+
+    for (guint i = 0; users != NULL && i < MIN(users->len, 32); i++) {
+        const Spec *other = users->pdata[i];
+
+        if (other->kind == KIND_WORKLOAD && other->fs_group != ID_UNSET &&
+            other->fs_group != workload->fs_group) {
+            check_report(
+                checker, SEVERITY_WARNING, workload, mount,
+                "workload \"%s\" has another fs_group on \"%s\", and all its files go to the "
+                "group of the last to mount it",
+                other->name, mount_source(mount));
+            return;
+        }
+    }
+}
+
+void check_nesting(const Checker *checker, const Spec *workload, const MountSpec *mount)
+{
+    const char *path = nesting_find_cycle(checker->catalog, mount, NULL);
+
+    if (path != NULL)
+        check_report(checker, checker->impossible, workload, mount,
+                     "at = \"%s\" would hide %s, which this mount itself needs; move one of them",
+                     mount->at, path);
+}
+
+static void check_workload(const Checker *checker, const Spec *workload)
+{
+    FOR_EACH(const MountSpec, mount, workload->mounts) {
+        check_reference(checker, workload, mount, mount->volume != NULL ? KIND_VOLUME : KIND_CLAIM,
+                        mount_source(mount));
+        check_use(checker, workload, mount);
+        if (workload->fs_group != ID_UNSET && !mount->read_only)
+            check_group(checker, workload, mount);
+        if (mount->at == NULL)
+            continue;
+        check_target_is_safe(checker, workload, mount);
+        check_target_is_free(checker, workload, mount);
+        check_nesting(checker, workload, mount);
+    }
+}
+
+void check_users(const Checker *checker, const Spec *spec)
+{
+    FOR_EACH(const Spec, user, catalog_lookup(checker->catalog, INDEX_USERS, spec->name)) {
+        if (user->kind == KIND_WORKLOAD && g_hash_table_add(checker->edited, (gpointer)user))
+            check_workload(checker, user);
+    }
+}
+
+static void check_edit(const Checker *checker, const Edit *edit)
+{
+    if (edit->after != NULL)
+        check_workload(checker, edit->after);
+}
+
+const KindInfo workload_kind = {
+    .name = "workload",
+    .plural = "workloads",
+    .rank = 80,
+    .applicable = true,
+    .deletable = true,
+    .shareable = true,
+    .sections = (const char *const[]){"workloads", NULL},
+    .keys = keys,
+    .set_defaults = set_defaults,
+    .read = read_mounts,
+    .check = check_edit,
+};
