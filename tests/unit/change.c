@@ -146,6 +146,35 @@ SIM_TEST(a_new_policy_destroys_nothing_that_was_retained)
     assert_steps(sim, "delete:node-db");
 }
 
+/* Declares the class again, with `tier` as a changeable param; NULL leaves it at its default. */
+static void set_tier(Sim *sim, const char *tier)
+{
+    g_autoptr(Spec) class = spec_copy(catalog_find(sim->world->catalog, KIND_CLASS, "k"));
+    g_autoptr(Change) change = change_new(sim->world->catalog);
+    g_autoptr(Manifest) manifest = manifest_new(OWNER_API);
+    g_autoptr(Problems) problems = problems_new();
+    Draft *draft = g_new0(Draft, 1);
+
+    replace_json(&class->params, json_pack("{ss ss*}", "pool", "/pool", "tier", tier));
+    g_strfreev(class->changeable);
+    class->changeable = g_strsplit("tier", " ", -1);
+    draft->spec = spec_ref(class);
+    g_ptr_array_add(manifest->drafts, draft);
+    change_merge(change, manifest, problems);
+}
+
+SIM_TEST(a_volume_follows_a_changeable_param_back_to_its_default)
+{
+    const Catalog *catalog = sim->world->catalog;
+
+    apply(sim, CLASS("") CLAIM(""));
+    settle(sim);
+    set_tier(sim, "fast");
+    assert_string_equal(get_text(catalog_volume_of(catalog, "db")->params, "tier"), "fast");
+    set_tier(sim, NULL);
+    assert_null(get_text(catalog_volume_of(catalog, "db")->params, "tier"));
+}
+
 static void leave_a_recycle_unfinished(Sim *sim)
 {
     configure(sim, RECYCLED("/x"));
@@ -199,6 +228,7 @@ int main(void)
         cmocka_unit_test(a_bound_claim_and_its_volume_stay_together),
         cmocka_unit_test(a_size_that_was_a_mistake_can_be_taken_back),
         cmocka_unit_test(a_new_policy_destroys_nothing_that_was_retained),
+        cmocka_unit_test(a_volume_follows_a_changeable_param_back_to_its_default),
         cmocka_unit_test(a_volume_that_left_the_files_is_not_recycled_on_its_return),
         cmocka_unit_test(a_volume_that_named_other_storage_is_not_recycled),
         cmocka_unit_test(a_path_is_still_taken_when_its_orphan_moves_away),

@@ -139,12 +139,10 @@ SIM_TEST(every_key_survives_the_journal)
         assert_int_equal(g_hash_table_size(catalog_all(sim->world->catalog, kind)), 1);
         FOR_EACH_VALUE(const Spec, spec, catalog_all(sim->world->catalog, kind)) {
             g_autoptr(Spec) copy = spec_copy(spec);
-            g_autoptr(json_t) tree = spec_to_json(spec);
-            g_autofree char *text = json_to_text(tree);
-            g_autoptr(GString) row = g_string_new(NULL);
+            g_autoptr(json_t) row = spec_to_json(spec);
+            g_autoptr(Spec) loaded = spec_from_json(kind, row, NULL);
 
-            spec_dump(spec, row);
-            assert_string_equal(row->str, text);
+            assert_true(spec_equal(loaded, spec));
             assert_true(spec_equal(copy, spec));
         }
     }
