@@ -163,6 +163,18 @@ void request_succeed(Request *request)
     send_reply(request, true);
 }
 
+void request_answer(Request *request, json_t *result)
+{
+    request_set(request, "result", result);
+    send_reply(request, true);
+}
+
+void request_refuse(Request *request, const GError *error)
+{
+    request_fail(request, error_reason(error) == REASON_NOT_FOUND ? "not-found" : "refused", "%s",
+                 error->message);
+}
+
 void request_fail_with(Request *request, const char *code, json_t *errors)
 {
     request_set(request, "code", json_string(code));
@@ -187,4 +199,11 @@ bool request_is_awaited(const Request *request)
     if (request->asker != NULL && request->asker->has_left != NULL)
         return !request->asker->has_left(request->asker);
     return request->envelope == NULL || envelope_is_open(request->envelope);
+}
+
+char *reply_errors(const json_t *reply)
+{
+    g_auto(GStrv) lines = json_to_strv(json_object_get(reply, "errors"));
+
+    return g_strjoinv("; ", lines);
 }

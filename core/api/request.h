@@ -38,8 +38,12 @@ uint64_t request_wait_ms(const Request *request);
 void request_set(Request *request, const char *key, json_t *value);
 void request_warn(Request *request, json_t *line);
 
-/* These three send the reply and free the request. `code` is an error code of the protocol. */
+/* These send the reply and free the request. `code` is an error code of the protocol. */
 void request_succeed(Request *request);
+/* Succeeds with that result, which it takes over. */
+void request_answer(Request *request, json_t *result);
+/* Fails with the error's message: as "not-found" if that is its reason, and else as "refused". */
+void request_refuse(Request *request, const GError *error);
 
 /* Takes over `errors`, a list of lines. */
 void request_fail_with(Request *request, const char *code, json_t *errors);
@@ -50,3 +54,6 @@ void request_free(Request *request);
 
 /* False once a client has hung up. */
 bool request_is_awaited(const Request *request);
+
+/* A failed reply's errors, in one line. The caller frees it. */
+char *reply_errors(const json_t *reply);

@@ -6,7 +6,6 @@
 #include "cluster/state.h"
 
 #include "base/each.h"
-#include "daemon/engine.h"
 #include "exec/job.h"
 #include "model/schema.h"
 #include "plan/transitions.h"
@@ -62,7 +61,7 @@ static void store_node_info(const DriverCall *job, ClusterVolume *clustered)
             g_get_monotonic_time() + (int64_t)back_off_ms(clustered->failure.count++) * 1000;
         return;
     }
-    failure_clear(&clustered->failure);
+    cluster_volume_clear_failure(clustered);
     spec_replace(&clustered->described, job->spec);
     replace_json(&clustered->spec, calls ? spec_to_json(job->spec) : NULL);
     replace_json(&clustered->info, calls ? json_incref(call->results) : NULL);
@@ -82,13 +81,13 @@ static void finish(Task *task)
     Cluster *cluster = cached->cluster;
     ClusterVolume *clustered = g_hash_table_lookup(cluster->volumes, job->spec->name);
     g_hash_table_remove(cluster->in_driver_call, job->spec->name);
-    world_touch(cluster->daemon->world, TOUCHED_VOLUMES, job->spec->name);
+    engine_touch(cluster->engine, TOUCHED_VOLUMES, job->spec->name);
     if (job->attachment == NULL && clustered != NULL)
         store_node_info(job, clustered);
     if (job->attachment == NULL)
         calls_abandon(cached);
     cached_record_touch(cached);
-    engine_wake(cluster->daemon);
+    engine_wake(cluster->engine);
 }
 
 void calls_abandon(CachedRecord *cached)
@@ -107,7 +106,7 @@ void calls_abandon(CachedRecord *cached)
  */
 static bool is_free(const Cluster *cluster, const char *name)
 {
-    const Volume *volume = world_find_volume(cluster->daemon->world, name);
+    const Volume *volume = world_find_volume(cluster->world, name);
 
     return !g_hash_table_contains(cluster->in_driver_call, name) &&
            (volume == NULL || volume->running == NULL);
@@ -117,7 +116,7 @@ static void start(CachedRecord *cached, DriverOperation operation, const Spec *s
                   const NodeAttachment *attachment)
 {
     Cluster *cluster = cached->cluster;
-    Daemon *daemon = cluster->daemon;
+    const EngineSetup *setup = engine_setup(cluster->engine);
     DriverCall *job = g_new(DriverCall, 1);
 
     *job = (DriverCall){
@@ -125,19 +124,19 @@ static void start(CachedRecord *cached, DriverOperation operation, const Spec *s
         .cached = cached,
         .record = record_copy(cached->record),
         .spec = spec_ref(spec),
-        .config = spec_ref(catalog_find(daemon->world->catalog, KIND_DRIVER, spec->served_by)),
+        .config = spec_ref(catalog_find(cluster->world->catalog, KIND_DRIVER, spec->served_by)),
         .node = g_strdup(attachment != NULL ? attachment->node : cluster->name),
     };
     job->call = (Call){
         .operation = operation,
-        .driver = registry_find(daemon->registry, spec->served_by),
+        .driver = registry_find(setup->registry, spec->served_by),
         .spec = job->spec,
         .config = job->config,
         .facts = json_object(),
         .memory = json_object_get(job->record->storage, "memory"),
         .node = job->node,
         .remote = true,
-        .state_dir = daemon->state_dir,
+        .state_dir = setup->state_dir,
         .watch = &job->watch,
     };
     if (attachment != NULL) {
@@ -151,8 +150,8 @@ static void start(CachedRecord *cached, DriverOperation operation, const Spec *s
     job->deadline = g_get_monotonic_time() + (int64_t)job_usual_limit(job->config) * 1000;
     cached->call = job;
     g_hash_table_add(cluster->in_driver_call, g_strdup(spec->name));
-    world_touch(daemon->world, TOUCHED_VOLUMES, spec->name);
-    pool_submit(daemon->pool, &job->task, false);
+    engine_touch(cluster->engine, TOUCHED_VOLUMES, spec->name);
+    pool_submit(setup->pool, &job->task, false);
 }
 
 void calls_describe_node(CachedRecord *cached, ClusterVolume *clustered, const Spec *spec)
@@ -169,14 +168,15 @@ static AttachmentRecord *record_with_result(const CachedRecord *cached, const Dr
     bool asked = call->operation == OP_IS_ATTACHED;
     bool absent = call->outcome == OUTCOME_FAILED && error_reason(call->error) == REASON_NOT_FOUND;
     const char *failure = call->error != NULL ? call->error->message : NULL;
+
+    if (asked)
+        failure = absent ? "it was found to be detached" : NULL;
     const CallResult result = {
         .attachment = job->attachment,
         .asked = asked,
         .facts = call->results,
         .remembered = call->remembered,
-        .error = !asked   ? failure
-                 : absent ? "it was found to be detached"
-                          : NULL,
+        .error = failure,
     };
 
     return member_report_call(cached->record, cached->cluster->id, &result);
@@ -232,7 +232,7 @@ AttachmentRecord *calls_plan(CachedRecord *cached)
 
 int64_t calls_deadline(const CachedRecord *cached, const NodeAttachment *attachment)
 {
-    const Catalog *catalog = cached->cluster->daemon->world->catalog;
+    const Catalog *catalog = cached->cluster->world->catalog;
     const Spec *volume = catalog_find(catalog, KIND_VOLUME, attachment->volume);
     const Spec *config =
         volume != NULL ? catalog_find(catalog, KIND_DRIVER, volume->served_by) : NULL;

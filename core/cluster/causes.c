@@ -14,12 +14,18 @@ static char *explain_call(const CachedRecord *cached, const NodeAttachment *atta
                            attachment->call == CALL_ATTACH ? "attach" : "detach");
 }
 
+static const char *why_exclusive(const NodeAttachment *attachment, const NodeAttachment *rival)
+{
+    if (attachment->purpose != PURPOSE_USE)
+        return "it must be idle";
+    return rival->purpose != PURPOSE_USE ? "it is being made or erased"
+                                         : "it is for one node at a time";
+}
+
 static char *explain_rival(const CachedRecord *cached, const NodeAttachment *attachment,
                            const NodeAttachment *rival)
 {
-    const char *why = attachment->purpose != PURPOSE_USE ? "it must be idle"
-                      : rival->purpose != PURPOSE_USE    ? "it is being made or erased"
-                                                         : "it is for one node at a time";
+    const char *why = why_exclusive(attachment, rival);
     g_autofree char *failure = explain_call(cached, rival);
     bool gone = rival->in_use && !rival->preempted &&
                 !g_hash_table_contains(cached->cluster->live, rival->id);

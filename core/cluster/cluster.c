@@ -4,10 +4,8 @@
 
 #include "base/each.h"
 #include "cluster/etcd.h"
-#include "daemon/engine.h"
-#include "daemon/recover.h"
+#include "engine/recover.h"
 #include "model/service.h"
-#include "plan/condition.h"
 
 #include <string.h>
 
@@ -37,7 +35,7 @@ static void view_settled(Observer *observer)
     Cluster *cluster = CONTAINER_OF(observer, Cluster, observer);
 
     objects_adopt(cluster);
-    engine_wake(cluster->daemon);
+    engine_wake(cluster->engine);
 }
 
 Txn *cluster_txn(const Cluster *cluster, bool as_controller)
@@ -53,14 +51,15 @@ Txn *cluster_txn(const Cluster *cluster, bool as_controller)
 /*
  * The id depends on the node's name, so that machines that were cloned with their journals differ.
  */
-static char *make_id(World *world)
+static char *make_id(Engine *engine)
 {
     enum { ID_LENGTH = 16 };
+    const World *world = engine_world(engine);
 
     if (get_text(world->meta, "id") == NULL) {
         g_autofree char *random = g_uuid_string_random();
 
-        world_set_meta(world, "id", random);
+        engine_set_meta(engine, "id", random);
     }
 
     g_autofree char *seed = g_strconcat(get_text(world->meta, "id"), world_node_name(world), NULL);
@@ -69,16 +68,18 @@ static char *make_id(World *world)
     return id;
 }
 
-static void start(Daemon *daemon, const Spec *config)
+static Cluster *cluster_new(Engine *engine, const Spec *config)
 {
+    const char *node = world_node_name(engine_world(engine));
     Cluster *cluster = g_new(Cluster, 1);
 
     *cluster = (Cluster){
-        .daemon = daemon,
+        .engine = engine,
+        .world = engine_world(engine),
         .config = spec_ref(config),
-        .name = g_strdup(world_node_name(daemon->world)),
-        .id = make_id(daemon->world),
-        .live_key = g_strconcat(KEYS_LIVE, world_node_name(daemon->world), NULL),
+        .name = g_strdup(node),
+        .id = make_id(engine),
+        .live_key = g_strconcat(KEYS_LIVE, node, NULL),
         .observer = {key_changed, view_settled},
     };
     nodes_init(cluster);
@@ -86,18 +87,13 @@ static void start(Daemon *daemon, const Spec *config)
     proposals_init(cluster);
     record_cache_init(cluster);
     reports_init(cluster);
-    cluster->session = session_new(config->params, daemon->timers, &cluster->observer);
-    daemon->cluster = cluster;
-    FOR_EACH_VALUE(Volume, volume, daemon->world->volumes)
-        volume_changed(daemon->world, volume);
-    FOR_EACH_VALUE(const Workload, workload, daemon->world->workloads)
-        workload_touch(daemon->world, workload);
+    cluster->session = session_new(config->params, &cluster->observer);
+    engine_touch_all(engine);
+    return cluster;
 }
 
-void cluster_stop(Daemon *daemon)
+void cluster_free(Cluster *cluster)
 {
-    Cluster *cluster = daemon->cluster;
-
     if (cluster == NULL)
         return;
     /* The lease is not revoked, so that no volume is taken from a node that only restarts. */
@@ -112,34 +108,33 @@ void cluster_stop(Daemon *daemon)
     g_free(cluster->id);
     g_free(cluster->live_key);
     g_free(cluster->trouble);
-    g_clear_pointer(&daemon->cluster, g_free);
+    g_free(cluster);
 }
 
-void cluster_configure(Daemon *daemon)
+Cluster *cluster_configure(Cluster *cluster, Engine *engine)
 {
-    const Spec *config = catalog_find(daemon->world->catalog, KIND_SERVICE, SERVICE_CLUSTER);
-    const Cluster *cluster = daemon->cluster;
+    const World *world = engine_world(engine);
+    const Spec *config = catalog_find(world->catalog, KIND_SERVICE, SERVICE_CLUSTER);
 
     if (cluster != NULL &&
-        (cluster->config != config || strcmp(cluster->name, world_node_name(daemon->world)) != 0))
-        cluster_stop(daemon);
-    if (config != NULL && recover_holds(daemon))
-        recovery_note_damage(daemon->world);
-    else if (config != NULL && daemon->cluster == NULL)
-        start(daemon, config);
+        (cluster->config != config || strcmp(cluster->name, world_node_name(world)) != 0))
+        g_clear_pointer(&cluster, cluster_free);
+    if (config != NULL && engine_is_damaged(engine))
+        recovery_note_damage(engine);
+    else if (config != NULL && cluster == NULL)
+        cluster = cluster_new(engine, config);
+    return cluster;
 }
 
-bool cluster_is_unread(const Daemon *daemon)
+bool cluster_is_unread(const Cluster *cluster, const World *world)
 {
-    const Spec *config = catalog_find(daemon->world->catalog, KIND_SERVICE, SERVICE_CLUSTER);
-    const Cluster *cluster = daemon->cluster;
-
+    const Spec *config = catalog_find(world->catalog, KIND_SERVICE, SERVICE_CLUSTER);
     return config != NULL && (cluster == NULL || !cluster->synced || cluster->config != config);
 }
 
-static void refuse_if_in_use(const Daemon *daemon, const Spec *spec, Problems *problems)
+static void refuse_if_in_use(const World *world, const Spec *spec, Problems *problems)
 {
-    FOR_EACH_VALUE(const Volume, volume, daemon->world->volumes) {
+    FOR_EACH_VALUE(const Volume, volume, world->volumes) {
         if (volume_is_shared(volume) && volume_is_up(volume)) {
             problems_add(problems, SEVERITY_REFUSAL, spec->place,
                          "this node cannot leave its cluster, or change its name or prefix, while "
@@ -152,7 +147,7 @@ static void refuse_if_in_use(const Daemon *daemon, const Spec *spec, Problems *p
 
 static void drop_shared_objects(Change *change)
 {
-    for (Kind kind = KIND_CLASS; kind < KIND_COUNT; kind++) {
+    for (Kind kind = 0; kind < KIND_COUNT; kind++) {
         g_autoptr(GPtrArray) specs = catalog_sorted(change->catalog, kind);
 
         FOR_EACH(const Spec, spec, specs) {
@@ -162,7 +157,7 @@ static void drop_shared_objects(Change *change)
     }
 }
 
-static void vet_cluster_group(const Daemon *daemon, Change *change, const Edit *edit,
+static void vet_cluster_group(const World *world, Change *change, const Edit *edit,
                               Problems *problems)
 {
     g_autoptr(GError) error = NULL;
@@ -173,22 +168,20 @@ static void vet_cluster_group(const Daemon *daemon, Change *change, const Edit *
         (edit->after != NULL && json_equal(json_object_get(edit->before->params, "prefix"),
                                            json_object_get(edit->after->params, "prefix"))))
         return;
-    refuse_if_in_use(daemon, edit_subject(edit), problems);
+    refuse_if_in_use(world, edit_subject(edit), problems);
     drop_shared_objects(change);
 }
 
-void cluster_vet(const Daemon *daemon, Change *change, Problems *problems)
+void cluster_vet(const Cluster *cluster, const World *world, Change *change, Problems *problems)
 {
-    const Cluster *cluster = daemon->cluster;
-
     FOR_EACH(const Edit, edit, change->edits) {
         const Spec *spec = edit_subject(edit);
 
         if (spec->kind == KIND_SERVICE && strcmp(spec->name, SERVICE_CLUSTER) == 0)
-            vet_cluster_group(daemon, change, edit, problems);
+            vet_cluster_group(world, change, edit, problems);
         else if (spec->kind == KIND_NODE && cluster != NULL &&
-                 strcmp(cluster->name, world_node_name(daemon->world)) != 0)
-            refuse_if_in_use(daemon, spec, problems);
+                 strcmp(cluster->name, world_node_name(world)) != 0)
+            refuse_if_in_use(world, spec, problems);
         else if (cluster != NULL && spec == edit->after && spec->node != NULL &&
                  !g_hash_table_contains(cluster->members, spec->node))
             problems_add(problems, SEVERITY_WARNING, spec->place,
@@ -239,46 +232,40 @@ static void update_status(Cluster *cluster)
     attachment_set_text(&cluster->trouble, trouble);
 }
 
-void cluster_review(Daemon *daemon)
+void cluster_review(Cluster *cluster)
 {
-    cluster_configure(daemon);
-    if (daemon->cluster == NULL)
-        return;
-    objects_adopt(daemon->cluster);
-    update_status(daemon->cluster);
-    cluster_volumes_follow_world(daemon->cluster);
-    recovery_check_attachments(daemon->cluster);
-    record_cache_review(daemon->cluster);
-}
-
-void cluster_act(Daemon *daemon)
-{
-    Cluster *cluster = daemon->cluster;
 
     if (cluster == NULL)
         return;
-    cluster_review(daemon);
+    objects_adopt(cluster);
+    update_status(cluster);
+    cluster_volumes_follow_world(cluster);
+    recovery_check_attachments(cluster);
+    record_cache_review(cluster);
+}
+
+void cluster_act(Cluster *cluster)
+{
+    if (cluster == NULL)
+        return;
+    cluster_review(cluster);
     record_cache_act(cluster);
     nodes_act(cluster);
     proposals_act(cluster);
     reports_act(cluster);
-    if (daemon->world->dirty.length > 0 || cluster->dirty.length > 0)
-        engine_wake(daemon);
+    if (cluster->dirty.length > 0)
+        engine_wake(cluster->engine);
 }
 
-const char *cluster_trouble(const Daemon *daemon)
+const char *cluster_trouble(const Cluster *cluster)
 {
-    const Cluster *cluster = daemon->cluster;
-
     if (cluster == NULL || cluster->online)
         return NULL;
     return cluster->trouble != NULL ? cluster->trouble : "this node is joining the cluster";
 }
 
-bool cluster_is_busy(const Daemon *daemon)
+bool cluster_is_busy(const Cluster *cluster)
 {
-    const Cluster *cluster = daemon->cluster;
-
     if (cluster == NULL || cluster->trouble != NULL)
         return false;
     return !cluster->online || cluster->joining || cluster->writes > 0 ||

@@ -1,34 +1,35 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * This node's part in a cluster, as the daemon sees it. docs/cluster.md has the design. Outside a
- * cluster `daemon->cluster` is NULL, and all of these are still safe to call.
+ * This node's part in a cluster; docs/cluster.md has the design. Outside a cluster the Cluster is
+ * NULL, which every function here accepts, but cluster_propose and cluster_retire_node.
  */
 #pragma once
 
-#include "daemon/daemon.h"
-#include "model/change.h"
+#include "engine/engine.h"
 
-/* Joins, leaves or rejoins the cluster, as the configuration now says. */
-void cluster_configure(Daemon *daemon);
-void cluster_stop(Daemon *daemon);
+typedef struct Cluster Cluster;
+
+/* Joins, leaves or rejoins the cluster, as the configuration now says, and gives the result. */
+Cluster *cluster_configure(Cluster *cluster, Engine *engine);
+void cluster_free(Cluster *cluster);
 
 /*
  * Adds a problem if a change of the configuration would strand a volume. If the node leaves its
  * cluster, this adds the edits that remove the cluster's objects.
  */
-void cluster_vet(const Daemon *daemon, Change *change, Problems *problems);
+void cluster_vet(const Cluster *cluster, const World *world, Change *change, Problems *problems);
 
 /* Whether the catalog names a cluster whose objects have not been read from etcd yet. */
-bool cluster_is_unread(const Daemon *daemon);
+bool cluster_is_unread(const Cluster *cluster, const World *world);
 
 /*
- * The engine calls these in each turn: cluster_review before it plans, cluster_takes_step for each
+ * The engine's hooks call these: cluster_review before it plans, cluster_takes_step for each
  * step, and cluster_act at the end. If cluster_takes_step returns true, the cluster holds the step
  * back, and passes it to engine_launch later.
  */
-void cluster_review(Daemon *daemon);
-bool cluster_takes_step(Daemon *daemon, Step *step);
-void cluster_act(Daemon *daemon);
+void cluster_review(Cluster *cluster);
+bool cluster_takes_step(Cluster *cluster, Step *step);
+void cluster_act(Cluster *cluster);
 
 /* A change to the cluster's objects that a client asks for. Embed it. */
 typedef struct Proposal Proposal;
@@ -44,16 +45,23 @@ struct Proposal {
 };
 
 /* Queues the proposal, which must live until it is answered. That may be before this returns. */
-void cluster_propose(Daemon *daemon, Proposal *proposal);
+void cluster_propose(Cluster *cluster, Proposal *proposal);
 
 /* Skips the back-off of the volume's attach or detach; with NULL, of every volume's. */
-void cluster_retry(Daemon *daemon, const char *volume);
+void cluster_retry(Cluster *cluster, const char *volume);
 
-/* Serves `berthctl node out-of-service`, and answers the request. */
-void cluster_retire_node(Daemon *daemon, Request *request);
+/* Receives the outcome of cluster_retire_node; embed it. `error` is NULL on success. */
+typedef struct Retirement Retirement;
+struct Retirement {
+    void (*concluded)(Retirement *retirement, const GError *error);
+};
+
+/* Declares a node out of service. If this fails at once, `retirement` is not called. */
+bool cluster_retire_node(Cluster *cluster, const char *name, Retirement *retirement,
+                         GError **error);
 
 /* Why this node takes no part just now; NULL if it does. */
-const char *cluster_trouble(const Daemon *daemon);
+const char *cluster_trouble(const Cluster *cluster);
 
 /* Whether the node is still joining, or waits for etcd, a driver or the controller. */
-bool cluster_is_busy(const Daemon *daemon);
+bool cluster_is_busy(const Cluster *cluster);

@@ -4,8 +4,8 @@
 #ifdef HAVE_CURL
 
 #include "base/each.h"
+#include "base/library.h"
 #include "base/load.h"
-#include "daemon/library.h"
 
 #define CURL_DISABLE_TYPECHECK /* its macros would break calls through the `curl` table */
 #include <curl/curl.h>

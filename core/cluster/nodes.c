@@ -6,7 +6,6 @@
 
 #include "base/each.h"
 #include "base/text.h"
-#include "daemon/engine.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -68,8 +67,8 @@ static json_t *describe_self(const Cluster *cluster)
 
     put_text(value, "node", cluster->name);
     put_text(value, "id", cluster->id);
-    put_text(value, "boot", get_text(cluster->daemon->world->meta, "boot"));
-    put_text(value, "host", cluster->daemon->world->host_name);
+    put_text(value, "boot", get_text(cluster->world->meta, "boot"));
+    put_text(value, "host", cluster->world->host_name);
     put_text(value, "version", PACKAGE_VERSION);
     put_number(value, "pid", (uint64_t)getpid());
     return value;
@@ -79,7 +78,7 @@ static json_t *describe_self(const Cluster *cluster)
 static bool is_own(const Cluster *cluster, const json_t *value)
 {
     return g_strcmp0(get_text(value, "id"), cluster->id) == 0 &&
-           g_strcmp0(get_text(value, "boot"), get_text(cluster->daemon->world->meta, "boot")) == 0;
+           g_strcmp0(get_text(value, "boot"), get_text(cluster->world->meta, "boot")) == 0;
 }
 
 char *nodes_explain_refusal(const Cluster *cluster)
@@ -160,7 +159,7 @@ static void take_over_if_stalled(Cluster *cluster)
     int64_t due = cluster->progress_at + TAKEOVER_MS * G_TIME_SPAN_MILLISECOND;
 
     if (g_get_monotonic_time() < due) {
-        timer_set(cluster->daemon->timers, &cluster->takeover_timer, due);
+        timer_set(&cluster->takeover_timer, due);
         return;
     }
     FOR_EACH_VALUE(const CachedRecord, cached, cluster->awaited) {
@@ -178,7 +177,7 @@ void nodes_act(Cluster *cluster)
     if (cluster->joining || cluster->trouble != NULL || !session_is_open(cluster->session))
         return;
     /* Do not join while the journal fails: an unsaved id would orphan this node's attachments. */
-    if (!cluster->online && cluster->daemon->journal_error == NULL)
+    if (!cluster->online && engine_status(cluster->engine)->journal_error == NULL)
         join(cluster);
     else if (cluster->is_controller ? !is_eligible(cluster) : vacant && is_eligible(cluster))
         change_controller(cluster, NULL);
@@ -200,24 +199,24 @@ void nodes_await_controller(Cluster *cluster, CachedRecord *cached, bool awaited
 
 static void on_takeover_timer(Timer *timer)
 {
-    engine_wake(CONTAINER_OF(timer, Cluster, takeover_timer)->daemon);
+    engine_wake(CONTAINER_OF(timer, Cluster, takeover_timer)->engine);
 }
 
-typedef struct Retirement {
+typedef struct RetirementWriter {
     Writer writer;
-    Request *request;
-} Retirement;
+    Retirement *retirement;
+} RetirementWriter;
 
 static void retired(Writer *writer, TxnResult result)
 {
-    g_autofree Retirement *retirement = (Retirement *)writer;
+    g_autofree RetirementWriter *own = (RetirementWriter *)writer;
+    g_autoptr(GError) error = NULL;
 
-    if (result == TXN_DONE)
-        request_succeed(retirement->request);
-    else
-        request_fail(retirement->request, "failed", "%s; see `berthctl get nodes`, and try again",
-                     result == TXN_OUTDATED ? "the node has just come or gone"
-                                            : "etcd went away before it answered");
+    if (result != TXN_DONE)
+        error_set(&error, REASON_OTHER, "%s; see `berthctl get nodes`, and try again",
+                  result == TXN_OUTDATED ? "the node has just come or gone"
+                                         : "etcd went away before it answered");
+    own->retirement->concluded(own->retirement, error);
 }
 
 /* The ids under this name that are not live. A reinstalled machine has left earlier ones behind. */
@@ -238,50 +237,42 @@ static GHashTable *absent_ids(const Cluster *cluster, const char *name)
     return ids;
 }
 
-static void refuse_retirement(const Cluster *cluster, Request *request, const char *name)
+static bool refuse_retirement(const Cluster *cluster, const char *name, GError **error)
 {
     g_autofree const char **names =
         (const char **)g_hash_table_get_keys_as_array(cluster->members, NULL);
     g_autofree char *hint = hint_from(name, names);
 
     if (g_hash_table_contains(cluster->live_nodes, name))
-        request_fail(request, "refused",
-                     "node \"%s\" still holds its lease; switch it off, and wait until `berthctl "
-                     "get nodes` shows it as gone",
-                     name);
-    else
-        request_fail(request, "not-found", "there is no node \"%s\"%s", name, hint);
+        return error_set(
+            error, REASON_IN_USE,
+            "node \"%s\" still holds its lease; switch it off, and wait until `berthctl "
+            "get nodes` shows it as gone",
+            name);
+    return error_set(error, REASON_NOT_FOUND, "there is no node \"%s\"%s", name, hint);
 }
 
-void cluster_retire_node(Daemon *daemon, Request *request)
+bool cluster_retire_node(Cluster *cluster, const char *name, Retirement *retirement, GError **error)
 {
-    const Cluster *cluster = daemon->cluster;
-    const char *name = get_text(request->fields, "name");
-
-    if (cluster == NULL || !cluster->online || !session_is_open(cluster->session)) {
-        request_fail(request, "refused", "%s",
-                     cluster == NULL            ? "this node is in no cluster"
-                     : cluster->trouble != NULL ? cluster->trouble
-                                                : "this node is joining the cluster");
-        return;
-    }
-
+    if (!cluster->online || !session_is_open(cluster->session))
+        return error_set(error, REASON_OTHER, "%s",
+                         cluster->trouble != NULL ? cluster->trouble
+                                                  : "this node is joining the cluster");
     g_autoptr(GHashTable) ids = absent_ids(cluster, name);
-    if (g_hash_table_size(ids) == 0) {
-        refuse_retirement(cluster, request, name);
-        return;
-    }
+    if (g_hash_table_size(ids) == 0)
+        return refuse_retirement(cluster, name, error);
 
-    Retirement *retirement = g_new(Retirement, 1);
+    RetirementWriter *own = g_new(RetirementWriter, 1);
     Txn *txn = cluster_txn(cluster, false);
-    *retirement = (Retirement){{retired}, request};
+    *own = (RetirementWriter){{retired}, retirement};
     nodes_guard(txn, name);
     FOR_EACH_VALUE(const char, id, ids) {
         g_autofree char *key = g_strconcat(KEYS_RETIRED, id, NULL);
 
         txn_put(txn, key, json_pack("{ss}", "node", name));
     }
-    txn_commit(txn, &retirement->writer);
+    txn_commit(txn, &own->writer);
+    return true;
 }
 
 void nodes_init(Cluster *cluster)

@@ -5,7 +5,6 @@
 #include "base/each.h"
 #include "base/text.h"
 #include "model/sharing.h"
-#include "plan/desired.h"
 
 #include <string.h>
 
@@ -24,11 +23,11 @@ uint64_t objects_revision(const Cluster *cluster, Kind kind, const char *name)
 /* `key` is KIND/NAME. Gives KIND_COUNT if it is not. */
 static Kind split_key(const char *key, const char **name)
 {
-    g_autofree char *kind_name = g_strndup(key, strcspn(key, "/"));
-    int kind = name_index(kind_names, kind_name);
+    g_autofree char *prefix = g_strndup(key, strcspn(key, "/"));
+    Kind kind = kind_named(prefix);
 
-    *name = key + MIN(strlen(kind_name) + 1, strlen(key));
-    return kind >= KIND_CLASS ? (Kind)kind : KIND_COUNT;
+    *name = key + MIN(strlen(prefix) + 1, strlen(key));
+    return kind != KIND_COUNT && kind_info(kind)->shareable ? kind : KIND_COUNT;
 }
 
 static Spec *read_object(const Catalog *catalog, const char *key, json_t *value, GError **error)
@@ -54,7 +53,7 @@ char *objects_explain_unusable(const Cluster *cluster, const char *key)
 {
     g_autoptr(GError) error = NULL;
 
-    spec_unref(read_object(cluster->daemon->world->catalog, key,
+    spec_unref(read_object(cluster->world->catalog, key,
                            g_hash_table_lookup(cluster->unusable, key), &error));
     return error != NULL
                ? g_strdup_printf("the cluster's %s cannot be used here: %s", key, error->message)
@@ -64,13 +63,13 @@ char *objects_explain_unusable(const Cluster *cluster, const char *key)
 static Change *arriving(Cluster *cluster)
 {
     if (cluster->arriving == NULL)
-        cluster->arriving = change_new(cluster->daemon->world->catalog);
+        cluster->arriving = engine_begin_change(cluster->engine);
     return cluster->arriving;
 }
 
 void objects_take(Cluster *cluster, const char *key, json_t *value)
 {
-    const Catalog *catalog = cluster->daemon->world->catalog;
+    const Catalog *catalog = cluster->world->catalog;
     const char *name = NULL;
     Kind kind = split_key(key, &name);
 
@@ -88,7 +87,7 @@ void objects_take(Cluster *cluster, const char *key, json_t *value)
     else if (value == NULL && present != NULL && spec_is_shared(present))
         change_remove(arriving(cluster), kind, name);
     if (kind == KIND_WORKLOAD)
-        world_touch(cluster->daemon->world, TOUCHED_WORKLOADS, name);
+        engine_touch(cluster->engine, TOUCHED_WORKLOADS, name);
 }
 
 void objects_take_version(Cluster *cluster, const char *key, json_t *value)
@@ -106,8 +105,8 @@ static bool is_outdated_copy(const Cluster *cluster, const Spec *spec)
 /* The journal keeps a copy of the objects, for a restart while etcd is away. */
 static void drop_outdated_copies(Cluster *cluster)
 {
-    for (Kind kind = KIND_CLASS; kind < KIND_COUNT; kind++) {
-        g_autoptr(GPtrArray) specs = catalog_sorted(cluster->daemon->world->catalog, kind);
+    for (Kind kind = 0; kind < KIND_COUNT; kind++) {
+        g_autoptr(GPtrArray) specs = catalog_sorted(cluster->world->catalog, kind);
 
         FOR_EACH(const Spec, spec, specs) {
             if (is_outdated_copy(cluster, spec))
@@ -129,15 +128,6 @@ static void retry_unusable(Cluster *cluster)
         objects_take(cluster, key, value);
 }
 
-static void emit_bound_events(World *world, const Change *change)
-{
-    FOR_EACH(const Edit, edit, change->edits) {
-        if (edit->after != NULL && edit->after->claim != NULL)
-            world_emit(world, KIND_CLAIM, edit->after->claim, "bound", false,
-                       "bound to volume \"%s\"", edit->after->name);
-    }
-}
-
 /*
  * Every change writes the version key. So if that is missing along with objects that this node
  * knows, etcd has lost them: they were not deleted by a client.
@@ -150,8 +140,8 @@ static bool has_lost_keys(const Cluster *cluster)
         if (is_outdated_copy(cluster, edit->before))
             return true;
     }
-    for (Kind kind = KIND_CLASS; !cluster->synced && kind < KIND_COUNT; kind++) {
-        FOR_EACH_VALUE(const Spec, spec, catalog_all(cluster->daemon->world->catalog, kind)) {
+    for (Kind kind = 0; !cluster->synced && kind < KIND_COUNT; kind++) {
+        FOR_EACH_VALUE(const Spec, spec, catalog_all(cluster->world->catalog, kind)) {
             if (is_outdated_copy(cluster, spec))
                 return true;
         }
@@ -175,7 +165,7 @@ static void keep_copies(Cluster *cluster)
 
 void objects_adopt(Cluster *cluster)
 {
-    World *world = cluster->daemon->world;
+    const World *world = cluster->world;
     bool first = !cluster->synced;
 
     cluster->keys_lost = has_lost_keys(cluster);
@@ -190,11 +180,8 @@ void objects_adopt(Cluster *cluster)
         retry_unusable(cluster);
 
     g_autoptr(Change) change = g_steal_pointer(&cluster->arriving);
-    if (change != NULL) {
-        desired_adopt_unsaved(world, change);
-        if (!first)
-            emit_bound_events(world, change);
-    }
+    if (change != NULL)
+        engine_adopt(cluster->engine, change, !first);
     cluster->tried_at = world->changes;
 }
 

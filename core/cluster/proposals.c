@@ -6,9 +6,6 @@
 #include "cluster/state.h"
 
 #include "base/each.h"
-#include "daemon/engine.h"
-#include "daemon/recover.h"
-#include "plan/propose.h"
 
 #include <string.h>
 
@@ -184,9 +181,9 @@ static void serve_client(Cluster *cluster)
 
 static void run_binder(Cluster *cluster)
 {
-    World *world = cluster->daemon->world;
+    const World *world = cluster->world;
     g_autoptr(Change) change =
-        propose_change(world, get_text(cluster->config->params, "name"), TXN_LIMIT);
+        engine_propose(cluster->engine, get_text(cluster->config->params, "name"), TXN_LIMIT);
 
     cluster->rebind = false;
     cluster->bound_at = world->changes;
@@ -200,10 +197,10 @@ static void reject_expired(Cluster *cluster)
 {
     for (const Proposal *first = NULL; (first = g_queue_peek_head(&cluster->proposals)) != NULL;) {
         if (g_get_monotonic_time() < first->deadline) {
-            timer_set(cluster->daemon->timers, &cluster->proposal_timer, first->deadline);
+            timer_set(&cluster->proposal_timer, first->deadline);
             return;
         }
-        reject(cluster, cluster_trouble(cluster->daemon));
+        reject(cluster, cluster_trouble(cluster));
     }
 }
 
@@ -219,32 +216,23 @@ void proposals_act(Cluster *cluster)
     if (cluster->proposing == PROPOSER_CURRENT)
         serve_client(cluster);
     if (cluster->proposing == PROPOSER_IDLE &&
-        (cluster->rebind || cluster->bound_at != cluster->daemon->world->changes))
+        (cluster->rebind || cluster->bound_at != cluster->world->changes))
         run_binder(cluster);
     if (cluster->proposing == PROPOSER_IDLE && cluster->proposals.length > 0)
         check_version(cluster);
 }
 
-void cluster_propose(Daemon *daemon, Proposal *proposal)
+void cluster_propose(Cluster *cluster, Proposal *proposal)
 {
-    if (daemon->cluster == NULL) {
-        proposal->concluded(
-            proposal, NULL,
-            recover_holds(daemon)
-                ? "this node takes no part in a cluster until `berthctl recover`, after which it "
-                  "reads the cluster's objects from etcd"
-                : "this node is in no cluster; add cluster = { endpoints = [ ... ]; }; "
-                  "to its configuration");
-        return;
-    }
+
     proposal->deadline = g_get_monotonic_time() + ETCD_WAIT_MS * G_TIME_SPAN_MILLISECOND;
-    g_queue_push_tail(&daemon->cluster->proposals, proposal);
-    engine_wake(daemon);
+    g_queue_push_tail(&cluster->proposals, proposal);
+    engine_wake(cluster->engine);
 }
 
 static void on_proposal_timer(Timer *timer)
 {
-    engine_wake(CONTAINER_OF(timer, Cluster, proposal_timer)->daemon);
+    engine_wake(CONTAINER_OF(timer, Cluster, proposal_timer)->engine);
 }
 
 void proposals_init(Cluster *cluster)

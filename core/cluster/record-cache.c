@@ -7,7 +7,6 @@
 #include "cluster/state.h"
 
 #include "base/each.h"
-#include "daemon/engine.h"
 
 #include <string.h>
 
@@ -44,13 +43,13 @@ static void on_timer(Timer *timer)
     CachedRecord *cached = CONTAINER_OF(timer, CachedRecord, timer);
 
     cached_record_touch(cached);
-    engine_wake(cached->cluster->daemon);
+    engine_wake(cached->cluster->engine);
 }
 
 void cached_record_wake_at(CachedRecord *cached, int64_t due)
 {
     if (cached->timer.place == NULL || due < cached->timer.due)
-        timer_set(cached->cluster->daemon->timers, &cached->timer, due);
+        timer_set(&cached->timer, due);
 }
 
 static void written(Writer *writer, TxnResult result)
@@ -247,12 +246,12 @@ static void guard_absence(const Cluster *cluster, Txn *txn, const NodeAttachment
 {
     nodes_guard(txn, attachment->node);
     if (attachment->purpose != PURPOSE_PROVISION)
-        event_log_add(cluster->daemon->events, "volume", attachment->volume, "taken", true,
-                      "it is taken from node \"%s\", %s", attachment->node,
-                      attachment->preempted ? "which will be fenced"
-                      : g_hash_table_contains(cluster->retired, attachment->id)
-                          ? "which is out of service"
-                          : "by force: nothing keeps that node from writing");
+        engine_log(cluster->engine, "volume", attachment->volume, "taken", true,
+                   "it is taken from node \"%s\", %s", attachment->node,
+                   attachment->preempted ? "which will be fenced"
+                   : g_hash_table_contains(cluster->retired, attachment->id)
+                       ? "which is out of service"
+                       : "by force: nothing keeps that node from writing");
 }
 
 static void plan_as_controller(CachedRecord *cached)
@@ -317,7 +316,7 @@ void record_cache_act(Cluster *cluster)
 
 static void schedule_verification(Cluster *cluster)
 {
-    timer_set(cluster->daemon->timers, &cluster->verification,
+    timer_set(&cluster->verification,
               g_get_monotonic_time() +
                   (int64_t)get_number(cluster->config->params, "verify_every") * 1000);
 }

@@ -7,16 +7,15 @@
 #include "cluster/state.h"
 
 #include "base/each.h"
-#include "plan/condition.h"
 
 #include <string.h>
 
 /* A row of `meta`: the boot in which the journal was last damaged. */
 #define DAMAGED_IN "cluster-damaged-in"
 
-void recovery_note_damage(World *world)
+void recovery_note_damage(Engine *engine)
 {
-    world_set_meta(world, DAMAGED_IN, get_text(world->meta, "boot"));
+    engine_set_meta(engine, DAMAGED_IN, get_text(engine_world(engine)->meta, "boot"));
 }
 
 static bool was_damaged(const World *world)
@@ -26,7 +25,7 @@ static bool was_damaged(const World *world)
 
 bool recovery_holds(const Cluster *cluster, const Volume *volume)
 {
-    if (cluster->synced || volume->drained || !was_damaged(cluster->daemon->world))
+    if (cluster->synced || volume->drained || !was_damaged(cluster->world))
         return false;
     FOR_EACH_LINK(const Mount, mount, &volume->mounts) {
         if (mount_must_leave(mount))
@@ -50,7 +49,7 @@ void recovery_check_attachments(Cluster *cluster)
     if (cluster->recovery_checked || !cluster->synced)
         return;
     cluster->recovery_checked = true;
-    if (!was_damaged(cluster->daemon->world))
+    if (!was_damaged(cluster->world))
         return;
     record_cache_touch(cluster, NULL);
     FOR_EACH_VALUE(CachedRecord, cached, g_hash_table_lookup(cluster->by_node, cluster->id)) {
@@ -59,17 +58,15 @@ void recovery_check_attachments(Cluster *cluster)
             attachment != NULL ? g_hash_table_lookup(cluster->volumes, attachment->volume) : NULL;
 
         cached->may_be_mounted = attachment != NULL;
-        if (clustered != NULL && clustered->cached == cached) {
-            world_find_volume(cluster->daemon->world, clustered->name)->cluster.grant = 0;
-            cached->damaged = !cluster_volume_adopt_record(cluster, clustered);
-        }
+        if (clustered != NULL && clustered->cached == cached)
+            cached->damaged = !cluster_volume_adopt_record(cluster, clustered, true);
     }
 }
 
 void recovery_review(CachedRecord *cached)
 {
     FOR_EACH(const ClusterVolume, clustered, cached->may_be_mounted ? cached->volumes : NULL) {
-        if (volume_is_staged(world_find_volume(cached->cluster->daemon->world, clustered->name)))
+        if (volume_is_staged(world_find_volume(cached->cluster->world, clustered->name)))
             cached->may_be_mounted = false;
     }
     cached->may_be_mounted =

@@ -5,8 +5,8 @@
  */
 #include "cluster/state.h"
 
-#include "api/views.h"
 #include "base/each.h"
+#include "engine/views.h"
 
 #include <string.h>
 
@@ -25,12 +25,12 @@ void reports_take(Cluster *cluster, const char *key, json_t *value)
     else if (json_object_del(reports, id) < 0 || json_object_size(reports) == 0)
         g_hash_table_remove(cluster->reports, workload);
     if (strcmp(id, cluster->id) == 0)
-        world_touch(cluster->daemon->world, TOUCHED_WORKLOADS, workload);
+        engine_touch(cluster->engine, TOUCHED_WORKLOADS, workload);
 }
 
 static json_t *make_report(const Cluster *cluster, const char *name)
 {
-    const World *world = cluster->daemon->world;
+    const World *world = cluster->world;
     const Workload *workload = world_find_workload(world, name);
 
     if (workload == NULL || workload->owner != OWNER_CLUSTER)
@@ -51,7 +51,7 @@ static void written(Writer *writer, TxnResult result)
     g_autoptr(GPtrArray) names = g_steal_pointer(&cluster->reporting);
 
     FOR_EACH(const char, name, result != TXN_DONE ? names : NULL)
-        world_touch(cluster->daemon->world, TOUCHED_WORKLOADS, name);
+        engine_touch(cluster->engine, TOUCHED_WORKLOADS, name);
 }
 
 /*
@@ -59,12 +59,10 @@ static void written(Writer *writer, TxnResult result)
  */
 void reports_act(Cluster *cluster)
 {
-    World *world = cluster->daemon->world;
-
     if (!cluster->online || cluster->reporting != NULL || cluster->writes > 0)
         return;
 
-    g_autoptr(GHashTable) touched = world_take_touched(world, TOUCHED_WORKLOADS);
+    g_autoptr(GHashTable) touched = engine_take_touched(cluster->engine, TOUCHED_WORKLOADS);
     Txn *txn = NULL;
     FOR_EACH_VALUE(const char, name, touched) {
         const json_t *published =
@@ -72,7 +70,7 @@ void reports_act(Cluster *cluster)
         g_autofree char *key = g_strconcat(KEYS_REPORTS, name, "/", cluster->id, NULL);
 
         if (txn != NULL && cluster->reporting->len == TXN_LIMIT) {
-            world_touch(world, TOUCHED_WORKLOADS, name);
+            engine_touch(cluster->engine, TOUCHED_WORKLOADS, name);
             continue;
         }
 

@@ -18,7 +18,6 @@ typedef struct KeyInfo {
 struct Session {
     json_t *settings;
     const char *prefix;
-    Timers *timers;
     Observer *observer;
 
     Etcd *etcd;
@@ -145,7 +144,7 @@ static void fail(Session *session, const char *why)
     session->open = false;
     g_free(session->error);
     session->error = g_strdup(why);
-    timer_set(session->timers, &session->restart, 0);
+    timer_set(&session->restart, 0);
 }
 
 /* Fails the session if there is an error. Returns whether it is still usable. */
@@ -247,8 +246,8 @@ static void on_renewal(EtcdListener *listener, const json_t *answer, const GErro
         fail(session, "this node's lease has run out");
     if (!check_usable(session, error))
         return;
-    timer_set(session->timers, &session->expiry, session->asked_at + lasts);
-    timer_set(session->timers, &session->renewal, session->asked_at + lasts / RENEWALS);
+    timer_set(&session->expiry, session->asked_at + lasts);
+    timer_set(&session->renewal, session->asked_at + lasts / RENEWALS);
 }
 
 static void renew(Timer *timer)
@@ -310,18 +309,17 @@ static void restart(Timer *timer)
     close_session(session);
     session->broken = false;
     session->failures++;
-    timer_set(session->timers, timer, g_get_monotonic_time() + pause * G_TIME_SPAN_MILLISECOND);
+    timer_set(timer, g_get_monotonic_time() + pause * G_TIME_SPAN_MILLISECOND);
     session->observer->settled(session->observer);
 }
 
-Session *session_new(json_t *settings, Timers *timers, Observer *observer)
+Session *session_new(json_t *settings, Observer *observer)
 {
     Session *session = g_new(Session, 1);
 
     *session = (Session){
         .settings = json_incref(settings),
         .prefix = get_text(settings, "prefix"),
-        .timers = timers,
         .observer = observer,
         .granting.on_response = on_grant,
         .renewing.on_response = on_renewal,
@@ -332,7 +330,7 @@ Session *session_new(json_t *settings, Timers *timers, Observer *observer)
         .expiry.fire = expire,
         .keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
-    timer_set(timers, &session->restart, 0);
+    timer_set(&session->restart, 0);
     return session;
 }
 

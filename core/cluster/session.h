@@ -9,7 +9,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "daemon/timers.h"
+#include "base/timer.h"
 
 /* etcd takes 128 operations in a transaction, and a few are needed for bookkeeping. */
 enum { TXN_LIMIT = 120 };
@@ -44,7 +44,7 @@ struct Writer {
 typedef struct Txn Txn;
 
 /* `settings` are those of the configuration's cluster group. It keeps trying to connect. */
-Session *session_new(json_t *settings, Timers *timers, Observer *observer);
+Session *session_new(json_t *settings, Observer *observer);
 
 /* Pending transactions end with TXN_UNKNOWN. */
 void session_free(Session *session);

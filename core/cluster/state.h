@@ -4,6 +4,7 @@
 
 #include "cluster/cluster.h"
 #include "cluster/session.h"
+#include "engine/shared.h"
 #include "plan/controller.h"
 #include "plan/member.h"
 
@@ -18,8 +19,6 @@ enum { CLUSTER_FORMAT = 1 };
 #define KEYS_OBJECTS "objects/"
 #define KEYS_ATTACHMENTS "attachments/"
 #define KEYS_REPORTS "reports/"
-
-typedef struct Cluster Cluster;
 
 /* This node's copy of one attachment record in etcd, and the work that is under way on it. */
 typedef struct CachedRecord {
@@ -56,7 +55,8 @@ typedef struct ClusterVolume {
 
 /* This node's view of the cluster. Each group of fields belongs to the file that it names. */
 struct Cluster {
-    Daemon *daemon;
+    Engine *engine;
+    const World *world;
     Spec *config;
     char *name, *id; /* of this node */
     char *live_key;
@@ -116,7 +116,7 @@ Txn *cluster_txn(const Cluster *cluster, bool as_controller);
 
 /* Logs an event about the cluster itself. */
 #define CLUSTER_EVENT(cluster, type, warning, ...)                                                 \
-    event_log_add((cluster)->daemon->events, "cluster", "", type, warning, __VA_ARGS__)
+    engine_log((cluster)->engine, "cluster", "", type, warning, __VA_ARGS__)
 
 /*
  * nodes.c: who is live, and who is the controller. Here and below, a *_take function receives a
@@ -176,7 +176,9 @@ void cluster_volumes_follow_world(Cluster *cluster);
  * Copies the grant, and what the last holder knew of the storage, from the record to the volume.
  * The record must have this node's attachment. False if its storage row cannot be read.
  */
-bool cluster_volume_adopt_record(const Cluster *cluster, const ClusterVolume *clustered);
+bool cluster_volume_adopt_record(const Cluster *cluster, const ClusterVolume *clustered,
+                                 bool afresh);
+void cluster_volume_clear_failure(ClusterVolume *clustered);
 void cluster_volume_free(Cluster *cluster, ClusterVolume *clustered);
 /* The first works out the permit from the record; the second passes it on to the planner. */
 void cluster_volume_update_permit(Cluster *cluster, ClusterVolume *clustered);
@@ -205,7 +207,7 @@ char *causes_explain_wait(const Cluster *cluster, const ClusterVolume *clustered
 #define RECOVERY_OBSTACLE                                                                          \
     "its journal was damaged, so a mount may be left there; use the volume on that node once "     \
     "more, or reboot it"
-void recovery_note_damage(World *world);
+void recovery_note_damage(Engine *engine);
 /* Whether the volume is to be left as it is until etcd has been read. */
 bool recovery_holds(const Cluster *cluster, const Volume *volume);
 void recovery_check_attachments(Cluster *cluster);

@@ -4,7 +4,6 @@
 #include "base/each.h"
 #include "base/text.h"
 #include "cluster/state.h"
-#include "plan/condition.h"
 
 #include <string.h>
 
@@ -34,10 +33,8 @@ static const char *state_of(const Cluster *cluster, const char *id)
     return g_hash_table_contains(cluster->retired, id) ? "out-of-service" : "gone";
 }
 
-void cluster_list_nodes(const Daemon *daemon, const char *name, GPtrArray *views)
+void cluster_list_nodes(const Cluster *cluster, const char *name, GPtrArray *views)
 {
-    const Cluster *cluster = daemon->cluster;
-
     FOR_EACH_VALUE(const json_t, member, cluster->members) {
         const char *id = get_text(member, "id");
 
@@ -74,9 +71,9 @@ static json_t *view_attachment(const NodeAttachment *attachment)
     return view;
 }
 
-void cluster_list_attachments(const Daemon *daemon, const char *name, GPtrArray *views)
+void cluster_list_attachments(const Cluster *cluster, const char *name, GPtrArray *views)
 {
-    FOR_EACH_VALUE(const CachedRecord, cached, daemon->cluster->record_cache) {
+    FOR_EACH_VALUE(const CachedRecord, cached, cluster->record_cache) {
         FOR_EACH(const NodeAttachment, attachment, cached->record->attachments) {
             if (attachment->purpose == PURPOSE_USE &&
                 (attachment->state != STATE_NONE || attachment->in_use) &&
@@ -107,15 +104,16 @@ static char *explain_missing_report(const Cluster *cluster, const char *node)
 {
     if (!session_is_open(cluster->session))
         return g_strdup_printf("nothing is known of node \"%s\" while etcd is away", node);
+    if (g_hash_table_contains(cluster->live_nodes, node))
+        return g_strdup_printf("node \"%s\" has not reported yet", node);
     return g_strdup_printf("node \"%s\" %s", node,
-                           g_hash_table_contains(cluster->live_nodes, node) ? "has not reported yet"
-                           : g_hash_table_contains(cluster->members, node)  ? "is gone"
-                                                                            : "has never joined");
+                           g_hash_table_contains(cluster->members, node) ? "is gone"
+                                                                         : "has never joined");
 }
 
-json_t *cluster_view_workload(const Daemon *daemon, const Spec *workload)
+json_t *cluster_view_workload(const Cluster *cluster, const Spec *workload)
 {
-    json_t *report = find_report(daemon->cluster, workload);
+    json_t *report = find_report(cluster, workload);
 
     if (report != NULL) {
         json_t *shown = json_copy(report);
@@ -125,11 +123,11 @@ json_t *cluster_view_workload(const Daemon *daemon, const Spec *workload)
         return shown;
     }
 
-    g_autofree char *why = explain_missing_report(daemon->cluster, workload->node);
+    g_autofree char *why = explain_missing_report(cluster, workload->node);
     json_t *view = json_object();
     json_t *mounts = json_array();
     FOR_EACH(const MountSpec, mount, workload->mounts) {
-        const Spec *volume = catalog_volume_for(daemon->world->catalog, mount);
+        const Spec *volume = catalog_volume_for(cluster->world->catalog, mount);
 
         push_json(mounts, json_pack("{ss ss? ss? ss? ss ss}", "name", mount->name, "volume",
                                     volume != NULL ? volume->name : NULL, "claim", mount->claim,
@@ -145,9 +143,8 @@ json_t *cluster_view_workload(const Daemon *daemon, const Spec *workload)
     return view;
 }
 
-json_t *cluster_view(const Daemon *daemon, GPtrArray *problems)
+json_t *cluster_view(const Cluster *cluster, GPtrArray *problems)
 {
-    const Cluster *cluster = daemon->cluster;
     g_autofree const char **keys =
         (const char **)g_hash_table_get_keys_as_array(cluster->unusable, NULL);
     json_t *view = json_object();
@@ -210,12 +207,11 @@ static char *find_leftover(const Cluster *cluster, const char *name, const Spec 
     return NULL;
 }
 
-char *cluster_awaits_workload(const Daemon *daemon, const char *name)
+char *cluster_awaits_workload(const Cluster *cluster, const char *name)
 {
-    const Cluster *cluster = daemon->cluster;
-    const Spec *workload = catalog_find(daemon->world->catalog, KIND_WORKLOAD, name);
+    const Spec *workload = catalog_find(cluster->world->catalog, KIND_WORKLOAD, name);
 
-    if (cluster == NULL || (workload != NULL && !spec_is_shared(workload)))
+    if (workload != NULL && !spec_is_shared(workload))
         return NULL;
     if (workload != NULL && strcmp(workload->node, cluster->name) != 0) {
         const json_t *report = find_report(cluster, workload);
@@ -246,12 +242,11 @@ static const char *cause_of(const Cluster *cluster, const NodeAttachment *attach
     return attachment->obstacle != NULL ? attachment->obstacle : attachment->error;
 }
 
-char *cluster_awaits_volume(const Daemon *daemon, const char *name)
+char *cluster_awaits_volume(const Cluster *cluster, const char *name)
 {
-    const Cluster *cluster = daemon->cluster;
-    const Volume *volume = world_find_volume(daemon->world, name);
+    const Volume *volume = world_find_volume(cluster->world, name);
 
-    if (cluster == NULL || !cluster->online)
+    if (!cluster->online)
         return NULL;
     FOR_EACH_VALUE(const CachedRecord, cached, g_hash_table_lookup(cluster->by_volume, name)) {
         FOR_EACH(const NodeAttachment, attachment, cached->record->attachments) {

@@ -6,10 +6,10 @@
 #include "cluster/state.h"
 
 #include "base/each.h"
-#include "daemon/engine.h"
 #include "model/schema.h"
-#include "plan/condition.h"
 #include "plan/explain.h"
+#include "plan/membership.h"
+#include "plan/rows.h"
 
 #include <berth/driver.h>
 #include <string.h>
@@ -36,9 +36,9 @@ static char *key_of(const Volume *volume)
                                         : g_strconcat("volume/", volume->name, NULL);
 }
 
-static Volume *volume_of(const Cluster *cluster, const ClusterVolume *clustered)
+static const Volume *volume_of(const Cluster *cluster, const ClusterVolume *clustered)
 {
-    return world_find_volume(cluster->daemon->world, clustered->name);
+    return world_find_volume(cluster->world, clustered->name);
 }
 
 static void launch_parked(const Cluster *cluster, ClusterVolume *clustered, const char *refusal)
@@ -47,7 +47,7 @@ static void launch_parked(const Cluster *cluster, ClusterVolume *clustered, cons
 
     if (refusal != NULL)
         error_set(&error, REASON_OTHER, "%s", refusal);
-    engine_launch(cluster->daemon, g_steal_pointer(&clustered->parked), error);
+    engine_launch(cluster->engine, g_steal_pointer(&clustered->parked), error);
 }
 
 static void forget_node_info(ClusterVolume *clustered)
@@ -57,28 +57,32 @@ static void forget_node_info(ClusterVolume *clustered)
     replace_json(&clustered->info, NULL);
 }
 
+void cluster_volume_clear_failure(ClusterVolume *clustered)
+{
+    g_free(clustered->failure.message);
+    clustered->failure = (Failure){0};
+}
+
 void cluster_volume_free(Cluster *cluster, ClusterVolume *clustered)
 {
     if (clustered->parked != NULL)
         launch_parked(cluster, clustered, "this node has left the cluster");
 
-    Volume *volume = volume_of(cluster, clustered);
-    if (volume != NULL)
-        membership_clear(&volume->cluster);
+    engine_end_membership(cluster->engine, clustered->name);
     if (g_hash_table_remove(cluster->giving_up, clustered))
         record_cache_touch(cluster, cluster->id);
     cached_record_touch(clustered->cached);
     g_ptr_array_remove(clustered->cached->volumes, clustered);
     g_hash_table_remove(cluster->volumes, clustered->name);
     forget_node_info(clustered);
-    failure_clear(&clustered->failure);
+    cluster_volume_clear_failure(clustered);
     g_free(clustered->name);
     g_free(clustered);
 }
 
 static void follow_volume(Cluster *cluster, const char *name)
 {
-    g_autofree char *key = key_of(world_find_volume(cluster->daemon->world, name));
+    g_autofree char *key = key_of(world_find_volume(cluster->world, name));
     ClusterVolume *clustered = g_hash_table_lookup(cluster->volumes, name);
 
     if (clustered != NULL && g_strcmp0(clustered->cached->key, key) != 0)
@@ -99,17 +103,10 @@ static void follow_volume(Cluster *cluster, const char *name)
 
 void cluster_volumes_follow_world(Cluster *cluster)
 {
-    g_autoptr(GHashTable) names = world_take_touched(cluster->daemon->world, TOUCHED_VOLUMES);
+    g_autoptr(GHashTable) names = engine_take_touched(cluster->engine, TOUCHED_VOLUMES);
 
     FOR_EACH_VALUE(const char, name, names)
         follow_volume(cluster, name);
-}
-
-static Purpose purpose_of(const Volume *volume)
-{
-    if (volume_is_provisioning(volume))
-        return PURPOSE_PROVISION;
-    return volume_reclaim(volume) != RECLAIM_RETAIN ? PURPOSE_RECLAIM : PURPOSE_USE;
 }
 
 static json_t *row_of(const Volume *volume)
@@ -141,9 +138,10 @@ static char *obstacle_of(const ClusterVolume *clustered, const Volume *volume)
 static Need need_of(const Cluster *cluster, const ClusterVolume *clustered, const Volume *volume)
 {
     const Spec *spec = effective_spec(volume);
-    Purpose purpose = purpose_of(volume);
+    Purpose purpose = membership_purpose(volume);
     bool uses = purpose == PURPOSE_USE;
-    bool exclusive = !uses || spec->access <= ACCESS_ONE_WORKLOAD;
+    bool exclusive =
+        !uses || spec->access == ACCESS_ONE_NODE || spec->access == ACCESS_ONE_WORKLOAD;
     const Membership *own = &volume->cluster;
 
     return (Need){
@@ -176,31 +174,14 @@ static bool lacks_node_info(const ClusterVolume *clustered, const Volume *volume
            spec_has(volume->spec, TRAIT_ATTACHER) && clustered->described != volume->spec;
 }
 
-/* Drops the result of a provision or reclaim once etcd has it, or this node may not write it. */
-static void review_results(Cluster *cluster, const ClusterVolume *clustered, Volume *volume)
-{
-    Membership *own = &volume->cluster;
-    Purpose made = own->unshared == STEP_PROVISION ? PURPOSE_PROVISION : PURPOSE_RECLAIM;
-
-    if (own->unshared != STEP_NONE &&
-        (purpose_of(volume) != made || clustered->permit == PERMIT_LOST ||
-         (cluster->online && !cluster->is_controller)))
-        own->unshared = STEP_NONE;
-    if (volume->provision != STATE_NONE && volume->running == NULL &&
-        !volume_is_provisioning(volume)) {
-        volume->provision = STATE_NONE;
-        world_mark_unsaved(cluster->daemon->world, TABLE_STATE, volume->name);
-    }
-    if (own->grant == 0 && volume_is_up(volume))
-        own->grant = get_number(volume->facts[LAYER_ATTACH], BERTH_KEY_GRANT);
-}
-
 void cluster_volume_update_permit(Cluster *cluster, ClusterVolume *clustered)
 {
-    Volume *volume = volume_of(cluster, clustered);
+    const Volume *volume = volume_of(cluster, clustered);
     const CachedRecord *cached = clustered->cached;
 
-    review_results(cluster, clustered, volume);
+    engine_review_member(cluster->engine, clustered->name,
+                         clustered->permit == PERMIT_LOST ||
+                             (cluster->online && !cluster->is_controller));
 
     g_auto(Need) need = need_of(cluster, clustered, volume);
     if (!cluster->online || cached->damaged)
@@ -215,89 +196,50 @@ void cluster_volume_update_permit(Cluster *cluster, ClusterVolume *clustered)
         g_hash_table_remove(cluster->giving_up, clustered);
     if (!need.ask.wanted) {
         forget_node_info(clustered);
-        failure_clear(&clustered->failure);
+        cluster_volume_clear_failure(clustered);
     }
-    volume->cluster.ahead = member_is_ahead(cached->record, &need);
+    engine_set_ahead(cluster->engine, clustered->name, member_is_ahead(cached->record, &need));
     cluster->rebind =
         cluster->rebind || (cluster->is_controller && need.ask.purpose != PURPOSE_USE);
 }
 
-bool cluster_volume_adopt_record(const Cluster *cluster, const ClusterVolume *clustered)
+bool cluster_volume_adopt_record(const Cluster *cluster, const ClusterVolume *clustered,
+                                 bool afresh)
 {
-    Volume *volume = volume_of(cluster, clustered);
-    World *world = cluster->daemon->world;
     const AttachmentRecord *record = clustered->cached->record;
-    const NodeAttachment *attachment = record_find(record, cluster->id, clustered->name);
-    Membership *own = &volume->cluster;
 
-    if (own->grant != attachment->grant && volume->storage != NULL) {
-        world_forget(world, volume->storage);
-        world_mark_unsaved(world, TABLE_STORAGE, volume->storage->key);
-        if (record->storage != NULL && !storage_from_json(volume->storage, record->storage, NULL))
-            return false;
-    }
-    if (own->grant != attachment->grant && volume_is_provisioning(volume))
-        volume->provision =
-            get_flag(record->storage, "provisioning") ? STATE_UNCERTAIN : STATE_NONE;
-    own->grant = attachment->grant;
-    replace_json(&own->facts, json_object());
-    put_all(own->facts, attachment->facts);
-    put_number(own->facts, BERTH_KEY_GRANT, attachment->grant);
-    put_flag(own->facts, KEY_FENCES, attachment->fences);
-    return true;
-}
-
-/* Refuse now: a queued format could erase the volume long after the admin gave up. */
-static void refuse_waiting_format(Volume *volume)
-{
-    if (volume->operation != OPERATION_FORMAT || volume->cluster.wait == NULL)
-        return;
-    volume->operation = OPERATION_NONE;
-    attachment_set_text(&volume->operation_error, volume->cluster.wait);
+    return engine_adopt_record(cluster->engine, clustered->name, record,
+                               record_find(record, cluster->id, clustered->name), afresh);
 }
 
 void cluster_volume_apply_permit(Cluster *cluster, ClusterVolume *clustered)
 {
-    World *world = cluster->daemon->world;
-    Volume *volume = volume_of(cluster, clustered);
-    Membership *own = &volume->cluster;
-    bool idle = !volume_is_up(volume) && volume->running == NULL && own->unshared == STEP_NONE;
+    const Volume *volume = volume_of(cluster, clustered);
+    bool idle =
+        !volume_is_up(volume) && volume->running == NULL && volume->cluster.unshared == STEP_NONE;
     bool in_driver_call = g_hash_table_contains(cluster->in_driver_call, clustered->name) ||
                           recovery_holds(cluster, volume);
     Permit permit = clustered->permit;
 
     if (permit == PERMIT_GIVEN && idle && g_hash_table_size(cluster->giving_up) > 0) {
         permit = PERMIT_NONE;
-    } else if (permit == PERMIT_GIVEN && idle && !cluster_volume_adopt_record(cluster, clustered)) {
+    } else if (permit == PERMIT_GIVEN && idle &&
+               !cluster_volume_adopt_record(cluster, clustered, false)) {
         clustered->cached->damaged = true;
         permit = clustered->permit = PERMIT_NONE;
     }
 
     g_autofree char *wait =
-        causes_explain_wait(cluster, clustered, purpose_of(volume) == PURPOSE_USE);
-    if (permit == own->permit && in_driver_call == own->in_driver_call &&
-        g_strcmp0(wait, own->wait) == 0 && (wait == NULL || volume->operation != OPERATION_FORMAT))
-        return;
-    if (permit == PERMIT_LOST && own->permit != PERMIT_LOST)
-        world_emit(world, KIND_VOLUME, volume->name, "lost", true, "%s", wait);
-    if (permit != own->permit)
-        volume_retry(world, volume);
-    own->permit = permit;
-    own->in_driver_call = in_driver_call;
-    attachment_set_text(&own->wait, wait);
-    refuse_waiting_format(volume);
-    volume_wake_mounts(world, volume);
-    volume_changed(world, volume);
+        causes_explain_wait(cluster, clustered, membership_purpose(volume) == PURPOSE_USE);
+    engine_set_permit(cluster->engine, clustered->name, permit, in_driver_call, wait);
 }
 
-bool cluster_takes_step(Daemon *daemon, Step *step)
+bool cluster_takes_step(Cluster *cluster, Step *step)
 {
     ClusterVolume *clustered =
-        daemon->cluster != NULL ? g_hash_table_lookup(daemon->cluster->volumes, step->volume->name)
-                                : NULL;
+        cluster != NULL ? g_hash_table_lookup(cluster->volumes, step->volume->name) : NULL;
 
-    if (clustered == NULL || !step_is_journalled(step->kind) ||
-        (step->kind >= STEP_UNPUBLISH && step->kind <= STEP_DETACH))
+    if (clustered == NULL || !step_is_journalled(step->kind) || step_type(step->kind)->teardown)
         return false;
     clustered->parked = step;
     return true;
@@ -322,11 +264,10 @@ bool cluster_volume_release_step(Cluster *cluster, ClusterVolume *clustered)
 
     if (volume == NULL)
         return true;
+    Reclaim reclaim = step_type(clustered->parked->kind)->reclaim;
     if (volume->cluster.permit != PERMIT_GIVEN)
         refusal = volume->cluster.wait != NULL ? volume->cluster.wait : "etcd is away";
-    else if (clustered->parked->kind >= STEP_RECYCLE &&
-             volume_reclaim(volume) !=
-                 (clustered->parked->kind == STEP_DELETE ? RECLAIM_DELETE : RECLAIM_RECYCLE))
+    else if (reclaim != RECLAIM_RETAIN && reclaim != volume_reclaim(volume))
         refusal = "it is no longer to be erased";
     else if (volume->cluster.ahead || shows_error(cluster, clustered))
         return true;
@@ -347,10 +288,9 @@ AttachmentRecord *cluster_volume_plan(Cluster *cluster, ClusterVolume *clustered
     return member_plan(clustered->cached->record, &need);
 }
 
-void cluster_retry(Daemon *daemon, const char *volume)
+void cluster_retry(Cluster *cluster, const char *volume)
 {
-    FOR_EACH_VALUE(ClusterVolume, clustered,
-                   daemon->cluster != NULL ? daemon->cluster->volumes : NULL) {
+    FOR_EACH_VALUE(ClusterVolume, clustered, cluster != NULL ? cluster->volumes : NULL) {
         if (volume == NULL || strcmp(volume, clustered->name) == 0) {
             clustered->retry = true;
             clustered->failure.retry_at = 0;

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/folders.h"
 
-#include "daemon/engine.h"
 #include "mount/fd.h"
 
 #include <errno.h>
@@ -131,7 +130,7 @@ static bool make_real(char **path, GError **error)
 
 static bool keep_run_lock(Folders *folders, GError **error)
 {
-    const char *run_dir = folders->daemon->run_dir;
+    const char *run_dir = folders->daemon->setup.run_dir;
     g_autofree char *file = g_build_filename(run_dir, DAEMON_LOCK, NULL);
     struct stat found;
 
@@ -145,7 +144,7 @@ static bool keep_run_lock(Folders *folders, GError **error)
 
 static bool populate_run_dir(Folders *folders, GError **error)
 {
-    const char *run_dir = folders->daemon->run_dir;
+    const char *run_dir = folders->daemon->setup.run_dir;
     g_autofree char *workloads = g_build_filename(run_dir, "workloads", NULL);
     g_autofree char *volumes = g_build_filename(run_dir, "volumes", NULL);
 
@@ -162,23 +161,22 @@ static void repair(Timer *timer)
     Daemon *daemon = folders->daemon;
     g_autoptr(GError) error = NULL;
 
-    if (make_folder(daemon->run_dir, 0755, &error) && populate_run_dir(folders, &error) &&
-        wire_repair(daemon->control, &error) && wire_repair(daemon->subscribers, &error))
+    if (make_folder(daemon->setup.run_dir, 0755, &error) && populate_run_dir(folders, &error) &&
+        server_repair(daemon->server, &error))
         return;
-    event_log_add(daemon->events, "node", world_node_name(daemon->world), "failed", true,
-                  "files were removed from %s, and cannot be made again: %s", daemon->run_dir,
-                  error->message);
-    engine_wake(daemon);
+    g_prefix_error(&error,
+                   "files were removed from %s, and cannot be made again: ", daemon->setup.run_dir);
+    server_warn(daemon->server, error->message);
 }
 
 static gboolean on_removal(int fd, GIOCondition condition, gpointer data)
 {
     Folders *folders = data;
-    char inotify_fd[4096];
+    char events[4096];
 
     (void)condition;
-    if (read(fd, inotify_fd, sizeof inotify_fd) > 0)
-        timer_set(folders->daemon->timers, &folders->repair,
+    if (read(fd, events, sizeof events) > 0)
+        timer_set(&folders->repair,
                   g_get_monotonic_time() + REPAIR_DELAY_MS * G_TIME_SPAN_MILLISECOND);
     return G_SOURCE_CONTINUE;
 }
@@ -192,9 +190,11 @@ Folders *folders_acquire(Daemon *daemon, GError **error)
                          .repair.fire = repair};
     if (folders->inotify_fd >= 0)
         folders->source = g_unix_fd_add(folders->inotify_fd, G_IO_IN, on_removal, folders);
-    if (make_folder(daemon->run_dir, 0755, error) && make_real(&daemon->run_dir, error) &&
-        make_folder(daemon->state_dir, 0700, error) && make_real(&daemon->state_dir, error) &&
-        (folders->state = lock_folder(daemon->state_dir, "journal.lock", error)) != NULL &&
+    if (make_folder(daemon->setup.run_dir, 0755, error) &&
+        make_real(&daemon->setup.run_dir, error) &&
+        make_folder(daemon->setup.state_dir, 0700, error) &&
+        make_real(&daemon->setup.state_dir, error) &&
+        (folders->state = lock_folder(daemon->setup.state_dir, "journal.lock", error)) != NULL &&
         populate_run_dir(folders, error))
         return folders;
     folders_release(folders);

@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* berthd: its command line and signals. */
-#include "api/log.h"
+#include "base/log.h"
 #include "base/text.h"
-#include "daemon/admit.h"
 #include "daemon/daemon.h"
-#include "daemon/memory.h"
 #include "daemon/notify.h"
 #include "plugin/child.h"
 
 #include <glib-unix.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -69,8 +68,20 @@ static gboolean on_stop(gpointer data)
 
 static gboolean on_hang_up(gpointer data)
 {
-    admit_reload(data, request_new(NULL, json_object()));
+    server_reload(((const Daemon *)data)->server);
     return G_SOURCE_CONTINUE;
+}
+
+enum { HEAP_STEP = 1 << 20, HEAPS = 4 };
+
+/* Use few arenas, and grow them in large steps. A failed mallopt costs only speed or memory. */
+static void tune_malloc(void)
+{
+#ifdef __GLIBC__
+    (void)mallopt(M_TOP_PAD, HEAP_STEP);
+    (void)mallopt(M_MXFAST, 0);
+    (void)mallopt(M_ARENA_MAX, HEAPS);
+#endif
 }
 
 /* Sets the umask, signals and descriptor limit, which child processes inherit too. */
@@ -79,7 +90,7 @@ static bool prepare_process(void)
     struct rlimit files;
 
     umask(022);
-    memory_tune();
+    tune_malloc();
     if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || signal(SIGXFSZ, SIG_IGN) == SIG_ERR ||
         signal(SIGCHLD, SIG_DFL) == SIG_ERR || getrlimit(RLIMIT_NOFILE, &files) < 0)
         return false;
@@ -104,12 +115,10 @@ static ExitStatus run(const Options *options)
 {
     g_autofree char *config_file = absolute(options->config, DEFAULT_CONFIG);
     g_autoptr(GError) error = NULL;
-    Daemon daemon = {
-        .config_file = config_file,
-        .state_dir = absolute(options->state_dir, DEFAULT_STATE_DIR),
-        .run_dir = absolute(options->run_dir, DEFAULT_RUN_DIR),
-        .once = options->once,
-    };
+    Daemon daemon = {.setup = {.config_file = config_file,
+                               .state_dir = absolute(options->state_dir, DEFAULT_STATE_DIR),
+                               .run_dir = absolute(options->run_dir, DEFAULT_RUN_DIR),
+                               .once = options->once}};
 
     g_unix_signal_add(SIGTERM, on_stop, &daemon);
     g_unix_signal_add(SIGINT, on_stop, &daemon);
@@ -117,7 +126,7 @@ static ExitStatus run(const Options *options)
     if (daemon_start(&daemon, (const char *const *)options->driver_dirs, &error)) {
         while (!daemon.finished) {
             g_main_context_iteration(NULL, true);
-            notify_update(&daemon);
+            notify_update(daemon.server);
         }
     } else {
         print_error(error, "");
@@ -128,8 +137,8 @@ static ExitStatus run(const Options *options)
     log_flush();
     if (!closed)
         _exit((int)daemon.status);
-    g_free(daemon.state_dir);
-    g_free(daemon.run_dir);
+    g_free(daemon.setup.state_dir);
+    g_free(daemon.setup.run_dir);
     return daemon.status;
 }
 

@@ -3,7 +3,7 @@
 
 #ifdef HAVE_SYSTEMD
 
-#include "daemon/library.h"
+#include "base/library.h"
 
 #include <inttypes.h>
 #include <systemd/sd-daemon.h>
@@ -11,25 +11,17 @@
 #define FUNCTIONS(X) X(sd_notify) X(sd_watchdog_enabled)
 LIBRARY(systemd, FUNCTIONS);
 
-typedef enum Report {
-    REPORT_STARTING,
-    REPORT_READY,
-    REPORT_REFUSED,
-    REPORT_RELOADING,
-    REPORT_STOPPING,
-} Report;
-
 static const char *const messages[] = {
-    [REPORT_STARTING] = "STATUS=Starting",
-    [REPORT_READY] = "READY=1\nSTATUS=Running",
-    [REPORT_REFUSED] =
+    [SERVER_STARTING] = "STATUS=Starting",
+    [SERVER_READY] = "READY=1\nSTATUS=Running",
+    [SERVER_REFUSED] =
         "READY=1\nSTATUS=Running on the last accepted configuration; see berthctl status",
-    [REPORT_RELOADING] = "RELOADING=1\nSTATUS=Reading the configuration",
-    [REPORT_STOPPING] = "STOPPING=1\nSTATUS=Stopping; the mounts stay",
+    [SERVER_RELOADING] = "RELOADING=1\nSTATUS=Reading the configuration",
+    [SERVER_STOPPING] = "STOPPING=1\nSTATUS=Stopping; the mounts stay",
 };
 
 static bool supervised;
-static Report reported;
+static ServerState reported;
 
 static void send_message(const char *message)
 {
@@ -65,24 +57,11 @@ bool notify_start(GError **error)
     return true;
 }
 
-static Report report_of(const Daemon *daemon)
+void notify_update(const Server *server)
 {
-    const GList *reload = daemon->reloads.head;
-
-    if (daemon->stopping)
-        return REPORT_STOPPING;
-    if (!daemon->loaded)
-        return REPORT_STARTING;
-    if (reload != NULL && !get_flag(((const Request *)reload->data)->fields, "dry_run"))
-        return REPORT_RELOADING;
-    return daemon->config_errors != NULL ? REPORT_REFUSED : REPORT_READY;
-}
-
-void notify_update(const Daemon *daemon)
-{
-    if (!supervised || report_of(daemon) == reported)
+    if (!supervised || server_state(server) == reported)
         return;
-    reported = report_of(daemon);
+    reported = server_state(server);
 
     /* systemd tells one reload from the next by its time. */
     g_autofree char *message =
@@ -97,7 +76,7 @@ bool notify_start(GError **error G_GNUC_UNUSED)
     return true;
 }
 
-void notify_update(const Daemon *daemon G_GNUC_UNUSED)
+void notify_update(const Server *server G_GNUC_UNUSED)
 {
 }
 

@@ -5,10 +5,10 @@
  */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "api/server.h"
 
 /* Changes the environment, so it comes before the first thread. */
 bool notify_start(GError **error);
 
 /* Sends what has changed. Called after each turn of the main loop. */
-void notify_update(const Daemon *daemon);
+void notify_update(const Server *server);

@@ -3,6 +3,7 @@
 #include "sim.h"
 
 #include "model/schema.h"
+#include "plan/operation.h"
 
 #include <string.h>
 
@@ -222,28 +223,21 @@ static void change_object(Sim *sim)
 
 static void start_operation(Sim *sim, Volume *volume, Operation operation)
 {
-    if (volume->operation != OPERATION_NONE)
+    g_autofree char *refusal = operation_refusal(sim->world, volume, operation, NULL);
+
+    sim_log(sim, "%s %s: %s", operation_types[operation].name, volume->name,
+            refusal != NULL ? refusal : "begun");
+    /* A volume beneath it may come into use just after a remount begins, so that goes ahead. */
+    if (refusal != NULL && (operation != OPERATION_REMOUNT || volume->operation != OPERATION_NONE))
         return;
-    sim_log(sim, "%s %s", operation == OPERATION_FORMAT ? "format" : "remount", volume->name);
-    g_clear_pointer(&volume->operation_error, g_free);
-    volume->operation = operation;
     if (operation == OPERATION_FORMAT)
         machine_disk(sim, volume->spec)->doomed = true;
-    volume_retry(sim->world, volume);
-    volume_changed(sim->world, volume);
+    engine_start_operation(sim->engine, volume, operation);
 }
 
 void admin_remount(Sim *sim, Volume *volume)
 {
-    if (volume_is_up(volume))
-        start_operation(sim, volume, OPERATION_CHECK_IDLE);
-}
-
-static void format(Sim *sim, Volume *volume)
-{
-    if (volume->spec != NULL && spec_uses_core_mounter(volume->spec) && volume->held == 0 &&
-        !volume_is_provisioning(volume) && volume_reclaim(volume) == RECLAIM_RETAIN)
-        start_operation(sim, volume, OPERATION_FORMAT);
+    start_operation(sim, volume, OPERATION_REMOUNT);
 }
 
 /* The data is still on it, but it looks blank; only the journal knows better. */
@@ -265,12 +259,11 @@ static void command_volume(Sim *sim, Volume *volume)
     if (choice < 2) {
         admin_remount(sim, volume);
     } else if (choice == 2) {
-        format(sim, volume);
+        start_operation(sim, volume, OPERATION_FORMAT);
     } else if (choice == 3) {
-        volume_retry(sim->world, volume);
+        engine_retry(sim->engine, volume, true);
     } else if (choice == 4) {
-        volume->measure = MEASURE_QUICK;
-        volume_changed(sim->world, volume);
+        engine_measure(sim->engine, volume, MEASURE_QUICK);
     } else {
         wipe_signature(sim, volume);
     }
@@ -295,7 +288,7 @@ void admin_follow_advice(Sim *sim)
         if (volume_is_outdated(volume))
             admin_remount(sim, volume);
         else if (failure != NULL && strstr(failure, "`berthctl format") != NULL)
-            format(sim, volume);
+            start_operation(sim, volume, OPERATION_FORMAT);
     }
     FOR_EACH_VALUE(const Mount, mount, sim->world->mounts) {
         const PathNode *node = mount_must_leave(mount) ? mount->had_at.node : mount->wanted_at.node;

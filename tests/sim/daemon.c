@@ -2,7 +2,6 @@
 #include "sim.h"
 
 #include "model/validate.h"
-#include "plan/desired.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,66 +43,28 @@ void sim_fail(const Sim *sim, const char *format, ...)
     abort();
 }
 
-static void stored_row_free(gpointer data)
+static void do_nothing(EngineHooks *hooks G_GNUC_UNUSED)
 {
-    Row *row = data;
-
-    g_free(row->key);
-    g_free(row->value);
-    g_free(row);
 }
 
-/* Returns the value that was there. */
-static char *store(Sim *sim, const Row *row)
+/* Sees each step between its commit and its worker. */
+static bool watch_step(EngineHooks *hooks, Step *step)
 {
-    char *key = g_strconcat(row->table, "/", row->key, NULL);
-    Row *old = g_hash_table_lookup(sim->journal, key);
-    char *before = old != NULL ? g_steal_pointer(&old->value) : NULL;
+    Sim *sim = CONTAINER_OF(hooks, Sim, hooks);
 
-    if (row->value == NULL) {
-        g_hash_table_remove(sim->journal, key);
-        g_free(key);
-        return before;
-    }
-
-    Row *copy = g_new(Row, 1);
-    *copy = (Row){row->table, g_strdup(row->key), g_strdup(row->value)};
-    g_hash_table_insert(sim->journal, key, copy);
-    return before;
-}
-
-static void commit(Sim *sim, const Change *change)
-{
-    g_autoptr(Batch) batch = rows_collect(sim->world, change);
-
-    if (batch->rows->len == 0)
-        return;
-
-    Batch *undo = batch_new();
-    FOR_EACH(const Row, row, batch->rows) {
-        g_autofree char *before = store(sim, row);
-
-        batch_add(undo, row->table, row->key, before);
-    }
-    g_ptr_array_add(sim->unsynced, undo);
-    if (batch->durable)
-        g_ptr_array_set_size(sim->unsynced, 0);
-    rows_saved(sim->world);
-}
-
-static void lose_unsynced_commits(Sim *sim)
-{
-    guint kept = sim_pick(sim, sim->unsynced->len + 1);
-
-    for (guint i = sim->unsynced->len; i > kept; i--) {
-        FOR_EACH(const Row, row, ((const Batch *)sim->unsynced->pdata[i - 1])->rows)
-            g_free(store(sim, row));
-    }
-    g_ptr_array_set_size(sim->unsynced, 0);
+    sim_log(sim, "  begin %s %s", step_type(step->kind)->name,
+            step->mount != NULL ? step->mount->key : step->volume->name);
+    if (sim->trace != NULL)
+        g_string_append_printf(sim->trace, "%s:%s ", step_type(step->kind)->name,
+                               step->volume->name);
+    rules_check_step(sim, step);
+    sim->steps++;
+    return false;
 }
 
 static void start(Sim *sim)
 {
+    static const EngineSetup setup = {.run_dir = RUN_DIR};
     g_autoptr(Batch) batch = batch_new();
     g_autoptr(GError) error = NULL;
     g_autofree char *boot = g_strdup_printf("boot-%u", sim->boot);
@@ -113,11 +74,14 @@ static void start(Sim *sim)
         batch_add(batch, row->table, row->key, row->value);
     if (!rows_load(sim->world, batch, boot, &error))
         sim_fail(sim, "the journal does not load: %s", error->message);
+    sim->engine = engine_new(&setup, &sim->hooks);
+    sim->engine->world = sim->world;
+    engine_start(sim->engine);
 }
 
 static void call_free(gpointer data)
 {
-    Call *call = data;
+    SimCall *call = data;
 
     step_free(call->step);
     g_free(call);
@@ -132,11 +96,12 @@ Sim *sim_new(guint32 seed)
         .random = g_rand_new_with_seed(seed),
         .now = G_USEC_PER_SEC,
         .calls = g_ptr_array_new_with_free_func(call_free),
-        .timers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-        .journal = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, stored_row_free),
+        .hooks = {do_nothing, watch_step, do_nothing, do_nothing, do_nothing},
+        .journal = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, journal_row_free),
         .unsynced = g_ptr_array_new_with_free_func((GDestroyNotify)batch_free),
         .files = json_pack("{s{}s{}s{}s{}}", "classes", "volumes", "claims", "workloads"),
     };
+    current_sim = sim;
     machine_start(sim);
     start(sim);
     return sim;
@@ -147,8 +112,7 @@ void sim_free(Sim *sim)
     if (sim == NULL)
         return;
     g_ptr_array_unref(sim->calls);
-    world_free(sim->world);
-    g_hash_table_unref(sim->timers);
+    engine_free(sim->engine);
     g_hash_table_unref(sim->journal);
     g_ptr_array_unref(sim->unsynced);
     g_ptr_array_unref(sim->mounts);
@@ -165,6 +129,7 @@ bool daemon_accept(Sim *sim, Change *change, bool deleting, Problems *problems)
 {
     static const char *const own[] = {RUN_DIR, "/var/lib/berth", NULL};
     Surroundings around = {.own_folders = own, .dangling = SEVERITY_ERROR, .deleting = deleting};
+    g_autoptr(GError) error = NULL;
 
     validate_change(change, &around, problems);
     if (problems_fatal(problems) > 0) {
@@ -172,8 +137,8 @@ bool daemon_accept(Sim *sim, Change *change, bool deleting, Problems *problems)
         change_undo(change);
         return false;
     }
-    commit(sim, change);
-    desired_adopt(sim->world, change);
+    REQUIRE(sim, engine_commit(sim->engine, change, &error), "a change is not saved: %s",
+            error->message);
     sim->changes++;
     return true;
 }
@@ -209,62 +174,46 @@ bool daemon_delete(Sim *sim, Kind kind, const char *name, Problems *problems)
     return true;
 }
 
-static void plan_volume(Sim *sim, Volume *volume)
+static void fire(Timer *timer)
 {
-    Plan plan = plan_next(volume, sim->now);
-
-    g_hash_table_remove(sim->timers, volume->name);
-    if (plan.kind == STEP_NONE) {
-        if (plan.wake_at != 0)
-            g_hash_table_insert(sim->timers, g_strdup(volume->name),
-                                g_memdup(&plan.wake_at, sizeof plan.wake_at));
-        return;
-    }
-    sim_log(sim, "  begin %s %s", step_names[plan.kind],
-            plan.mount != NULL ? plan.mount->key : volume->name);
-
-    Step *step = transition_begin(sim->world, volume, plan, sim->now);
-    if (step == NULL)
-        return;
-    if (sim->trace != NULL)
-        g_string_append_printf(sim->trace, "%s:%s ", step_names[step->kind], volume->name);
-    rules_check_step(sim, step);
-    g_ptr_array_add(sim->calls, g_memdup(&(Call){step, false}, sizeof(Call)));
-    sim->steps++;
+    timer_cancel(timer);
+    timer->fire(timer);
 }
 
 void daemon_turn(Sim *sim)
 {
-    unsigned rounds = 0;
-
-    desired_bind(sim->world);
-    for (Volume *volume; (volume = world_next_dirty(sim->world)) != NULL;) {
-        REQUIRE(sim, ++rounds < ROUND_LIMIT, "%s is planned without end", volume->name);
-        plan_volume(sim, volume);
+    /* The unit tests change the state behind the engine's back. A seed must not need this. */
+    if (sim->trace != NULL)
+        engine_wake(sim->engine);
+    for (unsigned turns = 0; sim->engine->turn.place != NULL; turns++) {
+        REQUIRE(sim, turns < ROUND_LIMIT, "turns follow each other without end");
+        fire(&sim->engine->turn);
     }
-    commit(sim, NULL);
-    g_ptr_array_set_size(sim->world->events, 0);
+    REQUIRE(sim, sim->engine->status.journal_error == NULL, "%s",
+            sim->engine->status.journal_error);
     rules_check_nothing_is_due(sim);
     rules_check_state(sim);
 }
 
 void daemon_advance(Sim *sim, guint index, Fault fault)
 {
-    Call *call = sim->calls->pdata[index];
+    SimCall *call = sim->calls->pdata[index];
     Step *step = call->step;
     const char *subject = step->mount != NULL ? step->mount->key : step->volume->name;
 
     if (!call->performed) {
         sim_log(sim, "  perform %s %s, fault %u", step_names[step->kind], subject, fault);
-        drivers_perform(sim, step, fault);
+        sim->fault = fault;
+        call->task->work(call->task);
         call->performed = true;
         return;
     }
     sim_log(sim, "  answer %s %s: %s", step_names[step->kind], subject,
             step->result.error != NULL ? step->result.error->message : "ok");
+    Task *task = call->task;
     call->step = NULL;
     g_ptr_array_remove_index(sim->calls, index);
-    transition_finish(sim->world, step, sim->now);
+    task->finish(task);
 }
 
 void daemon_drain(Sim *sim)
@@ -274,7 +223,7 @@ void daemon_drain(Sim *sim)
         guint index = sim->trace != NULL ? 0 : sim_pick(sim, sim->calls->len);
 
         REQUIRE(sim, rounds < ROUND_LIMIT, "steps follow each other without end");
-        if (!((const Call *)sim->calls->pdata[index])->performed)
+        if (!((const SimCall *)sim->calls->pdata[index])->performed)
             daemon_advance(sim, index, FAULT_NONE);
         daemon_advance(sim, index, FAULT_NONE);
         daemon_turn(sim);
@@ -285,26 +234,22 @@ void daemon_pass_time(Sim *sim, int64_t microseconds)
 {
     sim->now += microseconds;
     sim_log(sim, "time passes: %" G_GINT64_FORMAT " ms", microseconds / 1000);
-    FOR_EACH_VALUE(Volume, volume, sim->world->volumes) {
-        const int64_t *wake_at = g_hash_table_lookup(sim->timers, volume->name);
 
-        if (wake_at != NULL && *wake_at <= sim->now)
-            volume_changed(sim->world, volume);
-    }
+    for (Timer *timer; (timer = g_queue_peek_head(&sim->timers)) != NULL && timer->due <= sim->now;)
+        fire(timer);
 }
 
 void daemon_crash(Sim *sim, bool reboot)
 {
     sim_log(sim, reboot ? "reboot" : "crash");
-    FOR_EACH(const Call, call, sim->calls) {
+    FOR_EACH(const SimCall, call, sim->calls) {
         if (!call->performed)
             drivers_perform(sim, call->step, FAULT_NOT_STARTED + sim_pick(sim, 3));
     }
     g_ptr_array_set_size(sim->calls, 0);
-    g_hash_table_remove_all(sim->timers);
-    world_free(sim->world);
+    engine_free(sim->engine);
     if (reboot) {
-        lose_unsynced_commits(sim);
+        journal_lose_unsynced_commits(sim);
         machine_reboot(sim);
     }
     start(sim);

@@ -6,13 +6,13 @@
 
 #include <string.h>
 
-typedef struct Job {
+typedef struct Action {
     Sim *sim;
     Step *step;
     StepResult *result;
     Disk *disk;
     bool half; /* it is cut short */
-} Job;
+} Action;
 
 void drivers_describe(Spec *spec)
 {
@@ -33,10 +33,10 @@ void drivers_describe(Spec *spec)
         spec->storage = g_strconcat(spec->type, ":", path, NULL);
 }
 
-static void refuse(const Job *job, Reason reason, const char *why)
+static void refuse(const Action *action, Reason reason, const char *why)
 {
-    job->result->outcome = OUTCOME_FAILED;
-    error_set(&job->result->error, reason, "%s", why);
+    action->result->outcome = OUTCOME_FAILED;
+    error_set(&action->result->error, reason, "%s", why);
 }
 
 static MountId id_of(const KernelMount *mount)
@@ -44,9 +44,9 @@ static MountId id_of(const KernelMount *mount)
     return (MountId){mount->disk->number, mount->sub_path != NULL ? 2 : 1, mount->number, 0};
 }
 
-static Presence presence_of(const Job *job, const char *target, MountId *id)
+static Presence presence_of(const Action *action, const char *target, MountId *id)
 {
-    const KernelMount *mount = machine_mount_at(job->sim, target);
+    const KernelMount *mount = machine_mount_at(action->sim, target);
 
     if (mount == NULL)
         return PRESENCE_GONE;
@@ -54,240 +54,245 @@ static Presence presence_of(const Job *job, const char *target, MountId *id)
     return PRESENCE_THERE;
 }
 
-static void verify(const Job *job)
+static void verify(const Action *action)
 {
-    const Staged *staged = &job->step->staged;
+    const Staged *staged = &action->step->staged;
 
-    job->result->mount_id = staged->root;
-    job->result->presence = staged->existing
-                                ? PRESENCE_THERE
-                                : presence_of(job, job->step->staging, &job->result->mount_id);
-    FOR_EACH(MountCheck, check, job->step->checks)
-        check->presence = presence_of(job, check->target->path, &check->id);
+    action->result->mount_id = staged->root;
+    action->result->presence =
+        staged->existing ? PRESENCE_THERE
+                         : presence_of(action, action->step->staging, &action->result->mount_id);
+    FOR_EACH(MountCheck, check, action->step->checks)
+        check->presence = presence_of(action, check->target->path, &check->id);
 }
 
-static void provision(const Job *job)
+static void provision(const Action *action)
 {
-    Spec *made = spec_copy(job->step->spec);
+    Spec *made = spec_copy(action->step->spec);
 
-    job->result->existed = job->disk->exists;
-    if (!job->disk->exists)
-        job->disk->contents = (Contents){.size = job->step->size, .zero_ends = true};
-    job->disk->exists = true;
-    replace_json(&made->params, json_pack("{ss}", "path", job->disk->path));
+    action->result->existed = action->disk->exists;
+    if (!action->disk->exists)
+        action->disk->contents = (Contents){.size = action->step->size, .zero_ends = true};
+    action->disk->exists = true;
+    replace_json(&made->params, json_pack("{ss}", "path", action->disk->path));
     g_clear_pointer(&made->served_by, g_free);
     g_clear_pointer(&made->sources, g_strfreev);
     drivers_describe(made);
-    job->result->provisioned = made;
-    job->result->size = job->disk->contents.size;
+    action->result->provisioned = made;
+    action->result->size = action->disk->contents.size;
 }
 
-static void attach(const Job *job)
+static void attach(const Action *action)
 {
-    job->disk->attached = true;
-    job->result->facts = json_pack("{ss}", "lun", job->disk->key);
+    action->disk->attached = true;
+    action->result->facts = json_pack("{ss}", "lun", action->disk->key);
 }
 
-static void open_device(const Job *job)
+static void open_device(const Action *action)
 {
-    REQUIRE(job->sim, job->disk->attached, "%s is opened, but not attached", job->disk->key);
-    REQUIRE(job->sim, g_strcmp0(get_text(job->step->facts, "lun"), job->disk->key) == 0,
-            "what attach said of %s did not reach open", job->disk->key);
-    job->disk->open = true;
-    job->result->facts =
-        json_pack("{ssss}", "berth.device", job->disk->key, "berth.identity", job->disk->key);
+    REQUIRE(action->sim, action->disk->attached, "%s is opened, but not attached",
+            action->disk->key);
+    REQUIRE(action->sim, g_strcmp0(get_text(action->step->facts, "lun"), action->disk->key) == 0,
+            "what attach said of %s did not reach open", action->disk->key);
+    action->disk->open = true;
+    action->result->facts =
+        json_pack("{ssss}", "berth.device", action->disk->key, "berth.identity", action->disk->key);
 }
 
-static void require_device(const Job *job)
+static void require_device(const Action *action)
 {
-    REQUIRE(job->sim,
-            job->disk->open &&
-                g_strcmp0(get_text(job->step->facts, "berth.device"), job->disk->key) == 0,
-            "rule 4: %s of %s without its device", step_names[job->step->kind], job->disk->key);
+    REQUIRE(action->sim,
+            action->disk->open &&
+                g_strcmp0(get_text(action->step->facts, "berth.device"), action->disk->key) == 0,
+            "rule 4: %s of %s without its device", step_names[action->step->kind],
+            action->disk->key);
 }
 
-static void require_unused(const Job *job)
+static void require_unused(const Action *action)
 {
-    REQUIRE(job->sim, machine_mount_of(job->sim, job->disk, true) == NULL,
-            "rule 7: %s of %s while it is mounted", step_names[job->step->kind], job->disk->key);
+    REQUIRE(action->sim, machine_mount_of(action->sim, action->disk, true) == NULL,
+            "rule 7: %s of %s while it is mounted", step_names[action->step->kind],
+            action->disk->key);
 }
 
-static void probe(const Job *job)
+static void probe(const Action *action)
 {
-    StepResult *result = job->result;
+    StepResult *result = action->result;
 
-    require_device(job);
-    result->contents = job->disk->contents;
-    result->verdict = format_judge(job->step->spec, &job->step->history, &result->contents,
-                                   job->disk->key, &result->error);
+    require_device(action);
+    result->contents = action->disk->contents;
+    result->verdict = format_judge(action->step->spec, &action->step->history, &result->contents,
+                                   action->disk->key, &result->error);
     if (result->verdict != VERDICT_NONE)
         return;
     result->outcome = OUTCOME_FAILED;
     /* The journal forgets a declared volume that is deleted, and its unfinished format with it. */
-    REQUIRE(job->sim, job->disk->spoiled || !job->disk->provisioned, "%s is refused: %s",
-            job->disk->key, result->error->message);
+    REQUIRE(action->sim, action->disk->spoiled || !action->disk->provisioned, "%s is refused: %s",
+            action->disk->key, result->error->message);
 }
 
-static void format(const Job *job)
+static void format(const Action *action)
 {
-    Disk *disk = job->disk;
+    Disk *disk = action->disk;
 
-    require_device(job);
-    require_unused(job);
-    REQUIRE(job->sim, disk->doomed || (!job->step->forced && !disk->has_data),
+    require_device(action);
+    require_unused(action);
+    REQUIRE(action->sim, disk->doomed || (!action->step->forced && !disk->has_data),
             "rule 2: %s is formatted over its data", disk->key);
     disk->has_data = false;
     disk->contents = (Contents){.size = disk->contents.size};
-    if (job->half)
+    if (action->half)
         return;
-    g_strlcpy(disk->contents.type, filesystem_names[job->step->spec->fs],
+    g_strlcpy(disk->contents.type, filesystem_names[action->step->spec->fs],
               sizeof disk->contents.type);
-    g_strlcpy(disk->contents.uuid, job->step->uuid, sizeof disk->contents.uuid);
+    g_strlcpy(disk->contents.uuid, action->step->uuid, sizeof disk->contents.uuid);
     disk->fitted = disk->contents.size;
     disk->spoiled = false;
-    job->result->contents = disk->contents;
+    action->result->contents = disk->contents;
 }
 
-static void stage(const Job *job)
+static void stage(const Action *action)
 {
-    const Step *step = job->step;
-    Disk *disk = job->disk;
+    const Step *step = action->step;
+    Disk *disk = action->disk;
 
     if (strcmp(step->spec->type, "folder") == 0) {
-        job->result->staged = (Staged){
+        action->result->staged = (Staged){
             .path = g_strdup(disk->path), .root = {disk->number, 1, 0, 0}, .existing = true};
         return;
     }
     if (spec_uses_core_mounter(step->spec)) {
-        require_device(job);
-        REQUIRE(job->sim, disk->contents.type[0] != '\0', "%s has no filesystem", disk->key);
-        job->result->size = disk->contents.size;
+        require_device(action);
+        REQUIRE(action->sim, disk->contents.type[0] != '\0', "%s has no filesystem", disk->key);
+        action->result->size = disk->contents.size;
     }
 
-    const KernelMount *mount = machine_mount_at(job->sim, step->staging);
-    REQUIRE(job->sim, mount == NULL || (mount->disk == disk && step->before != STATE_NONE),
+    const KernelMount *mount = machine_mount_at(action->sim, step->staging);
+    REQUIRE(action->sim, mount == NULL || (mount->disk == disk && step->before != STATE_NONE),
             "rule 5: something is staged at %s already", step->staging);
     if (mount == NULL)
-        mount = machine_mount(job->sim, step->staging, disk);
-    job->result->staged = (Staged){.path = g_strdup(step->staging), .root = id_of(mount)};
+        mount = machine_mount(action->sim, step->staging, disk);
+    action->result->staged = (Staged){.path = g_strdup(step->staging), .root = id_of(mount)};
 }
 
-static KernelMount *bind_volume(const Job *job)
+static KernelMount *bind_volume(const Action *action)
 {
-    const Step *step = job->step;
+    const Step *step = action->step;
 
-    if (!step->staged.existing && machine_mount_at(job->sim, step->staged.path) == NULL) {
-        REQUIRE(job->sim, job->sim->drifted, "rule 4: %s is not staged", job->disk->key);
-        job->result->source_lost = true;
-        refuse(job, REASON_NOT_FOUND, "the staged mount is gone");
+    if (!step->staged.existing && machine_mount_at(action->sim, step->staged.path) == NULL) {
+        REQUIRE(action->sim, action->sim->drifted, "rule 4: %s is not staged", action->disk->key);
+        action->result->source_lost = true;
+        refuse(action, REASON_NOT_FOUND, "the staged mount is gone");
         return NULL;
     }
-    job->result->missing_folders = machine_make_folders(job->sim, step->target->path, step->made);
-    if (job->result->missing_folders > 0)
-        job->result->outcome = OUTCOME_TRY_AGAIN;
-    if (job->result->missing_folders > 0 || job->half)
+    action->result->missing_folders =
+        machine_make_folders(action->sim, step->target->path, step->made);
+    if (action->result->missing_folders > 0)
+        action->result->outcome = OUTCOME_TRY_AGAIN;
+    if (action->result->missing_folders > 0 || action->half)
         return NULL;
 
-    KernelMount *mount = machine_mount(job->sim, step->target->path, job->disk);
+    KernelMount *mount = machine_mount(action->sim, step->target->path, action->disk);
     mount->mount = g_strdup(step->mount->key);
     mount->sub_path = g_strdup(step->target->sub_path);
     mount->read_only = step->target->read_only;
-    job->disk->has_data = true;
+    action->disk->has_data = true;
     return mount;
 }
 
 /* The mount at the step's target, if the step may take it for its own. */
-static KernelMount *own_mount(const Job *job)
+static KernelMount *own_mount(const Action *action)
 {
-    const Step *step = job->step;
-    KernelMount *mount = machine_mount_at(job->sim, step->target->path);
+    const Step *step = action->step;
+    KernelMount *mount = machine_mount_at(action->sim, step->target->path);
 
-    REQUIRE(job->sim,
-            mount == NULL || (step->before != STATE_NONE && mount->disk == job->disk &&
+    REQUIRE(action->sim,
+            mount == NULL || (step->before != STATE_NONE && mount->disk == action->disk &&
                               strcmp(mount->mount, step->mount->key) == 0),
             "rule 5: %s meets another mount at %s", step->mount->key, step->target->path);
     return mount;
 }
 
-static void publish(const Job *job)
+static void publish(const Action *action)
 {
-    const KernelMount *mount = own_mount(job);
+    const KernelMount *mount = own_mount(action);
 
-    REQUIRE(job->sim, job->step->staged.root.device == job->disk->number,
-            "rule 4: %s is published from the wrong source", job->step->mount->key);
+    REQUIRE(action->sim, action->step->staged.root.device == action->disk->number,
+            "rule 4: %s is published from the wrong source", action->step->mount->key);
     if (mount == NULL)
-        mount = bind_volume(job);
+        mount = bind_volume(action);
     if (mount != NULL)
-        job->result->mount_id = id_of(mount);
+        action->result->mount_id = id_of(mount);
 }
 
-static void unpublish(const Job *job)
+static void unpublish(const Action *action)
 {
-    KernelMount *mount = job->step->before != STATE_NONE ? own_mount(job) : NULL;
+    KernelMount *mount = action->step->before != STATE_NONE ? own_mount(action) : NULL;
 
     if (mount != NULL)
-        machine_unmount(job->sim, mount);
-    if (!job->half)
-        machine_remove_folders(job->sim, job->step->target->path, job->step->made);
+        machine_unmount(action->sim, mount);
+    if (!action->half)
+        machine_remove_folders(action->sim, action->step->target->path, action->step->made);
 }
 
-static void expand(const Job *job)
+static void expand(const Action *action)
 {
-    job->disk->contents.size = MAX(job->disk->contents.size, job->step->size);
-    job->result->size = job->disk->contents.size;
+    action->disk->contents.size = MAX(action->disk->contents.size, action->step->size);
+    action->result->size = action->disk->contents.size;
 }
 
-static void grow(const Job *job)
+static void grow(const Action *action)
 {
-    require_device(job);
-    job->result->size = job->disk->fitted = job->disk->contents.size;
+    require_device(action);
+    action->result->size = action->disk->fitted = action->disk->contents.size;
 }
 
-static void measure(const Job *job)
+static void measure(const Action *action)
 {
-    bool stale = job->sim->fault_percent > 0 && sim_chance(job->sim, 50);
+    bool stale = action->sim->fault_percent > 0 && sim_chance(action->sim, 50);
 
-    job->result->health = stale ? HEALTH_STALE : HEALTH_HEALTHY;
+    action->result->health = stale ? HEALTH_STALE : HEALTH_HEALTHY;
 }
 
-static void unstage(const Job *job)
+static void unstage(const Action *action)
 {
-    KernelMount *mount = machine_mount_at(job->sim, job->step->staging);
+    KernelMount *mount = machine_mount_at(action->sim, action->step->staging);
 
-    REQUIRE(job->sim, machine_mount_of(job->sim, job->disk, false) == NULL,
-            "rule 7: %s is unstaged while it is published", job->disk->key);
+    REQUIRE(action->sim, machine_mount_of(action->sim, action->disk, false) == NULL,
+            "rule 7: %s is unstaged while it is published", action->disk->key);
     if (mount != NULL)
-        machine_unmount(job->sim, mount);
+        machine_unmount(action->sim, mount);
 }
 
-static void close_device(const Job *job)
+static void close_device(const Action *action)
 {
-    require_unused(job);
-    job->disk->open = false;
+    require_unused(action);
+    action->disk->open = false;
 }
 
-static void detach(const Job *job)
+static void detach(const Action *action)
 {
-    REQUIRE(job->sim, !job->disk->open, "rule 7: %s is detached while open", job->disk->key);
-    job->disk->attached = false;
+    REQUIRE(action->sim, !action->disk->open, "rule 7: %s is detached while open",
+            action->disk->key);
+    action->disk->attached = false;
 }
 
-static void reclaim(const Job *job)
+static void reclaim(const Action *action)
 {
-    Disk *disk = job->disk;
-    bool deleting = job->step->kind == STEP_DELETE;
+    Disk *disk = action->disk;
+    bool deleting = action->step->kind == STEP_DELETE;
 
-    require_unused(job);
-    REQUIRE(job->sim, !disk->attached, "rule 7: %s is reclaimed while attached", disk->key);
-    REQUIRE(job->sim, disk->condemned, "rule 1: nobody asked to reclaim %s", disk->key);
-    REQUIRE(job->sim, disk->provisioned || !deleting, "rule 3: %s is not ours", disk->key);
-    disk->contents = (Contents){.size = disk->contents.size, .zero_ends = !job->half};
+    require_unused(action);
+    REQUIRE(action->sim, !disk->attached, "rule 7: %s is reclaimed while attached", disk->key);
+    REQUIRE(action->sim, disk->condemned, "rule 1: nobody asked to reclaim %s", disk->key);
+    REQUIRE(action->sim, disk->provisioned || !deleting, "rule 3: %s is not ours", disk->key);
+    disk->contents = (Contents){.size = disk->contents.size, .zero_ends = !action->half};
     disk->has_data = false;
     disk->spoiled = true; /* until the daemon hears of it, which it may never do */
     disk->exists = disk->exists && !deleting;
 }
 
-static void (*const actions[STEP_KIND_COUNT])(const Job *job) = {
+static void (*const actions[STEP_KIND_COUNT])(const Action *action) = {
     [STEP_VERIFY] = verify,    [STEP_PROVISION] = provision, [STEP_ATTACH] = attach,
     [STEP_OPEN] = open_device, [STEP_PROBE] = probe,         [STEP_FORMAT] = format,
     [STEP_STAGE] = stage,      [STEP_PUBLISH] = publish,     [STEP_EXPAND] = expand,
@@ -300,20 +305,20 @@ static void report_fault(StepResult *result, Fault fault)
 {
     g_clear_error(&result->error);
     result->missing_folders = 0;
-    result->outcome = fault == FAULT_FAILED      ? OUTCOME_FAILED
-                      : fault == FAULT_TRY_AGAIN ? OUTCOME_TRY_AGAIN
-                                                 : OUTCOME_UNCERTAIN;
+    result->outcome = OUTCOME_UNCERTAIN;
+    if (fault == FAULT_FAILED || fault == FAULT_TRY_AGAIN)
+        result->outcome = fault == FAULT_FAILED ? OUTCOME_FAILED : OUTCOME_TRY_AGAIN;
     error_set(&result->error, REASON_OTHER, "injected fault %u", fault);
 }
 
-static void act(const Job *job)
+static void act(const Action *action)
 {
-    StepKind kind = job->step->kind;
+    StepKind kind = action->step->kind;
 
-    if (!job->disk->exists && (kind == STEP_ATTACH || kind == STEP_STAGE || kind == STEP_EXPAND))
-        refuse(job, REASON_NOT_FOUND, "the storage is gone");
+    if (!action->disk->exists && (kind == STEP_ATTACH || kind == STEP_STAGE || kind == STEP_EXPAND))
+        refuse(action, REASON_NOT_FOUND, "the storage is gone");
     else if (actions[kind] != NULL)
-        actions[kind](job);
+        actions[kind](action);
 }
 
 void drivers_perform(Sim *sim, Step *step, Fault fault)
@@ -326,8 +331,8 @@ void drivers_perform(Sim *sim, Step *step, Fault fault)
             machine_remove_folders(sim, step->target->path, step->made);
     } else if (fault == FAULT_NONE || fault >= FAULT_HALF_DONE) {
         REQUIRE(sim, step->spec != NULL, "%s has no volume", step_names[step->kind]);
-        act(&(Job){sim, step, &step->result, machine_disk(sim, step->spec),
-                   fault == FAULT_HALF_DONE});
+        act(&(Action){sim, step, &step->result, machine_disk(sim, step->spec),
+                      fault == FAULT_HALF_DONE});
     }
     if (fault != FAULT_NONE)
         report_fault(&step->result, fault);

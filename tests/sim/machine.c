@@ -179,6 +179,7 @@ void machine_drift(Sim *sim, const char *target)
     sim->drifted = true;
     FOR_EACH_VALUE(Volume, volume, sim->world->volumes)
         volume_suspect(sim->world, volume);
+    engine_wake(sim->engine);
 }
 
 static gboolean is_in_run_dir(gpointer key, G_GNUC_UNUSED gpointer value,

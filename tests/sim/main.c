@@ -13,12 +13,10 @@ typedef struct Weather {
 static void advance_a_call(Sim *sim)
 {
     guint index = sim_pick(sim, sim->calls->len);
-    const Call *call = sim->calls->pdata[index];
+    const SimCall *call = sim->calls->pdata[index];
     Fault fault =
         sim_chance(sim, sim->fault_percent) ? 1 + sim_pick(sim, FAULT_COUNT - 1) : FAULT_NONE;
 
-    if (sim_chance(sim, 2))
-        transition_overdue(sim->world, call->step, "it is late");
     /* Looking at the mount table cannot fail. */
     daemon_advance(sim, index, call->step->kind == STEP_VERIFY ? FAULT_NONE : fault);
 }

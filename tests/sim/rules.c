@@ -39,7 +39,7 @@ void rules_check_step(Sim *sim, const Step *step)
     bool first_touch = step->kind == STEP_PROVISION || step->kind == STEP_OPEN ||
                        (step->kind == STEP_STAGE && !spec_has(step->spec, TRAIT_ATTACHER));
 
-    FOR_EACH(const Call, call, sim->calls)
+    FOR_EACH(const SimCall, call, sim->calls)
         REQUIRE(sim, call->step->volume != step->volume, "two steps of %s run at once",
                 step->volume->name);
     if (step->kind == STEP_PUBLISH)
@@ -91,11 +91,11 @@ void rules_check_nothing_is_due(Sim *sim)
 {
     FOR_EACH_VALUE(const Volume, volume, sim->world->volumes) {
         Plan plan = plan_next(volume, sim->now);
-        const int64_t *timer = g_hash_table_lookup(sim->timers, volume->name);
+        const Timer *timer = g_hash_table_lookup(sim->engine->alarms, volume->name);
 
         REQUIRE(sim, plan.kind == STEP_NONE, "%s of %s is due, but nothing woke it",
                 step_names[plan.kind], volume->name);
-        REQUIRE(sim, plan.wake_at == 0 || (timer != NULL && *timer <= plan.wake_at),
+        REQUIRE(sim, plan.wake_at == 0 || (timer != NULL && timer->due <= plan.wake_at),
                 "%s backs off with no timer", volume->name);
         REQUIRE(sim,
                 volume_is_settled(volume) != g_hash_table_contains(sim->world->unsettled, volume),

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The real planner, binder, ledger and rows on a model machine. See docs/simulation.md. */
+/* The real engine on a model machine. See docs/simulation.md. */
 #pragma once
 
 #include "base/each.h"
 #include "base/text.h"
+#include "engine/private.h"
+#include "engine/volumes.h"
 #include "plan/condition.h"
 #include "plan/rows.h"
 #include "plan/transitions.h"
@@ -37,10 +39,11 @@ typedef struct KernelMount {
 } KernelMount;
 
 /* A step in a worker's hands. It takes effect at one moment, and is answered at a later one. */
-typedef struct Call {
+typedef struct SimCall {
+    Task *task;
     Step *step;
     bool performed;
-} Call;
+} SimCall;
 
 typedef enum Fault {
     FAULT_NONE,
@@ -70,16 +73,24 @@ typedef struct Sim {
     bool drifted; /* mounts have gone behind the daemon's back */
 
     /* The daemon. */
-    World *world;
-    GPtrArray *calls;    /* of Call */
-    GHashTable *timers;  /* from volumes' names to when they wake */
+    Engine *engine;
+    EngineHooks hooks;
+    World *world;        /* the engine's */
+    Fault fault;         /* of the call that is being performed */
+    GPtrArray *calls;    /* of SimCall */
+    GQueue timers;       /* of Timer, the earliest first */
     GHashTable *journal; /* from TABLE/KEY to Row */
     GPtrArray *unsynced; /* of Batch: what undoes each commit since the last durable one */
 
     json_t *files; /* the configuration: from sections to names to objects */
 } Sim;
 
-/* daemon.c: the daemon's loop and its journal. */
+/* stand-ins.c: the clock, the workers and the journal's file. They serve one Sim at a time. */
+extern Sim *current_sim;
+void journal_lose_unsynced_commits(Sim *sim);
+void journal_row_free(gpointer data);
+
+/* daemon.c: the life of the engine. */
 Sim *sim_new(guint32 seed);
 void sim_free(Sim *sim);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sim, sim_free)
@@ -94,7 +105,7 @@ bool daemon_accept(Sim *sim, Change *change, bool deleting, Problems *problems);
 /* The configuration's manifest replaces; any other merges. */
 bool daemon_submit(Sim *sim, Manifest *manifest, Problems *problems);
 bool daemon_delete(Sim *sim, Kind kind, const char *name, Problems *problems);
-/* Binds, plans and commits, which starts calls. */
+/* Lets the engine take the turns that it has asked for, which starts calls. */
 void daemon_turn(Sim *sim);
 /* Performs the call, or answers it if that is done. */
 void daemon_advance(Sim *sim, guint index, Fault fault);

@@ -13,18 +13,6 @@ Sim *fixture_new(void)
     return sim;
 }
 
-void assert_contains(const char *text, const char *part)
-{
-    if (text == NULL || strstr(text, part) == NULL)
-        fail_msg("expected <%s> in <%s>", part, text != NULL ? text : "nothing");
-}
-
-void assert_says(char *text, const char *part)
-{
-    assert_contains(text, part);
-    g_free(text);
-}
-
 char *problems_text(Problems *problems)
 {
     g_autoptr(json_t) list = problems_to_json(problems, false);
@@ -96,7 +84,7 @@ void run_until(Sim *sim, StepKind kind)
     for (;;) {
         daemon_turn(sim);
         assert_true(sim->calls->len > 0);
-        if (((const Call *)sim->calls->pdata[0])->step->kind == kind)
+        if (((const SimCall *)sim->calls->pdata[0])->step->kind == kind)
             break;
         finish_first_call(sim, FAULT_NONE);
     }

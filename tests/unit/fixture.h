@@ -31,9 +31,17 @@
 #define WORKLOAD(name, keys) "{ name = \"" name "\"; mounts = ( { name = \"m\"; " keys " } ); }"
 
 Sim *fixture_new(void);
-void assert_contains(const char *text, const char *part);
+static inline void assert_contains(const char *text, const char *part)
+{
+    if (text == NULL || strstr(text, part) == NULL)
+        fail_msg("expected <%s> in <%s>", part, text != NULL ? text : "nothing");
+}
 /* As assert_contains, and frees `text`. */
-void assert_says(char *text, const char *part);
+static inline void assert_says(char *text, const char *part)
+{
+    assert_contains(text, part);
+    g_free(text);
+}
 /* The errors and refusals, one a line. */
 char *problems_text(Problems *problems);
 

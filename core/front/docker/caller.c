@@ -34,28 +34,3 @@ Caller caller_identify(pid_t pid)
     }
     return (Caller){.name = g_intern_string(program), .identified = true};
 }
-
-/* Why the caller may not remove the claim, or NULL if it may. */
-static char *removal_obstacle(const Caller *caller, const char *creator)
-{
-    if (!caller->identified)
-        return g_strdup("berthd cannot tell which engine is asking, as it cannot see its process");
-    if (creator != NULL && strcmp(creator, caller->name) != 0)
-        return g_strdup_printf("it was made by %s, so %s cannot remove it", creator, caller->name);
-    /* With no record of the creator, only a removal that somebody asked for by name is safe. */
-    if (creator == NULL && caller->prunes_listed)
-        return g_strdup_printf("there is no record of which engine made it, and %s may be pruning "
-                               "another engine's volume",
-                               caller->name);
-    return NULL;
-}
-
-bool caller_may_remove(const Caller *caller, const char *claim, const char *creator, GError **error)
-{
-    g_autofree char *obstacle = removal_obstacle(caller, creator);
-
-    return obstacle == NULL ||
-           error_set(error, REASON_DENIED,
-                     "claim \"%s\": %s; to destroy it, run `berthctl delete claim %s`", claim,
-                     obstacle, claim);
-}

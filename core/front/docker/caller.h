@@ -9,6 +9,7 @@
 
 #include <sys/types.h>
 
+/* What is known of an engine. */
 typedef struct Caller {
     const char *name;   /* interned: "docker", "podman", or another program's file name */
     bool identified;    /* false if berthd cannot see its process */
@@ -16,8 +17,5 @@ typedef struct Caller {
     bool falls_back;    /* when Get fails, it makes an empty local volume of that name */
 } Caller;
 
+/* Identifies the process at the other end of the socket. */
 Caller caller_identify(pid_t pid);
-
-/* `creator` is the name of the engine that made the claim, or NULL if that was not recorded. */
-bool caller_may_remove(const Caller *caller, const char *claim, const char *creator,
-                       GError **error);

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
+ * Docker's volume plugin protocol. Each method becomes one of the server's internal commands.
+ *
  * Podman gives up after 5 s, and then cannot know what was done. So Create, Remove and Unmount
  * succeed once the change is journalled and CHANGE_WAIT_MS at most has passed; the work continues
  * afterwards. Only Mount must wait for the end.
@@ -7,17 +9,10 @@
  * Docker takes any error of Get to mean that there is no such volume, and then makes an empty local
  * one. It repeats a call if the connection breaks, so berthd hangs up to make it try again later.
  */
-#include "front/docker/plugin.h"
+#include "front/http.h"
 
 #include "base/text.h"
-#include "daemon/admit.h"
-#include "daemon/attempts.h"
-#include "daemon/holders.h"
-#include "daemon/recover.h"
 #include "front/docker/caller.h"
-#include "front/docker/create.h"
-#include "front/docker/offer.h"
-#include "plan/desired.h"
 
 #include <string.h>
 
@@ -87,209 +82,115 @@ static void answer_mount(Exchange *exchange, const json_t *reply)
         pass_on_failure(exchange, reply);
 }
 
-static Request *change_request(Exchange *exchange)
+static void answer_list(Exchange *exchange, const json_t *reply)
 {
-    json_t *fields = json_object();
-
-    put_number(fields, "wait_ms", CHANGE_WAIT_MS);
-
-    Request *request = http_request(exchange, fields, answer_change);
-    request->owner = OWNER_DOCKER;
-    return request;
+    succeed(exchange, "Volumes", json_incref(json_object_get(reply, "result")));
 }
 
-/* A request, with the fields that its method needs checked. */
-typedef struct PluginCall {
-    Exchange *exchange;
-    const World *world;
-    const char *name;
-    const json_t *fields;
-} PluginCall;
-
-/* A handler either answers, now or later, or returns false with `error` set. */
-typedef bool (*Handler)(const PluginCall *call, GError **error);
-
-static bool serve_activate(const PluginCall *call, GError **error G_GNUC_UNUSED)
+static void answer_path(Exchange *exchange, const json_t *reply)
 {
-    succeed(call->exchange, "Implements", json_pack("[s]", "VolumeDriver"));
-    return true;
-}
-
-static bool serve_capabilities(const PluginCall *call, GError **error G_GNUC_UNUSED)
-{
-    succeed(call->exchange, "Capabilities", json_pack("{ss}", "Scope", "local"));
-    return true;
-}
-
-static bool serve_list(const PluginCall *call, GError **error G_GNUC_UNUSED)
-{
-    succeed(call->exchange, "Volumes", offer_list(call->world));
-    return true;
+    if (get_flag(reply, "ok"))
+        succeed(exchange, "Mountpoint",
+                text_to_json(get_text(json_object_get(reply, "result"), "Mountpoint")));
+    else
+        pass_on_failure(exchange, reply);
 }
 
 /*
- * Answers a Get that would fail, where the engine would then hide real data behind an empty local
- * volume. False if no data is at stake, so that the Get may fail.
+ * A failure must not make the engine hide real data behind an empty local volume. So an orphaned
+ * claim is reported as present, and Mount then refuses it and says why. And while the journal is
+ * damaged, the volume's record may be among those that were lost.
  */
-static bool prevent_fallback(const PluginCall *call)
+static void answer_get(Exchange *exchange, const json_t *reply)
 {
-    const Spec *claim = catalog_find(call->world->catalog, KIND_CLAIM, call->name);
+    bool falls_back = !get_flag(reply, "ok") && caller_identify(exchange->peer).falls_back;
+    json_t *volume = json_object_get(reply, falls_back ? "orphan" : "result");
 
-    /* Report an orphaned claim as present. Mount then refuses it, and says why. */
-    if (claim != NULL && claim->origin == ORIGIN_ORPHANED) {
-        succeed(call->exchange, "Volume", offer_describe(call->world, claim));
-        return true;
-    }
-    /* The volume's record may be among those that the damaged journal lost. */
-    if (recover_holds(call->exchange->daemon) && call->name[0] != '\0') {
-        http_hang_up(call->exchange);
-        return true;
-    }
-    return false;
-}
-
-static bool serve_get(const PluginCall *call, GError **error)
-{
-    const Catalog *catalog = call->world->catalog;
-
-    if (offer_find(catalog, call->name, NULL) == NULL &&
-        caller_identify(call->exchange->peer).falls_back && prevent_fallback(call))
-        return true;
-
-    const Spec *source = offer_find(catalog, call->name, error);
-    if (source != NULL)
-        succeed(call->exchange, "Volume", offer_describe(call->world, source));
-    return source != NULL;
-}
-
-static bool serve_path(const PluginCall *call, GError **error)
-{
-    const Spec *source = offer_find(call->world->catalog, call->name, error);
-
-    if (source != NULL)
-        succeed(call->exchange, "Mountpoint", text_to_json(offer_path(call->world, source)));
-    return source != NULL;
-}
-
-static bool serve_create(const PluginCall *call, GError **error G_GNUC_UNUSED)
-{
-    docker_create(call->exchange->daemon, change_request(call->exchange), call->name,
-                  json_object_get(call->fields, "Opts"), caller_identify(call->exchange->peer).name,
-                  CHANGE_WAIT_MS);
-    return true;
-}
-
-static bool check_removal(const Exchange *exchange, const char *name, GError **error)
-{
-    const World *world = exchange->daemon->world;
-    const Spec *claim = catalog_find(world->catalog, KIND_CLAIM, name);
-    const Spec *spec = claim != NULL ? claim : catalog_find(world->catalog, KIND_VOLUME, name);
-
-    if (spec == NULL)
-        return true;
-    if (spec->owner != OWNER_DOCKER || spec->kind != KIND_CLAIM)
-        return error_set(error, REASON_DENIED,
-                         "%s \"%s\" was not made by a container engine, so none can remove it",
-                         kind_names[spec->kind], spec->name);
-
-    const Caller caller = caller_identify(exchange->peer);
-    return caller_may_remove(&caller, name, desired_engine_of(world, claim), error);
-}
-
-static void remove_claim(Daemon *daemon, Request *request)
-{
-    const json_t *name = json_array_get(json_object_get(request->fields, "names"), 0);
-    g_autoptr(GError) error = NULL;
-
-    if (check_removal(http_exchange_of(request), json_string_value(name), &error))
-        admit_delete(daemon, request);
+    if (volume != NULL)
+        succeed(exchange, "Volume", json_incref(volume));
+    else if (falls_back && get_flag(reply, "damaged"))
+        http_hang_up(exchange);
     else
-        request_fail(request, "refused", "%s", error->message);
+        pass_on_failure(exchange, reply);
 }
 
-static bool serve_remove(const PluginCall *call, GError **error G_GNUC_UNUSED)
-{
-    Request *request = change_request(call->exchange);
+/* Adds to a command's `fields` what it needs of the request's `body`. */
+typedef bool Translator(const Exchange *exchange, const json_t *body, json_t *fields,
+                        GError **error);
 
-    put_text(request->fields, "kind", kind_names[KIND_CLAIM]);
-    put_json(request->fields, "names", strv_to_json((const char *const[]){call->name, NULL}));
-    holders_catch_up(call->exchange->daemon, request, remove_claim);
+static bool translate_create(const Exchange *exchange, const json_t *body, json_t *fields,
+                             GError **error)
+{
+    json_t *options = json_object_get(body, "Opts");
+
+    put_text(fields, "engine", caller_identify(exchange->peer).name);
+    put_json(fields, "options", json_incref(options));
+    return options == NULL || json_is_null(options) || json_is_object(options) ||
+           error_set(error, REASON_INVALID, "\"Opts\" must be an object");
+}
+
+static bool translate_remove(const Exchange *exchange, const json_t *body G_GNUC_UNUSED,
+                             json_t *fields, GError **error G_GNUC_UNUSED)
+{
+    const Caller caller = caller_identify(exchange->peer);
+
+    put_text(fields, "engine", caller.identified ? caller.name : NULL);
+    put_flag(fields, "prunes", caller.prunes_listed);
     return true;
 }
 
-static char *holder_name(const PluginCall *call, GError **error)
+static bool translate_id(const Exchange *exchange G_GNUC_UNUSED, const json_t *body, json_t *fields,
+                         GError **error)
 {
-    const json_t *given = json_object_get(call->fields, "ID");
+    const json_t *given = json_object_get(body, "ID");
     const char *id = given == NULL || json_is_null(given) ? "" : json_string_value(given);
 
-    if (id != NULL && (id[0] == '\0' || (name_is_valid(id) && strlen(id) <= ID_LIMIT)))
-        return g_strconcat("docker:", call->name, ":", id, NULL);
-    error_set(error, REASON_INVALID, "the ID must be at most %d letters, digits, _ . or -",
-              ID_LIMIT);
-    return NULL;
-}
-
-static bool serve_mount(const PluginCall *call, GError **error)
-{
-    const Spec *source = offer_find(call->world->catalog, call->name, error);
-    g_autofree char *name = source != NULL ? holder_name(call, error) : NULL;
-
-    if (name == NULL)
-        return false;
-
-    g_autoptr(Spec) holder = holder_new(name, OWNER_DOCKER, source);
-    holders_acquire(call->exchange->daemon,
-                    http_request(call->exchange, json_object(), answer_mount), holder,
-                    MOUNT_WAIT_MS);
-    return true;
-}
-
-/*
- * Podman sends no further Mount after a failed Unmount, so a failure must leave the volume mounted.
- */
-static bool serve_unmount(const PluginCall *call, GError **error)
-{
-    g_autofree char *name = holder_name(call, error);
-
-    if (name != NULL)
-        holders_release(call->exchange->daemon, change_request(call->exchange), name);
-    return name != NULL;
+    put_text(fields, "id", id);
+    return (id != NULL && (id[0] == '\0' || (name_is_valid(id) && strlen(id) <= ID_LIMIT))) ||
+           error_set(error, REASON_INVALID, "the ID must be at most %d letters, digits, _ . or -",
+                     ID_LIMIT);
 }
 
 typedef struct Method {
     const char *path;
-    Handler serve;
-    bool named;       /* its body has a "Name" */
-    bool changes;     /* not served while berthd is stopping */
-    bool takes_steps; /* refused while the journal is damaged */
+    const char *command; /* NULL if the answer is always `fixed` */
+    HttpAnswer answer;
+    bool named;            /* its body has a "Name" */
+    Translator *translate; /* may be NULL */
+    uint64_t wait_ms;
+    const char *fixed;
 } Method;
 
 static const Method methods[] = {
-    {"/Plugin.Activate", serve_activate, .named = false},
-    {"/VolumeDriver.Capabilities", serve_capabilities, .named = false},
-    {"/VolumeDriver.List", serve_list, .named = false},
-    {"/VolumeDriver.Get", serve_get, .named = true},
-    {"/VolumeDriver.Path", serve_path, .named = true},
-    {"/VolumeDriver.Create", serve_create, .named = true, .changes = true, .takes_steps = true},
-    {"/VolumeDriver.Remove", serve_remove, .named = true, .changes = true, .takes_steps = true},
-    {"/VolumeDriver.Mount", serve_mount, .named = true, .changes = true, .takes_steps = true},
-    {"/VolumeDriver.Unmount", serve_unmount, .named = true, .changes = true},
+    {"/Plugin.Activate", .fixed = "{\"Implements\":[\"VolumeDriver\"]}\n"},
+    {"/VolumeDriver.Capabilities", .fixed = "{\"Capabilities\":{\"Scope\":\"local\"}}\n"},
+    {"/VolumeDriver.List", "offers", answer_list, .named = false},
+    {"/VolumeDriver.Get", "offer", answer_get, .named = true},
+    {"/VolumeDriver.Path", "offer", answer_path, .named = true},
+    {"/VolumeDriver.Create", "create", answer_change, true, translate_create, CHANGE_WAIT_MS, NULL},
+    {"/VolumeDriver.Remove", "remove", answer_change, true, translate_remove, CHANGE_WAIT_MS, NULL},
+    {"/VolumeDriver.Mount", "hold", answer_mount, true, translate_id, MOUNT_WAIT_MS, NULL},
+    {"/VolumeDriver.Unmount", "unhold", answer_change, true, translate_id, CHANGE_WAIT_MS, NULL},
 };
 
 static bool call_method(const Method *method, Exchange *exchange, GError **error)
 {
-    const GString *body = exchange->body;
     json_error_t syntax;
-    g_autoptr(json_t) fields =
-        method->named ? json_loadb(body->str, body->len, JSON_REJECT_DUPLICATES, &syntax) : NULL;
-    const PluginCall call = {exchange, exchange->daemon->world, get_text(fields, "Name"), fields};
+    g_autoptr(json_t) body = method->named ? json_loadb(exchange->body->str, exchange->body->len,
+                                                        JSON_REJECT_DUPLICATES, &syntax)
+                                           : NULL;
+    g_autoptr(json_t) fields = json_object();
 
-    if (method->named && fields == NULL)
+    if (method->named && body == NULL)
         return error_set(error, REASON_INVALID, "the request is not JSON: %s", syntax.text);
-    if (method->named && call.name == NULL)
+    if (method->named && get_text(body, "Name") == NULL)
         return error_set(error, REASON_INVALID, "the request needs a \"Name\"");
-    return (!method->takes_steps || attempts_are_possible(exchange->daemon, error)) &&
-           method->serve(&call, error);
+    if (method->translate != NULL && !method->translate(exchange, body, fields, error))
+        return false;
+    put_text(fields, "name", get_text(body, "Name"));
+    put_number(fields, "wait_ms", method->wait_ms);
+    http_ask(exchange, method->command, g_steal_pointer(&fields), method->answer);
+    return true;
 }
 
 static void serve(Exchange *exchange)
@@ -301,8 +202,8 @@ static void serve(Exchange *exchange)
             continue;
         if (strcmp(exchange->method, "POST") != 0)
             refuse(exchange, HTTP_BAD_METHOD, "the volume plugin protocol uses only POST");
-        else if (exchange->daemon->stopping && methods[i].changes)
-            http_hang_up(exchange);
+        else if (methods[i].command == NULL)
+            http_reply(exchange, HTTP_OK, CONTENT_TYPE, methods[i].fixed);
         else if (!call_method(&methods[i], exchange, &error))
             refuse(exchange, HTTP_ERROR, error->message);
         return;

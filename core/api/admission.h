@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* Admission's second half: validating a change that is in the catalog, storing it, and replying. */
+#pragma once
+
+#include "api/private.h"
+
+/* The kind of request. INTENT_EDIT is a change that the daemon built itself. */
+typedef enum Intent {
+    INTENT_APPLY,
+    INTENT_RELOAD,
+    INTENT_DELETE,
+    INTENT_RELEASE,
+    INTENT_EDIT
+} Intent;
+
+/* One request to change objects, from parsing to reply. */
+typedef struct Admission {
+    Task task;
+    Server *server;
+    Request *request;
+    Intent intent;
+    Manifest *manifest;
+    Problems *problems;
+    bool main_file;             /* the main configuration file exists */
+    bool missed;                /* it does not, although one was accepted earlier */
+    json_t *changes, *warnings; /* for the reply and the event log */
+    GPtrArray *goals;           /* what `wait_ms` waits for */
+    Proposal proposal;          /* used only for the cluster's objects */
+} Admission;
+
+/* Validates the change. False if it is refused or a dry run: it is then undone and answered. */
+bool admission_validate(Admission *admission, Change *change);
+
+/* Adopts a stored change, and replies: at once, or with `wait_ms` when its work is done. */
+void admission_accept(Admission *admission, const Change *change);
+
+/*
+ * Validates the change, commits it to the journal, and accepts it. Always disposes of the request.
+ */
+void admission_commit(Admission *admission, Change *change);

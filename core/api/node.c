@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: MIT */
+/* The commands about a whole node: drain, recover and out-of-service. */
+#include "api/waiters.h"
+
+#include "base/each.h"
+#include "base/text.h"
+#include "engine/recover.h"
+#include "engine/volumes.h"
+
+void command_drain(Server *server, Request *request)
+{
+    bool undo = request_has(request, "undo");
+    GPtrArray *goals = goals_new();
+
+    engine_drain(server->engine, !undo);
+    if (!undo)
+        goals_add(goals, GOAL_DRAINED, "");
+    wait_for_goals(server, request, goals, request_wait_ms(request), false);
+}
+
+static json_t *lines_to_json(GPtrArray *lines)
+{
+    json_t *list = json_array();
+
+    g_ptr_array_sort(lines, text_order);
+    FOR_EACH(const char, line, lines)
+        push_json(list, text_to_json(line));
+    return list;
+}
+
+void command_recover(Server *server, Request *request)
+{
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) obstacles = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GError) error = NULL;
+    bool damaged = engine_is_damaged(server->engine);
+
+    if (damaged && (server->config_errors != NULL || server->reloads.length > 0))
+        request_fail(request, "refused",
+                     "cannot recover before the configuration has loaded; see `berthctl status`, "
+                     "and then run `berthctl reload`");
+    else if (!damaged || engine_recover(server->engine, notes, obstacles, &error))
+        request_answer(request,
+                       json_pack("{sbso}", "changed", damaged, "notes", lines_to_json(notes)));
+    else if (error != NULL)
+        request_fail(request, "failed", "%s; nothing is recovered", error->message);
+    else
+        request_fail_with(request, "refused", lines_to_json(obstacles));
+}
+
+typedef struct OutOfService {
+    Retirement retirement;
+    Request *request;
+} OutOfService;
+
+static void on_retired(Retirement *retirement, const GError *error)
+{
+    g_autofree OutOfService *order = CONTAINER_OF(retirement, OutOfService, retirement);
+
+    if (error != NULL)
+        request_fail(order->request, "failed", "%s", error->message);
+    else
+        request_succeed(order->request);
+}
+
+void command_out_of_service(Server *server, Request *request)
+{
+    OutOfService *order = g_new(OutOfService, 1);
+    g_autoptr(GError) error = NULL;
+
+    *order = (OutOfService){{on_retired}, request};
+    if (server->cluster == NULL)
+        error_set(&error, REASON_OTHER, "this node is in no cluster");
+    else if (cluster_retire_node(server->cluster, get_text(request->fields, "name"),
+                                 &order->retirement, &error))
+        return;
+    g_free(order);
+    request_refuse(request, error);
+}

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files of api/ share: the server's state, and the function behind each command. */
+#pragma once
+
+#include "api/server.h"
+#include "cluster/cluster.h"
+#include "engine/monitor.h"
+
+struct Server {
+    const EngineSetup *setup;
+    ServerHooks *hooks;
+    Engine *engine;
+    const World *world;         /* the engine's */
+    const EngineStatus *status; /* likewise */
+    EngineHooks engine_hooks;
+    Monitor *monitor;
+    Cluster *cluster; /* NULL if the node is in none */
+
+    Listener *control, *subscribers; /* the control and events sockets */
+    WireHandler handler;
+    GQueue waiters; /* of Waiter */
+
+    GQueue reloads;         /* of Request; the first is under way */
+    json_t *config_errors;  /* why the last reload was refused, or NULL */
+    json_t *service_errors; /* from a front end's group to why it failed to start */
+};
+
+/* Carries out a request, and takes it over. */
+typedef void Handler(Server *server, Request *request);
+
+/* The rows of commands.c name these. */
+Handler admit_apply, admit_reload, admit_delete, admit_release;            /* admit.c */
+Handler command_retry, command_remount, command_format, command_forget;    /* operations.c */
+Handler command_drain, command_recover, command_out_of_service;            /* node.c */
+Handler command_restart;                                                   /* drivers.c */
+Handler command_wait;                                                      /* wait.c */
+Handler query_status, query_get, query_describe, query_path, query_events; /* queries.c */
+Handler query_metrics;                                                     /* metrics.c */
+Handler command_mount, command_hold, command_unhold;                       /* holds.c */
+Handler command_create, command_remove;                                    /* create.c */
+Handler query_offers, query_offer;                                         /* offers.c */
+
+/* commands.c: checks a request against its command's row, and calls the handler. */
+void commands_dispatch(Server *server, Request *request);
+
+/* server.c: called after the first reading of the configuration, accepted or not. */
+void server_loaded(Server *server);
+
+/* admit.c: checks a change that was just made to the catalog, keeps or undoes it, and answers. */
+void admit_change(Server *server, Request *request, Change *change);
+
+/* The same with no request. A refusal sets `error`. */
+bool admit_own_change(Server *server, Change *change, GError **error);
+
+/* holds.c: calls `next` once the holds that umount(8) has ended are removed, or after 1 s. */
+void holds_catch_up(Server *server, Request *request, Handler *next);
+
+/* Removes the holds that no client was ever told of. Called at start. */
+void holds_drop_uncounted(Server *server);
+
+/* offers.c: the claim or volume of that name, if containers may use it. The catalog owns it. */
+const Spec *offer_find(const Catalog *catalog, const char *name, GError **error);
+
+/* queries.c: has the volumes' health checked, and then calls `answer`. */
+void query_after_health_check(Server *server, Request *request, Handler *answer);
+
+/* drivers.c: a new array of the drivers, loaded or failed, as clients see them. */
+json_t *drivers_view(const Server *server);
+
+/* status.c: the result of the `status` command, as new JSON. */
+json_t *status_view(const Server *server);
+
+/* Prints that for --once, and gives the exit status. */
+ExitStatus status_report(const Server *server);

@@ -1,0 +1,326 @@
+/* SPDX-License-Identifier: MIT */
+/* The commands that only read: get, describe, status, path and events. */
+#include "api/private.h"
+
+#include "api/waiters.h"
+#include "base/each.h"
+#include "base/text.h"
+#include "cluster/views.h"
+#include "engine/views.h"
+#include "engine/volumes.h"
+#include "plan/explain.h"
+
+#include <string.h>
+#include <unistd.h>
+
+/* How long a query waits for fresh state before it is answered with the last known state. */
+enum { VERIFY_WAIT_MS = 250, MEASURE_WAIT_MS = 500, WALK_WAIT_MS = 3000 };
+
+/* Each adds the views of the objects called `name`, or of all if it is NULL. */
+typedef void (*Lister)(const Server *server, const char *name, GPtrArray *views);
+
+static bool matches(const char *wanted, const char *name)
+{
+    return wanted == NULL || strcmp(wanted, name) == 0;
+}
+
+static bool is_elsewhere(const Server *server, const Spec *workload)
+{
+    return server->cluster != NULL && workload != NULL && spec_is_shared(workload) &&
+           strcmp(workload->node, world_node_name(server->world)) != 0;
+}
+
+static void list_workloads(const Server *server, const char *name, GPtrArray *views)
+{
+    FOR_EACH_VALUE(const Workload, workload, server->world->workloads) {
+        if (matches(name, workload->name) &&
+            !is_elsewhere(server,
+                          catalog_find(server->world->catalog, KIND_WORKLOAD, workload->name)))
+            g_ptr_array_add(views, view_workload(server->world, workload));
+    }
+    FOR_EACH_VALUE(const Spec, spec,
+                   server->cluster != NULL ? catalog_all(server->world->catalog, KIND_WORKLOAD)
+                                           : NULL) {
+        if (matches(name, spec->name) && is_elsewhere(server, spec))
+            g_ptr_array_add(views, cluster_view_workload(server->cluster, spec));
+    }
+}
+
+static void list_volumes(const Server *server, const char *name, GPtrArray *views)
+{
+    FOR_EACH_VALUE(const Volume, volume, server->world->volumes) {
+        if (volume_is_listed(volume) && matches(name, volume->name)) {
+            json_t *view = view_volume(volume);
+
+            put_json(view, "progress", engine_progress(server->engine, volume));
+            g_ptr_array_add(views, view);
+        }
+    }
+}
+
+static void list_claims(const Server *server, const char *name, GPtrArray *views)
+{
+    FOR_EACH_VALUE(const Spec, claim, catalog_all(server->world->catalog, KIND_CLAIM)) {
+        if (matches(name, claim->name))
+            g_ptr_array_add(views, view_claim(server->world, claim));
+    }
+}
+
+static void list_classes(const Server *server, const char *name, GPtrArray *views)
+{
+    FOR_EACH_VALUE(const Spec, class, catalog_all(server->world->catalog, KIND_CLASS)) {
+        if (matches(name, class->name))
+            g_ptr_array_add(views, view_class(class));
+    }
+}
+
+static void list_attachments(const Server *server, const char *name, GPtrArray *views)
+{
+    FOR_EACH_VALUE(const Volume, volume, server->world->volumes) {
+        json_t *view =
+            volume_is_listed(volume) && !volume_is_shared(volume) && matches(name, volume->name)
+                ? view_attachment(server->world, volume)
+                : NULL;
+
+        if (view != NULL)
+            g_ptr_array_add(views, view);
+    }
+    if (server->cluster != NULL)
+        cluster_list_attachments(server->cluster, name, views);
+}
+
+static void list_drivers(const Server *server, const char *name, GPtrArray *views)
+{
+    g_autoptr(json_t) drivers = drivers_view(server);
+
+    for (size_t i = 0; i < json_array_size(drivers); i++) {
+        if (matches(name, get_text(json_array_get(drivers, i), "name")))
+            g_ptr_array_add(views, json_incref(json_array_get(drivers, i)));
+    }
+}
+
+static void list_nodes(const Server *server, const char *name, GPtrArray *views)
+{
+    const char *own = world_node_name(server->world);
+
+    if (server->cluster != NULL)
+        cluster_list_nodes(server->cluster, name, views);
+    if (views->len == 0 && matches(name, own))
+        g_ptr_array_add(views, json_pack("{sssssssi}", "name", own, "state", "ready", "version",
+                                         PACKAGE_VERSION, "pid", getpid()));
+}
+
+/* What `get` and `describe` can show. */
+typedef struct Listing {
+    const char *kind;
+    Lister list;
+} Listing;
+
+static const Listing listings[] = {
+    {"workload", list_workloads}, {"volume", list_volumes}, {"claim", list_claims},
+    {"class", list_classes},      {"driver", list_drivers}, {"attachment", list_attachments},
+    {"node", list_nodes},
+};
+
+static const Listing *find_listing(const char *kind, GError **error)
+{
+    const char *kinds[G_N_ELEMENTS(listings) + 1] = {NULL};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(listings); i++) {
+        if (strcmp(listings[i].kind, kind) == 0)
+            return &listings[i];
+        kinds[i] = listings[i].kind;
+    }
+    g_autofree char *hint = hint_from(kind, kinds);
+    error_set(error, REASON_INVALID, "there is no kind \"%s\"%s", kind, hint);
+    return NULL;
+}
+
+static const char *name_of(const json_t *view)
+{
+    return get_text(view, json_object_get(view, "name") != NULL ? "name" : "volume");
+}
+
+static int by_name(gconstpointer left, gconstpointer right)
+{
+    const json_t *first = *(const json_t *const *)left;
+    const json_t *second = *(const json_t *const *)right;
+    int order = g_strcmp0(name_of(first), name_of(second));
+
+    return order != 0 ? order : g_strcmp0(get_text(first, "node"), get_text(second, "node"));
+}
+
+/* If the name is unknown, this answers the request itself and gives NULL. */
+static json_t *find_views(Server *server, Request *request)
+{
+    const char *kind = get_text(request->fields, "kind");
+    const char *name = get_text(request->fields, "name");
+    g_autoptr(GPtrArray) views = g_ptr_array_new();
+    Kind stored = kind_named(kind);
+
+    find_listing(kind, NULL)->list(server, name, views);
+    if (name != NULL && views->len == 0) {
+        g_autofree char *hint = stored != KIND_COUNT
+                                    ? catalog_hint(server->world->catalog, stored, name)
+                                    : g_strdup("");
+
+        request_fail(request, "not-found", "there is no %s \"%s\"%s", kind, name, hint);
+        return NULL;
+    }
+
+    engine_note_work(server->engine, views->len);
+    json_t *list = json_array();
+    g_ptr_array_sort(views, by_name);
+    FOR_EACH(json_t, view, views)
+        push_json(list, view);
+    return list;
+}
+
+static void answer_get(Server *server, Request *request)
+{
+    json_t *views = find_views(server, request);
+
+    if (views != NULL) {
+        request_answer(request, views);
+    }
+}
+
+static void answer_describe(Server *server, Request *request)
+{
+    g_autoptr(json_t) views = find_views(server, request);
+    json_t *view = json_array_get(views, 0);
+
+    if (view == NULL)
+        return;
+    put_json(view, "events",
+             event_log_recent(engine_events(server->engine), get_text(request->fields, "kind"),
+                              name_of(view)));
+    request_answer(request, json_incref(view));
+}
+
+/* Has health checked and usage measured. Only with `walk` are a folder's files counted. */
+static void request_usage(Server *server, const char *name, bool walk, GPtrArray *goals)
+{
+    int64_t now = g_get_monotonic_time();
+
+    FOR_EACH_VALUE(const Volume, volume, server->world->volumes) {
+        bool counts = walk && volume->staged.existing && volume->usage_expires <= now;
+        Measure wanted = counts ? MEASURE_WALK : MEASURE_QUICK;
+
+        if (!matches(name, volume->name) || !volume_is_staged(volume) ||
+            !volume_is_settled(volume) || volume->health == HEALTH_HUNG)
+            continue;
+        engine_measure(server->engine, volume, wanted);
+        goals_add(goals, GOAL_MEASURED, volume->name);
+    }
+}
+
+static GPtrArray *verify_goals(void)
+{
+    GPtrArray *goals = goals_new();
+
+    goals_add(goals, GOAL_VERIFIED, "");
+    return goals;
+}
+
+static void query_objects(Server *server, Request *request, bool walk, Handler *answer)
+{
+    const char *kind = get_text(request->fields, "kind");
+    g_autoptr(GError) error = NULL;
+
+    if (find_listing(kind, &error) == NULL) {
+        request_fail(request, "invalid", "%s", error->message);
+        return;
+    }
+
+    GPtrArray *goals = verify_goals();
+    if (strcmp(kind, "volume") == 0)
+        request_usage(server, get_text(request->fields, "name"), walk, goals);
+    uint64_t measuring_ms = walk ? WALK_WAIT_MS : MEASURE_WAIT_MS;
+    wait_then_answer(server, request, goals, goals->len == 1 ? VERIFY_WAIT_MS : measuring_ms,
+                     answer);
+}
+
+void query_get(Server *server, Request *request)
+{
+    query_objects(server, request, get_flag(request->fields, "usage"), answer_get);
+}
+
+void query_describe(Server *server, Request *request)
+{
+    query_objects(server, request, true, answer_describe);
+}
+
+static void answer_status(Server *server, Request *request)
+{
+    request_answer(request, status_view(server));
+}
+
+void query_after_health_check(Server *server, Request *request, Handler *answer)
+{
+    GPtrArray *goals = verify_goals();
+
+    request_usage(server, NULL, false, goals);
+    wait_then_answer(server, request, goals, MEASURE_WAIT_MS, answer);
+}
+
+void query_status(Server *server, Request *request)
+{
+    query_after_health_check(server, request, answer_status);
+}
+
+static void answer_with_mount(const World *world, Request *request, const Mount *mount)
+{
+    if (mount_is_steady(mount) && mount->volume->needs_verify != VERIFY_AFTER_RESTART) {
+        request_answer(request, json_pack("{ss}", "path", mount->have->path));
+        return;
+    }
+
+    g_autofree char *cause = explain_mount(world, mount);
+    request_fail(request, "failed", "workload \"%s\": mount \"%s\" is not mounted%s%s",
+                 mount->workload->name, mount->name, cause != NULL ? ": " : " yet",
+                 cause != NULL ? cause : "");
+}
+
+static void answer_path(Server *server, Request *request)
+{
+    const char *name = get_text(request->fields, "workload");
+    const Workload *workload = world_find_workload(server->world, name);
+    Guess guess = {.typed = get_text(request->fields, "mount")};
+    const Spec *spec = catalog_find(server->world->catalog, KIND_WORKLOAD, name);
+
+    if (is_elsewhere(server, spec)) {
+        request_fail(request, "failed", "workload \"%s\" is on node \"%s\"", name, spec->node);
+        return;
+    }
+    if (workload == NULL || workload->spec == NULL) {
+        g_autofree char *hint = catalog_hint(server->world->catalog, KIND_WORKLOAD, name);
+
+        request_fail(request, "not-found", "there is no workload \"%s\"%s", name, hint);
+        return;
+    }
+    FOR_EACH_LINK(const Mount, mount, &workload->mounts) {
+        if (mount->want != NULL && strcmp(mount->name, guess.typed) == 0) {
+            answer_with_mount(server->world, request, mount);
+            return;
+        }
+        guess_consider(&guess, mount->name);
+    }
+
+    g_autofree char *hint = guess_hint(&guess);
+    request_fail(request, "not-found", "workload \"%s\" has no mount \"%s\"%s", name, guess.typed,
+                 hint);
+}
+
+void query_path(Server *server, Request *request)
+{
+    wait_then_answer(server, request, verify_goals(), VERIFY_WAIT_MS, answer_path);
+}
+
+void query_events(Server *server, Request *request)
+{
+    request_set(request, "result",
+                event_log_replay(engine_events(server->engine), get_text(request->fields, "stream"),
+                                 get_number(request->fields, "since")));
+    request_succeed(request);
+}

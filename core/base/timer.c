@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: MIT */
+#include "base/timer.h"
+
+#include <stdbool.h>
+
+/* The timers that are set, the earliest first. */
+static GSequence *timers;
+
+int64_t clock_now(void)
+{
+    return g_get_monotonic_time();
+}
+
+static Timer *earliest(void)
+{
+    return g_sequence_is_empty(timers) ? NULL : g_sequence_get(g_sequence_get_begin_iter(timers));
+}
+
+static gboolean is_due(GSource *source)
+{
+    const Timer *timer = earliest();
+
+    return timer != NULL && timer->due <= g_source_get_time(source);
+}
+
+static gboolean prepare(GSource *source, gint *timeout)
+{
+    const Timer *timer = earliest();
+
+    *timeout = timer == NULL ? -1
+                             : (gint)CLAMP((timer->due - g_source_get_time(source) + 999) / 1000, 0,
+                                           G_MAXINT);
+    return is_due(source);
+}
+
+static gboolean dispatch(GSource *source, GSourceFunc callback, gpointer data)
+{
+    (void)callback;
+    (void)data;
+    while (is_due(source)) {
+        Timer *timer = earliest();
+
+        timer_cancel(timer);
+        timer->fire(timer);
+    }
+    return G_SOURCE_CONTINUE;
+}
+
+static int sooner(gconstpointer left, gconstpointer right, gpointer data)
+{
+    int64_t first = ((const Timer *)left)->due;
+    int64_t second = ((const Timer *)right)->due;
+
+    (void)data;
+    return (first > second) - (first < second);
+}
+
+void timer_set(Timer *timer, int64_t due)
+{
+    static GSourceFuncs functions = {.prepare = prepare, .check = is_due, .dispatch = dispatch};
+
+    if (timers == NULL) {
+        g_autoptr(GSource) source = g_source_new(&functions, sizeof(GSource));
+
+        timers = g_sequence_new(NULL);
+        g_source_attach(source, NULL);
+    }
+    timer_cancel(timer);
+    timer->due = due;
+    timer->place = g_sequence_insert_sorted(timers, timer, sooner, NULL);
+}
+
+void timer_cancel(Timer *timer)
+{
+    g_clear_pointer(&timer->place, g_sequence_remove);
+}

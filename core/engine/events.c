@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: MIT */
+#include "engine/events.h"
+
+#include "base/log.h"
+#include "base/text.h"
+
+#include <string.h>
+
+enum { RECENT_EVENTS = 10, EVENTS_PER_MESSAGE = 500 };
+
+typedef struct Entry {
+    int64_t time;
+    const char *kind, *type;
+    bool warning;
+    char *text; /* the name, a NUL, then the message */
+} Entry;
+
+struct EventLog {
+    char *stream;
+    GArray *entries; /* the latest, oldest first */
+    guint keep;
+    uint64_t last, flushed;
+    GString *unwritten;
+};
+
+static void entry_clear(gpointer data)
+{
+    Entry *entry = data;
+
+    g_free(entry->text);
+}
+
+static const char *message_of(const Entry *entry)
+{
+    return entry->text + strlen(entry->text) + 1;
+}
+
+EventLog *event_log_new(void)
+{
+    EventLog *log = g_new0(EventLog, 1);
+
+    log->stream = g_uuid_string_random();
+    log->entries = g_array_new(false, true, sizeof(Entry));
+    log->keep = FEWEST_EVENTS_KEPT;
+    log->unwritten = g_string_new(NULL);
+    g_array_set_clear_func(log->entries, entry_clear);
+    return log;
+}
+
+void event_log_free(EventLog *log)
+{
+    if (log == NULL)
+        return;
+    g_array_unref(log->entries);
+    g_string_free(log->unwritten, true);
+    g_free(log->stream);
+    g_free(log);
+}
+
+static Entry *entry_at(const EventLog *log, uint64_t number)
+{
+    return &g_array_index(log->entries, Entry, log->entries->len - 1 - (log->last - number));
+}
+
+static uint64_t first_kept(const EventLog *log)
+{
+    return log->last - log->entries->len + 1;
+}
+
+void event_log_put(EventLog *log, const char *kind, const char *name, const char *type,
+                   bool warning, const char *message)
+{
+    Entry entry = {g_get_real_time(), kind, type, warning,
+                   g_malloc(strlen(name) + strlen(message) + 2)};
+    GString *line = log->unwritten;
+
+    g_stpcpy(g_stpcpy(entry.text, name) + 1, message);
+    g_array_append_val(log->entries, entry);
+    log->last++;
+    if (warning)
+        g_string_append(line, "warning: ");
+    if (name[0] != '\0') {
+        g_string_append(g_string_append(line, kind), " \"");
+        g_string_append(g_string_append(line, name), "\": ");
+    }
+    text_append_printable(line, message);
+    g_string_append_c(line, '\n');
+}
+
+static json_t *entry_to_json(const EventLog *log, uint64_t number)
+{
+    const Entry *entry = entry_at(log, number);
+    g_autoptr(GDateTime) second = g_date_time_new_from_unix_utc(entry->time / G_USEC_PER_SEC);
+    g_autoptr(GDateTime) time = g_date_time_add(second, entry->time % G_USEC_PER_SEC);
+    g_autofree char *stamp = g_date_time_format(time, "%Y-%m-%dT%H:%M:%S.%fZ");
+    json_t *event = json_object();
+
+    put_number(event, "seq", number);
+    put_text(event, "time", stamp);
+    put_text(event, "level", entry->warning ? "warning" : "info");
+    put_text(event, "kind", entry->kind);
+    put_text(event, "name", entry->text);
+    put_text(event, "type", entry->type);
+    put_text(event, "message", message_of(entry));
+    return event;
+}
+
+static json_t *range_to_json(const EventLog *log, uint64_t first, uint64_t last)
+{
+    json_t *batch = json_object();
+    json_t *events = json_array();
+
+    for (uint64_t number = MAX(first, first_kept(log)); number <= last; number++)
+        push_json(events, entry_to_json(log, number));
+    put_text(batch, "stream", log->stream);
+    put_json(batch, "events", events);
+    return batch;
+}
+
+json_t *event_log_take_new(EventLog *log)
+{
+    uint64_t first = log->flushed + 1;
+
+    log->flushed = MIN(log->last, log->flushed + EVENTS_PER_MESSAGE);
+    return first <= log->last ? range_to_json(log, first, log->flushed) : NULL;
+}
+
+void event_log_flush(EventLog *log)
+{
+    log_write(log->unwritten->str);
+    g_string_free(log->unwritten, true);
+    log->unwritten = g_string_new(NULL);
+
+    log->flushed = log->last;
+    if (log->entries->len > log->keep + log->keep / 4)
+        g_array_remove_range(log->entries, 0, log->entries->len - log->keep);
+}
+
+void event_log_fit(EventLog *log, guint mounts)
+{
+    log->keep = MAX(log->keep, MIN(mounts * EVENTS_PER_MOUNT, MOST_EVENTS_KEPT));
+}
+
+json_t *event_log_replay(const EventLog *log, const char *stream, uint64_t since)
+{
+    uint64_t first = stream == NULL || strcmp(stream, log->stream) == 0 ? since + 1 : 1;
+    json_t *replay = range_to_json(log, first, log->last);
+
+    put_number(replay, "last", log->last);
+    put_flag(replay, "complete", first >= first_kept(log));
+    return replay;
+}
+
+json_t *event_log_recent(const EventLog *log, const char *kind, const char *name)
+{
+    uint64_t found[RECENT_EVENTS];
+    size_t count = 0;
+    json_t *events = json_array();
+
+    for (uint64_t number = log->last; number >= first_kept(log) && count < RECENT_EVENTS;
+         number--) {
+        const Entry *entry = entry_at(log, number);
+
+        if (strcmp(entry->kind, kind) == 0 && strcmp(entry->text, name) == 0)
+            found[count++] = number;
+    }
+    while (count > 0)
+        push_json(events, entry_to_json(log, found[--count]));
+    return events;
+}

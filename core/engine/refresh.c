@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A reload resolves the files' objects against their drivers again. This does the same for applied
+ * classes and volumes that are unresolved, as when the driver's file was broken at the time.
+ */
+#include "engine/private.h"
+
+#include "base/each.h"
+#include "model/validate.h"
+#include "plan/desired.h"
+#include "plugin/params.h"
+#include "plugin/resolve.h"
+
+/* An object that no driver has seen. */
+typedef struct Unresolved {
+    Spec *stored;
+    Draft draft;
+    Problems *problems;
+} Unresolved;
+
+typedef struct Refresh {
+    Task task;
+    Engine *engine;
+    GPtrArray *objects; /* of Unresolved */
+} Refresh;
+
+static Unresolved *unresolved_new(const Spec *stored)
+{
+    Unresolved *object = g_new(Unresolved, 1);
+
+    *object = (Unresolved){
+        .stored = spec_ref(stored),
+        .draft = {.spec = spec_copy(stored), .node = spec_to_json(stored)},
+        .problems = problems_new(),
+    };
+    return object;
+}
+
+static void unresolved_free(gpointer data)
+{
+    Unresolved *object = data;
+
+    spec_unref(object->stored);
+    spec_unref(object->draft.spec);
+    json_decref(object->draft.node);
+    problems_free(object->problems);
+    g_free(object);
+}
+
+static void ask_drivers(Task *task)
+{
+    const Refresh *refresh = (const Refresh *)task;
+
+    FOR_EACH(Unresolved, object, refresh->objects)
+        resolve_draft(&object->draft, refresh->engine->setup->registry, object->problems);
+}
+
+static void adopt_resolved(Engine *engine, const Unresolved *object)
+{
+    World *world = engine->world;
+    const Spec *spec = object->draft.spec;
+    g_autoptr(Change) change = change_new(world->catalog);
+
+    /* It may have been deleted or applied again meanwhile. */
+    if (catalog_find(world->catalog, spec->kind, spec->name) != object->stored)
+        return;
+    if (!object->draft.broken && spec->served_by != NULL) {
+        change_put(change, spec);
+        validate_change(change, &(Surroundings){.node = world_node_name(world), .incomplete = true},
+                        object->problems);
+    }
+    if (problems_fatal(object->problems) == 0) {
+        desired_adopt_unsaved(world, change);
+        return;
+    }
+    change_undo(change);
+
+    g_autoptr(json_t) errors = problems_to_json(object->problems, false);
+    for (size_t i = 0; i < json_array_size(errors); i++)
+        engine_log(engine, kind_names[spec->kind], spec->name, "failed", true,
+                   "its driver is back, but it must be corrected and applied again: %s",
+                   json_string_value(json_array_get(errors, i)));
+}
+
+static void finish_refresh(Task *task)
+{
+    g_autofree Refresh *refresh = (Refresh *)task;
+    g_autoptr(GPtrArray) objects = refresh->objects;
+
+    FOR_EACH(const Unresolved, object, objects)
+        adopt_resolved(refresh->engine, object);
+    refresh->engine->status.refreshing--;
+    engine_wake(refresh->engine);
+}
+
+/* A copy of `spec` with the sources that its driver declares; NULL if it needs none added. */
+static Spec *complete_sources(const Spec *spec, const Driver *driver)
+{
+    const Params *params = &driver->params[spec->kind == KIND_CLASS ? PARAMS_CLASS : PARAMS_VOLUME];
+    g_auto(GStrv) sources = params_sources(params, spec->params);
+
+    if (sources == NULL || spec->origin == ORIGIN_PROVISIONING ||
+        (spec->sources != NULL && g_strv_length(spec->sources) >= g_strv_length(sources)))
+        return NULL;
+
+    Spec *copy = spec_copy(spec);
+    g_strfreev(copy->sources);
+    copy->sources = g_steal_pointer(&sources);
+    return copy;
+}
+
+/* Finds the objects to refresh. The cluster's are skipped, since they change only through etcd. */
+static void find_outdated(const Engine *engine, Kind kind, GPtrArray *unresolved,
+                          GPtrArray *completed)
+{
+    FOR_EACH_VALUE(const Spec, spec, catalog_all(engine->world->catalog, kind)) {
+        if (spec_is_shared(spec) || (spec->owner == OWNER_CONFIG && !spec_is_provisioned(spec)))
+            continue;
+
+        const Driver *driver = registry_find(engine->setup->registry, spec->served_by);
+        Spec *copy = driver != NULL ? complete_sources(spec, driver) : NULL;
+        if (copy != NULL)
+            g_ptr_array_add(completed, copy);
+        else if (spec->served_by == NULL && spec->origin == ORIGIN_DECLARED)
+            g_ptr_array_add(unresolved, unresolved_new(spec));
+    }
+}
+
+void refresh_objects(Engine *engine)
+{
+    g_autoptr(GPtrArray) unresolved = g_ptr_array_new_with_free_func(unresolved_free);
+    g_autoptr(GPtrArray) completed = spec_array_new();
+    g_autoptr(Change) change = change_new(engine->world->catalog);
+
+    find_outdated(engine, KIND_CLASS, unresolved, completed);
+    find_outdated(engine, KIND_VOLUME, unresolved, completed);
+    FOR_EACH(const Spec, spec, completed)
+        change_put(change, spec);
+    desired_adopt_unsaved(engine->world, change);
+    if (unresolved->len == 0)
+        return;
+
+    Refresh *refresh = g_new(Refresh, 1);
+    *refresh = (Refresh){
+        {.work = ask_drivers, .finish = finish_refresh}, engine, g_steal_pointer(&unresolved)};
+    engine->status.refreshing++;
+    pool_submit(engine->setup->pool, &refresh->task, true);
+}

@@ -1,0 +1,280 @@
+/* SPDX-License-Identifier: MIT */
+#include "engine/views.h"
+
+#include "base/each.h"
+#include "base/text.h"
+#include "plan/condition.h"
+#include "plan/explain.h"
+
+#include <string.h>
+
+static const char *const mount_states[] = {"unmounted", "uncertain", "mounted"};
+static const char *const attach_states[] = {"detached", "uncertain", "attached"};
+static const char *const stage_states[] = {"unstaged", "uncertain", "staged"};
+const char *const claim_phases[] = {"pending", "bound", "lost", "orphaned"};
+static const char *const volume_phases[] = {"available", "bound", "released", "failed"};
+
+bool volume_is_listed(const Volume *volume)
+{
+    return volume != NULL && volume_current(volume) != NULL;
+}
+
+bool workload_is_ready(const Workload *workload)
+{
+    if (workload->unsteady > 0 || workload->spec == NULL)
+        return false;
+    FOR_EACH_LINK(const Mount, mount, &workload->mounts) {
+        if (mount->volume->needs_verify == VERIFY_AFTER_RESTART)
+            return false;
+    }
+    return true;
+}
+
+/* Takes over `text`. */
+static void put_own_text(json_t *view, const char *key, char *text)
+{
+    put_text(view, key, text);
+    g_free(text);
+}
+
+static void put_size(json_t *view, const char *key, uint64_t size)
+{
+    put_json(view, key, size != 0 ? json_integer((json_int_t)size) : NULL);
+}
+
+static void put_retry(json_t *view, const Failure *failure)
+{
+    bool waits = failure != NULL && failure->message != NULL && failure->retry_at != 0;
+
+    put_json(view, "retry_in_ms",
+             waits ? json_integer(MAX(failure->retry_at - g_get_monotonic_time(), 0) / 1000)
+                   : NULL);
+}
+
+static const MountSpec *declaration_of(const Mount *mount)
+{
+    FOR_EACH(const MountSpec, spec, mount->want != NULL ? mount->workload->spec->mounts : NULL) {
+        if (strcmp(spec->name, mount->name) == 0)
+            return spec;
+    }
+    return NULL;
+}
+
+static json_t *view_mount(const World *world, const Mount *mount)
+{
+    const Spec *volume = volume_current(mount->volume);
+    const MountSpec *declared = declaration_of(mount);
+    const MountTarget *target =
+        mount->state != STATE_NONE || mount->want == NULL ? mount->have : mount->want;
+    bool unchecked =
+        mount->state == STATE_DONE && mount->volume->needs_verify == VERIFY_AFTER_RESTART;
+    json_t *view = json_object();
+
+    put_text(view, "name", mount->name);
+    put_text(view, "volume", volume != NULL ? volume->name : NULL);
+    put_text(view, "claim", declared != NULL ? declared->claim : NULL);
+    put_text(view, "path", target->path);
+    put_flag(view, "read_only",
+             target->read_only || mount->volume->staged.read_only ||
+                 (volume != NULL && spec_is_read_only(volume)));
+    put_text(view, "sub_path", target->sub_path);
+    put_text(view, "state", mount_states[unchecked ? STATE_UNCERTAIN : mount->state]);
+    put_flag(view, "wanted", mount->want != NULL);
+    put_own_text(view, "error", explain_mount(world, mount));
+    put_retry(view, mount->failure.message != NULL || mount->state == STATE_DONE
+                        ? &mount->failure
+                        : volume_failure(mount->volume));
+    return view;
+}
+
+static void add_group(json_t *groups, json_int_t group)
+{
+    for (size_t i = 0; i < json_array_size(groups); i++) {
+        if (json_integer_value(json_array_get(groups, i)) == group)
+            return;
+    }
+    push_json(groups, json_integer(group));
+}
+
+static const char *workload_state(const Workload *workload)
+{
+    if (workload->spec == NULL)
+        return "removing";
+    return workload_is_ready(workload) ? "ready" : "pending";
+}
+
+json_t *view_workload(const World *world, const Workload *workload)
+{
+    const json_t *own = workload->spec != NULL ? workload->spec->groups : NULL;
+    json_t *view = json_object();
+    json_t *mounts = json_array();
+    json_t *groups = json_array();
+
+    for (size_t i = 0; i < json_array_size(own); i++)
+        add_group(groups, json_integer_value(json_array_get(own, i)));
+    FOR_EACH_LINK(const Mount, mount, &workload->mounts) {
+        const Spec *volume = mount->volume->spec;
+
+        push_json(mounts, view_mount(world, mount));
+        if (mount->state == STATE_DONE && volume != NULL && volume->gid != ID_UNSET)
+            add_group(groups, volume->gid);
+    }
+    put_text(view, "name", workload->name);
+    put_text(view, "owner", owner_names[workload->owner]);
+    put_text(view, "node", workload->owner == OWNER_CLUSTER ? world_node_name(world) : NULL);
+    put_text(view, "state", workload_state(workload));
+    put_json(view, "groups", groups);
+    put_json(view, "holds",
+             workload->spec != NULL && workload->spec->origin == ORIGIN_HOLDER
+                 ? json_integer(workload->spec->holds)
+                 : NULL);
+    put_json(view, "mounts", mounts);
+    return view;
+}
+
+/* A volume with nothing to attach counts as attached while it is staged. */
+static StepState attach_state(const Volume *volume)
+{
+    if (!spec_has(volume_current(volume), TRAIT_ATTACHER))
+        return volume->layers[LAYER_STAGE];
+    if (volume->layers[LAYER_OPEN] != STATE_NONE)
+        return volume->layers[LAYER_OPEN];
+    /* An attach that gave no results, with no device to show for it, has attached nothing. */
+    return json_object_size(volume->facts[LAYER_ATTACH]) > 0 ||
+                   volume->layers[LAYER_ATTACH] != STATE_DONE
+               ? volume->layers[LAYER_ATTACH]
+               : STATE_NONE;
+}
+
+static json_t *view_holders(const Volume *volume)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    json_t *holders = json_array();
+    const char *previous = NULL;
+
+    FOR_EACH_LINK(const Mount, mount, &volume->mounts) {
+        if (mount->state != STATE_NONE)
+            g_ptr_array_add(names, mount->workload->name);
+    }
+    g_ptr_array_sort(names, text_order);
+    FOR_EACH(const char, name, names) {
+        if (name != previous)
+            push_json(holders, json_string(name));
+        previous = name;
+    }
+    return holders;
+}
+
+static json_t *view_usage(const Usage *usage)
+{
+    if (!usage->known)
+        return NULL;
+
+    json_t *view = json_object();
+    put_number(view, "capacity", usage->capacity);
+    put_number(view, "used", usage->used);
+    put_number(view, "available", usage->available);
+    put_number(view, "inodes", usage->inodes);
+    put_number(view, "inodes_used", usage->inodes_used);
+    return view;
+}
+
+static void put_sizes(json_t *view, const Volume *volume)
+{
+    put_size(view, "actual_size", volume != NULL ? volume_actual_size(volume) : 0);
+    put_json(view, "size_enforced",
+             volume != NULL ? json_boolean(spec_has(volume_current(volume), TRAIT_ENFORCES_SIZE))
+                            : NULL);
+}
+
+/* What volumes and classes have in common. */
+static json_t *view_storage_spec(const Spec *spec)
+{
+    json_t *view = json_object();
+
+    put_text(view, "name", spec->name);
+    put_text(view, "owner", owner_names[spec->owner]);
+    put_text(view, "type", spec->type);
+    put_text(view, "driver", spec->served_by);
+    put_json(view, "params", spec->params != NULL ? json_incref(spec->params) : json_object());
+    put_text(view, "fs", spec_uses_core_mounter(spec) ? filesystem_names[spec->fs] : NULL);
+    put_json(view, "mount_options", strv_to_json((const char *const *)spec->mount_options));
+    put_text(view, "reclaim", reclaim_names[spec->reclaim]);
+    return view;
+}
+
+json_t *view_volume(const Volume *volume)
+{
+    const Spec *spec = volume->spec != NULL ? volume->spec : volume->active;
+    json_t *view = view_storage_spec(spec);
+
+    put_text(view, "class", spec->class_name);
+    put_text(view, "access", access_names[spec->access]);
+    put_text(view, "mode", mode_names[spec->mode]);
+    put_flag(view, "read_only", spec_is_read_only(spec));
+    put_flag(view, "protect", spec->protect);
+    put_size(view, "size", MAX(volume->size, spec->size));
+    put_sizes(view, volume);
+    put_text(view, "phase", volume_phases[volume_phase(volume)]);
+    put_text(view, "claim", volume->binding != NULL ? volume->binding->claim : NULL);
+    put_text(view, "attach", attach_states[attach_state(volume)]);
+    put_text(view, "stage", stage_states[volume->layers[LAYER_STAGE]]);
+    put_flag(view, "in_use", volume_is_wanted(volume) || volume_is_up(volume));
+    put_json(view, "holders", view_holders(volume));
+    put_text(view, "device", get_text(volume->facts[LAYER_OPEN], "berth.device"));
+    put_text(view, "health", health_name(volume->missing ? HEALTH_MISSING : volume->health));
+    put_text(view, "health_message", volume->health_message);
+    put_json(view, "usage", view_usage(&volume->usage));
+    put_text(view, "step", volume->running != NULL ? step_names[volume->running->kind] : NULL);
+    put_json(view, "progress", NULL);
+    put_own_text(view, "pending_change", explain_pending_change(volume));
+    put_own_text(view, "error", explain_volume(volume));
+    put_retry(view, volume_failure(volume));
+    return view;
+}
+
+json_t *view_claim(const World *world, const Spec *claim)
+{
+    const Spec *binding = catalog_binding_of(world->catalog, claim->name);
+    const Volume *found = binding != NULL ? world_find_volume(world, binding->name) : NULL;
+    const Volume *volume = volume_is_listed(found) ? found : NULL;
+    json_t *view = json_object();
+
+    put_text(view, "name", claim->name);
+    put_text(view, "owner", owner_names[claim->owner]);
+    put_text(view, "engine", desired_engine_of(world, claim));
+    put_text(view, "phase", claim_phases[claim_phase(world, claim)]);
+    put_text(view, "volume", binding != NULL ? binding->name : NULL);
+    put_text(view, "class", claim_class(claim));
+    put_text(view, "access", access_names[claim->access]);
+    put_text(view, "mode", mode_names[claim->mode]);
+    put_flag(view, "protect", claim->protect);
+    put_text(view, "at", claim->at);
+    put_size(view, "size", claim->size != 0 || volume == NULL ? claim->size : volume->size);
+    put_sizes(view, volume);
+    put_json(view, "holders", volume != NULL ? view_holders(volume) : json_array());
+    put_own_text(view, "error", explain_claim(world, claim));
+    return view;
+}
+
+json_t *view_class(const Spec *class)
+{
+    json_t *view = view_storage_spec(class);
+
+    put_size(view, "size", class->size);
+    put_flag(view, "built_in", class->origin == ORIGIN_BUILT_IN);
+    return view;
+}
+
+json_t *view_attachment(const World *world, const Volume *volume)
+{
+    if (!spec_has(volume_current(volume), TRAIT_ATTACHER) || attach_state(volume) == STATE_NONE)
+        return NULL;
+
+    json_t *view = json_object();
+    put_text(view, "volume", volume->name);
+    put_text(view, "node", world_node_name(world));
+    put_text(view, "state", attach_states[attach_state(volume)]);
+    put_flag(view, "in_use", volume_is_wanted(volume) || volume->layers[LAYER_OPEN] != STATE_NONE);
+    return view;
+}
