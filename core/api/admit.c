@@ -341,7 +341,7 @@ static void note_refusal(Asker *asker, const json_t *reply)
 bool admit_own_change(Server *server, Change *change, GError **error)
 {
     OwnChange own = {.asker.answered = note_refusal};
-    Request *request = request_new(NULL, json_object());
+    Request *request = request_from(NULL, json_object());
 
     request->asker = &own.asker;
     admit_change(server, request, change); /* without wait_ms, it answers before it returns */

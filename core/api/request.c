@@ -24,7 +24,7 @@ static const FieldRule rules[] = {
     {" objects scope ", JSON_OBJECT, "an object"},
 };
 
-Request *request_new(Envelope *envelope, json_t *fields)
+Request *request_from(Envelope *envelope, json_t *fields)
 {
     Request *request = g_new(Request, 1);
 
@@ -112,7 +112,7 @@ static bool check_fields(json_t *fields, GError **error)
 Request *request_decode(Envelope *envelope, const char *body, size_t length)
 {
     g_autoptr(GError) error = NULL;
-    Request *request = request_new(envelope, parse_fields(body, length, &error));
+    Request *request = request_from(envelope, parse_fields(body, length, &error));
 
     if (error == NULL && check_fields(request->fields, &error))
         return request;

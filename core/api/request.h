@@ -23,7 +23,7 @@ typedef struct Request {
 } Request;
 
 /* Takes over both arguments. `envelope` may be NULL. */
-Request *request_new(Envelope *envelope, json_t *fields);
+Request *request_from(Envelope *envelope, json_t *fields);
 
 /* Parses a request from the socket. If it is malformed, replies with the error and returns NULL. */
 Request *request_decode(Envelope *envelope, const char *body, size_t length);

@@ -188,7 +188,7 @@ ServerState server_state(const Server *server)
 
 void server_reload(Server *server)
 {
-    admit_reload(server, request_new(NULL, json_object()));
+    admit_reload(server, request_from(NULL, json_object()));
 }
 
 void server_note_hang_up(Server *server)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* The commands that change the declared objects, or show what would change. */
+#include "api/client.h"
 #include "config/files.h"
 #include "config/parse.h"
-#include "ctl/client.h"
 #include "ctl/commands.h"
 #include "ctl/kinds.h"
 #include "ctl/reply.h"

@@ -2,9 +2,9 @@
 /* What may come next follows from the tables of commands and options, and from each synopsis. */
 #include "ctl/complete.h"
 
+#include "api/client.h"
 #include "base/each.h"
 #include "ctl/arguments.h"
-#include "ctl/client.h"
 #include "ctl/commands.h"
 #include "ctl/kinds.h"
 #include "ctl/output.h"

@@ -2,9 +2,9 @@
 /* The commands for those who write and ship drivers. The work is done in sdk/. */
 #include "../../sdk/conformance/suite.h"
 #include "../../sdk/scaffold/scaffold.h"
+#include "api/client.h"
 #include "base/text.h"
 #include "ctl/capabilities.h"
-#include "ctl/client.h"
 #include "ctl/commands.h"
 #include "ctl/output.h"
 #include "ctl/reply.h"

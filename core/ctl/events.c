@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "ctl/events.h"
 
-#include "ctl/client.h"
+#include "api/client.h"
 #include "ctl/commands.h"
 #include "ctl/reply.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* berthctl get and describe: a table of one kind's objects, and all about one of them. */
-#include "ctl/client.h"
+#include "api/client.h"
 #include "ctl/commands.h"
 #include "ctl/events.h"
 #include "ctl/kinds.h"

@@ -5,31 +5,13 @@
 
 #include <string.h>
 
-G_GNUC_PRINTF(2, 0)
-static json_t *make_failure(const char *code, const char *format, va_list arguments)
+enum { LEAST_TIMEOUT_MS = 1000 };
+
+json_t *client_ask(const Invocation *invocation, const json_t *request)
 {
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
-    json_t *reply = json_object();
+    g_auto(Client) client = {.run_dir = invocation->run_dir};
 
-    put_flag(reply, "ok", false);
-    put_text(reply, "code", code);
-    put_json(reply, "errors", strv_to_json((const char *const[]){message, NULL}));
-    return reply;
-}
-
-json_t *reply_failure(const char *code, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    json_t *reply = make_failure(code, format, arguments);
-    va_end(arguments);
-    return reply;
-}
-
-bool reply_has_code(const json_t *reply, const char *code)
-{
-    return g_strcmp0(get_text(reply, "code"), code) == 0;
+    return client_call(&client, request, MAX(invocation->timeout_ms, LEAST_TIMEOUT_MS));
 }
 
 /* Editors jump to a line that starts with "FILE:LINE: ", so those get no prefix. */
@@ -98,7 +80,7 @@ ExitStatus report_usage_error(const Invocation *invocation, const char *format, 
     va_list arguments;
 
     va_start(arguments, format);
-    json_t *reply = make_failure(CODE_INVALID, format, arguments);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    return report_reply(invocation, reply, NULL);
+    return report_reply(invocation, reply_failure(CODE_INVALID, "%s", message), NULL);
 }

@@ -2,18 +2,11 @@
 /* From a reply to what the user sees, and the exit status. */
 #pragma once
 
+#include "api/client.h"
 #include "ctl/invocation.h"
 
-#define CODE_INVALID "invalid"
-#define CODE_REFUSED "refused"
-#define CODE_FAILED "failed"
-#define CODE_TIMEOUT "timeout"
-#define CODE_NO_DAEMON "no-daemon" /* berthctl's own */
-
-/* A reply like the daemon's, for a failure on this side. */
-json_t *reply_failure(const char *code, const char *format, ...) G_GNUC_PRINTF(2, 3);
-
-bool reply_has_code(const json_t *reply, const char *code);
+/* Sends the request on a connection of its own, and waits for at most --timeout. */
+json_t *client_ask(const Invocation *invocation, const json_t *request);
 
 /* Prints the warnings and the errors. */
 void report_messages(const json_t *reply);

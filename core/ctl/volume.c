@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The commands that act on volumes. */
+#include "api/client.h"
 #include "base/text.h"
-#include "ctl/client.h"
 #include "ctl/commands.h"
 #include "ctl/output.h"
 #include "ctl/reply.h"

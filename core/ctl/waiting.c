@@ -6,7 +6,7 @@
  */
 #include "ctl/waiting.h"
 
-#include "ctl/client.h"
+#include "api/client.h"
 #include "ctl/commands.h"
 #include "ctl/output.h"
 #include "ctl/reply.h"

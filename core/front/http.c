@@ -122,7 +122,7 @@ static bool has_left(const Asker *asker)
 void http_ask(Exchange *exchange, const char *command, json_t *fields, HttpAnswer answer)
 {
     HttpCall *call = CONTAINER_OF(exchange, HttpCall, exchange);
-    Request *request = request_new(NULL, fields);
+    Request *request = request_from(NULL, fields);
 
     call->asker = (Asker){.answered = on_reply, .has_left = has_left};
     call->answer = answer;

@@ -3,9 +3,8 @@
  * mount.berth, which mount(8) runs for the type berth. It only sends a request: berthd makes the
  * mount, and releases the volume when it sees the umount in the mount table.
  */
-#include "ctl/client.h"
-#include "ctl/output.h"
-#include "ctl/reply.h"
+#include "api/client.h"
+#include "base/text.h"
 #include "front/fstab/order.h"
 #include "mount/fd.h"
 
@@ -20,7 +19,9 @@ static void print_error(const MountArgs *args, const char *message)
     g_autofree char *line =
         args->at != NULL ? g_strconcat(args->at, ": ", message, NULL) : g_strdup(message);
 
-    output_message("mount.berth: ", line);
+    g_autofree char *safe = text_printable(line);
+
+    (void)fprintf(stderr, "mount.berth: %s\n", safe); /* there is nowhere else to say so */
 }
 
 static bool report(const MountArgs *args, const json_t *reply)
@@ -119,12 +120,10 @@ static int run_mount(const MountArgs *args)
         return MNT_EX_FAIL;
     }
     warn_of_early_entry(args);
-    if (args->verbose)
-        output_print("mount.berth: %s %s on %s.\n", args->name,
-                     args->fake                    ? "would be mounted"
-                     : get_flag(result, "changed") ? "mounted"
-                                                   : "was mounted already",
-                     args->at);
+    const char *verb = get_flag(result, "changed") ? "mounted" : "was mounted already";
+    if (args->verbose) /* the mount is made, whether or not this can be written */
+        (void)printf("mount.berth: %s %s on %s.\n", args->name,
+                     args->fake ? "would be mounted" : verb, args->at);
     return MNT_EX_SUCCESS;
 }
 
@@ -139,6 +138,6 @@ int main(int argc, char **argv)
     }
     if (!args.version)
         return run_mount(&args);
-    output_print("mount.berth %s\n", PACKAGE_VERSION);
-    return output_flush() ? MNT_EX_SUCCESS : MNT_EX_SYSERR;
+    return puts("mount.berth " PACKAGE_VERSION) >= 0 && fflush(stdout) == 0 ? MNT_EX_SUCCESS
+                                                                            : MNT_EX_SYSERR;
 }

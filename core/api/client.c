@@ -3,11 +3,10 @@
  * nng redials for ever, and cannot tell a daemon that is starting from none at all. So the daemon's
  * lock file is checked first, and again each time that a send times out.
  */
-#include "ctl/client.h"
+#include "api/client.h"
 
 #include "base/load.h"
 #include "base/units.h"
-#include "ctl/reply.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,8 +20,27 @@ enum {
     REDIAL_MOST_MS = 100,
     LOCK_CHECK_MS = 100,
     CONNECT_LIMIT_MS = 5000,
-    LEAST_TIMEOUT_MS = 1000,
+
 };
+
+json_t *reply_failure(const char *code, const char *format, ...)
+{
+    json_t *reply = json_object();
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    put_flag(reply, "ok", false);
+    put_text(reply, "code", code);
+    put_json(reply, "errors", strv_to_json((const char *const[]){message, NULL}));
+    return reply;
+}
+
+bool reply_has_code(const json_t *reply, const char *code)
+{
+    return g_strcmp0(get_text(reply, "code"), code) == 0;
+}
 
 uint64_t clock_ms(void)
 {
@@ -196,11 +214,4 @@ json_t *client_call(Client *client, const json_t *request, uint64_t timeout_ms)
     if (reply_has_code(reply, CODE_NO_DAEMON))
         client_close(client);
     return reply;
-}
-
-json_t *client_ask(const Invocation *invocation, const json_t *request)
-{
-    g_auto(Client) client = {.run_dir = invocation->run_dir};
-
-    return client_call(&client, request, MAX(invocation->timeout_ms, LEAST_TIMEOUT_MS));
 }

@@ -1,10 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* The connection to berthd. */
+/* A client's connection to berthd, for berthctl and mount.berth. */
 #pragma once
 
-#include "ctl/invocation.h"
+#include "api/protocol.h"
+#include "base/json.h"
 
 #include <nng/nng.h>
+
+#define CODE_INVALID "invalid"
+#define CODE_REFUSED "refused"
+#define CODE_FAILED "failed"
+#define CODE_TIMEOUT "timeout"
+#define CODE_NO_DAEMON "no-daemon" /* the client's own */
 
 /* Set `run_dir`; the socket is opened by the first call. */
 typedef struct Client {
@@ -31,8 +38,10 @@ json_t *request_new(const char *command);
  */
 json_t *client_call(Client *client, const json_t *request, uint64_t timeout_ms);
 
-/* Like client_call, on a connection of its own and limited by --timeout. */
-json_t *client_ask(const Invocation *invocation, const json_t *request);
+/* A reply like the daemon's, for a failure on this side. */
+json_t *reply_failure(const char *code, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+bool reply_has_code(const json_t *reply, const char *code);
 
 /* Connects in the background to the socket `name` in the run folder. Returns nng's status. */
 int client_dial(nng_socket socket, const char *run_dir, const char *name);
