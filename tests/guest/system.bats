@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
 # The local drivers' system tests again, under Debian's kernel. `make check-guest` runs this file;
-# `./bootstrap check` runs the same tests four times without a guest, and leaves it out.
+# `./bootstrap check` runs the same tests without a guest, and leaves it out.
 
 load boot
 
