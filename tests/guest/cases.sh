@@ -39,11 +39,6 @@ delete() {
     berthctl delete "$@" --wait --timeout "${PATIENCE}s"
 }
 
-# Without jq, which takes half a second to start.
-answers() {
-    [[ $(berthctl status --json 2>/dev/null) =~ \"synced\":\ *true ]]
-}
-
 # driver_file NAME
 driver_file() {
     echo "${DRIVER_OPTIONS[1]:-$BERTH_PREFIX/lib/berth/drivers}/$1.so"
@@ -54,7 +49,7 @@ example() {
     sed -n '/^volumes = ($/,/^```$/p' "$TOP/drivers/$1/berth-$1.7.scd" | sed '/^```$/,$d'
 }
 
-blame() {
+blame_case() {
     ((BASH_SUBSHELL > CASE_DEPTH)) || echo "failed in ${FUNCNAME[*]:1}, at lines ${BASH_LINENO[*]}" >&2
 }
 
@@ -67,7 +62,7 @@ run_cases() {
         (
             set -eE
             CASE_DEPTH=$BASH_SUBSHELL
-            trap blame ERR
+            trap blame_case ERR
             setup
             trap teardown EXIT
             "$name"

@@ -157,8 +157,8 @@ leaving_the_cluster() {
 }
 
 are_connected() {
-    not grep -v LOGGED_IN /sys/class/iscsi_session/*/state
-    not grep -v running /sys/block/sd*/device/state
+    not grep -v LOGGED_IN /sys/class/iscsi_session/*/state &&
+        not grep -v running /sys/block/sd*/device/state
 }
 
 target_restart() {

@@ -146,8 +146,14 @@ source "$BATS_TEST_DIRNAME/harness.bash"
     chmod a+rX ctl a.conf
     as_nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups ./ctl)
     exits 0 "${as_nobody[@]}" --help
-    not "${as_nobody[@]}" apply -f a.conf
+    not "${as_nobody[@]}" apply -f a.conf 2>error
+    contains "$(<error)" "$T/run: permission denied" "needs root"
     equal "$(berthctl get volumes --json | jq length)" 0
+    # Only the user was wrong: root succeeds with the same program and file.
+    ./ctl apply -f a.conf --wait
+    not "${as_nobody[@]}" delete volume a
+    settle
+    mounted mnt/a
 }
 
 @test "an idle daemon does not wake" {

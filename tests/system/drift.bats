@@ -33,12 +33,18 @@ apply_folder_claim() {
 }
 
 @test "a mount that is removed by hand is back within a second" {
+    local began
+
     one_claim
-    for _ in 1 2 3 4 5; do # the best of five, as the machine may be busy
+    echo rows >mnt/w/file
+    # berthctl is not run meanwhile, because a query would make berthd look at the mounts.
+    for _ in 1 2 3 4 5; do
+        began=${EPOCHREALTIME/./}
         umount mnt/w
-        sleep 1
-        mounted mnt/w && break
+        eventually holds mnt/w/file rows
+        echo $(((${EPOCHREALTIME/./} - began) / 1000)) >>milliseconds
     done
+    (($(sort -n milliseconds | head -n 1) < 1000)) # The best counts, as the machine may be busy.
     mounted mnt/w
     has_event drift w
 }

@@ -52,10 +52,29 @@ setup_scratch() {
     export TSAN_OPTIONS=log_path=$T/sanitizer:exitcode=99:ignore_noninstrumented_modules=1
 }
 
+# bats traces every command of every function, which takes a quarter of the tests' time. Without
+# that it names only the test's own line, so `blame` adds the lines of the functions beneath.
+stop_tracing() {
+    set +T
+    trap 'bats_error_trap "$(blame)"' ERR # bats counts on the trap's being one command.
+}
+
+# Prints the calls that led from the test to the command that failed, and passes on its status.
+blame() {
+    local status=$? frame
+
+    for ((frame = 1; BASH_SUBSHELL == 1 && frame < ${#FUNCNAME[@]}; frame++)); do
+        echo "failed in ${FUNCNAME[frame]/#test_*/the test}, at line ${BASH_LINENO[frame - 1]}" >&2
+        [[ ${FUNCNAME[frame]} != "$BATS_TEST_NAME" ]] || break
+    done
+    return "$status"
+}
+
 setup() {
     ((EUID == 0)) || skip "mounting takes root"
     [[ ${BERTH_TEST_PID:-} == "$$" ]] || skip "cannot make a mount namespace"
     [[ -e /dev/loop-control ]] || skip "there are no loop devices"
+    [[ -z ${BATS_TEST_NAME:-} ]] || stop_tracing
     mount --make-rshared / # as under systemd
     setup_scratch
     [[ -z ${BERTH_ISOLATE:-} ]] || cat >etc/conf.d/isolate.conf <<END
@@ -89,7 +108,9 @@ teardown() {
     if grep -sE 'Sanitizer|runtime error:' "$T/log"; then
         result=1
     fi
-    [[ ! -f $T/log ]] || tail -n 30 "$T/log" | sed 's/^/berthd: /'
+    if [[ -f $T/log && (-z ${BATS_TEST_COMPLETED:-} || $result != 0) ]]; then
+        tail -n 30 "$T/log" | sed 's/^/berthd: /'
+    fi
     remove_scratch "$T"
     return "$result"
 }
@@ -153,8 +174,9 @@ spawn() {
     DAEMON=$!
 }
 
+# Without jq, which takes longer to start than berthctl takes to finish.
 answers() {
-    [[ $(berthctl status --json 2>/dev/null | jq .synced) == true ]]
+    [[ $(berthctl status --json 2>/dev/null) =~ \"synced\":\ *true ]]
 }
 
 # Starts berthd, and waits only until it answers.
@@ -276,7 +298,13 @@ mount_table() {
 }
 
 loops() {
-    grep -lsF "$T/" /sys/block/loop*/loop/backing_file | cut -d / -f 4 | sed 's|^|/dev/|'
+    local file image
+
+    for file in /sys/block/loop*/loop/backing_file; do
+        read -r image 2>/dev/null <"$file" || continue # It has been detached meanwhile.
+        file=${file#/sys/block/}
+        [[ $image != *"$T/"* ]] || echo "/dev/${file%%/*}"
+    done
 }
 
 # A device that is detached while mounted goes with its last mount. In the other order it might go
@@ -284,6 +312,7 @@ loops() {
 drop_mounts_and_loops() {
     local point
 
+    [[ -n $(mounts)$(loops) ]] || return 0
     loops | xargs -r losetup -d
     mounts | tac | while read -r point; do
         umount --lazy "$(printf %b "${point//\\/\\0}")" 2>/dev/null || true # some go by propagation
@@ -315,10 +344,16 @@ fail() {
     return 1
 }
 
+# not COMMAND...: use this in place of `!`, which never fails a test. A command that cannot be run
+# proves nothing, and nor does a grep that cannot read its file.
 not() {
-    if "$@"; then
-        fail "this should have failed: $*"
-    fi
+    local code=0
+
+    "$@" || code=$?
+    case $1:$code in
+    *:0) fail "this should have failed: $*" ;;
+    *:126 | *:127 | grep:2) fail "this could not be tried: $*" ;;
+    esac
 }
 
 equal() {
@@ -349,7 +384,7 @@ says() {
 
 # Repeats a command until it succeeds, for up to 20 s.
 eventually() {
-    local deadline=$((SECONDS + 20)) hurry_until=$((SECONDS + 2))
+    local deadline=$((SECONDS + 20)) pauses=(0.01 0.02 0.03 0.05 0.05 0.05 0.1 0.1 0.1 0.1 0.1) tries=0
 
     until "$@" >/dev/null 2>&1; do
         if ((SECONDS > deadline)); then
@@ -357,7 +392,7 @@ eventually() {
             return
         fi
         # A long wait leaves the processor to the other tests.
-        if ((SECONDS < hurry_until)); then sleep 0.05; else sleep 0.25; fi
+        sleep "${pauses[tries++]:-0.2}"
     done
 }
 
@@ -378,12 +413,18 @@ waits_in_vain() {
 
 # has_event TYPE NAME
 has_event() {
-    berthctl events --json | jq -se --arg type "$1" --arg name "$2" \
-        'flatten | any(.type == $type and .name == $name)' >/dev/null
+    local events
+
+    # This status tells `not` that there was no answer.
+    events=$(berthctl events --json) || return 126
+    jq -se --arg type "$1" --arg name "$2" 'flatten | any(.type == $type and .name == $name)' \
+        <<<"$events" >/dev/null
 }
 
 holds() {
-    equal "$(cat "$1")" "$2"
+    local text
+
+    text=$(cat "$1") && equal "$text" "$2"
 }
 
 mounted() {
