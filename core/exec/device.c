@@ -166,7 +166,7 @@ bool step_format(Job *job, GError **error)
     if (!step->forced && result->verdict != VERDICT_FORMAT)
         return error_set(error, REASON_EXISTS, "a filesystem has just appeared on the device");
     if (!filesystem_fits(step->spec->fs, device.size, error) ||
-        (!step->forced && !refuse_if_declared_raw(step->spec, &device, error)))
+        (!step->forced && !refuse_if_declared_raw(step, &device, error)))
         return false;
     if (write_filesystem(job, &device, error))
         return true;

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* Runs a job: the table of steps, their time limits, and the steps that only call the driver. */
+/* Runs a job: time limits, driver calls, and the steps that only call the driver. */
 #include "exec/job.h"
 
 #include "base/each.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "exec/reservation.h"
 #include "model/schema.h"
 #include "mount/filesystem.h"
 #include "mount/holders.h"
@@ -17,7 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_LIMIT_MS = 120000, LONG_LIMIT_MS = 6 * 3600000, HEALTH_LIMIT_MS = 10000 };
+enum { DEFAULT_LIMIT_MS = 120000, LONG_LIMIT_MS = 6 * 3600000, SHORT_LIMIT_MS = 10000 };
 
 static uint64_t recycle_limit(const Job *job, uint64_t usual)
 {
@@ -36,18 +35,34 @@ uint64_t job_usual_limit(const Spec *config)
 
 uint64_t job_time_limit(const Job *job)
 {
-    const Step *step = job->step;
     uint64_t usual = job_usual_limit(job->config);
 
     /* The time of mkfs, fsck or a tree walk grows with the volume, and a retry would start over. */
-    if (step->kind == STEP_FORMAT || step->kind == STEP_GROW ||
-        (step->kind == STEP_STAGE && spec_uses_core_mounter(step->spec)) ||
-        (step->kind != STEP_UNPUBLISH && step->target != NULL &&
-         step->target->fs_group != ID_UNSET))
+    if (job->step->length == LENGTH_LONG)
         return LONG_LIMIT_MS;
-    if (step->kind == STEP_RECYCLE && job->driver != NULL)
+    if (step_type(job->step->kind)->reclaim == RECLAIM_RECYCLE && job->driver != NULL)
         return recycle_limit(job, usual);
-    return step->kind == STEP_MEASURE && !step->walk ? MIN(usual, HEALTH_LIMIT_MS) : usual;
+    return job->step->length == LENGTH_SHORT ? MIN(usual, SHORT_LIMIT_MS) : usual;
+}
+
+void job_start_clock(Job *job, uint64_t limit_ms)
+{
+    job->watch.started = g_get_monotonic_time();
+    job->watch.deadline = job->watch.started + (int64_t)limit_ms * 1000;
+}
+
+bool job_run_call(Job *job, Call *call)
+{
+    call->driver = job->driver;
+    call->config = job->config;
+    call->state_dir = job->state_dir;
+    call->watch = &job->watch;
+    if (job->driver != NULL)
+        return call_run(call);
+    call->outcome = OUTCOME_TRY_AGAIN;
+    return error_set(
+        &call->error, REASON_OTHER, "its driver \"%s\" is not loaded%s", call->spec->served_by,
+        call->remote ? " on the node that makes the call" : "; see `berthctl get drivers`");
 }
 
 static Call prepare_call(Job *job, DriverOperation operation)
@@ -56,18 +71,14 @@ static Call prepare_call(Job *job, DriverOperation operation)
 
     return (Call){
         .operation = operation,
-        .driver = job->driver,
         .spec = step->spec,
-        .config = job->config,
         .size = step->size,
         .facts = step->facts,
         .memory = step->memory,
         .node = step->node,
         .target = operation == OP_MEASURE ? step->staged.path : step->staging,
-        .state_dir = job->state_dir,
         .whole = !step->staged.existing,
         .walk = step->walk,
-        .watch = &job->watch,
     };
 }
 
@@ -75,15 +86,8 @@ bool job_call(Job *job, DriverOperation operation, uint32_t *attributes, GError 
 {
     StepResult *result = &job->step->result;
     g_auto(Call) call = prepare_call(job, operation);
+    bool done = job_run_call(job, &call);
 
-    if (job->driver == NULL) {
-        result->outcome = OUTCOME_TRY_AGAIN;
-        return error_set(error, REASON_OTHER,
-                         "its driver \"%s\" is not loaded; see `berthctl get drivers`",
-                         job->step->spec->served_by);
-    }
-
-    bool done = call_run(&call);
     replace_json(&result->facts, g_steal_pointer(&call.results));
     if (call.remembered != NULL) {
         result->memory = result->memory != NULL ? result->memory : json_object();
@@ -103,17 +107,17 @@ bool job_call(Job *job, DriverOperation operation, uint32_t *attributes, GError 
     return done;
 }
 
-static bool step_attach(Job *job, GError **error)
+bool step_attach(Job *job, GError **error)
 {
     return job_call(job, OP_ATTACH, NULL, error);
 }
 
-static bool step_detach(Job *job, GError **error)
+bool step_detach(Job *job, GError **error)
 {
     return job_call(job, OP_DETACH, NULL, error);
 }
 
-static bool step_expand(Job *job, GError **error)
+bool step_expand(Job *job, GError **error)
 {
     StepResult *result = &job->step->result;
 
@@ -123,7 +127,7 @@ static bool step_expand(Job *job, GError **error)
     return true;
 }
 
-static bool step_provision(Job *job, GError **error)
+bool step_provision(Job *job, GError **error)
 {
     const Step *step = job->step;
     StepResult *result = &job->step->result;
@@ -165,7 +169,7 @@ static bool may_recycle(const Job *job, const char *source, GError **error)
                      "%s overlaps Berth's own folder %s, and is never emptied", source, hit);
 }
 
-static bool step_reclaim(Job *job, GError **error)
+bool step_reclaim(Job *job, GError **error)
 {
     const Step *step = job->step;
 
@@ -185,50 +189,29 @@ static bool step_reclaim(Job *job, GError **error)
     return job_call(job, step->kind == STEP_DELETE ? OP_DELETE : OP_RECYCLE, NULL, error);
 }
 
-static bool (*const steps[STEP_KIND_COUNT])(Job *job, GError **error) = {
-    [STEP_VERIFY] = step_verify,
-    [STEP_PROVISION] = step_provision,
-    [STEP_ATTACH] = step_attach,
-    [STEP_OPEN] = step_open,
-    [STEP_PROBE] = step_probe,
-    [STEP_FORMAT] = step_format,
-    [STEP_STAGE] = step_stage,
-    [STEP_PUBLISH] = step_publish,
-    [STEP_REGROUP] = step_regroup,
-    [STEP_EXPAND] = step_expand,
-    [STEP_GROW] = step_grow,
-    [STEP_MEASURE] = step_measure,
-    [STEP_CHECK_IDLE] = step_check_idle,
-    [STEP_UNPUBLISH] = step_unpublish,
-    [STEP_UNSTAGE] = step_unstage,
-    [STEP_CLOSE] = step_close,
-    [STEP_DETACH] = step_detach,
-    [STEP_RECYCLE] = step_reclaim,
-    [STEP_DELETE] = step_reclaim,
-};
-
-static void notify_driver(Job *job)
+/* Stands in the table for a step that is always done by its shortcut. */
+bool step_nothing(G_GNUC_UNUSED Job *job, GError **error)
 {
-    const Step *step = job->step;
-    bool up = step->kind == STEP_STAGE ||
-              (step->kind == STEP_VERIFY && step->result.presence == PRESENCE_THERE);
+    return error_set(error, REASON_OTHER, "this step has no work for a worker");
+}
 
-    if (job->driver != NULL && (up || step->kind == STEP_UNSTAGE)) {
-        g_auto(Call) call = prepare_call(job, up ? OP_NOTIFY_UP : OP_NOTIFY_DOWN);
+void job_notify(Job *job, DriverOperation notification)
+{
+    g_auto(Call) call = prepare_call(job, notification);
 
-        (void)call_run(&call); /* a driver that is down catches up when it starts */
-    }
+    (void)job_run_call(job, &call); /* a driver that is down catches up when it starts */
 }
 
 void job_run(Job *job)
 {
+    static bool (*const workers[STEP_KIND_COUNT])(Job * job, GError * *error) = {
+#define STEP(kind, type, worker) [kind] = (worker),
+#include "plan/step-table.h"
+    };
     StepResult *result = &job->step->result;
 
     result->outcome = OUTCOME_FAILED;
     job_secure_points(job);
-    if (steps[job->step->kind](job, &result->error) &&
-        reservation_follow_mounter(job->step, &result->error)) {
+    if (workers[job->step->kind](job, &result->error))
         result->outcome = OUTCOME_DONE;
-        notify_driver(job);
-    }
 }

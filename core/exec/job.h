@@ -10,7 +10,7 @@
 
 /* One step, and all that a worker needs to run it. */
 typedef struct Job {
-    Step *step;
+    Step *step;     /* NULL in a job that only makes one call, with job_run_call */
     Driver *driver; /* NULL if it is not loaded */
     Spec *config;   /* the driver's entry in `drivers`; may be NULL */
     const char *state_dir, *run_dir;
@@ -24,29 +24,29 @@ uint64_t job_usual_limit(const Spec *config);
 /* How long the step may take, in milliseconds. */
 uint64_t job_time_limit(const Job *job);
 
+/* Call this first on the worker: it sets the watch's start, and its deadline from then. */
+void job_start_clock(Job *job, uint64_t limit_ms);
+
+/*
+ * Makes a call of the job's driver, with the job's configuration, folder and watch. The caller
+ * fills in the rest, and clears the call. If it returns false, `call->error` is set.
+ */
+bool job_run_call(Job *job, Call *call);
+
+/* Tells the driver that the step's volume is up, or down. */
+void job_notify(Job *job, DriverOperation notification);
+
 /* Runs the step, and fills in its result. */
 void job_run(Job *job);
 
 /*
- * The steps; see StepKind. Each returns true on success. One that fails has left nothing behind,
+ * The steps' workers. Each returns true on success. One that fails has left nothing behind,
  * unless it sets the result's outcome to OUTCOME_UNCERTAIN.
  */
-bool step_publish(Job *job, GError **error);
-bool step_regroup(Job *job, GError **error);
-bool step_unpublish(Job *job, GError **error);
-bool step_verify(Job *job, GError **error);
-bool step_check_idle(Job *job, GError **error);
-
-bool step_open(Job *job, GError **error);
-bool step_probe(Job *job, GError **error);
-bool step_format(Job *job, GError **error);
-bool step_grow(Job *job, GError **error);
-bool step_close(Job *job, GError **error);
-
-bool step_stage(Job *job, GError **error);
-bool step_unstage(Job *job, GError **error);
-
-bool step_measure(Job *job, GError **error);
+/* NOLINTBEGIN(readability-redundant-declaration): steps may share a worker */
+#define STEP(kind, type, worker) bool worker(Job *job, GError **error);
+#include "plan/step-table.h"
+/* NOLINTEND(readability-redundant-declaration) */
 
 /* Seals the mount points in the step's `checks`, and notes whether their mounts hide files. */
 void job_secure_points(Job *job);

@@ -3,6 +3,7 @@
 #include "exec/job.h"
 
 #include "base/each.h"
+#include "exec/reservation.h"
 #include "mount/bind.h"
 #include "mount/holders.h"
 #include "mount/point.h"
@@ -314,6 +315,10 @@ bool step_verify(Job *job, GError **error)
     }
     FOR_EACH(MountCheck, check, step->checks)
         check->presence = check_mount(step, check);
+    if (step->result.presence == PRESENCE_THERE) {
+        reservation_adopt_staged(step);
+        job_notify(job, OP_NOTIFY_UP);
+    }
     return true;
 }
 

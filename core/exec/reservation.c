@@ -21,7 +21,6 @@ typedef struct Reservation {
 
 static GMutex lock;
 static GHashTable *reservations; /* by the volume's name */
-static GPtrArray *raw_volumes;   /* of Spec */
 
 static void reservation_clear(gpointer data)
 {
@@ -199,11 +198,13 @@ static bool uses_existing_path(const Spec *volume, const Staged *staged)
            !spec_has(volume, TRAIT_ATTACHER) && !spec_is_read_only(volume);
 }
 
-static bool reserve_staged(Step *step, GError **error)
+bool reserve_staged(Step *step, GError **error)
 {
     const char *path = step->result.staged.path;
     g_autoptr(GArray) extents = extents_new();
 
+    if (!uses_existing_path(step->spec, &step->result.staged))
+        return true;
     if (add_path(extents, path, error)) {
         g_autoptr(Reservation) wanted =
             extents->len > 0 ? reservation_new(step->spec->name, path, 0, extents) : NULL;
@@ -216,37 +217,18 @@ static bool reserve_staged(Step *step, GError **error)
     return false;
 }
 
-/* Reserves a staged path that is in use already, without a check for overlaps. */
-static void adopt_staged(const Step *step)
+void reservation_adopt_staged(const Step *step)
 {
     g_autoptr(GArray) extents = extents_new();
 
-    if (add_path(extents, step->staged.path, NULL) && extents->len > 0) {
+    if (uses_existing_path(step->spec, &step->staged) &&
+        add_path(extents, step->staged.path, NULL) && extents->len > 0) {
         g_autoptr(Reservation) held =
             reservation_new(step->spec->name, step->staged.path, 0, extents);
         g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
 
         put(held);
     }
-}
-
-bool reservation_follow_mounter(Step *step, GError **error)
-{
-    if (step->spec == NULL)
-        return true;
-    if (step->kind == STEP_STAGE && uses_existing_path(step->spec, &step->result.staged))
-        return reserve_staged(step, error);
-    if (step->kind == STEP_VERIFY && step->result.presence == PRESENCE_THERE &&
-        uses_existing_path(step->spec, &step->staged))
-        adopt_staged(step);
-    if (step->kind == STEP_UNSTAGE && !spec_has(step->spec, TRAIT_ATTACHER))
-        reservation_release(step->spec);
-    return true;
-}
-
-static bool is_device_path(const char *path)
-{
-    return path != NULL && path_within(path, "/dev");
 }
 
 void reservations_load(const World *world)
@@ -260,8 +242,8 @@ void reservations_load(const World *world)
         if (volume->active == NULL || spec_is_read_only(volume->active))
             continue;
         /* A path outside /dev may be slow to examine, so its volume's first step reserves it. */
-        if (uses_existing_path(volume->active, &volume->staged) &&
-            is_device_path(volume->staged.path))
+        if (uses_existing_path(volume->active, &volume->staged) && volume->staged.path != NULL &&
+            path_within(volume->staged.path, "/dev"))
             path = volume->staged.path;
 
         g_autoptr(Reservation) held =
@@ -273,64 +255,32 @@ void reservations_load(const World *world)
     }
 }
 
-static const char *first_source(const Spec *volume)
+void reservations_prepare(G_GNUC_UNUSED const World *world, G_GNUC_UNUSED const Step *step)
 {
-    return volume->sources != NULL ? volume->sources[0] : NULL;
 }
 
-static bool is_declared_by_path(const Spec *volume)
+bool refuse_if_declared_raw(const Step *step, const Device *device, GError **error)
 {
-    return !spec_is_provisioned(volume) && first_source(volume) != NULL;
-}
-
-void reservations_prepare(const World *world, const Step *step)
-{
-    if (step->kind != STEP_FORMAT || !is_declared_by_path(step->spec))
-        return;
-
-    GPtrArray *raw = spec_array_new();
-    FOR_EACH_VALUE(const Spec, volume, catalog_all(world->catalog, KIND_VOLUME)) {
-        const char *source = first_source(volume);
-
-        if (source != NULL && (volume->mode == MODE_BLOCK ||
-                               (spec_has(volume, TRAIT_MOUNTER) && is_device_path(source))))
-            g_ptr_array_add(raw, spec_ref(volume));
-    }
-
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
-    g_clear_pointer(&raw_volumes, g_ptr_array_unref);
-    raw_volumes = raw;
-}
-
-static GPtrArray *get_raw_volumes(void)
-{
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
-
-    return raw_volumes != NULL ? g_ptr_array_ref(raw_volumes) : NULL;
-}
-
-bool refuse_if_declared_raw(const Spec *volume, const Device *device, GError **error)
-{
-    g_autoptr(GPtrArray) others = is_declared_by_path(volume) ? get_raw_volumes() : NULL;
+    const GPtrArray *others = step->raw_volumes;
     g_autoptr(GArray) own = extents_new();
     struct statx source;
 
     /* An image file is part of no other volume, so skip the others' storage, which may hang. */
     if (others == NULL || others->len == 0 ||
-        (path_stat(first_source(volume), &source) == 0 && S_ISREG(source.stx_mode)))
+        (path_stat(step->spec->sources[0], &source) == 0 && S_ISREG(source.stx_mode)))
         return true;
     if (!extents_add_device(own, device->number, error))
         return false;
     FOR_EACH(const Spec, other, others) {
         g_autoptr(GArray) extents = extents_new();
 
-        if (!add_path(extents, first_source(other), error))
+        if (!add_path(extents, other->sources[0], error))
             return false;
         if (extents_overlap(own, extents))
             return error_set(error, REASON_IN_USE,
                              "%s overlaps %s, which is volume \"%s\" and may have data there; "
                              "nothing was formatted; remove one of them",
-                             device->path, first_source(other), other->name);
+                             device->path, other->sources[0], other->name);
     }
     return true;
 }

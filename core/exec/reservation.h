@@ -20,13 +20,16 @@ bool reserve_device(const Spec *volume, const Device *device, GError **error);
 void reservation_release(const Spec *volume);
 
 /*
- * Call after each successful step. Reserves or releases the file or device node that a mounter
- * gives as an existing path. Fails if that overlaps another volume's.
+ * Reserves the file or device node that a mounter has just given as an existing path, if it did.
+ * Fails if that overlaps another volume's.
  */
-bool reservation_follow_mounter(Step *step, GError **error);
+bool reserve_staged(Step *step, GError **error);
+
+/* The same for a staged path that is in use already, and so without a check for overlaps. */
+void reservation_adopt_staged(const Step *step);
 
 /*
  * Call before a format. Fails if the device overlaps a volume whose workloads get the raw device,
  * even one that is not open: its data can be anywhere, also in what looks like a blank partition.
  */
-bool refuse_if_declared_raw(const Spec *volume, const Device *device, GError **error);
+bool refuse_if_declared_raw(const Step *step, const Device *device, GError **error);

@@ -2,6 +2,7 @@
 /* Staging: a volume's files appear once on the node, by its driver's mounter or by the core's. */
 #include "exec/job.h"
 
+#include "exec/reservation.h"
 #include "model/options.h"
 #include "mount/filesystem.h"
 #include "mount/holders.h"
@@ -167,8 +168,13 @@ bool step_stage(Job *job, GError **error)
     if (!point_is_absent(job->step->staging) &&
         !point_inspect(job->step->staging, &mounted, &top, error))
         return false;
-    return spec_has(job->step->spec, TRAIT_MOUNTER) ? stage_by_driver(job, mounted, error)
-                                                    : stage_device(job, mounted, top, error);
+
+    bool staged = spec_has(job->step->spec, TRAIT_MOUNTER) ? stage_by_driver(job, mounted, error)
+                                                           : stage_device(job, mounted, top, error);
+    if (!staged || !reserve_staged(job->step, error))
+        return false;
+    job_notify(job, OP_NOTIFY_UP);
+    return true;
 }
 
 /* Finds the staged mount, also after a crash during staging, when its id is not journalled. */
@@ -238,5 +244,8 @@ bool step_unstage(Job *job, GError **error)
     }
     if (!step->staged.existing)
         point_remove(step->staging, 1);
+    if (!spec_has(step->spec, TRAIT_ATTACHER))
+        reservation_release(step->spec);
+    job_notify(job, OP_NOTIFY_DOWN);
     return true;
 }

@@ -2,6 +2,7 @@
 #include "plan/condition.h"
 
 #include "base/each.h"
+#include "plan/layer.h"
 #include "plan/operation.h"
 
 #include <string.h>
@@ -53,8 +54,14 @@ const Spec *volume_current(const Volume *volume)
 
 bool volume_is_up(const Volume *volume)
 {
-    return volume->layers[LAYER_ATTACH] != STATE_NONE || volume->layers[LAYER_OPEN] != STATE_NONE ||
-           volume->layers[LAYER_STAGE] != STATE_NONE || volume->held > 0;
+    return volume->held > 0 || layer_top(volume) != NULL;
+}
+
+bool volume_is_open(const Volume *volume)
+{
+    const LayerType *top = layer_top(volume);
+
+    return top != NULL && !top->remote;
 }
 
 bool volume_is_staged(const Volume *volume)
@@ -186,7 +193,7 @@ bool volume_base_is_settled(const Volume *volume)
         volume_growth(volume) != STEP_NONE)
         return false;
     if (volume->running != NULL && volume->running->mount == NULL &&
-        step_is_journalled(volume->running->kind))
+        !step_type(volume->running->kind)->observes)
         return false;
     if (!volume_is_wanted(volume))
         return !volume_is_up(volume);
@@ -239,8 +246,7 @@ const Mount *volume_blocker(const Volume *volume)
 bool volume_holds_sources(const Volume *volume)
 {
     /* An attachment alone touches no path, and outlasts a reboot, which the mounts above do not. */
-    if (volume->layers[LAYER_OPEN] != STATE_NONE || volume->layers[LAYER_STAGE] != STATE_NONE ||
-        volume->held > 0 || volume->running != NULL)
+    if (volume_is_open(volume) || volume->held > 0 || volume->running != NULL)
         return true;
     return volume_reclaim(volume) != RECLAIM_RETAIN && volume_blocker(volume) == NULL;
 }
@@ -256,6 +262,12 @@ const Volume *volume_rival(const Volume *volume)
             return other;
     }
     return NULL;
+}
+
+bool volume_may_start(const Volume *volume)
+{
+    return volume->spec->served_by != NULL && !volume->drained && volume_blocker(volume) == NULL &&
+           volume_rival(volume) == NULL;
 }
 
 bool volume_needs_network(const Volume *volume)

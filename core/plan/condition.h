@@ -24,6 +24,8 @@ const Spec *volume_current(const Volume *volume);
 
 /* Whether the volume is, or may be, attached, open, staged or published. */
 bool volume_is_up(const Volume *volume);
+/* Whether a layer is, or may be, up that touches this node: more than an attachment. */
+bool volume_is_open(const Volume *volume);
 bool volume_is_staged(const Volume *volume);
 /* Whether the volume is declared, and a mount or a `format` command needs it. */
 bool volume_is_wanted(const Volume *volume);
@@ -69,6 +71,8 @@ const Mount *volume_blocker(const Volume *volume);
 /* Another volume that has the same device up, if any. */
 const Volume *volume_rival(const Volume *volume);
 
+/* Whether a declared volume that has nothing open may touch its storage now. */
+bool volume_may_start(const Volume *volume);
 /* Whether the volume needs the network, itself or because it lives beneath a drained mount. */
 bool volume_needs_network(const Volume *volume);
 

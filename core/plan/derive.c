@@ -117,7 +117,7 @@ void volume_changed(World *world, Volume *volume)
         else if (volume->spec != NULL && spec_stages_alike(volume->active, volume->spec))
             spec_replace(&volume->active, volume->spec);
         /* A roll-back keeps the attachment, so it is over while the volume still counts as up. */
-        if (volume->layers[LAYER_OPEN] == STATE_NONE && volume->layers[LAYER_STAGE] == STATE_NONE)
+        if (!volume_is_open(volume))
             volume->rolling_back = false;
         sync_storage(world, volume);
         drop_idle_failures(volume);

@@ -3,6 +3,11 @@
 
 #include <string.h>
 
+bool format_was_made(const FormatHistory *history)
+{
+    return history->state == FORMAT_MADE || history->state == FORMAT_SEEN;
+}
+
 static Verdict refuse(const Spec *volume, const char *finding, GError **error)
 {
     error_set(error, REASON_INVALID, "%s %s; nothing was formatted",
@@ -23,7 +28,7 @@ static bool is_unfinished(const FormatHistory *history, const Contents *contents
 /* Why a device without a filesystem must not be formatted; NULL if it may be. */
 static char *obstacle(const Spec *volume, const FormatHistory *history, bool blank)
 {
-    if (history->state >= FORMAT_MADE)
+    if (format_was_made(history))
         return g_strdup_printf("has had a filesystem, but none is found now; restore it, or erase "
                                "it with `berthctl format %s`",
                                volume->name);

@@ -5,7 +5,7 @@
 #include "model/observed.h"
 #include "model/spec.h"
 
-/* How far a device has got towards having a filesystem. The order matters. */
+/* How far a device has got towards having a filesystem. */
 typedef enum FormatState {
     FORMAT_UNSEEN, /* no filesystem has been seen on it */
     FORMAT_BEGUN,  /* mkfs may have started, with `uuid` */
@@ -19,6 +19,9 @@ typedef struct FormatHistory {
     char uuid[40];
     char device[128]; /* the identity of the device that mkfs began on; may be "" */
 } FormatHistory;
+
+/* Whether the device has had a whole filesystem. */
+bool format_was_made(const FormatHistory *history);
 
 /* What to do with a device that has been probed. */
 typedef enum Verdict { VERDICT_NONE, VERDICT_MOUNT, VERDICT_FORMAT } Verdict;

@@ -2,13 +2,15 @@
 #include "plan/planner.h"
 
 #include "plan/condition.h"
+#include "plan/layer.h"
+#include "plan/operation.h"
 
 /* Chooses the step, unless there is none or it is backing off. */
 static bool choose(Plan *plan, StepKind kind, const Failure *failure, int64_t now)
 {
     if (kind == STEP_NONE)
         return false;
-    if (failure->retry_at <= now) {
+    if (failure->retry_at <= now || step_type(kind)->observes) {
         plan->kind = kind;
         return true;
     }
@@ -48,37 +50,15 @@ static StepKind mount_step(const Mount *mount)
 
 static StepKind down_step(const Volume *volume)
 {
-    bool all_the_way = !volume_is_wanted(volume) || volume_is_descending(volume);
+    const LayerType *top = layer_top(volume);
 
-    if (volume->held > 0)
+    if (top == NULL || volume->held > 0)
         return STEP_NONE;
-    if (volume->layers[LAYER_STAGE] != STATE_NONE)
-        return all_the_way || volume->rolling_back || volume->operation == OPERATION_FORMAT
-                   ? STEP_UNSTAGE
-                   : STEP_NONE;
-    if (volume->layers[LAYER_OPEN] != STATE_NONE)
-        return all_the_way || volume->rolling_back ? STEP_CLOSE : STEP_NONE;
-    return all_the_way && volume->layers[LAYER_ATTACH] != STATE_NONE ? STEP_DETACH : STEP_NONE;
-}
-
-/* Whether a volume that has nothing open may touch its storage now. */
-static bool may_start(const Volume *volume)
-{
-    return volume->spec->served_by != NULL && !volume->drained && volume_blocker(volume) == NULL &&
-           volume_rival(volume) == NULL;
-}
-
-static StepKind lifecycle_step(const Volume *volume)
-{
-    Reclaim reclaim = volume_reclaim(volume);
-
-    if (volume->spec == NULL || volume_is_up(volume))
-        return STEP_NONE;
-    if (volume_is_provisioning(volume))
-        return may_start(volume) ? STEP_PROVISION : STEP_NONE;
-    if (reclaim == RECLAIM_RETAIN || volume->wanted > 0 || !may_start(volume))
-        return STEP_NONE;
-    return reclaim == RECLAIM_DELETE ? STEP_DELETE : STEP_RECYCLE;
+    if (!volume_is_wanted(volume) || volume_is_descending(volume) ||
+        (volume->rolling_back && !top->remote) ||
+        (operation_types[volume->operation].needs_device && top->above_device))
+        return top->down;
+    return STEP_NONE;
 }
 
 static StepKind up_step(const Volume *volume)
@@ -88,53 +68,56 @@ static StepKind up_step(const Volume *volume)
     if (!volume_is_wanted(volume) || volume_is_staged(volume) || volume_is_descending(volume) ||
         volume_is_provisioning(volume) || down_step(volume) != STEP_NONE)
         return STEP_NONE;
-    if (!volume_holds_sources(volume) && !may_start(volume))
+    if (!volume_holds_sources(volume) && !volume_may_start(volume))
         return STEP_NONE;
-    if ((spec_has(spec, TRAIT_ATTACHER) || spec_is_shared(spec)) &&
-        volume->layers[LAYER_ATTACH] != STATE_DONE)
-        return STEP_ATTACH;
-    if (spec_has(spec, TRAIT_ATTACHER) && volume->layers[LAYER_OPEN] != STATE_DONE)
-        return STEP_OPEN;
-    if (!spec_uses_core_mounter(spec))
-        return STEP_STAGE;
-    if (volume->operation == OPERATION_FORMAT || volume->verdict == VERDICT_FORMAT)
-        return STEP_FORMAT;
-    return volume->verdict == VERDICT_MOUNT ? STEP_STAGE : STEP_PROBE;
+
+    FOR_EACH_LAYER(layer) {
+        if (volume->layers[layer->id] == STATE_DONE ||
+            (layer->applies != NULL && !layer->applies(spec)))
+            continue;
+
+        StepKind first = layer->prepare != NULL ? layer->prepare(volume) : STEP_NONE;
+        return first != STEP_NONE ? first : layer->up;
+    }
+    return STEP_NONE;
 }
 
-static StepKind grow_step(const Volume *volume)
+static StepKind due_step(const Volume *volume, Priority priority)
 {
-    StepKind kind = volume_growth(volume);
+    for (StepKind kind = 0; kind < STEP_KIND_COUNT; kind++) {
+        const StepType *type = step_type(kind);
 
-    if (kind == STEP_NONE || volume_is_descending(volume))
-        return STEP_NONE;
-    return volume_is_up(volume) || may_start(volume) ? kind : STEP_NONE;
+        if (type->is_due != NULL && type->priority == priority && type->is_due(volume))
+            return kind;
+    }
+    return STEP_NONE;
+}
+
+static bool choose_for(Plan *plan, const Volume *volume, StepKind kind, int64_t now)
+{
+    return choose(plan, kind, &volume->failures[step_type(kind)->back_off], now);
 }
 
 Plan plan_next(const Volume *volume, int64_t now)
 {
     Plan plan = {0};
 
-    if (volume->running != NULL || volume->cluster.in_driver_call)
+    if (volume->running != NULL || volume->cluster.in_driver_call ||
+        choose_for(&plan, volume, due_step(volume, PRIORITY_FIRST), now))
         return plan;
-    if (volume->needs_verify != VERIFY_NOT_NEEDED)
-        return (Plan){.kind = STEP_VERIFY};
-    if (volume->operation == OPERATION_CHECK_IDLE)
-        return (Plan){.kind = STEP_CHECK_IDLE};
     FOR_EACH_LINK(Mount, mount, &volume->unsettled) {
         if (choose(&plan, mount_step(mount), &mount->failure, now)) {
             plan.mount = mount;
             return plan;
         }
     }
-    if (choose(&plan, down_step(volume), &volume->failures[BACK_OFF_DOWN], now))
+    if (choose_for(&plan, volume, down_step(volume), now))
         return plan;
     if (volume_may_advance(volume) &&
-        (choose(&plan, lifecycle_step(volume), &volume->failures[BACK_OFF_LIFE], now) ||
-         choose(&plan, up_step(volume), &volume->failures[BACK_OFF_UP], now) ||
-         choose(&plan, grow_step(volume), &volume->failures[BACK_OFF_GROW], now)))
+        (choose_for(&plan, volume, due_step(volume, PRIORITY_BEFORE_SET_UP), now) ||
+         choose_for(&plan, volume, up_step(volume), now) ||
+         choose_for(&plan, volume, due_step(volume, PRIORITY_AFTER_SET_UP), now)))
         return plan;
-    if (volume->measure != MEASURE_NONE)
-        plan.kind = STEP_MEASURE;
+    plan.kind = due_step(volume, PRIORITY_LAST);
     return plan;
 }

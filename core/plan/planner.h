@@ -11,4 +11,5 @@ typedef struct Plan {
     int64_t wake_at; /* with STEP_NONE: when a back-off ends, or 0 if only a change can help */
 } Plan;
 
+/* `now` is compared with the ends of back-offs. */
 Plan plan_next(const Volume *volume, int64_t now);

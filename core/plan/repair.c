@@ -289,9 +289,7 @@ bool repair_world(World *world, const RepairReport *report)
         change_undo(change);
         return false;
     }
-    FOR_EACH(const Edit, edit, change->edits)
-        world_mark_unsaved(world, edit_subject(edit)->kind, edit_subject(edit)->name);
-    desired_adopt(world, change);
+    desired_adopt_unsaved(world, change);
     forbid_formats(world);
     return true;
 }

@@ -7,13 +7,13 @@
 #include "base/text.h"
 #include "plan/condition.h"
 #include "plan/desired.h"
+#include "plan/layer.h"
 #include "plan/world.h"
 
 #include <string.h>
 
 static const char *const own_tables[] = {"state", "mount", "storage", "meta", NULL};
 static const char *const state_names[] = {"none", "uncertain", "done", NULL};
-static const char *const layer_names[] = {"attach", "open", "stage", NULL};
 static const char *const point_names[] = {"unknown", "empty", "hiding", NULL};
 static const char *const format_names[] = {"unseen", "begun", "made", "seen", NULL};
 
@@ -87,14 +87,14 @@ static void write_flag(GString *row, const char *key, bool flag)
     dump_json(row, json_true());
 }
 
-static void write_layer(GString *row, const Volume *volume, Layer layer)
+static void write_layer(GString *row, const Volume *volume, const LayerType *layer)
 {
-    dump_key(row, layer_names[layer]);
+    dump_key(row, layer->name);
     g_string_append_c(row, '{');
-    write_text(row, "state", state_names[volume->layers[layer]]);
-    if (json_object_size(volume->facts[layer]) > 0) {
+    write_text(row, "state", state_names[volume->layers[layer->id]]);
+    if (json_object_size(volume->facts[layer->id]) > 0) {
         dump_key(row, "facts");
-        dump_json(row, volume->facts[layer]);
+        dump_json(row, volume->facts[layer->id]);
     }
     g_string_append_c(row, '}');
 }
@@ -107,8 +107,8 @@ static void write_state(GString *row, const Volume *volume)
         dump_key(row, "spec");
         spec_dump(volume->active, row);
     }
-    for (Layer layer = 0; layer < LAYER_COUNT; layer++) {
-        if (volume->layers[layer] != STATE_NONE)
+    FOR_EACH_LAYER(layer) {
+        if (volume->layers[layer->id] != STATE_NONE)
             write_layer(row, volume, layer);
     }
     if (volume->staged.path != NULL) {
@@ -246,15 +246,17 @@ static bool load_state(const Loader *loader, const char *key, json_t *row, const
                          : spec_from_json(KIND_VOLUME, json_object_get(row, "spec"), error);
     if (volume->active == NULL)
         return false;
-    for (Layer layer = 0; layer < (loader->rebooted ? LAYER_OPEN : LAYER_COUNT); layer++) {
-        const json_t *entry = json_object_get(row, layer_names[layer]);
+    FOR_EACH_LAYER(layer) {
+        const json_t *entry = json_object_get(row, layer->name);
         int state = STATE_NONE;
 
+        if (loader->rebooted && !layer->remote)
+            continue;
         if (entry != NULL && !get_choice(entry, "state", state_names, &state, error))
             return false;
-        volume->layers[layer] =
+        volume->layers[layer->id] =
             loader->rebooted && state == STATE_DONE ? STATE_UNCERTAIN : (StepState)state;
-        volume->facts[layer] = json_incref(json_object_get(entry, "facts"));
+        volume->facts[layer->id] = json_incref(json_object_get(entry, "facts"));
     }
     if (loader->rebooted) {
         world_mark_unsaved(loader->world, TABLE_STATE, key);

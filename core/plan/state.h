@@ -56,7 +56,7 @@ typedef struct Storage {
     GSList *volumes; /* the volumes that name this storage */
 } Storage;
 
-/* What a volume is set up in, from the bottom up, before it can be published. */
+/* What a volume is set up in before it can be published; see layer.h. */
 typedef enum Layer { LAYER_ATTACH, LAYER_OPEN, LAYER_STAGE, LAYER_COUNT } Layer;
 
 /* Something that an admin asked for by a command; see operation.h. It is not journalled. */

@@ -17,33 +17,17 @@ const char *const step_names[STEP_KIND_COUNT] = {
     [STEP_DELETE] = "delete",
 };
 
-static const StepType types[STEP_KIND_COUNT] = {
-    [STEP_NONE] = {.name = "none"},
-    [STEP_VERIFY] = {.name = "verify", .observes = true},
-    [STEP_PROVISION] = {.name = "provision", .back_off = BACK_OFF_LIFE},
-    [STEP_ATTACH] = {.name = "attach"},
-    [STEP_OPEN] = {.name = "open"},
-    [STEP_PROBE] = {.name = "probe"},
-    [STEP_FORMAT] = {.name = "format"},
-    [STEP_STAGE] = {.name = "stage"},
-    [STEP_PUBLISH] = {.name = "publish"},
-    [STEP_REGROUP] = {.name = "regroup"},
-    [STEP_EXPAND] = {.name = "expand", .back_off = BACK_OFF_GROW},
-    [STEP_GROW] = {.name = "grow", .back_off = BACK_OFF_GROW},
-    [STEP_MEASURE] = {.name = "measure", .observes = true},
-    [STEP_CHECK_IDLE] = {.name = "check-idle", .observes = true},
-    [STEP_CLEAR] = {.name = "clear"},
-    [STEP_UNPUBLISH] = {.name = "unpublish", .teardown = true},
-    [STEP_UNSTAGE] = {.name = "unstage", .back_off = BACK_OFF_DOWN, .teardown = true},
-    [STEP_CLOSE] = {.name = "close", .back_off = BACK_OFF_DOWN, .teardown = true},
-    [STEP_DETACH] = {.name = "detach", .back_off = BACK_OFF_DOWN, .teardown = true},
-    [STEP_RECYCLE] = {.name = "recycle", .back_off = BACK_OFF_LIFE, .reclaim = RECLAIM_RECYCLE},
-    [STEP_DELETE] = {.name = "delete", .back_off = BACK_OFF_LIFE, .reclaim = RECLAIM_DELETE},
+static const StepType no_step = {.name = "none"};
+
+static const StepType *const types[STEP_KIND_COUNT] = {
+    [STEP_NONE] = &no_step,
+#define STEP(kind, type, worker) [kind] = &(type),
+#include "plan/step-table.h"
 };
 
 const StepType *step_type(StepKind kind)
 {
-    return &types[kind];
+    return types[kind];
 }
 
 MountTarget *mount_target_new(const char *path, const char *sub_path)
@@ -132,6 +116,11 @@ void step_add_check(Step *step, MountCheck check)
     g_ptr_array_add(step->checks, copy);
 }
 
+bool step_is_done(const Step *step)
+{
+    return step->result.outcome == OUTCOME_DONE;
+}
+
 void step_free(Step *step)
 {
     if (step == NULL)
@@ -152,6 +141,7 @@ void step_free(Step *step)
     g_free(step->staged.path);
     mount_target_unref(step->target);
     g_clear_pointer(&step->checks, g_ptr_array_unref);
+    g_clear_pointer(&step->raw_volumes, g_ptr_array_unref);
     g_free(step);
 }
 

@@ -7,28 +7,16 @@
 /* The fact in which a mounter names a path that exists already. */
 #define KEY_PATH "berth.path"
 
+struct Mount;
+struct Step;
+struct Volume;
+struct World;
+
+/* One for each row of the table of steps. */
 typedef enum StepKind {
     STEP_NONE,
-    STEP_VERIFY, /* compares the journal's mounts with the kernel's */
-    STEP_PROVISION,
-    STEP_ATTACH,
-    STEP_OPEN,
-    STEP_PROBE,
-    STEP_FORMAT,
-    STEP_STAGE,
-    STEP_PUBLISH,
-    STEP_REGROUP,    /* applies a changed fs_group under a mount that stays */
-    STEP_EXPAND,     /* grows the storage */
-    STEP_GROW,       /* grows the device and its filesystem to match */
-    STEP_MEASURE,    /* checks health and usage */
-    STEP_CHECK_IDLE, /* checks, before a remount, that nothing uses the volume */
-    STEP_CLEAR,      /* asks the mounts beneath a path to leave; needs no worker */
-    STEP_UNPUBLISH,
-    STEP_UNSTAGE,
-    STEP_CLOSE,
-    STEP_DETACH,
-    STEP_RECYCLE,
-    STEP_DELETE,
+#define STEP(kind, type, worker) kind,
+#include "plan/step-table.h"
     STEP_KIND_COUNT
 } StepKind;
 
@@ -47,15 +35,39 @@ typedef enum BackOffClass {
     BACK_OFF_COUNT
 } BackOffClass;
 
+/* Where plan_next asks whether a step is due. Of the steps in one place, one at most may be. */
+typedef enum Priority {
+    PRIORITY_FIRST,
+    PRIORITY_BEFORE_SET_UP, /* after mounts and teardown, and only with a cluster's permit */
+    PRIORITY_AFTER_SET_UP,  /* likewise */
+    PRIORITY_LAST,
+} Priority;
+
+/* Which time limit a step has. A LONG one takes longer the larger the volume is. */
+typedef enum StepLength { LENGTH_USUAL, LENGTH_SHORT, LENGTH_LONG } StepLength;
+
 /* What is true of every step of one kind. */
 typedef struct StepType {
     const char *name;
+    bool (*is_due)(const struct Volume *volume); /* NULL for the steps of layers and mounts */
+    Priority priority;
+    /* Changes the state at once and returns true, if the step needs no worker. May be NULL. */
+    bool (*shortcut)(struct World *world, struct Volume *volume, struct Mount *mount);
+    /* Records what must be journalled ahead, and adds to the worker's input. May be NULL. */
+    void (*begin)(struct World *world, struct Step *step);
+    void (*finish)(struct World *world, struct Step *step); /* applies the result */
     BackOffClass back_off; /* a step of one mount uses that mount's back-off instead */
-    bool observes;         /* it changes nothing, so it starts without being journalled */
-    bool teardown;         /* it undoes a layer or a mount, and needs no permit from a cluster */
-    Reclaim reclaim;       /* the policy that it erases the volume for; else RECLAIM_RETAIN */
+    StepLength length;
+    bool observes;      /* it changes nothing, so it is not journalled and never backs off */
+    bool checks_health; /* if it is overdue, the volume is reported as hung */
+    bool teardown;      /* it undoes a layer or a mount, and needs no permit from a cluster */
+    Reclaim reclaim;    /* the policy that it erases the volume for; else RECLAIM_RETAIN */
 } StepType;
 
+#define STEP(kind, type, worker) extern const StepType type;
+#include "plan/step-table.h"
+
+/* The type of the steps of that kind. Never NULL. */
 const StepType *step_type(StepKind kind);
 
 extern const char *const step_names[];
@@ -118,7 +130,8 @@ typedef struct Step {
     StepKind kind;
     struct Volume *volume; /* not for the worker */
     struct Mount *mount;   /* likewise */
-    int64_t started;
+    int64_t started, ended;
+    StepLength length; /* its type's, unless `begin` changes it */
 
     Spec *spec;
     char *node;
@@ -135,14 +148,16 @@ typedef struct Step {
     GPtrArray *checks; /* of MountCheck */
 
     FormatHistory history;
-    char uuid[40]; /* for the new filesystem */
-    bool forced;   /* the step is part of a format that the admin ordered */
-    char *tenant;  /* another volume or class that lives within what is to be reclaimed */
-    bool walk;     /* count what a folder holds */
+    GPtrArray *raw_volumes; /* the Specs of the volumes whose workloads get a raw device */
+    char uuid[40];          /* for the new filesystem */
+    bool forced;            /* the step is part of a format that the admin ordered */
+    char *tenant;           /* another volume or class that lives within what is to be reclaimed */
+    bool walk;              /* count what a folder holds */
 
     StepResult result;
 } Step;
 
+/* A new target has one reference, and is writable and without a group. NULL may be passed on. */
 MountTarget *mount_target_new(const char *path, const char *sub_path);
 MountTarget *mount_target_ref(const MountTarget *target);
 void mount_target_unref(MountTarget *target);
@@ -160,6 +175,9 @@ void staged_copy(Staged *to, const Staged *from);
 
 /* Appends `check` to the step's checks, with a new reference to its mount target. */
 void step_add_check(Step *step, MountCheck check);
+/* Whether the worker has succeeded. */
+bool step_is_done(const Step *step);
+
 void step_free(Step *step);
 
 /* Whether the step must be in the journal before it starts. */

@@ -2,7 +2,7 @@
 #include "plan/world.h"
 
 #include "base/each.h"
-#include "plan/condition.h"
+#include "plan/explain.h"
 
 #include <string.h>
 
@@ -444,7 +444,8 @@ void world_set_drained(World *world, bool drained)
 
 void volume_request_measure(World *world, Volume *volume, Measure measure)
 {
-    if (volume_is_staged(volume) && volume->measure < measure) {
+    if (volume_is_staged(volume) && measure != MEASURE_NONE && volume->measure != measure &&
+        volume->measure != MEASURE_WALK) {
         volume->measure = measure;
         volume_changed(world, volume);
     }
@@ -477,4 +478,27 @@ void volume_retry(World *world, Volume *volume)
     FOR_EACH_LINK(Mount, mount, &volume->unsettled)
         mount->failure.retry_at = 0;
     volume_mark_dirty(world, volume);
+}
+
+void volume_set_health(World *world, Volume *volume, Health health, const char *message)
+{
+    if (health != volume->health && volume->health != HEALTH_UNKNOWN)
+        world_emit(world, KIND_VOLUME, volume->name, "health", health != HEALTH_HEALTHY, "%s%s%s",
+                   health_name(health), message != NULL ? ": " : "",
+                   message != NULL ? message : "");
+    volume->health = health;
+    g_free(volume->health_message);
+    volume->health_message = g_strdup(message);
+}
+
+void mount_set_point(World *world, Mount *mount, PointContents point)
+{
+    if (mount->point == point)
+        return;
+    mount->point = point;
+    world_mark_unsaved(world, TABLE_MOUNT, mount->key);
+
+    g_autofree char *warning = explain_hidden_files(mount);
+    if (warning != NULL)
+        world_emit(world, KIND_WORKLOAD, mount->workload->name, "hidden", true, "%s", warning);
 }

@@ -62,6 +62,9 @@ void world_set_drained(World *world, bool drained);
 /* Asks for a measure step, if the volume is staged. */
 void volume_request_measure(World *world, Volume *volume, Measure measure);
 
+/* Each emits an event if there is news. `message` may be NULL. */
+void volume_set_health(World *world, Volume *volume, Health health, const char *message);
+void mount_set_point(World *world, Mount *mount, PointContents point);
 /* Stops reporting that the users of the volume's mounts still see a stale mount. */
 void volume_forget_stale(Volume *volume);
 
@@ -76,10 +79,12 @@ void world_touch(World *world, Touched what, const char *name);
 void workload_touch(World *world, const Workload *workload);
 GHashTable *world_take_touched(World *world, Touched what);
 
+/* These free what the struct holds, and zero it. */
 void membership_clear(Membership *membership);
 void failure_clear(Failure *failure);
 /* Puts the row in the next batch. `table` is a Kind or a Table. */
 void world_mark_unsaved(World *world, unsigned table, const char *key);
+/* Sets one of the small facts in `meta`, and journals it if it has changed. */
 void world_set_meta(World *world, const char *key, const char *text);
 /* As world_set_meta, but takes over a JSON value. NULL drops the row. */
 void world_put_meta(World *world, const char *key, json_t *value);

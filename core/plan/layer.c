@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+#include "plan/layer.h"
+
+#include "plan/condition.h"
+
+static bool has_device(const Spec *volume)
+{
+    return spec_has(volume, TRAIT_ATTACHER);
+}
+
+static bool needs_attachment(const Spec *volume)
+{
+    return has_device(volume) || spec_is_shared(volume);
+}
+
+/* The core mounts a device only once it has found a filesystem there, or made one. */
+static StepKind prepare_filesystem(const Volume *volume)
+{
+    if (!spec_uses_core_mounter(volume_current(volume)))
+        return STEP_NONE;
+    if (volume->operation == OPERATION_FORMAT || volume->verdict == VERDICT_FORMAT)
+        return STEP_FORMAT;
+    return volume->verdict == VERDICT_MOUNT ? STEP_NONE : STEP_PROBE;
+}
+
+const LayerType layer_stack[LAYER_COUNT] = {
+    {LAYER_ATTACH, "attach", needs_attachment, NULL, STEP_ATTACH, STEP_DETACH, .remote = true},
+    {LAYER_OPEN, "open", has_device, NULL, STEP_OPEN, STEP_CLOSE, .remote = false},
+    {LAYER_STAGE, "stage", NULL, prepare_filesystem, STEP_STAGE, STEP_UNSTAGE,
+     .above_device = true},
+};
+
+Layer layer_of_step(StepKind kind)
+{
+    FOR_EACH_LAYER(layer) {
+        if (layer->up == kind || layer->down == kind)
+            return layer->id;
+    }
+    g_assert_not_reached();
+}
+
+const LayerType *layer_top(const Volume *volume)
+{
+    const LayerType *top = NULL;
+
+    FOR_EACH_LAYER(layer) {
+        if (volume->layers[layer->id] != STATE_NONE)
+            top = layer;
+    }
+    return top;
+}

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The table of steps. A row is STEP(kind, type, worker): the StepType is defined in plan/steps/ and
+ * says when the step is due and how it changes the state; the worker is a function in exec/. The
+ * order of the rows means nothing. Define STEP, and then include this file.
+ */
+STEP(STEP_VERIFY, verify_step, step_verify)
+STEP(STEP_PROVISION, provision_step, step_provision)
+STEP(STEP_ATTACH, attach_step, step_attach)
+STEP(STEP_OPEN, open_step, step_open)
+STEP(STEP_PROBE, probe_step, step_probe)
+STEP(STEP_FORMAT, format_step, step_format)
+STEP(STEP_STAGE, stage_step, step_stage)
+STEP(STEP_PUBLISH, publish_step, step_publish)
+STEP(STEP_REGROUP, regroup_step, step_regroup)
+STEP(STEP_EXPAND, expand_step, step_expand)
+STEP(STEP_GROW, grow_step, step_grow)
+STEP(STEP_MEASURE, measure_step, step_measure)
+STEP(STEP_CHECK_IDLE, check_idle_step, step_check_idle)
+STEP(STEP_CLEAR, clear_step, step_nothing)
+STEP(STEP_UNPUBLISH, unpublish_step, step_unpublish)
+STEP(STEP_UNSTAGE, unstage_step, step_unstage)
+STEP(STEP_CLOSE, close_step, step_close)
+STEP(STEP_DETACH, detach_step, step_detach)
+STEP(STEP_RECYCLE, recycle_step, step_reclaim)
+STEP(STEP_DELETE, delete_step, step_reclaim)
+#undef STEP

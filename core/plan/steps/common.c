@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT */
+#include "plan/steps/common.h"
+
+#include "plan/operation.h"
+#include "plan/transitions.h"
+
+void step_list_mount(Step *step, Mount *mount)
+{
+    step_add_check(step, (MountCheck){.mount = mount,
+                                      .target = mount->have,
+                                      .id = mount->id,
+                                      .made = mount->had_at.made > 0,
+                                      .point = mount->point,
+                                      .presence = PRESENCE_UNKNOWN});
+}
+
+void step_list_mounts(Step *step)
+{
+    FOR_EACH_LINK(Mount, mount, &step->volume->mounts) {
+        if (mount->state != STATE_NONE)
+            step_list_mount(step, mount);
+    }
+}
+
+static Failure *failure_of(const Step *step)
+{
+    if (step->mount != NULL)
+        return &step->mount->failure;
+    return &step->volume->failures[step_type(step->kind)->back_off];
+}
+
+void step_note_failure(World *world, const Step *step, const char *message)
+{
+    Failure *failure = failure_of(step);
+
+    if (g_strcmp0(failure->message, message) == 0)
+        return;
+    if (step->mount != NULL)
+        world_emit(world, KIND_WORKLOAD, step->mount->workload->name, "failed", true,
+                   "mount \"%s\": %s", step->mount->name, message);
+    else
+        world_emit(world, KIND_VOLUME, step->volume->name, "failed", true, "%s failed: %s",
+                   step_type(step->kind)->name, message);
+    g_free(failure->message);
+    failure->message = g_strdup(message);
+}
+
+void step_back_off(World *world, Step *step)
+{
+    Failure *failure = failure_of(step);
+    uint64_t wait_ms = back_off_ms(failure->count);
+    double jitter = g_rand_double_range(world->random, 0.8, 1.0);
+
+    step_note_failure(world, step, step->result.error->message);
+    failure->count++;
+    failure->retry_at = step->ended + (int64_t)((double)wait_ms * 1000 * jitter);
+    if (step->volume->operation != OPERATION_NONE) {
+        /* Only a step of the format itself fails the format; an earlier step does not. */
+        if (step->volume->operation != OPERATION_FORMAT || step->forced)
+            operation_abandon(step->volume, step->result.error->message);
+        failure->retry_at = step->ended;
+    }
+}
+
+StepState step_state_after_set_up(const Step *step)
+{
+    if (step_is_done(step))
+        return STATE_DONE;
+    return step->result.outcome == OUTCOME_UNCERTAIN ? STATE_UNCERTAIN : step->before;
+}
+
+void step_set_layer(World *world, Step *step, Layer layer, StepState state)
+{
+    step->volume->layers[layer] = state;
+    if (state == STATE_NONE)
+        replace_json(&step->volume->facts[layer], NULL);
+    world_mark_unsaved(world, TABLE_STATE, step->volume->name);
+}
+
+void step_require_reopen(World *world, Step *step)
+{
+    if (step->volume->layers[LAYER_OPEN] == STATE_DONE)
+        step_set_layer(world, step, LAYER_OPEN, STATE_UNCERTAIN);
+    step->volume->verdict = VERDICT_NONE;
+}
+
+void step_lose_stage(World *world, Step *step)
+{
+    step_set_layer(world, step, LAYER_STAGE, STATE_UNCERTAIN);
+    step_require_reopen(world, step);
+}
+
+Storage *step_edit_storage(World *world, Step *step)
+{
+    world_mark_unsaved(world, TABLE_STORAGE, step->volume->storage->key);
+    return step->volume->storage;
+}
+
+void step_fail_set_up(World *world, Step *step)
+{
+    Volume *volume = step->volume;
+
+    step_require_reopen(world, step);
+    volume->rolling_back =
+        (step->result.outcome == OUTCOME_FAILED || step->result.must_close) && volume->held == 0;
+    volume->missing = error_reason(step->result.error) == REASON_NOT_FOUND;
+    step_back_off(world, step);
+}

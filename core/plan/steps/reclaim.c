@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: MIT */
+/* The steps that erase a released volume: recycle empties it, and delete removes it. */
+#include "plan/steps/common.h"
+
+#include "base/text.h"
+#include "plan/desired.h"
+
+static bool reclaim_is_due(const Volume *volume, Reclaim reclaim)
+{
+    return volume_reclaim(volume) == reclaim && !volume_is_provisioning(volume) &&
+           !volume_is_up(volume) && volume->wanted == 0 && volume_may_start(volume);
+}
+
+static bool recycle_is_due(const Volume *volume)
+{
+    return reclaim_is_due(volume, RECLAIM_RECYCLE);
+}
+
+static bool delete_is_due(const Volume *volume)
+{
+    return reclaim_is_due(volume, RECLAIM_DELETE);
+}
+
+static char *describe_tenant(const Spec *other, const char *folder)
+{
+    for (char **source = other->sources; source != NULL && *source != NULL; source++) {
+        if (path_within(*source, folder))
+            return g_strdup_printf("%s \"%s\" lives at %s", kind_names[other->kind], other->name,
+                                   *source);
+    }
+    return NULL;
+}
+
+/* Describes another volume or class whose data a reclaim would destroy, mounted or not; or NULL. */
+static char *find_tenant(const World *world, const Volume *volume)
+{
+    const Spec *spec = volume_current(volume);
+
+    FOR_EACH(const PathUse, own, volume->sources) {
+        /* All of a class's volumes share a source that is a param's default. */
+        if (spec_is_provisioned(spec) && spec_source_is_default(spec, own->node->path))
+            continue;
+        for (const PathNode *node = own->node; node != NULL; node = path_walk(own->node, node)) {
+            FOR_EACH_LINK(const PathUse, use, &node->sources) {
+                if (use->volume != volume)
+                    return g_strdup_printf("volume \"%s\" lives at %s", use->volume->name,
+                                           node->path);
+            }
+        }
+        FOR_EACH_VALUE(const Spec, class, catalog_all(world->catalog, KIND_CLASS)) {
+            char *tenant = describe_tenant(class, own->node->path);
+
+            if (tenant != NULL)
+                return tenant;
+        }
+    }
+    return NULL;
+}
+
+static void begin_reclaim(World *world, Step *step)
+{
+    step->tenant = find_tenant(world, step->volume);
+}
+
+static void finish_reclaim(World *world, Step *step)
+{
+    bool deleted = step->kind == STEP_DELETE;
+
+    if (!step_is_done(step)) {
+        step_back_off(world, step);
+        return;
+    }
+    if (deleted)
+        world_forget(world, step->volume->storage);
+    else
+        step_edit_storage(world, step)->history = (FormatHistory){0};
+    STEP_EMIT(world, step, deleted ? "deleted" : "recycled", "%s",
+              deleted ? "deleted, with its data" : "emptied, and available again");
+    if (spec_is_shared(step->spec))
+        step->volume->cluster.unshared = step->kind;
+    else
+        desired_reclaimed(world, step->volume, deleted);
+}
+
+#define RECLAIM                                                                                    \
+    .priority = PRIORITY_BEFORE_SET_UP, .begin = begin_reclaim, .finish = finish_reclaim,          \
+    .back_off = BACK_OFF_LIFE
+
+const StepType recycle_step = {
+    .name = "recycle", .is_due = recycle_is_due, .reclaim = RECLAIM_RECYCLE, RECLAIM};
+
+const StepType delete_step = {
+    .name = "delete", .is_due = delete_is_due, .reclaim = RECLAIM_DELETE, RECLAIM};
