@@ -56,6 +56,7 @@ setup_scratch() {
 # that it names only the test's own line, so `blame` adds the lines of the functions beneath.
 stop_tracing() {
     set +T
+    declare -ft "${BATS_TEST_NAME?}"
     trap 'bats_error_trap "$(blame)"' ERR # bats counts on the trap's being one command.
 }
 
