@@ -309,7 +309,7 @@ static char *cause_of(const Volume *volume, char *known)
     if (volume->running == NULL && volume->held > 0 && !volume_is_wanted(volume))
         return g_strdup("its mounts must go first");
     return volume->running != NULL
-               ? g_strdup_printf("%s is under way", step_names[volume->running->kind])
+               ? g_strdup_printf("%s is under way", step_type(volume->running->kind)->name)
                : g_strdup("it is waiting its turn");
 }
 

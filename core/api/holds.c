@@ -174,7 +174,7 @@ static char *explain_delay(const World *world, const Mount *mount)
         return g_strdup_printf("timed out: %s", cause);
     if (mount != NULL && mount->volume->running != NULL)
         return g_strdup_printf("timed out: %s is still under way",
-                               step_names[mount->volume->running->kind]);
+                               step_type(mount->volume->running->kind)->name);
     return g_strdup("timed out: it is waiting its turn");
 }
 

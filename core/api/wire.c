@@ -2,7 +2,7 @@
 #include "api/wire.h"
 
 #include "api/protocol.h"
-#include "mount/fd.h"
+#include "base/fd.h"
 
 #include <endian.h>
 #include <errno.h>

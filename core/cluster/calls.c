@@ -17,42 +17,36 @@ typedef struct DriverCall {
     CachedRecord *cached;             /* NULL once it is abandoned */
     AttachmentRecord *record;         /* a copy, which owns what `call` borrows */
     const NodeAttachment *attachment; /* in `record`; NULL for node_info */
-    Spec *spec, *config;
+    Spec *spec;
     char *node;
-    int64_t deadline; /* for the main thread; the worker sets the one in `watch` */
-    Watch watch;
+    int64_t deadline; /* for the main thread; the worker sets the one in `job` */
+    Job job;
     Call call;
     bool ended;
 } DriverCall;
 
-static void driver_call_free(DriverCall *job)
+static void driver_call_free(DriverCall *own)
 {
-    call_clear(&job->call);
-    json_decref(job->call.facts);
-    record_free(job->record);
-    spec_unref(job->spec);
-    spec_unref(job->config);
-    g_free(job->node);
-    g_free(job);
+    call_clear(&own->call);
+    json_decref(own->call.facts);
+    record_free(own->record);
+    spec_unref(own->spec);
+    spec_unref(own->job.config);
+    g_free(own->node);
+    g_free(own);
 }
 
 static void work(Task *task)
 {
-    DriverCall *job = (DriverCall *)task;
+    DriverCall *own = (DriverCall *)task;
 
-    job->watch.started = g_get_monotonic_time();
-    job->watch.deadline = job->watch.started + (int64_t)job_usual_limit(job->config) * 1000;
-    if (job->call.driver != NULL)
-        (void)call_run(&job->call); /* a failure is in call.error */
-    else
-        error_set(&job->call.error, REASON_OTHER,
-                  "its driver \"%s\" is not loaded on the node that makes the call",
-                  job->spec->served_by);
+    job_start_clock(&own->job, job_usual_limit(own->job.config));
+    (void)job_run_call(&own->job, &own->call); /* a failure is in call.error */
 }
 
-static void store_node_info(const DriverCall *job, ClusterVolume *clustered)
+static void store_node_info(const DriverCall *own, ClusterVolume *clustered)
 {
-    const Call *call = &job->call;
+    const Call *call = &own->call;
     bool calls = call->attributes == ATTACHER_HAS_CALLS;
 
     if (call->error != NULL) {
@@ -62,29 +56,29 @@ static void store_node_info(const DriverCall *job, ClusterVolume *clustered)
         return;
     }
     cluster_volume_clear_failure(clustered);
-    spec_replace(&clustered->described, job->spec);
-    replace_json(&clustered->spec, calls ? spec_to_json(job->spec) : NULL);
+    spec_replace(&clustered->described, own->spec);
+    replace_json(&clustered->spec, calls ? spec_to_json(own->spec) : NULL);
     replace_json(&clustered->info, calls ? json_incref(call->results) : NULL);
 }
 
 static void finish(Task *task)
 {
-    DriverCall *job = (DriverCall *)task;
-    CachedRecord *cached = job->cached;
+    DriverCall *own = (DriverCall *)task;
+    CachedRecord *cached = own->cached;
 
-    job->ended = true;
+    own->ended = true;
     if (cached == NULL) {
-        driver_call_free(job);
+        driver_call_free(own);
         return;
     }
 
     Cluster *cluster = cached->cluster;
-    ClusterVolume *clustered = g_hash_table_lookup(cluster->volumes, job->spec->name);
-    g_hash_table_remove(cluster->in_driver_call, job->spec->name);
-    engine_touch(cluster->engine, TOUCHED_VOLUMES, job->spec->name);
-    if (job->attachment == NULL && clustered != NULL)
-        store_node_info(job, clustered);
-    if (job->attachment == NULL)
+    ClusterVolume *clustered = g_hash_table_lookup(cluster->volumes, own->spec->name);
+    g_hash_table_remove(cluster->in_driver_call, own->spec->name);
+    engine_touch(cluster->engine, TOUCHED_VOLUMES, own->spec->name);
+    if (own->attachment == NULL && clustered != NULL)
+        store_node_info(own, clustered);
+    if (own->attachment == NULL)
         calls_abandon(cached);
     cached_record_touch(cached);
     engine_wake(cluster->engine);
@@ -92,12 +86,12 @@ static void finish(Task *task)
 
 void calls_abandon(CachedRecord *cached)
 {
-    DriverCall *job = g_steal_pointer(&cached->call);
+    DriverCall *own = g_steal_pointer(&cached->call);
 
-    if (job != NULL && job->ended)
-        driver_call_free(job);
-    else if (job != NULL)
-        job->cached = NULL;
+    if (own != NULL && own->ended)
+        driver_call_free(own);
+    else if (own != NULL)
+        own->cached = NULL;
 }
 
 /*
@@ -117,41 +111,39 @@ static void start(CachedRecord *cached, DriverOperation operation, const Spec *s
 {
     Cluster *cluster = cached->cluster;
     const EngineSetup *setup = engine_setup(cluster->engine);
-    DriverCall *job = g_new(DriverCall, 1);
+    DriverCall *own = g_new(DriverCall, 1);
 
-    *job = (DriverCall){
+    *own = (DriverCall){
         .task = {.work = work, .finish = finish},
         .cached = cached,
         .record = record_copy(cached->record),
         .spec = spec_ref(spec),
-        .config = spec_ref(catalog_find(cluster->world->catalog, KIND_DRIVER, spec->served_by)),
+        .job.driver = registry_find(setup->registry, spec->served_by),
+        .job.state_dir = setup->state_dir,
+        .job.config = spec_ref(catalog_find(cluster->world->catalog, KIND_DRIVER, spec->served_by)),
         .node = g_strdup(attachment != NULL ? attachment->node : cluster->name),
     };
-    job->call = (Call){
+    own->call = (Call){
         .operation = operation,
-        .driver = registry_find(setup->registry, spec->served_by),
-        .spec = job->spec,
-        .config = job->config,
+        .spec = own->spec,
         .facts = json_object(),
-        .memory = json_object_get(job->record->storage, "memory"),
-        .node = job->node,
+        .memory = json_object_get(own->record->storage, "memory"),
+        .node = own->node,
         .remote = true,
-        .state_dir = setup->state_dir,
-        .watch = &job->watch,
     };
     if (attachment != NULL) {
-        job->attachment = record_find(job->record, attachment->id, attachment->volume);
-        job->call.epoch = operation == OP_IS_ATTACHED
+        own->attachment = record_find(own->record, attachment->id, attachment->volume);
+        own->call.epoch = operation == OP_IS_ATTACHED
                               ? session_revision(cluster->session, KEY_CONTROLLER)
                               : attachment->epoch;
-        put_all(job->call.facts, attachment->info);
-        put_all(job->call.facts, attachment->facts);
+        put_all(own->call.facts, attachment->info);
+        put_all(own->call.facts, attachment->facts);
     }
-    job->deadline = g_get_monotonic_time() + (int64_t)job_usual_limit(job->config) * 1000;
-    cached->call = job;
+    own->deadline = g_get_monotonic_time() + (int64_t)job_usual_limit(own->job.config) * 1000;
+    cached->call = own;
     g_hash_table_add(cluster->in_driver_call, g_strdup(spec->name));
     engine_touch(cluster->engine, TOUCHED_VOLUMES, spec->name);
-    pool_submit(setup->pool, &job->task, false);
+    pool_submit(setup->pool, &own->task, false);
 }
 
 void calls_describe_node(CachedRecord *cached, ClusterVolume *clustered, const Spec *spec)
@@ -162,9 +154,9 @@ void calls_describe_node(CachedRecord *cached, ClusterVolume *clustered, const S
         start(cached, OP_NODE_INFO, spec, NULL);
 }
 
-static AttachmentRecord *record_with_result(const CachedRecord *cached, const DriverCall *job)
+static AttachmentRecord *record_with_result(const CachedRecord *cached, const DriverCall *own)
 {
-    const Call *call = &job->call;
+    const Call *call = &own->call;
     bool asked = call->operation == OP_IS_ATTACHED;
     bool absent = call->outcome == OUTCOME_FAILED && error_reason(call->error) == REASON_NOT_FOUND;
     const char *failure = call->error != NULL ? call->error->message : NULL;
@@ -172,7 +164,7 @@ static AttachmentRecord *record_with_result(const CachedRecord *cached, const Dr
     if (asked)
         failure = absent ? "it was found to be detached" : NULL;
     const CallResult result = {
-        .attachment = job->attachment,
+        .attachment = own->attachment,
         .asked = asked,
         .facts = call->results,
         .remembered = call->remembered,

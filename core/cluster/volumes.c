@@ -239,7 +239,7 @@ bool cluster_takes_step(Cluster *cluster, Step *step)
     ClusterVolume *clustered =
         cluster != NULL ? g_hash_table_lookup(cluster->volumes, step->volume->name) : NULL;
 
-    if (clustered == NULL || !step_is_journalled(step->kind) || step_type(step->kind)->teardown)
+    if (clustered == NULL || step_type(step->kind)->observes || step_type(step->kind)->teardown)
         return false;
     clustered->parked = step;
     return true;

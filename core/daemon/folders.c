@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/folders.h"
 
-#include "mount/fd.h"
+#include "base/fd.h"
 
 #include <errno.h>
 #include <glib-unix.h>

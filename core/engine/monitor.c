@@ -2,8 +2,8 @@
 #include "engine/monitor.h"
 
 #include "base/each.h"
+#include "base/fd.h"
 #include "engine/private.h"
-#include "mount/fd.h"
 #include "mount/table.h"
 
 #include <errno.h>

@@ -6,7 +6,6 @@
 #include "engine/shared.h"
 #include "engine/timings.h"
 #include "exec/lanes.h"
-#include "exec/reservation.h"
 #include "plan/transitions.h"
 
 /* While more than BUSY_BACKLOG tasks are queued, the next turn waits GATHER_US for more results. */
@@ -25,11 +24,12 @@ static void run_work(Task *task)
 {
     Run *run = (Run *)task;
 
-    run->job.watch.started = clock_now();
-    run->job.watch.deadline = run->job.watch.started + (int64_t)run->limit_ms * 1000;
+    int64_t started = clock_now();
+
+    job_start_clock(&run->job, run->limit_ms);
     run->begun = true;
     job_run(&run->job);
-    run->took = clock_now() - run->job.watch.started;
+    run->took = clock_now() - started;
 }
 
 static void run_finish(Task *task)
@@ -72,14 +72,14 @@ static void run_check(Timer *timer)
     if (!run->begun || now < run->job.watch.deadline) {
         if (run->job.watch.done > 0 && step->kind != STEP_MEASURE)
             engine_log(engine, "volume", step->volume->name, "progress", false,
-                       "%s is still at work: %" G_GUINT64_FORMAT " done", step_names[step->kind],
-                       (guint64)run->job.watch.done);
+                       "%s is still at work: %" G_GUINT64_FORMAT " done",
+                       step_type(step->kind)->name, (guint64)run->job.watch.done);
         watch_run(run, now);
     } else {
         g_autofree char *limit = duration_format(run->limit_ms);
         g_autofree char *message = g_strdup_printf(
             "%s timed out after %s and has not returned; the volume waits until it does",
-            step_names[step->kind], limit);
+            step_type(step->kind)->name, limit);
 
         run->overdue = true;
         engine->status.overdue++;
@@ -94,7 +94,7 @@ void engine_launch(Engine *engine, Step *step, const GError *refusal)
     /* A step has no spec if all that remains of its volume is folders left by a reboot. */
     const char *driver = step->spec != NULL ? step->spec->served_by : NULL;
 
-    if (refusal != NULL && step_is_journalled(step->kind)) {
+    if (refusal != NULL && !step_type(step->kind)->observes) {
         step->result.outcome = OUTCOME_TRY_AGAIN;
         step->result.error = g_error_copy(refusal);
         transition_finish(engine->world, step, clock_now());
@@ -121,7 +121,6 @@ void engine_launch(Engine *engine, Step *step, const GError *refusal)
     engine->status.verifying += step->kind == STEP_VERIFY ? 1 : 0;
     g_hash_table_insert(engine->runs, step->volume, run);
     watch_run(run, step->started);
-    reservations_prepare(engine->world, step);
     pool_submit(engine->setup->pool, &run->task, false);
 }
 

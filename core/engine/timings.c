@@ -123,7 +123,7 @@ void timings_write(const Timings *timings, Page *page)
             for (Outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
                 if (driver->histograms[kind][outcome] != NULL)
                     write_histogram(page, driver->histograms[kind][outcome], driver->name,
-                                    step_names[kind], outcome_names[outcome]);
+                                    step_type(kind)->name, outcome_names[outcome]);
             }
         }
     }

@@ -225,7 +225,7 @@ json_t *view_volume(const Volume *volume)
     put_text(view, "health", health_name(volume->missing ? HEALTH_MISSING : volume->health));
     put_text(view, "health_message", volume->health_message);
     put_json(view, "usage", view_usage(&volume->usage));
-    put_text(view, "step", volume->running != NULL ? step_names[volume->running->kind] : NULL);
+    put_text(view, "step", volume->running != NULL ? step_type(volume->running->kind)->name : NULL);
     put_json(view, "progress", NULL);
     put_own_text(view, "pending_change", explain_pending_change(volume));
     put_own_text(view, "error", explain_volume(volume));

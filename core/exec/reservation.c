@@ -255,10 +255,6 @@ void reservations_load(const World *world)
     }
 }
 
-void reservations_prepare(G_GNUC_UNUSED const World *world, G_GNUC_UNUSED const Step *step)
-{
-}
-
 bool refuse_if_declared_raw(const Step *step, const Device *device, GError **error)
 {
     const GPtrArray *others = step->raw_volumes;

@@ -11,9 +11,6 @@
 /* On the main thread, at start: notes the devices that the journal says are open. */
 void reservations_load(const World *world);
 
-/* On the main thread, before a step is launched: notes what refuse_if_declared_raw() will need. */
-void reservations_prepare(const World *world, const Step *step);
-
 /* Fails if the device overlaps another volume's, unless this volume has reserved it already. */
 bool reserve_device(const Spec *volume, const Device *device, GError **error);
 /* Drops the volume's reservation, if it has one. */

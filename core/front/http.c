@@ -5,9 +5,9 @@
  */
 #include "front/http.h"
 
+#include "base/fd.h"
 #include "base/library.h"
 #include "base/timer.h"
-#include "mount/fd.h"
 
 #include <glib-unix.h>
 #include <microhttpd.h>

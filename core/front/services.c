@@ -3,8 +3,8 @@
 
 #ifdef HAVE_MICROHTTPD
 
+#include "base/fd.h"
 #include "front/http.h"
-#include "mount/fd.h"
 
 #include <errno.h>
 #include <netdb.h>

@@ -9,16 +9,6 @@
 
 enum { RACE_TRIES = 64 };
 
-void fd_clear(Fd *fd)
-{
-    int saved = errno;
-
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
-    errno = saved;
-}
-
 int fd_open(int folder, const char *path, int flags, uint64_t resolve)
 {
     struct open_how how = {.flags = (unsigned)(flags | O_CLOEXEC), .resolve = resolve};

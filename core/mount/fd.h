@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* File descriptors, and opening and examining paths safely. The caller frees returned strings. */
+/* Opening and examining paths safely. The caller frees returned strings. */
 #pragma once
 
 #include "base/error.h"
+#include "base/fd.h"
 #include "model/observed.h"
 
 #include <dirent.h>
@@ -10,20 +11,7 @@
 #include <linux/openat2.h>
 #include <sys/stat.h>
 
-/* `g_auto(Fd) fd = open(...)` closes itself, and leaves errno alone. */
-typedef int Fd;
-void fd_clear(Fd *fd);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fd, fd_clear)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
-
-/* Takes the descriptor out of `*fd`, which then closes nothing. */
-static inline int fd_steal(Fd *fd)
-{
-    int stolen = *fd;
-
-    *fd = -1;
-    return stolen;
-}
 
 /* openat2 with close-on-exec: -1 and errno on failure. */
 int fd_open(int folder, const char *path, int flags, uint64_t resolve);

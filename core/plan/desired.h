@@ -30,7 +30,5 @@ void desired_reclaimed(World *world, Volume *volume, bool deleted);
 /* Removes the holder workload (see ORIGIN_HOLDER) of that name; with NULL, all of them. */
 void desired_end_holders(World *world, const char *name);
 
-#define desired_cancel_format operation_withdraw
-
 /* Records which engine made the claim, until the claim goes. A NULL `engine` drops the record. */
 void desired_set_engine(World *world, const char *claim, const char *engine);

@@ -3,20 +3,6 @@
 
 #include <string.h>
 
-const char *const step_names[STEP_KIND_COUNT] = {
-    [STEP_NONE] = "none",           [STEP_VERIFY] = "verify",
-    [STEP_PROVISION] = "provision", [STEP_ATTACH] = "attach",
-    [STEP_OPEN] = "open",           [STEP_PROBE] = "probe",
-    [STEP_FORMAT] = "format",       [STEP_STAGE] = "stage",
-    [STEP_PUBLISH] = "publish",     [STEP_REGROUP] = "regroup",
-    [STEP_EXPAND] = "expand",       [STEP_GROW] = "grow",
-    [STEP_MEASURE] = "measure",     [STEP_CHECK_IDLE] = "check-idle",
-    [STEP_CLEAR] = "clear",         [STEP_UNPUBLISH] = "unpublish",
-    [STEP_UNSTAGE] = "unstage",     [STEP_CLOSE] = "close",
-    [STEP_DETACH] = "detach",       [STEP_RECYCLE] = "recycle",
-    [STEP_DELETE] = "delete",
-};
-
 static const StepType no_step = {.name = "none"};
 
 static const StepType *const types[STEP_KIND_COUNT] = {
@@ -143,9 +129,4 @@ void step_free(Step *step)
     g_clear_pointer(&step->checks, g_ptr_array_unref);
     g_clear_pointer(&step->raw_volumes, g_ptr_array_unref);
     g_free(step);
-}
-
-bool step_is_journalled(StepKind kind)
-{
-    return !step_type(kind)->observes;
 }

@@ -70,8 +70,6 @@ typedef struct StepType {
 /* The type of the steps of that kind. Never NULL. */
 const StepType *step_type(StepKind kind);
 
-extern const char *const step_names[];
-
 /* Where and how a workload sees a volume. Reference-counted, and never changed once shared. */
 typedef struct MountTarget {
     char *path;
@@ -179,6 +177,3 @@ void step_add_check(Step *step, MountCheck check);
 bool step_is_done(const Step *step);
 
 void step_free(Step *step);
-
-/* Whether the step must be in the journal before it starts. */
-bool step_is_journalled(StepKind kind);

@@ -202,13 +202,13 @@ void daemon_advance(Sim *sim, guint index, Fault fault)
     const char *subject = step->mount != NULL ? step->mount->key : step->volume->name;
 
     if (!call->performed) {
-        sim_log(sim, "  perform %s %s, fault %u", step_names[step->kind], subject, fault);
+        sim_log(sim, "  perform %s %s, fault %u", step_type(step->kind)->name, subject, fault);
         sim->fault = fault;
         call->task->work(call->task);
         call->performed = true;
         return;
     }
-    sim_log(sim, "  answer %s %s: %s", step_names[step->kind], subject,
+    sim_log(sim, "  answer %s %s: %s", step_type(step->kind)->name, subject,
             step->result.error != NULL ? step->result.error->message : "ok");
     Task *task = call->task;
     call->step = NULL;

@@ -104,14 +104,14 @@ static void require_device(const Action *action)
     REQUIRE(action->sim,
             action->disk->open &&
                 g_strcmp0(get_text(action->step->facts, "berth.device"), action->disk->key) == 0,
-            "rule 4: %s of %s without its device", step_names[action->step->kind],
+            "rule 4: %s of %s without its device", step_type(action->step->kind)->name,
             action->disk->key);
 }
 
 static void require_unused(const Action *action)
 {
     REQUIRE(action->sim, machine_mount_of(action->sim, action->disk, true) == NULL,
-            "rule 7: %s of %s while it is mounted", step_names[action->step->kind],
+            "rule 7: %s of %s while it is mounted", step_type(action->step->kind)->name,
             action->disk->key);
 }
 
@@ -330,7 +330,7 @@ void drivers_perform(Sim *sim, Step *step, Fault fault)
         if (fault == FAULT_NONE)
             machine_remove_folders(sim, step->target->path, step->made);
     } else if (fault == FAULT_NONE || fault >= FAULT_HALF_DONE) {
-        REQUIRE(sim, step->spec != NULL, "%s has no volume", step_names[step->kind]);
+        REQUIRE(sim, step->spec != NULL, "%s has no volume", step_type(step->kind)->name);
         act(&(Action){sim, step, &step->result, machine_disk(sim, step->spec),
                       fault == FAULT_HALF_DONE});
     }

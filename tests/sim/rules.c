@@ -94,7 +94,7 @@ void rules_check_nothing_is_due(Sim *sim)
         const Timer *timer = g_hash_table_lookup(sim->engine->alarms, volume->name);
 
         REQUIRE(sim, plan.kind == STEP_NONE, "%s of %s is due, but nothing woke it",
-                step_names[plan.kind], volume->name);
+                step_type(plan.kind)->name, volume->name);
         REQUIRE(sim, plan.wake_at == 0 || (timer != NULL && timer->due <= plan.wake_at),
                 "%s backs off with no timer", volume->name);
         REQUIRE(sim,

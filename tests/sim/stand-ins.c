@@ -49,6 +49,11 @@ void job_run(Job *job)
     drivers_perform(current_sim, job->step, current_sim->fault);
 }
 
+void job_start_clock(Job *job, uint64_t limit_ms)
+{
+    job->watch.deadline = clock_now() + (int64_t)limit_ms * 1000;
+}
+
 uint64_t job_time_limit(const Job *job G_GNUC_UNUSED)
 {
     return STEP_LIMIT_MS;
@@ -129,10 +134,6 @@ Driver *registry_find(Registry *registry G_GNUC_UNUSED, const char *name G_GNUC_
 }
 
 void reservations_load(const World *world G_GNUC_UNUSED)
-{
-}
-
-void reservations_prepare(const World *world G_GNUC_UNUSED, const Step *step G_GNUC_UNUSED)
 {
 }
 

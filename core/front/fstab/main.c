@@ -6,9 +6,11 @@
 #include "api/client.h"
 #include "base/text.h"
 #include "front/fstab/order.h"
-#include "mount/fd.h"
 
+#include <fcntl.h>
 #include <libmount/libmount.h>
+#include <stdio.h>
+#include <sys/stat.h>
 
 /* Extra time for berthd's reply, which says what timed out. */
 enum { GRACE_MS = 5000 };
@@ -86,7 +88,9 @@ static bool is_mounted_here(const char *path)
 {
     struct statx found;
 
-    return fd_stat(AT_FDCWD, path, &found) == 0 && is_mount_root(&found);
+    return statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC, 0,
+                 &found) == 0 &&
+           (found.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
 }
 
 static void undo_mount(Client *client, const MountArgs *args, const json_t *result)
