@@ -34,7 +34,7 @@ static void check_shrinking(const World *world, const Edit *edit, Problems *prob
         problems_add(problems, SEVERITY_REFUSAL, spec->place,
                      "%s \"%s\": it cannot shrink from %s to %s; keep its size, or move the data "
                      "to a smaller one",
-                     kind_names[spec->kind], spec->name, has, asked);
+                     kind_name(spec->kind), spec->name, has, asked);
     }
 }
 

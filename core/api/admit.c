@@ -115,8 +115,8 @@ static char *release_obstacle(const World *world, const char *name)
     const Spec *binding = catalog_find(world->catalog, KIND_BINDING, name);
     const Volume *volume = world_find_volume(world, name);
 
-    if (binding != NULL && binding->claim != NULL)
-        return g_strdup_printf("it is bound to claim \"%s\"", binding->claim);
+    if (binding != NULL && as_binding(binding)->claim != NULL)
+        return g_strdup_printf("it is bound to claim \"%s\"", as_binding(binding)->claim);
     if (volume != NULL && volume->running != NULL &&
         step_type(volume->running->kind)->reclaim != RECLAIM_RETAIN)
         return g_strdup("it is being reclaimed just now");

@@ -57,7 +57,8 @@ static Spec *read_claim(const char *name, json_t *options, GError **error)
         if (!read_option(claim, key, value, error))
             return NULL;
     }
-    manifest_add(manifest, document_new(NULL, json_pack("{s[O]}", kind_plurals[KIND_CLAIM], claim)),
+    manifest_add(manifest,
+                 document_new(NULL, json_pack("{s[O]}", kind_info(KIND_CLAIM)->plural, claim)),
                  problems);
     if (problems_fatal(problems) == 0)
         return spec_ref(((const Draft *)manifest->drafts->pdata[0])->spec);
@@ -131,7 +132,7 @@ static void check_existing(const Catalog *catalog, const Spec *claim, bool has_o
 
     if (present != NULL && has_options && !spec_equal(present, claim))
         error_set(error, REASON_EXISTS, "%s \"%s\" exists already, with other options",
-                  kind_names[present->kind], present->name);
+                  kind_name(present->kind), present->name);
 }
 
 static void add_claim(Server *server, const Spec *claim, const char *engine, GError **error)

@@ -88,7 +88,7 @@ void goals_add_object(GPtrArray *goals, const World *world, const Spec *spec)
         return;
     if (spec->kind == KIND_WORKLOAD || spec->shorthand != NULL)
         add_workload(goals, world, spec->shorthand != NULL ? spec->shorthand->name : spec->name);
-    FOR_EACH(const MountSpec, mount, spec_is_shared(spec) ? spec->mounts : NULL) {
+    FOR_EACH(const MountSpec, mount, spec_is_shared(spec) ? as_workload(spec)->mounts : NULL) {
         const Spec *volume = catalog_volume_for(world->catalog, mount);
 
         goals_add(goals, GOAL_TORN_DOWN, volume != NULL ? volume->name : mount_source(mount));
@@ -124,11 +124,11 @@ void goals_add_unfinished(GPtrArray *goals, const World *world, Owner owner)
 
 void goals_add_remains(GPtrArray *goals, const World *world, const Spec *deleted)
 {
-    g_autofree char *shorthand = g_strconcat(kind_names[deleted->kind], ":", deleted->name, NULL);
+    g_autofree char *shorthand = g_strconcat(kind_name(deleted->kind), ":", deleted->name, NULL);
 
     goals_add(goals, GOAL_WORKLOAD, shorthand);
     FOR_EACH_VALUE(const Volume, volume, deleted->kind == KIND_CLAIM ? world->unsettled : NULL) {
-        if (volume->binding != NULL && volume->binding->claim == NULL &&
+        if (volume->binding != NULL && as_binding(volume->binding)->claim == NULL &&
             binder_is_name_for(world_node_name(world), deleted->name, volume->name))
             goals_add(goals, GOAL_VOLUME, volume->name);
     }
@@ -282,7 +282,7 @@ static char *awaited_elsewhere(const Server *server, const Goal *goal)
     if (goal->kind == GOAL_GONE && declared != NULL)
         return workload == NULL
                    ? g_strdup_printf("workload \"%s\" is still declared, on node \"%s\"",
-                                     goal->name, declared->node)
+                                     goal->name, as_workload(declared)->node)
                    : NULL;
     if (goal->kind == GOAL_READY && workload != NULL && workload->spec != NULL)
         return NULL;

@@ -51,14 +51,14 @@ static Spec *holder_new(const char *name, Owner owner, const Spec *source)
 
 static MountSpec *mount_of(const Spec *holder)
 {
-    return holder->mounts->pdata[0];
+    return as_workload(holder)->mounts->pdata[0];
 }
 
 static Spec *with_count(const Spec *holder, uint32_t holds)
 {
     Spec *copy = spec_copy(holder);
 
-    copy->holds = holds;
+    copy->as.workload.holds = holds;
     return copy;
 }
 
@@ -112,7 +112,7 @@ static void withdraw(const MountWaiter *mounting)
 {
     const Spec *present = find_holder(mounting);
 
-    if (mounting->in_catalog && present != NULL && present->holds == 0)
+    if (mounting->in_catalog && present != NULL && as_workload(present)->holds == 0)
         engine_end_holder(mounting->waiter.server->engine, mounting->holder->name);
 }
 
@@ -127,8 +127,8 @@ static bool fail_mount(const MountWaiter *mounting, const char *code, char *caus
 
 static bool confirm(const MountWaiter *mounting, const Spec *present, const Mount *mount)
 {
-    bool counts = present->holds == 0 || mount_of(present)->at == NULL;
-    g_autoptr(Spec) counted = with_count(present, present->holds + 1);
+    bool counts = as_workload(present)->holds == 0 || mount_of(present)->at == NULL;
+    g_autoptr(Spec) counted = with_count(present, as_workload(present)->holds + 1);
     g_autoptr(json_t) result = json_object();
     g_autoptr(GError) error = NULL;
 
@@ -311,11 +311,11 @@ void command_unhold(Server *server, Request *request)
     const Spec *present = catalog_find(server->world->catalog, KIND_WORKLOAD, name);
     g_autoptr(Change) change = engine_begin_change(server->engine);
 
-    if (present != NULL && present->holds > 1) {
-        g_autoptr(Spec) fewer = with_count(present, present->holds - 1);
+    if (present != NULL && as_workload(present)->holds > 1) {
+        g_autoptr(Spec) fewer = with_count(present, as_workload(present)->holds - 1);
 
         change_put(change, fewer);
-    } else if (present != NULL && present->holds == 1) {
+    } else if (present != NULL && as_workload(present)->holds == 1) {
         change_remove(change, KIND_WORKLOAD, name);
     }
     admit_change(server, request, change);
@@ -326,7 +326,7 @@ void holds_drop_uncounted(Server *server)
     g_autoptr(GPtrArray) uncounted = spec_array_new();
 
     FOR_EACH_VALUE(const Spec, workload, catalog_all(server->world->catalog, KIND_WORKLOAD)) {
-        if (workload->origin == ORIGIN_HOLDER && workload->holds == 0)
+        if (workload->origin == ORIGIN_HOLDER && as_workload(workload)->holds == 0)
             g_ptr_array_add(uncounted, spec_ref(workload));
     }
     FOR_EACH(const Spec, holder, uncounted)

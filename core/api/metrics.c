@@ -116,7 +116,7 @@ static void write_holders(Scrape *scrape)
 
 #define VOLUME_LABELS(volume)                                                                      \
     "volume", (volume)->name, "claim",                                                             \
-        (volume)->binding != NULL ? (volume)->binding->claim : NULL, "driver",                     \
+        (volume)->binding != NULL ? as_binding((volume)->binding)->claim : NULL, "driver",         \
         volume_current(volume)->served_by
 
 static void write_health(Scrape *scrape)

@@ -109,7 +109,7 @@ static json_t *offer_describe(const World *world, const Spec *source)
     json_t *view = view_briefly(world, source);
     json_t *status = json_object();
 
-    put_text(status, "kind", kind_names[source->kind]);
+    put_text(status, "kind", kind_name(source->kind));
     copy_fields(status, own, of_source);
     copy_fields(status, storage, of_volume);
     /* As text, since the engines would show a large number as 1.073741824e+09. */

@@ -27,7 +27,7 @@ static bool matches(const char *wanted, const char *name)
 static bool is_elsewhere(const Server *server, const Spec *workload)
 {
     return server->cluster != NULL && workload != NULL && spec_is_shared(workload) &&
-           strcmp(workload->node, world_node_name(server->world)) != 0;
+           strcmp(as_workload(workload)->node, world_node_name(server->world)) != 0;
 }
 
 static void list_workloads(const Server *server, const char *name, GPtrArray *views)
@@ -290,7 +290,8 @@ static void answer_path(Server *server, Request *request)
     const Spec *spec = catalog_find(server->world->catalog, KIND_WORKLOAD, name);
 
     if (is_elsewhere(server, spec)) {
-        request_fail(request, "failed", "workload \"%s\" is on node \"%s\"", name, spec->node);
+        request_fail(request, "failed", "workload \"%s\" is on node \"%s\"", name,
+                     as_workload(spec)->node);
         return;
     }
     if (workload == NULL || workload->spec == NULL) {

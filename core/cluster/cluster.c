@@ -182,11 +182,11 @@ void cluster_vet(const Cluster *cluster, const World *world, Change *change, Pro
         else if (spec->kind == KIND_NODE && cluster != NULL &&
                  strcmp(cluster->name, world_node_name(world)) != 0)
             refuse_if_in_use(world, spec, problems);
-        else if (cluster != NULL && spec == edit->after && spec->node != NULL &&
-                 !g_hash_table_contains(cluster->members, spec->node))
+        else if (cluster != NULL && spec == edit->after && as_workload(spec)->node != NULL &&
+                 !g_hash_table_contains(cluster->members, as_workload(spec)->node))
             problems_add(problems, SEVERITY_WARNING, spec->place,
                          "workload \"%s\": no node \"%s\" has joined the cluster yet", spec->name,
-                         spec->node);
+                         as_workload(spec)->node);
     }
 }
 

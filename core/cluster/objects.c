@@ -10,7 +10,7 @@
 
 char *objects_key(Kind kind, const char *name)
 {
-    return g_strconcat(KEYS_OBJECTS, kind_names[kind], "/", name, NULL);
+    return g_strconcat(KEYS_OBJECTS, kind_name(kind), "/", name, NULL);
 }
 
 uint64_t objects_revision(const Cluster *cluster, Kind kind, const char *name)
@@ -43,7 +43,7 @@ static Spec *read_object(const Catalog *catalog, const char *key, json_t *value,
         error_set(error, REASON_INVALID, "its key in etcd holds another object");
     else if (clash != NULL)
         error_set(error, REASON_EXISTS, "this node has a %s \"%s\" of its own; rename one",
-                  kind_names[clash->kind], clash->name);
+                  kind_name(clash->kind), clash->name);
     else
         return g_steal_pointer(&spec);
     return NULL;

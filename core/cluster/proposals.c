@@ -56,7 +56,7 @@ static const CachedRecord *cancelled_reclaim(const Cluster *cluster, const Edit 
     const Spec *binding = edit->before;
     const ClusterVolume *clustered =
         binding != NULL && edit->after == NULL && binding->kind == KIND_BINDING &&
-                binding->claim == NULL && binding->reclaim != RECLAIM_RETAIN
+                as_binding(binding)->claim == NULL && binding->reclaim != RECLAIM_RETAIN
             ? g_hash_table_lookup(cluster->volumes, binding->name)
             : NULL;
 

@@ -86,7 +86,7 @@ void cluster_list_attachments(const Cluster *cluster, const char *name, GPtrArra
 /* The report of the workload's own node, if that is live and has seen it as it is now. */
 static json_t *find_report(const Cluster *cluster, const Spec *workload)
 {
-    const json_t *node = g_hash_table_lookup(cluster->live_nodes, workload->node);
+    const json_t *node = g_hash_table_lookup(cluster->live_nodes, as_workload(workload)->node);
     const char *id = get_text(node, "id");
     json_t *report =
         id != NULL ? json_object_get(g_hash_table_lookup(cluster->reports, workload->name), id)
@@ -123,10 +123,10 @@ json_t *cluster_view_workload(const Cluster *cluster, const Spec *workload)
         return shown;
     }
 
-    g_autofree char *why = explain_missing_report(cluster, workload->node);
+    g_autofree char *why = explain_missing_report(cluster, as_workload(workload)->node);
     json_t *view = json_object();
     json_t *mounts = json_array();
-    FOR_EACH(const MountSpec, mount, workload->mounts) {
+    FOR_EACH(const MountSpec, mount, as_workload(workload)->mounts) {
         const Spec *volume = catalog_volume_for(cluster->world->catalog, mount);
 
         push_json(mounts, json_pack("{ss ss? ss? ss? ss ss}", "name", mount->name, "volume",
@@ -135,10 +135,11 @@ json_t *cluster_view_workload(const Cluster *cluster, const Spec *workload)
     }
     put_text(view, "name", workload->name);
     put_text(view, "owner", owner_names[workload->owner]);
-    put_text(view, "node", workload->node);
+    put_text(view, "node", as_workload(workload)->node);
     put_text(view, "state", "pending");
     put_json(view, "groups",
-             workload->groups != NULL ? json_incref(workload->groups) : json_array());
+             as_workload(workload)->groups != NULL ? json_incref(as_workload(workload)->groups)
+                                                   : json_array());
     put_json(view, "mounts", mounts);
     return view;
 }
@@ -200,8 +201,9 @@ static char *find_leftover(const Cluster *cluster, const char *name, const Spec 
         bool live = g_hash_table_contains(cluster->live, id);
 
         if (strcmp(id, cluster->id) != 0 &&
-            (workload != NULL ? live && g_strcmp0(get_text(report, "node"), workload->node) != 0
-                              : !g_hash_table_contains(cluster->retired, id)))
+            (workload != NULL
+                 ? live && g_strcmp0(get_text(report, "node"), as_workload(workload)->node) != 0
+                 : !g_hash_table_contains(cluster->retired, id)))
             return explain_report(report, live ? "still mounted" : "last known to be mounted");
     }
     return NULL;
@@ -213,10 +215,10 @@ char *cluster_awaits_workload(const Cluster *cluster, const char *name)
 
     if (workload != NULL && !spec_is_shared(workload))
         return NULL;
-    if (workload != NULL && strcmp(workload->node, cluster->name) != 0) {
+    if (workload != NULL && strcmp(as_workload(workload)->node, cluster->name) != 0) {
         const json_t *report = find_report(cluster, workload);
         g_autofree char *why =
-            report == NULL ? explain_missing_report(cluster, workload->node) : NULL;
+            report == NULL ? explain_missing_report(cluster, as_workload(workload)->node) : NULL;
 
         if (report == NULL)
             return g_strdup_printf("workload \"%s\" is not ready: %s", name, why);

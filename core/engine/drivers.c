@@ -71,7 +71,7 @@ void drivers_configure(Engine *engine)
     FOR_EACH(const Driver, driver, drivers) {
         const Spec *config = catalog_find(engine->world->catalog, KIND_DRIVER, driver->table.name);
 
-        isolation_set(driver->isolation, config != NULL && config->isolate);
+        isolation_set(driver->isolation, config != NULL && as_driver(config)->isolate);
     }
     refresh_objects(engine);
 }

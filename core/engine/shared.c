@@ -11,8 +11,9 @@ void engine_adopt(Engine *engine, const Change *change, bool announce)
 {
     desired_adopt_unsaved(engine->world, change);
     FOR_EACH(const Edit, edit, announce ? change->edits : NULL) {
-        if (edit->after != NULL && edit->after->kind == KIND_BINDING && edit->after->claim != NULL)
-            world_emit(engine->world, KIND_CLAIM, edit->after->claim, "bound", false,
+        if (edit->after != NULL && edit->after->kind == KIND_BINDING &&
+            as_binding(edit->after)->claim != NULL)
+            world_emit(engine->world, KIND_CLAIM, as_binding(edit->after)->claim, "bound", false,
                        "bound to volume \"%s\"", edit->after->name);
     }
 }

@@ -53,7 +53,8 @@ static void put_retry(json_t *view, const Failure *failure)
 
 static const MountSpec *declaration_of(const Mount *mount)
 {
-    FOR_EACH(const MountSpec, spec, mount->want != NULL ? mount->workload->spec->mounts : NULL) {
+    FOR_EACH(const MountSpec, spec,
+             mount->want != NULL ? as_workload(mount->workload->spec)->mounts : NULL) {
         if (strcmp(spec->name, mount->name) == 0)
             return spec;
     }
@@ -105,7 +106,7 @@ static const char *workload_state(const Workload *workload)
 
 json_t *view_workload(const World *world, const Workload *workload)
 {
-    const json_t *own = workload->spec != NULL ? workload->spec->groups : NULL;
+    const json_t *own = workload->spec != NULL ? as_workload(workload->spec)->groups : NULL;
     json_t *view = json_object();
     json_t *mounts = json_array();
     json_t *groups = json_array();
@@ -126,7 +127,7 @@ json_t *view_workload(const World *world, const Workload *workload)
     put_json(view, "groups", groups);
     put_json(view, "holds",
              workload->spec != NULL && workload->spec->origin == ORIGIN_HOLDER
-                 ? json_integer(workload->spec->holds)
+                 ? json_integer(as_workload(workload->spec)->holds)
                  : NULL);
     put_json(view, "mounts", mounts);
     return view;
@@ -216,7 +217,7 @@ json_t *view_volume(const Volume *volume)
     put_size(view, "size", MAX(volume->size, spec->size));
     put_sizes(view, volume);
     put_text(view, "phase", volume_phases[volume_phase(volume)]);
-    put_text(view, "claim", volume->binding != NULL ? volume->binding->claim : NULL);
+    put_text(view, "claim", volume->binding != NULL ? as_binding(volume->binding)->claim : NULL);
     put_text(view, "attach", attach_states[attach_state(volume)]);
     put_text(view, "stage", stage_states[volume->layers[LAYER_STAGE]]);
     put_flag(view, "in_use", volume_is_wanted(volume) || volume_is_up(volume));

@@ -30,7 +30,8 @@ static uint64_t recycle_limit(const Job *job, uint64_t usual)
 
 uint64_t job_usual_limit(const Spec *config)
 {
-    return config != NULL && config->timeout_ms != 0 ? config->timeout_ms : DEFAULT_LIMIT_MS;
+    return config != NULL && as_driver(config)->timeout_ms != 0 ? as_driver(config)->timeout_ms
+                                                                : DEFAULT_LIMIT_MS;
 }
 
 uint64_t job_time_limit(const Job *job)

@@ -60,18 +60,18 @@ static void index_drop(GHashTable *index, const char *key, const Spec *spec)
 static void visit_indexes(Catalog *catalog, const Spec *spec, IndexAction act)
 {
     const char *keys[INDEX_COUNT] = {
-        [INDEX_USERS] = spec->volume,
+        [INDEX_USERS] = as_claim(spec)->volume,
         [INDEX_CLASS] = spec->kind == KIND_CLAIM ? claim_class(spec) : spec->class_name,
         [INDEX_TARGET] = spec->origin == ORIGIN_ORPHANED ? spec->at : NULL,
         [INDEX_STORAGE] = spec_has(spec, TRAIT_UNIQUE) ? spec->storage : NULL,
-        [INDEX_CLAIM] = spec->claim,
+        [INDEX_CLAIM] = as_binding(spec)->claim,
     };
 
     for (Index index = 0; index < INDEX_COUNT; index++) {
         if (keys[index] != NULL)
             act(catalog->indexes[index], keys[index], spec);
     }
-    FOR_EACH(const MountSpec, mount, spec->mounts) {
+    FOR_EACH(const MountSpec, mount, as_workload(spec)->mounts) {
         act(catalog->indexes[INDEX_USERS], mount_source(mount), spec);
         if (mount->at != NULL)
             act(catalog->indexes[INDEX_TARGET], mount->at, spec);
@@ -160,7 +160,7 @@ const Spec *catalog_claim_of(const Catalog *catalog, const char *volume)
 {
     const Spec *binding = catalog_find(catalog, KIND_BINDING, volume);
 
-    return binding == NULL ? NULL : catalog_find(catalog, KIND_CLAIM, binding->claim);
+    return binding == NULL ? NULL : catalog_find(catalog, KIND_CLAIM, as_binding(binding)->claim);
 }
 
 const Spec *catalog_volume_of(const Catalog *catalog, const char *claim)

@@ -171,8 +171,9 @@ static char *try_delete(Change *change, Owner owner, const Spec *spec)
     bool ownerless = spec->origin == ORIGIN_ORPHANED || spec->origin == ORIGIN_HOLDER ||
                      spec_is_provisioned(spec) || binding != NULL;
 
-    if (binding != NULL && binding->claim != NULL)
-        return g_strdup_printf("it is bound to claim \"%s\"; delete that first", binding->claim);
+    if (binding != NULL && as_binding(binding)->claim != NULL)
+        return g_strdup_printf("it is bound to claim \"%s\"; delete that first",
+                               as_binding(binding)->claim);
     if (spec->protect)
         return g_strdup("it is protected; declare it without protect first");
     if (spec->origin == ORIGIN_SHORTHAND)
@@ -219,10 +220,10 @@ static json_t *add_entry(json_t *changes, Kind kind, const char *name, const cha
 static void add_binding_entry(json_t *changes, const Change *change, const Edit *edit)
 {
     const Spec *binding = edit_subject(edit);
-    bool reclaims =
-        binding->claim == NULL &&
-        (binding->storage != NULL || edit->before == NULL || edit->before->claim != NULL) &&
-        catalog_find(change->catalog, KIND_BINDING, binding->name) == binding;
+    bool reclaims = as_binding(binding)->claim == NULL &&
+                    (binding->storage != NULL || edit->before == NULL ||
+                     as_binding(edit->before)->claim != NULL) &&
+                    catalog_find(change->catalog, KIND_BINDING, binding->name) == binding;
 
     if (edit->after == NULL && change->edits->len == 1)
         add_entry(changes, KIND_VOLUME, binding->name, "release");

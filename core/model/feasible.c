@@ -64,7 +64,7 @@ char *why_cannot_provision(const Spec *claim, const Spec *class)
         return g_strdup_printf("class \"%s\" has no working driver of type \"%s\"; see `berthctl "
                                "get drivers`",
                                class->name, class->type);
-    if ((class->allowed_access & (1U << claim->access)) == 0)
+    if ((as_class(class)->allowed_access & (1U << claim->access)) == 0)
         return g_strdup_printf("the %s driver of class \"%s\" does not allow access \"%s\"",
                                class->served_by, class->name, access_names[claim->access]);
     if (claim->mode == MODE_BLOCK && !makes_devices(class))
@@ -80,7 +80,7 @@ char *why_cannot_provision(const Spec *claim, const Spec *class)
 char *why_cannot_mount(const Catalog *catalog, const Spec *claim, const Spec *volume)
 {
     FOR_EACH(const Spec, user, catalog_lookup(catalog, INDEX_USERS, claim->name)) {
-        FOR_EACH(const MountSpec, mount, user->mounts) {
+        FOR_EACH(const MountSpec, mount, as_workload(user)->mounts) {
             const char *path = mount->at != NULL && g_strcmp0(mount->claim, claim->name) == 0
                                    ? nesting_find_cycle(catalog, mount, volume)
                                    : NULL;

@@ -21,7 +21,7 @@ static bool reach_above(Search *search, const char *path, const MountSpec *excep
          end = strrchr(folder, '/')) {
         *end = '\0';
         FOR_EACH(const Spec, workload, catalog_lookup(search->catalog, INDEX_TARGET, folder)) {
-            FOR_EACH(MountSpec, mount, workload->mounts) {
+            FOR_EACH(MountSpec, mount, as_workload(workload)->mounts) {
                 if (mount == except || g_strcmp0(mount->at, folder) != 0)
                     continue;
                 if (mount == search->start)
@@ -44,8 +44,9 @@ static char *const *sources_of(const Search *search, const MountSpec *mount)
     const Spec *claim = catalog_find(catalog, KIND_CLAIM, mount->claim);
 
     if (storage == NULL && claim != NULL)
-        storage = claim->volume != NULL ? catalog_find(catalog, KIND_VOLUME, claim->volume)
-                                        : catalog_find(catalog, KIND_CLASS, claim_class(claim));
+        storage = as_claim(claim)->volume != NULL
+                      ? catalog_find(catalog, KIND_VOLUME, as_claim(claim)->volume)
+                      : catalog_find(catalog, KIND_CLASS, claim_class(claim));
     return storage != NULL ? storage->sources : NULL;
 }
 

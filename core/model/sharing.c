@@ -30,8 +30,9 @@ const Spec *sharing_find_clash(const Catalog *catalog, const Spec *spec)
     if (clash == NULL && spec->kind == KIND_CLAIM)
         clash = find_own(catalog, KIND_CLASS, claim_class(spec));
     if (clash == NULL)
-        clash = find_own_storage(catalog, spec->claim != NULL ? spec->claim : spec->volume);
-    FOR_EACH(const MountSpec, mount, spec->mounts)
+        clash = find_own_storage(catalog, as_binding(spec)->claim != NULL ? as_binding(spec)->claim
+                                                                          : as_claim(spec)->volume);
+    FOR_EACH(const MountSpec, mount, as_workload(spec)->mounts)
         clash = clash != NULL ? clash : find_own_storage(catalog, mount_source(mount));
     return clash;
 }
@@ -41,7 +42,7 @@ static char *why_not_shareable(const Catalog *catalog, const Spec *spec)
 {
     const Spec *clash = sharing_find_clash(catalog, spec);
 
-    if (spec->kind == KIND_WORKLOAD && spec->node == NULL)
+    if (spec->kind == KIND_WORKLOAD && as_workload(spec)->node == NULL)
         return g_strdup("a cluster's workload needs its node; add node = \"...\";");
     if (spec->at != NULL)
         return g_strdup("`at` names no node; in a cluster, declare a workload");
@@ -58,9 +59,10 @@ static char *check_edit(const Catalog *catalog, const Spec *spec, const Surround
 {
     if (spec_is_shared(spec))
         return why_not_shareable(catalog, spec);
-    if (spec->node != NULL && around->node != NULL && strcmp(spec->node, around->node) != 0)
+    if (as_workload(spec)->node != NULL && around->node != NULL &&
+        strcmp(as_workload(spec)->node, around->node) != 0)
         return g_strdup_printf("its node is \"%s\", and this is \"%s\"; apply it with --cluster",
-                               spec->node, around->node);
+                               as_workload(spec)->node, around->node);
     return NULL;
 }
 

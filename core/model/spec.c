@@ -5,8 +5,6 @@
 
 const char *const kind_names[] = {"node",  "service", "driver",   "class", "volume",
                                   "claim", "binding", "workload", NULL};
-const char *const kind_plurals[] = {"nodes",  "services", "drivers",   "classes", "volumes",
-                                    "claims", "bindings", "workloads", NULL};
 const char *const owner_names[] = {"config", "api", "docker", "cluster", NULL};
 const char *const access_names[] = {"one-node", "one-workload", "many-readers", "many-nodes", NULL};
 const char *const mode_names[] = {"filesystem", "block", NULL};
@@ -84,8 +82,9 @@ void spec_replace(Spec **place, const Spec *spec)
 void spec_move_to(Spec *spec, const Spec *twin)
 {
     spec->place = twin->place;
-    for (guint i = 0; spec->mounts != NULL && i < spec->mounts->len; i++)
-        ((MountSpec *)spec->mounts->pdata[i])->line = ((MountSpec *)twin->mounts->pdata[i])->line;
+    for (guint i = 0; as_workload(spec)->mounts != NULL && i < as_workload(spec)->mounts->len; i++)
+        ((MountSpec *)as_workload(spec)->mounts->pdata[i])->line =
+            ((MountSpec *)as_workload(twin)->mounts->pdata[i])->line;
     if (spec->shorthand != NULL)
         spec_move_to(spec->shorthand, twin->shorthand);
 }
@@ -135,7 +134,7 @@ bool spec_is_read_only(const Spec *volume)
 
     for (char **option = volume->mount_options; option != NULL && *option != NULL; option++)
         by_option = by_option || strcmp(*option, "ro") == 0;
-    return volume->read_only || volume->access == ACCESS_MANY_READERS || by_option;
+    return as_volume(volume)->read_only || volume->access == ACCESS_MANY_READERS || by_option;
 }
 
 bool spec_source_is_default(const Spec *volume, const char *source)

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A declared object. One struct serves every kind, because volumes, classes and claims share most
- * keys; model/kinds/ says which kind has which. Once in the catalog a Spec never changes, but for
- * its place in the files, so workers can hold a reference to it.
+ * A declared object. model/kinds/ says which keys each kind has. Once in the catalog a Spec never
+ * changes, but for its place in the files, so workers can hold a reference to it.
  */
 #pragma once
 
@@ -59,7 +58,6 @@ typedef enum Trait {
 
 /* The names of the enums' values, as users write them. Each list ends in NULL. */
 extern const char *const kind_names[];
-extern const char *const kind_plurals[];
 extern const char *const owner_names[];
 extern const char *const access_names[];
 extern const char *const mode_names[];
@@ -79,7 +77,45 @@ typedef struct MountSpec {
     unsigned line;
 } MountSpec;
 
-/* One object, of any kind. */
+/* How a driver is run. */
+typedef struct DriverSpec {
+    bool isolate;
+    uint64_t timeout_ms; /* 0 for the default */
+} DriverSpec;
+
+/* What the driver said of a class. */
+typedef struct ClassSpec {
+    char **changeable;       /* the params that its volumes follow */
+    uint32_t allowed_access; /* a bit for each Access */
+} ClassSpec;
+
+/* What only a volume has. */
+typedef struct VolumeSpec {
+    FormatPolicy format;
+    bool read_only;
+} VolumeSpec;
+
+/* What only a claim has. */
+typedef struct ClaimSpec {
+    char *volume; /* the one that it asks for by name; or NULL */
+} ClaimSpec;
+
+/* With no claim the volume is released, and the Spec's `reclaim` is what becomes of it. */
+typedef struct BindingSpec {
+    char *claim;
+} BindingSpec;
+
+/* What only a workload has. */
+typedef struct WorkloadSpec {
+    GPtrArray *mounts; /* of MountSpec */
+    char *node;
+    json_t *groups;
+    uint32_t fs_group;
+    GroupPolicy fs_group_policy;
+    uint32_t holds; /* how often a holder has been taken */
+} WorkloadSpec;
+
+/* One object: what every kind has, what those that describe storage share, and its kind's own. */
 struct Spec {
     Kind kind;
     Owner owner;
@@ -87,49 +123,54 @@ struct Spec {
     Place place;
     char *name;
 
-    /* Volumes, classes and claims. */
+    /* What volumes, classes and claims ask for. */
     char *type;
     char *driver;
-    json_t *params; /* also a driver's settings */
+    json_t *params; /* also a driver's or a service's settings */
     uint64_t size;
     char *class_name;
-    char *volume;
     Access access;
     Mode mode;
     Filesystem fs;
-    FormatPolicy format;
     Reclaim reclaim;
     char **mount_options;
-    bool read_only;
     bool protect;
     uint32_t gid;
     uint32_t root_uid, root_gid, root_mode;
     char *at;
-    struct Spec *shorthand; /* the workload that `at` stands for */
-
-    /* Workloads. */
-    GPtrArray *mounts; /* of MountSpec */
-    char *node;
-    uint32_t fs_group;
-    GroupPolicy fs_group_policy;
-    json_t *groups;
-    uint32_t holds; /* how often a holder has been taken */
-
-    /* Drivers. */
-    bool isolate;
-    uint64_t timeout_ms;
-
-    /* Bindings. With no claim the volume is released, and `reclaim` is what becomes of it. */
-    char *claim;
+    Spec *shorthand; /* the workload that `at` stands for */
 
     /* What the driver said of a volume or class. `served_by` is NULL if the driver is broken. */
     char *served_by;
-    char *storage;     /* the storage's identity; in a binding, that of the storage to reclaim */
-    char **sources;    /* the paths on this node that it lives in */
-    char **changeable; /* the params that a class's volumes follow */
+    char *storage;  /* the storage's identity; in a binding, that of the storage to reclaim */
+    char **sources; /* the paths on this node that it lives in */
     uint32_t traits;
-    uint32_t allowed_access; /* a bit for each Access */
+
+    /* Only the member for `kind` may be written. Read it through the functions below. */
+    union {
+        DriverSpec driver;
+        ClassSpec class;
+        VolumeSpec volume;
+        ClaimSpec claim;
+        BindingSpec binding;
+        WorkloadSpec workload;
+    } as;
 };
+
+/* Defines as_volume() and its like. For a Spec of another kind, each gives a struct of zeros. */
+#define SPEC_AS(Type, member, KIND)                                                                \
+    static inline const Type *as_##member(const Spec *spec)                                        \
+    {                                                                                              \
+        static const Type none;                                                                    \
+        return spec->kind == (KIND) ? &spec->as.member : &none;                                    \
+    }
+
+SPEC_AS(DriverSpec, driver, KIND_DRIVER)
+SPEC_AS(ClassSpec, class, KIND_CLASS)
+SPEC_AS(VolumeSpec, volume, KIND_VOLUME)
+SPEC_AS(ClaimSpec, claim, KIND_CLAIM)
+SPEC_AS(BindingSpec, binding, KIND_BINDING)
+SPEC_AS(WorkloadSpec, workload, KIND_WORKLOAD)
 
 /* A Spec is reference-counted, and starts with its kind's defaults. */
 Spec *spec_new(Kind kind, const char *name);

@@ -60,7 +60,7 @@ static bool refers_to(const Spec *user, const Spec *gone)
 {
     if (user->kind == KIND_CLAIM)
         return user->origin != ORIGIN_ORPHANED && gone->kind != KIND_CLAIM;
-    FOR_EACH(const MountSpec, mount, user->mounts) {
+    FOR_EACH(const MountSpec, mount, as_workload(user)->mounts) {
         if (g_strcmp0(gone->kind == KIND_VOLUME ? mount->volume : mount->claim, gone->name) == 0)
             return true;
     }

@@ -99,7 +99,7 @@ static void warn_of_mount(Survey *survey, const Spec *spec, const MountSpec *mou
         problems_add(survey->problems, SEVERITY_WARNING, (Place){spec->place.file, mount->line},
                      "%s \"%s\": %s is not empty, and its files are hidden while the volume is "
                      "mounted there; move them away, or choose another path",
-                     kind_names[spec->kind], spec->name, mount->at);
+                     kind_name(spec->kind), spec->name, mount->at);
 }
 
 void hidden_files_warn(const Manifest *manifest, Problems *problems)
@@ -113,7 +113,7 @@ void hidden_files_warn(const Manifest *manifest, Problems *problems)
         const Spec *spec = draft->spec;
         const Spec *workload = spec->shorthand != NULL ? spec->shorthand : spec;
 
-        FOR_EACH(const MountSpec, mount, draft->broken ? NULL : workload->mounts)
+        FOR_EACH(const MountSpec, mount, draft->broken ? NULL : as_workload(workload)->mounts)
             warn_of_mount(&survey, spec, mount);
     }
     g_clear_pointer(&survey.mounts, g_hash_table_unref);

@@ -46,7 +46,7 @@ static void bind(Binder *binder, const Spec *claim, const char *volume)
     g_autoptr(Spec) binding = spec_new(KIND_BINDING, volume);
 
     binding->owner = claim->owner;
-    binding->claim = g_strdup(claim->name);
+    binding->as.binding.claim = g_strdup(claim->name);
     change_put(binder->change, binding);
 }
 
@@ -83,7 +83,7 @@ static const Spec *find_user(const Catalog *catalog, const char *volume, bool cl
 /* Naming the volume of an orphaned claim takes it over, which is how a claim is renamed. */
 static char *bind_by_name(Binder *binder, const Spec *claim)
 {
-    const char *name = claim->volume;
+    const char *name = as_claim(claim)->volume;
     const Spec *volume = catalog_find(binder->catalog, KIND_VOLUME, name);
     const Spec *binding = catalog_find(binder->catalog, KIND_BINDING, name);
     const Spec *holder = catalog_claim_of(binder->catalog, name);
@@ -203,7 +203,7 @@ Spec *binder_draft(const char *name, const Spec *claim, const Spec *class)
     volume->size = claim->size != 0 ? claim->size : class->size;
     volume->class_name = g_strdup(class->name);
     volume->access = claim->access == ACCESS_ONE_WORKLOAD &&
-                             (class->allowed_access & (1U << ACCESS_ONE_NODE)) != 0
+                             (as_class(class)->allowed_access & (1U << ACCESS_ONE_NODE)) != 0
                          ? ACCESS_ONE_NODE
                          : claim->access;
     volume->mode = claim->mode;
@@ -236,7 +236,7 @@ static char *check_for_orphan(const Binder *binder, const Spec *claim)
 
 char *binder_bind(Binder *binder, const Spec *claim)
 {
-    if (claim->volume != NULL)
+    if (as_claim(claim)->volume != NULL)
         return bind_by_name(binder, claim);
 
     const char *class_name = claim_class(claim);
@@ -282,7 +282,7 @@ void binder_review(Change *change, const Spec *volume)
 {
     const Spec *claim = catalog_claim_of(change->catalog, volume->name);
     bool orphaned = claim != NULL && claim->origin == ORIGIN_ORPHANED;
-    const Spec *class = claim == NULL || orphaned || claim->volume != NULL
+    const Spec *class = claim == NULL || orphaned || as_claim(claim)->volume != NULL
                             ? NULL
                             : catalog_find(change->catalog, KIND_CLASS, claim_class(claim));
     g_autoptr(Spec) fresh = class != NULL ? binder_draft(volume->name, claim, class) : NULL;

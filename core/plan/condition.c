@@ -125,7 +125,7 @@ static Reclaim reclaim_asked(const Volume *volume)
 {
     const Spec *binding = volume->binding;
 
-    if (volume->spec == NULL || binding == NULL || binding->claim != NULL ||
+    if (volume->spec == NULL || binding == NULL || as_binding(binding)->claim != NULL ||
         binding->reclaim != volume->spec->reclaim || volume->spec->protect)
         return RECLAIM_RETAIN;
     return binding->reclaim;

@@ -75,8 +75,8 @@ static MountTarget *mount_target_for(const World *world, const Spec *workload,
     MountTarget *target = mount_target_new(mount->at != NULL ? mount->at : usual, mount->sub_path);
 
     target->read_only = mount->read_only || (claim != NULL && claim->access == ACCESS_MANY_READERS);
-    target->fs_group = workload->fs_group;
-    target->fs_group_policy = workload->fs_group_policy;
+    target->fs_group = as_workload(workload)->fs_group;
+    target->fs_group_policy = as_workload(workload)->fs_group_policy;
     return target;
 }
 
@@ -106,12 +106,13 @@ static void sync_workload(World *world, const char *name)
     Workload *workload = world_workload(world, name);
     const Spec *spec = catalog_find(world->catalog, KIND_WORKLOAD, name);
 
-    if (spec != NULL && spec_is_shared(spec) && g_strcmp0(spec->node, world_node_name(world)) != 0)
+    if (spec != NULL && spec_is_shared(spec) &&
+        g_strcmp0(as_workload(spec)->node, world_node_name(world)) != 0)
         spec = NULL;
     spec_replace(&workload->spec, spec);
     if (spec != NULL) {
         workload->owner = spec->owner;
-        FOR_EACH(const MountSpec, mount, spec->mounts)
+        FOR_EACH(const MountSpec, mount, as_workload(spec)->mounts)
             g_hash_table_add(kept, want_mount(world, workload, mount));
     }
     workload_touch(world, workload);
@@ -170,7 +171,7 @@ static void note_affected(const World *world, Affected *affected, const Spec *sp
         const Spec *claim = catalog_claim_of(world->catalog, spec->name);
 
         names_add(&affected->volumes, spec->name);
-        names_add(&affected->claims, spec->claim);
+        names_add(&affected->claims, as_binding(spec)->claim);
         names_add(&affected->claims, claim != NULL ? claim->name : NULL);
     }
     if (spec->kind == KIND_CLAIM) {

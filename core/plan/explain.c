@@ -30,7 +30,7 @@ VolumePhase volume_phase(const Volume *volume)
 {
     if (volume->binding == NULL)
         return VOLUME_AVAILABLE;
-    if (volume->binding->claim != NULL)
+    if (as_binding(volume->binding)->claim != NULL)
         return VOLUME_BOUND;
     return volume_reclaim_refusal(volume) != NULL || volume->failures[BACK_OFF_LIFE].message != NULL
                ? VOLUME_FAILED

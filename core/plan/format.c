@@ -36,7 +36,7 @@ static char *obstacle(const Spec *volume, const FormatHistory *history, bool bla
         return g_strdup_printf("is not blank: it holds unknown data; to erase it, run "
                                "`berthctl format %s`",
                                volume->name);
-    if (volume->format == FORMAT_NEVER)
+    if (as_volume(volume)->format == FORMAT_NEVER)
         return g_strdup("has no filesystem, and format is \"never\"");
     if (spec_is_read_only(volume))
         return g_strdup("has no filesystem, and the volume is read-only");

@@ -37,7 +37,7 @@ static void put_binding(const Repair *repair, const char *volume, const char *cl
 {
     g_autoptr(Spec) binding = spec_new(KIND_BINDING, volume);
 
-    binding->claim = g_strdup(claim);
+    binding->as.binding.claim = g_strdup(claim);
     binding->reclaim = RECLAIM_RETAIN;
     change_put(repair->change, binding);
 }
@@ -59,7 +59,7 @@ static void restore_volumes(const Repair *repair)
 static void keep_as_orphan(const Repair *repair, const Spec *binding)
 {
     const Spec *volume = catalog_find(repair->catalog, KIND_VOLUME, binding->name);
-    g_autoptr(Spec) orphan = spec_new(KIND_CLAIM, binding->claim);
+    g_autoptr(Spec) orphan = spec_new(KIND_CLAIM, as_binding(binding)->claim);
 
     orphan->origin = ORIGIN_ORPHANED;
     orphan->owner = volume != NULL ? volume->owner : OWNER_API;
@@ -73,13 +73,13 @@ static void review_bindings(const Repair *repair)
     g_autoptr(GPtrArray) bindings = all_of(repair, KIND_BINDING);
 
     FOR_EACH(const Spec, binding, bindings) {
-        if (binding->claim != NULL &&
-            catalog_find(repair->catalog, KIND_CLAIM, binding->claim) == NULL)
+        if (as_binding(binding)->claim != NULL &&
+            catalog_find(repair->catalog, KIND_CLAIM, as_binding(binding)->claim) == NULL)
             keep_as_orphan(repair, binding);
         /*
          * Cancel the reclaim: the row may be old, and the volume may have passed to another claim.
          */
-        if (binding->claim == NULL && binding->reclaim != RECLAIM_RETAIN) {
+        if (as_binding(binding)->claim == NULL && binding->reclaim != RECLAIM_RETAIN) {
             put_binding(repair, binding->name, NULL);
             ADD_LINE(repair->report->notes,
                      "volume \"%s\" was due to be erased, and keeps its data", binding->name);
@@ -144,8 +144,9 @@ static const char *find_by_name(const Repair *repair, const Spec *claim, const S
 
 static const Spec *class_of(const Repair *repair, const Spec *claim)
 {
-    return claim->volume == NULL ? catalog_find(repair->catalog, KIND_CLASS, claim_class(claim))
-                                 : NULL;
+    return as_claim(claim)->volume == NULL
+               ? catalog_find(repair->catalog, KIND_CLASS, claim_class(claim))
+               : NULL;
 }
 
 /* Drafts a lost volume again under its old name, so that provisioning finds the old storage. */
@@ -168,11 +169,11 @@ static void rebind(const Repair *repair, const Spec *claim)
     const Spec *binding = catalog_binding_of(repair->catalog, claim->name);
     const char *name = binding != NULL ? binding->name : NULL;
 
-    if (name == NULL && claim->volume == NULL) {
+    if (name == NULL && as_claim(claim)->volume == NULL) {
         name = find_mounted(repair, claim);
         name = name != NULL ? name : find_by_name(repair, claim, class_of(repair, claim));
-    } else if (name == NULL && is_unbound(repair, claim->volume)) {
-        name = claim->volume;
+    } else if (name == NULL && is_unbound(repair, as_claim(claim)->volume)) {
+        name = as_claim(claim)->volume;
     }
     if (name == NULL)
         return;
@@ -227,7 +228,8 @@ static void review_claims(const Repair *repair)
     FOR_EACH(const Spec, claim, claims)
         rebind(repair, claim);
     FOR_EACH(const Spec, claim, claims) {
-        if (claim->volume == NULL && catalog_binding_of(repair->catalog, claim->name) == NULL)
+        if (as_claim(claim)->volume == NULL &&
+            catalog_binding_of(repair->catalog, claim->name) == NULL)
             report_unbound(repair, claim);
     }
     FOR_EACH(const Spec, volume, volumes) {

@@ -19,7 +19,7 @@ static const char *const format_names[] = {"unseen", "begun", "made", "seen", NU
 
 const char *table_name(unsigned table)
 {
-    return table < KIND_COUNT ? kind_names[table] : own_tables[table - KIND_COUNT];
+    return table < KIND_COUNT ? kind_name(table) : own_tables[table - KIND_COUNT];
 }
 
 Batch *batch_new(void)

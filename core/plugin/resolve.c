@@ -174,7 +174,7 @@ static void check_device_keys(const Resolver *resolver, Draft *draft)
         REJECT(resolver, draft, "access",
                "on a device, access \"many-nodes\" needs mode = \"block\": %s is for one machine",
                filesystem_names[spec->fs]);
-    if (spec->reclaim == RECLAIM_RECYCLE && spec->format == FORMAT_NEVER)
+    if (spec->reclaim == RECLAIM_RECYCLE && as_volume(spec)->format == FORMAT_NEVER)
         REJECT(resolver, draft, "reclaim",
                "a recycled device is formatted anew, which format = \"never\" forbids");
     if (spec->size != 0 && spec->fs == FS_EXT4 && !filesystem_fits(spec->fs, spec->size, &error))
@@ -260,8 +260,8 @@ static void resolve_object(const Resolver *resolver, Draft *draft)
         REJECT(resolver, draft, NULL, "%s", error->message);
     } else if (spec->kind == KIND_CLASS) {
         spec->sources = params_sources(params, spec->params);
-        spec->changeable = params_flagged(params, BERTH_CHANGEABLE);
-        spec->allowed_access = allowed_access(driver, spec);
+        spec->as.class.changeable = params_flagged(params, BERTH_CHANGEABLE);
+        spec->as.class.allowed_access = allowed_access(driver, spec);
     }
     check_sharing(resolver, draft, driver);
 }
@@ -272,7 +272,7 @@ static void resolve_settings(const Resolver *resolver, Draft *draft)
         if (strcmp(driver->table.name, draft->spec->name) == 0) {
             (void)params_accept(&driver->params[PARAMS_SETTINGS], draft, resolver->problems);
             /* Isolate it now, or checking this file's volumes would load it into the daemon. */
-            if (draft->spec->isolate && driver->isolation != NULL)
+            if (as_driver(draft->spec)->isolate && driver->isolation != NULL)
                 isolation_set(driver->isolation, true);
             return;
         }

@@ -149,8 +149,8 @@ const json_t *suite_read(Suite *suite, const char *config_file, uint64_t limit_m
 
     g_autoptr(Spec) config =
         bench->config != NULL ? spec_from_json(KIND_DRIVER, bench->config, NULL) : NULL;
-    if (limit_ms == 0 && config != NULL && config->timeout_ms != 0)
-        bench->agent.limit_ms = config->timeout_ms;
+    if (limit_ms == 0 && config != NULL && as_driver(config)->timeout_ms != 0)
+        bench->agent.limit_ms = as_driver(config)->timeout_ms;
     return suite->description;
 }
 
@@ -187,7 +187,7 @@ static void clean_up(Suite *suite, Subject *subject, const char *title)
 static void test_alone(Suite *suite, const Spec *spec)
 {
     g_autoptr(Subject) subject = subject_new(&suite->bench, spec);
-    g_autofree char *title = g_strdup_printf("%s \"%s\"", kind_names[spec->kind], spec->name);
+    g_autofree char *title = g_strdup_printf("%s \"%s\"", kind_name(spec->kind), spec->name);
     bool sound = true;
 
     for (size_t i = 0; i < G_N_ELEMENTS(rows) && sound && !interrupted; i++) {
@@ -224,7 +224,7 @@ static void test_together(Suite *suite, const GPtrArray *specs)
 
 static void collect(Suite *suite, Kind kind, GPtrArray *specs)
 {
-    const json_t *given = json_object_get(suite->description, kind_plurals[kind]);
+    const json_t *given = json_object_get(suite->description, kind_info(kind)->plural);
 
     for (size_t i = 0; i < json_array_size(given); i++) {
         g_autoptr(GError) error = NULL;

@@ -85,7 +85,7 @@ static void fill_workload(Sim *sim, json_t *workload)
         json_t *mount = json_pack("{ss}", "name", count == 1 ? "m" : "n");
         Kind kind = sim_chance(sim, 50) ? KIND_VOLUME : KIND_CLAIM;
 
-        put_text(mount, kind_names[kind], present_name(sim, kind));
+        put_text(mount, kind_name(kind), present_name(sim, kind));
         maybe_put(sim, 60, mount, "at", random_target(sim));
         maybe_put(sim, 15, mount, "sub_path", "sub");
         put_flag(mount, "read_only", sim_chance(sim, 20));
@@ -126,7 +126,7 @@ static void log_object(const Sim *sim, const char *verb, Kind kind, const json_t
     g_autofree char *text = sim->verbose ? json_to_text(object) : NULL;
 
     if (text != NULL)
-        sim_log(sim, "%s %s %s", verb, kind_names[kind], text);
+        sim_log(sim, "%s %s %s", verb, kind_name(kind), text);
 }
 
 /* Takes over `root`. */
@@ -160,7 +160,7 @@ static bool reload(Sim *sim)
 /* Takes over `object`; NULL removes. */
 static void set_in_files(Sim *sim, Kind kind, const char *name, json_t *object)
 {
-    json_t *section = json_object_get(sim->files, kind_plurals[kind]);
+    json_t *section = json_object_get(sim->files, kind_info(kind)->plural);
 
     if (object != NULL)
         put_json(section, name, object);
@@ -171,7 +171,7 @@ static void set_in_files(Sim *sim, Kind kind, const char *name, json_t *object)
 static void edit_files(Sim *sim, Kind kind, const char *name, bool removing)
 {
     json_t *before =
-        json_incref(json_object_get(json_object_get(sim->files, kind_plurals[kind]), name));
+        json_incref(json_object_get(json_object_get(sim->files, kind_info(kind)->plural), name));
     json_t *after = removing ? NULL : random_object(sim, kind, name, before);
     bool bound = kind == KIND_CLAIM && catalog_binding_of(sim->world->catalog, name) != NULL;
 
@@ -195,7 +195,7 @@ static void delete (Sim *sim, Kind kind, const char *name)
     g_autofree char *copy = g_strdup(name);
 
     /* The files would bring it back at the next reload. */
-    if (json_object_get(json_object_get(sim->files, kind_plurals[kind]), name) == NULL)
+    if (json_object_get(json_object_get(sim->files, kind_info(kind)->plural), name) == NULL)
         daemon_delete(sim, kind, copy, problems);
 }
 
@@ -217,7 +217,7 @@ static void change_object(Sim *sim)
         json_t *object = random_object(sim, kind, name, NULL);
 
         log_object(sim, "apply", kind, object);
-        submit(sim, OWNER_API, json_pack("{s[o]}", kind_plurals[kind], object));
+        submit(sim, OWNER_API, json_pack("{s[o]}", kind_info(kind)->plural, object));
     }
 }
 
@@ -316,15 +316,15 @@ void admin_remove_all(Sim *sim)
     static const Kind kinds[] = {KIND_WORKLOAD, KIND_CLAIM, KIND_VOLUME, KIND_CLASS};
 
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
-        json_t *section = json_object_get(sim->files, kind_plurals[kinds[i]]);
+        json_t *section = json_object_get(sim->files, kind_info(kinds[i])->plural);
 
         if (json_object_size(section) > 0) {
             g_autoptr(json_t) before = json_incref(section);
 
-            sim_log(sim, "files: remove all %s", kind_plurals[kinds[i]]);
-            put_json(sim->files, kind_plurals[kinds[i]], json_object());
+            sim_log(sim, "files: remove all %s", kind_info(kinds[i])->plural);
+            put_json(sim->files, kind_info(kinds[i])->plural, json_object());
             if (!reload(sim))
-                put_json(sim->files, kind_plurals[kinds[i]], g_steal_pointer(&before));
+                put_json(sim->files, kind_info(kinds[i])->plural, g_steal_pointer(&before));
         }
         delete_all(sim, kinds[i]);
     }

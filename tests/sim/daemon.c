@@ -165,7 +165,7 @@ bool daemon_delete(Sim *sim, Kind kind, const char *name, Problems *problems)
     const Spec *volume = catalog_find(catalog, KIND_VOLUME, target);
     Disk *disk = volume != NULL ? machine_disk(sim, volume) : NULL;
 
-    sim_log(sim, "delete %s %s", kind_names[kind], name);
+    sim_log(sim, "delete %s %s", kind_name(kind), name);
     change_delete(change, OWNER_API, kind, name, problems);
     if (!daemon_accept(sim, change, true, problems))
         return false;

@@ -28,7 +28,7 @@ void drivers_describe(Spec *spec)
     if (path != NULL && !share)
         spec->sources = g_strdupv((char *[]){(char *)path, NULL});
     if (spec->kind == KIND_CLASS)
-        spec->allowed_access = 1U << ACCESS_ONE_NODE | 1U << ACCESS_ONE_WORKLOAD;
+        spec->as.class.allowed_access = 1U << ACCESS_ONE_NODE | 1U << ACCESS_ONE_WORKLOAD;
     else
         spec->storage = g_strconcat(spec->type, ":", path, NULL);
 }

@@ -108,7 +108,7 @@ static bool is_hopeless(Sim *sim, const Spec *workload, const MountSpec *mount);
 static bool is_beneath_hopeless(Sim *sim, const char *path, const MountSpec *except)
 {
     FOR_EACH_VALUE(const Spec, workload, catalog_all(sim->world->catalog, KIND_WORKLOAD)) {
-        FOR_EACH(const MountSpec, above, workload->mounts) {
+        FOR_EACH(const MountSpec, above, as_workload(workload)->mounts) {
             if (above != except && above->at != NULL && path_within(path, above->at) &&
                 is_hopeless(sim, workload, above))
                 return true;
@@ -181,7 +181,7 @@ char *rules_find_difference(Sim *sim)
             return difference;
     }
     FOR_EACH_VALUE(const Spec, workload, catalog_all(sim->world->catalog, KIND_WORKLOAD)) {
-        FOR_EACH(const MountSpec, mount, workload->mounts) {
+        FOR_EACH(const MountSpec, mount, as_workload(workload)->mounts) {
             if (!is_mounted(sim, workload, mount) && !is_hopeless(sim, workload, mount))
                 return g_strdup_printf("%s/%s is not mounted", workload->name, mount->name);
         }

@@ -156,8 +156,8 @@ static void set_tier(Sim *sim, const char *tier)
     Draft *draft = g_new0(Draft, 1);
 
     replace_json(&class->params, json_pack("{ss ss*}", "pool", "/pool", "tier", tier));
-    g_strfreev(class->changeable);
-    class->changeable = g_strsplit("tier", " ", -1);
+    g_strfreev(as_class(class)->changeable);
+    class->as.class.changeable = g_strsplit("tier", " ", -1);
     draft->spec = spec_ref(class);
     g_ptr_array_add(manifest->drafts, draft);
     change_merge(change, manifest, problems);

@@ -46,9 +46,9 @@ TEST(the_volume_may_forbid_it)
 {
     g_autoptr(Spec) volume = spec_new(KIND_VOLUME, "v");
 
-    volume->format = FORMAT_NEVER;
+    volume->as.volume.format = FORMAT_NEVER;
     assert_refused(volume, unseen, blank, NULL, "format is \"never\"");
-    volume->format = FORMAT_IF_BLANK;
+    volume->as.volume.format = FORMAT_IF_BLANK;
     volume->access = ACCESS_MANY_READERS;
     assert_refused(volume, unseen, blank, NULL, "read-only");
 }

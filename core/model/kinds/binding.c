@@ -3,8 +3,12 @@
 #include "model/validate.h"
 
 static const Field keys[] = {
-    NAME_KEY,    CHOICE_KEY("reclaim", reclaim, reclaim_names), KEY("claim", claim, FIELD_NAME),
-    ORIGIN_KEYS, INTERNAL_KEY("storage", storage, FIELD_TEXT),  {0},
+    NAME_KEY,
+    CHOICE_KEY("reclaim", reclaim, reclaim_names),
+    KEY("claim", as.binding.claim, FIELD_NAME),
+    ORIGIN_KEYS,
+    INTERNAL_KEY("storage", storage, FIELD_TEXT),
+    {0},
 };
 
 void change_release(Change *change, const Spec *bound, const Spec *volume, Reclaim reclaim)

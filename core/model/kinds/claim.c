@@ -10,7 +10,7 @@ static const Field keys[] = {
     NAME_KEY,
     KEY("size", size, FIELD_SIZE),
     KEY("class", class_name, FIELD_NAME),
-    KEY("volume", volume, FIELD_NAME),
+    KEY("volume", as.claim.volume, FIELD_NAME),
     CHOICE_KEY("access", access, access_names),
     CHOICE_KEY("mode", mode, mode_names),
     KEY("protect", protect, FIELD_FLAG),
@@ -22,7 +22,8 @@ static const Field keys[] = {
 
 const char *claim_class(const Spec *claim)
 {
-    return claim->class_name != NULL || claim->volume != NULL ? claim->class_name : DEFAULT_CLASS;
+    return claim->class_name != NULL || as_claim(claim)->volume != NULL ? claim->class_name
+                                                                        : DEFAULT_CLASS;
 }
 
 /* Resizes a provisioned volume to its claim's size, even down, to take back a mistaken request. */
@@ -88,7 +89,7 @@ static void check_bound_claim(const Checker *checker, const Spec *before, const 
 
     if (binding == NULL || (volume != NULL && volume->origin == ORIGIN_PROVISIONING))
         return;
-    if (claim->volume != NULL && strcmp(claim->volume, binding->name) != 0)
+    if (as_claim(claim)->volume != NULL && strcmp(as_claim(claim)->volume, binding->name) != 0)
         key = "volume";
     else if (claim->class_name != NULL && volume != NULL &&
              g_strcmp0(claim->class_name, volume->class_name) != 0)
@@ -120,7 +121,7 @@ static void check_can_bind(const Checker *checker, const Spec *claim)
     const Spec *class = catalog_find(catalog, KIND_CLASS, claim_class(claim));
     Severity severity = checker->impossible;
 
-    if (claim->volume != NULL || checker->surroundings->incomplete ||
+    if (as_claim(claim)->volume != NULL || checker->surroundings->incomplete ||
         find_storage(catalog, claim) != NULL)
         return;
     /* Where only one file is checked, another may replace the built-in class. */
@@ -147,8 +148,9 @@ static void check_claim(const Checker *checker, const Edit *edit)
     if (!check_stays(checker, edit))
         return;
     check_name_is_free(checker, claim, KIND_VOLUME);
-    if (claim->volume != NULL && catalog_binding_of(checker->catalog, claim->name) == NULL)
-        check_reference(checker, claim, NULL, KIND_VOLUME, claim->volume);
+    if (as_claim(claim)->volume != NULL &&
+        catalog_binding_of(checker->catalog, claim->name) == NULL)
+        check_reference(checker, claim, NULL, KIND_VOLUME, as_claim(claim)->volume);
     if (claim->class_name != NULL && strcmp(claim->class_name, DEFAULT_CLASS) != 0 &&
         catalog_find(checker->catalog, KIND_CLASS, claim->class_name) == NULL &&
         !class_has_volumes(checker->catalog, claim->class_name))
@@ -168,7 +170,8 @@ static void check_claim(const Checker *checker, const Edit *edit)
 static void check_kept_claim(const Checker *checker, const Spec *claim)
 {
     check_can_bind(checker, claim);
-    FOR_EACH(const MountSpec, mount, claim->shorthand != NULL ? claim->shorthand->mounts : NULL)
+    FOR_EACH(const MountSpec, mount,
+             claim->shorthand != NULL ? as_workload(claim->shorthand)->mounts : NULL)
         check_nesting(checker, claim->shorthand, mount);
 }
 

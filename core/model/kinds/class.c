@@ -16,9 +16,9 @@ static const Field keys[] = {
     ORIGIN_KEYS,
     INTERNAL_KEY("served_by", served_by, FIELD_NAME),
     INTERNAL_KEY("sources", sources, FIELD_TEXTS),
-    INTERNAL_KEY("changeable", changeable, FIELD_TEXTS),
+    INTERNAL_KEY("changeable", as.class.changeable, FIELD_TEXTS),
     INTERNAL_KEY("traits", traits, FIELD_ID),
-    INTERNAL_KEY("allowed_access", allowed_access, FIELD_ID),
+    INTERNAL_KEY("allowed_access", as.class.allowed_access, FIELD_ID),
     {0},
 };
 
@@ -43,7 +43,7 @@ static void copy_changeable_params(Spec *volume, const Spec *class, const json_t
     g_autoptr(json_t) params = json_object();
 
     put_all(params, volume->params);
-    for (char **name = class->changeable; name != NULL && *name != NULL; name++) {
+    for (char **name = as_class(class)->changeable; name != NULL && *name != NULL; name++) {
         json_t *value = json_object_get(class->params, *name);
 
         if (value != NULL)

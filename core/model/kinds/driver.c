@@ -4,8 +4,8 @@
 
 static const Field keys[] = {
     NAME_KEY,
-    KEY("isolate", isolate, FIELD_FLAG),
-    KEY("timeout", timeout_ms, FIELD_DURATION),
+    KEY("isolate", as.driver.isolate, FIELD_FLAG),
+    KEY("timeout", as.driver.timeout_ms, FIELD_DURATION),
     KEY("settings", params, FIELD_GROUP),
     ORIGIN_KEYS,
     {0},

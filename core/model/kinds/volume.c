@@ -13,9 +13,9 @@ static const Field keys[] = {
     CHOICE_KEY("access", access, access_names),
     CHOICE_KEY("mode", mode, mode_names),
     CHOICE_KEY("fs", fs, filesystem_names),
-    CHOICE_KEY("format", format, format_policy_names),
+    CHOICE_KEY("format", as.volume.format, format_policy_names),
     KEY("mount_options", mount_options, FIELD_OPTIONS),
-    KEY("read_only", read_only, FIELD_FLAG),
+    KEY("read_only", as.volume.read_only, FIELD_FLAG),
     CHOICE_KEY("reclaim", reclaim, reclaim_names),
     KEY("gid", gid, FIELD_ID),
     KEY("protect", protect, FIELD_FLAG),
@@ -94,7 +94,7 @@ static void check_volume_size(const Checker *checker, const Spec *before, const 
 
     /* This is only a warning, since the storage may already hold a filesystem from other tools. */
     bool may_format = !provisioned && volume->served_by != NULL && spec_uses_core_mounter(volume) &&
-                      volume->format != FORMAT_NEVER && !spec_is_read_only(volume);
+                      as_volume(volume)->format != FORMAT_NEVER && !spec_is_read_only(volume);
     g_autofree char *why =
         may_format && volume->fs != FS_EXT4 ? why_too_small(volume->fs, volume->size) : NULL;
     if (why != NULL)

@@ -19,13 +19,14 @@ static const Field mount_keys[] = {
 
 static const Field keys[] = {
     NAME_KEY,
-    KEY("mounts", mounts, FIELD_LIST, .members = mount_keys, .item_size = sizeof(MountSpec)),
-    KEY("node", node, FIELD_NAME),
-    KEY("fs_group", fs_group, FIELD_ID),
-    CHOICE_KEY("fs_group_policy", fs_group_policy, group_policy_names),
-    KEY("groups", groups, FIELD_IDS),
+    KEY("mounts", as.workload.mounts, FIELD_LIST, .members = mount_keys,
+        .item_size = sizeof(MountSpec)),
+    KEY("node", as.workload.node, FIELD_NAME),
+    KEY("fs_group", as.workload.fs_group, FIELD_ID),
+    CHOICE_KEY("fs_group_policy", as.workload.fs_group_policy, group_policy_names),
+    KEY("groups", as.workload.groups, FIELD_IDS),
     ORIGIN_KEYS,
-    INTERNAL_KEY("holds", holds, FIELD_ID),
+    INTERNAL_KEY("holds", as.workload.holds, FIELD_ID),
     {0},
 };
 
@@ -35,7 +36,7 @@ static const char *const kernel_folders[] = {"/proc", "/sys", NULL};
 
 static void set_defaults(Spec *workload)
 {
-    workload->fs_group = ID_UNSET;
+    workload->as.workload.fs_group = ID_UNSET;
 }
 
 static void mount_free(gpointer mount)
@@ -48,9 +49,9 @@ MountSpec *spec_add_mount(Spec *workload)
 {
     MountSpec *mount = g_new0(MountSpec, 1);
 
-    if (workload->mounts == NULL)
-        workload->mounts = g_ptr_array_new_full(1, mount_free);
-    g_ptr_array_add(workload->mounts, mount);
+    if (as_workload(workload)->mounts == NULL)
+        workload->as.workload.mounts = g_ptr_array_new_full(1, mount_free);
+    g_ptr_array_add(as_workload(workload)->mounts, mount);
     return mount;
 }
 
@@ -99,7 +100,7 @@ static void read_mount(const Reader *reader, json_t *group, GHashTable *names)
     if (!names_volume && !names_claim)
         READER_REPORT(reader, group, NULL, "%sneeds volume = \"...\"; or claim = \"...\";", prefix);
     if (mount->name == NULL || mount_source(mount) == NULL)
-        g_ptr_array_remove_index(spec->mounts, spec->mounts->len - 1);
+        g_ptr_array_remove_index(as_workload(spec)->mounts, as_workload(spec)->mounts->len - 1);
     else if (!g_hash_table_add(names, mount->name))
         READER_REPORT(reader, group, "name", "%sthe workload has two mounts of that name", prefix);
 }
@@ -156,14 +157,15 @@ static void check_target_is_safe(const Checker *checker, const Spec *spec, const
 
 static const char *node_of(const Checker *checker, const Spec *workload)
 {
-    return workload->node != NULL ? workload->node : checker->surroundings->node;
+    return as_workload(workload)->node != NULL ? as_workload(workload)->node
+                                               : checker->surroundings->node;
 }
 
 /* Of two mounts at one path, the later one is reported. */
 static void check_target_is_free(const Checker *checker, const Spec *spec, const MountSpec *mount)
 {
     FOR_EACH(const Spec, other, catalog_lookup(checker->catalog, INDEX_TARGET, mount->at)) {
-        FOR_EACH(const MountSpec, rival, other->mounts) {
+        FOR_EACH(const MountSpec, rival, as_workload(other)->mounts) {
             if (rival == mount)
                 return;
             if (g_strcmp0(rival->at, mount->at) != 0 ||
@@ -191,10 +193,10 @@ static void check_use(const Checker *checker, const Spec *spec, const MountSpec 
         volume != NULL ? volume : catalog_find(checker->catalog, KIND_CLAIM, mount->claim);
     const Spec *binding = catalog_find(checker->catalog, KIND_BINDING, mount->volume);
 
-    if (binding != NULL && binding->claim != NULL)
+    if (binding != NULL && as_binding(binding)->claim != NULL)
         check_report(checker, SEVERITY_REFUSAL, spec, mount,
                      "volume \"%s\" is bound, and is reached only through claim = \"%s\"",
-                     mount->volume, binding->claim);
+                     mount->volume, as_binding(binding)->claim);
     else if (binding != NULL && binding->reclaim != RECLAIM_RETAIN)
         check_report(checker, SEVERITY_REFUSAL, spec, mount, "volume \"%s\" is being reclaimed",
                      mount->volume);
@@ -220,8 +222,8 @@ static void check_group(const Checker *checker, const Spec *workload, const Moun
     for (guint i = 0; users != NULL && i < MIN(users->len, 32); i++) {
         const Spec *other = users->pdata[i];
 
-        if (other->kind == KIND_WORKLOAD && other->fs_group != ID_UNSET &&
-            other->fs_group != workload->fs_group) {
+        if (other->kind == KIND_WORKLOAD && as_workload(other)->fs_group != ID_UNSET &&
+            as_workload(other)->fs_group != as_workload(workload)->fs_group) {
             check_report(
                 checker, SEVERITY_WARNING, workload, mount,
                 "workload \"%s\" has another fs_group on \"%s\", and all its files go to the "
@@ -244,11 +246,11 @@ void check_nesting(const Checker *checker, const Spec *workload, const MountSpec
 
 static void check_workload(const Checker *checker, const Spec *workload)
 {
-    FOR_EACH(const MountSpec, mount, workload->mounts) {
+    FOR_EACH(const MountSpec, mount, as_workload(workload)->mounts) {
         check_reference(checker, workload, mount, mount->volume != NULL ? KIND_VOLUME : KIND_CLAIM,
                         mount_source(mount));
         check_use(checker, workload, mount);
-        if (workload->fs_group != ID_UNSET && !mount->read_only)
+        if (as_workload(workload)->fs_group != ID_UNSET && !mount->read_only)
             check_group(checker, workload, mount);
         if (mount->at == NULL)
             continue;

@@ -25,7 +25,7 @@ static char *describe_tenant(const Spec *other, const char *folder)
 {
     for (char **source = other->sources; source != NULL && *source != NULL; source++) {
         if (path_within(*source, folder))
-            return g_strdup_printf("%s \"%s\" lives at %s", kind_names[other->kind], other->name,
+            return g_strdup_printf("%s \"%s\" lives at %s", kind_name(other->kind), other->name,
                                    *source);
     }
     return NULL;

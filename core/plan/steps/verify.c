@@ -20,7 +20,7 @@ static void begin_verify(G_GNUC_UNUSED World *world, Step *step)
 static bool ends_with_umount(const Spec *workload)
 {
     return workload != NULL && workload->origin == ORIGIN_HOLDER &&
-           ((const MountSpec *)workload->mounts->pdata[0])->at != NULL;
+           ((const MountSpec *)as_workload(workload)->mounts->pdata[0])->at != NULL;
 }
 
 static void note_presence(World *world, const MountCheck *check)
