@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* The `metrics` command. All but the steps' timings are counted from the state when it runs. */
-#include "api/private.h"
 
 #include "api/goals.h"
 #include "base/each.h"

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* The commands that act on one volume: retry, remount, format and forget. */
-#include "api/private.h"
 
 #include "api/waiters.h"
 #include "base/each.h"

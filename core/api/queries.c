@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* The commands that only read: get, describe, status, path and events. */
-#include "api/private.h"
 
 #include "api/waiters.h"
 #include "base/each.h"

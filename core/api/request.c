@@ -4,7 +4,6 @@
 #include "api/protocol.h"
 #include "base/load.h"
 #include "base/text.h"
-#include "model/value.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* The server's life, and its part in each turn of the engine. */
-#include "api/private.h"
 
 #include "api/waiters.h"
 #include "engine/drivers.h"

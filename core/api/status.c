@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* The node's status: counts of its objects, and each problem with its cause. */
-#include "api/private.h"
 
 #include "api/goals.h"
 #include "base/each.h"

@@ -5,13 +5,11 @@
 #include "base/fd.h"
 
 #include <endian.h>
-#include <errno.h>
 #include <glib-unix.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 enum {
     GREETING_SIZE = 8,

@@ -7,7 +7,6 @@
 
 #include "base/each.h"
 #include "exec/job.h"
-#include "model/schema.h"
 #include "plan/transitions.h"
 
 #include <string.h>

@@ -6,12 +6,10 @@
 #include "cluster/state.h"
 
 #include "base/each.h"
-#include "model/schema.h"
 #include "plan/explain.h"
 #include "plan/membership.h"
 #include "plan/rows.h"
 
-#include <berth/driver.h>
 #include <string.h>
 
 static const Spec *effective_spec(const Volume *volume)

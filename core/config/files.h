@@ -2,7 +2,6 @@
 /* Configuration files on disk: one fragment, or the main file with the conf.d beside it. */
 #pragma once
 
-#include "base/error.h"
 #include "model/manifest.h"
 
 enum { FILE_LIMIT = 32 << 20 };

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* The commands that change the declared objects, or show what would change. */
-#include "api/client.h"
 #include "config/files.h"
 #include "config/parse.h"
 #include "ctl/commands.h"

@@ -7,7 +7,6 @@
 #include "ctl/arguments.h"
 #include "ctl/commands.h"
 #include "ctl/kinds.h"
-#include "ctl/output.h"
 
 #include <string.h>
 

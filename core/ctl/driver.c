@@ -2,7 +2,6 @@
 /* The commands for those who write and ship drivers. The work is done in sdk/. */
 #include "../../sdk/conformance/suite.h"
 #include "../../sdk/scaffold/scaffold.h"
-#include "api/client.h"
 #include "base/text.h"
 #include "ctl/capabilities.h"
 #include "ctl/commands.h"

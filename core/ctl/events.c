@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "ctl/events.h"
 
-#include "api/client.h"
 #include "ctl/commands.h"
 #include "ctl/reply.h"
 

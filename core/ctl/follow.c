@@ -6,7 +6,6 @@
  * is printed only if it is the very next one, and the log is replayed for the rest: on a gap, on
  * connecting, and when idle, since the end of a burst can be lost without leaving a gap.
  */
-#include "api/client.h"
 #include "ctl/events.h"
 #include "ctl/reply.h"
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* berthctl get and describe: a table of one kind's objects, and all about one of them. */
-#include "api/client.h"
 #include "ctl/commands.h"
 #include "ctl/events.h"
 #include "ctl/kinds.h"

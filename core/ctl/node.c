@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* The commands about a whole node: metrics, drain, recover and node out-of-service. */
-#include "api/client.h"
 #include "ctl/commands.h"
 #include "ctl/output.h"
 #include "ctl/reply.h"

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* The commands that act on volumes. */
-#include "api/client.h"
 #include "base/text.h"
 #include "ctl/commands.h"
 #include "ctl/output.h"

@@ -6,7 +6,6 @@
  */
 #include "ctl/waiting.h"
 
-#include "api/client.h"
 #include "ctl/commands.h"
 #include "ctl/output.h"
 #include "ctl/reply.h"

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* berthctl wait and path, which a workload's start and stop scripts use. */
-#include "api/client.h"
 #include "ctl/commands.h"
 #include "ctl/output.h"
 #include "ctl/reply.h"

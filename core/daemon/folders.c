@@ -3,13 +3,11 @@
 
 #include "base/fd.h"
 
-#include <errno.h>
 #include <glib-unix.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
 #include <sys/inotify.h>
-#include <unistd.h>
 
 /* Repair waits this long, so that an `rm -r` of the run folder can finish first. */
 enum { REPAIR_DELAY_MS = 100 };

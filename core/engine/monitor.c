@@ -6,7 +6,6 @@
 #include "engine/private.h"
 #include "mount/table.h"
 
-#include <errno.h>
 #include <glib-unix.h>
 #include <poll.h>
 #include <string.h>

@@ -4,7 +4,6 @@
 #include "base/each.h"
 #include "engine/private.h"
 #include "plan/desired.h"
-#include "plan/operation.h"
 
 /* The same volume, but writable. A turn will act on whatever the caller changes. */
 static Volume *edit(Engine *engine, const Volume *volume)

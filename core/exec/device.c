@@ -10,8 +10,6 @@
 #include "mount/point.h"
 #include "plan/attachment.h"
 
-#include <errno.h>
-
 enum { RELEASE_TRIES = 8, RECHECK_DELAY_US = 50000 };
 
 bool job_open_device(const Job *job, Device *device, GError **error)

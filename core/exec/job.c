@@ -5,7 +5,6 @@
 #include "base/each.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "model/schema.h"
 #include "mount/filesystem.h"
 #include "mount/holders.h"
 #include "plugin/params.h"

@@ -6,11 +6,9 @@
 #include "exec/reservation.h"
 #include "mount/bind.h"
 #include "mount/holders.h"
-#include "mount/point.h"
 #include "mount/table.h"
 #include "mount/tree.h"
 
-#include <errno.h>
 #include <string.h>
 
 /* Opens what was staged; -1 if something else is at its path now. */

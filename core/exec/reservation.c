@@ -7,7 +7,6 @@
 #include "mount/extents.h"
 #include "mount/fd.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 

@@ -10,9 +10,6 @@
 #include "mount/superblock.h"
 #include "mount/table.h"
 
-#include <errno.h>
-#include <unistd.h>
-
 static bool refuse_foreign(const char *path, GError **error)
 {
     return error_set(error, REASON_EXISTS,

@@ -2,7 +2,6 @@
 /* The table of kinds. */
 #include "model/kind.h"
 
-#include <glib.h>
 #include <stdlib.h>
 
 static const KindInfo *const kinds[KIND_COUNT] = {

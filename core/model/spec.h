@@ -6,8 +6,6 @@
 #pragma once
 
 #include "model/kind.h"
-#include "model/problems.h"
-#include "model/value.h"
 
 /* Where an object was declared, which is also where it may be changed. */
 typedef enum Owner { OWNER_CONFIG, OWNER_API, OWNER_DOCKER, OWNER_CLUSTER } Owner;

@@ -2,10 +2,8 @@
 /* Makes bind mounts with open_tree, mount_setattr and move_mount, and resolves sub-paths. */
 #include "mount/bind.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/mount.h>
-#include <unistd.h>
 
 #define BENEATH (RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS | RESOLVE_NO_XDEV)
 

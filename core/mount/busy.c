@@ -2,13 +2,11 @@
 /* Finds out whether a file is in use, by asking for a lease on it or connecting to it. */
 #include "mount/busy.h"
 
-#include <errno.h>
 #include <linux/magic.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/vfs.h>
-#include <unistd.h>
 
 #define ZFS_MAGIC 0x2fc12fc1U
 #define BCACHEFS_MAGIC 0xca451a4eU

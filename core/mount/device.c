@@ -6,12 +6,10 @@
 #include "mount/fd.h"
 
 #include <blkid/blkid.h>
-#include <errno.h>
 #include <linux/fs.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 enum { LOCK_TRIES = 100, LOCK_PAUSE_US = 10000 };
 

@@ -6,7 +6,6 @@
 #include "mount/fd.h"
 #include "mount/proc.h"
 
-#include <errno.h>
 #include <linux/loop.h>
 #include <linux/major.h>
 #include <string.h>

@@ -2,7 +2,6 @@
 /* Detects a filesystem that has shut down, turned read-only or recorded errors. */
 #include "mount/fault.h"
 
-#include <errno.h>
 #include <linux/magic.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>

@@ -2,10 +2,8 @@
 /* Small wrappers for openat2, statx and fsync, which the rest of this folder builds on. */
 #include "mount/fd.h"
 
-#include <errno.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
 
 enum { RACE_TRIES = 64 };
 

@@ -7,9 +7,7 @@
 #include "model/observed.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <linux/openat2.h>
-#include <sys/stat.h>
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 

@@ -8,7 +8,6 @@
 #include "mount/program.h"
 #include "mount/superblock.h"
 
-#include <errno.h>
 #include <libmount/libmount.h>
 #include <string.h>
 

@@ -9,7 +9,6 @@
 #include "mount/scan.h"
 #include "mount/tree.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 

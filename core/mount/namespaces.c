@@ -7,10 +7,8 @@
 
 #include "base/each.h"
 
-#include <errno.h>
 #include <sched.h>
 #include <string.h>
-#include <unistd.h>
 
 #define NAMESPACE_PREFIX "mnt:["
 

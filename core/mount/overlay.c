@@ -9,9 +9,7 @@
  */
 #include "mount/scan.h"
 
-#include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { MAX_SAMPLES = 256 };
 

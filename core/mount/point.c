@@ -7,10 +7,8 @@
 #include "mount/seal.h"
 #include "mount/table.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/mount.h>
-#include <unistd.h>
 
 enum { BUSY_TRIES = 6, FOLDER_MODE = 0755, FILE_MODE = 0644 };
 

@@ -4,13 +4,11 @@
 
 #include "mount/fd.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <linux/capability.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 enum { FLAGS_FIELD = 7, PF_KTHREAD = 0x00200000 };
 

@@ -4,7 +4,6 @@
 
 #include "base/each.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 

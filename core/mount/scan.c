@@ -4,12 +4,10 @@
 
 #include "base/each.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <linux/kcmp.h>
 #include <string.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 enum { FRESH_MS = 250, MAX_PASSES = 3 };
 

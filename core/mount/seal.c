@@ -2,7 +2,6 @@
 /* Puts the seal on a mount point, and takes it off. */
 #include "mount/seal.h"
 
-#include <errno.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 

@@ -2,8 +2,6 @@
 /* Decodes the superblocks of ext4, XFS and btrfs. */
 #include "mount/superblock.h"
 
-#include "base/error.h"
-
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>

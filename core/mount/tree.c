@@ -3,15 +3,12 @@
 #include "mount/tree.h"
 
 #include "base/text.h"
-#include "mount/fd.h"
 #include "mount/seal.h"
 
-#include <errno.h>
 #include <linux/capability.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/xattr.h>
-#include <unistd.h>
 
 #define CONFINED (RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV)
 #define CAPABILITIES_ATTRIBUTE "security.capability"

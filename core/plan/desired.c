@@ -4,7 +4,6 @@
 #include "base/each.h"
 #include "base/text.h"
 #include "plan/binder.h"
-#include "plan/condition.h"
 #include "plan/world.h"
 
 #include <string.h>

@@ -2,7 +2,6 @@
 #include "plan/explain.h"
 
 #include "model/schema.h"
-#include "plan/condition.h"
 #include "plan/world.h"
 
 static const Volume *volume_of(const World *world, const Spec *claim)

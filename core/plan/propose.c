@@ -3,7 +3,6 @@
 
 #include "base/each.h"
 #include "plan/binder.h"
-#include "plan/condition.h"
 #include "plan/desired.h"
 
 /* The most edits that one call of the binder makes. */

@@ -2,9 +2,7 @@
 #include "plan/repair.h"
 
 #include "base/each.h"
-#include "model/schema.h"
 #include "plan/binder.h"
-#include "plan/condition.h"
 #include "plan/desired.h"
 #include "plan/world.h"
 

@@ -5,7 +5,6 @@
 #include "base/each.h"
 #include "base/load.h"
 #include "base/text.h"
-#include "plan/condition.h"
 #include "plan/desired.h"
 #include "plan/layer.h"
 #include "plan/world.h"

@@ -4,7 +4,6 @@
 
 #include "base/each.h"
 #include "base/text.h"
-#include "model/spec.h"
 #include "plugin/host.h"
 #include "plugin/operations.h"
 #include "plugin/params.h"

@@ -10,13 +10,11 @@
 #include "plugin/exchange.h"
 #include "plugin/host.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 enum {
     SLICE_MS = 50,     /* between checks that the process is still alive */

@@ -2,11 +2,9 @@
 /* A volume's health and usage: from its driver where that can tell, and else from the kernel. */
 #include "base/units.h"
 #include "mount/fault.h"
-#include "mount/fd.h"
 #include "mount/tree.h"
 #include "plugin/call.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <sys/statvfs.h>
 

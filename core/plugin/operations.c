@@ -5,8 +5,6 @@
 #include "mount/point.h"
 #include "plugin/results.h"
 
-#include <sys/stat.h>
-
 typedef berth_status (*DriverCallback)(berth_call *call, const struct berth_request *request);
 typedef berth_status (*VolumeCallback)(berth_call *call, const struct berth_volume *volume);
 typedef berth_status (*AttacherCallback)(const struct berth_attacher *self, berth_call *call,

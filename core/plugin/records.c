@@ -4,10 +4,8 @@
 
 #include "mount/fd.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/file.h>
-#include <unistd.h>
 
 #define POOL_MARK ".berth-pool"
 

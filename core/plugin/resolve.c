@@ -6,7 +6,6 @@
 #include "model/catalog.h"
 #include "model/options.h"
 #include "mount/filesystem.h"
-#include "plugin/call.h"
 #include "plugin/isolation.h"
 #include "plugin/params.h"
 

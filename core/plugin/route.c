@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Where a call runs: here, in a process for that one call, or in the driver's isolated process. */
-#include "plugin/call.h"
 #include "plugin/guard.h"
 #include "plugin/isolation.h"
 #include "plugin/process.h"

@@ -8,14 +8,12 @@
 #include "mount/program.h"
 #include "mount/tree.h"
 
-#include <errno.h>
 #include <glib-unix.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 enum { HELPER_CHECK_MS = 100 };
 

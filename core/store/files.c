@@ -3,10 +3,8 @@
 
 #include "mount/fd.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #define PRESENT "journal.db"
 #define SCRATCH "journal.tmp"

@@ -5,11 +5,9 @@
 #include "mount/fd.h"
 #include "store/reserve.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <sqlite3.h>
 #include <string.h>
-#include <unistd.h>
 
 /* "Brth" */
 #define APPLICATION_ID 1114797160

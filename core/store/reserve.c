@@ -5,7 +5,6 @@
 #include "mount/fd.h"
 
 #include <sys/statvfs.h>
-#include <unistd.h>
 
 #define SLICE (64 * KIB)
 #define BASE_SIZE (4 * MIB)
