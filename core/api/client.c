@@ -5,12 +5,15 @@
  */
 #include "api/client.h"
 
+#include "base/fd.h"
 #include "base/load.h"
 #include "base/units.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <nng/protocol/reqrep0/req.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -155,6 +158,9 @@ static json_t *explain_failure(const Client *client, int status, uint64_t waited
                              "berthd is running in %s, but did not answer in %s; it may be "
                              "stopped, stuck or still starting",
                              client->run_dir, waited);
+    if (status == NNG_ECONNREFUSED)
+        return reply_failure(CODE_NO_DAEMON, "berthd is still starting in %s; try again",
+                             client->run_dir);
     if (status == NNG_ECONNRESET)
         return reply_failure(CODE_NO_DAEMON, "berthd went away before it answered; the request "
                                              "may or may not have taken effect");
@@ -180,6 +186,17 @@ static json_t *send_request(Client *client, char *text, uint64_t timeout_ms)
     return status == 0 ? NULL : explain_failure(client, status, timeout_ms);
 }
 
+/* Takes over `reply`, which may be NULL. */
+static json_t *check_reply(json_t *reply)
+{
+    if (!json_is_boolean(json_object_get(reply, "ok")))
+        replace_json(
+            &reply, reply_failure(
+                        CODE_FAILED,
+                        "berthd's answer makes no sense; are berthd and berthctl of one version?"));
+    return reply;
+}
+
 static json_t *receive_reply(Client *client, uint64_t deadline, uint64_t timeout_ms)
 {
     uint64_t left = MAX(time_until(deadline), LOCK_CHECK_MS);
@@ -192,11 +209,7 @@ static json_t *receive_reply(Client *client, uint64_t deadline, uint64_t timeout
     if (status != 0)
         return explain_failure(client, status, timeout_ms);
 
-    json_t *reply = message_to_json(message);
-    if (!json_is_boolean(json_object_get(reply, "ok")))
-        replace_json(&reply, reply_failure(CODE_FAILED, "berthd's answer makes no sense; are "
-                                                        "berthd and berthctl of one version?"));
-    return reply;
+    return check_reply(message_to_json(message));
 }
 
 json_t *client_call(Client *client, const json_t *request, uint64_t timeout_ms)
@@ -214,4 +227,84 @@ json_t *client_call(Client *client, const json_t *request, uint64_t timeout_ms)
     if (reply_has_code(reply, CODE_NO_DAEMON))
         client_close(client);
     return reply;
+}
+
+/*
+ * libnng cannot pass a descriptor, so the rest of this file speaks its framing. Each side first
+ * sends a greeting; a message is then a 1, its length, the request's number and the body.
+ */
+typedef struct __attribute__((packed)) Opening {
+    guint8 greeting[8], type;
+    uint64_t length;
+    guint8 number[4];
+} Opening;
+
+/* These two return nng's status. */
+static int send_with_fd(int socket, const char *run_dir, char *text, int fd)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    Opening opening = {{0, 'S', 'P', 0, 0, 0x30, 0, 0},
+                       1,
+                       htobe64(sizeof opening.number + strlen(text)),
+                       {0x80, 0, 0, 1}};
+    struct iovec parts[] = {{&opening, sizeof opening}, {text, strlen(text)}};
+    DescriptorMessage control = {.room = {0}};
+    struct msghdr message = {.msg_iov = parts,
+                             .msg_iovlen = G_N_ELEMENTS(parts),
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+
+    if (header == NULL)
+        return NNG_EINTERNAL;
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_RIGHTS;
+    header->cmsg_len = CMSG_LEN(sizeof fd);
+    memcpy(CMSG_DATA(header), &fd, sizeof fd);
+    g_snprintf(address.sun_path, sizeof address.sun_path, "%s/" CONTROL_SOCKET, run_dir);
+    if (socket < 0 || connect(socket, (const struct sockaddr *)&address, sizeof address) < 0 ||
+        TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) < 0)
+        return errno == ENOENT || errno == ECONNREFUSED ? NNG_ECONNREFUSED : NNG_ESYSERR + errno;
+    return 0;
+}
+
+static int receive_exactly(int socket, char *bytes, size_t length, uint64_t deadline)
+{
+    for (size_t have = 0; have < length;) {
+        int ready = poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1,
+                         (int)MIN(time_until(deadline), INT32_MAX));
+        ssize_t got = ready > 0 ? recv(socket, bytes + have, length - have, 0) : -1;
+
+        if (got > 0)
+            have += (size_t)got;
+        else if (ready == 0 && time_until(deadline) == 0)
+            return NNG_ETIMEDOUT;
+        else if (got == 0 || (ready != 0 && errno != EINTR))
+            return NNG_ECONNRESET;
+    }
+    return 0;
+}
+
+json_t *client_call_with_fd(const Client *client, const json_t *request, int fd,
+                            uint64_t timeout_ms)
+{
+    uint64_t deadline = clock_ms() + timeout_ms;
+    json_t *obstacle = find_obstacle(client->run_dir);
+    Opening opening = {0};
+
+    if (obstacle != NULL)
+        return obstacle;
+    g_autofree char *text = json_to_text(request);
+    g_auto(Fd) connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int status = send_with_fd(connection, client->run_dir, text, fd);
+    if (status == 0)
+        status = receive_exactly(connection, (char *)&opening, sizeof opening, deadline);
+    if (status != 0)
+        return explain_failure(client, status, timeout_ms);
+
+    size_t length = (size_t)MIN(be64toh(opening.length) - sizeof opening.number, MESSAGE_LIMIT);
+    g_autofree char *body = g_malloc(length);
+    status = receive_exactly(connection, body, length, deadline);
+    return status == 0 ? check_reply(load_json(body, length, 0, NULL))
+                       : explain_failure(client, status, timeout_ms);
 }

@@ -43,6 +43,10 @@ json_t *reply_failure(const char *code, const char *format, ...) G_GNUC_PRINTF(2
 
 bool reply_has_code(const json_t *reply, const char *code);
 
+/* Like client_call, and passes `fd` with the request. It has a connection of its own. */
+json_t *client_call_with_fd(const Client *client, const json_t *request, int fd,
+                            uint64_t timeout_ms);
+
 /* Connects in the background to the socket `name` in the run folder. Returns nng's status. */
 int client_dial(nng_socket socket, const char *run_dir, const char *name);
 

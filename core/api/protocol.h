@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/socket.h>
 
 #define CONTROL_SOCKET "control.sock"
 #define EVENTS_SOCKET "events.sock"
@@ -14,6 +15,12 @@ enum { PROTOCOL_VERSION = 1, MESSAGE_LIMIT = 80 << 20, DEFAULT_WAIT_MS = 120000 
 
 /* Over 30 years, and still safe to turn into microseconds. */
 #define LONGEST_WAIT_MS (UINT64_C(1) << 40U)
+
+/* Room for the ancillary data that passes one descriptor with a request. */
+typedef union DescriptorMessage {
+    size_t alignment;
+    char room[CMSG_SPACE(sizeof(int))];
+} DescriptorMessage;
 
 /* The exit statuses of berthd and berthctl. */
 typedef enum ExitStatus {

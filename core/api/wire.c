@@ -47,12 +47,14 @@ typedef struct Peer {
     bool writing; /* while a reply is stuck, nothing more is read */
     bool greeted;
     uint64_t discard; /* what is still to come of a request that was too large */
+    Fd passed;        /* a descriptor that came with the request that is being read; or -1 */
     GByteArray *in, *out;
     size_t sent;
 } Peer;
 
 struct Envelope {
     Peer *peer;
+    Fd passed;
     guint8 route[ROUTE_LIMIT];
     size_t length;
 };
@@ -70,6 +72,7 @@ static void peer_close(Peer *peer)
     g_queue_unlink(&peer->listener->peers, &peer->link);
     g_clear_handle_id(&peer->source, g_source_remove);
     fd_clear(&peer->fd);
+    fd_clear(&peer->passed);
     peer->listener = NULL;
     g_rc_box_release_full(peer, peer_clear);
 }
@@ -134,6 +137,7 @@ static bool deliver(Peer *peer, const guint8 *message, size_t length, bool whole
     WireHandler *handler = peer->listener->handler;
     Envelope *envelope = g_new(Envelope, 1);
     envelope->peer = g_rc_box_acquire(peer);
+    envelope->passed = fd_steal(&peer->passed);
     envelope->length = route;
     memcpy(envelope->route, message, route);
     handler->request(handler, envelope, whole ? (const char *)message + route : NULL,
@@ -176,10 +180,30 @@ static ssize_t consume(Peer *peer, const guint8 *bytes, size_t available)
                : -1;
 }
 
+/* Like recv. It keeps one descriptor that comes with the bytes, and closes any others. */
+static ssize_t peer_receive(Peer *peer, struct iovec block)
+{
+    DescriptorMessage control;
+    struct msghdr message = {.msg_iov = &block,
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    ssize_t length = recvmsg(peer->fd, &message, MSG_CMSG_CLOEXEC);
+    const struct cmsghdr *header = length >= 0 ? CMSG_FIRSTHDR(&message) : NULL;
+
+    for (size_t i = 0; header != NULL && header->cmsg_type == SCM_RIGHTS &&
+                       CMSG_LEN((i + 1) * sizeof(int)) <= header->cmsg_len;
+         i++) {
+        fd_clear(&peer->passed);
+        memcpy(&peer->passed, CMSG_DATA(header) + i * sizeof(int), sizeof(int));
+    }
+    return length;
+}
+
 static bool peer_read(Peer *peer)
 {
     guint8 block[64 * 1024];
-    ssize_t length = recv(peer->fd, block, sizeof block, 0);
+    ssize_t length = peer_receive(peer, (struct iovec){block, sizeof block});
     size_t used = 0;
 
     if (length <= 0)
@@ -242,6 +266,7 @@ static gboolean accept_peer(int socket, GIOCondition condition, gpointer data)
     peer->listener = listener;
     peer->link.data = peer;
     peer->fd = fd_steal(&fd);
+    peer->passed = -1;
     peer->in = g_byte_array_new();
     peer->out = g_byte_array_new();
     g_queue_push_tail_link(&listener->peers, &peer->link);
@@ -338,11 +363,17 @@ void wire_reply(const Envelope *envelope, const char *body)
         peer_send(envelope->peer, envelope->route, envelope->length, body);
 }
 
+int envelope_take_descriptor(Envelope *envelope)
+{
+    return fd_steal(&envelope->passed);
+}
+
 void envelope_free(Envelope *envelope)
 {
     if (envelope == NULL)
         return;
     g_rc_box_release_full(envelope->peer, peer_clear);
+    fd_clear(&envelope->passed);
     g_free(envelope);
 }
 

@@ -43,6 +43,9 @@ bool envelope_is_open(const Envelope *envelope);
 /* Asks the socket itself, as the main loop may not have come to the hang-up yet. */
 bool envelope_has_hung_up(const Envelope *envelope);
 
+/* The descriptor that came with the request, for the caller to close; -1 if none did. */
+int envelope_take_descriptor(Envelope *envelope);
+
 void envelope_free(Envelope *envelope);
 
 bool wire_has_peers(const Listener *listener);
