@@ -65,6 +65,9 @@ static bool read_journal(Engine *engine, const char *boot, GError **error)
         return false;
     }
     journal_reserve(engine->journal);
+
+    /* A failure is no reason to stay down: each commit tries again, and reports it. */
+    (void)journal_migrate(engine->journal, NULL);
     return true;
 }
 

@@ -65,6 +65,10 @@ static void visit_indexes(Catalog *catalog, const Spec *spec, IndexAction act)
         [INDEX_TARGET] = spec->origin == ORIGIN_ORPHANED ? spec->at : NULL,
         [INDEX_STORAGE] = spec_has(spec, TRAIT_UNIQUE) ? spec->storage : NULL,
         [INDEX_CLAIM] = as_binding(spec)->claim,
+        [INDEX_FROM] = spec->kind == KIND_CLAIM ? as_claim(spec)->from : as_volume(spec)->from,
+        [INDEX_SNAPSHOTS] = as_snapshot(spec)->volume,
+        [INDEX_SOURCE] = as_snapshot(spec)->source,
+        [INDEX_ALIAS] = as_volume(spec)->alias,
     };
 
     for (Index index = 0; index < INDEX_COUNT; index++) {
@@ -141,7 +145,8 @@ char *catalog_hint(const Catalog *catalog, Kind kind, const char *typed)
     Guess guess = {.typed = typed};
 
     FOR_EACH_VALUE(const Spec, spec, catalog->objects[kind]) {
-        if (spec->origin != ORIGIN_ORPHANED)
+        if (spec->origin != ORIGIN_ORPHANED && !as_snapshot(spec)->temporary &&
+            !as_volume(spec)->temporary)
             guess_consider(&guess, spec->name);
         if (spec->origin == ORIGIN_SHORTHAND && strcmp(strchr(spec->name, ':') + 1, typed) == 0)
             return guess_hint(&(Guess){.best = spec->name});

@@ -6,11 +6,15 @@
 
 /* The indexes for catalog_lookup. Each comment gives the key, and then what is found under it. */
 typedef enum Index {
-    INDEX_USERS,   /* a volume's or claim's name: the workloads and claims that name it */
-    INDEX_CLASS,   /* a class's name: the volumes and claims of it */
-    INDEX_TARGET,  /* a path: the workloads and orphaned claims with that `at` */
-    INDEX_STORAGE, /* a device's identity: the volumes on that device */
-    INDEX_CLAIM,   /* a claim's name: its binding */
+    INDEX_USERS,     /* a volume, claim or snapshot: the workloads and claims that name it */
+    INDEX_CLASS,     /* a class's name: the volumes and claims of it */
+    INDEX_TARGET,    /* a path: the workloads and orphaned claims with that `at` */
+    INDEX_STORAGE,   /* a device's identity: the volumes on that device */
+    INDEX_CLAIM,     /* a claim's name: its binding */
+    INDEX_FROM,      /* a `from`: the claims and volumes that have it */
+    INDEX_SNAPSHOTS, /* a volume's name: the snapshots of its present life */
+    INDEX_SOURCE,    /* a claim's or volume's name: the snapshots listed under it, of any life */
+    INDEX_ALIAS,     /* a name: the volumes with that alias */
     INDEX_COUNT
 } Index;
 
@@ -53,7 +57,7 @@ const Spec *catalog_claim_of(const Catalog *catalog, const char *volume);
 /* The volume that the claim is bound to; NULL while the claim is pending or lost. */
 const Spec *catalog_volume_of(const Catalog *catalog, const char *claim);
 
-/* The volume that the mount leads to; NULL while its claim is pending or lost. */
+/* The volume that the mount leads to; NULL for a snapshot, or a claim that is pending or lost. */
 const Spec *catalog_volume_for(const Catalog *catalog, const MountSpec *mount);
 
 /* The class that the claim asks for; NULL if it only names a volume. */

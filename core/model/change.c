@@ -16,7 +16,7 @@ Change *change_new(Catalog *catalog)
 {
     Change *change = g_new(Change, 1);
 
-    *change = (Change){catalog, g_ptr_array_new_with_free_func(edit_free), spec_array_new()};
+    *change = (Change){catalog, g_ptr_array_new_with_free_func(edit_free), spec_array_new(), false};
     return change;
 }
 
@@ -207,32 +207,13 @@ static const char *action_of(const Edit *edit)
     return edit->before == NULL ? "create" : "update";
 }
 
-static json_t *add_entry(json_t *changes, Kind kind, const char *name, const char *action)
+json_t *change_list_entry(json_t *changes, Kind kind, const char *name, const char *action)
 {
     json_t *entry =
         json_pack("{ss ss ss}", "kind", kind_name(kind), "name", name, "action", action);
 
     push_json(changes, entry);
     return entry;
-}
-
-/* Users never see a binding, so its edit is shown as what becomes of the volume. */
-static void add_binding_entry(json_t *changes, const Change *change, const Edit *edit)
-{
-    const Spec *binding = edit_subject(edit);
-    bool reclaims = as_binding(binding)->claim == NULL &&
-                    (binding->storage != NULL || edit->before == NULL ||
-                     as_binding(edit->before)->claim != NULL) &&
-                    catalog_find(change->catalog, KIND_BINDING, binding->name) == binding;
-
-    if (edit->after == NULL && change->edits->len == 1)
-        add_entry(changes, KIND_VOLUME, binding->name, "release");
-    if (!reclaims)
-        return;
-
-    json_t *entry = add_entry(changes, KIND_VOLUME, binding->name, reclaim_names[binding->reclaim]);
-    if (binding->reclaim != RECLAIM_RETAIN)
-        put_flag(entry, "erases", true);
 }
 
 json_t *change_to_json(const Change *change)
@@ -244,10 +225,10 @@ json_t *change_to_json(const Change *change)
         bool built_in = spec->origin == ORIGIN_BUILT_IN &&
                         (edit->before == NULL || edit->before->origin == ORIGIN_BUILT_IN);
 
-        if (spec->kind == KIND_BINDING) {
-            add_binding_entry(changes, change, edit);
+        if (kind_info(spec->kind)->list_edit != NULL) {
+            kind_info(spec->kind)->list_edit(changes, change, edit);
         } else if (!spec_is_provisioned(spec) && !built_in) {
-            json_t *entry = add_entry(changes, spec->kind, spec->name, action_of(edit));
+            json_t *entry = change_list_entry(changes, spec->kind, spec->name, action_of(edit));
 
             if (edit->before != NULL && edit->after != NULL)
                 put_json(entry, "keys", spec_differences(edit->before, edit->after));

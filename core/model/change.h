@@ -16,8 +16,9 @@ struct Edit {
 /* The edits that one request or one step makes. */
 struct Change {
     Catalog *catalog;
-    GPtrArray *edits; /* of Edit, in order */
-    GPtrArray *kept;  /* the Specs that a manifest repeated unchanged, for their `check_kept` */
+    GPtrArray *edits;    /* of Edit, in order */
+    GPtrArray *kept;     /* the Specs that a manifest repeated unchanged, for their `check_kept` */
+    bool with_snapshots; /* set it before change_delete, to delete a claim's or volume's too */
 };
 
 Change *change_new(Catalog *catalog);
@@ -53,3 +54,6 @@ void change_delete(Change *change, Owner owner, Kind kind, const char *name, Pro
 
 /* The edits as [ { kind, name, action } ], without the objects that only Berth itself makes. */
 json_t *change_to_json(const Change *change);
+
+/* For a kind's `list_edit`: appends an entry to such a list, which owns it. */
+json_t *change_list_entry(json_t *changes, Kind kind, const char *name, const char *action);

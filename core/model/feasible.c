@@ -3,6 +3,7 @@
 
 #include "base/each.h"
 #include "base/units.h"
+#include "model/clone.h"
 #include "model/nesting.h"
 
 typedef struct SizeLimits {
@@ -94,10 +95,15 @@ char *why_cannot_mount(const Catalog *catalog, const Spec *claim, const Spec *vo
 
 char *why_cannot_bind(const Catalog *catalog, const Spec *claim)
 {
-    const Spec *class = catalog_find(catalog, KIND_CLASS, claim_class(claim));
+    const Spec *class = catalog_find(catalog, KIND_CLASS, clone_class(catalog, claim));
+    const Spec *source = clone_source(catalog, as_claim(claim)->from);
+    /* A copy never takes a free volume. */
+    const GPtrArray *members = as_claim(claim)->from == NULL
+                                   ? catalog_lookup(catalog, INDEX_CLASS, claim_class(claim))
+                                   : NULL;
     g_autofree char *hidden = NULL;
 
-    FOR_EACH(const Spec, volume, catalog_lookup(catalog, INDEX_CLASS, claim_class(claim))) {
+    FOR_EACH(const Spec, volume, members) {
         if (volume->kind != KIND_VOLUME || catalog_claim_of(catalog, volume->name) != NULL)
             continue;
 
@@ -112,5 +118,7 @@ char *why_cannot_bind(const Catalog *catalog, const Spec *claim)
         return g_steal_pointer(&hidden);
     if (!makes_devices(class) || claim->mode == MODE_BLOCK)
         return NULL;
-    return why_too_small(class->fs, claim->size != 0 ? claim->size : class->size);
+
+    uint64_t usual = source != NULL && source->size != 0 ? source->size : class->size;
+    return why_too_small(class->fs, claim->size != 0 ? claim->size : usual);
 }

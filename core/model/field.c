@@ -4,6 +4,8 @@
 #include "base/dump.h"
 #include "base/text.h"
 #include "model/options.h"
+#include "model/schema.h"
+#include "model/snapshot.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -11,14 +13,24 @@
 #define MEMBER(Type, field, record) (*(Type *)(void *)((char *)(record) + (field)->offset))
 
 /* What a member points to, which decides how it is compared, copied and freed. */
-typedef enum Shape { SHAPE_PLAIN, SHAPE_STRING, SHAPE_STRINGS, SHAPE_JSON, SHAPE_LIST } Shape;
+typedef enum Shape {
+    SHAPE_PLAIN,
+    SHAPE_STRING,
+    SHAPE_STRINGS,
+    SHAPE_JSON,
+    SHAPE_LIST,
+    SHAPE_STRUCT,
+    SHAPE_SPEC
+} Shape;
 
 static const Shape shapes[FIELD_TYPE_COUNT] = {
     [FIELD_NAME] = SHAPE_STRING,   [FIELD_TEXT] = SHAPE_STRING,
     [FIELD_PATH] = SHAPE_STRING,   [FIELD_RELATIVE_PATH] = SHAPE_STRING,
     [FIELD_TEXTS] = SHAPE_STRINGS, [FIELD_OPTIONS] = SHAPE_STRINGS,
     [FIELD_GROUP] = SHAPE_JSON,    [FIELD_IDS] = SHAPE_JSON,
-    [FIELD_LIST] = SHAPE_LIST,
+    [FIELD_LIST] = SHAPE_LIST,     [FIELD_SNAPSHOT] = SHAPE_STRING,
+    [FIELD_SOURCE] = SHAPE_STRING, [FIELD_STRUCT] = SHAPE_STRUCT,
+    [FIELD_VOLUME] = SHAPE_SPEC,
 };
 
 static bool read_string(FieldType type, const json_t *value, char **place, GError **error)
@@ -26,6 +38,8 @@ static bool read_string(FieldType type, const json_t *value, char **place, GErro
     char *copy = NULL;
     const char *text = json_string_value(value);
 
+    if (type == FIELD_SOURCE && text != NULL && text[0] == '/')
+        type = FIELD_PATH;
     if (type == FIELD_PATH || type == FIELD_RELATIVE_PATH) {
         if (!(type == FIELD_PATH ? value_path : value_relative_path)(value, &copy, error))
             return false;
@@ -36,6 +50,12 @@ static bool read_string(FieldType type, const json_t *value, char **place, GErro
     } else if (type == FIELD_NAME && !name_is_valid(text)) {
         return value_mismatch(
             value, "1 to 128 of A-Z a-z 0-9 _ . - and start with a letter or digit", error);
+    } else if (type == FIELD_SNAPSHOT && !snapshot_name_is_valid(text)) {
+        return value_mismatch(value, "a snapshot's name, like \"db@monday\"", error);
+    } else if (type == FIELD_SOURCE && !name_is_valid(text) && !snapshot_name_is_valid(text)) {
+        return value_mismatch(
+            value, "a snapshot like \"db@monday\", a claim or volume, or a folder's absolute path",
+            error);
     } else {
         copy = g_strdup(text);
     }
@@ -95,6 +115,8 @@ bool field_read(const Field *field, Record *record, json_t *value, GError **erro
         return read_id(value, &MEMBER(uint32_t, field, record), error);
     case FIELD_MODE:
         return value_mode(value, &MEMBER(uint32_t, field, record), error);
+    case FIELD_NUMBER:
+        return value_number(value, INT64_MAX, &MEMBER(uint64_t, field, record), error);
     case FIELD_SIZE:
         return value_size(value, &MEMBER(uint64_t, field, record), error);
     case FIELD_DURATION:
@@ -110,6 +132,14 @@ bool field_read(const Field *field, Record *record, json_t *value, GError **erro
         return true;
     case FIELD_IDS:
         return read_ids(value, &MEMBER(json_t *, field, record), error);
+    case FIELD_STRUCT:
+        if (!json_is_object(value))
+            return value_mismatch(value, "a group, like { key = \"value\"; }", error);
+        MEMBER(void *, field, record) = g_malloc0(field->item_size);
+        return true;
+    case FIELD_VOLUME:
+        MEMBER(Spec *, field, record) = spec_from_json(KIND_VOLUME, value, error);
+        return MEMBER(Spec *, field, record) != NULL;
     case FIELD_LIST:
         return json_is_array(value) || value_mismatch(value, "a list, like ( { ... } )", error);
     default:
@@ -143,6 +173,10 @@ bool field_equal(const Field *field, const Record *left, const Record *right)
         return g_strv_equal(first, second);
     case SHAPE_JSON:
         return json_equal(first, second);
+    case SHAPE_STRUCT:
+        return fields_equal(field->members, first, second);
+    case SHAPE_SPEC:
+        return spec_equal(first, second);
     case SHAPE_LIST:
         return lists_equal(field->members, first, second);
     default:
@@ -185,6 +219,7 @@ static void dump_member(const Field *field, const Record *record, GString *out)
     case FIELD_MODE:
         g_string_append_printf(out, "\"%04o\"", MEMBER(uint32_t, field, record));
         break;
+    case FIELD_NUMBER:
     case FIELD_SIZE:
         dump_integer(out, (json_int_t)MEMBER(uint64_t, field, record));
         break;
@@ -199,6 +234,12 @@ static void dump_member(const Field *field, const Record *record, GString *out)
     case FIELD_GROUP:
     case FIELD_IDS:
         dump_json(out, MEMBER(json_t *, field, record));
+        break;
+    case FIELD_STRUCT:
+        fields_dump(field->members, MEMBER(Record *, field, record), NULL, out);
+        break;
+    case FIELD_VOLUME:
+        spec_dump(MEMBER(Spec *, field, record), out);
         break;
     case FIELD_LIST:
         dump_list(field->members, MEMBER(GPtrArray *, field, record), out);
@@ -230,7 +271,11 @@ static void duplicate_member(const Field *field, void **member)
         *member = g_strdupv(*member);
     } else if (shapes[field->type] == SHAPE_JSON) {
         json_incref(*member);
-    } else if (*member != NULL) {
+    } else if (shapes[field->type] == SHAPE_SPEC) {
+        *member = spec_ref(*member);
+    } else if (shapes[field->type] == SHAPE_STRUCT) {
+        *member = memcpy(g_malloc(field->item_size), *member, field->item_size);
+    } else {
         GPtrArray *items = *member = g_ptr_array_copy(*member, NULL, NULL);
 
         for (guint i = 0; i < items->len; i++) {
@@ -243,7 +288,7 @@ static void duplicate_member(const Field *field, void **member)
 void fields_duplicate(const Field *fields, Record *record)
 {
     FOR_EACH_FIELD(field, fields) {
-        if (shapes[field->type] != SHAPE_PLAIN)
+        if (shapes[field->type] != SHAPE_PLAIN && MEMBER(void *, field, record) != NULL)
             duplicate_member(field, &MEMBER(void *, field, record));
     }
 }
@@ -251,8 +296,10 @@ void fields_duplicate(const Field *fields, Record *record)
 void fields_clear(const Field *fields, Record *record)
 {
     FOR_EACH_FIELD(field, fields) {
-        if (shapes[field->type] == SHAPE_STRING)
-            g_free(MEMBER(char *, field, record));
+        if (shapes[field->type] == SHAPE_STRING || shapes[field->type] == SHAPE_STRUCT)
+            g_free(MEMBER(void *, field, record));
+        else if (shapes[field->type] == SHAPE_SPEC)
+            spec_unref(MEMBER(Spec *, field, record));
         else if (shapes[field->type] == SHAPE_STRINGS)
             g_strfreev(MEMBER(char **, field, record));
         else if (shapes[field->type] == SHAPE_JSON)

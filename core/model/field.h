@@ -16,17 +16,22 @@ typedef enum FieldType {
     FIELD_TEXT,          /* char * */
     FIELD_PATH,          /* char * */
     FIELD_RELATIVE_PATH, /* char *; NULL for "." */
+    FIELD_SNAPSHOT,      /* char *: SOURCE@NAME */
+    FIELD_SOURCE,        /* char *: a name, SOURCE@NAME or a path */
     FIELD_FLAG,          /* bool */
     FIELD_CHOICE,        /* an enum */
     FIELD_ID,            /* uint32_t */
     FIELD_MODE,          /* uint32_t */
+    FIELD_NUMBER,        /* uint64_t */
     FIELD_SIZE,          /* uint64_t */
     FIELD_DURATION,      /* uint64_t */
     FIELD_TEXTS,         /* char **; NULL if empty */
     FIELD_OPTIONS,       /* char **; NULL if empty */
     FIELD_GROUP,         /* json_t *; NULL if empty */
     FIELD_IDS,           /* json_t *; NULL if empty */
-    FIELD_LIST, /* GPtrArray * of structs with `members`; the kind's `read` makes the items */
+    FIELD_LIST,   /* GPtrArray * of structs with `members`; the kind's `read` makes the items */
+    FIELD_STRUCT, /* a pointer to a struct with plain `members`, which is read by its owner */
+    FIELD_VOLUME, /* Spec * */
     FIELD_TYPE_COUNT
 } FieldType;
 
@@ -37,7 +42,7 @@ typedef struct Field {
     FieldType type;
     bool internal;               /* only the journal has it */
     const char *const *choices;  /* for FIELD_CHOICE; ends in NULL */
-    const struct Field *members; /* for FIELD_LIST: an item's table, and its size */
+    const struct Field *members; /* for a list's items or a struct: the table, and its size */
     size_t item_size;
 } Field;
 

@@ -5,9 +5,11 @@
 #include <stdlib.h>
 
 static const KindInfo *const kinds[KIND_COUNT] = {
-    [KIND_NODE] = &node_kind,       [KIND_SERVICE] = &service_kind,   [KIND_DRIVER] = &driver_kind,
-    [KIND_CLASS] = &class_kind,     [KIND_VOLUME] = &volume_kind,     [KIND_CLAIM] = &claim_kind,
-    [KIND_BINDING] = &binding_kind, [KIND_WORKLOAD] = &workload_kind,
+    [KIND_NODE] = &node_kind,         [KIND_SERVICE] = &service_kind,
+    [KIND_DRIVER] = &driver_kind,     [KIND_CLASS] = &class_kind,
+    [KIND_VOLUME] = &volume_kind,     [KIND_CLAIM] = &claim_kind,
+    [KIND_BINDING] = &binding_kind,   [KIND_WORKLOAD] = &workload_kind,
+    [KIND_SNAPSHOT] = &snapshot_kind,
 };
 
 const KindInfo *kind_info(Kind kind)

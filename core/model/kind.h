@@ -15,6 +15,7 @@ typedef enum Kind {
     KIND_CLAIM,
     KIND_BINDING,
     KIND_WORKLOAD,
+    KIND_SNAPSHOT,
     KIND_COUNT
 } Kind;
 
@@ -42,6 +43,8 @@ typedef struct KindInfo {
 
     /* Sets the members whose default is not zero. */
     void (*set_defaults)(Spec *spec);
+    /* Whether the journal may have this name, which no user can declare. */
+    bool (*is_own_name)(const char *name);
     /* Reads and checks what the keys' types leave open. */
     void (*read)(const Reader *reader);
     /* Brings other objects in line with one that was declared or changed. */
@@ -50,6 +53,8 @@ typedef struct KindInfo {
     void (*withdraw)(Change *change, const Spec *spec);
     /* Deletes the object, or returns why not. Without it, the object is removed. */
     const char *(*delete)(Change *change, const Spec *spec);
+    /* Adds the edit to a list of changes, if users see it as something else or not at all. */
+    void (*list_edit)(json_t *changes, const Change *change, const Edit *edit);
     /* Checks a creation, update or removal against the rest of the catalog. */
     void (*check)(const Checker *checker, const Edit *edit);
     /* Warns about an object that was declared again unchanged. */
@@ -57,7 +62,7 @@ typedef struct KindInfo {
 } KindInfo;
 
 extern const KindInfo node_kind, service_kind, driver_kind, class_kind, volume_kind, claim_kind,
-    binding_kind, workload_kind;
+    binding_kind, workload_kind, snapshot_kind;
 
 /* The kind's row of the table, and its name in the singular. */
 const KindInfo *kind_info(Kind kind);

@@ -2,6 +2,7 @@
 #include "model/nesting.h"
 
 #include "base/each.h"
+#include "model/clone.h"
 
 #include <string.h>
 
@@ -43,10 +44,12 @@ static char *const *sources_of(const Search *search, const MountSpec *mount)
     const Spec *storage = catalog_volume_for(catalog, mount);
     const Spec *claim = catalog_find(catalog, KIND_CLAIM, mount->claim);
 
-    if (storage == NULL && claim != NULL)
+    if (mount->snapshot != NULL)
+        storage = clone_source(catalog, mount->snapshot);
+    else if (storage == NULL && claim != NULL)
         storage = as_claim(claim)->volume != NULL
                       ? catalog_find(catalog, KIND_VOLUME, as_claim(claim)->volume)
-                      : catalog_find(catalog, KIND_CLASS, claim_class(claim));
+                      : catalog_find(catalog, KIND_CLASS, clone_class(catalog, claim));
     return storage != NULL ? storage->sources : NULL;
 }
 

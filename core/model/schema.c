@@ -3,6 +3,7 @@
 
 #include "base/load.h"
 #include "base/text.h"
+#include "model/schedule.h"
 
 #include <string.h>
 
@@ -99,18 +100,20 @@ static void read_object(const Reader *reader, Kind kind, Owner owner)
 {
     Draft *draft = reader->draft;
     const char *name = get_text(draft->node, "name");
-    /* A holder's name has a colon, so that no user can take it. */
-    bool valid = name != NULL &&
-                 (name_is_valid(name) || (reader->journal && kind == KIND_WORKLOAD &&
-                                          strchr(name, '/') == NULL && strchr(name, ':') != NULL));
+    const KindInfo *info = kind_info(kind);
+    bool valid =
+        name != NULL && (name_is_valid(name) ||
+                         (reader->journal && info->is_own_name != NULL && info->is_own_name(name)));
     Spec *spec = spec_new(kind, valid ? name : NULL);
 
     draft->spec = spec;
     spec->owner = owner;
     spec->place = document_locate(draft->document, draft->node, NULL);
-    reader_read_keys(reader, draft->node, kind_info(kind)->keys, (Record *)spec, "");
-    if (kind_info(kind)->read != NULL)
-        kind_info(kind)->read(reader);
+    reader_read_keys(reader, draft->node, info->keys, (Record *)spec, "");
+    if (info->read != NULL)
+        info->read(reader);
+    if (spec->snapshots != NULL)
+        schedule_read(reader);
     if (spec->name == NULL)
         g_clear_pointer(&draft->spec, spec_unref);
     else

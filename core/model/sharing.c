@@ -37,6 +37,15 @@ const Spec *sharing_find_clash(const Catalog *catalog, const Spec *spec)
     return clash;
 }
 
+static bool mounts_snapshot(const Spec *spec)
+{
+    FOR_EACH(const MountSpec, mount, as_workload(spec)->mounts) {
+        if (mount->snapshot != NULL)
+            return true;
+    }
+    return false;
+}
+
 /* Why `spec` cannot be an object of the cluster, or NULL. */
 static char *why_not_shareable(const Catalog *catalog, const Spec *spec)
 {
@@ -44,6 +53,9 @@ static char *why_not_shareable(const Catalog *catalog, const Spec *spec)
 
     if (spec->kind == KIND_WORKLOAD && as_workload(spec)->node == NULL)
         return g_strdup("a cluster's workload needs its node; add node = \"...\";");
+    if (spec->snapshots != NULL || as_claim(spec)->from != NULL || mounts_snapshot(spec))
+        return g_strdup("a cluster has no snapshots or copies; leave out snapshots, from and "
+                        "snapshot, or apply it without --cluster");
     if (spec->at != NULL)
         return g_strdup("`at` names no node; in a cluster, declare a workload");
     if ((spec->kind == KIND_CLASS && strcmp(spec->name, DEFAULT_CLASS) == 0) ||

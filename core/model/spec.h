@@ -68,7 +68,7 @@ extern const char *const origin_names[];
 /* One entry of a workload's `mounts`. */
 typedef struct MountSpec {
     char *name;
-    char *volume, *claim; /* one of them */
+    char *volume, *claim, *snapshot; /* one of them */
     char *at;
     char *sub_path;
     bool read_only;
@@ -91,11 +91,16 @@ typedef struct ClassSpec {
 typedef struct VolumeSpec {
     FormatPolicy format;
     bool read_only;
+    bool temporary; /* a throw-away clone, or the target of a move; it is not listed */
+    char *from;     /* what it is to be filled from; NULL once it is whole */
+    char *clone_of; /* the id of the snapshot that its driver provisions it from; or NULL */
+    char *alias; /* after a move, the plain name that adopts it on a reinstalled machine; or NULL */
 } VolumeSpec;
 
 /* What only a claim has. */
 typedef struct ClaimSpec {
     char *volume; /* the one that it asks for by name; or NULL */
+    char *from; /* a snapshot, claim, volume or folder that its new volume is a copy of; or NULL */
 } ClaimSpec;
 
 /* With no claim the volume is released, and the Spec's `reclaim` is what becomes of it. */
@@ -112,6 +117,43 @@ typedef struct WorkloadSpec {
     GroupPolicy fs_group_policy;
     uint32_t holds; /* how often a holder has been taken */
 } WorkloadSpec;
+
+/* Who asked for a snapshot. A schedule prunes only its own. */
+typedef enum SnapshotOwner { SNAPSHOT_BY_API, SNAPSHOT_BY_SCHEDULE, SNAPSHOT_BY_CSI } SnapshotOwner;
+
+/* Only a ready snapshot can be used. The last two wait for their storage to be deleted. */
+typedef enum SnapshotState {
+    SNAPSHOT_CREATING,
+    SNAPSHOT_READY,
+    SNAPSHOT_FAILED,
+    SNAPSHOT_DELETING
+} SnapshotState;
+
+/* What a snapshot's data is like. */
+typedef enum Consistency {
+    CONSISTENCY_NONE,   /* it was copied while it could change */
+    CONSISTENCY_CRASH,  /* it is of one instant, as after a power cut */
+    CONSISTENCY_FROZEN, /* its source was flushed and frozen, or down */
+} Consistency;
+
+/* What only a snapshot has. Its `size` is its source's at the time. */
+typedef struct SnapshotSpec {
+    char *id;         /* random; the only name that the driver sees, so a rename costs nothing */
+    char *source;     /* the claim or volume that it is listed under */
+    char *volume;     /* the volume whose present life it belongs to; NULL once that is over */
+    Spec *taken_of;   /* the volume as it was, which is all that its driver needs later */
+    json_t *results;  /* what the driver said of it; may be NULL */
+    char *uuid;       /* of its filesystem; may be NULL */
+    uint64_t created; /* microseconds since 1970 */
+    uint64_t used;    /* bytes */
+    SnapshotOwner owner;
+    SnapshotState state;
+    Consistency consistency;
+    bool formatted; /* its source was known to have a filesystem */
+    bool temporary; /* it was taken for an export or a clone, and is not listed */
+} SnapshotSpec;
+
+typedef struct Schedule Schedule;
 
 /* One object: what every kind has, what those that describe storage share, and its kind's own. */
 struct Spec {
@@ -136,7 +178,8 @@ struct Spec {
     uint32_t gid;
     uint32_t root_uid, root_gid, root_mode;
     char *at;
-    Spec *shorthand; /* the workload that `at` stands for */
+    Schedule *snapshots; /* may be NULL */
+    Spec *shorthand;     /* the workload that `at` stands for */
 
     /* What the driver said of a volume or class. `served_by` is NULL if the driver is broken. */
     char *served_by;
@@ -152,6 +195,7 @@ struct Spec {
         ClaimSpec claim;
         BindingSpec binding;
         WorkloadSpec workload;
+        SnapshotSpec snapshot;
     } as;
 };
 
@@ -169,6 +213,7 @@ SPEC_AS(VolumeSpec, volume, KIND_VOLUME)
 SPEC_AS(ClaimSpec, claim, KIND_CLAIM)
 SPEC_AS(BindingSpec, binding, KIND_BINDING)
 SPEC_AS(WorkloadSpec, workload, KIND_WORKLOAD)
+SPEC_AS(SnapshotSpec, snapshot, KIND_SNAPSHOT)
 
 /* A Spec is reference-counted, and starts with its kind's defaults. */
 Spec *spec_new(Kind kind, const char *name);
@@ -197,8 +242,9 @@ void spec_replace(Spec **place, const Spec *spec);
 /* Appends an empty mount, which the workload owns. */
 MountSpec *spec_add_mount(Spec *workload);
 
-/* The volume or claim that the mount names. */
+/* The volume, claim or snapshot that the mount names. */
 const char *mount_source(const MountSpec *mount);
+Kind mount_source_kind(const MountSpec *mount);
 
 /* Makes the workload that `at` stands for. */
 void spec_derive_shorthand(Spec *spec, unsigned line);

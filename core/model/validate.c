@@ -3,6 +3,7 @@
 
 #include "base/each.h"
 #include "base/text.h"
+#include "model/clone.h"
 #include "model/sharing.h"
 
 #include <string.h>
@@ -61,10 +62,20 @@ static bool refers_to(const Spec *user, const Spec *gone)
     if (user->kind == KIND_CLAIM)
         return user->origin != ORIGIN_ORPHANED && gone->kind != KIND_CLAIM;
     FOR_EACH(const MountSpec, mount, as_workload(user)->mounts) {
-        if (g_strcmp0(gone->kind == KIND_VOLUME ? mount->volume : mount->claim, gone->name) == 0)
+        if (mount_source_kind(mount) == gone->kind && strcmp(mount_source(mount), gone->name) == 0)
             return true;
     }
     return false;
+}
+
+static char *describe_reader(const Catalog *catalog, const Spec *reader)
+{
+    const Spec *claim =
+        reader->kind == KIND_CLAIM ? reader : catalog_claim_of(catalog, reader->name);
+
+    if (claim == NULL)
+        return g_strdup("a mount, an export or a copy that has not ended");
+    return g_strdup_printf("claim \"%s\", which is still to be copied from it", claim->name);
 }
 
 void check_removal(const Checker *checker, const Spec *gone)
@@ -77,11 +88,19 @@ void check_removal(const Checker *checker, const Spec *gone)
     if (checker->surroundings->incomplete)
         return;
     FOR_EACH(const Spec, user, catalog_lookup(checker->catalog, index, gone->name)) {
-        if (refers_to(user, gone) && !g_hash_table_contains(checker->edited, user) &&
+        if (refers_to(user, gone) &&
+            (gone->kind == KIND_SNAPSHOT || !g_hash_table_contains(checker->edited, user)) &&
             g_hash_table_add(seen, (gpointer)user)) {
             g_ptr_array_add(users, check_subject(user, NULL));
             first = first != NULL ? first : user;
         }
+    }
+    const Spec *reader =
+        gone->kind != KIND_CLASS ? clone_find_reader(checker->catalog, gone->name) : NULL;
+    /* A throw-away clone is named only where no mount explains it. */
+    if (reader != NULL && (first == NULL || !as_volume(reader)->temporary)) {
+        g_ptr_array_add(users, describe_reader(checker->catalog, reader));
+        first = first != NULL ? first : reader;
     }
     if (first == NULL)
         return;

@@ -11,6 +11,7 @@ typedef struct Surroundings {
     const char *node;                  /* this node's name; NULL if it is not known */
     Severity dangling;                 /* of a reference to nothing */
     bool incomplete;                   /* objects may be missing, so references are not checked */
+    bool offline;                      /* there is no daemon to say which snapshots exist */
     bool deleting;                     /* removing what is in use is a refusal, not an error */
 } Surroundings;
 

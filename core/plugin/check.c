@@ -50,6 +50,7 @@ unsigned check_configuration(const char *file, bool whole_tree, const char *cons
                         .own_folders = (const char *const[]){run, DEFAULT_STATE_DIR, NULL},
                         .needed_folders = registry_folders(registry),
                         .dangling = outside,
+                        .offline = true,
                         .incomplete = manifest->incomplete,
                     },
                     problems);

@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <sqlite3.h>
+#include <stdio.h>
 #include <string.h>
 
 /* "Brth" */
@@ -32,6 +33,7 @@ struct Journal {
     bool written;   /* this connection has committed, so closing it may checkpoint */
     bool exclusive; /* see make_exclusive() */
     bool reserved;  /* the reserve had its full size at the last check */
+    int format;     /* of the file */
     uint64_t commits;
     int count; /* descriptor of the JOURNAL_COUNT file; -1 until the journal is read */
 };
@@ -222,7 +224,7 @@ static char *read_value(const Journal *journal, const char *sql, GError **error)
     return value;
 }
 
-static bool check_format(const Journal *journal, GError **error)
+static bool check_format(Journal *journal, GError **error)
 {
     g_autofree char *application = read_value(journal, "PRAGMA application_id", error);
     g_autofree char *version =
@@ -234,6 +236,7 @@ static bool check_format(const Journal *journal, GError **error)
     int format = (int)g_ascii_strtoll(version, NULL, 10);
     if (strcmp(application, G_STRINGIFY(APPLICATION_ID)) != 0 || format < 1)
         return report_damage(journal, "it is not a journal of Berth's", error);
+    journal->format = format;
     return format <= JOURNAL_FORMAT ||
            error_set(error, REASON_UNSUPPORTED,
                      "the journal %s has format %d, and this Berth knows only %d; run the newer "
@@ -375,6 +378,10 @@ static bool commit(Journal *journal, const Batch *batch)
     journal->durable = batch->durable;
     if (!run(journal, "BEGIN IMMEDIATE") || !write_rows(journal, batch))
         return false;
+    /* Format 2 only adds rows and keys, so the number is all that a migration changes. */
+    if (journal->format < JOURNAL_FORMAT &&
+        !run(journal, "PRAGMA user_version = " G_STRINGIFY(JOURNAL_FORMAT)))
+        return false;
     if (!batch->durable)
         return run(journal, "COMMIT");
 
@@ -461,10 +468,8 @@ bool journal_check_room(const Journal *journal, GError **error)
                      journal->file);
 }
 
-bool journal_write(Journal *journal, const Batch *batch, GError **error)
+static bool write_batch(Journal *journal, const Batch *batch, GError **error)
 {
-    if (batch->rows->len == 0)
-        return true;
     if (!reopen_for_free_space(journal, error))
         return false;
     if (batch->durable && has_moved(journal))
@@ -477,6 +482,62 @@ bool journal_write(Journal *journal, const Batch *batch, GError **error)
     if (batch->durable || !journal->reserved)
         journal_reserve(journal);
     return true;
+}
+
+/* Writes the journal's present contents to a new file. Only its owner may read that. */
+static bool copy_to(const Journal *journal, const char *file, GError **error)
+{
+    g_auto(Fd) fd = open(file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
+    g_autoptr(sqlite3_stmt) vacuum = prepare(journal, "VACUUM INTO ?1");
+
+    if (fd < 0)
+        return error_set_errno(error, errno, "cannot make %s", file);
+    if (vacuum == NULL || sqlite3_bind_text(vacuum, 1, file, -1, SQLITE_STATIC) != SQLITE_OK ||
+        sqlite3_step(vacuum) != SQLITE_DONE)
+        return report_error(journal, "keep a copy of", error);
+    return fsync(fd) == 0 || error_set_errno(error, errno, "cannot write %s", file);
+}
+
+/* The copy gets its name only when it is whole. On a full disk, the reserve makes room for it. */
+static bool keep_copy(Journal *journal, GError **error)
+{
+    g_autofree char *copy =
+        g_strdup_printf("%s/journal.format-%d.db", journal->folder, journal->format);
+    g_autofree char *partial = g_strconcat(copy, ".tmp", NULL);
+    g_autoptr(GError) failure = NULL;
+
+    for (unsigned attempt = 0; !copy_to(journal, partial, &failure); attempt++) {
+        (void)unlink(partial); /* if it stays, the next try empties it */
+        if (error_reason(failure) != REASON_NO_SPACE ||
+            !reserve_release(journal->folder, attempt)) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return false;
+        }
+        g_clear_error(&failure);
+    }
+    if (rename(partial, copy) < 0)
+        return error_set_errno(error, errno, "cannot rename %s", partial);
+    return sync_folder(journal->folder, error);
+}
+
+bool journal_migrate(Journal *journal, GError **error)
+{
+    if (journal->format == JOURNAL_FORMAT)
+        return true;
+
+    g_autoptr(Batch) nothing = batch_new();
+    nothing->durable = true;
+    if (!reopen_for_free_space(journal, error) || !keep_copy(journal, error) ||
+        !write_batch(journal, nothing, error))
+        return false;
+    journal->format = JOURNAL_FORMAT;
+    return true;
+}
+
+bool journal_write(Journal *journal, const Batch *batch, GError **error)
+{
+    return batch->rows->len == 0 ||
+           (journal_migrate(journal, error) && write_batch(journal, batch, error));
 }
 
 void journal_drop_cache(Journal *journal)

@@ -9,7 +9,8 @@
 
 #include "plan/rows.h"
 
-enum { JOURNAL_FORMAT = 1, JOURNAL_PAGE = 4096 };
+#define JOURNAL_FORMAT 2
+enum { JOURNAL_PAGE = 4096 };
 
 /* The suffix of the file beside the journal that counts its durable commits. */
 #define JOURNAL_COUNT "-count"
@@ -32,6 +33,12 @@ Batch *journal_inspect(const char *file, GError **error);
 
 void journal_close(Journal *journal);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Journal, journal_close)
+
+/*
+ * Brings a journal that has been read to JOURNAL_FORMAT, in one transaction, after keeping a copy
+ * of it as journal.format-N.db. journal_write does this first too, so no row gets into an old one.
+ */
+bool journal_migrate(Journal *journal, GError **error);
 
 /* Tops up the disk space that is kept for the journal, as far as the disk allows. */
 void journal_reserve(Journal *journal);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Units, and the keys of single objects. */
 #include "fixture.h"
+#include "model/snapshot.h"
 
 #include "base/units.h"
 #include "config/files.h"
@@ -128,13 +129,18 @@ SIM_TEST(every_key_survives_the_journal)
 {
     configure(sim, "node = { name = \"n\"; }; docker = { socket = \"/s\"; }; drivers = ( { name = "
                    "\"d\"; isolate = true; "
-                   "timeout = \"1.5s\"; settings = { a = 1; }; } );" CLASS("gid = 0;")
+                   "timeout = \"1.5s\"; settings = { a = 1; }; } );" CLASS(
+                       "gid = 0; snapshots = { every = \"1h\"; keep = 2; };")
                        CLAIM("access = \"one-workload\"; root_mode = \"2750\"; protect "
                              "= true;") "workloads = ( { name = \"w\"; fs_group = 9; "
                                         "groups = [ 1, 2 ]; mounts = ( { name = "
                                         "\"m\"; claim = \"db\"; sub_path = \"a/b\"; "
                                         "read_only = true; } ); } );");
     settle(sim);
+
+    g_autoptr(Spec) snapshot =
+        snapshot_new("db", "x", catalog_volume_of(sim->world->catalog, "db"), 1, sim->random);
+    catalog_put(sim->world->catalog, snapshot);
     for (Kind kind = 0; kind < KIND_COUNT; kind++) {
         assert_int_equal(g_hash_table_size(catalog_all(sim->world->catalog, kind)), 1);
         FOR_EACH_VALUE(const Spec, spec, catalog_all(sim->world->catalog, kind)) {

@@ -137,6 +137,18 @@ TEST(a_later_format_and_a_folder_are_not_damage)
     assert_refused(REASON_OTHER, "not a regular file");
 }
 
+TEST(the_first_write_migrates_and_keeps_the_old_journal)
+{
+    commit("a", "1");
+    run_sql("journal.db", "PRAGMA user_version = 1");
+    assert_rows(read_journal(NULL), "a=1 ");
+    assert_int_equal(access("journal.format-1.db", F_OK), -1);
+    commit("b", "2");
+    commit("c", "3");
+    assert_rows(read_journal(NULL), "a=1 b=2 c=3 ");
+    assert_rows(journal_inspect("journal.format-1.db", NULL), "a=1 ");
+}
+
 TEST(a_replacement_that_was_interrupted_is_finished)
 {
     g_autoptr(Batch) batch = batch_new();
@@ -219,6 +231,7 @@ int main(void)
         STORE_TEST(an_older_copy_is_damage),
         STORE_TEST(a_journal_that_is_cut_gone_or_foreign_is_damage),
         STORE_TEST(a_later_format_and_a_folder_are_not_damage),
+        STORE_TEST(the_first_write_migrates_and_keeps_the_old_journal),
         STORE_TEST(a_replacement_that_was_interrupted_is_finished),
         STORE_TEST(a_journal_that_was_removed_takes_no_commit),
         STORE_TEST(the_newest_journal_set_aside_has_the_highest_number),

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* A binding: the record, under a volume's name, that a claim has it or has released it. */
-#include "model/validate.h"
+#include "model/clone.h"
 
 static const Field keys[] = {
     NAME_KEY,
@@ -26,9 +26,32 @@ static void check_binding(const Checker *checker, const Edit *edit)
 {
     const Spec *volume = catalog_find(checker->catalog, KIND_VOLUME, edit_subject(edit)->name);
 
-    if (edit->after != NULL && edit->after->reclaim == RECLAIM_DELETE && volume != NULL &&
-        spec_is_provisioned(volume))
+    if (edit->after == NULL || volume == NULL)
+        return;
+    if (edit->after->reclaim == RECLAIM_DELETE && spec_is_provisioned(volume))
         check_removal(checker, volume);
+    else if (edit->after->reclaim == RECLAIM_RECYCLE)
+        check_not_copied(checker, volume);
+}
+
+/* Users never see a binding, so its edit is shown as what becomes of the volume. */
+static void list_binding(json_t *changes, const Change *change, const Edit *edit)
+{
+    const Spec *binding = edit_subject(edit);
+    bool reclaims = as_binding(binding)->claim == NULL &&
+                    (binding->storage != NULL || edit->before == NULL ||
+                     as_binding(edit->before)->claim != NULL) &&
+                    catalog_find(change->catalog, KIND_BINDING, binding->name) == binding;
+
+    if (edit->after == NULL && change->edits->len == 1)
+        change_list_entry(changes, KIND_VOLUME, binding->name, "release");
+    if (!reclaims)
+        return;
+
+    json_t *entry =
+        change_list_entry(changes, KIND_VOLUME, binding->name, reclaim_names[binding->reclaim]);
+    if (binding->reclaim != RECLAIM_RETAIN)
+        put_flag(entry, "erases", true);
 }
 
 const KindInfo binding_kind = {
@@ -37,5 +60,6 @@ const KindInfo binding_kind = {
     .rank = 70,
     .shareable = true,
     .keys = keys,
+    .list_edit = list_binding,
     .check = check_binding,
 };

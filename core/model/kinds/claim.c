@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* A claim: a request for a volume, which outlasts the workloads that use it. */
 #include "base/each.h"
+#include "model/clone.h"
 #include "model/feasible.h"
-#include "model/validate.h"
+#include "model/schedule.h"
+#include "model/snapshot.h"
 
 #include <string.h>
 
@@ -16,6 +18,8 @@ static const Field keys[] = {
     KEY("protect", protect, FIELD_FLAG),
     KEY("at", at, FIELD_PATH),
     ROOT_KEYS,
+    KEY("from", as.claim.from, FIELD_SOURCE),
+    SCHEDULE_KEY,
     ORIGIN_KEYS,
     {0},
 };
@@ -61,12 +65,14 @@ static const char *delete_claim(Change *change, const Spec *claim)
     const Spec *binding = catalog_binding_of(change->catalog, claim->name);
 
     if (binding != NULL) {
+        g_autofree char *volume_name = g_strdup(binding->name);
         const Spec *volume = catalog_find(change->catalog, KIND_VOLUME, binding->name);
 
         if (volume != NULL && volume->protect && volume->reclaim != RECLAIM_RETAIN)
             return "its volume is protected, and would be emptied; remove the volume's protect";
         /* A lost volume that comes back still holds this claim's data, so it is not free. */
         change_release(change, binding, volume, volume != NULL ? volume->reclaim : RECLAIM_RETAIN);
+        snapshots_end_life(change, volume_name);
     }
     change_remove(change, KIND_CLAIM, claim->name);
     return NULL;
@@ -81,6 +87,21 @@ static bool class_has_volumes(const Catalog *catalog, const char *name)
     return false;
 }
 
+/* The class of a claim in the files may change: it then waits for `berthctl move`. */
+static void check_new_class(const Checker *checker, const Spec *claim, const Spec *volume)
+{
+    if (spec_is_shared(claim) || as_claim(claim)->volume != NULL)
+        check_report(checker, SEVERITY_REFUSAL, claim, NULL,
+                     "it is bound to volume \"%s\", so its class cannot change; for new storage, "
+                     "declare a claim of another name",
+                     volume->name);
+    else if (claim->owner != OWNER_CONFIG)
+        check_report(checker, SEVERITY_REFUSAL, claim, NULL,
+                     "it is bound to volume \"%s\", so its class cannot change; `berthctl move %s "
+                     "--class %s` copies it there",
+                     volume->name, claim->name, claim->class_name);
+}
+
 static void check_bound_claim(const Checker *checker, const Spec *before, const Spec *claim)
 {
     const Spec *binding = catalog_binding_of(checker->catalog, claim->name);
@@ -91,9 +112,7 @@ static void check_bound_claim(const Checker *checker, const Spec *before, const 
         return;
     if (as_claim(claim)->volume != NULL && strcmp(as_claim(claim)->volume, binding->name) != 0)
         key = "volume";
-    else if (claim->class_name != NULL && volume != NULL &&
-             g_strcmp0(claim->class_name, volume->class_name) != 0)
-        key = "class";
+
     else if (before->mode != claim->mode)
         key = "mode";
     else if (volume != NULL && before->access != claim->access &&
@@ -105,6 +124,9 @@ static void check_bound_claim(const Checker *checker, const Spec *before, const 
             "it is bound to volume \"%s\", so its %s cannot change; for new storage, declare a "
             "claim of another name",
             binding->name, key);
+    else if (claim->class_name != NULL && volume != NULL &&
+             g_strcmp0(claim->class_name, volume->class_name) != 0)
+        check_new_class(checker, claim, volume);
 }
 
 /* The claim's volume, unless that is still to be made. */
@@ -118,7 +140,7 @@ static const Spec *find_storage(const Catalog *catalog, const Spec *claim)
 static void check_can_bind(const Checker *checker, const Spec *claim)
 {
     const Catalog *catalog = checker->catalog;
-    const Spec *class = catalog_find(catalog, KIND_CLASS, claim_class(claim));
+    const Spec *class = catalog_find(catalog, KIND_CLASS, clone_class(catalog, claim));
     Severity severity = checker->impossible;
 
     if (as_claim(claim)->volume != NULL || checker->surroundings->incomplete ||
@@ -133,7 +155,7 @@ static void check_can_bind(const Checker *checker, const Spec *claim)
     if (why == NULL && class != NULL && class->served_by != NULL) {
         why = why_cannot_provision(claim, class);
         severity = SEVERITY_WARNING;
-        if (why != NULL && class_has_volumes(catalog, class->name))
+        if (why != NULL && as_claim(claim)->from == NULL && class_has_volumes(catalog, class->name))
             return;
     }
     if (why != NULL)
@@ -157,6 +179,8 @@ static void check_claim(const Checker *checker, const Edit *edit)
         check_reference(checker, claim, NULL, KIND_CLASS, claim->class_name);
     if (before != NULL)
         check_bound_claim(checker, before, claim);
+    if (clone_is_pending(checker->catalog, claim))
+        check_clone(checker, claim);
     check_can_bind(checker, claim);
 
     /* A provisioned volume follows its claim, and is checked by itself. */

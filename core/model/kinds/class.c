@@ -2,6 +2,7 @@
 /* A class: how to provision new volumes. Those that it has made follow some of its keys. */
 #include "base/each.h"
 #include "base/units.h"
+#include "model/schedule.h"
 #include "model/validate.h"
 
 static const Field keys[] = {
@@ -13,6 +14,7 @@ static const Field keys[] = {
     CHOICE_KEY("reclaim", reclaim, reclaim_names),
     KEY("gid", gid, FIELD_ID),
     ROOT_KEYS,
+    SCHEDULE_KEY,
     ORIGIN_KEYS,
     INTERNAL_KEY("served_by", served_by, FIELD_NAME),
     INTERNAL_KEY("sources", sources, FIELD_TEXTS),
@@ -61,7 +63,8 @@ static void propagate_class(Change *change, const Edit *edit)
     g_autoptr(GPtrArray) volumes = spec_array_new();
 
     FOR_EACH(const Spec, member, catalog_lookup(change->catalog, INDEX_CLASS, class->name)) {
-        if (spec_is_provisioned(member) && spec_is_shared(member) == spec_is_shared(class) &&
+        if (spec_is_provisioned(member) && !as_volume(member)->temporary &&
+            spec_is_shared(member) == spec_is_shared(class) &&
             g_strcmp0(member->served_by, class->served_by) == 0)
             g_ptr_array_add(volumes, spec_copy(member));
     }

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* A volume: a piece of storage that one driver serves, declared or provisioned. */
 #include "model/feasible.h"
+#include "model/schedule.h"
+#include "model/snapshot.h"
 #include "model/validate.h"
 
 #include <string.h>
@@ -21,11 +23,16 @@ static const Field keys[] = {
     KEY("protect", protect, FIELD_FLAG),
     KEY("at", at, FIELD_PATH),
     ROOT_KEYS,
+    SCHEDULE_KEY,
     ORIGIN_KEYS,
     INTERNAL_KEY("served_by", served_by, FIELD_NAME),
     INTERNAL_KEY("storage", storage, FIELD_TEXT),
     INTERNAL_KEY("sources", sources, FIELD_TEXTS),
     INTERNAL_KEY("traits", traits, FIELD_ID),
+    INTERNAL_KEY("from", as.volume.from, FIELD_SOURCE),
+    INTERNAL_KEY("clone_of", as.volume.clone_of, FIELD_NAME),
+    INTERNAL_KEY("alias", as.volume.alias, FIELD_NAME),
+    INTERNAL_KEY("temporary", as.volume.temporary, FIELD_FLAG),
     {0},
 };
 
@@ -48,6 +55,7 @@ static void cancel_stale_reclaim(Change *change, const char *name)
 static void propagate_volume(Change *change, const Edit *edit)
 {
     cancel_stale_reclaim(change, edit->after->name);
+    snapshots_check_storage(change, edit->after);
 }
 
 static void withdraw_volume(Change *change, const Spec *volume)
@@ -58,6 +66,7 @@ static void withdraw_volume(Change *change, const Spec *volume)
 
 static const char *delete_volume(Change *change, const Spec *volume)
 {
+    snapshots_end_life(change, volume->name);
     if (spec_is_provisioned(volume)) {
         g_autoptr(Spec) to_delete = spec_copy(volume);
 

@@ -2,6 +2,7 @@
 /* A workload: a named set of mounts. An `at` on a volume or claim makes one too. */
 #include "base/each.h"
 #include "base/text.h"
+#include "model/clone.h"
 #include "model/nesting.h"
 #include "model/validate.h"
 
@@ -11,6 +12,7 @@ static const Field mount_keys[] = {
     FIELD(MountSpec, "name", name, FIELD_NAME),
     FIELD(MountSpec, "volume", volume, FIELD_NAME),
     FIELD(MountSpec, "claim", claim, FIELD_NAME),
+    FIELD(MountSpec, "snapshot", snapshot, FIELD_SNAPSHOT),
     FIELD(MountSpec, "at", at, FIELD_PATH),
     FIELD(MountSpec, "read_only", read_only, FIELD_FLAG),
     FIELD(MountSpec, "sub_path", sub_path, FIELD_RELATIVE_PATH),
@@ -57,7 +59,22 @@ MountSpec *spec_add_mount(Spec *workload)
 
 const char *mount_source(const MountSpec *mount)
 {
+    if (mount->snapshot != NULL)
+        return mount->snapshot;
     return mount->volume != NULL ? mount->volume : mount->claim;
+}
+
+Kind mount_source_kind(const MountSpec *mount)
+{
+    if (mount->snapshot != NULL)
+        return KIND_SNAPSHOT;
+    return mount->volume != NULL ? KIND_VOLUME : KIND_CLAIM;
+}
+
+/* A holder's name has a colon, so that no user can take it. */
+static bool is_holder_name(const char *name)
+{
+    return strchr(name, '/') == NULL && strchr(name, ':') != NULL;
 }
 
 void spec_derive_shorthand(Spec *spec, unsigned line)
@@ -92,12 +109,21 @@ static void read_mount(const Reader *reader, json_t *group, GHashTable *names)
         name != NULL ? g_strconcat("mount \"", name, "\": ", NULL) : g_strdup("a mount ");
     bool names_volume = json_object_get(group, "volume") != NULL;
     bool names_claim = json_object_get(group, "claim") != NULL;
+    bool names_snapshot = json_object_get(group, "snapshot") != NULL;
 
     mount->line = document_locate(reader->draft->document, group, NULL).line;
     reader_read_keys(reader, group, mount_keys, (Record *)mount, prefix);
     if (names_volume && names_claim)
         READER_REPORT(reader, group, NULL, "%shas both volume and claim; keep one", prefix);
-    if (!names_volume && !names_claim)
+    else if (names_snapshot && (names_volume || names_claim))
+        READER_REPORT(reader, group, NULL, "%shas both snapshot and %s; keep one", prefix,
+                      names_volume ? "volume" : "claim");
+    if (names_snapshot && json_is_false(json_object_get(group, "read_only")))
+        READER_REPORT(reader, group, "read_only",
+                      "%sa snapshot is read-only; to write to a copy, declare a claim with from",
+                      prefix);
+    mount->read_only = mount->read_only || names_snapshot;
+    if (!names_volume && !names_claim && !names_snapshot)
         READER_REPORT(reader, group, NULL, "%sneeds volume = \"...\"; or claim = \"...\";", prefix);
     if (mount->name == NULL || mount_source(mount) == NULL)
         g_ptr_array_remove_index(as_workload(spec)->mounts, as_workload(spec)->mounts->len - 1);
@@ -214,6 +240,17 @@ static void check_use(const Checker *checker, const Spec *spec, const MountSpec 
             mount_source(mount));
 }
 
+static void check_snapshot_use(const Checker *checker, const Spec *spec, const MountSpec *mount)
+{
+    const Spec *snapshot = check_snapshot_reference(checker, spec, mount, mount->snapshot);
+
+    if (snapshot != NULL && mount->sub_path != NULL &&
+        as_snapshot(snapshot)->taken_of->mode == MODE_BLOCK)
+        check_report(checker, SEVERITY_ERROR, spec, mount,
+                     "sub_path needs a filesystem, but \"%s\" has mode = \"block\"",
+                     mount->snapshot);
+}
+
 /* Only the first few users are compared, which keeps a widely shared volume cheap to check. */
 static void check_group(const Checker *checker, const Spec *workload, const MountSpec *mount)
 {
@@ -247,8 +284,11 @@ void check_nesting(const Checker *checker, const Spec *workload, const MountSpec
 static void check_workload(const Checker *checker, const Spec *workload)
 {
     FOR_EACH(const MountSpec, mount, as_workload(workload)->mounts) {
-        check_reference(checker, workload, mount, mount->volume != NULL ? KIND_VOLUME : KIND_CLAIM,
-                        mount_source(mount));
+        if (mount->snapshot != NULL)
+            check_snapshot_use(checker, workload, mount);
+        else
+            check_reference(checker, workload, mount, mount_source_kind(mount),
+                            mount_source(mount));
         check_use(checker, workload, mount);
         if (as_workload(workload)->fs_group != ID_UNSET && !mount->read_only)
             check_group(checker, workload, mount);
@@ -284,6 +324,7 @@ const KindInfo workload_kind = {
     .sections = (const char *const[]){"workloads", NULL},
     .keys = keys,
     .set_defaults = set_defaults,
+    .is_own_name = is_holder_name,
     .read = read_mounts,
     .check = check_edit,
 };
