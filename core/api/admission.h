@@ -31,7 +31,7 @@ typedef struct Admission {
 /* Validates the change. False if it is refused or a dry run: it is then undone and answered. */
 bool admission_validate(Admission *admission, Change *change);
 
-/* Adopts a stored change, and replies: at once, or with `wait_ms` when its work is done. */
+/* Logs a change that is stored, and replies: at once, or with `wait_ms` when its work is done. */
 void admission_accept(Admission *admission, const Change *change);
 
 /*

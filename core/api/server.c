@@ -18,7 +18,7 @@ static void before_plan(EngineHooks *hooks)
     cluster_review(server->cluster);
 }
 
-static bool holds_step(EngineHooks *hooks, Step *step)
+static bool defers_step(EngineHooks *hooks, Step *step)
 {
     return cluster_takes_step(server_of(hooks)->cluster, step);
 }
@@ -85,7 +85,7 @@ Server *server_new(const EngineSetup *setup, ServerHooks *hooks)
         .setup = setup,
         .hooks = hooks,
         .engine = engine_new(setup, &server->engine_hooks),
-        .engine_hooks = {before_plan, holds_step, after_launch, after_turn, on_idle},
+        .engine_hooks = {before_plan, defers_step, after_launch, after_turn, on_idle},
         .handler = {on_request, on_hang_up},
         .service_errors = json_object(),
     };

@@ -142,7 +142,7 @@ static void take_turn(Timer *timer)
     }
     (void)engine_save(engine, NULL, &unsaved); /* engine_launch gets the error */
     FOR_EACH(Step, step, steps) {
-        if (unsaved != NULL || !hooks->holds_step(hooks, step))
+        if (unsaved != NULL || !hooks->defers_step(hooks, step))
             engine_launch(engine, step, unsaved);
     }
     if (active)

@@ -30,7 +30,7 @@ typedef struct EngineHooks EngineHooks;
 struct EngineHooks {
     /* These three are left out before engine_start, after engine_stop, and until a recovery. */
     void (*before_plan)(EngineHooks *hooks);
-    bool (*holds_step)(EngineHooks *hooks, Step *step); /* true: it calls engine_launch later */
+    bool (*defers_step)(EngineHooks *hooks, Step *step); /* true: it calls engine_launch later */
     void (*after_launch)(EngineHooks *hooks);
 
     void (*after_turn)(EngineHooks *hooks);
