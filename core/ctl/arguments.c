@@ -8,22 +8,37 @@
 #include <string.h>
 
 const Option all_options[] = {
-    {OPTION_FILE, 'f', "--file", "FILE", "a file of objects; - is standard input"},
-    {OPTION_CONFIG, 0, "--config", "FILE", "the main file (" DEFAULT_CONFIG ")"},
-    {OPTION_DRIVER_DIR, 0, "--driver-dir", "DIR", "look for drivers only here; may be repeated"},
-    {OPTION_WAIT, 0, "--wait", NULL, "return once all that the change sets off is done"},
-    {OPTION_CLUSTER, 0, "--cluster", NULL, "the objects are the cluster's, and are kept in etcd"},
-    {OPTION_GONE, 0, "--gone", NULL, "wait until the workloads are wholly unmounted"},
-    {OPTION_FOLLOW, 0, "--follow", NULL, "go on printing events as they happen"},
-    {OPTION_SINCE, 0, "--since", "N", "only the events after number N"},
-    {OPTION_YES, 0, "--yes", NULL, "erase without asking"},
-    {OPTION_UNDO, 0, "--undo", NULL, "let the volumes come up again"},
-    {OPTION_TIMEOUT, 0, "--timeout", "TIME", "stop waiting after TIME, like 30s or infinity (2m)"},
+    {OPTION_FILE, 'f', "--file", "FILE", "the file to read; - is standard input", NULL},
+    {OPTION_CONFIG, 0, "--config", "FILE", "the main file (" DEFAULT_CONFIG ")", NULL},
+    {OPTION_DRIVER_DIR, 0, "--driver-dir", "DIR", "look for drivers only here; may be repeated",
+     NULL},
+    {OPTION_WAIT, 0, "--wait", NULL, "return once all that the change sets off is done", NULL},
+    {OPTION_CLUSTER, 0, "--cluster", NULL, "the objects are the cluster's, and are kept in etcd",
+     "cluster"},
+    {OPTION_GONE, 0, "--gone", NULL, "wait until the workloads are wholly unmounted", NULL},
+    {OPTION_FOLLOW, 0, "--follow", NULL, "go on printing events as they happen", NULL},
+    {OPTION_SINCE, 0, "--since", "N", "only the events after number N", NULL},
+    {OPTION_YES, 0, "--yes", NULL, "erase without asking", NULL},
+    {OPTION_UNDO, 0, "--undo", NULL, "let the volumes come up again", "undo"},
+    {OPTION_WITH_SNAPSHOTS, 0, "--with-snapshots", NULL,
+     "destroy a claim's or volume's snapshots too", "with_snapshots"},
+    {OPTION_NAME, 0, "--name", "NAME", "the part after the @ (the time in UTC)", "name"},
+    {OPTION_LIVE, 0, "--live", NULL, "accept a copy of data that changes meanwhile", "live"},
+    {OPTION_MAX_FREEZE, 0, "--max-freeze", "TIME", "hold writers up for at most TIME (10s)",
+     "max_freeze_ms"},
+    {OPTION_OUTPUT, 'o', "--output", "FILE", "the archive to write; - is standard output (-)",
+     NULL},
+    {OPTION_SIZE, 0, "--size", "SIZE", "like 10GiB (its source's or its class's)", "size"},
+    {OPTION_CLASS, 0, "--class", "CLASS", "the class of the new volume", "class"},
+    {OPTION_FROM, 0, "--from", "FROM", "a snapshot, claim, volume or folder to copy", "from"},
+    {OPTION_AT, 0, "--at", "DIR", "where to mount it", "at"},
+    {OPTION_TIMEOUT, 0, "--timeout", "TIME", "stop waiting after TIME, like 30s or infinity (2m)",
+     NULL},
     {OPTION_RUN_DIR, 0, "--run-dir", "DIR",
-     "berthd's run folder ($BERTH_RUN_DIR, or " DEFAULT_RUN_DIR ")"},
-    {OPTION_JSON, 0, "--json", NULL, "print JSON"},
-    {OPTION_HELP, 'h', "--help", NULL, "show this help"},
-    {OPTION_VERSION, 0, "--version", NULL, "show the version"},
+     "berthd's run folder ($BERTH_RUN_DIR, or " DEFAULT_RUN_DIR ")", NULL},
+    {OPTION_JSON, 0, "--json", NULL, "print JSON", NULL},
+    {OPTION_HELP, 'h', "--help", NULL, "show this help", NULL},
+    {OPTION_VERSION, 0, "--version", NULL, "show the version", NULL},
     {0},
 };
 
@@ -47,19 +62,38 @@ const Option *option_find(const char *name, GError **error)
     return NULL;
 }
 
-static bool read_timeout(const char *text, uint64_t *milliseconds, GError **error)
+static bool read_time(const Option *option, const char *text, uint64_t *milliseconds,
+                      GError **error)
 {
     bool bare = text[strspn(text, G_CSET_DIGITS ".")] == '\0';
     g_autofree char *with_unit = g_strconcat(text, bare ? "s" : "", NULL);
 
-    if (strcmp(text, "infinity") == 0) {
+    if (option->bit == OPTION_TIMEOUT && strcmp(text, "infinity") == 0) {
         *milliseconds = LONGEST_WAIT_MS;
         return true;
     }
     if (duration_parse(with_unit, milliseconds, error))
         return true;
-    g_prefix_error(error, "--timeout: ");
+    g_prefix_error(error, "%s: ", option->name);
     return false;
+}
+
+static bool store_field(json_t *fields, const Option *option, const char *value, GError **error)
+{
+    uint64_t milliseconds = 0;
+
+    if (json_object_get(fields, option->field) != NULL)
+        return error_set(error, REASON_INVALID, "%s is given twice; give it once", option->name);
+    if (!g_utf8_validate(value, -1, NULL))
+        return error_set(error, REASON_INVALID, "%s: the value is not UTF-8", option->name);
+    if (option->bit != OPTION_MAX_FREEZE) {
+        put_text(fields, option->field, value);
+        return true;
+    }
+    if (!read_time(option, value, &milliseconds, error))
+        return false;
+    put_number(fields, option->field, milliseconds);
+    return milliseconds > 0 || error_set(error, REASON_INVALID, "--max-freeze must be more than 0");
 }
 
 static bool store_value(Invocation *invocation, const Option *option, char *value, GError **error)
@@ -67,12 +101,14 @@ static bool store_value(Invocation *invocation, const Option *option, char *valu
     if (value == NULL || value[0] == '\0')
         return error_set(error, REASON_INVALID, "%s needs a value: %s %s", option->name,
                          option->name, option->value);
-    if (invocation_has(invocation, option->bit & (OPTION_FILE | OPTION_CONFIG)))
+    if (invocation_has(invocation, option->bit & (OPTION_FILE | OPTION_CONFIG | OPTION_OUTPUT)))
         return error_set(error, REASON_INVALID, "%s is given twice; it takes one file",
                          option->name);
 
+    if (option->field != NULL)
+        return store_field(invocation->fields, option, value, error);
     if (option->bit == OPTION_TIMEOUT)
-        return read_timeout(value, &invocation->timeout_ms, error);
+        return read_time(option, value, &invocation->timeout_ms, error);
     if (option->bit == OPTION_SINCE)
         return g_ascii_string_to_unsigned(value, 10, 0, INT64_MAX, &invocation->since, NULL) ||
                error_set(error, REASON_INVALID, "--since: \"%s\" is not an event's number", value);
@@ -80,6 +116,8 @@ static bool store_value(Invocation *invocation, const Option *option, char *valu
         g_ptr_array_add(invocation->driver_dirs, value);
     else if (option->bit == OPTION_FILE)
         invocation->file = value;
+    else if (option->bit == OPTION_OUTPUT)
+        invocation->output = value;
     else if (option->bit == OPTION_CONFIG)
         invocation->config = value;
     else
@@ -103,6 +141,8 @@ static bool read_option(Invocation *invocation, char **argv, int *index, GError 
         value = argv[++*index];
     if (option->value != NULL && !store_value(invocation, option, value, error))
         return false;
+    if (option->value == NULL && option->field != NULL)
+        put_flag(invocation->fields, option->field, true);
     invocation->given |= option->bit;
     return true;
 }
@@ -152,6 +192,7 @@ bool arguments_parse(int argc, char **argv, Invocation *invocation, GError **err
         .config = DEFAULT_CONFIG,
         .run_dir = run_dir != NULL && run_dir[0] != '\0' ? run_dir : DEFAULT_RUN_DIR,
         .timeout_ms = DEFAULT_WAIT_MS,
+        .fields = json_object(),
     };
     if (!read_words(argc, argv, invocation, error))
         return false;
@@ -171,4 +212,5 @@ void invocation_clear(Invocation *invocation)
 {
     g_clear_pointer(&invocation->operands, g_ptr_array_unref);
     g_clear_pointer(&invocation->driver_dirs, g_ptr_array_unref);
+    replace_json(&invocation->fields, NULL);
 }

@@ -12,6 +12,7 @@ typedef struct Option {
     const char *name;
     const char *value; /* what its value is called; NULL if it takes none */
     const char *help;
+    const char *field; /* of the request, which gets its value; may be NULL */
 } Option;
 
 /* The last entry has a NULL name. */

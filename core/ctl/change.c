@@ -73,8 +73,7 @@ static ExitStatus submit(const Invocation *invocation, json_t *request)
                  invocation_has(invocation, OPTION_WAIT | OPTION_TIMEOUT);
     json_t *reply = invocation->file != NULL ? attach_file(request, invocation->file) : NULL;
 
-    if (invocation_has(invocation, OPTION_CLUSTER))
-        put_flag(request, "cluster", true);
+    put_all(request, invocation->fields);
     if (reply == NULL)
         reply = waits ? ask_and_wait(invocation, request) : client_ask(invocation, request);
     return report_reply(invocation, reply, print_changes);
@@ -115,8 +114,12 @@ ExitStatus run_delete(const Invocation *invocation)
         return report_usage_error(invocation, "%s", error->message);
     if (!kind->deletable)
         return report_usage_error(
-            invocation, "%s cannot be deleted; volumes, claims, classes and workloads can",
+            invocation,
+            "%s cannot be deleted; volumes, claims, classes, workloads and snapshots can",
             kind->plural);
+    if (invocation_has(invocation, OPTION_WITH_SNAPSHOTS) && kind != &claim_view &&
+        kind != &volume_view)
+        return report_usage_error(invocation, "--with-snapshots is for claims and volumes");
     put_text(request, "kind", kind->name);
     put_json(request, "names", invocation_names(invocation, 1));
     return submit(invocation, request);
@@ -127,4 +130,21 @@ ExitStatus run_reload(const Invocation *invocation)
     g_autoptr(json_t) request = request_new("reload");
 
     return submit(invocation, request);
+}
+
+ExitStatus run_create(const Invocation *invocation)
+{
+    const char *name = invocation_operand(invocation, 1);
+
+    if (kind_find(invocation_operand(invocation, 0), NULL) != &claim_view)
+        return report_usage_error(invocation, "only a claim can be created: berthctl create claim "
+                                              "NAME; for the other kinds, use apply");
+
+    g_autoptr(json_t) request = request_new("apply");
+    json_t *claim = json_object();
+    put_text(claim, "name", name);
+    put_all(claim, invocation->fields);
+    put_json(request, "objects", json_pack("{s[o]}", "claims", claim));
+    put_flag(request, "create", true);
+    return report_reply(invocation, ask_and_wait(invocation, request), print_changes);
 }

@@ -25,9 +25,11 @@ const Command all_commands[] = {
         .most_operands = 2,
         .synopsis = "KIND [NAME]",
         .summary = "List the objects of one kind",
-        .details = "KIND is volumes, claims, classes, workloads, drivers, attachments or nodes,\n"
-                   "or its singular. With NAME or --json, folders are measured too.",
-        .examples = "get volumes\nget claim db --json",
+        .details =
+            "KIND is volumes, claims, classes, workloads, snapshots, drivers, attachments or\n"
+            "nodes, or its singular. With NAME or --json, folders are measured too. For\n"
+            "snapshots, NAME may also be their source.",
+        .examples = "get volumes\nget claim db --json\nget snapshots db",
     },
     {
         .name = "describe",
@@ -98,17 +100,34 @@ const Command all_commands[] = {
         .examples = "apply -f shop.conf --wait\napply -f - < shop.conf",
     },
     {
+        .name = "create",
+        .run = run_create,
+        .options =
+            OPTION_SIZE | OPTION_CLASS | OPTION_FROM | OPTION_AT | OPTION_WAIT | OPTION_TIMEOUT,
+        .least_operands = 2,
+        .most_operands = 2,
+        .synopsis = "claim NAME [--size SIZE] [--class CLASS] [--from FROM] [--at DIR]",
+        .summary = "Make a claim, with no file to write",
+        .details =
+            "Refused if the name is taken. It always waits; a time-out cancels nothing. With\n"
+            "--from, the claim starts as a copy, and is pending until that is whole.",
+        .examples = "create claim db --size 10GiB --at /srv/db\ncreate claim test --from db@monday",
+    },
+    {
         .name = "delete",
         .run = run_delete,
-        .options = OPTION_FILE | OPTION_CLUSTER | OPTION_WAIT | OPTION_TIMEOUT,
+        .options =
+            OPTION_FILE | OPTION_WITH_SNAPSHOTS | OPTION_CLUSTER | OPTION_WAIT | OPTION_TIMEOUT,
         .most_operands = UINT_MAX,
-        .synopsis = "(KIND NAME... | -f FILE) [--cluster] [--wait]",
+        .synopsis = "(KIND NAME... | -f FILE) [--with-snapshots] [--cluster] [--wait]",
         .summary = "Remove objects; this can destroy data",
         .details = "Deleting a claim retains, recycles or deletes its volume, as the volume's\n"
                    "reclaim says. Deleting a provisioned volume that no claim has destroys its\n"
                    "storage. An object that others refer to is refused; an absent one is no\n"
-                   "error. --timeout implies --wait.",
-        .examples = "delete workload shop --wait\ndelete claim db logs\ndelete -f shop.conf",
+                   "error. Snapshots outlive their source, unless --with-snapshots is given.\n"
+                   "--timeout implies --wait.",
+        .examples = "delete workload shop --wait\ndelete claim db logs\ndelete snapshot "
+                    "db@monday\ndelete -f shop.conf",
     },
     {
         .name = "reload",
@@ -129,6 +148,111 @@ const Command all_commands[] = {
         .details = "With no names, waits until all has converged. It also waits for the daemon\n"
                    "to start, or to come back.",
         .examples = "wait\nwait shop claim:db --timeout 30s\nwait shop --gone",
+    },
+    {
+        .name = "snapshot",
+        .run = run_procedure,
+        .fields = {"names"},
+        .print = print_snapshots,
+        .slow = true,
+        .options = OPTION_NAME | OPTION_LIVE | OPTION_MAX_FREEZE | OPTION_WAIT | OPTION_TIMEOUT,
+        .least_operands = 1,
+        .most_operands = UINT_MAX,
+        .synopsis = "SOURCE... [--name NAME] [--live] [--max-freeze TIME]",
+        .summary = "Take a snapshot of claims or volumes, all at one instant",
+        .details = "Prints their names, SOURCE@NAME. It takes all or none. A filesystem is frozen\n"
+                   "meanwhile. What cannot be frozen, such as a folder in use, needs --live. A\n"
+                   "snapshot is in the same pool as its source, so it is no backup: see export.",
+        .examples = "snapshot db\nsnapshot db logs --name monday",
+    },
+    {
+        .name = "stop",
+        .run = run_procedure,
+        .fields = {"names"},
+        .print = print_names_done,
+        .done = "stopped",
+        .options = OPTION_WAIT | OPTION_TIMEOUT,
+        .least_operands = 1,
+        .most_operands = UINT_MAX,
+        .synopsis = "SOURCE...",
+        .summary = "Take claims or volumes down, and keep them so",
+        .details = "They stay down until start, also across reboots. Refused while one is busy.",
+        .examples = "stop db",
+    },
+    {
+        .name = "start",
+        .run = run_procedure,
+        .fields = {"names"},
+        .print = print_names_done,
+        .done = "started",
+        .options = OPTION_WAIT | OPTION_TIMEOUT,
+        .least_operands = 1,
+        .most_operands = UINT_MAX,
+        .synopsis = "SOURCE...",
+        .summary = "Bring stopped claims or volumes up again",
+        .details = "It waits for their mounts.",
+        .examples = "start db",
+    },
+    {
+        .name = "restore",
+        .run = run_procedure,
+        .fields = {"name"},
+        .print = print_restored,
+        .slow = true,
+        .options = OPTION_WAIT | OPTION_TIMEOUT,
+        .least_operands = 1,
+        .most_operands = 1,
+        .synopsis = "SNAPSHOT",
+        .summary = "Roll a claim or volume back to a snapshot",
+        .details = "SNAPSHOT is SOURCE@NAME, and the source must be down: see stop. What it holds\n"
+                   "is first kept as another snapshot, whose name is printed.",
+        .examples = "stop db\nrestore db@monday\nstart db",
+    },
+    {
+        .name = "export",
+        .run = run_export,
+        .fields = {"name"},
+        .slow = true,
+        .options = OPTION_OUTPUT | OPTION_LIVE | OPTION_WAIT | OPTION_TIMEOUT,
+        .least_operands = 1,
+        .most_operands = 1,
+        .synopsis = "(SOURCE | SNAPSHOT) [-o FILE] [--live]",
+        .summary = "Write a snapshot's files as a compressed tar archive",
+        .details =
+            "For a claim or volume, a snapshot is taken for the purpose. The archive is pax\n"
+            "with zstd. FILE appears only when it is whole, and only you can read it.",
+        .examples = "export db -o db.tar.zst\nexport db@monday | ssh web2 berthctl import db -f -",
+    },
+    {
+        .name = "import",
+        .run = run_import,
+        .fields = {"name"},
+        .done = "imported",
+        .slow = true,
+        .options = OPTION_FILE | OPTION_WAIT | OPTION_TIMEOUT,
+        .least_operands = 1,
+        .most_operands = 1,
+        .synopsis = "SOURCE -f FILE",
+        .summary = "Fill an empty claim or volume from a tar archive",
+        .details = "The archive may be plain or compressed. The volume is down meanwhile. If\n"
+                   "anything fails, it is left empty.",
+        .examples = "import db -f db.tar.zst\nimport db -f - < db.tar",
+    },
+    {
+        .name = "move",
+        .run = run_procedure,
+        .fields = {"name"},
+        .print = print_moved,
+        .slow = true,
+        .options = OPTION_CLASS | OPTION_WAIT | OPTION_TIMEOUT,
+        .least_operands = 1,
+        .most_operands = 1,
+        .synopsis = "CLAIM [--class CLASS]",
+        .summary = "Copy a claim to a new volume of another class",
+        .details =
+            "The claim must be down: see stop. For a claim of the configuration, change its\n"
+            "class there first. The old volume is left released, with its data.",
+        .examples = "stop db\nmove db --class fast\nstart db",
     },
     {
         .name = "retry",

@@ -100,6 +100,12 @@ static void offer_objects(const Completion *completion, const char *kind)
     offer_names(completion, objects);
 }
 
+static void offer_sources(const Completion *completion)
+{
+    offer_objects(completion, "claim");
+    offer_objects(completion, "volume");
+}
+
 static void offer_mounts(const Completion *completion, const char *workload)
 {
     g_autoptr(json_t) found = fetch(completion, "workload", workload);
@@ -118,6 +124,8 @@ static void offer_operand(const Completion *completion, const char *word)
         offer_commands(completion);
     else if (g_str_equal(word, "KIND"))
         offer_kinds(completion);
+    else if (g_str_equal(word, "SOURCE"))
+        offer_sources(completion);
     else if (g_str_equal(word, "NAME") && first != NULL)
         offer_objects(completion, first);
     else if (g_str_equal(word, "MOUNT") && first != NULL)
@@ -193,7 +201,7 @@ ExitStatus complete_words(int argc, char **argv)
         return EXIT_USAGE;
 
     const Option *option = option_being_given(argc, argv);
-    if (option != NULL) {
+    if (option != NULL && (option->bit & (OPTION_CLASS | OPTION_FROM)) == 0) {
         offer_paths(option->value);
         return EXIT_DONE;
     }
@@ -203,7 +211,9 @@ ExitStatus complete_words(int argc, char **argv)
     /* An unfinished line is seldom valid, so a parse error matters only if no command was found. */
     if (!arguments_parse(argc - 1, argv, &typed, NULL) && typed.command == NULL)
         return EXIT_DONE;
-    if (completion.partial[0] == '-')
+    if (option != NULL)
+        offer_objects(&completion, option->bit == OPTION_CLASS ? "class" : "snapshot");
+    else if (completion.partial[0] == '-')
         offer_options(&completion);
     else if (typed.command == NULL)
         offer_commands(&completion);

@@ -22,6 +22,15 @@ typedef enum OptionBit {
     OPTION_VERSION = 1U << 12U,
     OPTION_UNDO = 1U << 13U,
     OPTION_CLUSTER = 1U << 14U,
+    OPTION_NAME = 1U << 15U,
+    OPTION_LIVE = 1U << 16U,
+    OPTION_MAX_FREEZE = 1U << 17U,
+    OPTION_OUTPUT = 1U << 18U,
+    OPTION_SIZE = 1U << 19U,
+    OPTION_CLASS = 1U << 20U,
+    OPTION_FROM = 1U << 21U,
+    OPTION_AT = 1U << 22U,
+    OPTION_WITH_SNAPSHOTS = 1U << 23U,
     OPTIONS_GLOBAL = OPTION_RUN_DIR | OPTION_JSON | OPTION_HELP | OPTION_VERSION,
 } OptionBit;
 
@@ -37,9 +46,10 @@ typedef void Printer(const Invocation *invocation, json_t *result);
 typedef struct Command {
     const char *name; /* also that of its request, where it has one */
     Runner *run;
-    const char *fields[2]; /* for run_request: the field that takes each operand */
-    Printer *print;        /* for run_request; may be NULL */
-    const char *done;      /* for print_volume_done */
+    const char *fields[2]; /* the field that takes each operand; "names" takes them all */
+    Printer *print;        /* for run_request and run_procedure; may be NULL */
+    const char *done;      /* for print_volume_done and print_names_done */
+    bool slow;             /* it may copy a whole volume, so only --timeout limits it */
     unsigned options;      /* of OptionBit, besides the global ones */
     unsigned least_operands, most_operands;
     const char *synopsis;
@@ -54,11 +64,13 @@ struct Invocation {
     GPtrArray *operands;
     unsigned given; /* of OptionBit */
     const char *file;
+    const char *output;
     const char *config;
     const char *run_dir;
     GPtrArray *driver_dirs; /* ends in NULL, unless it is empty */
     uint64_t timeout_ms;
     uint64_t since;
+    json_t *fields; /* what the options add to the request */
 };
 
 /* Whether any of `options`, a set of OptionBit, was given. */

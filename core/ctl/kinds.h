@@ -32,8 +32,8 @@ typedef struct KindView {
     bool deletable; /* `berthctl delete` takes it */
 } KindView;
 
-extern const KindView volume_view, claim_view, class_view, workload_view, driver_view,
-    attachment_view, node_view;
+extern const KindView volume_view, claim_view, class_view, workload_view, snapshot_view,
+    driver_view, attachment_view, node_view;
 
 /* The table of kinds, which ends in NULL. */
 extern const KindView *const all_kinds[];

@@ -94,7 +94,7 @@ Tone tone_of(const char *word)
                                        "available", "create",  "healthy", NULL};
     static const char *const unsure[] = {"pending",     "removing", "uncertain", "released",
                                          "orphaned",    "update",   "orphan",    "degraded",
-                                         "nearly-full", NULL};
+                                         "nearly-full", "creating", "deleting",  NULL};
     static const char *const bad[] = {"failed", "lost",    "delete", "recycle",   "unreachable",
                                       "stale",  "missing", "hung",   "read-only", NULL};
 

@@ -110,17 +110,27 @@ json_t *ask_and_wait(const Invocation *invocation, json_t *request)
     return reply;
 }
 
+json_t *request_from(const Invocation *invocation)
+{
+    const Command *command = invocation->command;
+    json_t *request = request_new(command->name);
+
+    put_all(request, invocation->fields);
+    if (g_strcmp0(command->fields[0], "names") == 0) {
+        put_json(request, "names", invocation_names(invocation, 0));
+        return request;
+    }
+    for (unsigned i = 0; i < MIN(invocation->operands->len, G_N_ELEMENTS(command->fields)); i++)
+        put_text(request, command->fields[i], invocation_operand(invocation, i));
+    return request;
+}
+
 ExitStatus run_request(const Invocation *invocation)
 {
     const Command *command = invocation->command;
-    g_autoptr(json_t) request = request_new(command->name);
-
-    for (unsigned i = 0; i < MIN(invocation->operands->len, G_N_ELEMENTS(command->fields)); i++)
-        put_text(request, command->fields[i], invocation_operand(invocation, i));
-    if (invocation_has(invocation, OPTION_UNDO))
-        put_flag(request, "undo", true);
-
+    g_autoptr(json_t) request = request_from(invocation);
     json_t *reply = (command->options & OPTION_WAIT) != 0 ? ask_and_wait(invocation, request)
                                                           : client_ask(invocation, request);
+
     return report_reply(invocation, reply, get_flag(reply, "ok") ? command->print : NULL);
 }

@@ -166,6 +166,9 @@ with its params and settings; see *SEE ALSO*.
 *root_uid*, *root_gid*, *root_mode*
 	The root folder's owner and mode. They are set once, when Berth creates it.
 
+*snapshots*
+	A schedule; see *SNAPSHOTS*.
+
 # CLASSES
 
 *type* (required), *params*, *driver*
@@ -180,6 +183,9 @@ with its params and settings; see *SEE ALSO*.
 
 *fs*, *mount_options*, *gid*, *root_uid*, *root_gid*, *root_mode*
 	Given to its volumes.
+
+*snapshots*
+	The schedule of its volumes whose claims have none; see *SNAPSHOTS*.
 
 The built-in class *default* is loop-block, ext4 and 1 GiB, in the state folder.
 Declare a class of that name to replace it. A class's volumes follow its present
@@ -213,10 +219,21 @@ error.
 *root_uid*, *root_gid*, *root_mode*
 	For a new volume; by default its class's.
 
+*from*
+	What its new volume is a copy of: a snapshot, a claim or volume, or a folder's
+	absolute path. *size* and *class* then default to the source's; with another class,
+	the files are copied. The claim is pending until the copy is whole, and only until
+	then is the source needed, and kept from deletion. It never takes a free volume, and
+	storage that it adopts is left as it is. It cannot go with *volume*.
+
+*snapshots*
+	A schedule; see *SNAPSHOTS*.
+
 A claim takes the volume it names; else the smallest free volume of its class that
 fits its size, access and mode; else a new one. A volume that a workload names is
 not free, and a bound one is reached only through its claim. Once bound, a claim
-cannot change its volume, class or mode.
+cannot change its volume or mode. One whose *class* is changed in the configuration
+waits for *berthctl move*, and *berthctl status* says so.
 
 A claim never takes a volume that its own mount would hide. A new or changed claim
 is refused if its class has only such volumes, or if the volume that would be made
@@ -256,8 +273,8 @@ claim at an orphan's *at* stays pending and says why.
 *name* (required)
 	Unique within the workload.
 
-*volume* or *claim* (required)
-	What to mount.
+*volume*, *claim* or *snapshot* (required)
+	What to mount. A snapshot, like "db@monday", is always read-only.
 
 *at*
 	Where; by default _/run/berth/workloads/WORKLOAD/MOUNT_.
@@ -280,6 +297,33 @@ one that:
 
 A path beneath another mount's *at* (a nested *at*, a pool, a source) waits for that
 mount, and is let go before it.
+
+# SNAPSHOTS
+
+```
+claims = (
+  { name = "db"; size = "10GiB"; at = "/srv/db";
+    snapshots = { every = "1h"; keep = 24; }; },
+  { name = "test"; from = "db@monday"; at = "/srv/test"; }
+);
+```
+
+The group *snapshots* is a schedule. A claim's comes before that of its volume or
+class. An orphaned claim and a released volume have none.
+
+*every* (required)
+	How often to take one; at least "1s".
+
+*keep*
+	How many of the schedule's own snapshots to keep. The oldest are *destroyed*, but only
+	after a new one has succeeded. Without it all are kept, with a warning.
+
+*max_freeze*, *live*
+	As *--max-freeze* and *--live* of *berthctl snapshot*; "10s" and false.
+
+If a *from* or a mount names a source that is not there, as on a reinstalled machine,
+the configuration is accepted with a warning, and that object waits. *berthctl apply*
+refuses it. A cluster's objects can have none of these keys.
 
 # CLUSTER
 
@@ -351,7 +395,8 @@ Both groups follow a reload. If berthd cannot listen, it warns, says so in
 - A claim that leaves the files is unmounted and orphaned. Declared again, it has
   its data back.
 
-No edit destroys data. A folder in which another volume or a pool lives is neither
+No edit destroys data, though a lower *keep* lets the next scheduled snapshot prune more.
+A folder in which another volume or a pool lives is neither
 recycled nor deleted.
 
 # LIMITS

@@ -16,8 +16,8 @@ Every command but *check*, *help*, *driver new*, *driver info* and *driver test*
 needs *berthd*(8), and root or the daemon's own user. Without a daemon they fail
 at once, and after 5 s if it takes no connection; only *wait* waits for it.
 
-_KIND_ is *volumes*, *claims*, *classes*, *workloads*, *drivers*, *attachments* or
-*nodes*, or its singular. A volume or claim with *at* is also the workload
+_KIND_ is *volumes*, *claims*, *classes*, *workloads*, *snapshots*, *drivers*,
+*attachments* or *nodes*, or its singular. A volume or claim with *at* is also the workload
 *volume:*_NAME_ or *claim:*_NAME_, whose one mount is *data*.
 
 bash and zsh complete commands, options and the names of objects.
@@ -32,6 +32,7 @@ bash and zsh complete commands, options and the names of objects.
 
 *get* _KIND_ [_NAME_]
 	A table. With _NAME_ or *--json*, the space that folders use is measured too.
+	For snapshots, _NAME_ is _SOURCE_@_NAME_ for one, or _SOURCE_ for all of its own.
 
 *describe* _KIND_ _NAME_
 	State, holders, last error, next retry and recent events.
@@ -63,11 +64,15 @@ bash and zsh complete commands, options and the names of objects.
 	Adds or updates classes, volumes, claims and workloads, all or none. The same
 	file twice changes nothing.
 
+*create* *claim* _NAME_ [*--size* _SIZE_] [*--class* _CLASS_] [*--from* _FROM_] [*--at* _DIR_]
+	Applies one claim with those keys of *berth.conf*(5), and waits. Refused if the
+	name is taken. A time-out cancels nothing: the claim stays, and so does its copying.
+
 *reload* [*--wait*]
 	Rereads the configuration. A bad one changes nothing. *--wait* also waits for
 	what earlier reloads left undone.
 
-*delete* (_KIND_ _NAME_... | *-f* _FILE_) [*--cluster*] [*--wait*]
+*delete* (_KIND_ _NAME_... | *-f* _FILE_) [*--with-snapshots*] [*--cluster*] [*--wait*]
 	Removes what *apply* made, any orphaned claim or released volume, or a container
 	engine's claim that is named on the command line. Refused while
 	others refer to them; an absent name is no error. What the configuration
@@ -78,10 +83,54 @@ bash and zsh complete commands, options and the names of objects.
 	volume that no claim has *destroys* it, whatever its *reclaim*. Deleting a
 	workload, a class or a volume that you declared does nothing to the data.
 
+	Deleting a snapshot *destroys* it; that is refused while it is mounted or being
+	read. Snapshots outlive their source, unless *--with-snapshots* is given. That
+	destroys those of its present life, and none that an earlier claim of the name left.
+
 *wait* [_WORKLOAD_...] [*--gone*]
 	Returns once the workloads are ready; an unknown name fails at once. With no
 	names, returns once all has converged. It also waits for the daemon to start or
 	come back, so it suits boot scripts.
+
+## Snapshots, backups and moves
+
+A _SOURCE_ is a claim or a volume, and a snapshot is named _SOURCE_@_NAME_. These
+commands wait, and on a terminal show their progress. Only *stop* and *start* have a
+time limit unless *--timeout* gives one. A time-out or an interrupt calls the work off,
+unless it is past undoing; the message says which. None works on a cluster's volumes.
+
+*snapshot* _SOURCE_... [*--name* _NAME_] [*--live*] [*--max-freeze* _TIME_]
+	Takes one of each, all frozen together, all or none, and prints their names. A
+	snapshot is in the same pool as its source, so it is no backup.
+
+	Its consistency is _frozen_ if the source was flushed and frozen, or down; _crash_
+	if it is of one instant, as after a power cut; or else _none_. Berth freezes only a
+	filesystem that is wholly the volume's. It refuses a copy that cannot fit in
+	*--max-freeze*, and without *--live*, whatever could only be _none_.
+
+*stop* _SOURCE_..., *start* _SOURCE_...
+	Takes them down and keeps them so, across reboots; or brings them up again, and
+	waits for their mounts. *stop* is refused while one is busy.
+
+*restore* _SOURCE_@_NAME_
+	Rolls the source back, and grows it to its present size. It must be down. What it
+	held is first kept as a snapshot, whose name is printed.
+
+*export* _SOURCE_[@_NAME_] [*-o* _FILE_] [*--live*]
+	Writes a snapshot as a pax archive, compressed with zstd; without _NAME_, one that
+	is taken for the purpose. A volume in block mode is one sparse member. _FILE_ is
+	opened with your rights, has mode 0600, and appears only when it is whole, in place
+	of any that was there. A pipe or device is written directly, and a terminal is refused.
+
+*import* _SOURCE_ *-f* _FILE_
+	Fills an empty claim or volume from such an archive, or from any tar file, plain or
+	compressed. Empty means no entry but _lost+found_. The volume is down meanwhile, so
+	it is refused while that is busy. After any failure it is empty as before.
+
+*move* _CLAIM_ [*--class* _CLASS_]
+	Copies a claim that is down to a new volume of that class, and leaves the old volume
+	released, with its data. For a claim of the configuration, change *class* there and
+	reload first; *--class* must then agree. Its snapshots follow it.
 
 ## Repair
 
@@ -143,7 +192,7 @@ bash and zsh complete commands, options and the names of objects.
 Options may stand anywhere before a *--*.
 
 *-f*, *--file* _FILE_
-	A file of objects, as in *berth.conf*(5); *-* is standard input.
+	A file of objects, as in *berth.conf*(5), or an archive to import; *-* is standard input.
 
 *--config* _FILE_
 	The main file; _/etc/berth/berth.conf_.
@@ -156,7 +205,7 @@ Options may stand anywhere before a *--*.
 
 *--wait*
 	Return once all that this command set off is done, down to detach and reclaim.
-	*remount*, *format* and *drain* always wait.
+	The commands other than *apply*, *reload* and *delete* always wait.
 
 *--gone*
 	Wait until the workloads are wholly unmounted. An uncertain mount is not gone.
@@ -173,11 +222,29 @@ Options may stand anywhere before a *--*.
 *--undo*
 	End a drain.
 
+*--with-snapshots*
+	Destroy a claim's or volume's snapshots with it.
+
+*--name* _NAME_
+	The part of a snapshot's name after the @; the time in UTC, like 20261227-060000.
+
+*--live*
+	Accept a snapshot of data that changes while it is copied.
+
+*--max-freeze* _TIME_
+	The longest that writers are held up; 10 s.
+
+*-o*, *--output* _FILE_
+	The archive to write; *-*, the default, is standard output. *--json* needs a _FILE_.
+
+*--size* _SIZE_, *--class* _CLASS_, *--from* _FROM_, *--at* _DIR_
+	The claim's keys of those names.
+
 *--timeout* _TIME_
 	Such as *30s*, *5m*, a number of seconds or *infinity*; 2 minutes. On *apply*, *reload* and
 	*delete* it implies *--wait*. On commands that do not wait, it limits the wait
-	for the daemon's answer. A time-out cancels nothing but a *format*, and lists what is not done
-	and why.
+	for the daemon's answer. A time-out cancels only a *format* and the commands
+	for snapshots, backups and moves. It lists what is not done and why.
 
 *--run-dir* _DIR_
 	berthd's run folder; *$BERTH_RUN_DIR*, or else _/run/berth_.
@@ -197,7 +264,7 @@ is set. Tables are for people. With *--json*:
 _get_
 	An array of objects, also with a _NAME_.
 
-_plan, apply, reload, delete, release_
+_plan, apply, create, reload, delete, release_
 	{ changed, changes: [ { kind, name, action } ] }, also if the wait times out.
 
 _events_
@@ -205,6 +272,9 @@ _events_
 
 _check_
 	{ ok, errors, warnings }
+
+_snapshot_; _restore_; _move_
+	{ snapshots }; { kept }; { volume, released }
 
 _driver info_
 	{ name, version, summary, file, types, capabilities, access, flags, threads,
@@ -245,10 +315,15 @@ A volume
 	workload wants it or it is not yet wholly down.
 
 A claim
-	is _pending_ while it has no volume; _bound_ when it has; _lost_ when its volume
+	is _pending_ while it has no volume, or no whole copy of its *from*;
+	_bound_ when it has; _lost_ when its volume
 	or that volume's storage is gone, and it is never given an empty one instead;
 	_orphaned_ when it has left the files, and keeps its data until it is declared
 	again or deleted.
+
+A snapshot
+	is _creating_, _ready_, _failed_ or _deleting_. Only a ready one can be used; the
+	last two go once their storage is deleted.
 
 A driver
 	is _ready_ or _failed_, by whether it loaded and started.
@@ -282,6 +357,13 @@ Start a program once its volumes are there:
 ```
 berthctl wait shop --timeout 1m &&
     exec shop --data "$(berthctl path shop data)"
+```
+
+Get yesterday's data back, and copy today's to another machine:
+
+```
+berthctl stop db && berthctl restore db@yesterday && berthctl start db
+berthctl export db | ssh web2 berthctl import db -f -
 ```
 
 # SEE ALSO

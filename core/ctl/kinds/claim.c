@@ -7,6 +7,8 @@ static const Fact claim_facts[] = {
     {"Owner", "owner", show_value, FACT_LINE},
     {"Engine", "engine", show_value, FACT_LINE},
     {"Phase", "phase", show_value, FACT_STATUS},
+    {"Stopped", "stopped", show_if_set, FACT_BOTH | FACT_SPARSE},
+    {"From", "from", show_value, FACT_LINE},
     {"Volume", "volume", show_value, FACT_BOTH},
     {"Class", "class", show_value, FACT_BOTH},
     {"Size", "size", show_size, FACT_BOTH},

@@ -61,6 +61,7 @@ static const Fact volume_facts[] = {
     {"Used", "usage", show_space, FACT_LINE},
     {"Inodes", "usage", show_inodes, FACT_LINE},
     {"Phase", "phase", show_value, FACT_STATUS},
+    {"Stopped", "stopped", show_if_set, FACT_BOTH | FACT_SPARSE},
     {"Claim", "claim", show_value, FACT_BOTH},
     {"Attach", "attach", show_value, FACT_STATUS},
     {"Stage", "stage", show_value, FACT_LINE | FACT_STATE},

@@ -30,6 +30,8 @@ static char *show_source(const json_t *object, const char *key)
     const char *claim = get_text(object, "claim");
     const char *volume = get_text(object, key);
 
+    if (get_text(object, "snapshot") != NULL)
+        return g_strconcat("snapshot ", get_text(object, "snapshot"), NULL);
     if (claim != NULL)
         return g_strconcat("claim ", claim, NULL);
     return volume != NULL ? g_strconcat("volume ", volume, NULL) : NULL;

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* What get and describe show of a snapshot. */
+#include "base/units.h"
+#include "ctl/kinds.h"
+
+/* Unlike a size that was never asked for, 0 is a fact here. */
+static char *show_bytes(const json_t *snapshot, const char *key)
+{
+    return json_is_integer(json_object_get(snapshot, key)) ? size_format(get_number(snapshot, key))
+                                                           : NULL;
+}
+
+static const Fact snapshot_facts[] = {
+    {"Name", "name", show_value, FACT_BOTH},
+    {"Source", "source", show_value, FACT_LINE},
+    {"Owner", "owner", show_value, FACT_BOTH},
+    {"State", "state", show_value, FACT_STATUS},
+    {"Created", "created", show_value, FACT_BOTH},
+    {"Size", "size", show_size, FACT_BOTH},
+    {"Used", "used", show_bytes, FACT_BOTH},
+    {"Consistency", "consistency", show_value, FACT_BOTH},
+    {"Error", "error", show_value, FACT_TROUBLE},
+    {0},
+};
+
+const KindView snapshot_view = {"snapshot", "snapshots", snapshot_facts, true};
