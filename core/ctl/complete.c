@@ -209,7 +209,7 @@ ExitStatus complete_words(int argc, char **argv)
     g_auto(Invocation) typed = {0};
     const Completion completion = {.typed = &typed, .partial = argv[argc - 1]};
     /* An unfinished line is seldom valid, so a parse error matters only if no command was found. */
-    if (!arguments_parse(argc - 1, argv, &typed, NULL) && typed.command == NULL)
+    if (!arguments_parse(argc - 1, argv, &typed, NULL) && typed.command == NULL && option == NULL)
         return EXIT_DONE;
     if (option != NULL)
         offer_objects(&completion, option->bit == OPTION_CLASS ? "class" : "snapshot");

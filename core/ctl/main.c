@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * berthctl. A command builds one request (client.c sends it, waiting.c extends it into a wait) and
- * hands the reply to reply.c, which prints the result and the errors and picks the exit status.
+ * berthctl. A command builds one request (api/client.c sends it, waiting.c extends it into a wait)
+ * and hands the reply to reply.c, which prints the result and the errors and picks the exit status.
  * Local failures are made into replies too, so that all failures are reported the same way.
  */
 #include "ctl/arguments.h"

@@ -41,7 +41,7 @@ void change_remove(Change *change, Kind kind, const char *name);
 const Spec *edit_subject(const Edit *edit);
 
 /* Marks a volume as having no claim, and as due for `reclaim`. `volume` is NULL if it is lost. */
-void change_release(Change *change, const Spec *bound, const Spec *volume, Reclaim reclaim);
+void change_mark_released(Change *change, const Spec *bound, const Spec *volume, Reclaim reclaim);
 
 /* Adds or updates the manifest's objects. */
 void change_merge(Change *change, const Manifest *manifest, Problems *problems);

@@ -73,10 +73,11 @@ bash and zsh complete commands, options and the names of objects.
 	what earlier reloads left undone.
 
 *delete* (_KIND_ _NAME_... | *-f* _FILE_) [*--with-snapshots*] [*--cluster*] [*--wait*]
-	Removes what *apply* made, any orphaned claim or released volume, or a container
+	Removes what *apply* made, any snapshot, orphaned claim or released volume, or a container
 	engine's claim that is named on the command line. Refused while
 	others refer to them; an absent name is no error. What the configuration
-	declares is removed by editing it and reloading, which never destroys data.
+	declares is removed by editing it and reloading, which never destroys data. It
+	returns once the change is journalled; *--wait* also waits for the reclaim.
 
 	Deleting a claim does what its volume's *reclaim* says: retain keeps the data,
 	recycle *empties* the volume, and delete *destroys* it. Deleting a provisioned
@@ -94,7 +95,7 @@ bash and zsh complete commands, options and the names of objects.
 
 ## Snapshots, backups and moves
 
-A _SOURCE_ is a claim or a volume, and a snapshot is named _SOURCE_@_NAME_. These
+A _SOURCE_ is a claim or a volume, and a _SNAPSHOT_ is named _SOURCE_@_NAME_. These
 commands wait, and on a terminal show their progress. Only *stop* and *start* have a
 time limit unless *--timeout* gives one. A time-out or an interrupt calls the work off,
 unless it is past undoing; the message says which. None works on a cluster's volumes.
@@ -108,16 +109,18 @@ unless it is past undoing; the message says which. None works on a cluster's vol
 	filesystem that is wholly the volume's. It refuses a copy that cannot fit in
 	*--max-freeze*, and without *--live*, whatever could only be _none_.
 
-*stop* _SOURCE_..., *start* _SOURCE_...
-	Takes them down and keeps them so, across reboots; or brings them up again, and
-	waits for their mounts. *stop* is refused while one is busy.
+*stop* _SOURCE_...
+	Takes them down and keeps them so, across reboots. Refused while one is busy.
 
-*restore* _SOURCE_@_NAME_
+*start* _SOURCE_...
+	Brings them up again, and waits for their mounts.
+
+*restore* _SNAPSHOT_
 	Rolls the source back, and grows it to its present size. It must be down. What it
 	held is first kept as a snapshot, whose name is printed.
 
-*export* _SOURCE_[@_NAME_] [*-o* _FILE_] [*--live*]
-	Writes a snapshot as a pax archive, compressed with zstd; without _NAME_, one that
+*export* (_SOURCE_ | _SNAPSHOT_) [*-o* _FILE_] [*--live*]
+	Writes a snapshot as a pax archive, compressed with zstd; for a _SOURCE_, one that
 	is taken for the purpose. A volume in block mode is one sparse member. _FILE_ is
 	opened with your rights, has mode 0600, and appears only when it is whole, in place
 	of any that was there. A pipe or device is written directly, and a terminal is refused.

@@ -11,7 +11,7 @@ static const Field keys[] = {
     {0},
 };
 
-void change_release(Change *change, const Spec *bound, const Spec *volume, Reclaim reclaim)
+void change_mark_released(Change *change, const Spec *bound, const Spec *volume, Reclaim reclaim)
 {
     g_autoptr(Spec) binding = spec_new(KIND_BINDING, bound->name);
 

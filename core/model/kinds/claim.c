@@ -70,8 +70,10 @@ static const char *delete_claim(Change *change, const Spec *claim)
 
         if (volume != NULL && volume->protect && volume->reclaim != RECLAIM_RETAIN)
             return "its volume is protected, and would be emptied; remove the volume's protect";
-        /* A lost volume that comes back still holds this claim's data, so it is not free. */
-        change_release(change, binding, volume, volume != NULL ? volume->reclaim : RECLAIM_RETAIN);
+        /* If the volume is missing, retain it, so that no other claim gets its data if it returns.
+         */
+        change_mark_released(change, binding, volume,
+                             volume != NULL ? volume->reclaim : RECLAIM_RETAIN);
         snapshots_end_life(change, volume_name);
     }
     change_remove(change, KIND_CLAIM, claim->name);

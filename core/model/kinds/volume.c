@@ -64,7 +64,7 @@ static void withdraw_volume(Change *change, const Spec *volume)
     cancel_stale_reclaim(change, volume->name);
 }
 
-static const char *delete_volume(Change *change, const Spec *volume)
+static const char *remove_or_mark_for_deletion(Change *change, const Spec *volume)
 {
     snapshots_end_life(change, volume->name);
     if (spec_is_provisioned(volume)) {
@@ -72,7 +72,7 @@ static const char *delete_volume(Change *change, const Spec *volume)
 
         to_delete->reclaim = RECLAIM_DELETE;
         change_put(change, to_delete);
-        change_release(change, to_delete, to_delete, RECLAIM_DELETE);
+        change_mark_released(change, to_delete, to_delete, RECLAIM_DELETE);
         return NULL;
     }
     change_remove(change, KIND_BINDING, volume->name);
@@ -143,6 +143,6 @@ const KindInfo volume_kind = {
     .read = reader_require_type,
     .propagate = propagate_volume,
     .withdraw = withdraw_volume,
-    .delete = delete_volume,
+    .delete = remove_or_mark_for_deletion,
     .check = check_volume,
 };
