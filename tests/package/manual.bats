@@ -125,9 +125,9 @@ END
 @test "the manual has each key of the configuration" {
     local keys key
 
-    keys=$(sed -nE -e 's/^    KEY\("([a-z_]+)".*/\1/p' -e 's/^    MOUNT_KEY\(([a-z_]+),.*/\1/p' \
-        -e 's/^    \{SERVICE_[A-Z]+, "([a-z_]+)".*/\1/p' "$TOP"/core/model/{schema,service}.c)
-    contains "$keys" fs_group sub_path socket
+    keys=$(cat "$TOP"/core/model/{schema.h,schedule.[ch],kinds/*.c} |
+        grep -oP '(\b(CHOICE_)?KEY\(|\bFIELD\(\w+, |\{SERVICE_[A-Z]+, )"\K[a-z_]+')
+    contains "$keys" fs_group sub_path socket root_uid max_freeze
     entries <"$MAN/berth.conf.5.scd" >described
     for key in $keys; do
         grep -qw "$key" described || fail "berth.conf(5) lacks $key"
@@ -167,7 +167,7 @@ END
 
 @test "completion offers the daemon's objects" {
     declare_objects
-    equal "$(in_bash 'berthctl delete ')" "claim class volume workload"
+    equal "$(in_bash 'berthctl delete ')" "claim class snapshot volume workload"
     equal "$(in_bash 'berthctl describe volume ')" site
     equal "$(in_bash 'berthctl delete workload shop s')" shop
     equal "$(in_bash 'berthctl wait --timeout 5s shop ')" "shop volume:site"
