@@ -48,32 +48,21 @@ void command_recover(Server *server, Request *request)
         request_fail_with(request, "refused", lines_to_json(obstacles));
 }
 
-typedef struct OutOfService {
-    Retirement retirement;
-    Request *request;
-} OutOfService;
-
-static void on_retired(Retirement *retirement, const GError *error)
+static void on_retired(gpointer request, const char *failure)
 {
-    g_autofree OutOfService *order = CONTAINER_OF(retirement, OutOfService, retirement);
-
-    if (error != NULL)
-        request_fail(order->request, "failed", "%s", error->message);
+    if (failure != NULL)
+        request_fail(request, "failed", "%s", failure);
     else
-        request_succeed(order->request);
+        request_succeed(request);
 }
 
 void command_out_of_service(Server *server, Request *request)
 {
-    OutOfService *order = g_new(OutOfService, 1);
+    const char *name = get_text(request->fields, "name");
     g_autoptr(GError) error = NULL;
 
-    *order = (OutOfService){{on_retired}, request};
     if (server->cluster == NULL)
-        error_set(&error, REASON_OTHER, "this node is in no cluster");
-    else if (cluster_retire_node(server->cluster, get_text(request->fields, "name"),
-                                 &order->retirement, &error))
-        return;
-    g_free(order);
-    request_refuse(request, error);
+        request_fail(request, "refused", "this node is in no cluster");
+    else if (!cluster_retire_node(server->cluster, name, on_retired, request, &error))
+        request_refuse(request, error);
 }

@@ -17,6 +17,14 @@ void push_json(json_t *array, json_t *value)
     check(json_array_append_new(array, value != NULL ? value : json_null()));
 }
 
+json_t *json_with(const char *key, json_t *value)
+{
+    json_t *object = json_object();
+
+    put_json(object, key, value);
+    return object;
+}
+
 json_t *text_to_json(const char *text)
 {
     if (text == NULL)

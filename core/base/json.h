@@ -15,6 +15,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 void put_json(json_t *object, const char *key, json_t *value);
 void push_json(json_t *array, json_t *value);
 
+/* A new object with one member. It takes over `value` likewise. */
+json_t *json_with(const char *key, json_t *value);
+
 /* Bytes that are not UTF-8 are replaced. NULL becomes null. */
 json_t *text_to_json(const char *text);
 void put_text(json_t *object, const char *key, const char *text);

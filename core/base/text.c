@@ -137,6 +137,14 @@ char *text_replace(const char *text, const char *part, const char *replacement)
     return g_strjoinv(replacement, pieces);
 }
 
+void text_set(char **place, const char *text)
+{
+    char *old = *place;
+
+    *place = g_strdup(text);
+    g_free(old);
+}
+
 char **text_vector(GPtrArray *texts)
 {
     g_ptr_array_add(texts, NULL);

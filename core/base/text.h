@@ -35,6 +35,9 @@ void text_append_printable(GString *safe, const char *text);
 /* A copy of `text` with `replacement` for every `part`, which must not be empty. */
 char *text_replace(const char *text, const char *part, const char *replacement);
 
+/* Replaces the string at `place` with a copy of `text`, which may be NULL. */
+void text_set(char **place, const char *text);
+
 /* Ends the array with NULL, frees it, and returns its strings. */
 char **text_vector(GPtrArray *texts);
 

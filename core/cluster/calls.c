@@ -6,6 +6,7 @@
 #include "cluster/state.h"
 
 #include "base/each.h"
+#include "base/text.h"
 #include "exec/job.h"
 #include "plan/transitions.h"
 
@@ -17,7 +18,6 @@ typedef struct DriverCall {
     AttachmentRecord *record;         /* a copy, which owns what `call` borrows */
     const NodeAttachment *attachment; /* in `record`; NULL for node_info */
     Spec *spec;
-    char *node;
     int64_t deadline; /* for the main thread; the worker sets the one in `job` */
     Job job;
     Call call;
@@ -31,7 +31,6 @@ static void driver_call_free(DriverCall *own)
     record_free(own->record);
     spec_unref(own->spec);
     spec_unref(own->job.config);
-    g_free(own->node);
     g_free(own);
 }
 
@@ -49,12 +48,12 @@ static void store_node_info(const DriverCall *own, ClusterVolume *clustered)
     bool calls = call->attributes == ATTACHER_HAS_CALLS;
 
     if (call->error != NULL) {
-        attachment_set_text(&clustered->failure.message, call->error->message);
+        text_set(&clustered->failure.message, call->error->message);
         clustered->failure.retry_at =
             g_get_monotonic_time() + (int64_t)back_off_ms(clustered->failure.count++) * 1000;
         return;
     }
-    cluster_volume_clear_failure(clustered);
+    cluster_volume_forget_node_info(clustered);
     spec_replace(&clustered->described, own->spec);
     replace_json(&clustered->spec, calls ? spec_to_json(own->spec) : NULL);
     replace_json(&clustered->info, calls ? json_incref(call->results) : NULL);
@@ -120,14 +119,13 @@ static void start(CachedRecord *cached, DriverOperation operation, const Spec *s
         .job.driver = registry_find(setup->registry, spec->served_by),
         .job.state_dir = setup->state_dir,
         .job.config = spec_ref(catalog_find(cluster->world->catalog, KIND_DRIVER, spec->served_by)),
-        .node = g_strdup(attachment != NULL ? attachment->node : cluster->name),
     };
     own->call = (Call){
         .operation = operation,
         .spec = own->spec,
         .facts = json_object(),
         .memory = json_object_get(own->record->storage, "memory"),
-        .node = own->node,
+        .node = g_intern_string(attachment != NULL ? attachment->node : cluster->name),
         .remote = true,
     };
     if (attachment != NULL) {

@@ -64,8 +64,7 @@ char *causes_explain_wait(const Cluster *cluster, const ClusterVolume *clustered
     if (!cluster->online)
         return g_strdup(cluster->trouble);
     if (cached->damaged)
-        return g_strdup_printf("its record in etcd, " KEYS_ATTACHMENTS "%s, is damaged",
-                               cached->key);
+        return g_strdup_printf("its record in etcd, %s, is damaged", cached->key);
     FOR_EACH(const NodeAttachment, other, to_use ? NULL : cached->record->attachments)
         attachment = attachment == NULL && other->purpose != PURPOSE_USE ? other : attachment;
     if (attachment == NULL || clustered->failure.message != NULL)

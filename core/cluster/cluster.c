@@ -3,6 +3,7 @@
 #include "cluster/state.h"
 
 #include "base/each.h"
+#include "base/text.h"
 #include "cluster/etcd.h"
 #include "engine/recover.h"
 #include "model/service.h"
@@ -21,21 +22,31 @@ static const Route routes[] = {
     {KEY_VERSION, objects_take_version},   {KEY_CONTROLLER, nodes_take_controller},
 };
 
-static void key_changed(Observer *observer, const char *key, json_t *value)
+static void key_changed(gpointer data, const char *key, json_t *value)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(routes); i++) {
         if (g_str_has_prefix(key, routes[i].keys))
-            routes[i].take(CONTAINER_OF(observer, Cluster, observer), key + strlen(routes[i].keys),
-                           value);
+            routes[i].take(data, key + strlen(routes[i].keys), value);
     }
 }
 
-static void view_settled(Observer *observer)
+static void view_settled(gpointer data)
 {
-    Cluster *cluster = CONTAINER_OF(observer, Cluster, observer);
+    Cluster *cluster = data;
 
     objects_adopt(cluster);
     engine_wake(cluster->engine);
+}
+
+static void on_alarm(Timer *timer)
+{
+    engine_wake(CONTAINER_OF(timer, Cluster, alarm)->engine);
+}
+
+void cluster_wake_at(Cluster *cluster, int64_t due)
+{
+    if (cluster->alarm.place == NULL || due < cluster->alarm.due)
+        timer_set(&cluster->alarm, due);
 }
 
 Txn *cluster_txn(const Cluster *cluster, bool as_controller)
@@ -80,14 +91,17 @@ static Cluster *cluster_new(Engine *engine, const Spec *config)
         .name = g_strdup(node),
         .id = make_id(engine),
         .live_key = g_strconcat(KEYS_LIVE, node, NULL),
-        .observer = {key_changed, view_settled},
+        .alarm.fire = on_alarm,
+        .members = json_table_new(),
+        .live_nodes = json_table_new(),
+        .live = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .retired = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .awaited = g_hash_table_new(NULL, NULL),
+        .unusable = json_table_new(),
+        .reports = json_table_new(),
     };
-    nodes_init(cluster);
-    objects_init(cluster);
-    proposals_init(cluster);
     record_cache_init(cluster);
-    reports_init(cluster);
-    cluster->session = session_new(config->params, &cluster->observer);
+    cluster->session = session_new(config->params, key_changed, view_settled, cluster);
     engine_touch_all(engine);
     return cluster;
 }
@@ -98,11 +112,20 @@ void cluster_free(Cluster *cluster)
         return;
     /* The lease is not revoked, so that no volume is taken from a node that only restarts. */
     session_free(cluster->session);
-    reports_clear(cluster);
     record_cache_clear(cluster);
-    proposals_clear(cluster);
-    objects_clear(cluster);
-    nodes_clear(cluster);
+    proposals_reject_all(cluster, "berthd is stopping, or joining anew");
+    if (cluster->arriving != NULL)
+        change_undo(cluster->arriving);
+    change_free(cluster->arriving);
+    timer_cancel(&cluster->alarm);
+    g_hash_table_unref(cluster->members);
+    g_hash_table_unref(cluster->live_nodes);
+    g_hash_table_unref(cluster->live);
+    g_hash_table_unref(cluster->retired);
+    g_hash_table_unref(cluster->awaited);
+    g_hash_table_unref(cluster->unusable);
+    g_hash_table_unref(cluster->reports);
+    json_decref(cluster->controller);
     spec_unref(cluster->config);
     g_free(cluster->name);
     g_free(cluster->id);
@@ -229,7 +252,7 @@ static void update_status(Cluster *cluster)
     }
     cluster->online = online;
     cluster->is_controller = is_controller;
-    attachment_set_text(&cluster->trouble, trouble);
+    text_set(&cluster->trouble, trouble);
 }
 
 void cluster_review(Cluster *cluster)

@@ -50,14 +50,11 @@ void cluster_propose(Cluster *cluster, Proposal *proposal);
 /* Skips the back-off of the volume's attach or detach; with NULL, of every volume's. */
 void cluster_retry(Cluster *cluster, const char *volume);
 
-/* Receives the outcome of cluster_retire_node; embed it. `error` is NULL on success. */
-typedef struct Retirement Retirement;
-struct Retirement {
-    void (*concluded)(Retirement *retirement, const GError *error);
-};
+/* Receives the outcome of cluster_retire_node. `failure` is NULL on success. */
+typedef void Retired(gpointer data, const char *failure);
 
-/* Declares a node out of service. If this fails at once, `retirement` is not called. */
-bool cluster_retire_node(Cluster *cluster, const char *name, Retirement *retirement,
+/* Declares a node out of service. If this fails at once, `concluded` is not called. */
+bool cluster_retire_node(Cluster *cluster, const char *name, Retired *concluded, gpointer data,
                          GError **error);
 
 /* Why this node takes no part just now; NULL if it does. */

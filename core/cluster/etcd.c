@@ -25,8 +25,8 @@ LIBRARY(curl, FUNCTIONS);
 enum { CONNECT_MS = 2000, IDLE_CONNECTIONS = 24, PROBE_SECONDS = 5 };
 
 struct Etcd {
-    json_t *settings;
-    char *endpoint;
+    const json_t *settings;
+    const char *endpoint;
     CURLM *multi;
     struct curl_slist *headers;
     GHashTable *sockets;   /* from a descriptor to the id of its source */
@@ -38,6 +38,7 @@ typedef struct Transfer {
     Etcd *etcd;
     CURL *easy; /* NULL if it could not be set up */
     EtcdListener *listener;
+    gpointer data;
     bool stream;
     char *body;
     GString *received;
@@ -58,17 +59,11 @@ static void transfer_free(gpointer data)
     g_free(transfer);
 }
 
-G_GNUC_PRINTF(2, 3)
-static void deliver_error(const Transfer *transfer, const char *format, ...)
+static void deliver_error(const Transfer *transfer, const char *cause)
 {
-    g_autoptr(GError) error = NULL;
-    va_list arguments;
+    g_autofree char *failure = g_strconcat(transfer->etcd->endpoint, ": ", cause, NULL);
 
-    va_start(arguments, format);
-    g_autofree char *cause = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    error_set(&error, REASON_OTHER, "%s: %s", transfer->etcd->endpoint, cause);
-    transfer->listener->on_response(transfer->listener, NULL, error);
+    transfer->listener(transfer->data, NULL, failure);
 }
 
 /* A stream wraps each answer in "result", and its error in "error". */
@@ -81,12 +76,15 @@ static void deliver_response(const Transfer *transfer, const char *text, size_t 
         json_is_object(refusal) ? get_text(refusal, "message") : get_text(answer, "message");
     const json_t *result = wrapped != NULL ? wrapped : answer;
 
-    if (why != NULL)
-        deliver_error(transfer, "%s", why);
-    else if (json_object_get(result, "header") == NULL)
-        deliver_error(transfer, "its answer is not etcd's: \"%.*s\"", (int)MIN(length, 80), text);
-    else
-        transfer->listener->on_response(transfer->listener, result, NULL);
+    if (why != NULL) {
+        deliver_error(transfer, why);
+    } else if (json_object_get(result, "header") == NULL) {
+        g_autofree char *odd =
+            g_strdup_printf("its answer is not etcd's: \"%.*s\"", (int)MIN(length, 80), text);
+        deliver_error(transfer, odd);
+    } else {
+        transfer->listener(transfer->data, result, NULL);
+    }
 }
 
 static void deliver_lines(Transfer *transfer)
@@ -104,9 +102,8 @@ static void deliver_lines(Transfer *transfer)
 static void finish_transfer(Transfer *transfer, CURLcode code)
 {
     if (code != CURLE_OK)
-        deliver_error(transfer, "%s",
-                      transfer->error_text[0] != '\0' ? transfer->error_text
-                                                      : curl.curl_easy_strerror(code));
+        deliver_error(transfer, transfer->error_text[0] != '\0' ? transfer->error_text
+                                                                : curl.curl_easy_strerror(code));
     else if (transfer->stream && transfer->received->len == 0)
         deliver_error(transfer, "it closed the connection");
     else
@@ -161,13 +158,12 @@ static void remove_source(gpointer id)
     g_source_remove(GPOINTER_TO_UINT(id));
 }
 
-static int watch_socket(CURL *easy, curl_socket_t socket, int what, Etcd *etcd, gpointer unused)
+static int watch_socket(CURL *easy G_GNUC_UNUSED, curl_socket_t socket, int what, Etcd *etcd,
+                        gpointer socket_data G_GNUC_UNUSED)
 {
     GIOCondition condition = G_IO_ERR | G_IO_HUP | ((what & CURL_POLL_IN) != 0 ? G_IO_IN : 0) |
                              ((what & CURL_POLL_OUT) != 0 ? G_IO_OUT : 0);
 
-    (void)easy;
-    (void)unused;
     g_hash_table_remove(etcd->sockets, GINT_TO_POINTER(socket));
     if (what != CURL_POLL_REMOVE)
         g_hash_table_insert(etcd->sockets, GINT_TO_POINTER(socket),
@@ -175,9 +171,8 @@ static int watch_socket(CURL *easy, curl_socket_t socket, int what, Etcd *etcd, 
     return 0;
 }
 
-static int set_timer(CURLM *multi, long milliseconds, Etcd *etcd)
+static int set_timer(CURLM *multi G_GNUC_UNUSED, long milliseconds, Etcd *etcd)
 {
-    (void)multi;
     g_clear_handle_id(&etcd->timer, g_source_remove);
     if (milliseconds >= 0)
         etcd->timer = g_timeout_add((guint)milliseconds, on_time, etcd);
@@ -190,11 +185,9 @@ static size_t receive(const char *bytes, size_t size, size_t count, GString *rec
     return size * count;
 }
 
-static curl_socket_t open_socket(gpointer unused, curlsocktype purpose,
+static curl_socket_t open_socket(gpointer data G_GNUC_UNUSED, curlsocktype purpose G_GNUC_UNUSED,
                                  const struct curl_sockaddr *address)
 {
-    (void)unused;
-    (void)purpose;
     return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
 }
 
@@ -234,7 +227,7 @@ static bool set_up(Transfer *transfer, const char *url, uint64_t limit_ms)
 }
 
 void etcd_post(Etcd *etcd, const char *path, json_t *body, uint64_t limit_ms,
-               EtcdListener *listener)
+               EtcdListener *listener, gpointer data)
 {
     g_autofree char *url = g_strconcat(etcd->endpoint, "/v3/", path, NULL);
     Transfer *transfer = g_new(Transfer, 1);
@@ -243,6 +236,7 @@ void etcd_post(Etcd *etcd, const char *path, json_t *body, uint64_t limit_ms,
         .etcd = etcd,
         .easy = curl.curl_easy_init(),
         .listener = listener,
+        .data = data,
         .stream = limit_ms == 0,
         .body = json_to_text(body),
         .received = g_string_new(NULL),
@@ -270,15 +264,15 @@ static bool set_headers(Etcd *etcd)
 
 #define SET_ALL(option, value) (curl.curl_multi_setopt(etcd->multi, option, value) == CURLM_OK)
 
-Etcd *etcd_new(json_t *settings, const char *endpoint, GError **error)
+Etcd *etcd_new(const json_t *settings, const char *endpoint, GError **error)
 {
     if (!etcd_is_supported(error))
         return NULL;
 
     Etcd *etcd = g_new(Etcd, 1);
     *etcd = (Etcd){
-        .settings = json_incref(settings),
-        .endpoint = g_strdup(endpoint),
+        .settings = settings,
+        .endpoint = endpoint,
         .multi = curl.curl_multi_init(),
         .sockets = g_hash_table_new_full(NULL, NULL, NULL, remove_source),
         .transfers = g_hash_table_new_full(NULL, NULL, transfer_free, NULL),
@@ -302,8 +296,6 @@ void etcd_free(Etcd *etcd)
     curl.curl_slist_free_all(etcd->headers);
     g_hash_table_unref(etcd->sockets);
     g_clear_handle_id(&etcd->timer, g_source_remove);
-    json_decref(etcd->settings);
-    g_free(etcd->endpoint);
     g_free(etcd);
 }
 
@@ -314,10 +306,9 @@ bool etcd_is_supported(GError **error)
     return error_set(error, REASON_UNSUPPORTED, "this berthd was built without libcurl");
 }
 
-Etcd *etcd_new(json_t *settings, const char *endpoint, GError **error)
+Etcd *etcd_new(const json_t *settings G_GNUC_UNUSED, const char *endpoint G_GNUC_UNUSED,
+               GError **error)
 {
-    (void)settings;
-    (void)endpoint;
     (void)etcd_is_supported(error); /* called only to set the error */
     return NULL;
 }
@@ -327,11 +318,11 @@ void etcd_free(Etcd *etcd)
     g_assert(etcd == NULL);
 }
 
-void etcd_post(Etcd *etcd, const char *path, json_t *body, uint64_t limit_ms,
-               EtcdListener *listener)
+void etcd_post(Etcd *etcd G_GNUC_UNUSED, const char *path, json_t *body G_GNUC_UNUSED,
+               uint64_t limit_ms G_GNUC_UNUSED, EtcdListener *listener G_GNUC_UNUSED,
+               gpointer data G_GNUC_UNUSED)
 {
-    g_error("there is no connection %p to post %s (%p) on within %" G_GUINT64_FORMAT " ms for %p",
-            (gpointer)etcd, path, (gpointer)body, limit_ms, (gpointer)listener);
+    g_error("there is no connection to post %s on", path);
 }
 
 #endif

@@ -7,17 +7,15 @@
 
 typedef struct Etcd Etcd;
 
-/* Receives responses; embed it. If `error` is set, `answer` is NULL and the request has failed. */
-typedef struct EtcdListener EtcdListener;
-struct EtcdListener {
-    void (*on_response)(EtcdListener *listener, const json_t *answer, const GError *error);
-};
+/* Receives a response. If `failure` is set, `answer` is NULL and the request has failed. */
+typedef void EtcdListener(gpointer data, const json_t *answer, const char *failure);
 
 /* Whether this build, on this machine, can reach etcd at all. */
 bool etcd_is_supported(GError **error);
 
-/* `settings` are those of the configuration's cluster group. NULL if libcurl is not usable. */
-Etcd *etcd_new(json_t *settings, const char *endpoint, GError **error);
+/* `settings` are those of the configuration's cluster group. They and `endpoint` must outlive the
+ * result, which is NULL if libcurl is not usable. */
+Etcd *etcd_new(const json_t *settings, const char *endpoint, GError **error);
 
 /* Drops pending requests without calling their listeners. A listener must not call this. */
 void etcd_free(Etcd *etcd);
@@ -27,4 +25,4 @@ void etcd_free(Etcd *etcd);
  * this returns. With a `limit_ms` of 0 the response is a stream, and it is called for each message.
  */
 void etcd_post(Etcd *etcd, const char *path, json_t *body, uint64_t limit_ms,
-               EtcdListener *listener);
+               EtcdListener *listener, gpointer data);

@@ -107,16 +107,16 @@ void nodes_guard(Txn *txn, const char *name)
     txn_guard(txn, member);
 }
 
-static void joined(Writer *writer, TxnResult result)
+/* nodes_act reads the outcome from the view. */
+static void joined(gpointer data, TxnResult result G_GNUC_UNUSED)
 {
-    (void)result; /* nodes_act reads the outcome from the view */
-    CONTAINER_OF(writer, Cluster, joiner)->joining = false;
+    ((Cluster *)data)->joining = false;
 }
 
 static void commit(Cluster *cluster, Txn *txn)
 {
     cluster->joining = true;
-    txn_commit(txn, &cluster->joiner);
+    txn_commit(txn, joined, cluster);
 }
 
 static void join(Cluster *cluster)
@@ -159,13 +159,11 @@ static void take_over_if_stalled(Cluster *cluster)
     int64_t due = cluster->progress_at + TAKEOVER_MS * G_TIME_SPAN_MILLISECOND;
 
     if (g_get_monotonic_time() < due) {
-        timer_set(&cluster->takeover_timer, due);
+        cluster_wake_at(cluster, due);
         return;
     }
     FOR_EACH_VALUE(const CachedRecord, cached, cluster->awaited) {
-        g_autofree char *key = g_strconcat(KEYS_ATTACHMENTS, cached->key, NULL);
-
-        change_controller(cluster, key);
+        change_controller(cluster, cached->key);
         return;
     }
 }
@@ -192,31 +190,25 @@ void nodes_await_controller(Cluster *cluster, CachedRecord *cached, bool awaited
         cluster->progress_at = g_get_monotonic_time();
     if (awaited)
         g_hash_table_add(cluster->awaited, cached);
-    else if (g_hash_table_remove(cluster->awaited, cached) &&
-             g_hash_table_size(cluster->awaited) == 0)
-        timer_cancel(&cluster->takeover_timer);
+    else
+        g_hash_table_remove(cluster->awaited, cached);
 }
 
-static void on_takeover_timer(Timer *timer)
+typedef struct Retirement {
+    Retired *concluded;
+    gpointer data;
+} Retirement;
+
+static void retired(gpointer data, TxnResult result)
 {
-    engine_wake(CONTAINER_OF(timer, Cluster, takeover_timer)->engine);
-}
+    static const char *const failures[] = {
+        [TXN_OUTDATED] = "the node has just come or gone; see `berthctl get nodes`, and try again",
+        [TXN_UNKNOWN] =
+            "etcd went away before it answered; see `berthctl get nodes`, and try again",
+    };
+    g_autofree Retirement *retirement = data;
 
-typedef struct RetirementWriter {
-    Writer writer;
-    Retirement *retirement;
-} RetirementWriter;
-
-static void retired(Writer *writer, TxnResult result)
-{
-    g_autofree RetirementWriter *own = (RetirementWriter *)writer;
-    g_autoptr(GError) error = NULL;
-
-    if (result != TXN_DONE)
-        error_set(&error, REASON_OTHER, "%s; see `berthctl get nodes`, and try again",
-                  result == TXN_OUTDATED ? "the node has just come or gone"
-                                         : "etcd went away before it answered");
-    own->retirement->concluded(own->retirement, error);
+    retirement->concluded(retirement->data, failures[result]);
 }
 
 /* The ids under this name that are not live. A reinstalled machine has left earlier ones behind. */
@@ -252,7 +244,8 @@ static bool refuse_retirement(const Cluster *cluster, const char *name, GError *
     return error_set(error, REASON_NOT_FOUND, "there is no node \"%s\"%s", name, hint);
 }
 
-bool cluster_retire_node(Cluster *cluster, const char *name, Retirement *retirement, GError **error)
+bool cluster_retire_node(Cluster *cluster, const char *name, Retired *concluded, gpointer data,
+                         GError **error)
 {
     if (!cluster->online || !session_is_open(cluster->session))
         return error_set(error, REASON_OTHER, "%s",
@@ -262,37 +255,13 @@ bool cluster_retire_node(Cluster *cluster, const char *name, Retirement *retirem
     if (g_hash_table_size(ids) == 0)
         return refuse_retirement(cluster, name, error);
 
-    RetirementWriter *own = g_new(RetirementWriter, 1);
     Txn *txn = cluster_txn(cluster, false);
-    *own = (RetirementWriter){{retired}, retirement};
     nodes_guard(txn, name);
     FOR_EACH_VALUE(const char, id, ids) {
         g_autofree char *key = g_strconcat(KEYS_RETIRED, id, NULL);
 
         txn_put(txn, key, json_pack("{ss}", "node", name));
     }
-    txn_commit(txn, &own->writer);
+    txn_commit(txn, retired, g_memdup(&(Retirement){concluded, data}, sizeof(Retirement)));
     return true;
-}
-
-void nodes_init(Cluster *cluster)
-{
-    cluster->members = json_table_new();
-    cluster->live_nodes = json_table_new();
-    cluster->live = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    cluster->retired = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    cluster->awaited = g_hash_table_new(NULL, NULL);
-    cluster->joiner.written = joined;
-    cluster->takeover_timer.fire = on_takeover_timer;
-}
-
-void nodes_clear(Cluster *cluster)
-{
-    g_hash_table_unref(cluster->members);
-    g_hash_table_unref(cluster->live_nodes);
-    g_hash_table_unref(cluster->live);
-    g_hash_table_unref(cluster->retired);
-    json_decref(cluster->controller);
-    timer_cancel(&cluster->takeover_timer);
-    g_hash_table_unref(cluster->awaited);
 }

@@ -118,14 +118,11 @@ static void drop_outdated_copies(Cluster *cluster)
 static void retry_unusable(Cluster *cluster)
 {
     g_autoptr(GHashTable) unusable = g_steal_pointer(&cluster->unusable);
-    GHashTableIter objects;
-    gpointer key = NULL;
-    gpointer value = NULL;
+    g_autofree char **keys = (char **)g_hash_table_get_keys_as_array(unusable, NULL);
 
     cluster->unusable = json_table_new();
-    g_hash_table_iter_init(&objects, unusable);
-    while (g_hash_table_iter_next(&objects, &key, &value))
-        objects_take(cluster, key, value);
+    for (char **key = keys; *key != NULL; key++)
+        objects_take(cluster, *key, g_hash_table_lookup(unusable, *key));
 }
 
 /*
@@ -183,17 +180,4 @@ void objects_adopt(Cluster *cluster)
     if (change != NULL)
         engine_adopt(cluster->engine, change, !first);
     cluster->tried_at = world->changes;
-}
-
-void objects_init(Cluster *cluster)
-{
-    cluster->unusable = json_table_new();
-}
-
-void objects_clear(Cluster *cluster)
-{
-    if (cluster->arriving != NULL)
-        change_undo(cluster->arriving);
-    change_free(cluster->arriving);
-    g_hash_table_unref(cluster->unusable);
 }

@@ -33,9 +33,9 @@ static void reject(Cluster *cluster, const char *why)
     conclude(cluster, failure);
 }
 
-static void written(Writer *writer, TxnResult result)
+static void written(gpointer data, TxnResult result)
 {
-    Cluster *cluster = CONTAINER_OF(writer, Cluster, proposer);
+    Cluster *cluster = data;
     bool checked = cluster->proposing == PROPOSER_CHECKING && result == TXN_DONE;
 
     cluster->proposing = checked ? PROPOSER_CURRENT : PROPOSER_IDLE;
@@ -92,18 +92,15 @@ static void write_edits(Cluster *cluster, const Change *change, const GPtrArray 
         const Spec *last = catalog_find(change->catalog, subject->kind, subject->name);
         const CachedRecord *cached = cancelled_reclaim(cluster, edit);
         g_autofree char *key = objects_key(subject->kind, subject->name);
-        g_autofree char *record =
-            cached != NULL ? g_strconcat(KEYS_ATTACHMENTS, cached->key, NULL) : NULL;
-
-        if (record != NULL)
-            txn_guard(txn, record);
+        if (cached != NULL)
+            txn_guard(txn, cached->key);
         if (g_hash_table_add(keys, g_strdup(key)))
             txn_put(txn, key, last != NULL ? spec_to_json(last) : NULL);
     }
     txn_put(txn, KEY_VERSION, json_pack("{si}", "format", CLUSTER_FORMAT));
     change_revert(change);
     cluster->proposing = PROPOSER_WRITING;
-    txn_commit(txn, &cluster->proposer);
+    txn_commit(txn, written, cluster);
 }
 
 /* Finds out whether the catalog is up to date. */
@@ -113,7 +110,7 @@ static void check_version(Cluster *cluster)
 
     txn_guard(txn, KEY_VERSION);
     cluster->proposing = PROPOSER_CHECKING;
-    txn_commit(txn, &cluster->proposer);
+    txn_commit(txn, written, cluster);
 }
 
 /* The edits that only pass a change of a class on to its volumes. */
@@ -197,7 +194,7 @@ static void reject_expired(Cluster *cluster)
 {
     for (const Proposal *first = NULL; (first = g_queue_peek_head(&cluster->proposals)) != NULL;) {
         if (g_get_monotonic_time() < first->deadline) {
-            timer_set(&cluster->proposal_timer, first->deadline);
+            cluster_wake_at(cluster, first->deadline);
             return;
         }
         reject(cluster, cluster_trouble(cluster));
@@ -230,20 +227,8 @@ void cluster_propose(Cluster *cluster, Proposal *proposal)
     engine_wake(cluster->engine);
 }
 
-static void on_proposal_timer(Timer *timer)
-{
-    engine_wake(CONTAINER_OF(timer, Cluster, proposal_timer)->engine);
-}
-
-void proposals_init(Cluster *cluster)
-{
-    cluster->proposer.written = written;
-    cluster->proposal_timer.fire = on_proposal_timer;
-}
-
-void proposals_clear(Cluster *cluster)
+void proposals_reject_all(Cluster *cluster, const char *why)
 {
     while (cluster->proposals.length > 0)
-        reject(cluster, "berthd is stopping, or joining anew");
-    timer_cancel(&cluster->proposal_timer);
+        reject(cluster, why);
 }

@@ -52,9 +52,9 @@ void cached_record_wake_at(CachedRecord *cached, int64_t due)
         timer_set(&cached->timer, due);
 }
 
-static void written(Writer *writer, TxnResult result)
+static void written(gpointer data, TxnResult result)
 {
-    CachedRecord *cached = CONTAINER_OF(writer, CachedRecord, writer);
+    CachedRecord *cached = data;
 
     if (cached->reporting && result == TXN_DONE)
         calls_abandon(cached);
@@ -74,7 +74,6 @@ CachedRecord *cached_record_for(Cluster *cluster, const char *key)
             .key = g_strdup(key),
             .record = record_new(),
             .volumes = g_ptr_array_new(),
-            .writer.written = written,
             .timer.fire = on_timer,
         };
         g_hash_table_insert(cluster->record_cache, cached->key, cached);
@@ -129,7 +128,7 @@ void record_cache_take(Cluster *cluster, const char *key, json_t *value)
 {
     g_autofree char *whole = g_strconcat(KEYS_ATTACHMENTS, key, NULL);
     AttachmentRecord *record = record_from_json(value, session_revision(cluster->session, whole));
-    CachedRecord *cached = cached_record_for(cluster, key);
+    CachedRecord *cached = cached_record_for(cluster, whole);
 
     index_attachments(cluster, cached, false);
     record_free(cached->record);
@@ -165,11 +164,9 @@ void record_cache_review(Cluster *cluster)
 
 static void write_record(CachedRecord *cached, Txn *txn, const AttachmentRecord *next)
 {
-    g_autofree char *key = g_strconcat(KEYS_ATTACHMENTS, cached->key, NULL);
-
-    txn_guard(txn, key);
-    txn_put(txn, key, next != NULL ? record_to_json(next) : NULL);
-    txn_commit(txn, &cached->writer);
+    txn_guard(txn, cached->key);
+    txn_put(txn, cached->key, next != NULL ? record_to_json(next) : NULL);
+    txn_commit(txn, written, cached);
     cached->writing = true;
     cached->yielding = member_yields(cached->record, next, cached->cluster->id);
     cached->cluster->writes++;
@@ -177,11 +174,9 @@ static void write_record(CachedRecord *cached, Txn *txn, const AttachmentRecord 
 
 static bool has_volume(const CachedRecord *cached, const char *volume)
 {
-    FOR_EACH(const ClusterVolume, clustered, cached->volumes) {
-        if (strcmp(clustered->name, volume) == 0)
-            return true;
-    }
-    return false;
+    const ClusterVolume *clustered = g_hash_table_lookup(cached->cluster->volumes, volume);
+
+    return clustered != NULL && clustered->cached == cached;
 }
 
 static AttachmentRecord *plan_as_member(CachedRecord *cached)
@@ -314,19 +309,13 @@ void record_cache_act(Cluster *cluster)
     }
 }
 
-static void schedule_verification(Cluster *cluster)
-{
-    timer_set(&cluster->verification,
-              g_get_monotonic_time() +
-                  (int64_t)get_number(cluster->config->params, "verify_every") * 1000);
-}
-
 static void verify(Timer *timer)
 {
     Cluster *cluster = CONTAINER_OF(timer, Cluster, verification);
 
     calls_schedule_checks(cluster);
-    schedule_verification(cluster);
+    timer_set(timer, g_get_monotonic_time() +
+                         (int64_t)get_number(cluster->config->params, "verify_every") * 1000);
 }
 
 static GHashTable *index_new(void)
@@ -346,7 +335,7 @@ void record_cache_init(Cluster *cluster)
     cluster->calling = g_hash_table_new(NULL, NULL);
     cluster->in_driver_call = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     cluster->verification.fire = verify;
-    schedule_verification(cluster);
+    verify(&cluster->verification); /* there are no records yet, so this only sets the timer */
 }
 
 void record_cache_clear(Cluster *cluster)

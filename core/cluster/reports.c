@@ -45,9 +45,9 @@ static json_t *make_report(const Cluster *cluster, const char *name)
     return report;
 }
 
-static void written(Writer *writer, TxnResult result)
+static void written(gpointer data, TxnResult result)
 {
-    Cluster *cluster = CONTAINER_OF(writer, Cluster, reporter);
+    Cluster *cluster = data;
     g_autoptr(GPtrArray) names = g_steal_pointer(&cluster->reporting);
 
     FOR_EACH(const char, name, result != TXN_DONE ? names : NULL)
@@ -85,16 +85,5 @@ void reports_act(Cluster *cluster)
         g_ptr_array_add(cluster->reporting, g_strdup(name));
     }
     if (txn != NULL)
-        txn_commit(txn, &cluster->reporter);
-}
-
-void reports_init(Cluster *cluster)
-{
-    cluster->reports = json_table_new();
-    cluster->reporter.written = written;
-}
-
-void reports_clear(Cluster *cluster)
-{
-    g_hash_table_unref(cluster->reports);
+        txn_commit(txn, written, cluster);
 }

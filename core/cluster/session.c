@@ -2,6 +2,7 @@
 #include "cluster/session.h"
 
 #include "base/each.h"
+#include "base/text.h"
 #include "cluster/etcd.h"
 #include "plan/paths.h"
 
@@ -16,12 +17,12 @@ typedef struct KeyInfo {
 } KeyInfo;
 
 struct Session {
-    json_t *settings;
+    const json_t *settings;
     const char *prefix;
-    Observer *observer;
-
+    KeyChanged *changed;
+    ViewSettled *settled;
+    gpointer data; /* for both */
     Etcd *etcd;
-    EtcdListener granting, renewing, reading, watching;
     Timer restart, renewal, expiry;
     size_t endpoint;
     unsigned failures;
@@ -39,9 +40,9 @@ struct Session {
 
 struct Txn {
     GList link;
-    EtcdListener listener;
     Session *session;
-    Writer *writer;
+    TxnEnded *ended;
+    gpointer data;
     json_t *guards, *operations;
     bool changes; /* it changes a key, so the watch will show its success */
     bool answered, succeeded;
@@ -83,10 +84,7 @@ static uint64_t decode_u64(const json_t *object, const char *key)
 static json_t *key_request(const Session *session, const char *key)
 {
     g_autofree char *whole = g_strconcat(session->prefix, key, NULL);
-    json_t *request = json_object();
-
-    put_json(request, "key", encode(whole));
-    return request;
+    return json_with("key", encode(whole));
 }
 
 static json_t *range_request(const Session *session)
@@ -106,21 +104,19 @@ static uint64_t lease_ms(const Session *session)
 
 static void end_txn(Txn *txn, TxnResult result)
 {
-    Writer *writer = txn->writer;
-
     g_queue_unlink(&txn->session->txns, &txn->link);
+    txn->ended(txn->data, result);
     g_free(txn);
-    writer->written(writer, result);
 }
 
-/* Completes the transactions whose results the view now shows, and notifies the observer. */
+/* Completes the transactions whose results the view now shows, and says that it has settled. */
 static void settle(Session *session)
 {
     FOR_EACH_LINK(Txn, txn, &session->txns) {
         if (txn->answered && session->revision >= txn->shown_at)
             end_txn(txn, txn->succeeded ? TXN_DONE : TXN_OUTDATED);
     }
-    session->observer->settled(session->observer);
+    session->settled(session->data);
 }
 
 static void close_session(Session *session)
@@ -142,16 +138,15 @@ static void fail(Session *session, const char *why)
     session->broken = true;
     session->misses++;
     session->open = false;
-    g_free(session->error);
-    session->error = g_strdup(why);
+    text_set(&session->error, why);
     timer_set(&session->restart, 0);
 }
 
-/* Fails the session if there is an error. Returns whether it is still usable. */
-static bool check_usable(Session *session, const GError *error)
+/* Fails the session if there is a failure. Returns whether it is still usable. */
+static bool check_usable(Session *session, const char *failure)
 {
-    if (error != NULL)
-        fail(session, error->message);
+    if (failure != NULL)
+        fail(session, failure);
     return !session->broken;
 }
 
@@ -169,18 +164,17 @@ static void take_key(Session *session, const json_t *pair, bool gone)
     else
         g_hash_table_insert(session->keys, g_strdup(key), g_memdup(&now, sizeof now));
     if (modified)
-        session->observer->changed(session->observer, key,
-                                   gone || value != NULL ? value : json_null());
+        session->changed(session->data, key, gone || value != NULL ? value : json_null());
 }
 
-static void on_watch(EtcdListener *listener, const json_t *answer, const GError *error)
+static void on_watch(gpointer data, const json_t *answer, const char *failure)
 {
-    Session *session = CONTAINER_OF(listener, Session, watching);
+    Session *session = data;
     const json_t *events = json_object_get(answer, "events");
 
     if (get_flag(answer, "canceled"))
         fail(session, "etcd ended the watch");
-    if (!check_usable(session, error))
+    if (!check_usable(session, failure))
         return;
     if (get_flag(answer, "created")) {
         session->open = true;
@@ -212,15 +206,15 @@ static void drop_unseen_keys(Session *session)
         }
     }
     FOR_EACH(const char, name, gone)
-        session->observer->changed(session->observer, name, NULL);
+        session->changed(session->data, name, NULL);
 }
 
-static void on_range(EtcdListener *listener, const json_t *answer, const GError *error)
+static void on_range(gpointer data, const json_t *answer, const char *failure)
 {
-    Session *session = CONTAINER_OF(listener, Session, reading);
+    Session *session = data;
     const json_t *pairs = json_object_get(answer, "kvs");
 
-    if (!check_usable(session, error))
+    if (!check_usable(session, failure))
         return;
     session->round++;
     for (size_t i = 0; i < json_array_size(pairs); i++)
@@ -229,22 +223,20 @@ static void on_range(EtcdListener *listener, const json_t *answer, const GError 
     session->revision = decode_u64(json_object_get(answer, "header"), "revision");
 
     json_t *watch = range_request(session);
-    json_t *request = json_object();
     put_json(watch, "start_revision", encode_u64(session->revision + 1));
-    put_json(request, "create_request", watch);
-    etcd_post(session->etcd, "watch", request, 0, &session->watching);
-    session->observer->settled(session->observer);
+    etcd_post(session->etcd, "watch", json_with("create_request", watch), 0, on_watch, session);
+    session->settled(session->data);
 }
 
 /* The lease is counted from the request, so it expires here no later than it does in etcd. */
-static void on_renewal(EtcdListener *listener, const json_t *answer, const GError *error)
+static void on_renewal(gpointer data, const json_t *answer, const char *failure)
 {
-    Session *session = CONTAINER_OF(listener, Session, renewing);
+    Session *session = data;
     int64_t lasts = (int64_t)lease_ms(session) * G_TIME_SPAN_MILLISECOND;
 
-    if (error == NULL && decode_u64(answer, "TTL") == 0)
+    if (failure == NULL && decode_u64(answer, "TTL") == 0)
         fail(session, "this node's lease has run out");
-    if (!check_usable(session, error))
+    if (!check_usable(session, failure))
         return;
     timer_set(&session->expiry, session->asked_at + lasts);
     timer_set(&session->renewal, session->asked_at + lasts / RENEWALS);
@@ -254,15 +246,15 @@ static void renew(Timer *timer)
 {
     Session *session = CONTAINER_OF(timer, Session, renewal);
     const Txn *oldest = g_queue_peek_head(&session->txns);
-    json_t *request = json_object();
+    json_t *request = json_with("ID", encode_u64(session->lease));
 
     session->asked_at = g_get_monotonic_time();
     if (session->open)
         session->failures = 0;
     if (oldest != NULL && (uint64_t)(session->asked_at - oldest->sent) / 1000 > lease_ms(session))
         fail(session, "etcd's watch has fallen silent");
-    put_json(request, "ID", encode_u64(session->lease));
-    etcd_post(session->etcd, "lease/keepalive", request, lease_ms(session) / 2, &session->renewing);
+    etcd_post(session->etcd, "lease/keepalive", request, lease_ms(session) / 2, on_renewal,
+              session);
 }
 
 static void expire(Timer *timer)
@@ -270,15 +262,15 @@ static void expire(Timer *timer)
     fail(CONTAINER_OF(timer, Session, expiry), "this node's lease has run out");
 }
 
-static void on_grant(EtcdListener *listener, const json_t *answer, const GError *error)
+static void on_grant(gpointer data, const json_t *answer, const char *failure)
 {
-    Session *session = CONTAINER_OF(listener, Session, granting);
+    Session *session = data;
 
     session->lease = decode_u64(answer, "ID");
-    on_renewal(&session->renewing, answer, error);
+    on_renewal(session, answer, failure);
     if (!session->broken)
-        etcd_post(session->etcd, "kv/range", range_request(session), READ_LIMIT_MS,
-                  &session->reading);
+        etcd_post(session->etcd, "kv/range", range_request(session), READ_LIMIT_MS, on_range,
+                  session);
 }
 
 static void connect_session(Session *session)
@@ -288,13 +280,12 @@ static void connect_session(Session *session)
     g_autoptr(GError) error = NULL;
 
     session->etcd = etcd_new(session->settings, json_string_value(url), &error);
-    if (!check_usable(session, error))
+    if (!check_usable(session, error != NULL ? error->message : NULL))
         return;
 
-    json_t *request = json_object();
-    put_json(request, "TTL", encode_u64(lease_ms(session) / 1000));
+    json_t *request = json_with("TTL", encode_u64(lease_ms(session) / 1000));
     session->asked_at = g_get_monotonic_time();
-    etcd_post(session->etcd, "lease/grant", request, lease_ms(session) / 2, &session->granting);
+    etcd_post(session->etcd, "lease/grant", request, lease_ms(session) / 2, on_grant, session);
 }
 
 static void restart(Timer *timer)
@@ -310,21 +301,20 @@ static void restart(Timer *timer)
     session->broken = false;
     session->failures++;
     timer_set(timer, g_get_monotonic_time() + pause * G_TIME_SPAN_MILLISECOND);
-    session->observer->settled(session->observer);
+    session->settled(session->data);
 }
 
-Session *session_new(json_t *settings, Observer *observer)
+Session *session_new(const json_t *settings, KeyChanged *changed, ViewSettled *settled,
+                     gpointer data)
 {
     Session *session = g_new(Session, 1);
 
     *session = (Session){
-        .settings = json_incref(settings),
+        .settings = settings,
         .prefix = get_text(settings, "prefix"),
-        .observer = observer,
-        .granting.on_response = on_grant,
-        .renewing.on_response = on_renewal,
-        .reading.on_response = on_range,
-        .watching.on_response = on_watch,
+        .changed = changed,
+        .settled = settled,
+        .data = data,
         .restart.fire = restart,
         .renewal.fire = renew,
         .expiry.fire = expire,
@@ -336,12 +326,9 @@ Session *session_new(json_t *settings, Observer *observer)
 
 void session_free(Session *session)
 {
-    if (session == NULL)
-        return;
     close_session(session);
     timer_cancel(&session->restart);
     g_hash_table_unref(session->keys);
-    json_decref(session->settings);
     g_free(session->error);
     g_free(session);
 }
@@ -378,11 +365,11 @@ bool session_holds(const Session *session, const char *key)
     return info != NULL && info->lease == session->lease && session_is_open(session);
 }
 
-static void on_txn(EtcdListener *listener, const json_t *answer, const GError *error)
+static void on_txn(gpointer data, const json_t *answer, const char *failure)
 {
-    Txn *txn = CONTAINER_OF(listener, Txn, listener);
+    Txn *txn = data;
 
-    if (!check_usable(txn->session, error))
+    if (!check_usable(txn->session, failure))
         return;
     txn->answered = true;
     txn->succeeded = get_flag(answer, "succeeded");
@@ -398,7 +385,6 @@ Txn *txn_new(Session *session)
 
     *txn = (Txn){
         .link.data = txn,
-        .listener.on_response = on_txn,
         .session = session,
         .guards = json_array(),
         .operations = json_array(),
@@ -420,7 +406,6 @@ void txn_guard(Txn *txn, const char *key)
 static void add_operation(Txn *txn, const char *key, json_t *value, uint64_t lease)
 {
     json_t *request = key_request(txn->session, key);
-    json_t *operation = json_object();
 
     if (value != NULL) {
         g_autofree char *text = json_to_text(value);
@@ -428,8 +413,8 @@ static void add_operation(Txn *txn, const char *key, json_t *value, uint64_t lea
         put_json(request, "value", encode(text));
         put_json(request, "lease", encode_u64(lease));
     }
-    put_json(operation, value != NULL ? "request_put" : "request_delete_range", request);
-    push_json(txn->operations, operation);
+    push_json(txn->operations,
+              json_with(value != NULL ? "request_put" : "request_delete_range", request));
     txn->changes = txn->changes || value != NULL || session_revision(txn->session, key) != 0;
     json_decref(value);
 }
@@ -444,15 +429,15 @@ void txn_put_leased(Txn *txn, const char *key, json_t *value)
     add_operation(txn, key, value, txn->session->lease);
 }
 
-void txn_commit(Txn *txn, Writer *writer)
+void txn_commit(Txn *txn, TxnEnded *ended, gpointer data)
 {
     Session *session = txn->session;
-    json_t *request = json_object();
+    json_t *request = json_with("compare", g_steal_pointer(&txn->guards));
 
-    put_json(request, "compare", g_steal_pointer(&txn->guards));
     put_json(request, "success", g_steal_pointer(&txn->operations));
-    txn->writer = writer;
+    txn->ended = ended;
+    txn->data = data;
     txn->sent = g_get_monotonic_time();
     g_queue_push_tail_link(&session->txns, &txn->link);
-    etcd_post(session->etcd, "kv/txn", request, lease_ms(session) / 2, &txn->listener);
+    etcd_post(session->etcd, "kv/txn", request, lease_ms(session) / 2, on_txn, txn);
 }

@@ -16,14 +16,14 @@ enum { TXN_LIMIT = 120 };
 
 typedef struct Session Session;
 
-/* Is notified of changes to the view; embed it. Keys are without the prefix. */
-typedef struct Observer Observer;
-struct Observer {
-    /* `value` is NULL if the key has gone, and JSON null if it does not hold JSON. */
-    void (*changed)(Observer *observer, const char *key, json_t *value);
-    /* Called after a batch of changes, when the view is consistent, and when the session ends. */
-    void (*settled)(Observer *observer);
-};
+/*
+ * Is told of a change to the view. `key` is without the prefix. `value` is NULL if the key has
+ * gone, and JSON null if it does not hold JSON.
+ */
+typedef void KeyChanged(gpointer data, const char *key, json_t *value);
+
+/* Is called after a batch of changes, when the view is consistent, and when the session ends. */
+typedef void ViewSettled(gpointer data);
 
 /* How a transaction ended. */
 typedef enum TxnResult {
@@ -33,18 +33,17 @@ typedef enum TxnResult {
 } TxnResult;
 
 /*
- * Receives a transaction's result; embed it. It is called once the view shows that result, and
+ * Receives a transaction's result. It is called once the view shows that result, and
  * never from within txn_commit.
  */
-typedef struct Writer Writer;
-struct Writer {
-    void (*written)(Writer *writer, TxnResult result);
-};
+typedef void TxnEnded(gpointer data, TxnResult result);
 
 typedef struct Txn Txn;
 
-/* `settings` are those of the configuration's cluster group. It keeps trying to connect. */
-Session *session_new(json_t *settings, Observer *observer);
+/* `settings` are those of the configuration's cluster group, and must outlive the session. It keeps
+ * trying to connect. */
+Session *session_new(const json_t *settings, KeyChanged *changed, ViewSettled *settled,
+                     gpointer data);
 
 /* Pending transactions end with TXN_UNKNOWN. */
 void session_free(Session *session);
@@ -77,4 +76,4 @@ void txn_put(Txn *txn, const char *key, json_t *value);
 void txn_put_leased(Txn *txn, const char *key, json_t *value);
 
 /* Sends the transaction, and takes it over. The session must be open. */
-void txn_commit(Txn *txn, Writer *writer);
+void txn_commit(Txn *txn, TxnEnded *ended, gpointer data);

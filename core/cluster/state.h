@@ -23,14 +23,13 @@ enum { CLUSTER_FORMAT = 1 };
 /* This node's copy of one attachment record in etcd, and the work that is under way on it. */
 typedef struct CachedRecord {
     Cluster *cluster;
-    char *key;                /* beneath KEYS_ATTACHMENTS */
+    char *key;                /* it starts with KEYS_ATTACHMENTS */
     AttachmentRecord *record; /* empty, with revision 0, if etcd has none */
     bool damaged;             /* etcd's value cannot be read, so it is not acted on */
     int64_t changed_at;
     GPtrArray *volumes; /* of ClusterVolume: those that use this storage */
 
     GList dirty, due; /* links in the Cluster's queues of these names */
-    Writer writer;
     bool writing;
     bool yielding, reporting; /* the write ends this node's use; has the result of `call` */
     bool may_be_mounted;      /* this node may have a mount that its journal has lost */
@@ -61,7 +60,6 @@ struct Cluster {
     char *name, *id; /* of this node */
     char *live_key;
     Session *session;
-    Observer observer;
     bool synced;                /* every key has been read once */
     bool keys_lost;             /* etcd has lost the cluster's keys, or is a different etcd */
     bool online, is_controller; /* as of the last review */
@@ -69,13 +67,13 @@ struct Cluster {
     int64_t online_since;
     char *trouble; /* why this node cannot take part; NULL if nothing is wrong */
 
+    Timer alarm; /* for cluster_wake_at */
+
     /* nodes.c */
     GHashTable *members, *live_nodes; /* from a node's name to its key's value */
     GHashTable *live, *retired;       /* sets of ids */
     json_t *controller;               /* the value of KEY_CONTROLLER; NULL if there is none */
-    Writer joiner;
     bool joining;
-    Timer takeover_timer;
     GHashTable *awaited; /* a set of CachedRecord that wait for the controller */
     int64_t progress_at; /* when a record or the controller last changed */
 
@@ -87,13 +85,11 @@ struct Cluster {
 
     /* proposals.c */
     GQueue proposals;
-    Writer proposer;
     enum { PROPOSER_IDLE, PROPOSER_CHECKING, PROPOSER_CURRENT, PROPOSER_WRITING } proposing;
     unsigned bound_at; /* the world's count of changes when the binder last ran */
     Change *proposed;  /* the client's change that is being written */
     bool begun;        /* a part of the first proposal may be in etcd */
     bool rebind;       /* the binder must run again */
-    Timer proposal_timer;
 
     /* record-cache.c, volumes.c and calls.c */
     GHashTable *record_cache, *volumes; /* key to CachedRecord; name to ClusterVolume */
@@ -106,13 +102,15 @@ struct Cluster {
     Timer verification;
 
     /* reports.c */
-    GHashTable *reports; /* from a workload's name to its reports, by id */
-    Writer reporter;
+    GHashTable *reports;  /* from a workload's name to its reports, by id */
     GPtrArray *reporting; /* the workloads whose reports are being written; else NULL */
 };
 
 /* A transaction that holds only while this node is live, and if asked, the controller. */
 Txn *cluster_txn(const Cluster *cluster, bool as_controller);
+
+/* Asks for a turn no later than `due`. A file that needs a later one asks again in that turn. */
+void cluster_wake_at(Cluster *cluster, int64_t due);
 
 /* Logs an event about the cluster itself. */
 #define CLUSTER_EVENT(cluster, type, warning, ...)                                                 \
@@ -123,8 +121,6 @@ Txn *cluster_txn(const Cluster *cluster, bool as_controller);
  * changed key, without its prefix in KEYS_*, and the borrowed value, or NULL if the key has gone.
  * The caller frees any text or AttachmentRecord that is returned.
  */
-void nodes_init(Cluster *cluster);
-void nodes_clear(Cluster *cluster);
 void nodes_take_live(Cluster *cluster, const char *name, json_t *value);
 void nodes_take_member(Cluster *cluster, const char *name, json_t *value);
 void nodes_take_retired(Cluster *cluster, const char *id, json_t *value);
@@ -138,8 +134,6 @@ void nodes_act(Cluster *cluster);
 void nodes_await_controller(Cluster *cluster, CachedRecord *cached, bool awaited);
 
 /* objects.c: volumes, classes, claims, bindings and workloads, as they arrive. */
-void objects_init(Cluster *cluster);
-void objects_clear(Cluster *cluster);
 void objects_take(Cluster *cluster, const char *key, json_t *value);
 void objects_take_version(Cluster *cluster, const char *key, json_t *value);
 /* Hands the objects that have arrived to the engine, and updates `synced` and `keys_lost`. */
@@ -151,9 +145,8 @@ uint64_t objects_revision(const Cluster *cluster, Kind kind, const char *name);
 char *objects_explain_unusable(const Cluster *cluster, const char *key);
 
 /* proposals.c: changes to them, a client's or the binder's. */
-void proposals_init(Cluster *cluster);
-void proposals_clear(Cluster *cluster);
 void proposals_act(Cluster *cluster);
+void proposals_reject_all(Cluster *cluster, const char *why);
 
 /* record-cache.c: the attachment records. */
 void record_cache_init(Cluster *cluster);
@@ -178,7 +171,9 @@ void cluster_volumes_follow_world(Cluster *cluster);
  */
 bool cluster_volume_adopt_record(const Cluster *cluster, const ClusterVolume *clustered,
                                  bool afresh);
-void cluster_volume_clear_failure(ClusterVolume *clustered);
+
+/* Drops the results of node_info, or its failure. */
+void cluster_volume_forget_node_info(ClusterVolume *clustered);
 void cluster_volume_free(Cluster *cluster, ClusterVolume *clustered);
 /* The first works out the permit from the record; the second passes it on to the planner. */
 void cluster_volume_update_permit(Cluster *cluster, ClusterVolume *clustered);
@@ -214,7 +209,5 @@ void recovery_check_attachments(Cluster *cluster);
 void recovery_review(CachedRecord *cached);
 
 /* reports.c: the state of the cluster's workloads, as each node publishes it. */
-void reports_init(Cluster *cluster);
-void reports_clear(Cluster *cluster);
 void reports_take(Cluster *cluster, const char *key, json_t *value);
 void reports_act(Cluster *cluster);

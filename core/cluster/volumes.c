@@ -29,9 +29,10 @@ static char *key_of(const Volume *volume)
     if (spec == NULL || !spec_is_shared(spec))
         return NULL;
     if (spec->origin == ORIGIN_PROVISIONING)
-        return g_strconcat("new/", volume->name, NULL);
-    return spec_has(spec, TRAIT_UNIQUE) ? g_strconcat("storage/", spec->storage, NULL)
-                                        : g_strconcat("volume/", volume->name, NULL);
+        return g_strconcat(KEYS_ATTACHMENTS "new/", volume->name, NULL);
+    return spec_has(spec, TRAIT_UNIQUE)
+               ? g_strconcat(KEYS_ATTACHMENTS "storage/", spec->storage, NULL)
+               : g_strconcat(KEYS_ATTACHMENTS "volume/", volume->name, NULL);
 }
 
 static const Volume *volume_of(const Cluster *cluster, const ClusterVolume *clustered)
@@ -48,15 +49,11 @@ static void launch_parked(const Cluster *cluster, ClusterVolume *clustered, cons
     engine_launch(cluster->engine, g_steal_pointer(&clustered->parked), error);
 }
 
-static void forget_node_info(ClusterVolume *clustered)
+void cluster_volume_forget_node_info(ClusterVolume *clustered)
 {
     spec_replace(&clustered->described, NULL);
     replace_json(&clustered->spec, NULL);
     replace_json(&clustered->info, NULL);
-}
-
-void cluster_volume_clear_failure(ClusterVolume *clustered)
-{
     g_free(clustered->failure.message);
     clustered->failure = (Failure){0};
 }
@@ -72,8 +69,7 @@ void cluster_volume_free(Cluster *cluster, ClusterVolume *clustered)
     cached_record_touch(clustered->cached);
     g_ptr_array_remove(clustered->cached->volumes, clustered);
     g_hash_table_remove(cluster->volumes, clustered->name);
-    forget_node_info(clustered);
-    cluster_volume_clear_failure(clustered);
+    cluster_volume_forget_node_info(clustered);
     g_free(clustered->name);
     g_free(clustered);
 }
@@ -192,10 +188,8 @@ void cluster_volume_update_permit(Cluster *cluster, ClusterVolume *clustered)
         g_hash_table_add(cluster->giving_up, clustered);
     else
         g_hash_table_remove(cluster->giving_up, clustered);
-    if (!need.ask.wanted) {
-        forget_node_info(clustered);
-        cluster_volume_clear_failure(clustered);
-    }
+    if (!need.ask.wanted)
+        cluster_volume_forget_node_info(clustered);
     engine_set_ahead(cluster->engine, clustered->name, member_is_ahead(cached->record, &need));
     cluster->rebind =
         cluster->rebind || (cluster->is_controller && need.ask.purpose != PURPOSE_USE);

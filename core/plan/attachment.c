@@ -26,14 +26,6 @@ static void attachment_free(gpointer data)
     g_free(attachment);
 }
 
-void attachment_set_text(char **place, const char *text)
-{
-    char *old = *place;
-
-    *place = g_strdup(text);
-    g_free(old);
-}
-
 AttachmentRecord *record_new(void)
 {
     AttachmentRecord *record = g_new0(AttachmentRecord, 1);

@@ -76,6 +76,3 @@ uint64_t record_fenced(const AttachmentRecord *record);
 /* Another node attachment that keeps this one from being attached, or NULL. */
 const NodeAttachment *record_rival(const AttachmentRecord *record,
                                    const NodeAttachment *attachment);
-
-/* Replaces the string at `place` with a copy of `text`, which may be NULL. */
-void attachment_set_text(char **place, const char *text);

@@ -2,6 +2,7 @@
 #include "plan/controller.h"
 
 #include "base/each.h"
+#include "base/text.h"
 #include "plan/transitions.h"
 
 /*
@@ -57,9 +58,9 @@ static bool order_call(const Pass *pass, NodeAttachment *attachment, AttachmentC
     attachment->raced = false;
     attachment->order = pass->next->revision;
     attachment->epoch = pass->input->epoch;
-    attachment_set_text(&attachment->caller, attachment->own_calls && is_live(pass, attachment->id)
-                                                 ? attachment->id
-                                                 : pass->input->self);
+    text_set(&attachment->caller, attachment->own_calls && is_live(pass, attachment->id)
+                                      ? attachment->id
+                                      : pass->input->self);
     return true;
 }
 
@@ -132,7 +133,7 @@ static bool reconcile(const Pass *pass, NodeAttachment *attachment)
     if (attachment->caller != NULL) {
         if (is_live(pass, attachment->caller))
             return false;
-        attachment_set_text(&attachment->caller, NULL);
+        text_set(&attachment->caller, NULL);
         return true;
     }
     /*

@@ -2,6 +2,7 @@
 #include "plan/member.h"
 
 #include "base/each.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -92,9 +93,9 @@ AttachmentRecord *member_plan(const AttachmentRecord *record, const Need *need)
     }
     if (need->retry)
         own->failures = 0;
-    attachment_set_text(&own->obstacle, own->in_use && !wanted ? need->ask.obstacle : NULL);
+    text_set(&own->obstacle, own->in_use && !wanted ? need->ask.obstacle : NULL);
     if (attachment->purpose != PURPOSE_USE)
-        attachment_set_text(&own->error, need->ask.error);
+        text_set(&own->error, need->ask.error);
     return ahead || own->wanted != attachment->wanted || own->in_use != attachment->in_use ||
                    own->failures != attachment->failures ||
                    g_strcmp0(own->error, attachment->error) != 0 ||
@@ -162,8 +163,8 @@ AttachmentRecord *member_report_call(const AttachmentRecord *record, const char 
     NodeAttachment *called = record_find(next, then->id, then->volume);
     if (result->remembered != NULL)
         update_memory(next, result->remembered);
-    attachment_set_text(&called->caller, NULL);
-    attachment_set_text(&called->error, result->error);
+    text_set(&called->caller, NULL);
+    text_set(&called->error, result->error);
     called->failures = result->error != NULL && !asked ? attachment->failures + 1 : 0;
     called->raced = false;
     if (result->error != NULL || attachment->raced) {

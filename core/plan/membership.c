@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/membership.h"
 
+#include "base/text.h"
 #include "plan/operation.h"
 #include "plan/rows.h"
 #include "plan/world.h"
@@ -73,7 +74,7 @@ void membership_set_permit(World *world, Volume *volume, Permit permit, bool in_
         volume_retry(world, volume);
     own->permit = permit;
     own->in_driver_call = in_driver_call;
-    attachment_set_text(&own->wait, wait);
+    text_set(&own->wait, wait);
     if (refuses_format)
         operation_abandon(volume, wait);
     volume_wake_mounts(world, volume);

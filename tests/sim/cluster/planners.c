@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The cluster's planners, one rule at a time. */
 #include "../../unit/fixture.h"
+#include "base/text.h"
 #include "plan/controller.h"
 #include "plan/member.h"
 
@@ -185,7 +186,7 @@ static void a_call_that_a_late_one_has_raced_is_made_again(void **state)
 
     g_autoptr(AttachmentRecord) then = record_copy(scene->record);
     const CallResult late = {.attachment = then->attachments->pdata[0]};
-    attachment_set_text(&attachment_of(scene, "a")->caller, "gone");
+    text_set(&attachment_of(scene, "a")->caller, "gone");
     g_hash_table_remove(scene->input.live, "a");
     rule_all(scene);
     assert_int_equal(attachment_of(scene, "a")->call, CALL_DETACH);
