@@ -8,7 +8,8 @@ GLIB_FLOOR = -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_66 \
 AM_CPPFLAGS = -D_GNU_SOURCE $(COMPAT_CPP) -I$(srcdir)/sdk/include -I$(srcdir)/core \
 	$(LIBRARY_CFLAGS) $(GLIB_FLOOR) \
 	-DBERTH_HOST -DDEFAULT_CONFIG='"$(configfile)"' -DDEFAULT_STATE_DIR='"$(statedir)"' \
-	-DDEFAULT_RUN_DIR='"$(rundir)"' -DDEFAULT_DRIVER_DIR='"$(driverdir)"'
+	-DDEFAULT_RUN_DIR='"$(rundir)"' -DDEFAULT_DRIVER_DIR='"$(driverdir)"' \
+	-DHELPER_DIR='"$(pkglibexecdir)"'
 AM_CFLAGS = -std=c11 -pthread $(WARNING_CFLAGS) $(SANITIZER_CFLAGS)
 # musl gives a thread 128 KiB of stack unless the program asks for more, as glibc's 8 MiB here.
 AM_LDFLAGS = -Wl,--as-needed -Wl,-z,stack-size=8388608
@@ -20,6 +21,7 @@ DRIVER_LD = -shared
 
 bin_PROGRAMS =
 sbin_PROGRAMS =
+pkglibexec_PROGRAMS =
 driver_PROGRAMS =
 check_PROGRAMS =
 noinst_LIBRARIES =
@@ -30,6 +32,7 @@ EXTRA_DIST = CONTRIBUTING.md bootstrap .clang-format .clang-tidy
 
 include compat/Makemodule.am
 include core/Makemodule.am
+include core/archive/Makemodule.am
 include drivers/Makemodule.am
 include sdk/Makemodule.am
 include docs/Makemodule.am

@@ -27,6 +27,9 @@ PKG_CHECK_MODULES([LIBCONFIG], [libconfig >= 1.5])
 PKG_CHECK_MODULES([LIBMOUNT], [mount >= 2.36])
 PKG_CHECK_MODULES([BLKID], [blkid >= 2.36])
 PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.34])
+PKG_CHECK_MODULES([LIBARCHIVE], [libarchive >= 3.4])
+PKG_CHECK_MODULES([ZSTD], [libzstd >= 1.4])
+PKG_CHECK_MODULES([ZLIB], [zlib])
 AC_CHECK_LIB([nng], [nng_req0_open], [AC_SUBST([NNG_LIBS], [-lnng])],
              [AC_MSG_ERROR([nng 1.x is needed, from 1.4 on (libnng-dev or nng-devel)])])
 AC_MSG_CHECKING([whether nng is 1.x, from 1.4 on])
@@ -38,6 +41,7 @@ AC_COMPILE_IFELSE([AC_LANG_SOURCE([[
     [AC_MSG_RESULT([no])
      AC_MSG_ERROR([nng 1.x is needed, from 1.4 on; nng 2 has another interface])])
 AC_SEARCH_LIBS([dlopen], [dl])
+AC_SEARCH_LIBS([timer_create], [rt])
 
 # compat/ supplies these where the C library does not.
 AC_CHECK_FUNCS([close_range mount_setattr posix_spawn_file_actions_addclosefrom_np])
@@ -85,7 +89,8 @@ AM_CONDITIONAL([HAVE_SCDOC], [test -n "$SCDOC"])
 
 # The libraries' own headers are not held to this project's warnings.
 LIBRARY_CFLAGS=$(echo "$GLIB_CFLAGS $JANSSON_CFLAGS $LIBCONFIG_CFLAGS $LIBMOUNT_CFLAGS" \
-    "$BLKID_CFLAGS $SQLITE_CFLAGS $CURL_CFLAGS $MICROHTTPD_CFLAGS $SYSTEMD_CFLAGS" |
+    "$BLKID_CFLAGS $SQLITE_CFLAGS $CURL_CFLAGS $MICROHTTPD_CFLAGS $SYSTEMD_CFLAGS" \
+    "$LIBARCHIVE_CFLAGS $ZSTD_CFLAGS $ZLIB_CFLAGS" |
     sed 's/\(^\| \)-I/ -isystem /g')
 AC_SUBST([LIBRARY_CFLAGS])
 

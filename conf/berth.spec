@@ -14,6 +14,7 @@ Source0:        berth-%{version}.tar.gz
 
 BuildRequires:  gcc gcc-c++ make nng-devel scdoc systemd-rpm-macros
 BuildRequires:  pkgconfig(blkid) pkgconfig(cmocka) pkgconfig(glib-2.0) pkgconfig(jansson)
+BuildRequires:  pkgconfig(libarchive) pkgconfig(libzstd) pkgconfig(zlib)
 BuildRequires:  pkgconfig(libconfig) pkgconfig(libcurl) pkgconfig(libmicrohttpd)
 BuildRequires:  pkgconfig(libsystemd) pkgconfig(mount) pkgconfig(sqlite3)
 # berthd opens the three libraries when it needs them, so rpmbuild does not see them.
@@ -98,6 +99,7 @@ systemctl try-restart berthd.service || :
 %config(noreplace) %{_sysconfdir}/berth/berth.conf
 %{_bindir}/*
 %{_sbindir}/*
+%{_libexecdir}/berth
 %{_unitdir}/*
 %dir %{_libdir}/berth
 %dir %{driverdir}

@@ -21,10 +21,17 @@ int fd_open(int folder, const char *path, int flags, uint64_t resolve)
     return (int)fd;
 }
 
+static const char *descriptors = "/proc/self/fd";
+
+void fd_folder_is_root(void)
+{
+    descriptors = "";
+}
+
 char *fd_path(int fd, const char *name)
 {
-    return name != NULL ? g_strdup_printf("/proc/self/fd/%d/%s", fd, name)
-                        : g_strdup_printf("/proc/self/fd/%d", fd);
+    return name != NULL ? g_strdup_printf("%s/%d/%s", descriptors, fd, name)
+                        : g_strdup_printf("%s/%d", descriptors, fd);
 }
 
 char *fd_real_path(int fd)

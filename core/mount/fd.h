@@ -17,6 +17,9 @@ int fd_open(int folder, const char *path, int flags, uint64_t resolve);
 /* "/proc/self/fd/FD", with "/NAME" appended unless `name` is NULL. */
 char *fd_path(int fd, const char *name);
 
+/* Tells fd_path() that the process has made /proc/self/fd its root folder. */
+void fd_folder_is_root(void);
+
 /* The path of `fd`, as the kernel reports it; NULL on failure. */
 char *fd_real_path(int fd);
 

@@ -14,7 +14,8 @@
 
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-enum { OUTPUT_LIMIT = 1 << 20, CANCEL_CHECK_MS = 100, KEPT_FD = 3, MAX_QUOTED_BYTES = 400 };
+enum { OUTPUT_LIMIT = 1 << 20, CANCEL_CHECK_MS = 100, MAX_QUOTED_BYTES = 400 };
+enum { STANDARD_FDS = 3, MAX_FDS = STANDARD_FDS + PROGRAM_MAX_INHERITED };
 
 void output_clear(Output *output)
 {
@@ -44,6 +45,16 @@ static char *find_program(const char *name, const char *path)
     return NULL;
 }
 
+char *program_helper(const char *name)
+{
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *folder = g_path_get_dirname(self != NULL ? self : HELPER_DIR "/");
+    g_autofree char *beside = g_build_filename(folder, name, NULL);
+
+    return access(beside, X_OK) == 0 ? g_steal_pointer(&beside)
+                                     : g_build_filename(HELPER_DIR, name, NULL);
+}
+
 static char **environment_for(const Program *program, const char *path)
 {
     /* Drop NOTIFY_SOCKET, since only the daemon itself may notify its service manager. */
@@ -55,14 +66,13 @@ static char **environment_for(const Program *program, const char *path)
     return g_environ_setenv(environment, "LC_ALL", "C", false);
 }
 
-/* Returns an errno. `fds` become its 0, 1, 2 and, if the last is not -1, 3. */
-static int spawn(const char *file, char *const *arguments, char *const *environment,
-                 const int fds[4], pid_t *pid)
+/* Returns an errno. `fds` become its descriptors from 0 on. */
+static int spawn(const char *file, char *const *arguments, char *const *environment, const int *fds,
+                 int count, pid_t *pid)
 {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t none, all;
-    int count = fds[KEPT_FD] >= 0 ? KEPT_FD + 1 : KEPT_FD;
     int failed = posix_spawn_file_actions_init(&actions) | posix_spawnattr_init(&attributes) |
                  sigemptyset(&none) | sigfillset(&all);
 
@@ -77,6 +87,28 @@ static int spawn(const char *file, char *const *arguments, char *const *environm
                            : posix_spawn(pid, file, &actions, &attributes, arguments, environment);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
+    return code;
+}
+
+/* Returns an errno. `fds` has the standard three, and room for those that the program inherits. */
+static int spawn_program(const Program *program, const char *file, char *const *environment,
+                         int fds[MAX_FDS], pid_t *pid)
+{
+    bool keeps_one = program->keep_fd > 0;
+    const int *inherited = keeps_one ? &program->keep_fd : program->inherited;
+    int count = STANDARD_FDS + (keeps_one ? 1 : (int)program->inherited_count);
+    int code = 0;
+
+    /* They are copied to higher numbers, so that putting one in its place cannot close another. */
+    for (int i = STANDARD_FDS; i < count; i++) {
+        fds[i] = fcntl(inherited[i - STANDARD_FDS], F_DUPFD_CLOEXEC, MAX_FDS);
+        if (fds[i] < 0)
+            code = errno;
+    }
+    if (code == 0)
+        code = spawn(file, (char *const *)program->arguments, environment, fds, count, pid);
+    for (int i = STANDARD_FDS; i < count; i++)
+        fd_clear(&fds[i]);
     return code;
 }
 
@@ -108,7 +140,7 @@ static int launch(const Program *program, int output, int errors, pid_t *pid, GE
     g_autofree char *file = find_program(program->file != NULL ? program->file : name, path);
     g_auto(GStrv) environment = environment_for(program, path);
     g_auto(Fd) input = memory_file(program->input);
-    const int fds[] = {input, output, errors, program->keep_fd > 0 ? program->keep_fd : -1};
+    int fds[MAX_FDS] = {input, output, errors};
 
     if (file == NULL) {
         error_set(error, REASON_UNSUPPORTED, "%s is not installed", name);
@@ -116,7 +148,7 @@ static int launch(const Program *program, int output, int errors, pid_t *pid, GE
     }
     int code = input < 0 || output < 0 || errors < 0
                    ? errno
-                   : spawn(file, (char *const *)program->arguments, environment, fds, pid);
+                   : spawn_program(program, file, environment, fds, pid);
     int handle = code == 0 ? (int)syscall(SYS_pidfd_open, *pid, 0) : -1;
     if (code == 0 && handle < 0) {
         code = errno;
@@ -124,7 +156,8 @@ static int launch(const Program *program, int output, int errors, pid_t *pid, GE
             (void)waitpid(*pid, NULL, 0); /* the first error is the one to report */
     }
     if (code != 0)
-        error_set(error, REASON_OTHER, "cannot run %s: %s", name, g_strerror(code));
+        error_set(error, REASON_OTHER, "cannot run %s: %s",
+                  program->inherited != NULL ? file : name, g_strerror(code));
     return handle;
 }
 

@@ -7,6 +7,8 @@
 
 #include <sys/types.h>
 
+enum { PROGRAM_MAX_INHERITED = 3 };
+
 /* What to run. Only `arguments` is required; it and `environment` end with NULL. */
 typedef struct Program {
     const char *const *arguments;
@@ -15,7 +17,9 @@ typedef struct Program {
     bool whole_environment;         /* instead, inherit our environment and standard error */
     const char *input;              /* its standard input; may be NULL */
     int keep_fd;                    /* if above 0, it inherits this descriptor, and so its locks */
-    int64_t deadline;               /* monotonic microseconds, besides the watch's; 0 for none */
+    const int *inherited; /* instead, up to PROGRAM_MAX_INHERITED that become its 3, 4 and 5 */
+    size_t inherited_count;
+    int64_t deadline; /* monotonic microseconds, besides the watch's; 0 for none */
 } Program;
 
 /* A program's exit status, standard output and standard error, each cut off at 1 MiB. */
@@ -39,3 +43,9 @@ bool program_report_failure(const Program *program, const Output *output, GError
 
 /* Starts a program in a new session, with its output going to `log`. Returns a pidfd, or -1. */
 int program_start(const Program *program, int log, pid_t *pid, GError **error);
+
+/*
+ * The path of one of Berth's own programs in libexec, or beside the running program if it is there,
+ * as in a build tree. The caller frees it.
+ */
+char *program_helper(const char *name);

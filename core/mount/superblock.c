@@ -13,6 +13,7 @@ enum {
     EXT4_BLOCKS_COUNT_LO = 0x4,
     EXT4_LOG_BLOCK_SIZE = 0x18,
     EXT4_FEATURE_INCOMPAT = 0x60,
+    EXT4_FEATURE_RO_COMPAT = 0x64,
     EXT4_BLOCKS_COUNT_HI = 0x150,
     XFS_BLOCKSIZE = 0x4,
     XFS_DBLOCKS = 0x8,
@@ -20,6 +21,7 @@ enum {
     BTRFS_DEV_ITEM_TOTAL_BYTES = 0xd1,
 };
 enum { EXT4_INCOMPAT_RECOVER = 0x4, EXT4_INCOMPAT_64BIT = 0x80, EXT4_MAX_LOG_BLOCK_SIZE = 6 };
+enum { EXT4_RO_COMPAT_METADATA_CSUM = 0x400 };
 
 typedef struct Layout {
     off_t start;
@@ -54,6 +56,8 @@ static void decode_ext4(const uint8_t *bytes, Superblock *superblock)
         blocks |= little_endian(bytes + EXT4_BLOCKS_COUNT_HI, sizeof(uint32_t)) << 32U;
     superblock->size = blocks * 1024 << MIN(shift, EXT4_MAX_LOG_BLOCK_SIZE);
     superblock->needs_replay = (features & EXT4_INCOMPAT_RECOVER) != 0;
+    superblock->has_checksums = (little_endian(bytes + EXT4_FEATURE_RO_COMPAT, sizeof(uint32_t)) &
+                                 EXT4_RO_COMPAT_METADATA_CSUM) != 0;
 }
 
 static void decode_xfs(const uint8_t *bytes, Superblock *superblock)

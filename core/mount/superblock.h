@@ -10,7 +10,8 @@ enum { SUPERBLOCK_UUID_BYTES = 16 };
 typedef struct Superblock {
     uint64_t size; /* how much of the device the filesystem spans, in bytes */
     uint8_t uuid[SUPERBLOCK_UUID_BYTES];
-    bool needs_replay; /* always false for XFS, whose superblock does not say */
+    bool needs_replay;  /* always false for XFS, whose superblock does not say */
+    bool has_checksums; /* only for ext4: the feature metadata_csum */
 } Superblock;
 
 /* Fails if the device that is open as `fd` cannot be read, or holds no such filesystem. */

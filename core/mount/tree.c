@@ -187,6 +187,38 @@ static bool is_system_folder(const char *path)
     return name_index(tops, path) >= 0;
 }
 
+/* Whether the folder has no entry, apart from an empty folder named `except`. Returns an errno. */
+static int has_no_entry(int parent, const char *name, const char *except, bool *empty)
+{
+    g_auto(Fd) fd = fd_open(parent, name, O_DIRECTORY, CONFINED);
+    g_autoptr(DIR) listing = fd >= 0 ? fdopendir(fd) : NULL;
+    int code = 0;
+
+    *empty = listing != NULL;
+    if (listing == NULL)
+        return errno == ENOTDIR || errno == ELOOP || errno == EXDEV ? 0 : errno;
+    fd = -1;
+    while (code == 0 && *empty) {
+        errno = 0;
+        const struct dirent *entry = readdir(listing);
+
+        if (entry == NULL)
+            return errno;
+        if (g_strcmp0(entry->d_name, except) == 0)
+            code = has_no_entry(dirfd(listing), except, NULL, empty);
+        else
+            *empty = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
+    }
+    return code;
+}
+
+bool tree_is_empty(int folder, bool *empty, GError **error)
+{
+    int code = has_no_entry(folder, ".", "lost+found", empty);
+
+    return code == 0 || report_error(&(Walk){.verb = "list"}, code, folder, ".", error);
+}
+
 bool tree_empty(int folder, Watch *watch, GError **error)
 {
     g_auto(Walk) walk = {.visit = remove_entry, .verb = "remove", .watch = watch, .removes = true};

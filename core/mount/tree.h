@@ -11,6 +11,12 @@
 /* The deepest that a walk recurses. Removal and search handle deeper trees in further passes. */
 enum { TREE_DEPTH_LIMIT = 2048 };
 
+/*
+ * Whether the folder has no entry but an empty lost+found. One with recovered files in it counts as
+ * data, so tree_empty() destroys nothing that was there when this said yes.
+ */
+bool tree_is_empty(int folder, bool *empty, GError **error);
+
 /* Removes all that is in the folder. A mount within it is left alone, and is an error. */
 bool tree_empty(int folder, Watch *watch, GError **error);
 
