@@ -24,6 +24,14 @@ prepare() {
     engine import --quiet image.tar box
 }
 
+# cannot_start VOLUME COMMAND: a status from 125 up is Podman's own, and not the command's.
+cannot_start() {
+    local code=0
+
+    once "$@" || code=$?
+    ((code >= 125)) || fail "the container started, and exited with $code"
+}
+
 @test "Podman makes, fills, reads and removes a volume, which cp and a restart leave mounted" {
     prepare 120
     lives_and_goes
@@ -61,7 +69,7 @@ prepare() {
     counts_are 1
 
     delete workload "$(berthctl get workloads --json | jq -r '.[0].name')"
-    not once db 'echo lost >/data/rows'
+    cannot_start db 'echo lost >/data/rows'
     is_empty run/workloads
     engine volume unmount db
     equal "$(once db 'busybox cat /data/rows')" row
@@ -73,7 +81,7 @@ prepare() {
     prepare 3
     engine volume reload
     touch hang slow/here
-    not once slow true
+    cannot_start slow true
     eventually holders_are
     is volume slow .step stage
     rm hang
