@@ -73,7 +73,7 @@ static Spec *read_claim(const char *name, json_t *options, GError **error)
 static char *find_obstacle(const World *world, const Spec *claim, const Volume *volume)
 {
     if (volume != NULL && volume->spec != NULL && volume->spec->served_by != NULL &&
-        !failure_is_fresh(&volume->failures[BACK_OFF_LIFE]))
+        !failure_is_fresh(&volume->failures[BACK_OFF_LIFECYCLE]))
         return NULL;
     return explain_claim(world, claim);
 }

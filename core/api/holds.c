@@ -151,7 +151,7 @@ static bool has_failed(const Mount *mount)
 
     return failure_is_fresh(&mount->failure) ||
            (!keeps_trying && (failure_is_fresh(&volume->failures[BACK_OFF_UP]) ||
-                              failure_is_fresh(&volume->failures[BACK_OFF_LIFE])));
+                              failure_is_fresh(&volume->failures[BACK_OFF_LIFECYCLE])));
 }
 
 /* Whether the mount waits for something that only an admin can give. */

@@ -152,7 +152,7 @@ static Need need_of(const Cluster *cluster, const ClusterVolume *clustered, cons
         .ask.wanted =
             !volume->drained && (uses ? volume_is_wanted(volume) : cluster->is_controller),
         .ask.obstacle = obstacle_of(clustered, volume),
-        .ask.error = volume->running == NULL ? volume->failures[BACK_OFF_LIFE].message : NULL,
+        .ask.error = volume->running == NULL ? volume->failures[BACK_OFF_LIFECYCLE].message : NULL,
         .up = volume_is_up(volume) || volume->running != NULL || own->unshared != STEP_NONE ||
               clustered->cached->may_be_mounted,
         .grant = own->grant,

@@ -115,7 +115,7 @@ void lanes_finish(Lanes *lanes, Task *task)
 
 GQuark lane_of_step(const Step *step)
 {
-    if (step_type(step->kind)->reclaim == RECLAIM_RETAIN || step->spec->sources == NULL ||
+    if (!step_type(step->kind)->takes_turns || step->spec->sources == NULL ||
         step->spec->sources[0] == NULL)
         return 0;
 

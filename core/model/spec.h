@@ -52,6 +52,10 @@ typedef enum Trait {
     TRAIT_NETWORK = 1U << 6U,
     TRAIT_ENFORCES_SIZE = 1U << 7U,
     TRAIT_UNIQUE = 1U << 8U, /* `storage` names one device, which no other volume may name */
+    TRAIT_SNAPSHOT = 1U << 9U,
+    TRAIT_CLONE = 1U << 10U,
+    TRAIT_ROLL_BACK = 1U << 11U,
+    TRAIT_ALIAS = 1U << 12U,
 } Trait;
 
 /* The names of the enums' values, as users write them. Each list ends in NULL. */
@@ -150,6 +154,7 @@ typedef struct SnapshotSpec {
     SnapshotState state;
     Consistency consistency;
     bool formatted; /* its source was known to have a filesystem */
+    bool spared; /* it is `failed` only because the journal was damaged, so its storage is kept */
     bool temporary; /* it was taken for an export or a clone, and is not listed */
 } SnapshotSpec;
 

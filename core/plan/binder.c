@@ -4,7 +4,10 @@
 #include "base/each.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/clone.h"
 #include "model/feasible.h"
+#include "model/snapshot.h"
+#include "plan/condition.h"
 
 #include <string.h>
 
@@ -90,7 +93,7 @@ static char *bind_by_name(Binder *binder, const Spec *claim)
     const Spec *user = find_user(binder->catalog, name, false);
     bool renamed = holder != NULL && holder->origin == ORIGIN_ORPHANED;
 
-    if (volume == NULL)
+    if (volume == NULL || as_volume(volume)->temporary)
         return g_strdup_printf("there is no volume \"%s\"", name);
     if (user != NULL)
         return g_strdup_printf("volume \"%s\" is not free: workload \"%s\" names it", name,
@@ -105,8 +108,10 @@ static char *bind_by_name(Binder *binder, const Spec *claim)
     g_autofree char *why = why_unsuitable(volume, claim, renamed || volume->size == 0);
     if (why != NULL)
         return g_strdup_printf("volume \"%s\" %s", name, why);
-    if (renamed)
+    if (renamed) {
+        snapshots_rename(binder->change, name, holder->name, claim->name);
         change_remove(binder->change, KIND_CLAIM, holder->name);
+    }
     bind(binder, claim, name);
     return NULL;
 }
@@ -144,6 +149,8 @@ static bool is_taken(const Binder *binder, const char *name)
     return catalog_find(binder->catalog, KIND_VOLUME, name) != NULL ||
            catalog_find(binder->catalog, KIND_CLAIM, name) != NULL ||
            catalog_find(binder->catalog, KIND_BINDING, name) != NULL ||
+           catalog_lookup(binder->catalog, INDEX_SNAPSHOTS, name) != NULL ||
+           catalog_lookup(binder->catalog, INDEX_ALIAS, name) != NULL ||
            g_hash_table_contains(binder->taken, name);
 }
 
@@ -155,24 +162,41 @@ static char *plain_name(const char *node, const char *claim)
     return g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.-", '_');
 }
 
+/* NODE-CLAIM, shortened if it must be. */
+static char *usual_name(const char *node, const char *claim)
+{
+    g_autofree char *plain = plain_name(node, claim);
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, plain, -1);
+
+    if (strlen(plain) <= NAME_LIMIT)
+        return g_steal_pointer(&plain);
+    return g_strdup_printf("%.*s-%.8s", NAME_LIMIT - SUFFIX_LENGTH, plain, digest);
+}
+
+static char *random_name(const Binder *binder, const Spec *claim)
+{
+    g_autofree char *plain = plain_name(binder->node, claim->name);
+    char *name = NULL;
+
+    do {
+        g_free(name);
+        name = g_strdup_printf("%.*s-%08x", NAME_LIMIT - SUFFIX_LENGTH, plain,
+                               g_rand_int(binder->random));
+    } while (is_taken(binder, name));
+    return name;
+}
+
 /*
  * Prefer NODE-CLAIM, which lets a reinstalled machine find its data. A recycled volume gets a
  * random suffix: it passes from claim to claim, so its first claim would find another's data.
  */
 static char *choose_name(const Binder *binder, const Spec *claim, const Spec *class)
 {
-    g_autofree char *plain = plain_name(binder->node, claim->name);
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, plain, -1);
-    const int stem = NAME_LIMIT - SUFFIX_LENGTH;
-    char *name = strlen(plain) <= NAME_LIMIT ? g_strdup(plain)
-                                             : g_strdup_printf("%.*s-%.8s", stem, plain, digest);
+    g_autofree char *usual = usual_name(binder->node, claim->name);
 
-    for (bool needed = class->reclaim == RECLAIM_RECYCLE; needed || is_taken(binder, name);
-         needed = false) {
-        g_free(name);
-        name = g_strdup_printf("%.*s-%08x", stem, plain, g_rand_int(binder->random));
-    }
-    return name;
+    if (class->reclaim == RECLAIM_RECYCLE || is_taken(binder, usual))
+        return random_name(binder, claim);
+    return g_steal_pointer(&usual);
 }
 
 bool binder_is_name_for(const char *node, const char *claim, const char *name)
@@ -191,6 +215,14 @@ static uint32_t first_set(uint32_t preferred, uint32_t fallback)
     return preferred != ID_UNSET ? preferred : fallback;
 }
 
+Access binder_access(const Spec *claim, const Spec *class)
+{
+    bool widen = claim->access == ACCESS_ONE_WORKLOAD &&
+                 (as_class(class)->allowed_access & (1U << ACCESS_ONE_NODE)) != 0;
+
+    return widen ? ACCESS_ONE_NODE : claim->access;
+}
+
 Spec *binder_draft(const char *name, const Spec *claim, const Spec *class)
 {
     Spec *volume = spec_new(KIND_VOLUME, name);
@@ -202,10 +234,7 @@ Spec *binder_draft(const char *name, const Spec *claim, const Spec *class)
     volume->params = json_incref(class->params);
     volume->size = claim->size != 0 ? claim->size : class->size;
     volume->class_name = g_strdup(class->name);
-    volume->access = claim->access == ACCESS_ONE_WORKLOAD &&
-                             (as_class(class)->allowed_access & (1U << ACCESS_ONE_NODE)) != 0
-                         ? ACCESS_ONE_NODE
-                         : claim->access;
+    volume->access = binder_access(claim, class);
     volume->mode = claim->mode;
     volume->fs = class->fs;
     volume->reclaim = class->reclaim;
@@ -218,6 +247,105 @@ Spec *binder_draft(const char *name, const Spec *claim, const Spec *class)
     volume->sources = g_strdupv(class->sources);
     volume->traits = class->traits;
     return volume;
+}
+
+/* A volume that will be read-only must be writable until it has been filled. */
+static Spec *draft_writable(const char *name, const Spec *claim, const Spec *class)
+{
+    Spec *volume = binder_draft(name, claim, class);
+
+    if (volume->access == ACCESS_MANY_READERS)
+        volume->access = ACCESS_ONE_NODE;
+    return volume;
+}
+
+Spec *binder_draft_move(const Binder *binder, const Spec *claim, const Spec *class)
+{
+    g_autofree char *name = random_name(binder, claim);
+    Spec *volume = draft_writable(name, claim, class);
+
+    volume->as.volume.temporary = true;
+    if (class->reclaim != RECLAIM_RECYCLE)
+        volume->as.volume.alias = usual_name(binder->node, claim->name);
+    return volume;
+}
+
+Spec *binder_draft_view(const char *name, const Spec *snapshot)
+{
+    const Spec *source = as_snapshot(snapshot)->taken_of;
+    Spec *view = spec_new(KIND_VOLUME, name);
+    GPtrArray *options = g_ptr_array_new();
+
+    /* A filesystem must be writable to replay its log. Its mounts are read-only all the same. */
+    for (char **option = source->mount_options; option != NULL && *option != NULL; option++) {
+        if (strcmp(*option, "ro") != 0)
+            g_ptr_array_add(options, g_strdup(*option));
+    }
+    view->mount_options = text_vector(options);
+    if (view->mount_options[0] == NULL)
+        g_clear_pointer(&view->mount_options, g_strfreev);
+    view->owner = OWNER_API;
+    view->origin = ORIGIN_PROVISIONING;
+    view->type = g_strdup(source->type);
+    view->served_by = g_strdup(source->served_by);
+    view->traits = source->traits & ~(uint32_t)TRAIT_UNIQUE;
+    view->sources = snapshot_sources(snapshot);
+    view->mode = source->mode;
+    view->fs = source->fs;
+    view->gid = source->gid;
+    view->as.volume.read_only = source->mode == MODE_BLOCK;
+    view->as.volume.temporary = true;
+    view->as.volume.clone_of = g_strdup(as_snapshot(snapshot)->id);
+    return view;
+}
+
+/* The draft for a claim, whose `from` gives it the size of its source unless it has one. */
+static Spec *draft_for(const Catalog *catalog, const char *name, const Spec *claim,
+                       const Spec *class)
+{
+    const char *from = as_claim(claim)->from;
+
+    if (from == NULL)
+        return binder_draft(name, claim, class);
+
+    const Spec *snapshot = snapshot_find_ready(catalog, from);
+    const Spec *source = snapshot != NULL ? snapshot : clone_source(catalog, from);
+    Spec *volume = draft_writable(name, claim, class);
+    volume->as.volume.from = g_strdup(from);
+    if (claim->size == 0 && source != NULL && source->size != 0)
+        volume->size = source->size;
+    return volume;
+}
+
+/* Why the claim's `from` cannot be copied yet, or NULL. */
+static char *why_cannot_copy(const Catalog *catalog, const Spec *claim)
+{
+    const char *from = as_claim(claim)->from;
+    const Spec *source = clone_source(catalog, from);
+
+    if (from == NULL || from[0] == '/')
+        return NULL;
+    if (source == NULL && catalog_find(catalog, KIND_CLAIM, from) == NULL)
+        return g_strdup_printf(
+            "there is no %s \"%s\" to copy; remove its from to go on without a copy",
+            strchr(from, '@') != NULL ? "snapshot" : "claim or volume", from);
+    if (source == NULL || source->origin == ORIGIN_PROVISIONING || as_volume(source)->from != NULL)
+        return g_strdup_printf("it waits for \"%s\", which it is to be a copy of", from);
+    if (source->mode != claim->mode)
+        return g_strdup_printf("\"%s\" has mode \"%s\"; give the claim the same", from,
+                               mode_names[source->mode]);
+
+    /* Only a copy of the files can be smaller than its source. */
+    bool by_files = claim->mode == MODE_FILESYSTEM && claim->class_name != NULL &&
+                    g_strcmp0(claim->class_name, source->class_name) != 0 &&
+                    spec_is_provisioned(source);
+    if (claim->size == 0 || claim->size >= source->size || by_files ||
+        !spec_has(source, TRAIT_ATTACHER))
+        return NULL;
+
+    g_autofree char *size = size_format(source->size);
+    return g_strdup_printf("it is smaller than \"%s\"; give it a size of %s or more, or none", from,
+                           size);
 }
 
 static char *check_for_orphan(const Binder *binder, const Spec *claim)
@@ -239,17 +367,20 @@ char *binder_bind(Binder *binder, const Spec *claim)
     if (as_claim(claim)->volume != NULL)
         return bind_by_name(binder, claim);
 
-    const char *class_name = claim_class(claim);
+    const char *class_name = clone_class(binder->catalog, claim);
     const Spec *class = catalog_find(binder->catalog, KIND_CLASS, class_name);
     GPtrArray *candidates = free_volumes(binder, class_name);
     g_autofree char *why = check_for_orphan(binder, claim);
+    if (why == NULL)
+        why = why_cannot_copy(binder->catalog, claim);
     if (why != NULL)
         return g_steal_pointer(&why);
 
     g_autoptr(Spec) sized = spec_copy(claim);
     if (sized->size == 0 && class != NULL)
         sized->size = class->size;
-    for (guint i = 0; i < candidates->len; i++) {
+    /* A copy never takes a free volume. */
+    for (guint i = 0; as_claim(claim)->from == NULL && i < candidates->len; i++) {
         const Spec *volume = candidates->pdata[i];
         g_autofree char *unfit = why_unsuitable(volume, sized, false);
 
@@ -272,7 +403,7 @@ char *binder_bind(Binder *binder, const Spec *claim)
     if (obstacle != NULL)
         return obstacle;
     g_autofree char *name = choose_name(binder, claim, class);
-    g_autoptr(Spec) volume = binder_draft(name, claim, class);
+    g_autoptr(Spec) volume = draft_for(binder->catalog, name, claim, class);
     change_put(binder->change, volume);
     bind(binder, claim, name);
     return NULL;
@@ -282,10 +413,12 @@ void binder_review(Change *change, const Spec *volume)
 {
     const Spec *claim = catalog_claim_of(change->catalog, volume->name);
     bool orphaned = claim != NULL && claim->origin == ORIGIN_ORPHANED;
-    const Spec *class = claim == NULL || orphaned || as_claim(claim)->volume != NULL
-                            ? NULL
-                            : catalog_find(change->catalog, KIND_CLASS, claim_class(claim));
-    g_autoptr(Spec) fresh = class != NULL ? binder_draft(volume->name, claim, class) : NULL;
+    const Spec *class =
+        claim == NULL || orphaned || as_claim(claim)->volume != NULL
+            ? NULL
+            : catalog_find(change->catalog, KIND_CLASS, clone_class(change->catalog, claim));
+    g_autoptr(Spec) fresh =
+        class != NULL ? draft_for(change->catalog, volume->name, claim, class) : NULL;
 
     if (fresh != NULL && spec_equal(fresh, volume))
         return;
@@ -302,6 +435,10 @@ void binder_provisioned(Change *change, const Spec *volume, const Spec *result)
 
     spec->origin = ORIGIN_PROVISIONED;
     spec->traits = result->traits;
+    if (as_volume(volume)->clone_of != NULL && !as_volume(volume)->temporary) {
+        spec->fs = result->fs;
+        spec->size = result->size;
+    }
     spec->storage = g_strdup(result->storage);
     replace_json(&spec->params, json_incref(result->params));
     g_strfreev(spec->sources);

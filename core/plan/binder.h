@@ -20,6 +20,15 @@ void binder_review(Change *change, const Spec *volume);
 /* A new Spec of the volume that the class would provision for the claim under that name. */
 Spec *binder_draft(const char *name, const Spec *claim, const Spec *class);
 
+/* The same for the target of a move: temporary, and under a name that no storage has. */
+Spec *binder_draft_move(const Binder *binder, const Spec *claim, const Spec *class);
+
+/* A new Spec of a throw-away clone of the snapshot. */
+Spec *binder_draft_view(const char *name, const Spec *snapshot);
+
+/* The access of the volume that the class makes for the claim. */
+Access binder_access(const Spec *claim, const Spec *class);
+
 /* Whether a volume that was made for the claim can have that name. */
 bool binder_is_name_for(const char *node, const char *claim, const char *name);
 

@@ -71,8 +71,101 @@ bool volume_is_staged(const Volume *volume)
 
 bool volume_is_wanted(const Volume *volume)
 {
-    return volume->spec != NULL &&
-           (volume->wanted > 0 || operation_types[volume->operation].needs_device);
+    return volume->spec != NULL && ((volume->wanted > 0 && !volume_is_withheld(volume)) ||
+                                    operation_types[volume->operation].needs_device ||
+                                    volume->need == NEED_STAGED || volume->need == NEED_READABLE);
+}
+
+bool volume_is_withheld(const Volume *volume)
+{
+    const Storage *storage = volume->storage;
+
+    return volume->stopped || volume->need == NEED_STAGED || volume->need == NEED_DOWN ||
+           (volume->spec != NULL && as_volume(volume->spec)->from != NULL) ||
+           (storage != NULL && (storage->dirty || storage->restoring != NULL));
+}
+
+Chore volume_chore(const Volume *volume)
+{
+    const Storage *storage = volume->storage;
+
+    if (volume->snapshot != NULL)
+        return snapshot_is_condemned(volume->snapshot) ? CHORE_DISCARD : CHORE_NONE;
+    if (volume->spec == NULL || as_volume(volume->spec)->temporary ||
+        volume_reclaim(volume) != RECLAIM_RETAIN)
+        return CHORE_NONE;
+    if (storage != NULL && storage->restoring != NULL)
+        return CHORE_RESTORE;
+    if (storage != NULL && storage->dirty)
+        return CHORE_EMPTY;
+    if (as_volume(volume->spec)->from != NULL)
+        return CHORE_CLONE;
+    return storage != NULL && storage->alias_due ? CHORE_ALIAS : CHORE_NONE;
+}
+
+bool chore_is_due(const World *world, const Volume *volume)
+{
+    if (volume_chore(volume) == CHORE_NONE || volume->operation != OPERATION_NONE ||
+        volume->failures[BACK_OFF_CHORE].retry_at > world->now)
+        return false;
+    if (volume->spec == NULL)
+        return volume_blocker(volume) == NULL;
+    return !volume_is_outdated(volume) && (volume_is_open(volume) || volume_may_start(volume));
+}
+
+const char *volume_label(const Volume *volume)
+{
+    const char *claim = volume->binding != NULL ? as_binding(volume->binding)->claim : NULL;
+
+    return claim != NULL ? claim : volume->name;
+}
+
+bool volume_can_clone(const Volume *draft, const Spec *source)
+{
+    const Spec *spec = draft->spec;
+
+    return volume_is_provisioning(draft) && draft->provision == STATE_NONE &&
+           spec_has(spec, TRAIT_CLONE) && g_strcmp0(spec->served_by, source->served_by) == 0 &&
+           (spec_is_provisioned(source)
+                ? g_strcmp0(spec->class_name, source->class_name) == 0
+                : spec->fs == source->fs || strcmp(spec->class_name, DEFAULT_CLASS) == 0);
+}
+
+const Spec *world_find_snapshot(const World *world, const char *id)
+{
+    FOR_EACH_VALUE(const Spec, snapshot,
+                   id != NULL ? catalog_all(world->catalog, KIND_SNAPSHOT) : NULL) {
+        if (strcmp(as_snapshot(snapshot)->id, id) == 0)
+            return snapshot;
+    }
+    return NULL;
+}
+
+bool snapshot_is_condemned(const Spec *snapshot)
+{
+    const SnapshotSpec *record = as_snapshot(snapshot);
+
+    return record->state == SNAPSHOT_DELETING ||
+           (record->state == SNAPSHOT_FAILED && !record->spared);
+}
+
+bool snapshot_is_transient(const Spec *snapshot)
+{
+    return snapshot != NULL &&
+           (as_snapshot(snapshot)->state == SNAPSHOT_CREATING || as_snapshot(snapshot)->temporary ||
+            snapshot_is_condemned(snapshot));
+}
+
+char **snapshot_sources(const Spec *snapshot)
+{
+    char **sources = g_strdupv(as_snapshot(snapshot)->taken_of->sources);
+
+    for (char **source = sources; source != NULL && *source != NULL; source++) {
+        g_autofree char *own = *source;
+
+        *source = g_path_get_dirname(own);
+    }
+    return sources;
 }
 
 bool volume_is_provisioning(const Volume *volume)
@@ -113,7 +206,7 @@ bool volume_is_descending(const Volume *volume)
 bool volume_can_publish(const Volume *volume)
 {
     if (!volume_is_staged(volume) || volume->spec == NULL || volume->operation != OPERATION_NONE ||
-        volume_is_descending(volume) || !volume_may_advance(volume))
+        volume_is_descending(volume) || volume_is_withheld(volume) || !volume_may_advance(volume))
         return false;
     return g_strcmp0(volume->active->storage, volume->spec->storage) == 0 &&
            volume->active->mode == volume->spec->mode &&
@@ -170,7 +263,8 @@ StepKind volume_growth(const Volume *volume)
     const Spec *spec = volume->spec;
 
     if (spec == NULL || storage == NULL || storage->size == 0 || spec_is_read_only(spec) ||
-        volume_is_outdated(volume) || volume_reclaim(volume) != RECLAIM_RETAIN)
+        (storage->restoring != NULL && volume->need != NEED_STAGED) || volume_is_outdated(volume) ||
+        volume_reclaim(volume) != RECLAIM_RETAIN)
         return STEP_NONE;
 
     bool mounted = volume_is_staged(volume) && volume_is_wanted(volume);
@@ -192,6 +286,8 @@ bool volume_base_is_settled(const Volume *volume)
         volume_is_provisioning(volume) || volume_reclaim(volume) != RECLAIM_RETAIN ||
         volume_growth(volume) != STEP_NONE)
         return false;
+    if (volume->procedure != NULL || volume_chore(volume) != CHORE_NONE)
+        return false;
     if (volume->running != NULL && volume->running->mount == NULL &&
         !step_type(volume->running->kind)->observes)
         return false;
@@ -202,7 +298,16 @@ bool volume_base_is_settled(const Volume *volume)
 
 bool volume_is_settled(const Volume *volume)
 {
-    return volume->unsettled.length == 0 && volume_base_is_settled(volume);
+    FOR_EACH_LINK(const Mount, mount, &volume->unsettled) {
+        if (!mount_is_stopped(mount))
+            return false;
+    }
+    return volume_base_is_settled(volume);
+}
+
+bool mount_is_stopped(const Mount *mount)
+{
+    return mount->volume->stopped && mount->state == STATE_NONE && !mount_must_leave(mount);
 }
 
 static bool is_in_place(const Mount *mount)
@@ -290,13 +395,14 @@ bool volume_needs_network(const Volume *volume)
 bool storage_is_known(const Storage *storage)
 {
     return storage->history.state != FORMAT_UNSEEN || storage->size != 0 ||
-           json_object_size(storage->memory) > 0;
+           json_object_size(storage->memory) > 0 || storage->restoring != NULL ||
+           storage->fresh_uuid != NULL || storage->dirty || storage->alias_due;
 }
 
 bool mount_is_steady(const Mount *mount)
 {
     return mount->state == STATE_DONE && mount_target_equal(mount->want, mount->have) &&
-           !volume_is_descending(mount->volume);
+           !volume_is_descending(mount->volume) && !volume_is_withheld(mount->volume);
 }
 
 bool mount_is_evicted(const Mount *mount)
@@ -323,7 +429,8 @@ bool mount_must_leave(const Mount *mount)
     if (mount->state == STATE_NONE) /* only its folders are left */
         return mount->wanted_at.node != mount->had_at.node;
     return !mount_target_same_mount(mount->want, mount->have) ||
-           volume_is_descending(mount->volume) || mount_is_evicted(mount);
+           volume_is_descending(mount->volume) || volume_is_withheld(mount->volume) ||
+           mount_is_evicted(mount);
 }
 
 const Mount *mount_blocker(const Mount *mount)

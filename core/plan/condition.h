@@ -27,8 +27,10 @@ bool volume_is_up(const Volume *volume);
 /* Whether a layer is, or may be, up that touches this node: more than an attachment. */
 bool volume_is_open(const Volume *volume);
 bool volume_is_staged(const Volume *volume);
-/* Whether the volume is declared, and a mount or a `format` command needs it. */
+/* Whether the volume is declared, and a mount, a `format` command or a procedure needs it. */
 bool volume_is_wanted(const Volume *volume);
+/* Whether its mounts must stay away: it is stopped, or not whole, or a procedure has it alone. */
+bool volume_is_withheld(const Volume *volume);
 bool volume_is_provisioning(const Volume *volume);
 
 /* Whether the volume belongs to a cluster rather than to this node alone. */
@@ -76,12 +78,31 @@ bool volume_may_start(const Volume *volume);
 /* Whether the volume needs the network, itself or because it lives beneath a drained mount. */
 bool volume_needs_network(const Volume *volume);
 
+/* The name that users know the volume by: its claim's, or its own. */
+const char *volume_label(const Volume *volume);
+/* The chore that the volume's state calls for, and whether it could start now. */
+Chore volume_chore(const Volume *volume);
+bool chore_is_due(const World *world, const Volume *volume);
+/* Whether the drafted volume's driver could make it from a snapshot of `source`. */
+bool volume_can_clone(const Volume *draft, const Spec *source);
+
+/* The snapshot with that id, which may be NULL; or NULL. It looks at them all. */
+const Spec *world_find_snapshot(const World *world, const char *id);
+/* Whether the snapshot's storage is to be deleted. */
+bool snapshot_is_condemned(const Spec *snapshot);
+/* Whether the snapshot, which may be NULL, is being taken, or will go by itself. */
+bool snapshot_is_transient(const Spec *snapshot);
+/* The folders that must be there to reach the snapshot, for g_strfreev; or NULL. */
+char **snapshot_sources(const Spec *snapshot);
+
 /* Whether anything is known of the storage that is worth a row in the journal. */
 bool storage_is_known(const Storage *storage);
 
 /* Whether the mount is mounted as wanted, and its volume is staying up. */
 bool mount_is_steady(const Mount *mount);
 
+/* Whether the mount is down, as it should be, because its volume is stopped. */
+bool mount_is_stopped(const Mount *mount);
 /* Whether the mount must be unmounted for a while, because a mount above it comes or goes. */
 bool mount_is_evicted(const Mount *mount);
 /* Whether the mount, or the folders that it left behind, must be unpublished. */

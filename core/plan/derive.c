@@ -50,14 +50,16 @@ static void hold_source(World *world, PathUse *use, bool held)
 static void sync_sources(World *world, Volume *volume)
 {
     const Spec *spec = volume_current(volume);
-    guint count = spec != NULL && spec->sources != NULL ? g_strv_length(spec->sources) : 0;
+    g_auto(GStrv) folders = volume->snapshot != NULL ? snapshot_sources(volume->snapshot) : NULL;
+    char **sources = spec != NULL ? spec->sources : folders;
+    guint count = sources != NULL ? g_strv_length(sources) : 0;
 
     for (guint i = 0; i < MAX(count, volume->sources->len); i++) {
         if (i == volume->sources->len)
             g_ptr_array_add(volume->sources, g_new0(PathUse, 1));
 
         PathUse *use = volume->sources->pdata[i];
-        const char *path = i < count ? spec->sources[i] : NULL;
+        const char *path = i < count ? sources[i] : NULL;
         use->volume = volume;
         if (use->node != NULL && g_strcmp0(use->node->path, path) != 0)
             hold_source(world, use, false);
@@ -91,7 +93,9 @@ static void drop_idle_failures(Volume *volume)
     else if (volume_is_staged(volume) && !volume_is_descending(volume))
         failure_clear(&volume->failures[BACK_OFF_DOWN]);
     if (!volume_is_provisioning(volume) && volume_reclaim(volume) == RECLAIM_RETAIN)
-        failure_clear(&volume->failures[BACK_OFF_LIFE]);
+        failure_clear(&volume->failures[BACK_OFF_LIFECYCLE]);
+    if (volume_chore(volume) == CHORE_NONE)
+        failure_clear(&volume->failures[BACK_OFF_CHORE]);
     if (volume_growth(volume) == STEP_NONE)
         failure_clear(&volume->failures[BACK_OFF_GROW]);
 }
@@ -106,6 +110,22 @@ static void sync_owner(World *world, Volume *volume)
             workload_touch(world, mount->workload);
     }
     volume->shared = shared;
+}
+
+static bool needs_tending(const Volume *volume)
+{
+    const VolumeSpec *spec = volume->spec != NULL ? as_volume(volume->spec) : NULL;
+
+    return volume->snapshot != NULL || volume_chore(volume) != CHORE_NONE ||
+           (spec != NULL && (spec->temporary || spec->from != NULL || spec->clone_of != NULL));
+}
+
+static void set_member(GHashTable *set, Volume *volume, bool member)
+{
+    if (member)
+        g_hash_table_add(set, volume);
+    else
+        g_hash_table_remove(set, volume);
 }
 
 void volume_changed(World *world, Volume *volume)
@@ -132,12 +152,7 @@ void volume_changed(World *world, Volume *volume)
     }
     if (!volume_is_staged(volume))
         volume->measure = MEASURE_NONE;
-    if (volume_is_provisioning(volume))
-        g_hash_table_add(world->provisioning, volume);
-    else
-        g_hash_table_remove(world->provisioning, volume);
-    if (volume_is_settled(volume))
-        g_hash_table_remove(world->unsettled, volume);
-    else
-        g_hash_table_add(world->unsettled, volume);
+    set_member(world->provisioning, volume, volume_is_provisioning(volume));
+    set_member(world->unsettled, volume, !volume_is_settled(volume));
+    set_member(world->tended, volume, needs_tending(volume));
 }

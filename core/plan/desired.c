@@ -53,6 +53,10 @@ static void sync_volume(World *world, const char *name)
     const Spec *claim = catalog_claim_of(world->catalog, name);
 
     review_format(world, volume, spec);
+    /* Whoever has the name or the volume next has not stopped it. */
+    if (volume->stopped && (spec == NULL || (claim == NULL && volume->binding != NULL &&
+                                             as_binding(volume->binding)->claim != NULL)))
+        desired_set_stopped(world, volume, false);
     spec_replace(&volume->spec, spec);
     spec_replace(&volume->binding, catalog_find(world->catalog, KIND_BINDING, name));
     volume->size = spec == NULL ? 0 : MAX(spec->size, claim != NULL ? claim->size : 0);
@@ -63,6 +67,38 @@ static void sync_volume(World *world, const char *name)
     volume_retry(world, volume);
     volume_changed(world, volume);
     volume_wake_mounts(world, volume);
+}
+
+static void sync_snapshot(World *world, const char *name)
+{
+    const Spec *snapshot = catalog_find(world->catalog, KIND_SNAPSHOT, name);
+
+    /* A snapshot that is simply there has no stand-in, so that thousands cost nothing. */
+    if (!snapshot_is_transient(snapshot) && world_find_volume(world, name) == NULL)
+        return;
+
+    Volume *stand_in = world_volume(world, name);
+    spec_replace(&stand_in->snapshot, snapshot);
+    volume_changed(world, stand_in);
+}
+
+/* The volume that the mount leads to, or else a stand-in. */
+static Volume *volume_for(World *world, const MountSpec *mount)
+{
+    const Spec *snapshot = catalog_find(world->catalog, KIND_SNAPSHOT, mount->snapshot);
+    const Spec *found = catalog_volume_for(world->catalog, mount);
+
+    if (snapshot == NULL)
+        return world_volume(world, found != NULL ? found->name : mount_source(mount));
+
+    g_autofree char *name = g_strconcat(VIEW_PREFIX, as_snapshot(snapshot)->id, NULL);
+    const Spec *binding = catalog_find(world->catalog, KIND_BINDING, name);
+    if (binding != NULL && binding->reclaim == RECLAIM_RETAIN)
+        return world_volume(world, name);
+
+    Volume *stand_in = world_volume(world, snapshot->name);
+    sync_snapshot(world, snapshot->name);
+    return stand_in;
 }
 
 static MountTarget *mount_target_for(const World *world, const Spec *workload,
@@ -81,8 +117,7 @@ static MountTarget *mount_target_for(const World *world, const Spec *workload,
 
 static Mount *want_mount(World *world, Workload *workload, const MountSpec *spec)
 {
-    const Spec *found = catalog_volume_for(world->catalog, spec);
-    Volume *volume = world_volume(world, found != NULL ? found->name : mount_source(spec));
+    Volume *volume = volume_for(world, spec);
     Mount *mount = world_mount(world, workload, spec->name, volume);
     g_autoptr(MountTarget) target = mount_target_for(world, workload->spec, spec);
 
@@ -152,7 +187,7 @@ static void sync_claim(World *world, const char *name)
 }
 
 typedef struct Affected {
-    Names volumes, claims, workloads;
+    Names volumes, claims, snapshots, workloads;
 } Affected;
 
 static void note_affected(const World *world, Affected *affected, const Spec *spec)
@@ -173,6 +208,13 @@ static void note_affected(const World *world, Affected *affected, const Spec *sp
         names_add(&affected->claims, as_binding(spec)->claim);
         names_add(&affected->claims, claim != NULL ? claim->name : NULL);
     }
+    if (spec->kind == KIND_SNAPSHOT)
+        names_add(&affected->snapshots, spec->name);
+    if (as_volume(spec)->temporary) {
+        const Spec *viewed = world_find_snapshot(world, as_volume(spec)->clone_of);
+
+        names_add(&affected->snapshots, viewed != NULL ? viewed->name : NULL);
+    }
     if (spec->kind == KIND_CLAIM) {
         const Spec *binding = catalog_binding_of(world->catalog, spec->name);
 
@@ -181,9 +223,15 @@ static void note_affected(const World *world, Affected *affected, const Spec *sp
     }
 }
 
+static void note_users(const World *world, Affected *affected, const char *name)
+{
+    FOR_EACH(const Spec, user, catalog_lookup(world->catalog, INDEX_USERS, name))
+        names_add(&affected->workloads, user->kind == KIND_WORKLOAD ? user->name : NULL);
+}
+
 void desired_adopt(World *world, const Change *change)
 {
-    Affected affected = {names_new(), names_new(), names_new()};
+    Affected affected = {names_new(), names_new(), names_new(), names_new()};
 
     FOR_EACH(const Edit, edit, change->edits) {
         note_affected(world, &affected, edit->before);
@@ -195,13 +243,17 @@ void desired_adopt(World *world, const Change *change)
         sync_volume(world, name);
     FOR_EACH(const char, name, affected.claims.list) {
         sync_claim(world, name);
-        FOR_EACH(const Spec, user, catalog_lookup(world->catalog, INDEX_USERS, name))
-            names_add(&affected.workloads, user->kind == KIND_WORKLOAD ? user->name : NULL);
+        note_users(world, &affected, name);
+    }
+    FOR_EACH(const char, name, affected.snapshots.list) {
+        sync_snapshot(world, name);
+        note_users(world, &affected, name);
     }
     FOR_EACH(const char, name, affected.workloads.list)
         sync_workload(world, name);
     names_clear(&affected.volumes);
     names_clear(&affected.claims);
+    names_clear(&affected.snapshots);
     names_clear(&affected.workloads);
 }
 
@@ -256,7 +308,8 @@ static void drop_stale_drafts(World *world)
     g_autoptr(GPtrArray) drafts = spec_array_new();
 
     FOR_EACH_VALUE(const Volume, volume, world->provisioning) {
-        if (volume->provision == STATE_NONE && !spec_is_shared(volume->spec))
+        if (volume->provision == STATE_NONE && !spec_is_shared(volume->spec) &&
+            volume->procedure == NULL && !as_volume(volume->spec)->temporary)
             g_ptr_array_add(drafts, spec_ref(volume->spec));
     }
     /* Sort, because the set is in the order of addresses, which a seed could not replay. */
@@ -348,4 +401,66 @@ void desired_end_holders(World *world, const char *name)
             change_remove(change, KIND_WORKLOAD, workload->name);
     }
     desired_adopt_unsaved(world, change);
+}
+
+void desired_set_stopped(World *world, Volume *volume, bool stopped)
+{
+    g_autofree char *key = g_strconcat(META_STOPPED_PREFIX, volume->name, NULL);
+
+    if (volume->stopped == stopped)
+        return;
+    volume->stopped = stopped;
+    world_put_meta(world, key, stopped ? json_true() : NULL);
+    world_emit(world, KIND_VOLUME, volume->name, stopped ? "stopped" : "started", false, "%s",
+               stopped ? "stopped" : "no longer stopped");
+}
+
+void desired_put(World *world, const Spec *spec)
+{
+    g_autoptr(Change) change = change_new(world->catalog);
+    Failure *failure = &world_volume(world, spec->name)->failures[BACK_OFF_CHORE];
+    const Failure before = *failure;
+
+    change_put(change, spec);
+    desired_adopt_unsaved(world, change);
+    /* Only an admin's change ends a back-off. */
+    if (failure->message != NULL) {
+        failure->count = before.count;
+        failure->retry_at = before.retry_at;
+    }
+}
+
+Volume *desired_add_temporary(World *world, const Spec *draft)
+{
+    g_autoptr(Change) change = change_new(world->catalog);
+
+    change_put(change, draft);
+    change_mark_released(change, draft, NULL, RECLAIM_RETAIN); /* so that no claim takes it */
+    desired_adopt_unsaved(world, change);
+    return world_find_volume(world, draft->name);
+}
+
+void desired_forget_clone_of(World *world, const Volume *volume)
+{
+    g_autoptr(Spec) spec = spec_copy(volume->spec);
+
+    g_clear_pointer(&spec->as.volume.clone_of, g_free);
+    desired_put(world, spec);
+}
+
+void desired_end_clone(World *world, const Volume *volume)
+{
+    const Spec *claim = catalog_claim_of(world->catalog, volume->name);
+
+    if (as_volume(volume->spec)->from == NULL && as_volume(volume->spec)->clone_of == NULL)
+        return;
+
+    g_autoptr(Spec) spec = spec_copy(volume->spec);
+    g_clear_pointer(&spec->as.volume.from, g_free);
+    /* A clone that may be half made is finished as one. */
+    if (volume->provision == STATE_NONE)
+        g_clear_pointer(&spec->as.volume.clone_of, g_free);
+    if (claim != NULL && claim->access == ACCESS_MANY_READERS)
+        spec->access = ACCESS_MANY_READERS;
+    desired_put(world, spec);
 }

@@ -32,3 +32,18 @@ void desired_end_holders(World *world, const char *name);
 
 /* Records which engine made the claim, until the claim goes. A NULL `engine` drops the record. */
 void desired_set_engine(World *world, const char *claim, const char *engine);
+
+/* Journals whether the volume is stopped. The caller then wakes the volume and its mounts. */
+void desired_set_stopped(World *world, Volume *volume, bool stopped);
+
+/* Replaces a volume's specification, for Berth's own purposes. */
+void desired_put(World *world, const Spec *spec);
+
+/* Adds the draft of a temporary volume. It is deleted once no procedure or mount has it. */
+Volume *desired_add_temporary(World *world, const Spec *draft);
+
+/* Has a drafted volume provisioned blank after all, rather than cloned. */
+void desired_forget_clone_of(World *world, const Volume *volume);
+
+/* Notes that nothing is left to copy into the volume, which lets its claim be bound. */
+void desired_end_clone(World *world, const Volume *volume);

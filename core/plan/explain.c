@@ -2,6 +2,7 @@
 #include "plan/explain.h"
 
 #include "model/schema.h"
+#include "model/snapshot.h"
 #include "plan/world.h"
 
 static const Volume *volume_of(const World *world, const Spec *claim)
@@ -22,7 +23,8 @@ ClaimPhase claim_phase(const World *world, const Spec *claim)
         return CLAIM_PENDING;
     if (volume == NULL || volume->missing)
         return CLAIM_LOST;
-    return volume_is_provisioning(volume) ? CLAIM_PENDING : CLAIM_BOUND;
+    return volume_is_provisioning(volume) || as_volume(volume->spec)->from != NULL ? CLAIM_PENDING
+                                                                                   : CLAIM_BOUND;
 }
 
 VolumePhase volume_phase(const Volume *volume)
@@ -31,7 +33,8 @@ VolumePhase volume_phase(const Volume *volume)
         return VOLUME_AVAILABLE;
     if (as_binding(volume->binding)->claim != NULL)
         return VOLUME_BOUND;
-    return volume_reclaim_refusal(volume) != NULL || volume->failures[BACK_OFF_LIFE].message != NULL
+    return volume_reclaim_refusal(volume) != NULL ||
+                   volume->failures[BACK_OFF_LIFECYCLE].message != NULL
                ? VOLUME_FAILED
                : VOLUME_RELEASED;
 }
@@ -66,6 +69,11 @@ char *explain_volume(const Volume *volume)
         return g_strdup(volume_reclaim_refusal(volume));
     if (volume->spec == NULL || volume_is_up(volume) || volume_base_is_settled(volume))
         return NULL;
+    return explain_unreachable(volume);
+}
+
+char *explain_unreachable(const Volume *volume)
+{
     if (volume->drained)
         return g_strdup("the node is drained; `berthctl drain --undo` ends that");
     if (volume->spec->served_by == NULL)
@@ -123,6 +131,12 @@ static char *explain_missing_volume(const World *world, const Volume *volume)
     const Spec *claim = catalog_find(world->catalog, KIND_CLAIM, volume->name);
     g_autofree char *why = claim != NULL ? explain_claim(world, claim) : NULL;
 
+    if (strchr(volume->name, '@') != NULL &&
+        snapshot_find_ready(world->catalog, volume->name) == NULL)
+        return g_strdup_printf("there is no snapshot \"%s\"; `berthctl get snapshots` lists them",
+                               volume->name);
+    if (volume->snapshot != NULL)
+        return NULL;
     if (claim == NULL)
         return g_strdup_printf("there is no volume or claim \"%s\"", volume->name);
     return why != NULL ? g_strdup_printf("claim \"%s\": %s", claim->name, why) : NULL;
@@ -140,6 +154,11 @@ char *explain_mount(const World *world, const Mount *mount)
         return NULL;
     if (volume->spec == NULL)
         return explain_missing_volume(world, volume);
+    if (volume->stopped)
+        return g_strdup_printf("\"%s\" is stopped; `berthctl start %s` ends that",
+                               volume_label(volume), volume_label(volume));
+    if (volume_is_withheld(volume))
+        return explain_volume(volume);
     if (!volume_is_staged(volume))
         return explain_volume(volume);
     if (!volume_may_advance(volume))
@@ -161,4 +180,31 @@ char *explain_hidden_files(const Mount *mount)
     return g_strdup_printf("mount \"%s\": %s was not empty; its files are hidden while this is "
                            "mounted, and a bind mount of the folder above shows them",
                            mount->name, mount->have->path);
+}
+
+char *explain_move(const World *world, const Spec *claim)
+{
+    const Volume *volume = volume_of(world, claim);
+
+    if (volume == NULL || volume_is_provisioning(volume) || claim->class_name == NULL ||
+        claim->origin == ORIGIN_ORPHANED ||
+        g_strcmp0(claim->class_name, volume->spec->class_name) == 0)
+        return NULL;
+    return g_strdup_printf(
+        "the change to class \"%s\" waits for `berthctl stop %s` and `berthctl move %s`",
+        claim->class_name, claim->name, claim->name);
+}
+
+char *explain_no_snapshots(const Spec *volume)
+{
+    if (spec_is_shared(volume))
+        return g_strdup("a cluster's volume can have no snapshots");
+    if (volume->served_by == NULL)
+        return g_strdup_printf("no working driver serves type \"%s\"; see `berthctl get drivers`",
+                               volume->type);
+    if (spec_has(volume, TRAIT_SNAPSHOT))
+        return NULL;
+    return g_strdup_printf("the %s driver takes no snapshots; `berthctl export` copies the volume "
+                           "while it is stopped, or with --live",
+                           volume->served_by);
 }

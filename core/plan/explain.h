@@ -32,3 +32,10 @@ char *explain_pending_change(const Volume *volume);
 
 /* A warning if the mount hides files in its mount point. */
 char *explain_hidden_files(const Mount *mount);
+
+/* What keeps a declared volume from reaching its storage. */
+char *explain_unreachable(const Volume *volume);
+/* The change of class that waits for `berthctl move`. */
+char *explain_move(const World *world, const Spec *claim);
+/* Why every snapshot of the volume, or of the class's volumes, will be refused. */
+char *explain_no_snapshots(const Spec *volume);

@@ -20,6 +20,8 @@ static StepKind prepare_filesystem(const Volume *volume)
         return STEP_NONE;
     if (volume->operation == OPERATION_FORMAT || volume->verdict == VERDICT_FORMAT)
         return STEP_FORMAT;
+    if (volume->storage->fresh_uuid != NULL)
+        return STEP_IDENTIFY;
     return volume->verdict == VERDICT_MOUNT ? STEP_NONE : STEP_PROBE;
 }
 

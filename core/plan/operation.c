@@ -56,6 +56,9 @@ char *operation_refusal(const World *world, const Volume *volume, Operation oper
         return obstacle;
     if (trouble != NULL && volume_is_shared(volume))
         return g_strdup(trouble);
+    if (volume->procedure != NULL)
+        return g_strdup(
+            "it is busy with a snapshot, a copy or a restore; try again when that has ended");
     if (volume->operation != OPERATION_NONE)
         return g_strdup("it is being remounted or formatted already");
     return NULL;

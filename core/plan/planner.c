@@ -102,6 +102,8 @@ Plan plan_next(const Volume *volume, int64_t now)
 {
     Plan plan = {0};
 
+    if (volume->paused)
+        return (Plan){.kind = volume->order};
     if (volume->running != NULL || volume->cluster.in_driver_call ||
         choose_for(&plan, volume, due_step(volume, PRIORITY_FIRST), now))
         return plan;
@@ -114,10 +116,15 @@ Plan plan_next(const Volume *volume, int64_t now)
     if (choose_for(&plan, volume, down_step(volume), now))
         return plan;
     if (volume_may_advance(volume) &&
-        (choose_for(&plan, volume, due_step(volume, PRIORITY_BEFORE_SET_UP), now) ||
+        (choose_for(&plan, volume, due_step(volume, PRIORITY_AFTER_TEARDOWN), now) ||
          choose_for(&plan, volume, up_step(volume), now) ||
          choose_for(&plan, volume, due_step(volume, PRIORITY_AFTER_SET_UP), now)))
         return plan;
+
+    /* procedures_advance starts a chore again, in the turn that this asks for. */
+    int64_t chore_at = volume->failures[BACK_OFF_CHORE].retry_at;
+    if (chore_at > now && (plan.wake_at == 0 || chore_at < plan.wake_at))
+        plan.wake_at = chore_at;
     plan.kind = due_step(volume, PRIORITY_LAST);
     return plan;
 }

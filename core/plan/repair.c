@@ -276,12 +276,62 @@ static void forbid_formats(World *world)
     }
 }
 
+/* Any of these rows may be out of date, and acting on it would then erase good data. */
+static void spare_unfinished_work(const Repair *repair)
+{
+    g_autoptr(GPtrArray) snapshots = all_of(repair, KIND_SNAPSHOT);
+    g_autoptr(GPtrArray) volumes = all_of(repair, KIND_VOLUME);
+
+    FOR_EACH(const Spec, snapshot, snapshots) {
+        if (as_snapshot(snapshot)->temporary || !snapshot_is_transient(snapshot))
+            continue;
+
+        g_autoptr(Spec) spared = spec_copy(snapshot);
+        spared->as.snapshot.state = SNAPSHOT_FAILED;
+        spared->as.snapshot.spared = true;
+        change_put(repair->change, spared);
+        ADD_LINE(repair->report->notes,
+                 "snapshot \"%s\" was being taken or deleted, and is kept as failed; `berthctl "
+                 "delete snapshot %s` removes it",
+                 spared->name, spared->name);
+    }
+    FOR_EACH(const Spec, volume, volumes) {
+        if (!as_volume(volume)->temporary || as_volume(volume)->clone_of != NULL)
+            continue;
+
+        g_autoptr(Spec) spared = spec_copy(volume);
+        spared->as.volume.temporary = false;
+        change_put(repair->change, spared);
+        ADD_LINE(repair->report->notes,
+                 "volume \"%s\" was the target of a move, and keeps its data", spared->name);
+    }
+}
+
+static void drop_marks(World *world, const RepairReport *report)
+{
+    FOR_EACH_VALUE(Storage, storage, world->storages) {
+        if (!storage->dirty && storage->restoring == NULL)
+            continue;
+        storage_clear_marks(storage);
+        world_mark_unsaved(world, TABLE_STORAGE, storage->key);
+        ADD_LINE(
+            report->notes,
+            "volume \"%s\" was being filled or restored, and is left as it is; check what it holds",
+            storage->volume != NULL ? storage->volume : storage->key);
+        for (const GSList *link = storage->volumes; link != NULL; link = link->next) {
+            volume_wake_mounts(world, link->data);
+            volume_changed(world, link->data);
+        }
+    }
+}
+
 bool repair_world(World *world, const RepairReport *report)
 {
     g_autoptr(Change) change = change_new(world->catalog);
     const Repair repair = {world, world->catalog, change, report};
 
     restore_volumes(&repair);
+    spare_unfinished_work(&repair);
     review_bindings(&repair);
     review_claims(&repair);
     check_unwanted_mounts(&repair);
@@ -291,5 +341,6 @@ bool repair_world(World *world, const RepairReport *report)
     }
     desired_adopt_unsaved(world, change);
     forbid_formats(world);
+    drop_marks(world, report);
     return true;
 }

@@ -152,6 +152,14 @@ json_t *storage_to_json(const Storage *storage)
     put_text(row, "device", storage->history.device);
     put_number(row, "size", storage->size);
     put_number(row, "fitted", storage->fitted);
+    if (storage->restoring != NULL)
+        put_text(row, "restoring", storage->restoring);
+    if (storage->fresh_uuid != NULL)
+        put_text(row, "fresh_uuid", storage->fresh_uuid);
+    if (storage->dirty)
+        put_flag(row, "dirty", true);
+    if (storage->alias_due)
+        put_flag(row, "alias_due", true);
     if (storage->memory != NULL)
         put_json(row, "memory", json_incref(storage->memory));
     return row;
@@ -323,6 +331,11 @@ bool storage_from_json(Storage *storage, const json_t *row, GError **error)
               sizeof storage->history.device);
     storage->size = get_number(row, "size");
     storage->fitted = get_number(row, "fitted");
+    storage_clear_marks(storage);
+    storage->restoring = g_strdup(get_text(row, "restoring"));
+    storage->fresh_uuid = g_strdup(get_text(row, "fresh_uuid"));
+    storage->dirty = get_flag(row, "dirty");
+    storage->alias_due = get_flag(row, "alias_due");
     replace_json(&storage->memory, json_incref(json_object_get(row, "memory")));
     return true;
 }
@@ -439,6 +452,24 @@ void rows_sift(Batch *batch)
     } while (unfit->len > 0);
 }
 
+static void load_stopped(World *world)
+{
+    g_autoptr(json_t) meta = json_copy(world->meta);
+    const char *key = NULL;
+    const json_t *value = NULL;
+
+    json_object_foreach(meta, key, value) {
+        if (!g_str_has_prefix(key, META_STOPPED_PREFIX))
+            continue;
+
+        Volume *volume = world_find_volume(world, key + strlen(META_STOPPED_PREFIX));
+        if (volume != NULL && volume->spec != NULL)
+            volume->stopped = true;
+        else
+            world_put_meta(world, key, NULL);
+    }
+}
+
 bool rows_load(World *world, const Batch *batch, const char *boot, GError **error)
 {
     g_autoptr(Change) change = change_new(world->catalog);
@@ -454,6 +485,7 @@ bool rows_load(World *world, const Batch *batch, const char *boot, GError **erro
             return false;
     }
     desired_adopt(world, change);
+    load_stopped(world);
     if (loader.rebooted)
         desired_end_holders(world, NULL);
     world_follow_drain(world);

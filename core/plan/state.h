@@ -9,6 +9,8 @@
 #include "plan/paths.h"
 #include "plan/step.h"
 
+typedef struct Procedure Procedure;
+
 /* The last error of a step, and its back-off. */
 typedef struct Failure {
     char *message; /* NULL if there is none */
@@ -54,6 +56,12 @@ typedef struct Storage {
     uint64_t fitted; /* the device's size when its filesystem was last fitted to it */
     json_t *memory;  /* what the driver asked to have remembered */
     GSList *volumes; /* the volumes that name this storage */
+
+    /* Marks, which are journalled ahead of the work that they stand for. */
+    char *restoring;  /* the id of the snapshot that it is being restored from */
+    char *fresh_uuid; /* it is a clone, whose filesystem must get this UUID before it is mounted */
+    bool dirty;       /* it holds part of a copy or an import, and must be emptied */
+    bool alias_due;   /* its driver has yet to be told of the volume's alias */
 } Storage;
 
 /* What a volume is set up in before it can be published; see layer.h. */
@@ -67,6 +75,26 @@ typedef enum Operation {
     OPERATION_FORMAT,
     OPERATION_COUNT
 } Operation;
+
+/* The state that a procedure needs a volume in. */
+typedef enum VolumeNeed {
+    NEED_NOTHING,
+    NEED_STEADY,   /* up or down, but not in between */
+    NEED_READABLE, /* staged; its mounts stay */
+    NEED_STAGED,   /* staged, without its mounts */
+    NEED_DOWN,
+} VolumeNeed;
+
+/* A procedure that no command asks for: the journal's state calls for it until it has succeeded. */
+typedef enum Chore {
+    CHORE_NONE,
+    CHORE_RESTORE, /* finish a restore */
+    CHORE_EMPTY,   /* undo a copy or an import */
+    CHORE_CLONE,   /* fill a new volume from its claim's `from` */
+    CHORE_ALIAS,   /* finish a move */
+    CHORE_DISCARD, /* delete a snapshot's storage */
+    CHORE_COUNT
+} Chore;
 
 /* Why a volume's mounts must be compared with the kernel's before any other step. */
 typedef enum VerifyReason {
@@ -98,7 +126,8 @@ typedef struct Membership {
 
 /*
  * A volume's desired and actual state. One also stands in for each claim that has no volume yet, so
- * that the claim's mounts keep their place among nested mounts.
+ * that the claim's mounts keep their place among nested mounts; and for each snapshot that has a
+ * step to take, or mounts that wait for its throw-away clone.
  */
 typedef struct Volume {
     char *name;
@@ -107,7 +136,9 @@ typedef struct Volume {
     /* Desired. */
     Spec *spec;
     Spec *binding;
+    Spec *snapshot; /* that it stands in for */
     uint64_t size;
+    bool stopped;   /* by `berthctl stop` */
     bool exclusive; /* to one workload */
     bool drained;   /* it must stay down, as the network is about to go */
     GQueue mounts;
@@ -137,6 +168,10 @@ typedef struct Volume {
     bool verify_again; /* mounts changed during the verify that follows a restart */
     Operation operation;
     char *operation_error;
+    Procedure *procedure; /* that holds it, if any */
+    VolumeNeed need;      /* that procedure's */
+    bool paused;          /* that procedure has ordered a step, so no other may start */
+    StepKind order;       /* that step, if it is this volume's */
     Measure measure;
     Usage usage;
     int64_t usage_expires;
@@ -165,6 +200,12 @@ typedef enum Table {
 /* A claim's engine is a row of `meta`, not a key of the claim, so that earlier releases load it. */
 #define META_ENGINE_PREFIX "engine:"
 
+/* The rows of `meta` that name the volumes that are stopped. */
+#define META_STOPPED_PREFIX "stopped:"
+
+/* A snapshot's throw-away clone, or view, is named after its id. */
+#define VIEW_PREFIX "snapshot-"
+
 /* The sets of names in World.touched. */
 typedef enum Touched { TOUCHED_VOLUMES, TOUCHED_WORKLOADS, TOUCHED_COUNT } Touched;
 
@@ -180,6 +221,10 @@ typedef struct World {
     GHashTable *pending;      /* the names of unbound claims, to why they are */
     GHashTable *provisioning; /* a set of Volume */
     bool rebind;              /* the binder must run again */
+    GHashTable *tended; /* a set of Volume: stand-ins of snapshots, temporary ones, and those with a
+                           chore */
+    GPtrArray *procedures;
+    int64_t now; /* as procedures_advance was last told */
     bool draining;
     unsigned changes; /* counts the edits that were adopted */
 

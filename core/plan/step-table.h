@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The table of steps. A row is STEP(kind, type, worker): the StepType is defined in plan/steps/ and
- * says when the step is due and how it changes the state; the worker is a function in exec/. The
- * order of the rows means nothing. Define STEP, and then include this file.
+ * says when the step is due and how it changes the state; the worker is a function in exec/. Two
+ * steps of one priority must never be due at once, so that the order of the rows means nothing.
+ * Define STEP, and then include this file.
  */
 STEP(STEP_VERIFY, verify_step, step_verify)
 STEP(STEP_PROVISION, provision_step, step_provision)
@@ -24,4 +25,14 @@ STEP(STEP_CLOSE, close_step, step_close)
 STEP(STEP_DETACH, detach_step, step_detach)
 STEP(STEP_RECYCLE, recycle_step, step_reclaim)
 STEP(STEP_DELETE, delete_step, step_reclaim)
+STEP(STEP_SNAPSHOT, snapshot_step, step_nothing)
+STEP(STEP_DELETE_SNAPSHOT, delete_snapshot_step, step_nothing)
+STEP(STEP_ROLL_BACK, roll_back_step, step_nothing)
+STEP(STEP_IDENTIFY, identify_step, step_nothing)
+STEP(STEP_ALIAS, alias_step, step_nothing)
+STEP(STEP_CHECK_EMPTY, check_empty_step, step_nothing)
+STEP(STEP_EMPTY, empty_step, step_nothing)
+STEP(STEP_COPY, copy_step, step_nothing)
+STEP(STEP_IMPORT, import_step, step_nothing)
+STEP(STEP_EXPORT, export_step, step_nothing)
 #undef STEP

@@ -128,5 +128,8 @@ void step_free(Step *step)
     mount_target_unref(step->target);
     g_clear_pointer(&step->checks, g_ptr_array_unref);
     g_clear_pointer(&step->raw_volumes, g_ptr_array_unref);
+    spec_unref(step->snapshot);
+    g_clear_pointer(&step->sources, g_ptr_array_unref);
+    g_free(step->folder);
     g_free(step);
 }

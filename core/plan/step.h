@@ -24,22 +24,23 @@ typedef enum StepKind {
 typedef enum StepState { STATE_NONE, STATE_UNCERTAIN, STATE_DONE } StepState;
 
 /*
- * Each class of steps backs off by itself, so that a failing set-up never delays a teardown. LIFE
- * is provisioning and reclaim. Each mount has a back-off of its own as well.
+ * Each class of steps backs off by itself, so that a failing set-up never delays a teardown.
+ * LIFECYCLE is provisioning and reclaim. Each mount has a back-off of its own as well.
  */
 typedef enum BackOffClass {
     BACK_OFF_UP,
     BACK_OFF_DOWN,
-    BACK_OFF_LIFE,
+    BACK_OFF_LIFECYCLE,
     BACK_OFF_GROW,
+    BACK_OFF_CHORE,
     BACK_OFF_COUNT
 } BackOffClass;
 
 /* Where plan_next asks whether a step is due. Of the steps in one place, one at most may be. */
 typedef enum Priority {
     PRIORITY_FIRST,
-    PRIORITY_BEFORE_SET_UP, /* after mounts and teardown, and only with a cluster's permit */
-    PRIORITY_AFTER_SET_UP,  /* likewise */
+    PRIORITY_AFTER_TEARDOWN, /* of mounts and layers; only with a cluster's permit */
+    PRIORITY_AFTER_SET_UP,   /* likewise */
     PRIORITY_LAST,
 } Priority;
 
@@ -49,17 +50,19 @@ typedef enum StepLength { LENGTH_USUAL, LENGTH_SHORT, LENGTH_LONG } StepLength;
 /* What is true of every step of one kind. */
 typedef struct StepType {
     const char *name;
-    bool (*is_due)(const struct Volume *volume); /* NULL for the steps of layers and mounts */
+    bool (*is_due)(const struct Volume *volume); /* NULL if a layer, mount or procedure orders it */
     Priority priority;
     /* Changes the state at once and returns true, if the step needs no worker. May be NULL. */
     bool (*shortcut)(struct World *world, struct Volume *volume, struct Mount *mount);
     /* Records what must be journalled ahead, and adds to the worker's input. May be NULL. */
     void (*begin)(struct World *world, struct Step *step);
-    void (*finish)(struct World *world, struct Step *step); /* applies the result */
+    /* Applies the result. May be NULL in a step that only a procedure orders. */
+    void (*finish)(struct World *world, struct Step *step);
     BackOffClass back_off; /* a step of one mount uses that mount's back-off instead */
     StepLength length;
     bool observes;      /* it changes nothing, so it is not journalled and never backs off */
     bool checks_health; /* if it is overdue, the volume is reported as hung */
+    bool takes_turns;   /* it is slow by nature, so only a few run at once in a pool */
     bool teardown;      /* it undoes a layer or a mount, and needs no permit from a cluster */
     Reclaim reclaim;    /* the policy that it erases the volume for; else RECLAIM_RETAIN */
 } StepType;
@@ -97,6 +100,24 @@ typedef struct MountCheck {
     PointContents point; /* as last known, and a result */
     Presence presence;   /* result */
 } MountCheck;
+
+/* A volume that a snapshot step or a copy step reads. It has no other step meanwhile. */
+typedef struct StepSource {
+    struct Volume *volume; /* not for the worker */
+    Spec *spec;
+    Spec *config;  /* its driver's entry in `drivers`; may be NULL */
+    uint64_t size; /* a snapshot step may correct it */
+    json_t *facts, *memory;
+    char *staging; /* the folder that it is, or would be, staged on */
+    Staged staged; /* `path` is NULL if the volume is down; in block mode it is the device */
+    bool in_use;   /* a workload has it mounted */
+
+    /* For a snapshot step: the record, and then the worker's results. */
+    Spec *snapshot;
+    json_t *results; /* the driver's */
+    Consistency consistency;
+    uint64_t used; /* in bytes; 0 if unknown */
+} StepSource;
 
 /* What the worker fills in. Each kind of step sets only the members that concern it. */
 typedef struct StepResult {
@@ -151,6 +172,15 @@ typedef struct Step {
     bool forced;            /* the step is part of a format that the admin ordered */
     char *tenant;           /* another volume or class that lives within what is to be reclaimed */
     bool walk;              /* count what a folder holds */
+
+    bool ordered;       /* by the volume's procedure */
+    bool cancelled;     /* main thread only: the engine passes it on to the worker's watch */
+    Spec *snapshot;     /* to delete, to roll back to, or to provision from */
+    GPtrArray *sources; /* of StepSource */
+    char *folder;       /* what a copy step reads if it has no source */
+    bool live;          /* a snapshot may have the consistency "none" */
+    uint64_t max_freeze_ms;
+    int fd; /* the archive to export to, or import from */
 
     StepResult result;
 } Step;

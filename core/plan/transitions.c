@@ -2,7 +2,63 @@
 #include "plan/transitions.h"
 
 #include "plan/layer.h"
+#include "plan/procedures/common.h"
 #include "plan/steps/common.h"
+
+static char *staging_of(const World *world, const Volume *volume)
+{
+    if (volume->staged.path != NULL && !volume->staged.existing)
+        return g_strdup(volume->staged.path);
+    return g_strconcat(world->run_dir, "/volumes/", volume->name, NULL);
+}
+
+static json_t *facts_of(const Volume *volume)
+{
+    json_t *facts = json_object();
+
+    FOR_EACH_LAYER(layer)
+        put_all(facts, volume->facts[layer->id]);
+    if (volume->staged.existing && spec_has(volume_current(volume), TRAIT_MOUNTER))
+        put_text(facts, KEY_PATH, volume->staged.path);
+    return facts;
+}
+
+static void source_free(gpointer data)
+{
+    StepSource *source = data;
+
+    spec_unref(source->spec);
+    spec_unref(source->config);
+    spec_unref(source->snapshot);
+    json_decref(source->facts);
+    json_decref(source->memory);
+    json_decref(source->results);
+    g_free(source->staging);
+    g_free(source->staged.path);
+    g_free(source);
+}
+
+StepSource *step_add_source(const World *world, Step *step, Volume *volume)
+{
+    const Spec *spec = volume_current(volume);
+    StepSource *source = g_new(StepSource, 1);
+
+    *source = (StepSource){
+        .volume = volume,
+        .spec = spec_ref(spec),
+        .config = spec_ref(catalog_find(world->catalog, KIND_DRIVER, spec->served_by)),
+        .size = volume->storage->size != 0 ? volume->storage->size : volume->size,
+        .facts = facts_of(volume),
+        .memory = json_incref(volume->storage->memory),
+        .staging = staging_of(world, volume),
+        .in_use = volume->held > 0,
+    };
+    staged_copy(&source->staged, &volume->staged);
+    if (step->sources == NULL)
+        step->sources = g_ptr_array_new_with_free_func(source_free);
+    g_ptr_array_add(step->sources, source);
+    return source;
+}
 
 static Step *step_from_state(const World *world, Volume *volume, Plan plan, int64_t now)
 {
@@ -25,14 +81,8 @@ static Step *step_from_state(const World *world, Volume *volume, Plan plan, int6
         return step;
 
     step->node = g_strdup(world_node_name(world));
-    step->staging = volume->staged.path != NULL && !volume->staged.existing
-                        ? g_strdup(volume->staged.path)
-                        : g_strconcat(world->run_dir, "/volumes/", volume->name, NULL);
-    step->facts = json_object();
-    FOR_EACH_LAYER(layer)
-        put_all(step->facts, volume->facts[layer->id]);
-    if (volume->staged.existing && spec_has(step->spec, TRAIT_MOUNTER))
-        put_text(step->facts, KEY_PATH, volume->staged.path);
+    step->staging = staging_of(world, volume);
+    step->facts = facts_of(volume);
     if (volume->storage != NULL) {
         step->memory = json_incref(volume->storage->memory);
         step->history = volume->storage->history;
@@ -47,6 +97,8 @@ Step *transition_begin(World *world, Volume *volume, Plan plan, int64_t now)
     if (type->shortcut != NULL && type->shortcut(world, volume, plan.mount))
         return NULL;
     volume->running = step_from_state(world, volume, plan, now);
+    if (volume->paused)
+        procedure_step_begun(world, volume->running);
     if (type->begin != NULL)
         type->begin(world, volume->running);
     volume_changed(world, volume);
@@ -71,7 +123,10 @@ void transition_finish(World *world, Step *step, int64_t now)
     step->ended = now;
     if (step->result.memory != NULL && volume->storage != NULL)
         save_memory(world, step);
-    step_type(step->kind)->finish(world, step);
+    if (step_type(step->kind)->finish != NULL)
+        step_type(step->kind)->finish(world, step);
+    if (step->ordered)
+        procedure_step_finished(world, step);
     FOR_EACH(const MountCheck, check, step->checks)
         mount_set_point(world, check->mount, check->point);
     if (step->result.source_lost && mount != NULL) {

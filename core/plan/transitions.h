@@ -15,6 +15,9 @@ static inline uint64_t back_off_ms(unsigned earlier_failures)
     return MIN((uint64_t)FIRST_BACK_OFF_MS << MIN(earlier_failures, 16U), LONGEST_BACK_OFF_MS);
 }
 
+/* Counts a failure, and sets the time of the next try. */
+void failure_back_off(World *world, Failure *failure, int64_t now);
+
 /* Records the plan as begun, and returns its step. NULL if it needed no worker, and is done. */
 Step *transition_begin(World *world, Volume *volume, Plan plan, int64_t now);
 

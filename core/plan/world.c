@@ -48,6 +48,8 @@ static void storage_free(gpointer data)
 
     g_slist_free(storage->volumes);
     json_decref(storage->memory);
+    g_free(storage->restoring);
+    g_free(storage->fresh_uuid);
     g_free(storage->key);
     g_free(storage->volume);
     g_free(storage);
@@ -64,6 +66,7 @@ static void volume_free(gpointer data)
     membership_clear(&volume->cluster);
     spec_unref(volume->spec);
     spec_unref(volume->binding);
+    spec_unref(volume->snapshot);
     spec_unref(volume->active);
     g_ptr_array_unref(volume->sources);
     g_free(volume->staged.path);
@@ -105,6 +108,8 @@ World *world_new(const char *run_dir, const char *host_name, GRand *random)
         .pending = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .provisioning = g_hash_table_new(NULL, NULL),
         .unsettled = g_hash_table_new(NULL, NULL),
+        .tended = g_hash_table_new(NULL, NULL),
+        .procedures = g_ptr_array_new_with_free_func((GDestroyNotify)procedure_free),
         .events = g_ptr_array_new_with_free_func(event_free),
     };
     for (unsigned table = 0; table < TABLE_COUNT; table++)
@@ -125,6 +130,8 @@ void world_free(World *world)
         g_hash_table_unref(world->unsaved[table]);
     for (Touched what = 0; what < TOUCHED_COUNT; what++)
         g_clear_pointer(&world->touched[what], g_hash_table_unref);
+    g_hash_table_unref(world->tended);
+    g_ptr_array_unref(world->procedures);
     g_ptr_array_unref(world->events);
     json_decref(world->meta);
     g_rand_free(world->random);
@@ -258,12 +265,21 @@ Storage *world_storage(World *world, const char *key)
     return storage;
 }
 
+void storage_clear_marks(Storage *storage)
+{
+    g_clear_pointer(&storage->restoring, g_free);
+    g_clear_pointer(&storage->fresh_uuid, g_free);
+    storage->dirty = false;
+}
+
 void world_forget(World *world, Storage *storage)
 {
     if (storage_is_known(storage))
         world_mark_unsaved(world, TABLE_STORAGE, storage->key);
     storage->history = (FormatHistory){0};
     storage->size = storage->fitted = 0;
+    storage_clear_marks(storage);
+    storage->alias_due = false;
     replace_json(&storage->memory, NULL);
     if (storage->volumes == NULL)
         g_hash_table_remove(world->storages, storage->key);
@@ -409,9 +425,11 @@ bool world_prune_volume(World *world, Volume *volume)
 {
     volume_changed(world, volume);
     if (volume->spec != NULL || volume->active != NULL || volume->running != NULL ||
-        volume->mounts.length > 0)
+        volume->mounts.length > 0 || volume->procedure != NULL ||
+        snapshot_is_transient(volume->snapshot))
         return false;
     mark_clean(world, volume);
+    g_hash_table_remove(world->tended, volume);
     g_hash_table_remove(world->unsettled, volume);
     g_hash_table_remove(world->volumes, volume->name);
     return true;

@@ -20,6 +20,8 @@ void world_prune_workload(World *world, Workload *workload);
 
 /* Frees the volume if it is neither declared, up nor asked for, and says whether it did. */
 bool world_prune_volume(World *world, Volume *volume);
+/* Drops the marks that concern what the storage holds. The caller journals that. */
+void storage_clear_marks(Storage *storage);
 /* Forgets all that is known of the storage, and frees it if no volume names it. */
 void world_forget(World *world, Storage *storage);
 
@@ -78,6 +80,9 @@ void volume_retry(World *world, Volume *volume);
 void world_touch(World *world, Touched what, const char *name);
 void workload_touch(World *world, const Workload *workload);
 GHashTable *world_take_touched(World *world, Touched what);
+
+/* For world_free; see procedure.c. */
+void procedure_free(Procedure *procedure);
 
 /* These free what the struct holds, and zero it. */
 void membership_clear(Membership *membership);

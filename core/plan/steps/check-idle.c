@@ -16,6 +16,8 @@ static void begin_check_idle(G_GNUC_UNUSED World *world, Step *step)
 
 static void finish_check_idle(G_GNUC_UNUSED World *world, Step *step)
 {
+    if (step->ordered)
+        return;
     if (step_is_done(step))
         step->volume->operation = OPERATION_REMOUNT;
     else

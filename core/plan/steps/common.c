@@ -45,15 +45,20 @@ void step_note_failure(World *world, const Step *step, const char *message)
     failure->message = g_strdup(message);
 }
 
+void failure_back_off(World *world, Failure *failure, int64_t now)
+{
+    uint64_t wait_ms = back_off_ms(failure->count++);
+    double jitter = g_rand_double_range(world->random, 0.8, 1.0);
+
+    failure->retry_at = now + (int64_t)((double)wait_ms * 1000 * jitter);
+}
+
 void step_back_off(World *world, Step *step)
 {
     Failure *failure = failure_of(step);
-    uint64_t wait_ms = back_off_ms(failure->count);
-    double jitter = g_rand_double_range(world->random, 0.8, 1.0);
 
     step_note_failure(world, step, step->result.error->message);
-    failure->count++;
-    failure->retry_at = step->ended + (int64_t)((double)wait_ms * 1000 * jitter);
+    failure_back_off(world, failure, step->ended);
     if (step->volume->operation != OPERATION_NONE) {
         /* Only a step of the format itself fails the format; an earlier step does not. */
         if (step->volume->operation != OPERATION_FORMAT || step->forced)

@@ -13,6 +13,22 @@
 void step_list_mount(Step *step, Mount *mount);
 void step_list_mounts(Step *step);
 
+/* Adds a volume to the step's `sources`, and returns the entry. */
+StepSource *step_add_source(const World *world, Step *step, Volume *volume);
+/* Sets the step's `tenant`. */
+void step_find_tenant(World *world, Step *step);
+/* Writes a new UUID, drawn from the world's randomness. */
+void make_uuid(GRand *random, char *uuid, size_t size);
+
+/* Marks the storage as being restored, ahead of the first change; that cannot be called off. */
+void step_mark_restoring(World *world, Step *step);
+/* Takes that mark back if this step set it, and has changed nothing. */
+void step_review_restoring(World *world, Step *step);
+/* Takes it back because the restore is complete. */
+void step_end_restore(World *world, Step *step);
+/* Notes that the storage now holds what the step's snapshot does. */
+void step_inherit_history(World *world, Step *step);
+
 /* Reports the step's error, and delays the next try. */
 void step_back_off(World *world, Step *step);
 /* Emits an event only if the message is new, so that retries do not flood the log. */

@@ -26,7 +26,7 @@ static void finish_probe(World *world, Step *step)
     g_strlcpy(storage->history.uuid, uuid, sizeof storage->history.uuid);
 }
 
-static void make_uuid(GRand *random, char *uuid, size_t size)
+void make_uuid(GRand *random, char *uuid, size_t size)
 {
     guint32 bits[4];
 
@@ -79,8 +79,10 @@ static void finish_format(World *world, Step *step)
     storage->history.state = FORMAT_MADE;
     storage->size = storage->fitted = step->result.contents.size;
     step->volume->verdict = VERDICT_MOUNT;
-    if (step->forced)
+    if (step->forced) {
+        storage_clear_marks(storage);
         step->volume->operation = OPERATION_NONE;
+    }
     STEP_EMIT(world, step, "formatted", "formatted as %s", filesystem_names[step->spec->fs]);
 }
 
@@ -88,3 +90,25 @@ const StepType probe_step = {.name = "probe", .finish = finish_probe};
 
 const StepType format_step = {
     .name = "format", .begin = begin_format, .finish = finish_format, .length = LENGTH_LONG};
+
+static void begin_identify(G_GNUC_UNUSED World *world, Step *step)
+{
+    g_strlcpy(step->uuid, step->volume->storage->fresh_uuid, sizeof step->uuid);
+}
+
+static void finish_identify(World *world, Step *step)
+{
+    if (!step_is_done(step)) {
+        step_fail_set_up(world, step);
+        return;
+    }
+
+    Storage *storage = step_edit_storage(world, step);
+    g_clear_pointer(&storage->fresh_uuid, g_free);
+    if (step->result.contents.uuid[0] != '\0')
+        g_strlcpy(storage->history.uuid, step->result.contents.uuid, sizeof storage->history.uuid);
+}
+
+/* Gives a clone's filesystem a UUID of its own, so that it mounts beside its source. */
+const StepType identify_step = {
+    .name = "identify", .begin = begin_identify, .finish = finish_identify, .length = LENGTH_LONG};

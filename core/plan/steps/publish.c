@@ -16,6 +16,12 @@ static void forget_group(World *world, Mount *mount)
     mount_set_have(world, mount, plain, mount->state);
 }
 
+static bool comes_back(const Mount *mount)
+{
+    return mount->wanted_at.node == mount->had_at.node && volume_is_withheld(mount->volume) &&
+           !mount_is_evicted(mount);
+}
+
 static void begin_mount_step(World *world, Step *step)
 {
     Mount *mount = step->mount;
@@ -37,7 +43,8 @@ static void begin_mount_step(World *world, Step *step)
     if (!leaving && step->target->fs_group != ID_UNSET)
         step->length = LENGTH_LONG;
     step->mount_id = mount->id;
-    step->made = mount->had_at.made;
+    /* The mount point stays, sealed, so that nothing is written there until the mount is back. */
+    step->made = leaving && comes_back(mount) ? 0 : mount->had_at.made;
     mount_changed(world, mount);
 }
 
@@ -108,7 +115,7 @@ static void finish_unpublish(World *world, Step *step)
         world_emit(world, KIND_WORKLOAD, mount->workload->name, "unmounted", false,
                    "mount \"%s\": volume \"%s\" has left %s", mount->name, step->volume->name,
                    mount->have->path);
-    mount_set_have(world, mount, NULL, STATE_NONE);
+    mount_set_have(world, mount, step->made < mount->had_at.made ? mount->have : NULL, STATE_NONE);
     mount->point = POINT_UNKNOWN;
     failure_clear(&mount->failure);
 }

@@ -8,7 +8,8 @@
 static bool reclaim_is_due(const Volume *volume, Reclaim reclaim)
 {
     return volume_reclaim(volume) == reclaim && !volume_is_provisioning(volume) &&
-           !volume_is_up(volume) && volume->wanted == 0 && volume_may_start(volume);
+           !volume_is_up(volume) && volume->wanted == 0 && volume->procedure == NULL &&
+           volume_may_start(volume);
 }
 
 static bool recycle_is_due(const Volume *volume)
@@ -57,7 +58,7 @@ static char *find_tenant(const World *world, const Volume *volume)
     return NULL;
 }
 
-static void begin_reclaim(World *world, Step *step)
+void step_find_tenant(World *world, Step *step)
 {
     step->tenant = find_tenant(world, step->volume);
 }
@@ -70,6 +71,7 @@ static void finish_reclaim(World *world, Step *step)
         step_back_off(world, step);
         return;
     }
+    storage_clear_marks(step->volume->storage);
     if (deleted)
         world_forget(world, step->volume->storage);
     else
@@ -83,8 +85,8 @@ static void finish_reclaim(World *world, Step *step)
 }
 
 #define RECLAIM                                                                                    \
-    .priority = PRIORITY_BEFORE_SET_UP, .begin = begin_reclaim, .finish = finish_reclaim,          \
-    .back_off = BACK_OFF_LIFE
+    .priority = PRIORITY_AFTER_TEARDOWN, .begin = step_find_tenant, .takes_turns = true,           \
+    .finish = finish_reclaim, .back_off = BACK_OFF_LIFECYCLE
 
 const StepType recycle_step = {
     .name = "recycle", .is_due = recycle_is_due, .reclaim = RECLAIM_RECYCLE, RECLAIM};

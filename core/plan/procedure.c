@@ -1,0 +1,281 @@
+/* SPDX-License-Identifier: MIT */
+/* The life of a procedure. Its kinds are in procedures/, a file each. */
+#include "plan/procedure.h"
+
+#include "base/text.h"
+#include "plan/planner.h"
+#include "plan/procedures/common.h"
+#include "plan/transitions.h"
+
+static const ProcedureType *const types[PROCEDURE_KIND_COUNT] = {
+    [PROCEDURE_SNAPSHOT] = &snapshot_procedure, [PROCEDURE_STOP] = &stop_procedure,
+    [PROCEDURE_START] = &start_procedure,       [PROCEDURE_RESTORE] = &restore_procedure,
+    [PROCEDURE_EXPORT] = &export_procedure,     [PROCEDURE_IMPORT] = &import_procedure,
+    [PROCEDURE_MOVE] = &move_procedure,
+};
+
+static void hold_free(gpointer data)
+{
+    Hold *hold = data;
+
+    spec_unref(hold->spec);
+    spec_unref(hold->binding);
+    g_free(hold);
+}
+
+Procedure *procedure_new(World *world, const ProcedureType *type)
+{
+    Procedure *procedure = g_new(Procedure, 1);
+
+    *procedure = (Procedure){
+        .type = type,
+        .status.made = g_ptr_array_new_with_free_func(g_free),
+        .holds = g_ptr_array_new_with_free_func(hold_free),
+        .touched = g_ptr_array_new_with_free_func(g_free),
+        .taking = spec_array_new(),
+    };
+    g_ptr_array_add(world->procedures, procedure);
+    return procedure;
+}
+
+void procedure_free(Procedure *procedure)
+{
+    g_strfreev((char **)procedure->request.names);
+    g_free((char *)procedure->request.name);
+    g_free((char *)procedure->request.class_name);
+    g_clear_error(&procedure->status.error);
+    g_ptr_array_unref(procedure->status.made);
+    g_free(procedure->status.warning);
+    g_ptr_array_unref(procedure->holds);
+    g_ptr_array_unref(procedure->touched);
+    g_ptr_array_unref(procedure->taking);
+    spec_unref(procedure->snapshot);
+    g_free(procedure);
+}
+
+bool procedure_fail(Procedure *procedure, Reason reason, const char *format, ...)
+{
+    va_list arguments;
+
+    if (procedure->status.error != NULL)
+        return false;
+    va_start(arguments, format);
+    g_autofree char *cause = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (procedure->is_chore)
+        return error_set(&procedure->status.error, reason, "cannot %s: %s", procedure->type->verb,
+                         cause);
+
+    g_autofree char *names = g_strjoinv("\", \"", (char **)procedure->request.names);
+    return error_set(
+        &procedure->status.error, reason, "cannot %s \"%s\"%s: %s", procedure->type->verb, names,
+        procedure->committed ? " yet, but it has begun, and Berth keeps trying" : "", cause);
+}
+
+/* Gives all the held volumes the step, or with NULL takes it from them. */
+static void lock_holds(World *world, Procedure *procedure, Step *step)
+{
+    procedure->step = step;
+    FOR_EACH(const Hold, hold, procedure->holds) {
+        hold->volume->running = step;
+        hold->volume->order = STEP_NONE;
+        hold->volume->paused = false;
+        volume_changed(world, hold->volume);
+    }
+}
+
+void procedure_step_begun(World *world, Step *step)
+{
+    step->ordered = true;
+    lock_holds(world, step->volume->procedure, step);
+}
+
+void procedure_step_finished(World *world, Step *step)
+{
+    Procedure *procedure = step->volume->procedure;
+    const GError *error = step->result.error;
+
+    procedure->stepped = step_is_done(step);
+    if (!procedure->stepped)
+        procedure_fail(procedure, error_reason(error), "%s", error->message);
+    lock_holds(world, procedure, NULL);
+}
+
+/* An order counts only in the turn that gave it, as the state may change before the next. */
+static void withdraw_order(World *world, const Procedure *procedure)
+{
+    FOR_EACH(const Hold, hold, procedure->holds) {
+        if (hold->volume->paused)
+            volume_mark_dirty(world, hold->volume);
+        hold->volume->order = STEP_NONE;
+        hold->volume->paused = false;
+    }
+}
+
+static void cancel_step(World *world, const Procedure *procedure)
+{
+    if (procedure->step != NULL && !procedure->step->cancelled && !procedure->committed) {
+        procedure->step->cancelled = true;
+        volume_mark_dirty(world, procedure->step->volume);
+    }
+}
+
+static void back_off_chore(World *world, Volume *volume, const GError *error)
+{
+    Failure *failure = &volume->failures[BACK_OFF_CHORE];
+
+    if (g_strcmp0(failure->message, error->message) != 0)
+        world_emit(world, volume->snapshot != NULL ? KIND_SNAPSHOT : KIND_VOLUME, volume->name,
+                   "failed", true, "%s", error->message);
+    g_free(failure->message);
+    failure->message = g_strdup(error->message);
+    failure_back_off(world, failure, world->now);
+}
+
+static void let_all_go(World *world, Procedure *procedure)
+{
+    const GError *error = procedure->status.error;
+
+    if (procedure->is_chore && error != NULL)
+        back_off_chore(world, procedure_held(procedure, 0), error);
+    else if (procedure->is_chore)
+        failure_clear(&procedure_held(procedure, 0)->failures[BACK_OFF_CHORE]);
+    procedure->committed = procedure->committed || error == NULL;
+    procedure->ending = true;
+    while (procedure->holds->len > 0)
+        procedure_let_go(world, procedure, procedure_held(procedure, 0));
+    g_ptr_array_set_size(procedure->taking, 0);
+    spec_replace(&procedure->snapshot, NULL);
+}
+
+/* Returns whether it has got any further. */
+static bool advance(World *world, Procedure *procedure)
+{
+    const Phase *phases = procedure->type->phases;
+    unsigned first = procedure->phase;
+
+    if (procedure->ending)
+        return false;
+    withdraw_order(world, procedure);
+    /* A step that has succeeded counts, whatever has become of its volume since. */
+    if (!procedure->stepped || phases[procedure->phase + 1] != NULL)
+        procedure_check_holds(procedure);
+    if (procedure->step != NULL) {
+        if (procedure->status.error != NULL)
+            cancel_step(world, procedure);
+        return false;
+    }
+    while (procedure->status.error == NULL && phases[procedure->phase] != NULL &&
+           phases[procedure->phase](world, procedure)) {
+        procedure->phase++;
+        procedure->cursor = 0;
+    }
+    if (procedure->status.error != NULL || phases[procedure->phase] == NULL)
+        let_all_go(world, procedure);
+    return procedure->ending || procedure->phase != first;
+}
+
+/*
+ * Whether a volume that the procedure has let go of is still being mounted, emptied or deleted. One
+ * that fails or waits for something else has nothing to do, so this never holds for long in vain.
+ */
+static bool has_work_under_way(const World *world, const Procedure *procedure)
+{
+    FOR_EACH(const char, name, procedure->touched) {
+        const Volume *volume = world_find_volume(world, name);
+
+        if (volume == NULL || (volume->procedure != NULL && !volume->procedure->is_chore))
+            continue;
+        if (volume->procedure != NULL || volume->running != NULL ||
+            plan_next(volume, world->now).kind != STEP_NONE)
+            return true;
+    }
+    return false;
+}
+
+static bool advance_all(World *world)
+{
+    bool advanced = false;
+
+    FOR_EACH(Procedure, procedure, world->procedures)
+        advanced = advance(world, procedure) || advanced;
+    return advanced;
+}
+
+void procedures_advance(World *world, int64_t now)
+{
+    world->now = now;
+    /* One that ends lets another have its volumes, and may leave a chore behind. */
+    do
+        chores_start(world);
+    while (advance_all(world));
+
+    for (guint i = world->procedures->len; i-- > 0;) {
+        Procedure *procedure = world->procedures->pdata[i];
+        ProcedureStatus *status = &procedure->status;
+
+        if (procedure->ending && procedure->released)
+            g_ptr_array_remove_index(world->procedures, i);
+        else if (procedure->ending && status->state == PROCEDURE_RUNNING &&
+                 !has_work_under_way(world, procedure))
+            status->state = status->error != NULL ? PROCEDURE_FAILED : PROCEDURE_DONE;
+    }
+}
+
+Procedure *procedure_start(World *world, const ProcedureRequest *request, GError **error)
+{
+    const ProcedureType *type = types[request->kind];
+    guint count = g_strv_length((char **)request->names);
+
+    if (count == 0 || (count > 1 && !type->several)) {
+        error_set(error, REASON_INVALID, "%s takes %s name", type->verb,
+                  type->several ? "at least one" : "one");
+        return NULL;
+    }
+    if (request->name != NULL && !name_is_valid(request->name)) {
+        error_set(error, REASON_INVALID,
+                  "\"%s\" cannot be a snapshot's name; use letters, digits, _ . and -, and start "
+                  "with a letter or digit",
+                  request->name);
+        return NULL;
+    }
+
+    Procedure *procedure = procedure_new(world, type);
+    procedure->request = *request;
+    procedure->request.names = (const char *const *)g_strdupv((char **)request->names);
+    procedure->request.name = g_strdup(request->name);
+    procedure->request.class_name = g_strdup(request->class_name);
+    (void)advance(world, procedure); /* as far as it goes, to find what refuses it */
+    if (procedure->status.error == NULL)
+        return procedure;
+    g_propagate_error(error, g_error_copy(procedure->status.error));
+    g_ptr_array_remove(world->procedures, procedure);
+    return NULL;
+}
+
+const ProcedureStatus *procedure_status(const Procedure *procedure)
+{
+    return &procedure->status;
+}
+
+const Volume *procedure_at_work(const Procedure *procedure)
+{
+    return procedure->step != NULL ? procedure->step->volume : NULL;
+}
+
+bool procedure_cancel(World *world, Procedure *procedure)
+{
+    if (procedure->committed ||
+        (procedure->stepped && procedure->type->phases[procedure->phase + 1] == NULL))
+        return false;
+    procedure_fail(procedure, REASON_OTHER, "it was called off");
+    cancel_step(world, procedure);
+    return true;
+}
+
+void procedure_release(World *world, Procedure *procedure)
+{
+    procedure->released = true;
+    if (procedure->ending)
+        g_ptr_array_remove(world->procedures, procedure);
+}

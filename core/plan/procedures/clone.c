@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The chore that fills a claim's new volume from its `from`: by its driver's clone of a snapshot if
+ * it can, and else by copying. The volume keeps its own `from` until it is whole.
+ */
+#include "plan/desired.h"
+#include "plan/procedures/common.h"
+
+static const char *from_of(const Procedure *procedure)
+{
+    return as_volume(procedure->target->spec)->from;
+}
+
+/* Whether the driver has cloned the volume, or storage that was there has been adopted. */
+static bool is_filled(const Procedure *procedure)
+{
+    const VolumeSpec *target = as_volume(procedure->target->spec);
+
+    return target->from == NULL || target->clone_of != NULL;
+}
+
+static bool find_source(World *world, Procedure *procedure)
+{
+    const char *from = from_of(procedure);
+
+    if (is_filled(procedure)) {
+        spec_replace(&procedure->snapshot,
+                     world_find_snapshot(world, as_volume(procedure->target->spec)->clone_of));
+        return true;
+    }
+    if (from[0] == '/')
+        return true;
+    if (strchr(from, '@') != NULL)
+        return procedure_use_snapshot(world, procedure, from);
+    if (!procedure_hold_named(world, procedure, (const char *const[]){from, NULL}))
+        return false;
+    procedure->source = procedure_held(procedure, 1);
+    return true;
+}
+
+static void choose_clone(World *world, const Procedure *procedure)
+{
+    g_autoptr(Spec) draft = spec_copy(procedure->target->spec);
+
+    draft->as.volume.clone_of = g_strdup(as_snapshot(procedure->snapshot)->id);
+    desired_put(world, draft);
+}
+
+/* If the driver turns out not to clone into this class, the provision step drops `clone_of`. */
+static bool provision(World *world, Procedure *procedure)
+{
+    Volume *target = procedure->target;
+
+    if (target->need == NEED_NOTHING && procedure->snapshot != NULL && !is_filled(procedure) &&
+        volume_can_clone(target, as_snapshot(procedure->snapshot)->taken_of))
+        choose_clone(world, procedure);
+    procedure_need(world, target, NEED_STAGED);
+    return from_of(procedure) == NULL || procedure_is_ready(world, procedure);
+}
+
+static bool open_source(World *world, Procedure *procedure)
+{
+    return is_filled(procedure) || phase_open_source(world, procedure);
+}
+
+static bool check_empty(World *world, Procedure *procedure)
+{
+    return is_filled(procedure) || phase_check_empty(world, procedure);
+}
+
+static bool fill(World *world, Procedure *procedure)
+{
+    if (!procedure->stepped && is_filled(procedure)) {
+        desired_end_clone(world, procedure->target);
+        return true;
+    }
+    return procedure_run(world, procedure, procedure->target, STEP_COPY);
+}
+
+const ProcedureType clone_chore = {.verb = "copy its source",
+                                   .phases = (const Phase[]){find_source, phase_snapshot_source,
+                                                             provision, open_source, check_empty,
+                                                             fill, NULL}};

@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * `move` copies a claim to a new volume of another class. That volume is temporary until one commit
+ * binds it, so before then a crash or a failure only has it deleted.
+ */
+#include "model/feasible.h"
+#include "model/snapshot.h"
+#include "plan/binder.h"
+#include "plan/desired.h"
+#include "plan/procedures/common.h"
+
+static const Spec *claim_of(const World *world, const Procedure *procedure)
+{
+    return catalog_find(world->catalog, KIND_CLAIM, procedure->request.names[0]);
+}
+
+static bool hold_claim(World *world, Procedure *procedure)
+{
+    if (!procedure_hold_named(world, procedure, procedure->request.names))
+        return false;
+    procedure->source = procedure_held(procedure, 0);
+    return claim_of(world, procedure) != NULL ||
+           procedure_fail(procedure, REASON_INVALID,
+                          "it is a volume, and only a claim can move; `berthctl create claim NAME "
+                          "--from %s` copies it",
+                          procedure->request.names[0]);
+}
+
+/* The class to move to; NULL if the procedure has failed. */
+static const Spec *find_class(const World *world, Procedure *procedure)
+{
+    const Spec *claim = claim_of(world, procedure);
+    const char *asked = procedure->request.class_name;
+    const char *name = asked != NULL ? asked : claim->class_name;
+    const Spec *class = catalog_find(world->catalog, KIND_CLASS, name);
+    bool in_files = claim->owner == OWNER_CONFIG && claim->origin != ORIGIN_ORPHANED;
+    g_autofree char *why = class != NULL
+                               ? why_cannot_provision(claim, class)
+                               : catalog_hint(world->catalog, KIND_CLASS, name != NULL ? name : "");
+
+    if (in_files && as_claim(claim)->volume != NULL)
+        procedure_fail(procedure, REASON_INVALID,
+                       "the config files tie it to its volume; replace its volume = with a class "
+                       "there, and reload");
+    else if (name == NULL || g_strcmp0(name, procedure->source->spec->class_name) == 0)
+        procedure_fail(procedure, REASON_INVALID, "it has that class already; %s",
+                       in_files ? "change its class in the config files, and reload"
+                                : "name another with --class");
+    else if (class == NULL)
+        procedure_fail(procedure, REASON_NOT_FOUND, "there is no class \"%s\"%s", name, why);
+    else if (in_files && g_strcmp0(name, claim_class(claim)) != 0)
+        procedure_fail(
+            procedure, REASON_INVALID,
+            "the config files give it class \"%s\"; write class = \"%s\" there, and reload",
+            claim_class(claim), name);
+    else if (spec_is_shared(class))
+        procedure_fail(procedure, REASON_UNSUPPORTED, "class \"%s\" is the cluster's", name);
+    else if (why != NULL)
+        procedure_fail(procedure, REASON_UNSUPPORTED, "%s", why);
+    return procedure->status.error == NULL ? class : NULL;
+}
+
+static bool draft_target(World *world, Procedure *procedure)
+{
+    const Spec *claim = claim_of(world, procedure);
+    const Spec *class = find_class(world, procedure);
+    Volume *source = procedure->source;
+
+    if (class == NULL)
+        return false;
+    if (source->held > 0)
+        return procedure_fail(procedure, REASON_IN_USE,
+                              "it is mounted; run `berthctl stop %s` first", claim->name);
+
+    g_autoptr(Change) change = change_new(world->catalog);
+    g_autoptr(Binder) binder =
+        binder_new(change, world_node_name(world), world->volumes, world->random);
+    g_autoptr(Spec) draft = binder_draft_move(binder, claim, class);
+    uint64_t size =
+        MAX(source->size, spec_has(source->spec, TRAIT_ATTACHER) ? volume_actual_size(source) : 0);
+    draft->size = size != 0 ? size : draft->size;
+
+    g_autofree char *cycle = why_cannot_mount(world->catalog, claim, draft);
+    if (cycle != NULL)
+        return procedure_fail(procedure, REASON_INVALID, "its new volume %s", cycle);
+    procedure->target = desired_add_temporary(world, draft);
+    procedure_hold(world, procedure, procedure->target);
+    procedure_need(world, source, NEED_STAGED);
+    return true;
+}
+
+static bool copy(World *world, Procedure *procedure)
+{
+    return procedure_run(world, procedure, procedure->target, STEP_COPY);
+}
+
+static void put_edits(Change *change, const Procedure *procedure, const Spec *claim,
+                      const Spec *class)
+{
+    const Volume *old = procedure->source;
+    g_autoptr(Spec) volume = spec_copy(procedure->target->spec);
+    g_autoptr(Spec) binding = spec_copy(old->binding);
+    g_autoptr(Spec) moved = spec_copy(claim);
+
+    volume->as.volume.temporary = false;
+    volume->access = binder_access(claim, class);
+    volume->reclaim = class->reclaim;
+    change_put(change, volume);
+    change_mark_released(change, old->binding, old->spec, RECLAIM_RETAIN);
+    g_free(binding->name);
+    binding->name = g_strdup(volume->name);
+    change_put(change, binding);
+    snapshots_move(change, old->name, volume->name);
+    if (claim->owner == OWNER_CONFIG && claim->origin != ORIGIN_ORPHANED)
+        return;
+    g_free(moved->class_name);
+    moved->class_name = g_strdup(class->name);
+    g_clear_pointer(&moved->as.claim.volume, g_free);
+    change_put(change, moved);
+}
+
+static bool switch_over(World *world, Procedure *procedure)
+{
+    g_autoptr(Spec) claim = spec_ref(claim_of(world, procedure));
+    const Spec *class = find_class(world, procedure);
+    Volume *target = procedure->target;
+    const char *alias = as_volume(target->spec)->alias;
+    g_autoptr(Change) change = change_new(world->catalog);
+
+    if (class == NULL || strcmp(class->name, target->spec->class_name) != 0)
+        return procedure_fail(procedure, REASON_OTHER, "its class was changed meanwhile");
+    if (alias != NULL && spec_has(target->spec, TRAIT_ALIAS)) {
+        target->storage->alias_due = true;
+        world_mark_unsaved(world, TABLE_STORAGE, target->storage->key);
+    } else {
+        procedure->status.warning =
+            g_strdup_printf("a reinstalled machine will not find volume \"%s\" by the claim's "
+                            "name; note its params from `berthctl describe volume %s`",
+                            target->name, target->name);
+    }
+    desired_set_stopped(world, target, procedure->source->stopped);
+    put_edits(change, procedure, claim, class);
+    desired_adopt_unsaved(world, change);
+    world_emit(world, KIND_CLAIM, claim->name, "moved", false,
+               "moved to volume \"%s\"; volume \"%s\" is released, with its data", target->name,
+               procedure->source->name);
+    g_ptr_array_add(procedure->status.made, g_strdup(target->name));
+    g_ptr_array_add(procedure->status.made, g_strdup(procedure->source->name));
+    return true;
+}
+
+const ProcedureType move_procedure = {
+    .verb = "move",
+    .phases = (const Phase[]){hold_claim, draft_target, phase_check_empty, copy, switch_over, NULL},
+    .lengthy = true};
+
+static bool set_alias(World *world, Procedure *procedure)
+{
+    return procedure_run(world, procedure, procedure->target, STEP_ALIAS);
+}
+
+const ProcedureType alias_chore = {.verb = "make it the one that a reinstalled machine adopts",
+                                   .phases = (const Phase[]){set_alias, NULL}};

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * `restore` keeps what a volume holds as a snapshot, and then rolls it back. The storage's mark
+ * `restoring` is journalled before the first change, and has a chore redo the rest after a crash.
+ */
+#include "plan/procedures/common.h"
+
+static bool hold_source_of_snapshot(World *world, Procedure *procedure)
+{
+    const char *name = procedure->request.names[0];
+
+    if (strchr(name, '@') == NULL)
+        return procedure_fail(
+            procedure, REASON_INVALID,
+            "name a snapshot, as in %s@NAME; `berthctl get snapshots %s` lists them", name, name);
+    if (!procedure_use_snapshot(world, procedure, name))
+        return false;
+
+    const char *volume = as_snapshot(procedure->snapshot)->volume;
+    if (catalog_find(world->catalog, KIND_VOLUME, volume) == NULL)
+        return procedure_fail(procedure, REASON_INVALID,
+                              "the volume that it was taken of is gone; `berthctl create claim "
+                              "NAME --from %s` gets its data back",
+                              name);
+    if (!procedure_hold_named(world, procedure, (const char *const[]){volume, NULL}))
+        return false;
+
+    Volume *target = procedure->target = procedure_held(procedure, 0);
+    if (target->held > 0)
+        return procedure_fail(procedure, REASON_IN_USE,
+                              "\"%s\" is mounted; run `berthctl stop %s` first",
+                              volume_label(target), volume_label(target));
+    if (spec_is_read_only(target->spec))
+        return procedure_fail(procedure, REASON_DENIED, "\"%s\" is read-only",
+                              volume_label(target));
+    procedure_need(world, target, NEED_DOWN);
+    return true;
+}
+
+static bool keep_contents(World *world, Procedure *procedure)
+{
+    return procedure_take_snapshots(world, procedure, procedure->target, "before-restore-", false);
+}
+
+static bool find_marked_snapshot(World *world, Procedure *procedure)
+{
+    spec_replace(&procedure->snapshot,
+                 world_find_snapshot(world, procedure->target->storage->restoring));
+    return procedure->snapshot != NULL ||
+           procedure_fail(procedure, REASON_NOT_FOUND, "its snapshot is gone; restore another");
+}
+
+/* A snapshot from before a move is of other storage, so its files are copied instead. */
+static bool can_roll_back(const Procedure *procedure)
+{
+    const Spec *volume = procedure->target->spec;
+
+    return spec_has(volume, TRAIT_ROLL_BACK) &&
+           g_strcmp0(as_snapshot(procedure->snapshot)->taken_of->storage, volume->storage) == 0;
+}
+
+static bool prepare(World *world, Procedure *procedure)
+{
+    procedure_need(world, procedure->target, can_roll_back(procedure) ? NEED_DOWN : NEED_STAGED);
+    return can_roll_back(procedure) || phase_open_source(world, procedure);
+}
+
+static bool make_room(World *world, Procedure *procedure)
+{
+    return can_roll_back(procedure) ||
+           procedure_run(world, procedure, procedure->target, STEP_EMPTY);
+}
+
+static bool put_back(World *world, Procedure *procedure)
+{
+    return procedure_run(world, procedure, procedure->target,
+                         procedure->source == NULL ? STEP_ROLL_BACK : STEP_COPY);
+}
+
+const ProcedureType restore_procedure = {
+    .verb = "restore",
+    .phases =
+        (const Phase[]){hold_source_of_snapshot, keep_contents, prepare, make_room, put_back, NULL},
+    .any_contents = true};
+
+const ProcedureType restore_chore = {
+    .verb = "finish its restore",
+    .phases = (const Phase[]){find_marked_snapshot, prepare, make_room, put_back, NULL}};
