@@ -32,11 +32,13 @@ static json_t *callbacks_to_json(const struct berth_driver *table)
         const char *name;
         bool present;
     } callbacks[] = {
-        {"mounter", table->new_mounter != NULL}, {"attacher", table->new_attacher != NULL},
-        {"provision", table->provision != NULL}, {"delete", table->delete_volume != NULL},
-        {"recycle", table->recycle != NULL},     {"expand", table->expand != NULL},
-        {"node-info", table->node_info != NULL}, {"usage", table->usage != NULL},
-        {"health", table->check_health != NULL}, {"notify", table->notify != NULL},
+        {"mounter", table->new_mounter != NULL},      {"attacher", table->new_attacher != NULL},
+        {"provision", table->provision != NULL},      {"delete", table->delete_volume != NULL},
+        {"recycle", table->recycle != NULL},          {"expand", table->expand != NULL},
+        {"node-info", table->node_info != NULL},      {"usage", table->usage != NULL},
+        {"health", table->check_health != NULL},      {"notify", table->notify != NULL},
+        {"snapshot", table->create_snapshot != NULL}, {"clone", table->clone_snapshot != NULL},
+        {"roll-back", table->roll_back != NULL},      {"alias", table->set_alias != NULL},
     };
     json_t *names = json_array();
 
@@ -68,8 +70,9 @@ static json_t *param_to_json(const struct berth_param *param)
 json_t *capabilities_to_json(const Driver *driver)
 {
     static const char *const threads[] = {"serial", "parallel", "process"};
-    static const char *const flags[] = {"ephemeral", "network", "mount-options", "enforces-size",
-                                        NULL};
+    static const char *const flags[] = {
+        "ephemeral", "network", "mount-options", "enforces-size", "atomic-snapshots",
+        "freezes",   NULL};
     const struct berth_driver *table = &driver->table;
     const char *const own_type[] = {table->name, NULL};
     json_t *object = json_object();

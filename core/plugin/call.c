@@ -26,6 +26,21 @@ void call_clear(Call *call)
     g_clear_pointer(&call->health_message, g_free);
 }
 
+int64_t call_deadline(const Call *call)
+{
+    int64_t deadline = call->watch->deadline;
+
+    return call->snapshot.until != 0 ? MIN(deadline, call->snapshot.until) : deadline;
+}
+
+void call_note_progress(const Call *call, uint64_t done, uint64_t total)
+{
+    if (done != call->watch->done)
+        watch_advance(call->watch, 0);
+    call->watch->done = done;
+    call->watch->total = total;
+}
+
 const char *call_keep(Call *call, char *text)
 {
     g_ptr_array_add(call->strings, text);
@@ -62,9 +77,8 @@ static const berth_values *values(const json_t *json)
 }
 
 /* The tag by which a driver recognises what it set up for this storage and this state folder. */
-static const char *tag_for(Call *call)
+static const char *tag_for(Call *call, const Spec *spec)
 {
-    const Spec *spec = call->spec;
     g_autofree char *seed = g_strconcat(call->state_dir != NULL ? call->state_dir : "", "\n",
                                         spec->storage != NULL ? spec->storage : spec->name, NULL);
     char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, seed, -1);
@@ -78,24 +92,43 @@ static bool has_class_params(const Spec *spec)
     return spec->kind == KIND_CLASS || spec->origin == ORIGIN_PROVISIONING;
 }
 
-static struct berth_volume describe_volume(Call *call, const json_t *params)
+/* The spec's params with their defaults, as a new reference. */
+static json_t *params_of(const Call *call, const Spec *spec)
 {
-    const Spec *spec = call->spec;
+    bool of_class = has_class_params(spec);
+
+    return params_complete(&call->driver->params[of_class ? PARAMS_CLASS : PARAMS_VOLUME],
+                           spec->params);
+}
+
+static uint64_t flags_of(const Spec *spec, bool temporary)
+{
+    uint64_t flags = (spec_is_read_only(spec) ? BERTH_VOLUME_READ_ONLY : 0) |
+                     (spec->mode == MODE_BLOCK ? BERTH_VOLUME_BLOCK : 0);
+
+    if (temporary)
+        return flags | BERTH_VOLUME_TEMPORARY;
+    if (has_class_params(spec))
+        return flags | BERTH_VOLUME_CLASS;
+    return spec_is_provisioned(spec) ? flags | BERTH_VOLUME_PROVISIONED : flags;
+}
+
+static struct berth_volume describe_volume(Call *call, const Spec *spec, const json_t *params,
+                                           bool temporary)
+{
+    bool own = spec == call->spec;
 
     return (struct berth_volume){
         .size = sizeof(struct berth_volume),
         .access = 1U << spec->access,
-        .flags = (spec_is_read_only(spec) ? BERTH_VOLUME_READ_ONLY : 0) |
-                 (spec->mode == MODE_BLOCK ? BERTH_VOLUME_BLOCK : 0) |
-                 (spec->origin == ORIGIN_PROVISIONED ? BERTH_VOLUME_PROVISIONED : 0) |
-                 (has_class_params(spec) ? BERTH_VOLUME_CLASS : 0),
-        .bytes = MAX(call->size, spec->size),
+        .flags = flags_of(spec, temporary),
+        .bytes = MAX(own ? call->size : 0, spec->size),
         .name = spec->name,
         .type = spec->type,
         .params = values(params),
-        .memory = values(call->memory),
+        .memory = values(own ? call->memory : NULL),
         .mount_options = call_keep(call, options_join(spec->mount_options)),
-        .tag = tag_for(call),
+        .tag = tag_for(call, spec),
         .root_uid = spec->root_uid,
         .root_gid = spec->root_gid,
         .root_mode = spec->root_mode,
@@ -166,30 +199,46 @@ static void set_outcome(Call *call, berth_status status)
     error_set(&call->error, reason < REASON_COUNT ? (Reason)reason : REASON_OTHER, "%s", message);
 }
 
+/* Builds the request around what the call has, and invokes the driver with it. */
+static berth_status make_request(Call *call)
+{
+    const CallSnapshot *about = &call->snapshot;
+    g_autoptr(json_t) source_params = about->source != NULL ? params_of(call, about->source) : NULL;
+    g_autoptr(json_t) params =
+        about->temporary ? json_incref(source_params) : params_of(call, call->spec);
+    const struct berth_volume volume = describe_volume(call, call->spec, params, about->temporary);
+    const struct berth_volume source =
+        about->source != NULL ? describe_volume(call, about->source, source_params, false) : volume;
+    const struct berth_snapshot snapshot = {sizeof snapshot, about->flags, about->id, &source,
+                                            values(about->facts)};
+    bool has_snapshot = driver_operation(call->operation)->has_snapshot;
+
+    /* Drivers build paths from the id, and delete what they find there. */
+    if (has_snapshot && (about->id == NULL || !name_is_valid(about->id)))
+        return call_refuse(call, BERTH_FAILED | BERTH_INVALID, "the snapshot has no valid id");
+    return invoke(call, &(const struct berth_request){
+                            .size = sizeof(struct berth_request),
+                            .volume = &volume,
+                            .facts = values(call->facts),
+                            .node = call->node,
+                            .epoch = call->epoch,
+                            .target = call->target,
+                            .snapshot = has_snapshot ? &snapshot : NULL,
+                            .alias = call->alias,
+                        });
+}
+
 bool call_run_here(Call *call)
 {
-    const Params *declared = call->driver->params;
     call->strings = g_ptr_array_new_with_free_func(g_free);
     call->secrets = g_ptr_array_new_with_free_func(free_secret);
     call->fds = g_array_new(false, false, sizeof(Fd));
-    g_autoptr(json_t) params = params_complete(
-        &declared[has_class_params(call->spec) ? PARAMS_CLASS : PARAMS_VOLUME], call->spec->params);
-    const struct berth_volume volume = describe_volume(call, params);
-    const struct berth_request request = {
-        .size = sizeof request,
-        .volume = &volume,
-        .facts = values(call->facts),
-        .node = call->node,
-        .epoch = call->epoch,
-        .target = call->target,
-    };
-
     g_array_set_clear_func(call->fds, (GDestroyNotify)fd_clear);
     call->results = json_object();
-    call->settings = params_complete(&declared[PARAMS_SETTINGS],
+    call->settings = params_complete(&call->driver->params[PARAMS_SETTINGS],
                                      call->config != NULL ? call->config->params : NULL);
 
-    berth_status status = invoke(call, &request);
+    berth_status status = make_request(call);
     if (status == BERTH_DONE && call->misuse != NULL &&
         driver_operation(call->operation)->check != NULL)
         status = call_refuse(call, BERTH_UNCERTAIN | BERTH_INVALID, "the %s driver has a bug: %s",

@@ -12,6 +12,22 @@
 enum { ATTACHER_HAS_CALLS = 1 };
 
 /*
+ * The snapshot that a call is about. Take one with OP_ESTIMATE_SNAPSHOT, freeze,
+ * OP_CREATE_SNAPSHOT, thaw, OP_FINISH_SNAPSHOT; after any failure but the estimate's, make an
+ * OP_DELETE_SNAPSHOT. The call's `spec` is the source, except in a clone, where it is the new
+ * volume.
+ */
+typedef struct CallSnapshot {
+    const char *id;     /* up to 64 of a-z 0-9 and - */
+    const Spec *source; /* the volume as it was; NULL means the call's `spec` */
+    /* To finish, the results of create; later, those of finish, which include them. May be NULL. */
+    json_t *facts;
+    uint32_t flags; /* to create: the estimate's */
+    int64_t until;  /* to create: when the freeze ends, in monotonic microseconds; or 0 */
+    bool temporary; /* to clone: a throw-away, which has no class; its `spec` needs no params */
+} CallSnapshot;
+
+/*
  * One call. The caller fills in the arguments, which stay its own, and zeroes the rest. Drivers see
  * it as the opaque berth_call.
  */
@@ -27,9 +43,11 @@ typedef struct berth_call {
     bool remote;        /* `node` may be another machine, and `facts` has its node_info */
     const char *target; /* the folder to stage on; for OP_MEASURE, where the files are */
     const char *state_dir;
-    bool whole;   /* for OP_MEASURE: the volume is a whole filesystem */
-    bool walk;    /* if not, whether to count its files */
-    Watch *watch; /* the deadline, cancellation and progress; required */
+    bool whole; /* for OP_MEASURE: the volume is a whole filesystem */
+    bool walk;  /* if not, whether to count its files */
+    CallSnapshot snapshot;
+    const char *alias; /* for OP_SET_ALIAS */
+    Watch *watch;      /* the deadline, cancellation and progress; required */
 
     /* Results, which call_clear frees. */
     Outcome outcome;
@@ -40,6 +58,7 @@ typedef struct berth_call {
     Usage usage;
     Health health;
     char *health_message;
+    struct berth_estimate estimate; /* from OP_ESTIMATE_SNAPSHOT */
 
     /* What the host's services hold until the call ends. */
     json_t *settings;
@@ -61,6 +80,13 @@ bool call_run_here(Call *call);
 /* Frees the results. */
 void call_clear(Call *call);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Call, call_clear)
+
+/* The deadline that the driver is told: the watch's, or the end of a freeze if that is sooner. */
+int64_t call_deadline(const Call *call);
+
+/* Records how far the call has come. If that is further than before, a patient deadline moves on.
+ */
+void call_note_progress(const Call *call, uint64_t done, uint64_t total);
 
 /* Takes over `text`, and keeps it until the call ends. */
 const char *call_keep(Call *call, char *text);

@@ -4,8 +4,9 @@
  * driver's process listens on all of them, so that its death cannot harm a listener that stays.
  *
  *   calls  req/rep  a call (exchange.h), or { sync: N, state? } -> { seen, last, reconcile }
- *   down   pub/sub  { number, volume, up }: what became of the driver's volumes
- *   up     pub/sub  { last, reconcile? }: look at this volume again; or { progress, done, total }
+ *   down   pub/sub  { number, volume, up }: what became of the driver's volumes; or { cancel:
+ * VOLUME } up     pub/sub  { last, reconcile? }: look at this volume again; or { progress, done,
+ * total }
  *
  * Pub/sub drops messages, so both directions are numbered. A sync repairs both: its reply repeats
  * the reconcile requests after N, and a driver that has not `seen` all is sent the whole state.

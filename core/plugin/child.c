@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -21,12 +22,24 @@ static void note_reconcile(const char *volume)
     push_json(to_reconcile, text_to_json(volume));
 }
 
+/* The parent of a long call passes a file after standard error, and reads the progress there. */
+static Watch *map_watch(void)
+{
+    Watch *watch =
+        mmap(NULL, sizeof *watch, PROT_READ | PROT_WRITE, MAP_SHARED, STDERR_FILENO + 1, 0);
+
+    if (watch == MAP_FAILED || close(STDERR_FILENO + 1) < 0)
+        _exit(EXIT_FAILURE);
+    return watch;
+}
+
 /* An empty request asks what the driver is. */
 static json_t *answer(const char *file, const json_t *request)
 {
+    Watch own = {0};
+    Watch *watch = get_flag(request, "shares_watch") ? map_watch() : &own;
     g_autoptr(GError) error = NULL;
     Driver *driver = driver_load(file, &error);
-    Watch watch = {0};
 
     if (driver == NULL) {
         json_t *refusal = json_object();
@@ -40,7 +53,7 @@ static json_t *answer(const char *file, const json_t *request)
     to_reconcile = json_array();
     host_on_reconcile(note_reconcile);
 
-    json_t *reply = exchange_serve(driver, request, &watch, call_run_here);
+    json_t *reply = exchange_serve(driver, request, watch, call_run_here);
     g_mutex_lock(&reconcile_lock); /* never unlocked: the process is about to end */
     put_json(reply, "reconcile", to_reconcile);
     return reply;

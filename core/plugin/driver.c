@@ -61,6 +61,11 @@ static bool check_table(const struct berth_driver *table, GError **error)
         return error_set(error, REASON_UNSUPPORTED, "its thread model is unknown");
     if (table->new_mounter == NULL && table->new_attacher == NULL)
         return error_set(error, REASON_INVALID, "it has neither a mounter nor an attacher");
+    if ((table->create_snapshot == NULL) != (table->delete_snapshot == NULL))
+        return error_set(error, REASON_INVALID,
+                         "it must have both create_snapshot and delete_snapshot, or neither");
+    if (table->clone_snapshot != NULL && table->delete_volume == NULL)
+        return error_set(error, REASON_INVALID, "it has clone_snapshot, but no delete_volume");
     return true;
 }
 

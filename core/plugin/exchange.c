@@ -8,12 +8,20 @@
 #define ARGUMENTS(X, j, s) \
     X(j, s, number, operation) X(j, s, number, size) X(j, s, text, node) X(j, s, number, epoch) \
     X(j, s, flag, remote) X(j, s, text, target) X(j, s, text, state_dir) X(j, s, flag, whole) \
-    X(j, s, flag, walk)
+    X(j, s, flag, walk) X(j, s, text, alias) X(j, s, text, snapshot.id) \
+    X(j, s, number, snapshot.flags) X(j, s, time, snapshot.until) \
+    X(j, s, flag, snapshot.temporary) X(j, s, time, watch->patience)
 #define FIGURES(X, j, s) \
     X(j, s, number, attributes) X(j, s, flag, usage.known) X(j, s, number, usage.capacity) \
     X(j, s, number, usage.used) X(j, s, number, usage.available) X(j, s, number, usage.inodes) \
-    X(j, s, number, usage.inodes_used)
+    X(j, s, number, usage.inodes_used) X(j, s, number, estimate.flags) \
+    X(j, s, number, estimate.duration_ms) X(j, s, number, estimate.used) \
+    X(j, s, number, estimate.needed)
 /* clang-format on */
+
+/* Times are signed, but never negative. */
+#define put_time(json, key, time) put_number(json, key, (uint64_t)(time))
+#define get_time get_number
 
 json_t *exchange_request(const Call *call)
 {
@@ -26,6 +34,11 @@ json_t *exchange_request(const Call *call)
         put_json(request, "config", spec_to_json(call->config));
     put_json(request, "facts", json_incref(call->facts));
     put_json(request, "memory", json_incref(call->memory));
+    put_json(request, "snapshot", json_incref(call->snapshot.facts));
+    if (call->snapshot.source != NULL)
+        put_json(request, "source", spec_to_json(call->snapshot.source));
+    put_number(request, "done", call->watch->done);
+    put_number(request, "total", call->watch->total);
     put_number(request, "deadline", (uint64_t)call->watch->deadline);
     return request;
 }
@@ -86,17 +99,24 @@ json_t *exchange_serve(Driver *driver, const json_t *request, Watch *watch, bool
         .config = config,
         .facts = json_object_get(request, "facts"),
         .memory = json_object_get(request, "memory"),
+        .snapshot.facts = json_object_get(request, "snapshot"),
         .watch = watch,
         .outcome = OUTCOME_TRY_AGAIN,
     };
     g_autoptr(Spec) spec = spec_from_json((Kind)get_number(request, "kind"),
                                           json_object_get(request, "spec"), &call.error);
+    json_t *given = json_object_get(request, "source");
+    g_autoptr(Spec) source =
+        spec != NULL && given != NULL ? spec_from_json(KIND_VOLUME, given, &call.error) : NULL;
 
     ARGUMENTS(GET_MEMBER, request, &call);
     watch->started = g_get_monotonic_time();
     watch->deadline = (int64_t)get_number(request, "deadline");
+    watch->done = get_number(request, "done");
+    watch->total = get_number(request, "total");
     call.spec = spec;
-    if (spec != NULL)
+    call.snapshot.source = source;
+    if (call.error == NULL)
         (void)run(&call); /* the outcome is among the results */
     return make_reply(&call);
 }

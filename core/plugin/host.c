@@ -22,12 +22,12 @@ void host_on_reconcile(void (*callback)(const char *volume))
 
 static uint64_t time_left_ms(const Call *call)
 {
-    return (uint64_t)MAX(call->watch->deadline - g_get_monotonic_time(), 0) / 1000;
+    return (uint64_t)MAX(call_deadline(call) - g_get_monotonic_time(), 0) / 1000;
 }
 
 static uint32_t cancelled(const Call *call)
 {
-    return watch_is_over(call->watch);
+    return call->watch->cancelled || g_get_monotonic_time() >= call_deadline(call);
 }
 
 BERTH_PRINTF(3, 4) static void log_line(Call *call, uint32_t level, const char *format, ...)
@@ -46,8 +46,7 @@ BERTH_PRINTF(3, 4) static void log_line(Call *call, uint32_t level, const char *
 
 static void progress(Call *call, uint64_t done, uint64_t total)
 {
-    call->watch->done = done;
-    call->watch->total = total;
+    call_note_progress(call, done, total);
 }
 
 berth_status call_refuse(Call *call, berth_status status, const char *format, ...)
@@ -194,4 +193,6 @@ const struct berth_host host_table = {
     .write_record = service_write_record,
     .lock = service_lock,
     .reconcile = reconcile,
+    .copy = service_copy,
+    .estimate_copy = service_estimate_copy,
 };

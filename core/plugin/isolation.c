@@ -95,19 +95,23 @@ static void note_completion(void *completions)
 }
 
 /* Waits for a send or receive, and cancels it if the process ends or the deadline passes first. */
-static bool await_completion(GAsyncQueue *completions, nng_aio *aio, int handle, int64_t deadline)
+static bool await_completion(const Isolation *isolation, GAsyncQueue *completions, nng_aio *aio,
+                             const Watch *watch, const char *volume)
 {
     while (g_async_queue_timeout_pop(completions, SLICE_MS * G_TIME_SPAN_MILLISECOND) == NULL) {
-        if (has_ended(handle) || g_get_monotonic_time() >= deadline)
+        if (has_ended(isolation->handle) || g_get_monotonic_time() >= watch->deadline)
             nng_aio_cancel(aio);
+        else if (watch->cancelled) /* repeated, since a published message may be lost */
+            channel_publish(isolation->channel.down, json_pack("{ss?}", "cancel", volume));
     }
     nng_aio_wait(aio);
     return nng_aio_result(aio) == 0;
 }
 
 /* Sends a request and returns the reply; NULL if the process ends or the deadline passes first. */
-static json_t *send_request(const Isolation *isolation, const json_t *request, int64_t deadline)
+static json_t *send_request(const Isolation *isolation, const json_t *request, const Watch *watch)
 {
+    const char *volume = get_text(json_object_get(request, "spec"), "name");
     nng_msg *message = channel_pack(request);
     nng_ctx context = NNG_CTX_INITIALIZER;
     nng_aio *aio = NULL;
@@ -118,10 +122,10 @@ static json_t *send_request(const Isolation *isolation, const json_t *request, i
         nng_ctx_open(&context, isolation->channel.calls) == 0) {
         nng_aio_set_msg(aio, message);
         nng_ctx_send(context, aio);
-        if (await_completion(completions, aio, isolation->handle, deadline)) {
+        if (await_completion(isolation, completions, aio, watch, volume)) {
             message = NULL;
             nng_ctx_recv(context, aio);
-            if (await_completion(completions, aio, isolation->handle, deadline))
+            if (await_completion(isolation, completions, aio, watch, volume))
                 reply = channel_unpack(nng_aio_get_msg(aio));
         }
         (void)nng_ctx_close(context); /* fails only if the socket is closed, which it is not */
@@ -160,7 +164,8 @@ static bool sync_with(Isolation *isolation, json_t *state)
     put_number(request, "sync", isolation->received);
     put_json(request, "state", state);
 
-    g_autoptr(json_t) reply = send_request(isolation, request, in_ms(SILENCE_MS));
+    g_autoptr(json_t) reply =
+        send_request(isolation, request, &(Watch){.deadline = in_ms(SILENCE_MS)});
     exchange_take_reconciles(reply);
     isolation->received = get_number(reply, "last");
     isolation->confirmed = get_number(reply, "seen");
@@ -179,10 +184,8 @@ static void note_progress(Isolation *isolation, const json_t *event)
 {
     LOCK_SCOPE(&isolation->lock);
     FOR_EACH(const Call, call, isolation->calls) {
-        if (g_strcmp0(call->spec->name, get_text(event, "progress")) == 0) {
-            call->watch->done = get_number(event, "done");
-            call->watch->total = get_number(event, "total");
-        }
+        if (g_strcmp0(call->spec->name, get_text(event, "progress")) == 0)
+            call_note_progress(call, get_number(event, "done"), get_number(event, "total"));
     }
 }
 
@@ -485,7 +488,7 @@ bool isolation_call(Isolation *isolation, Call *call)
     if (!begin_call(isolation, call))
         return false;
 
-    g_autoptr(json_t) reply = send_request(isolation, request, call->watch->deadline);
+    g_autoptr(json_t) reply = send_request(isolation, request, call->watch);
     call->outcome = OUTCOME_UNCERTAIN;
     end_call(isolation, call, reply != NULL);
     if (reply != NULL)

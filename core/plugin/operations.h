@@ -25,6 +25,13 @@ typedef enum DriverOperation {
     OP_DETACH,
     OP_RECYCLE,
     OP_DELETE,
+    OP_ESTIMATE_SNAPSHOT,
+    OP_CREATE_SNAPSHOT,
+    OP_FINISH_SNAPSHOT,
+    OP_DELETE_SNAPSHOT,
+    OP_CLONE_SNAPSHOT,
+    OP_ROLL_BACK,
+    OP_SET_ALIAS,
     OP_NOTIFY_UP,
     OP_NOTIFY_DOWN,
     OP_NOTIFY_RESET,
@@ -44,6 +51,7 @@ typedef struct DriverOperationInfo {
     bool pure;          /* it does no I/O, so it needs no init, no lock and no process of its own */
     bool notification;  /* it goes to notify, one at a time, and has no answer */
     bool on_controller; /* it is given the results of node_info */
+    bool has_snapshot;  /* it needs the call's `snapshot` */
     bool gives_params;  /* its results become params, so they must be kept exactly */
 } DriverOperationInfo;
 
@@ -55,3 +63,7 @@ uint32_t driver_operation_traits(const struct berth_driver *table);
 
 /* measure.c: carries out OP_MEASURE, which sets the call's health, its message and the usage. */
 berth_status measure_volume(berth_call *call, const struct berth_request *request);
+
+/* snapshots.c: these carry out OP_ESTIMATE_SNAPSHOT and OP_FINISH_SNAPSHOT, for any driver. */
+berth_status snapshot_estimate(berth_call *call, const struct berth_request *request);
+berth_status snapshot_finish(berth_call *call, const struct berth_request *request);

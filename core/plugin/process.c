@@ -2,13 +2,25 @@
 /* The child is this very program, started anew, so it inherits no lock, socket or thread. */
 #include "plugin/process.h"
 
+#include "mount/fd.h"
 #include "mount/program.h"
 #include "plugin/child.h"
 #include "plugin/exchange.h"
 
-enum { LOAD_SECONDS = 5 };
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-static json_t *ask_child(const char *file, const json_t *request, const Watch *watch,
+enum { LOAD_SECONDS = 5, RELAY_MS = 100 };
+
+/* Passes on the progress of a long call, whose child keeps its watch in the file `shared`. */
+typedef struct Relay {
+    const Call *call;
+    int shared;
+    GAsyncQueue *stop;
+} Relay;
+
+static json_t *ask_child(const char *file, const json_t *request, const Watch *watch, int shared,
                          GError **error)
 {
     g_autofree char *input = json_to_text(request);
@@ -17,6 +29,7 @@ static json_t *ask_child(const char *file, const json_t *request, const Watch *w
         .file = "/proc/self/exe",
         .whole_environment = true,
         .input = input,
+        .keep_fd = shared,
     };
     g_auto(Output) output = {0};
 
@@ -33,7 +46,7 @@ Driver *process_describe_driver(const char *file, GError **error)
 {
     const Watch watch = {.deadline = g_get_monotonic_time() + LOAD_SECONDS * G_TIME_SPAN_SECOND};
     g_autoptr(json_t) request = json_object();
-    g_autoptr(json_t) reply = ask_child(file, request, &watch, error);
+    g_autoptr(json_t) reply = ask_child(file, request, &watch, -1, error);
 
     if (json_object_get(reply, "params") != NULL)
         return driver_from_description(file, reply, error);
@@ -51,10 +64,47 @@ char *process_try_driver(const char *file, GError **error)
     return driver != NULL ? g_strdup(driver->table.name) : NULL;
 }
 
+static gpointer relay_progress(gpointer data)
+{
+    const Relay *relay = data;
+    Watch theirs;
+
+    while (g_async_queue_timeout_pop(relay->stop, RELAY_MS * G_TIME_SPAN_MILLISECOND) == NULL) {
+        if (pread(relay->shared, &theirs, sizeof theirs, 0) == sizeof theirs && theirs.done > 0)
+            call_note_progress(relay->call, theirs.done, theirs.total);
+    }
+    return NULL;
+}
+
+/* As ask_child, for a call whose deadline moves on with its progress. */
+static json_t *ask_patiently(Call *call, json_t *request)
+{
+    g_auto(Fd) shared = memfd_create("watch", MFD_CLOEXEC);
+    g_autoptr(GAsyncQueue) stop = g_async_queue_new();
+    Relay relay = {call, shared, stop};
+
+    if (shared < 0 || ftruncate(shared, sizeof(Watch)) < 0) {
+        error_set_errno(&call->error, errno, "cannot follow the driver's progress");
+        return NULL;
+    }
+
+    GThread *thread = g_thread_try_new("relay", relay_progress, &relay, &call->error);
+    if (thread == NULL)
+        return NULL;
+    put_flag(request, "shares_watch", true);
+
+    json_t *reply = ask_child(call->driver->file, request, call->watch, shared, &call->error);
+    g_async_queue_push(stop, stop);
+    g_thread_join(thread);
+    return reply;
+}
+
 bool process_run_call(Call *call)
 {
     g_autoptr(json_t) request = exchange_request(call);
-    g_autoptr(json_t) reply = ask_child(call->driver->file, request, call->watch, &call->error);
+    g_autoptr(json_t) reply = call->watch->patience > 0 ? ask_patiently(call, request)
+                                                        : ask_child(call->driver->file, request,
+                                                                    call->watch, -1, &call->error);
 
     call->outcome = OUTCOME_UNCERTAIN;
     if (reply != NULL)

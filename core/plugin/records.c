@@ -3,6 +3,7 @@
 #include "plugin/services.h"
 
 #include "mount/fd.h"
+#include "plugin/host.h"
 
 #include <string.h>
 #include <sys/file.h>
@@ -83,7 +84,7 @@ berth_status service_lock(Call *call, const char *name)
 
     g_auto(Fd) fd = open(file, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     while (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0) {
-        if (fd < 0 || errno != EWOULDBLOCK || watch_is_over(call->watch)) {
+        if (fd < 0 || errno != EWOULDBLOCK || host_table.cancelled(call)) {
             error_set_errno(&error, errno, "cannot take the lock \"%s\"", name);
             return call_fail(call, BERTH_TRY_AGAIN, error);
         }

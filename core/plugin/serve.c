@@ -48,11 +48,16 @@ static void publish_reconcile(const char *volume)
     g_cond_signal(&server.wake);
 }
 
+static const char *volume_of(const PendingCall *pending)
+{
+    return get_text(json_object_get(pending->request, "spec"), "name");
+}
+
 static void publish_progress(const PendingCall *pending)
 {
     json_t *event = json_object();
 
-    put_text(event, "progress", get_text(json_object_get(pending->request, "spec"), "name"));
+    put_text(event, "progress", volume_of(pending));
     put_number(event, "done", pending->watch.done);
     put_number(event, "total", pending->watch.total);
     channel_publish(server.channel.up, event);
@@ -88,6 +93,10 @@ static gpointer receive_events(gpointer data)
         g_autoptr(json_t) event = channel_unpack(message);
 
         LOCK_SCOPE(&server.lock);
+        FOR_EACH(PendingCall, pending, server.pending_calls) {
+            if (g_strcmp0(get_text(event, "cancel"), volume_of(pending)) == 0)
+                pending->watch.cancelled = true;
+        }
         if (get_number(event, "number") == server.seen + 1) {
             server.seen++;
             g_async_queue_push(server.notifications, g_steal_pointer(&event));

@@ -69,6 +69,9 @@ static bool prepare(const Call *call, const struct berth_command *given, Program
                         ? 0
                         : g_get_monotonic_time() + command.timeout_ms * G_TIME_SPAN_MILLISECOND,
     };
+    if (call->snapshot.until != 0 &&
+        (program->deadline == 0 || call->snapshot.until < program->deadline))
+        program->deadline = call->snapshot.until;
     return true;
 }
 

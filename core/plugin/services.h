@@ -18,6 +18,11 @@ berth_status service_is_mounted(Call *call, const char *target, uint32_t *mounte
 berth_status service_empty_tree(Call *call, int32_t folder);
 berth_status service_remove_tree(Call *call, int32_t parent, const char *name);
 
+/* snapshots.c */
+berth_status service_copy(Call *call, int32_t source, int32_t target, uint32_t flags);
+berth_status service_estimate_copy(Call *call, int32_t source, int32_t folder,
+                                   struct berth_estimate *estimate);
+
 /* records.c */
 berth_status service_open_pool(Call *call, const char *pool, int32_t *fd, const char **path);
 berth_status service_read_record(Call *call, const char *key, const char **text);

@@ -85,6 +85,14 @@ CONSTANT(BERTH_LOG_WARNING, 1);
 CONSTANT(BERTH_LOG_INFO, 2);
 CONSTANT(BERTH_LOG_DEBUG, 3);
 CONSTANT(BERTH_UNMOUNT_DEAD, 0x1);
+CONSTANT(BERTH_VOLUME_TEMPORARY, 0x10);
+CONSTANT(BERTH_SNAPSHOT_ATOMIC, 1);
+CONSTANT(BERTH_SNAPSHOT_FREEZES, 2);
+CONSTANT(BERTH_DRIVER_ATOMIC_SNAPSHOTS, 0x10);
+CONSTANT(BERTH_DRIVER_FREEZES, 0x20);
+CONSTANT(BERTH_COPY_ATOMIC, 1);
+CONSTANT(BERTH_COPY_NO_SYNC, 2);
+CONSTANT(BERTH_COPY_UNSHARED, 4);
 
 MEMBER(berth_param, size, AT(0, 0), uint32_t);
 MEMBER(berth_param, type, AT(4, 0), uint32_t);
@@ -118,7 +126,23 @@ MEMBER(berth_request, facts, AT(8, 1), const berth_values *);
 MEMBER(berth_request, node, AT(8, 2), const char *);
 MEMBER(berth_request, epoch, PADDED(AT(8, 3)), uint64_t);
 MEMBER(berth_request, target, PADDED(AT(8, 3)) + AT(8, 0), const char *);
-SIZE(berth_request, PADDED(PADDED(AT(8, 3)) + AT(8, 1)));
+MEMBER(berth_request, snapshot, PADDED(AT(8, 3)) + AT(8, 1), const struct berth_snapshot *);
+MEMBER(berth_request, alias, PADDED(AT(8, 3)) + AT(8, 2), const char *);
+SIZE(berth_request, PADDED(PADDED(AT(8, 3)) + AT(8, 3)));
+
+MEMBER(berth_snapshot, size, AT(0, 0), uint32_t);
+MEMBER(berth_snapshot, flags, AT(4, 0), uint32_t);
+MEMBER(berth_snapshot, id, AT(8, 0), const char *);
+MEMBER(berth_snapshot, source, AT(8, 1), const struct berth_volume *);
+MEMBER(berth_snapshot, facts, AT(8, 2), const berth_values *);
+SIZE(berth_snapshot, AT(8, 3));
+
+MEMBER(berth_estimate, size, AT(0, 0), uint32_t);
+MEMBER(berth_estimate, flags, AT(4, 0), uint32_t);
+MEMBER(berth_estimate, duration_ms, AT(8, 0), uint64_t);
+MEMBER(berth_estimate, used, AT(16, 0), uint64_t);
+MEMBER(berth_estimate, needed, AT(24, 0), uint64_t);
+SIZE(berth_estimate, AT(32, 0));
 
 MEMBER(berth_mounter, size, AT(0, 0), uint32_t);
 MEMBER(berth_mounter, attributes, AT(4, 0), uint32_t);
@@ -198,7 +222,21 @@ MEMBER(berth_driver, usage, AT(32, 17),
 MEMBER(berth_driver, check_health, AT(32, 18),
        berth_status (*)(berth_call *, const struct berth_request *));
 MEMBER(berth_driver, notify, AT(32, 19), void (*)(berth_call *, const struct berth_event *));
-SIZE(berth_driver, PADDED(AT(32, 20)));
+MEMBER(berth_driver, estimate_snapshot, AT(32, 20),
+       berth_status (*)(berth_call *, const struct berth_request *, struct berth_estimate *));
+MEMBER(berth_driver, create_snapshot, AT(32, 21),
+       berth_status (*)(berth_call *, const struct berth_request *));
+MEMBER(berth_driver, finish_snapshot, AT(32, 22),
+       berth_status (*)(berth_call *, const struct berth_request *));
+MEMBER(berth_driver, delete_snapshot, AT(32, 23),
+       berth_status (*)(berth_call *, const struct berth_request *));
+MEMBER(berth_driver, clone_snapshot, AT(32, 24),
+       berth_status (*)(berth_call *, const struct berth_request *));
+MEMBER(berth_driver, roll_back, AT(32, 25),
+       berth_status (*)(berth_call *, const struct berth_request *));
+MEMBER(berth_driver, set_alias, AT(32, 26),
+       berth_status (*)(berth_call *, const struct berth_request *));
+SIZE(berth_driver, PADDED(AT(32, 27)));
 
 MEMBER(berth_command, size, AT(0, 0), uint32_t);
 MEMBER(berth_command, timeout_ms, AT(4, 0), uint32_t);
@@ -255,7 +293,10 @@ MEMBER(berth_host, write_record, AT(16, 26),
        berth_status (*)(berth_call *, const char *, const char *));
 MEMBER(berth_host, lock, AT(16, 27), berth_status (*)(berth_call *, const char *));
 MEMBER(berth_host, reconcile, AT(16, 28), void (*)(const char *));
-SIZE(berth_host, PADDED(AT(16, 29)));
+MEMBER(berth_host, copy, AT(16, 29), berth_status (*)(berth_call *, int32_t, int32_t, uint32_t));
+MEMBER(berth_host, estimate_copy, AT(16, 30),
+       berth_status (*)(berth_call *, int32_t, int32_t, struct berth_estimate *));
+SIZE(berth_host, PADDED(AT(16, 31)));
 
 /* C11 cannot compare texts at compile time. */
 int main(void)
@@ -268,6 +309,7 @@ int main(void)
         {BERTH_KEY_BYTES, "berth.bytes"},
         {BERTH_KEY_EXISTED, "berth.existed"},
         {BERTH_KEY_ZEROED, "berth.zeroed"},
+        {BERTH_KEY_USED, "berth.used"},
         {BERTH_KEY_GRANT, "berth.grant"},
         {BERTH_KEY_UNFENCE, "berth.unfence"},
     };

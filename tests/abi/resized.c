@@ -111,6 +111,7 @@ static const struct {
         .provision = IF_KNOWN(berth_driver, provision),
         .node_info = IF_KNOWN(berth_driver, node_info),
         .notify = IF_KNOWN(berth_driver, notify),
+        .create_snapshot = IF_KNOWN(berth_driver, create_snapshot),
     },
     {abort, abort, abort, abort},
 };

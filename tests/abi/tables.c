@@ -34,6 +34,7 @@ static Call perform(Driver *driver, DriverOperation operation)
                  .driver = driver,
                  .spec = &volume,
                  .facts = facts,
+                 .snapshot.id = "one",
                  .node = "n1",
                  .target = "/target",
                  .watch = &watch};
@@ -86,6 +87,31 @@ static void frozen_driver_is_understood(void **state)
     assert_string_equal(measured.health_message, "disk is old");
     for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
         assert_int_equal(figures[i], i + 1);
+}
+
+static void frozen_driver_has_no_snapshots(void **state)
+{
+    static const DriverOperation added[] = {OP_ESTIMATE_SNAPSHOT, OP_CREATE_SNAPSHOT,
+                                            OP_DELETE_SNAPSHOT,   OP_CLONE_SNAPSHOT,
+                                            OP_ROLL_BACK,         OP_SET_ALIAS};
+    g_autoptr(Driver) driver = load("frozen");
+
+    (void)state;
+    assert_int_equal(
+        driver->traits & (TRAIT_SNAPSHOT | TRAIT_CLONE | TRAIT_ROLL_BACK | TRAIT_ALIAS), 0);
+    for (size_t i = 0; i < G_N_ELEMENTS(added); i++) {
+        g_auto(Call) call = perform(driver, added[i]);
+
+        assert_int_equal(call.outcome, OUTCOME_FAILED);
+        assert_int_equal(error_reason(call.error), REASON_UNSUPPORTED);
+    }
+}
+
+static void every_operation_has_a_row(void **state)
+{
+    (void)state;
+    for (DriverOperation operation = 0; operation < DRIVER_OPERATION_COUNT; operation++)
+        assert_non_null(driver_operation(operation)->name);
 }
 
 static void check_resized(const char *name)
@@ -168,6 +194,8 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(frozen_driver_gets_each_operation_and_its_arguments),
         cmocka_unit_test(frozen_driver_is_understood),
+        cmocka_unit_test(frozen_driver_has_no_snapshots),
+        cmocka_unit_test(every_operation_has_a_row),
         cmocka_unit_test(shorter_tables_end_at_their_size),
         cmocka_unit_test(longer_tables_have_their_additions_ignored),
         cmocka_unit_test(driver_sees_what_a_shorter_host_lacks),

@@ -108,6 +108,7 @@ struct berth_param {
 #define BERTH_VOLUME_BLOCK 0x2U       /* the workload gets the device itself */
 #define BERTH_VOLUME_PROVISIONED 0x4U /* it came from provision() */
 #define BERTH_VOLUME_CLASS 0x8U       /* `params` are a class's: can_support() and provision() */
+#define BERTH_VOLUME_TEMPORARY 0x10U  /* to be a throw-away clone: see clone_snapshot() */
 
 #define BERTH_UNSET 0xffffffffU /* in root_uid, root_gid and root_mode */
 
@@ -127,6 +128,29 @@ struct berth_volume {
     uint32_t reserved;
 };
 
+#define BERTH_SNAPSHOT_ATOMIC                                                                      \
+    0x1U /* it shows one instant, even of a volume that is being written */
+#define BERTH_SNAPSHOT_FREEZES 0x2U /* the driver flushes and freezes, so Berth must not */
+
+/* A snapshot. It and all that it points to are valid until the callback returns. */
+struct berth_snapshot {
+    uint32_t size;
+    uint32_t flags; /* in create_snapshot: the BERTH_SNAPSHOT_* of the estimate, to be kept to */
+    const char *id; /* up to 64 of a-z 0-9 and -, never used twice: name what you make after it */
+    const struct berth_volume *source; /* the volume as it was; by now it may be gone */
+    /* The results of create_snapshot and finish_snapshot. After a crash they are missing. */
+    const berth_values *facts;
+};
+
+/* What a snapshot or a copy would be like, and what it would cost. */
+struct berth_estimate {
+    uint32_t size;
+    uint32_t flags;       /* BERTH_SNAPSHOT_* */
+    uint64_t duration_ms; /* of create_snapshot, or of the copy; 0 for next to none */
+    uint64_t used;        /* bytes of data that it would hold; 0 if unknown */
+    uint64_t needed;      /* bytes of new space that it would take; 0 for next to none */
+};
+
 /* The argument of every operation on a volume. */
 struct berth_request {
     uint32_t size;
@@ -140,6 +164,10 @@ struct berth_request {
     const char *node;   /* the node that the operation is for */
     uint64_t epoch;     /* rises with each new controller; 0 on a machine of its own */
     const char *target; /* the folder that a mounter mounts on */
+
+    /* An earlier Berth lacks these, so read them only in the callbacks that they are for. */
+    const struct berth_snapshot *snapshot;
+    const char *alias; /* for set_alias */
 };
 
 /* Results that Berth itself reads. Keys that start with "berth." are reserved. */
@@ -150,6 +178,7 @@ struct berth_request {
 #define BERTH_KEY_PATH "berth.path"         /* text from set_up, with BERTH_MOUNTER_EXISTING_PATH */
 #define BERTH_KEY_BYTES "berth.bytes"       /* number from provision and expand: the real size */
 #define BERTH_KEY_EXISTED "berth.existed"   /* number from provision: 1 if it was there already */
+#define BERTH_KEY_USED "berth.used"         /* number, optional: a snapshot's data, shared or not */
 
 /* A fact in a cluster: a number that is larger for each later holder of the storage. */
 #define BERTH_KEY_GRANT "berth.grant"
@@ -239,6 +268,8 @@ struct berth_event {
 #define BERTH_DRIVER_NETWORK 0x2U       /* reached over a network or FUSE; a cluster may use it */
 #define BERTH_DRIVER_MOUNT_OPTIONS 0x4U /* its mounter uses `mount_options` */
 #define BERTH_DRIVER_ENFORCES_SIZE 0x8U /* its mounter keeps a volume within `bytes` */
+#define BERTH_DRIVER_ATOMIC_SNAPSHOTS 0x10U /* estimates start with BERTH_SNAPSHOT_ATOMIC */
+#define BERTH_DRIVER_FREEZES 0x20U          /* estimates start with BERTH_SNAPSHOT_FREEZES */
 
 struct berth_driver {
     uint32_t size;
@@ -288,6 +319,48 @@ struct berth_driver {
     berth_status (*check_health)(berth_call *call, const struct berth_request *request);
     /* Hears, in order, what became of the driver's volumes. Not with BERTH_THREADS_PROCESS. */
     void (*notify)(berth_call *call, const struct berth_event *event);
+
+    /*
+     * Snapshots; create_snapshot and delete_snapshot come together, and the rest are optional.
+     * Berth asks for an estimate, freezes the filesystem if it can, calls create_snapshot, thaws,
+     * and calls finish_snapshot. If any of that fails, it calls delete_snapshot. The volume may be
+     * up or down. A snapshot never changes, outlives its volume, and is never found by provision.
+     *
+     * estimate_snapshot changes nothing. It answers BERTH_FAILED | BERTH_UNSUPPORTED for a volume
+     * that can have no snapshot, and BERTH_FAILED | BERTH_NO_SPACE if there is no room for one.
+     */
+    berth_status (*estimate_snapshot)(berth_call *call, const struct berth_request *request,
+                                      struct berth_estimate *estimate);
+    /* Writers may be waiting, so it does no more than fix the contents, within time_left_ms(). */
+    berth_status (*create_snapshot)(berth_call *call, const struct berth_request *request);
+    /*
+     * Makes it durable and ready for use. Between them, these two give BERTH_KEY_BYTES, the size
+     * that a clone needs, and BERTH_KEY_USED.
+     */
+    berth_status (*finish_snapshot)(berth_call *call, const struct berth_request *request);
+    /* Removes the snapshot, or any part of one. Its clones stay whole. */
+    berth_status (*delete_snapshot)(berth_call *call, const struct berth_request *request);
+    /*
+     * As provision, but the volume holds what the snapshot does. It may have just the snapshot's
+     * size, as Berth expands it. BERTH_KEY_EXISTED is 1 only for storage of that name which was not
+     * made from this snapshot, and which is left alone. A class that the snapshot cannot be cloned
+     * into gets BERTH_FAILED | BERTH_UNSUPPORTED, and Berth copies the files instead.
+     *
+     * With BERTH_VOLUME_TEMPORARY there is no class: `params` are the source's, and the clone goes
+     * beside the snapshot, as cheaply as it can. delete_volume removes it.
+     */
+    berth_status (*clone_snapshot)(berth_call *call, const struct berth_request *request);
+    /*
+     * Makes the volume, which is down, hold what its snapshot does, and gives BERTH_KEY_BYTES. Its
+     * params and all its snapshots stay valid. BERTH_FAILED means that this call changed nothing.
+     */
+    berth_status (*roll_back)(berth_call *call, const struct berth_request *request);
+
+    /*
+     * From now on, until the volume is deleted, a provision in its class under the name `alias`
+     * reports this volume as existing. Storage that has that name itself is left alone.
+     */
+    berth_status (*set_alias)(berth_call *call, const struct berth_request *request);
 };
 
 /* ---- The host's table ---------------------------------------------------------------------- */
@@ -298,6 +371,10 @@ struct berth_driver {
 #define BERTH_LOG_DEBUG 3U
 
 #define BERTH_UNMOUNT_DEAD 0x1U /* the server is gone: go on to force, then to detach */
+
+#define BERTH_COPY_ATOMIC 0x1U   /* fail with BERTH_UNSUPPORTED unless it is one reflink */
+#define BERTH_COPY_NO_SYNC 0x2U  /* the driver syncs the copy later, as after a thaw */
+#define BERTH_COPY_UNSHARED 0x4U /* make no reflink, so that the copy has blocks of its own */
 
 /* A program to run. No shell is involved. */
 struct berth_command {
@@ -384,6 +461,20 @@ struct berth_host {
 
     /* Asks Berth to look at the volume again, and to skip its back-off. For any thread. */
     void (*reconcile)(const char *volume);
+
+    /*
+     * A host that calls the snapshot callbacks has these two. Elsewhere, ask BERTH_HAS for the
+     * second: where pointers have 32 bits, the first may lie in an earlier table's padding.
+     *
+     * copy takes a file or block device to an empty file that is open to read and write, or a
+     * folder's tree to an empty folder, by reflink where it can. It keeps holes, and all that a
+     * tree has; follows no link; enters no mount; reports progress; and stops when the call is
+     * cancelled. After a failure, which is BERTH_UNCERTAIN, the target holds a part of the copy.
+     */
+    berth_status (*copy)(berth_call *call, int32_t source, int32_t target, uint32_t flags);
+    /* Fills in the estimate for a copy of `source` into `folder`, and changes neither. */
+    berth_status (*estimate_copy)(berth_call *call, int32_t source, int32_t folder,
+                                  struct berth_estimate *estimate);
 };
 
 /* ---- The entry point ----------------------------------------------------------------------- */
