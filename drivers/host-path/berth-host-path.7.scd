@@ -48,6 +48,19 @@ is refused while that is not mounted, until *berthctl forget*.
 *recycle_min_time*, *recycle_time_per_gib*
 	The larger result is the deadline of a recycle; "60s" and "30s".
 
+# SNAPSHOTS
+
+A snapshot is a copy of the tree, by reflink where its filesystem can, in a folder
+_.berth-snapshot-ID_ beside the volume, which only root can enter. It cannot be taken
+at one instant, so the volume must be stopped, or the snapshot *--live*. What is mounted
+within the volume is left out. A copy that would not fit is refused.
+
+Only a directory has snapshots, and not one that is a mount point or is declared by a
+symbolic link.
+
+A restore makes a whole copy first, and then exchanges it with the volume's directory.
+It is refused while anything is mounted within that.
+
 # SEE ALSO
 
 *berth.conf*(5)

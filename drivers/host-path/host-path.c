@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* host-path: a file, folder, socket or device of this machine. It stages nothing. */
-#include <berth/driver.h>
+#include "host-path.h"
+
+#include "../lib/callbacks.h"
+#include "../lib/place.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -83,22 +86,11 @@ static int make_root(berth_call *call, int parent, const char *name,
         return errno;
     int error =
         finish_root(openat(parent, draft, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), volume, fallback);
-    if (error == 0 && renameat2(parent, draft, parent, name, RENAME_NOREPLACE) < 0)
-        error = errno;
-    if (error == EINVAL) /* network filesystems do not know the flag */
-        error = renameat(parent, draft, parent, name) < 0 ? errno : 0;
+    if (error == 0)
+        error = place_fill(&(Place){.folder = parent, .name = name}, parent, draft);
     if (error != 0)
         (void)unlinkat(parent, draft, AT_REMOVEDIR); /* the first error is the one to report */
-    else if (fsync(parent) < 0)
-        error = errno;
     return error;
-}
-
-static const char *parent_of(berth_call *call, const char *path)
-{
-    int length = (int)(strrchr(path, '/') - path);
-
-    return length == 0 ? "/" : berth->print(call, "%.*s", length, path);
 }
 
 static int create_folder(berth_call *call, const char *path, const struct berth_volume *volume)
@@ -109,7 +101,7 @@ static int create_folder(berth_call *call, const char *path, const struct berth_
         if (mkdir(above, FOLDER_MODE) < 0 && errno != EEXIST)
             return errno;
     }
-    int parent = open(parent_of(call, path), O_DIRECTORY | O_CLOEXEC);
+    int parent = open(path_parent(call, path), O_DIRECTORY | O_CLOEXEC);
     if (parent < 0)
         return errno;
     int error = make_root(call, parent, strrchr(path, '/') + 1, volume, FOLDER_MODE);
@@ -117,20 +109,11 @@ static int create_folder(berth_call *call, const char *path, const struct berth_
     return error;
 }
 
-static bool is_mount_point(const char *path)
-{
-    struct statx found;
-
-    return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &found) == 0 &&
-           (found.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
-}
-
-/* A disk that is not mounted leaves a bare folder, which must not pass for the volume. */
-static berth_status check_disk(berth_call *call, const struct berth_volume *volume)
+berth_status check_disk(berth_call *call, const struct berth_volume *volume)
 {
     const char *disk = berth->text(volume->memory, "disk");
 
-    if (disk == NULL || is_mount_point(disk))
+    if (disk == NULL || path_is_mount_point(disk))
         return BERTH_DONE;
     return berth->fail(call, BERTH_FAILED | BERTH_NOT_FOUND,
                        "%s was on a filesystem at %s, which is not mounted; mount it, or if the "
@@ -148,14 +131,6 @@ static berth_status init(berth_call *call)
         return berth->fail_errno(call, errno, "cannot examine /");
     root_mount = root.stx_mnt_id;
     return BERTH_DONE;
-}
-
-static void remember_disk(berth_call *call, const char *path)
-{
-    while (strcmp(path, "/") != 0 && !is_mount_point(path))
-        path = parent_of(call, path);
-    if (strcmp(path, "/") != 0)
-        berth->remember(call, "disk", path);
 }
 
 static berth_status set_up(const struct berth_mounter *self, berth_call *call,
@@ -186,8 +161,9 @@ static berth_status set_up(const struct berth_mounter *self, berth_call *call,
     if (kind->format != 0 && (found.stx_mode & S_IFMT) != kind->format)
         return berth->fail(call, BERTH_FAILED | BERTH_INVALID, "%s is %s, but kind is \"%s\"", path,
                            describe(found.stx_mode), kind->name);
-    if (found.stx_mnt_id != root_mount)
-        remember_disk(call, path);
+    const char *disk = found.stx_mnt_id != root_mount ? path_mount_point(call, path) : NULL;
+    if (disk != NULL)
+        berth->remember(call, "disk", disk);
     berth->set_text(call, BERTH_KEY_PATH, path);
     return BERTH_DONE;
 }
@@ -214,22 +190,22 @@ static berth_status new_mounter(berth_call *call, const struct berth_volume *vol
 static berth_status provision(berth_call *call, const struct berth_request *request)
 {
     const struct berth_volume *volume = request->volume;
-    const char *pool = NULL;
-    int32_t fd = -1;
+    SCOPED_PLACE(place);
     struct stat found;
 
-    berth_status status = berth->open_pool(call, berth->text(volume->params, "pool"), &fd, &pool);
+    berth_status status =
+        place_open_in_pool(call, berth->text(volume->params, "pool"), volume->name, &place);
     if (status != BERTH_DONE)
         return status;
 
-    const char *path = berth->print(call, "%s/%s", pool, volume->name);
-    bool existed = fstatat(fd, volume->name, &found, AT_SYMLINK_NOFOLLOW) == 0;
+    const char *path = place_path(call, &place);
+    bool existed = fstatat(place.folder, place.name, &found, AT_SYMLINK_NOFOLLOW) == 0;
     if (!existed && errno != ENOENT)
         return berth->fail_errno(call, errno, "cannot reach %s", path);
     if (existed && !S_ISDIR(found.st_mode))
         return berth->fail(call, BERTH_FAILED | BERTH_EXISTS, "%s is %s, not a directory", path,
                            describe(found.st_mode));
-    int error = existed ? 0 : make_root(call, fd, volume->name, volume, PROVISIONED_MODE);
+    int error = existed ? 0 : make_root(call, place.folder, place.name, volume, PROVISIONED_MODE);
     if (error != 0)
         return berth->fail_errno(call, error, "cannot create %s", path);
 
@@ -242,14 +218,13 @@ static berth_status provision(berth_call *call, const struct berth_request *requ
 static berth_status delete_volume(berth_call *call, const struct berth_request *request)
 {
     const char *path = berth->text(request->volume->params, "path");
-    const char *pool = NULL;
-    int32_t fd = -1;
+    SCOPED_PLACE(place);
 
     if (!(request->volume->flags & BERTH_VOLUME_PROVISIONED))
         return berth->fail(call, BERTH_FAILED | BERTH_DENIED,
                            "%s was not provisioned, so it is never deleted", path);
-    berth_status status = berth->open_pool(call, parent_of(call, path), &fd, &pool);
-    return status == BERTH_DONE ? berth->remove_tree(call, fd, strrchr(path, '/') + 1) : status;
+    berth_status status = place_open(call, request->volume, path, &place);
+    return status == BERTH_DONE ? place_remove(call, &place) : status;
 }
 
 static berth_status recycle(berth_call *call, const struct berth_request *request)
@@ -319,6 +294,7 @@ static const struct berth_driver driver = {
     .delete_volume = delete_volume,
     .recycle = recycle,
     .check_health = check_health,
+    SNAPSHOT_CALLBACKS,
 };
 
 BERTH_DRIVER(driver)

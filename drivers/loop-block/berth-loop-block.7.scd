@@ -62,6 +62,23 @@ image that has holes or copy-on-write is *degraded* while its disk is full.
 *recycle_min_time*, *recycle_time_per_gib*
 	The larger result is the deadline of a recycle; "60s" and "30s".
 
+# SNAPSHOTS
+
+A snapshot is a copy of the image, in a folder _.berth-snapshot-ID_ beside it, which
+only root can enter. An image that is declared by a symbolic link can have none.
+
+Where the image's filesystem has reflinks, as XFS and btrfs do, snapshots, clones and
+restores are instant and share their blocks. Elsewhere each is a sparse copy, and
+writers wait while a snapshot is made. A copy that would not fit is refused.
+
+A thick image shares no blocks, so each of its snapshots takes the space of its data.
+Where there are reflinks, writers wait only for one, which is then copied.
+
+A restore replaces the image with a new file of the same owner and mode, and needs room
+for both until then. Leave the other entries that start with _.berth-_ alone: they are
+the clones of mounted snapshots, and the links by which a reinstalled machine finds a
+moved claim.
+
 # SEE ALSO
 
 *berth.conf*(5), *loop*(4)

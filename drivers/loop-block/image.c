@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "image.h"
 
+#include "../lib/place.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -18,13 +20,6 @@
 
 enum { BLOCK = 4096, LOCK_TRIES = 20, LOCK_PAUSE_US = 5000 };
 
-const char *image_folder(berth_call *call, const char *path)
-{
-    int length = (int)(strrchr(path, '/') - path);
-
-    return length == 0 ? "/" : berth->print(call, "%.*s", length, path);
-}
-
 /* Whether the file is on btrfs and has copy-on-write, where each overwrite needs new space. */
 static bool is_copy_on_write(int fd, int *flags)
 {
@@ -34,8 +29,7 @@ static bool is_copy_on_write(int fd, int *flags)
            (ioctl(fd, FS_IOC_GETFLAGS, flags) < 0 || (*flags & FS_NOCOW_FL) == 0);
 }
 
-/* Returns an errno. The kernel allows this only while the file is empty. */
-static int turn_off_copy_on_write(int fd)
+int image_turn_off_copy_on_write(int fd)
 {
     int flags = 0;
 
@@ -66,7 +60,7 @@ bool image_is_reserved(const char *path)
 static int allocate(int fd, const struct stat *image, off_t size)
 {
     struct statvfs disk;
-    int error = image->st_size == 0 ? turn_off_copy_on_write(fd) : 0;
+    int error = image->st_size == 0 ? image_turn_off_copy_on_write(fd) : 0;
 
     if (error != 0)
         return error;
@@ -76,6 +70,13 @@ static int allocate(int fd, const struct stat *image, off_t size)
     if (needed > 0 && (uint64_t)needed > (uint64_t)disk.f_bavail * disk.f_frsize)
         return ENOSPC;
     return fallocate(fd, 0, 0, size) < 0 ? errno : 0;
+}
+
+int image_reserve(int fd)
+{
+    struct stat image;
+
+    return fstat(fd, &image) < 0 ? errno : allocate(fd, &image, image.st_size);
 }
 
 berth_status image_grow(berth_call *call, const char *path, int fd, bool thick, uint64_t *bytes)
@@ -136,7 +137,7 @@ static berth_status create_by_name(berth_call *call, const char *path, uint64_t 
 
 berth_status image_create(berth_call *call, const char *path, uint64_t bytes, bool thick)
 {
-    const char *folder = image_folder(call, path);
+    const char *folder = path_parent(call, path);
     berth_status status = BERTH_DONE;
     int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
 

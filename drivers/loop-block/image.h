@@ -24,4 +24,8 @@ bool image_is_reserved(const char *path);
 /* Turns every byte into a zero, keeping the size. */
 berth_status image_erase(berth_call *call, const char *path, int fd, bool thick);
 
-const char *image_folder(berth_call *call, const char *path);
+/* These two return 0 or an errno. This one is for btrfs, which allows it only on an empty file. */
+int image_turn_off_copy_on_write(int fd);
+
+/* Allocates the image's holes. */
+int image_reserve(int fd);

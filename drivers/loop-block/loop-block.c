@@ -1,34 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 /* loop-block: an image file as a block device. Berth itself formats and mounts it. */
+#include "../lib/callbacks.h"
+#include "../lib/place.h"
 #include "image.h"
-#include "loop.h"
+#include "volume.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 enum { LOW_SPACE = 1 << 20 };
-
-static const char *file_of(const struct berth_volume *volume)
-{
-    return berth->text(volume->params, "file");
-}
-
-static bool is_thick(const struct berth_volume *volume)
-{
-    return berth->number(volume->params, "thick") != 0;
-}
-
-static bool is_missing(const char *path)
-{
-    struct stat found;
-
-    return lstat(path, &found) < 0 && errno == ENOENT;
-}
 
 static berth_status can_support(berth_call *call, const struct berth_volume *volume)
 {
@@ -63,11 +47,6 @@ static berth_status create_once(berth_call *call, const struct berth_volume *vol
     return image_create(call, file, volume->bytes, is_thick(volume));
 }
 
-static const char *identity_of(berth_call *call, const FileId *image)
-{
-    return berth->print(call, "inode %" PRIu64, image->inode);
-}
-
 static berth_status hand_over(berth_call *call, const struct berth_volume *volume, const Loop *loop)
 {
     if (is_thick(volume) && loop_forbid_discard(call, loop->path) != BERTH_DONE)
@@ -76,29 +55,6 @@ static berth_status hand_over(berth_call *call, const struct berth_volume *volum
     berth->set_text(call, BERTH_KEY_IDENTITY, identity_of(call, &loop->image));
     berth->remember(call, "seen", "yes");
     return BERTH_DONE;
-}
-
-/* Locks the image, and also refuses one that losetup, which takes no lock, has attached. */
-static berth_status take_image(berth_call *call, const struct berth_volume *volume, int fd,
-                               bool read_only, FileId *image)
-{
-    const char *file = file_of(volume);
-    LoopSearch search;
-    struct stat found;
-
-    if (fstat(fd, &found) < 0)
-        return berth->fail_errno(call, errno, "cannot examine %s", file);
-    *image = (FileId){found.st_dev, found.st_ino};
-
-    berth_status locked = image_lock(call, file, fd, read_only);
-    berth_status status = loop_search(call, volume->tag, image, &search);
-    if (status != BERTH_DONE)
-        return status;
-    if (search.foreign.path != NULL && !(read_only && search.foreign.read_only))
-        return berth->fail(call, BERTH_FAILED | BERTH_IN_USE,
-                           "%s is in use: it is attached as %s, which is not this volume's", file,
-                           search.foreign.path);
-    return locked;
 }
 
 static berth_status attach_image(berth_call *call, const struct berth_volume *volume)
@@ -209,47 +165,30 @@ static berth_status new_attacher(berth_call *call, const struct berth_volume *vo
     return BERTH_DONE;
 }
 
-/* Grows the image at `file` to `bytes`, and reports the size that it has. */
-static berth_status fit_image(berth_call *call, const char *file, uint64_t bytes, bool thick)
-{
-    int fd = -1;
-
-    berth_status status = image_open(call, file, false, &fd);
-    if (status != BERTH_DONE)
-        return status;
-    status = image_grow(call, file, fd, thick, &bytes);
-    close(fd);
-    berth->set_number(call, BERTH_KEY_BYTES, bytes);
-    return status;
-}
-
 static berth_status expand(berth_call *call, const struct berth_request *request)
 {
     const struct berth_volume *volume = request->volume;
-    const char *attached = berth->text(request->facts, BERTH_KEY_IDENTITY);
-    struct stat found;
+    berth_status status = check_not_replaced(call, request);
 
-    if (attached != NULL && stat(file_of(volume), &found) == 0 &&
-        strcmp(attached, identity_of(call, &(FileId){found.st_dev, found.st_ino})) != 0)
-        return berth->fail(call, BERTH_FAILED | BERTH_EXISTS,
-                           "%s is no longer the file that is attached", file_of(volume));
+    if (status != BERTH_DONE)
+        return status;
     return fit_image(call, file_of(volume), volume->bytes, is_thick(volume));
 }
 
 static berth_status provision(berth_call *call, const struct berth_request *request)
 {
     const struct berth_volume *volume = request->volume;
-    const char *pool = NULL;
-    int32_t fd = -1;
+    SCOPED_PLACE(place);
 
     if (volume->bytes == 0)
         return berth->fail(call, BERTH_FAILED | BERTH_INVALID,
                            "an image needs a size; give the claim or its class one");
-    berth_status status = berth->open_pool(call, berth->text(volume->params, "pool"), &fd, &pool);
+    berth_status status = place_open_in_pool(call, berth->text(volume->params, "pool"),
+                                             berth->print(call, "%s.img", volume->name), &place);
     if (status != BERTH_DONE)
         return status;
 
-    const char *file = berth->print(call, "%s/%s.img", pool, volume->name);
+    const char *file = place_path(call, &place);
     bool existed = !is_missing(file);
     if (!existed)
         status = image_create(call, file, volume->bytes, is_thick(volume));
@@ -260,39 +199,19 @@ static berth_status provision(berth_call *call, const struct berth_request *requ
     return status == BERTH_DONE ? fit_image(call, file, 0, false) : status;
 }
 
-/* Opens the image for writing, provided that nothing has it attached. */
-static berth_status open_unused(berth_call *call, const struct berth_volume *volume, int *fd)
-{
-    FileId image;
-
-    berth_status status = image_open(call, file_of(volume), false, fd);
-    if (status != BERTH_DONE)
-        return status;
-    status = take_image(call, volume, *fd, false, &image);
-    if (status != BERTH_DONE)
-        close(*fd);
-    return status;
-}
-
 static berth_status delete_volume(berth_call *call, const struct berth_request *request)
 {
     const char *file = file_of(request->volume);
-    const char *pool = NULL;
-    int32_t folder = -1;
-    int fd = -1;
+    SCOPED_PLACE(place);
+    SCOPED_FD int locked = -1;
 
     if (!(request->volume->flags & BERTH_VOLUME_PROVISIONED))
         return berth->fail(call, BERTH_FAILED | BERTH_DENIED,
                            "%s was not provisioned, so it is never deleted", file);
-    berth_status status = berth->open_pool(call, image_folder(call, file), &folder, &pool);
-    if (status != BERTH_DONE || is_missing(file))
-        return status;
-    status = open_unused(call, request->volume, &fd);
-    if (status != BERTH_DONE)
-        return status;
-    status = berth->remove_tree(call, folder, strrchr(file, '/') + 1);
-    close(fd);
-    return status;
+    berth_status status = place_open(call, request->volume, file, &place);
+    if (status == BERTH_DONE && !is_missing(file))
+        status = open_unused(call, request->volume, &locked);
+    return status == BERTH_DONE ? place_remove(call, &place) : status;
 }
 
 static berth_status recycle(berth_call *call, const struct berth_request *request)
@@ -414,6 +333,7 @@ static const struct berth_driver driver = {
     .recycle = recycle,
     .expand = expand,
     .check_health = check_health,
+    SNAPSHOT_CALLBACKS,
 };
 
 BERTH_DRIVER(driver)

@@ -51,6 +51,17 @@ export must be writable by its anonymous user, and *root_uid* cannot be set.
 *recycle_min_time*, *recycle_time_per_gib*
 	The larger result is the deadline of a recycle; "300s" and "30s".
 
+# SNAPSHOTS
+
+Only the volumes of a class have snapshots. Each is a copy of the tree, in a folder
+_.berth-snapshot-ID_ on the class's export. It cannot be taken at one instant, so the
+volume must be stopped, or the snapshot *--live*; Berth cannot tell whether another
+machine is writing. The server must not squash root, or the copy cannot keep its owners.
+
+A restore makes a whole copy first, and then puts it in place of the volume's folder, so
+other machines' mounts of that go stale. A snapshot is reached at the *server* that its
+volume had when it was taken.
+
 # WHEN THE SERVER IS AWAY
 
 Every call runs in a process of its own, which is killed at its deadline, so

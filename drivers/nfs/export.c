@@ -105,6 +105,11 @@ static berth_status run_mount(berth_call *call, const struct berth_volume *volum
                                                            : explain(call, source, output.errors);
 }
 
+const char *export_of(const struct berth_volume *volume)
+{
+    return berth->text(volume->params, "export");
+}
+
 berth_status export_mount(berth_call *call, const struct berth_volume *volume, const char *export,
                           const char *target)
 {
@@ -130,4 +135,11 @@ berth_status export_visit(berth_call *call, const struct berth_request *request,
     *root = open(target, O_DIRECTORY | O_CLOEXEC);
     return *root >= 0 ? BERTH_DONE
                       : berth->fail_errno(call, errno, "cannot open the export %s", export);
+}
+
+berth_status export_visit_parent(berth_call *call, const struct berth_request *request,
+                                 const char *path, Place *place)
+{
+    *place = (Place){-1, path_parent(call, path), strrchr(path, '/') + 1, .pooled = true};
+    return export_visit(call, request, place->path, &place->folder);
 }

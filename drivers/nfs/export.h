@@ -2,8 +2,12 @@
 /* Mounting an export, through mount.nfs, which negotiates the version as mount(2) cannot. */
 #pragma once
 
-#include <berth/driver.h>
+#include "../lib/place.h"
 
+/* The volume's or class's path on the server. */
+const char *export_of(const struct berth_volume *volume);
+
+/* Mounts `export` of the volume's server, with the volume's options. */
 berth_status export_mount(berth_call *call, const struct berth_volume *volume, const char *export,
                           const char *target);
 
@@ -13,3 +17,7 @@ berth_status export_mount(berth_call *call, const struct berth_volume *volume, c
  */
 berth_status export_visit(berth_call *call, const struct berth_request *request, const char *export,
                           int *root);
+
+/* Visits the export above a provisioned folder, so that a link in its place leads nowhere. */
+berth_status export_visit_parent(berth_call *call, const struct berth_request *request,
+                                 const char *path, Place *place);

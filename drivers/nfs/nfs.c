@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* nfs: an export of an NFS server, or a folder on one for each claim. */
+#include "../lib/callbacks.h"
 #include "export.h"
 #include "patience.h"
 
@@ -15,11 +16,6 @@
 #define HOST_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-:%"
 
 enum { PROBE_MS = 5000, DEAD_UNMOUNT_MS = 1000, FOLDER_MODE = 0755 };
-
-static const char *export_of(const struct berth_volume *volume)
-{
-    return berth->text(volume->params, "export");
-}
 
 static berth_status can_support(berth_call *call, const struct berth_volume *volume)
 {
@@ -153,24 +149,25 @@ static berth_status make_folder(berth_call *call, int export, const struct berth
 static berth_status provision(berth_call *call, const struct berth_request *request)
 {
     const struct berth_volume *volume = request->volume;
-    const char *export = export_of(volume);
-    const char *path =
-        berth->print(call, "%s/%s", strcmp(export, "/") == 0 ? "" : export, volume->name);
+    SCOPED_PLACE(place);
     struct stat found;
-    int root = -1;
 
-    berth_status status = export_visit(call, request, export, &root);
+    place.path = export_of(volume);
+    place.name = volume->name;
+    berth_status status = export_visit(call, request, place.path, &place.folder);
+    if (status == BERTH_DONE)
+        status = place_follow_alias(call, &place);
     if (status != BERTH_DONE)
         return status;
 
-    bool existed = fstatat(root, volume->name, &found, AT_SYMLINK_NOFOLLOW) == 0;
+    const char *path = place_path(call, &place);
+    bool existed = fstatat(place.folder, place.name, &found, AT_SYMLINK_NOFOLLOW) == 0;
     if (!existed)
-        status = errno == ENOENT ? make_folder(call, root, volume)
+        status = errno == ENOENT ? make_folder(call, place.folder, volume)
                                  : berth->fail_errno(call, errno, "cannot reach %s", path);
     else if (!S_ISDIR(found.st_mode))
         status = berth->fail(call, BERTH_FAILED | BERTH_EXISTS, "%s is there, and is not a folder",
                              path);
-    close(root);
     berth->set_text(call, "server", berth->text(volume->params, "server"));
     berth->set_text(call, "export", path);
     berth->set_number(call, BERTH_KEY_BYTES, volume->bytes);
@@ -178,54 +175,33 @@ static berth_status provision(berth_call *call, const struct berth_request *requ
     return status;
 }
 
-/* A provisioned folder is reached from above, so that a link in its place leads nowhere. */
-static berth_status visit_parent(berth_call *call, const struct berth_request *request, int *root,
-                                 const char **name)
-{
-    const char *path = export_of(request->volume);
-
-    *name = strrchr(path, '/') + 1;
-    return export_visit(
-        call, request,
-        *name == path + 1 ? "/" : berth->print(call, "%.*s", (int)(*name - 1 - path), path), root);
-}
-
 static berth_status delete_volume(berth_call *call, const struct berth_request *request)
 {
-    const char *name = NULL;
-    int root = -1;
+    SCOPED_PLACE(place);
 
     if (!(request->volume->flags & BERTH_VOLUME_PROVISIONED))
         return berth->fail(call, BERTH_FAILED | BERTH_DENIED,
                            "%s was not provisioned, so it is never deleted",
                            export_of(request->volume));
-    berth_status status = visit_parent(call, request, &root, &name);
-    if (status != BERTH_DONE)
-        return status;
-    status = berth->remove_tree(call, root, name);
-    close(root);
-    return status;
+    berth_status status = export_visit_parent(call, request, export_of(request->volume), &place);
+    return status == BERTH_DONE ? place_remove(call, &place) : status;
 }
 
 static berth_status recycle(berth_call *call, const struct berth_request *request)
 {
     const char *export = export_of(request->volume);
-    const char *name = ".";
-    int root = -1;
+    SCOPED_PLACE(place);
 
+    place.name = ".";
     berth_status status = request->volume->flags & BERTH_VOLUME_PROVISIONED
-                              ? visit_parent(call, request, &root, &name)
-                              : export_visit(call, request, export, &root);
+                              ? export_visit_parent(call, request, export, &place)
+                              : export_visit(call, request, export, &place.folder);
     if (status != BERTH_DONE)
         return status;
 
-    int folder = openat(root, name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    status = folder >= 0 ? berth->empty_tree(call, folder)
-                         : berth->fail_errno(call, errno, "cannot open %s", export);
-    if (folder >= 0)
-        close(folder);
-    close(root);
-    return status;
+    SCOPED_FD int folder = openat(place.folder, place.name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return folder >= 0 ? berth->empty_tree(call, folder)
+                       : berth->fail_errno(call, errno, "cannot open %s", export);
 }
 
 static const struct berth_param settings[] = {
@@ -264,6 +240,7 @@ static const struct berth_driver driver = {
     .delete_volume = delete_volume,
     .recycle = recycle,
     .check_health = check_health,
+    SNAPSHOT_CALLBACKS,
 };
 
 BERTH_DRIVER(driver)
