@@ -55,7 +55,9 @@ from the *drivers* entry in _CONFIG_.
 - formats a device only if the daemon would: a provably blank one;
 - recycles only what it provisioned, and volumes with *reclaim = "recycle"*;
 - expands and deletes only what it provisioned: volumes named _berth-test-..._, of
-  the class's *size* or 320 MiB.
+  the class's *size* or 320 MiB;
+- takes, clones and deletes snapshots of each, and rolls back only what it
+  provisioned.
 
 ## Contracts
 
@@ -122,6 +124,28 @@ from the *drivers* entry in _CONFIG_.
 
 *recycle*
 	It leaves an empty folder or a device of zeroes, and can be repeated.
+
+*snapshot*
+	One can be taken of a volume that is up or down. It keeps its contents when the
+	volume changes and when the calls are repeated, and _provision_ does not find it.
+	Skipped if _estimate_snapshot_ says that the volume can have none.
+
+*clone*
+	A clone has the snapshot's data, shares no write with it or the source, and
+	outlives it. The call can be repeated, and leaves other storage of that name alone.
+
+*roll-back*
+	It goes back and forth between two snapshots, and can be repeated.
+
+*delete-snapshot*
+	A snapshot outlives its source. A new process can delete it by its id alone, also
+	twice, or if it was never taken.
+
+*kill-snapshot*
+	Each of these calls can be redone after a kill, and half a snapshot can be deleted.
+
+*alias*
+	_provision_ follows an alias, until the volume that it stands for is deleted.
 
 *delete*
 	It can be repeated, and _provision_ no longer finds the volume.

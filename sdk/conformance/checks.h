@@ -14,11 +14,15 @@ Check check_undo_without_do, check_set_up, check_filesystem, check_set_up_twice,
 /* storage.c: making, growing, emptying and removing. */
 Check check_provision, check_provision_twice, check_expand, check_recycle, check_delete;
 
+/* snapshots.c. expect_snapshot_gone() fails if the current snapshot can still be cloned. */
+Check check_create_snapshot, check_clone_snapshot, check_roll_back, check_delete_snapshot,
+    check_alias, expect_snapshot_gone;
+
 /* fence.c. fence_lift() removes the suite's fence, and leaves the subject's device open. */
 Check check_fence, fence_lift;
 
 /* kill.c: recovery from a call that was killed half-way. */
-Check check_kill, check_kill_storage;
+Check check_kill, check_kill_storage, check_kill_snapshot;
 
 /* parallel.c. The subjects are down, and those of classes are not yet provisioned. */
 bool check_parallel(Subject *const *subjects, size_t count, GError **error);

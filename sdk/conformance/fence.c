@@ -18,12 +18,6 @@ static bool reopen(Subject *subject, uint64_t grant, GError **error)
     return steps_up(&subject, 1, LAYER_STAGE, error);
 }
 
-static bool was_refused(const Subject *subject, Reason reason)
-{
-    return get_number(subject->answer, "outcome") == OUTCOME_FAILED &&
-           get_number(subject->answer, "reason") == reason;
-}
-
 static bool expect_fence_accepted(Subject *subject, const char *when, GError **error)
 {
     if (subject_call(subject, OP_FENCE, error))
@@ -40,7 +34,7 @@ static bool expect_fence_denied(Subject *subject, GError **error)
         return error_set(error, REASON_OTHER,
                          "fence is done with the grant %" PRIu64 ", though a larger one has fenced",
                          subject->grant);
-    if (was_refused(subject, REASON_DENIED))
+    if (subject_was_refused(subject, REASON_DENIED))
         return true;
     g_propagate_prefixed_error(error, g_steal_pointer(&refusal),
                                "an earlier grant must get BERTH_FAILED | BERTH_DENIED: ");
@@ -74,7 +68,7 @@ static bool fence_first(Subject *subject, GError **error)
     if (expect_fence_accepted(subject, "on free storage", &refusal))
         return true;
     subject->fenced = get_number(subject->answer, "outcome") != OUTCOME_FAILED;
-    if (was_refused(subject, REASON_UNSUPPORTED)) {
+    if (subject_was_refused(subject, REASON_UNSUPPORTED)) {
         g_autofree char *why = g_strdup(get_text(subject->answer, "error"));
 
         return subject_down(subject, error) && contract_skip(error, why);

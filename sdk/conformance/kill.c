@@ -4,6 +4,7 @@
  * would.
  */
 #include "checks.h"
+#include "copies.h"
 #include "steps.h"
 
 /* Every one of the first points is tried; then they thin out, so that a long call ends soon. */
@@ -13,7 +14,7 @@ typedef struct Trial {
     Subject *subject;
     DriverOperation operation;
     Layer layer;
-    bool then_up; /* the volume is wanted after the kill */
+    bool wanted; /* after the kill, the volume is to be up, or the snapshot to be whole */
     unsigned point;
     bool finished;
 } Trial;
@@ -25,7 +26,7 @@ static bool try_step(Trial *trial, GError **error)
 
     return steps_up(&subject, 1, undoing ? trial->layer + 1 : trial->layer, error) &&
            subject_kill_during(subject, trial->operation, trial->point, &trial->finished, error) &&
-           (!trial->then_up || steps_up(&subject, 1, LAYER_COUNT, error)) &&
+           (!trial->wanted || steps_up(&subject, 1, LAYER_COUNT, error)) &&
            subject_down(subject, error);
 }
 
@@ -72,7 +73,7 @@ static bool sweep_step(Subject *subject, Layer layer, DriverOperation operation,
 
     if (!sweep(trial, try_step, error))
         return false;
-    trial.then_up = true;
+    trial.wanted = true;
     return sweep(trial, try_step, error);
 }
 
@@ -91,4 +92,80 @@ bool check_kill_storage(Subject *subject, GError **error)
 {
     return sweep((Trial){.subject = subject, .operation = OP_PROVISION}, try_storage, error) &&
            sweep((Trial){.subject = subject, .operation = OP_DELETE}, try_storage, error);
+}
+
+static bool kill_call(Trial *trial, Subject *subject, GError **error)
+{
+    return subject_kill_during(subject, trial->operation, trial->point, &trial->finished, error);
+}
+
+/* The call is redone if the snapshot is `wanted`. Either way, a delete must remove it. */
+static bool try_taking(Trial *trial, GError **error)
+{
+    Subject *subject = trial->subject;
+    bool creating = trial->operation == OP_CREATE_SNAPSHOT;
+
+    copies_name_snapshot(subject);
+    if (!copies_estimate(subject, error) ||
+        (!creating && !copies_advance(subject, OP_CREATE_SNAPSHOT, error)) ||
+        !kill_call(trial, subject, error))
+        return false;
+    if (trial->wanted && !((!creating || copies_advance(subject, OP_CREATE_SNAPSHOT, error)) &&
+                           copies_advance(subject, OP_FINISH_SNAPSHOT, error) &&
+                           copies_expect_in_snapshot(subject, true, error)))
+        return false;
+    replace_json(&subject->snapshot->facts, NULL);
+    return subject_call(subject, OP_DELETE_SNAPSHOT, error) && expect_snapshot_gone(subject, error);
+}
+
+static bool try_deleting(Trial *trial, GError **error)
+{
+    Subject *subject = trial->subject;
+
+    copies_name_snapshot(subject);
+    return copies_estimate(subject, error) && copies_advance(subject, OP_CREATE_SNAPSHOT, error) &&
+           copies_advance(subject, OP_FINISH_SNAPSHOT, error) && kill_call(trial, subject, error) &&
+           subject_call(subject, OP_DELETE_SNAPSHOT, error) && expect_snapshot_gone(subject, error);
+}
+
+static bool try_cloning(Trial *trial, GError **error)
+{
+    Subject *clone = copies_name_clone(trial->subject, false);
+
+    return kill_call(trial, clone, error) && copies_clone(clone, error) &&
+           copies_expect_token(clone, true, "the clone", error) && subject_delete(clone, error);
+}
+
+static bool try_rolling_back(Trial *trial, GError **error)
+{
+    Subject *subject = trial->subject;
+
+    return copies_set_token(subject, false, error) && kill_call(trial, subject, error) &&
+           subject_call(subject, OP_ROLL_BACK, error) &&
+           copies_expect_token(subject, true, "after roll_back, the volume", error);
+}
+
+bool check_kill_snapshot(Subject *subject, GError **error)
+{
+    static const struct {
+        bool (*attempt)(Trial *trial, GError **error);
+        DriverOperation operation;
+        bool redo;
+    } sweeps[] = {
+        {try_cloning, OP_CLONE_SNAPSHOT, true},   {try_rolling_back, OP_ROLL_BACK, true},
+        {try_taking, OP_CREATE_SNAPSHOT, false},  {try_taking, OP_CREATE_SNAPSHOT, true},
+        {try_taking, OP_FINISH_SNAPSHOT, false},  {try_taking, OP_FINISH_SNAPSHOT, true},
+        {try_deleting, OP_DELETE_SNAPSHOT, true},
+    };
+
+    if (copies_take(subject, true, error) == NULL)
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(sweeps); i++) {
+        uint32_t needs = driver_operation(sweeps[i].operation)->trait;
+        Trial trial = {subject, sweeps[i].operation, .wanted = sweeps[i].redo};
+
+        if ((subject->spec->traits & needs) == needs && !sweep(trial, sweeps[i].attempt, error))
+            return false;
+    }
+    return copies_set_token(subject, false, error) && copies_delete_all(subject, error);
 }

@@ -97,13 +97,15 @@ static void answer_call(Call *call, const json_t *request, json_t *answer)
 {
     bool done = call->spec != NULL && run_call(call, request);
 
-    if (!done || (call->operation == OP_PROVISION && !put_provisioned(call, answer)))
+    if (!done ||
+        (driver_operation(call->operation)->gives_params && !put_provisioned(call, answer)))
         put_text(answer, "error", call->error->message);
     put_number(answer, "outcome", call->outcome);
     put_number(answer, "reason", error_reason(call->error));
     put_json(answer, "results", json_incref(call->results));
     put_json(answer, "remembered", json_incref(call->remembered));
     put_number(answer, "attributes", call->attributes);
+    put_number(answer, "estimate", call->estimate.flags);
     put_number(answer, "health", call->health);
     put_text(answer, "health_message", call->health_message);
     put_number(answer, "capacity", call->usage.capacity);
@@ -120,6 +122,8 @@ static gpointer run_task(gpointer data)
     g_autoptr(Spec) config = spec_from_json(KIND_DRIVER, json_object_get(given, "config"), NULL);
     GError *unread = NULL;
     g_autoptr(Spec) spec = spec_from_json(KIND_VOLUME, json_object_get(given, "spec"), &unread);
+    json_t *taken_of = json_object_get(given, "source");
+    g_autoptr(Spec) source = taken_of != NULL ? spec_from_json(KIND_VOLUME, taken_of, NULL) : NULL;
     g_auto(Call) call = {
         .operation = (DriverOperation)get_number(given, "operation"),
         .driver = task->driver,
@@ -130,6 +134,12 @@ static gpointer run_task(gpointer data)
         .node = g_get_host_name(),
         .target = get_text(given, "target"),
         .state_dir = get_text(task->request, "state_dir"),
+        .snapshot = {.id = get_text(given, "id"),
+                     .source = source,
+                     .facts = json_object_get(given, "snapshot_facts"),
+                     .flags = (uint32_t)get_number(given, "flags"),
+                     .temporary = get_flag(given, "temporary")},
+        .alias = get_text(given, "alias"),
         .watch = &watch,
         .error = unread,
     };

@@ -2,6 +2,7 @@
 #include "steps.h"
 
 #include "content.h"
+#include "copies.h"
 #include "leftovers.h"
 #include "model/schema.h"
 #include "mount/device.h"
@@ -156,5 +157,9 @@ bool subject_clean_up(Subject *subject, GError **error)
         if (!steps_down(&subject, 1, 1, error))
             return false;
     }
-    return !spec_has(subject->spec, TRAIT_DELETE) || subject_delete(subject, error);
+
+    bool copies_gone = copies_delete_all(subject, error);
+    return (!spec_has(subject->spec, TRAIT_DELETE) ||
+            subject_delete(subject, copies_gone ? error : NULL)) &&
+           copies_gone;
 }

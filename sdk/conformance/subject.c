@@ -37,6 +37,16 @@ static Spec *provision_spec_new(const Bench *bench, const Spec *class, const cha
     return volume;
 }
 
+static void free_snapshot(gpointer data)
+{
+    TestSnapshot *snapshot = data;
+
+    json_decref(snapshot->source);
+    json_decref(snapshot->facts);
+    g_free(snapshot->id);
+    g_free(snapshot);
+}
+
 Subject *subject_new(Bench *bench, const Spec *spec)
 {
     Subject *subject = g_new0(Subject, 1);
@@ -44,6 +54,8 @@ Subject *subject_new(Bench *bench, const Spec *spec)
     subject->bench = bench;
     subject->token = g_strdup_printf("berth-test-%08x%08x", g_random_int(), g_random_int());
     subject->memory = json_object();
+    subject->snapshots = g_ptr_array_new_with_free_func(free_snapshot);
+    subject->clones = g_ptr_array_new_with_free_func((GDestroyNotify)subject_free);
     if (spec->kind == KIND_CLASS) {
         subject->class = spec_ref(spec);
         subject->provision_spec = provision_spec_new(bench, spec, subject->token);
@@ -62,6 +74,8 @@ void subject_free(Subject *subject)
     spec_replace(&subject->provision_spec, NULL);
     for (Layer layer = 0; layer < LAYER_COUNT; layer++)
         json_decref(subject->facts[layer]);
+    g_ptr_array_unref(subject->clones);
+    g_ptr_array_unref(subject->snapshots);
     json_decref(subject->memory);
     json_decref(subject->answer);
     g_free(subject->target);
@@ -73,6 +87,12 @@ void subject_free(Subject *subject)
 const json_t *subject_results(const Subject *subject)
 {
     return json_object_get(subject->answer, "results");
+}
+
+bool subject_was_refused(const Subject *subject, Reason reason)
+{
+    return get_number(subject->answer, "outcome") == OUTCOME_FAILED &&
+           get_number(subject->answer, "reason") == reason;
 }
 
 const char *subject_device(const Subject *subject)
@@ -89,8 +109,20 @@ const char *subject_path(const Subject *subject)
                : subject->target;
 }
 
+static void describe_snapshot(json_t *call, const Subject *subject, DriverOperation operation)
+{
+    const TestSnapshot *snapshot = subject->snapshot;
+
+    put_text(call, "id", snapshot->id);
+    put_number(call, "flags", snapshot->flags);
+    put_json(call, "snapshot_facts", json_incref(snapshot->facts));
+    put_json(call, "source", json_incref(snapshot->source));
+    put_flag(call, "temporary", subject->temporary && operation == OP_CLONE_SNAPSHOT);
+}
+
 static json_t *describe_call(Subject *subject, DriverOperation operation)
 {
+    const DriverOperationInfo *row = driver_operation(operation);
     json_t *call = json_object();
     json_t *facts = json_object();
 
@@ -104,7 +136,10 @@ static json_t *describe_call(Subject *subject, DriverOperation operation)
         put_number(facts, BERTH_KEY_UNFENCE, 1);
     put_number(call, "operation", operation);
     put_json(call, "spec",
-             spec_to_json(operation == OP_PROVISION ? subject->provision_spec : subject->spec));
+             spec_to_json(row->gives_params ? subject->provision_spec : subject->spec));
+    if (row->has_snapshot)
+        describe_snapshot(call, subject, operation);
+    put_text(call, "alias", subject->alias);
     put_json(call, "config", json_incref(subject->bench->config));
     put_json(call, "facts", facts);
     put_json(call, "memory", json_incref(subject->memory));

@@ -28,6 +28,14 @@ typedef struct LayerCalls {
 
 extern const LayerCalls layers[LAYER_COUNT];
 
+/* A snapshot of a subject, with what the daemon's journal would hold of it. */
+typedef struct TestSnapshot {
+    char *id;
+    json_t *source; /* the subject's spec as it was */
+    json_t *facts;
+    uint32_t flags; /* of its estimate */
+} TestSnapshot;
+
 /* A volume under test, with what the daemon's journal would hold of it. */
 typedef struct Subject {
     Bench *bench;
@@ -50,6 +58,11 @@ typedef struct Subject {
     uint64_t grant;    /* passed as BERTH_KEY_GRANT, unless it is 0 */
     bool unfence;      /* pass BERTH_KEY_UNFENCE to fence */
     bool fenced;       /* the storage may have a fence of the suite's */
+
+    GPtrArray *snapshots, *clones; /* of TestSnapshot and of Subject: what it must clean up */
+    TestSnapshot *snapshot;        /* the one that its calls are about; may be NULL */
+    bool temporary;                /* it is a throw-away clone */
+    const char *alias;             /* for set_alias */
 } Subject;
 
 /* `spec` is a declared volume, or a class from which a volume is to be provisioned. */
@@ -62,6 +75,9 @@ const char *operation_name(DriverOperation operation);
 
 /* The results of the last call, which the subject owns. */
 const json_t *subject_results(const Subject *subject);
+
+/* Whether the last call gave BERTH_FAILED, with that reason. */
+bool subject_was_refused(const Subject *subject, Reason reason);
 
 /* The device, and where the files are; NULL if there are none. */
 const char *subject_device(const Subject *subject);

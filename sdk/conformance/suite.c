@@ -47,6 +47,12 @@ static const Row rows[] = {
     {check_fence, CONTRACT_FENCE, TRAIT_ATTACHER},
     {check_expand, CONTRACT_EXPAND, TRAIT_EXPAND},
     {check_recycle, CONTRACT_RECYCLE, TRAIT_RECYCLE},
+    {check_create_snapshot, CONTRACT_SNAPSHOT, TRAIT_SNAPSHOT},
+    {check_clone_snapshot, CONTRACT_CLONE, TRAIT_SNAPSHOT | TRAIT_CLONE},
+    {check_roll_back, CONTRACT_ROLL_BACK, TRAIT_SNAPSHOT | TRAIT_ROLL_BACK},
+    {check_delete_snapshot, CONTRACT_DELETE_SNAPSHOT, TRAIT_SNAPSHOT},
+    {check_kill_snapshot, CONTRACT_KILL_SNAPSHOT, TRAIT_SNAPSHOT | TRAIT_PROVISION},
+    {check_alias, CONTRACT_ALIAS, TRAIT_ALIAS | TRAIT_PROVISION | TRAIT_DELETE},
     {check_delete, CONTRACT_DELETE, TRAIT_PROVISION | TRAIT_DELETE},
     {check_kill_storage, CONTRACT_KILL_STORAGE, TRAIT_PROVISION | TRAIT_DELETE},
 };

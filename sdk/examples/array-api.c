@@ -4,6 +4,7 @@
  *
  *   password        what it accepts
  *   LUN.img         a LUN
+ *   .ID/data        a snapshot; its folder also has drafts, and a link to each LUN from it
  *   LUN@HOST        a link to the image, while the LUN is mapped to that host
  */
 #include "array-api.h"
@@ -11,6 +12,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -122,6 +124,92 @@ berth_status api_delete(const Session *session, const char *lun)
     if (unlink(api_image(call, lun)) < 0 && errno != ENOENT)
         return berth->fail_errno(call, errno, "cannot delete LUN %s", lun);
     return BERTH_DONE;
+}
+
+static const char *in_snapshot(const Session *session, const char *id, const char *name)
+{
+    return berth->print(session->call, "%s/.%s/%s", session->address, id, name);
+}
+
+/* Copies one file over another. */
+static berth_status copy(berth_call *call, const char *from, const char *to, uint64_t *bytes)
+{
+    int source = open(from, O_RDONLY | O_CLOEXEC);
+    int target = source >= 0 ? open(to, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600) : -1;
+    berth_status status = target >= 0 ? berth->copy(call, source, target, 0)
+                                      : berth->fail_errno(call, errno, "cannot copy %s", from);
+
+    if (target >= 0) {
+        *bytes = (uint64_t)lseek(target, 0, SEEK_END);
+        close(target);
+    }
+    if (source >= 0)
+        close(source);
+    return status;
+}
+
+berth_status api_snapshot(const Session *session, const char *lun, const char *id, uint64_t *bytes)
+{
+    berth_call *call = session->call;
+    const char *data = in_snapshot(session, id, "data");
+    const char *draft = in_snapshot(session, id, "draft");
+    struct stat found;
+
+    if (stat(data, &found) == 0) {
+        *bytes = (uint64_t)found.st_size;
+        return BERTH_DONE;
+    }
+    if (mkdir(in_snapshot(session, id, ""), 0700) < 0 && errno != EEXIST)
+        return berth->fail_errno(call, errno, "cannot make a snapshot of LUN %s", lun);
+    berth_status status = copy(call, api_image(call, lun), draft, bytes);
+    if (status == BERTH_DONE && rename(draft, data) < 0)
+        status = berth->fail_errno(call, errno, "cannot make a snapshot of LUN %s", lun);
+    return status == BERTH_DONE ? status : BERTH_UNCERTAIN | BERTH_REASON(status);
+}
+
+berth_status api_delete_snapshot(const Session *session, const char *id)
+{
+    int array = open(session->address, O_DIRECTORY | O_CLOEXEC);
+
+    if (array < 0)
+        return berth->fail(session->call, BERTH_TRY_AGAIN, "the array does not list its snapshots");
+    berth_status status =
+        berth->remove_tree(session->call, array, berth->print(session->call, ".%s", id));
+    close(array);
+    return status;
+}
+
+static const char *origin_mark(const Session *session, const char *id, const char *lun)
+{
+    return in_snapshot(session, id, berth->print(session->call, "%s.origin", lun));
+}
+
+berth_status api_restore(const Session *session, const char *id, const char *lun, uint64_t *bytes)
+{
+    berth_call *call = session->call;
+    const char *draft = in_snapshot(session, id, berth->print(call, "%s.draft", lun));
+    const char *image = api_image(call, lun);
+
+    berth_status status = copy(call, in_snapshot(session, id, "data"), draft, bytes);
+    if (status == BERTH_DONE &&
+        ((symlink(image, origin_mark(session, id, lun)) < 0 && errno != EEXIST) ||
+         rename(draft, image) < 0))
+        status = berth->fail_errno(call, errno, "cannot restore LUN %s", lun);
+    if (status != BERTH_DONE && (unlink(draft) == 0 || errno == ENOENT))
+        return BERTH_FAILED | BERTH_REASON(status);
+    return status;
+}
+
+bool api_find(const Session *session, const char *lun, const char *id, uint64_t *bytes,
+              bool *restored)
+{
+    struct stat found;
+
+    if (stat(api_image(session->call, lun), &found) < 0)
+        return false;
+    *bytes = (uint64_t)found.st_size;
+    *restored = access(origin_mark(session, id, lun), F_OK) == 0;
+    return true;
 }
 
 berth_status api_map(const Session *session, const char *lun, const char *host,

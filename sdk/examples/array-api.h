@@ -19,6 +19,17 @@ berth_status api_create(const Session *session, const char *lun, uint64_t *bytes
 berth_status api_grow(const Session *session, const char *lun, uint64_t *bytes);
 berth_status api_delete(const Session *session, const char *lun);
 
+/* A snapshot is made at one instant. Making one that exists, or deleting none, is no error. */
+berth_status api_snapshot(const Session *session, const char *lun, const char *id, uint64_t *bytes);
+berth_status api_delete_snapshot(const Session *session, const char *id);
+
+/* Gives the LUN, new or not, the snapshot's contents and size. */
+berth_status api_restore(const Session *session, const char *id, const char *lun, uint64_t *bytes);
+
+/* Whether the LUN exists, and if so its size and whether it was restored from that snapshot. */
+bool api_find(const Session *session, const char *lun, const char *id, uint64_t *bytes,
+              bool *restored);
+
 /* `export` is where that host now finds the LUN. */
 berth_status api_map(const Session *session, const char *lun, const char *host,
                      const char *initiator, const char **export);

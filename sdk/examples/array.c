@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * array: the shape of a driver for a storage array. It makes LUNs, maps them to nodes and finds
- * their devices; Berth checks, formats, mounts and grows what is on them.
+ * array: the shape of a driver for a storage array. It makes LUNs and snapshots, maps LUNs to
+ * nodes and finds their devices; Berth checks, formats, mounts and grows what is on them.
  *
  * array-api.c plays the array's management interface, and losetup the node's transport.
  */
@@ -125,6 +125,59 @@ static berth_status is_attached(const struct berth_attacher *self, berth_call *c
     berth_status status = api_log_in(call, &session);
     return status == BERTH_DONE ? api_is_mapped(&session, lun_of(request->volume), request->node)
                                 : status;
+}
+
+/* ---- Snapshots ----------------------------------------------------------------------------- */
+
+/* Berth has frozen the filesystem. An array that takes long would wait in finish_snapshot. */
+static berth_status create_snapshot(berth_call *call, const struct berth_request *request)
+{
+    uint64_t bytes = 0;
+    Session session;
+
+    berth_status status = api_log_in(call, &session);
+    if (status == BERTH_DONE)
+        status = api_snapshot(&session, lun_of(request->volume), request->snapshot->id, &bytes);
+    berth->set_number(call, BERTH_KEY_BYTES, bytes);
+    return status;
+}
+
+/* It goes by the id, not by create_snapshot's results, which a crash may have lost. */
+static berth_status delete_snapshot(berth_call *call, const struct berth_request *request)
+{
+    Session session;
+
+    berth_status status = api_log_in(call, &session);
+    return status == BERTH_DONE ? api_delete_snapshot(&session, request->snapshot->id) : status;
+}
+
+/* A throw-away clone needs nothing special here, since this driver's classes have no params. */
+static berth_status clone_snapshot(berth_call *call, const struct berth_request *request)
+{
+    const char *lun = request->volume->name;
+    uint64_t bytes = 0;
+    bool own = true;
+    Session session;
+
+    berth_status status = api_log_in(call, &session);
+    if (status == BERTH_DONE && !api_find(&session, lun, request->snapshot->id, &bytes, &own))
+        status = api_restore(&session, request->snapshot->id, lun, &bytes);
+    berth->set_text(call, "lun", lun);
+    berth->set_number(call, BERTH_KEY_BYTES, bytes);
+    berth->set_number(call, BERTH_KEY_EXISTED, !own);
+    return status;
+}
+
+static berth_status roll_back(berth_call *call, const struct berth_request *request)
+{
+    uint64_t bytes = 0;
+    Session session;
+
+    berth_status status = api_log_in(call, &session);
+    if (status == BERTH_DONE)
+        status = api_restore(&session, request->snapshot->id, lun_of(request->volume), &bytes);
+    berth->set_number(call, BERTH_KEY_BYTES, bytes);
+    return status;
 }
 
 /* ---- On the node --------------------------------------------------------------------------- */
@@ -270,6 +323,11 @@ static const struct berth_driver driver = {
     .delete_volume = delete_volume,
     .expand = expand,
     .node_info = node_info,
+    /* A real array's snapshots are instant, so its `flags` have BERTH_DRIVER_ATOMIC_SNAPSHOTS. */
+    .create_snapshot = create_snapshot,
+    .delete_snapshot = delete_snapshot,
+    .clone_snapshot = clone_snapshot,
+    .roll_back = roll_back,
 };
 
 BERTH_DRIVER(driver)

@@ -14,20 +14,36 @@ classes = ( { name = "c"; type = "host-path"; params = { pool = "$T/pool"; }; } 
 END
     conform 0 "$(bundled host-path)"
     says "this test writes to the volumes" " 0 failed"
-    contains "$(marked ok)" data delete fresh-process kill kill-storage parallel recycle
+    contains "$(marked ok)" data delete fresh-process kill kill-storage parallel recycle \
+        snapshot clone roll-back delete-snapshot kill-snapshot alias
     equal "$(ls -A kept)" file
     holds note text
     is_empty emptied
     equal "$(ls -A pool)" .berth-pool
+    equal "$(find . -maxdepth 1 -name '.berth-*')" ""
     tidy
 }
 
 @test "loop-block passes every check but that of a fence, which it lacks" {
     echo 'classes = ( { name = "c"; type = "loop-block"; size = "16MiB"; } );' >test.conf
     conform 0 "$(bundled loop-block)"
-    says "19 passed, 0 failed, 1 skipped"
+    says "25 passed, 0 failed, 1 skipped"
     equal "$(marked skip)" fence
     tidy
+}
+
+@test "loop-block passes with reflinks, thin and thick, and leaves its pool as it was" {
+    truncate -s 400M pool.xfs
+    mkfs.xfs -q -m reflink=1 pool.xfs
+    mkdir pool
+    mount -o loop pool.xfs pool
+    for thick in false true; do
+        echo "classes = ( { name = \"c\"; type = \"loop-block\"; size = \"16MiB\";
+            params = { pool = \"$T/pool\"; thick = $thick; }; } );" >test.conf
+        conform 0 "$(bundled loop-block)"
+        says "25 passed, 0 failed"
+        equal "$(ls -A pool)" .berth-pool
+    done
 }
 
 @test "block passes, and a device in block mode is left as it was" {

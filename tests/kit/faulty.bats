@@ -24,7 +24,7 @@ breaks() {
     for model in NONE TAKES_TURNS FORKS; do
         build "$model"
         conform 0 "$model.so"
-        says "$([[ $model == NONE ]] && echo 19 || echo 18) passed, 0 failed, 0 skipped"
+        says "$([[ $model == NONE ]] && echo 25 || echo 18) passed, 0 failed, 0 skipped"
         tidy
     done
 }
@@ -75,6 +75,24 @@ breaks() {
     breaks ADMITS_EARLIER fence "though a larger one has fenced"
     breaks FORGETS_FENCE fence "though a larger one has fenced"
     breaks KEEPS_FENCE fence "with the grant 1 after berth.unfence"
+}
+
+@test "faults in taking and deleting snapshots" {
+    breaks SNAPSHOT_FOLLOWS snapshot "a clone of the snapshot lacks data"
+    breaks RETAKES_SNAPSHOT snapshot "after it was taken a second time"
+    breaks ADOPTS_SNAPSHOT snapshot "takes the snapshot for a volume"
+    breaks SNAPSHOT_DIES_WITH_SOURCE delete-snapshot "after its source was deleted"
+    breaks DELETE_NEEDS_FACTS delete-snapshot "can still be cloned"
+    breaks SNAPSHOTS_IN_HALVES kill-snapshot "with create_snapshot killed at point"
+}
+
+@test "faults in clones, roll-backs and aliases" {
+    breaks CLONE_IS_SNAPSHOT clone "after a write to a clone, the next one lacks data"
+    breaks CLONE_OVERWRITES clone "for a name that is taken"
+    breaks CLONES_IN_HALVES kill-snapshot "with clone_snapshot killed at point"
+    breaks ROLLS_NOTHING_BACK roll-back "the volume has data that it should not"
+    breaks ROLL_BACK_CONSUMES roll-back "roll_back: mv: "
+    breaks IGNORES_ALIAS alias "finds the old volume"
 }
 
 @test "storage that was there before is never deleted" {

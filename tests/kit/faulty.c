@@ -11,6 +11,7 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -51,6 +52,18 @@ typedef enum Fault {
     ADMITS_EARLIER,
     FORGETS_FENCE,
     KEEPS_FENCE,
+    SNAPSHOT_FOLLOWS, /* from here on it has snapshots too */
+    RETAKES_SNAPSHOT,
+    ADOPTS_SNAPSHOT,
+    CLONE_IS_SNAPSHOT,
+    CLONE_OVERWRITES,
+    ROLLS_NOTHING_BACK,
+    ROLL_BACK_CONSUMES,
+    SNAPSHOT_DIES_WITH_SOURCE,
+    DELETE_NEEDS_FACTS,
+    SNAPSHOTS_IN_HALVES,
+    CLONES_IN_HALVES,
+    IGNORES_ALIAS,
     NONE,
 } Fault;
 
@@ -264,26 +277,26 @@ static berth_status new_attacher(berth_call *call, const struct berth_volume *vo
     return BERTH_DONE;
 }
 
-static const char *folder_of(const struct berth_request *request)
-{
-    return has(SHARES_STORAGE) ? "shared" : request->volume->name;
-}
-
 static berth_status provision(berth_call *call, const struct berth_request *request)
 {
     const char *name = request->volume->name;
     const char *pool = NULL;
+    const char *aliased = NULL;
     int32_t fd = -1;
 
     berth_status status = berth->open_pool(call, NULL, &fd, &pool);
+    if (status == BERTH_DONE)
+        status = berth->read_record(call, berth->print(call, "alias %s", name), &aliased);
     if (status != BERTH_DONE)
         return status;
+    if (aliased != NULL && faccessat(fd, aliased, F_OK, 0) == 0 && !has(IGNORES_ALIAS))
+        name = aliased;
 
     bool existed = mkdirat(fd, name, 0700) < 0;
     if (existed && (errno != EEXIST || has(PROVISIONS_ONCE)))
         return berth->fail_errno(call, errno, "cannot make the volume");
 
-    const char *files = berth->print(call, "%s/%s%s", pool, folder_of(request),
+    const char *files = berth->print(call, "%s/%s%s", pool, has(SHARES_STORAGE) ? "shared" : name,
                                      has(SHARES_STORAGE) ? "" : "/files");
     if (!(existed && has(PROVISIONS_IN_HALVES)) && mkdir(files, 0700) < 0 && errno != EEXIST)
         return berth->fail_errno(call, errno, "cannot make %s", files);
@@ -305,6 +318,122 @@ static berth_status delete_volume(berth_call *call, const struct berth_request *
     if (status != BERTH_DONE || has(DELETES_NOTHING))
         return status;
     return berth->remove_tree(call, fd, request->volume->name);
+}
+
+static const char *in_pool(berth_call *call, const char *name)
+{
+    const char *pool = NULL;
+
+    if (berth->open_pool(call, NULL, &(int32_t){0}, &pool) != BERTH_DONE)
+        abort();
+    return berth->print(call, "%s/%s", pool, name);
+}
+
+static const char *snapshot_of(berth_call *call, const struct berth_request *request)
+{
+    const char *id = request->snapshot->id;
+
+    if (has(SNAPSHOT_DIES_WITH_SOURCE))
+        return in_pool(call, berth->print(call, "%s/%s", request->snapshot->source->name, id));
+    return in_pool(call, berth->print(call, "%s%s", has(ADOPTS_SNAPSHOT) ? "" : ".", id));
+}
+
+static berth_status shell(berth_call *call, const char *script, const char *first,
+                          const char *second)
+{
+    const struct berth_command command = {
+        .size = sizeof command,
+        .arguments = (const char *const[]){"sh", "-ec", script, "sh", first, second, NULL},
+    };
+    struct berth_output output = {.size = sizeof output};
+    berth_status status = berth->run(call, &command, &output);
+
+    if (status == BERTH_DONE && output.exit_status != 0)
+        return berth->fail(call, BERTH_FAILED | BERTH_NOT_FOUND, "%s", output.errors);
+    return status;
+}
+
+/* Copies a folder to one that does not exist, under a draft's name unless it works in halves. */
+static berth_status copy(berth_call *call, const char *from, const char *to, bool in_halves)
+{
+    const char *draft = in_halves ? to : in_pool(call, ".draft");
+    int source = open(from, O_DIRECTORY | O_CLOEXEC);
+    int pool = open(in_pool(call, ""), O_DIRECTORY | O_CLOEXEC);
+    berth_status status = source >= 0 ? berth->remove_tree(call, pool, ".draft")
+                                      : berth->fail_errno(call, ENOENT, "cannot open %s", from);
+    int target =
+        status == BERTH_DONE && mkdir(draft, 0700) == 0 ? open(draft, O_DIRECTORY | O_CLOEXEC) : -1;
+
+    if (status == BERTH_DONE)
+        status = berth->copy(call, source, target, BERTH_COPY_NO_SYNC);
+    if (status == BERTH_DONE && rename(draft, to) < 0)
+        status = berth->fail_errno(call, errno, "cannot make %s", to);
+    close(source);
+    close(pool);
+    close(target);
+    return status;
+}
+
+static berth_status create_snapshot(berth_call *call, const struct berth_request *request)
+{
+    const char *snapshot = snapshot_of(call, request);
+
+    berth->set_text(call, "taken", "yes");
+    if (has(SNAPSHOT_FOLLOWS))
+        return shell(call, "ln -sfn $1 $2", path_of(request), snapshot);
+    if (has(RETAKES_SNAPSHOT) && shell(call, "rm -rf $1", snapshot, "") != BERTH_DONE)
+        return BERTH_UNCERTAIN;
+    if (access(snapshot, F_OK) == 0)
+        return BERTH_DONE;
+    return copy(call, path_of(request), snapshot, has(SNAPSHOTS_IN_HALVES));
+}
+
+static berth_status delete_snapshot(berth_call *call, const struct berth_request *request)
+{
+    if (has(DELETE_NEEDS_FACTS) && berth->text(request->snapshot->facts, "taken") == NULL)
+        return BERTH_DONE;
+    return shell(call, "rm -rf $1", snapshot_of(call, request), "");
+}
+
+static berth_status clone_snapshot(berth_call *call, const struct berth_request *request)
+{
+    const char *snapshot = snapshot_of(call, request);
+    const char *home = in_pool(call, request->volume->name);
+    const char *files = berth->print(call, "%s/files", home);
+    const char *origin = berth->print(call, "%s/%s", home, request->snapshot->id);
+
+    berth->set_text(call, "path", has(CLONE_IS_SNAPSHOT) ? snapshot : files);
+    if (access(files, F_OK) == 0 && !has(CLONE_OVERWRITES)) {
+        berth->set_number(call, BERTH_KEY_EXISTED, access(origin, F_OK) < 0);
+        return BERTH_DONE;
+    }
+    if (access(snapshot, F_OK) < 0)
+        return berth->fail_errno(call, errno, "cannot find %s", snapshot);
+    if (has(CLONE_OVERWRITES) && shell(call, "rm -rf $1", files, "") != BERTH_DONE)
+        return BERTH_UNCERTAIN;
+    if ((mkdir(home, 0700) < 0 && errno != EEXIST) || (mkdir(origin, 0700) < 0 && errno != EEXIST))
+        return berth->fail_errno(call, errno, "cannot make %s", origin);
+    return copy(call, snapshot, files, has(CLONES_IN_HALVES));
+}
+
+static berth_status roll_back(berth_call *call, const struct berth_request *request)
+{
+    int home = open(in_pool(call, request->volume->name), O_DIRECTORY | O_CLOEXEC);
+    berth_status status =
+        has(ROLLS_NOTHING_BACK) ? BERTH_DONE : berth->remove_tree(call, home, "files");
+
+    close(home);
+    if (status != BERTH_DONE || has(ROLLS_NOTHING_BACK))
+        return status;
+    if (has(ROLL_BACK_CONSUMES))
+        return shell(call, "mv $1 $2", snapshot_of(call, request), path_of(request));
+    return copy(call, snapshot_of(call, request), path_of(request), false);
+}
+
+static berth_status set_alias(berth_call *call, const struct berth_request *request)
+{
+    return berth->write_record(call, berth->print(call, "alias %s", request->alias),
+                               request->volume->name);
 }
 
 static berth_status recycle(berth_call *call, const struct berth_request *request)
@@ -353,6 +482,11 @@ static const struct berth_driver driver = {
     .recycle = recycle,
     .expand = expand,
     .check_health = check_health,
+    .create_snapshot = FAULT >= SNAPSHOT_FOLLOWS ? create_snapshot : NULL,
+    .delete_snapshot = FAULT >= SNAPSHOT_FOLLOWS ? delete_snapshot : NULL,
+    .clone_snapshot = clone_snapshot,
+    .roll_back = roll_back,
+    .set_alias = FAULT >= SNAPSHOT_FOLLOWS ? set_alias : NULL,
 };
 
 BERTH_DRIVER(driver)
