@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "model/spec.h"
 
+#include "base/each.h"
+
 #include <string.h>
 
 const char *const kind_names[] = {"node",  "service", "driver",   "class", "volume",
@@ -81,10 +83,12 @@ void spec_replace(Spec **place, const Spec *spec)
 
 void spec_move_to(Spec *spec, const Spec *twin)
 {
+    const GPtrArray *mounts = as_workload(spec)->mounts;
+    guint index = 0;
+
     spec->place = twin->place;
-    for (guint i = 0; as_workload(spec)->mounts != NULL && i < as_workload(spec)->mounts->len; i++)
-        ((MountSpec *)as_workload(spec)->mounts->pdata[i])->line =
-            ((MountSpec *)as_workload(twin)->mounts->pdata[i])->line;
+    FOR_EACH(const MountSpec, mount, mounts != NULL ? as_workload(twin)->mounts : NULL)
+        ((MountSpec *)mounts->pdata[index++])->line = mount->line;
     if (spec->shorthand != NULL)
         spec_move_to(spec->shorthand, twin->shorthand);
 }
