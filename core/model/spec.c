@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-const char *const kind_names[] = {"node",  "service", "driver",   "class", "volume",
-                                  "claim", "binding", "workload", NULL};
 const char *const owner_names[] = {"config", "api", "docker", "cluster", NULL};
 const char *const access_names[] = {"one-node", "one-workload", "many-readers", "many-nodes", NULL};
 const char *const mode_names[] = {"filesystem", "block", NULL};

@@ -59,7 +59,6 @@ typedef enum Trait {
 } Trait;
 
 /* The names of the enums' values, as users write them. Each list ends in NULL. */
-extern const char *const kind_names[];
 extern const char *const owner_names[];
 extern const char *const access_names[];
 extern const char *const mode_names[];

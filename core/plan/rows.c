@@ -406,10 +406,10 @@ static bool load_table(const Loader *loader, const Batch *batch, unsigned table,
  */
 static bool check_row(const Row *row, GError **error)
 {
-    int kind = name_index(kind_names, row->table);
+    Kind kind = kind_named(row->table);
     size_t length = strlen(row->value);
 
-    if (kind < 0)
+    if (kind == KIND_COUNT)
         return g_utf8_validate_len(row->value, length, NULL) ||
                error_set(error, REASON_INVALID, "it is not UTF-8");
 
@@ -417,7 +417,7 @@ static bool check_row(const Row *row, GError **error)
     if (value == NULL)
         return error_set(error, REASON_INVALID, "it is not JSON");
 
-    g_autoptr(Spec) spec = spec_from_json((Kind)kind, value, error);
+    g_autoptr(Spec) spec = spec_from_json(kind, value, error);
     return spec != NULL;
 }
 

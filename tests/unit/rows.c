@@ -18,11 +18,12 @@ SIM_TEST(the_rows_load_and_are_written_again_unchanged)
 
     static const char *const own[] = {"state", "mount", "storage", "meta", NULL};
     FOR_EACH_VALUE(const Row, row, sim->journal) {
-        int kind = name_index(kind_names, row->table);
+        int kind = (int)kind_named(row->table);
 
-        world_mark_unsaved(sim->world,
-                           (unsigned)(kind >= 0 ? kind : KIND_COUNT + name_index(own, row->table)),
-                           row->key);
+        world_mark_unsaved(
+            sim->world,
+            (unsigned)(kind != KIND_COUNT ? kind : KIND_COUNT + name_index(own, row->table)),
+            row->key);
     }
 
     g_autoptr(Batch) batch = rows_collect(sim->world, NULL);
