@@ -4,8 +4,10 @@
 #include "api/waiters.h"
 #include "base/each.h"
 #include "base/units.h"
+#include "model/schedule.h"
 #include "model/validate.h"
 #include "plan/explain.h"
+#include "plan/procedure.h"
 
 static bool is_dry_run(const Admission *admission)
 {
@@ -38,6 +40,31 @@ static void check_shrinking(const World *world, const Edit *edit, Problems *prob
     }
 }
 
+/* Refuses to delete a snapshot that is being read, and warns of a schedule that cannot be kept. */
+static void check_snapshots(const Admission *admission, const Spec *spec)
+{
+    const World *world = admission->server->world;
+    const Spec *class = spec->kind == KIND_CLAIM
+                            ? catalog_find(world->catalog, KIND_CLASS, claim_class(spec))
+                            : spec;
+    g_autofree char *reader =
+        spec->kind == KIND_SNAPSHOT && as_snapshot(spec)->state == SNAPSHOT_DELETING
+            ? procedures_reading(world, spec)
+            : NULL;
+    g_autofree char *refusal =
+        spec->snapshots != NULL && class != NULL && !spec_is_provisioned(spec)
+            ? explain_no_snapshots(class)
+            : NULL;
+
+    if (reader != NULL)
+        problems_add(admission->problems, SEVERITY_REFUSAL, (Place){0},
+                     "cannot delete snapshot \"%s\": %s", spec->name, reader);
+    if (refusal != NULL)
+        problems_add(admission->problems, SEVERITY_WARNING, spec->place,
+                     "%s \"%s\": its scheduled snapshots will be refused: %s",
+                     kind_name(spec->kind), spec->name, refusal);
+}
+
 static void validate(const Admission *admission, Change *change)
 {
     const Server *server = admission->server;
@@ -58,6 +85,8 @@ static void validate(const Admission *admission, Change *change)
                     },
                     admission->problems);
     FOR_EACH(const Edit, edit, change->edits) {
+        if (edit->after != NULL)
+            check_snapshots(admission, edit->after);
         if (edit->before != NULL && edit->after != NULL && edit->after->kind != KIND_CLASS &&
             !spec_is_provisioned(edit->after) && edit->after->size != 0 &&
             edit->after->size < edit->before->size)
@@ -113,8 +142,14 @@ static void warn_of_leftovers(const Admission *admission, const Change *change)
         g_autofree char *waits = volume != NULL ? explain_pending_change(volume) : NULL;
         const char *why = waits != NULL || volume == NULL ? waits : volume_reclaim_refusal(volume);
 
-        if (why != NULL)
-            request_warn(admission->request, json_sprintf("volume \"%s\": %s", spec->name, why));
+        g_autofree char *move = edit->after != NULL && spec->kind == KIND_CLAIM
+                                    ? explain_move(admission->server->world, spec)
+                                    : NULL;
+
+        if (why != NULL || move != NULL)
+            request_warn(admission->request,
+                         json_sprintf("%s \"%s\": %s", why != NULL ? "volume" : "claim", spec->name,
+                                      why != NULL ? why : move));
     }
 }
 

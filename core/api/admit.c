@@ -136,10 +136,25 @@ static void release_volume(const Admission *admission, Change *change)
         change_remove(change, KIND_BINDING, name);
 }
 
+/* With `create`, a name that is taken is refused, and its object is not updated. */
+static void refuse_existing(const Admission *admission)
+{
+    FOR_EACH(const Draft, draft, admission->manifest->drafts) {
+        if (catalog_find(admission->server->world->catalog, draft->spec->kind, draft->spec->name) !=
+            NULL)
+            problems_add(admission->problems, SEVERITY_REFUSAL, draft->spec->place,
+                         "there is a %s \"%s\" already; choose another name",
+                         kind_name(draft->spec->kind), draft->spec->name);
+    }
+}
+
 static Change *make_change(const Admission *admission)
 {
     Change *change = engine_begin_change(admission->server->engine);
 
+    change->with_snapshots = request_has(admission->request, "with_snapshots");
+    if (request_has(admission->request, "create"))
+        refuse_existing(admission);
     if (admission->intent == INTENT_RELOAD)
         change_replace(change, admission->manifest, admission->problems);
     else if (admission->intent == INTENT_APPLY)
@@ -299,7 +314,8 @@ void admit_delete(Server *server, Request *request)
     Kind kind = kind_named(get_text(request->fields, "kind"));
 
     if (named && (kind == KIND_COUNT || !kind_info(kind)->deletable)) {
-        request_fail(request, "invalid", "only a class, volume, claim or workload can be deleted");
+        request_fail(request, "invalid",
+                     "only a class, volume, claim, snapshot or workload can be deleted");
         return;
     }
 

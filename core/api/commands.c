@@ -30,16 +30,23 @@ typedef struct Command {
 /* clang-format off */
 static const Command commands[] = {
     {"apply", admit_apply, SEES_UMOUNTS | DESPITE_DAMAGE, 0,
-     {"text", "file", "objects", "cluster", "dry_run"}},
+     {"text", "file", "objects", "cluster", "create", "dry_run"}},
     {"reload", admit_reload, SEES_UMOUNTS | DESPITE_DAMAGE, 0, {"dry_run"}},
     {"delete", admit_delete, SEES_UMOUNTS, 0,
-     {"kind", "names", "text", "file", "objects", "cluster", "dry_run"}},
+     {"kind", "names", "text", "file", "objects", "cluster", "with_snapshots", "dry_run"}},
     {"release", admit_release, 0, 1, {"volume", "dry_run"}},
     {"wait", command_wait, QUERY, 0, {"workloads", "gone", "scope"}},
     {"retry", command_retry, 0, 0, {"volume"}},
     {"remount", command_remount, SEES_UMOUNTS, 1, {"volume"}},
     {"format", command_format, SEES_UMOUNTS | NEEDS_CLIENT, 1, {"volume"}},
     {"forget", command_forget, SEES_UMOUNTS | NEEDS_CLIENT, 1, {"volume"}},
+    {"snapshot", command_procedure, NEEDS_CLIENT, 1, {"names", "name", "live", "max_freeze_ms"}},
+    {"stop", command_procedure, SEES_UMOUNTS | NEEDS_CLIENT, 1, {"names"}},
+    {"start", command_procedure, 0, 1, {"names"}},
+    {"restore", command_procedure, SEES_UMOUNTS | NEEDS_CLIENT, 1, {"name"}},
+    {"export", command_procedure, NEEDS_CLIENT, 1, {"name", "live", "max_freeze_ms"}},
+    {"import", command_procedure, SEES_UMOUNTS | NEEDS_CLIENT, 1, {"name"}},
+    {"move", command_procedure, SEES_UMOUNTS | NEEDS_CLIENT, 1, {"name", "class"}},
     {"drain", command_drain, 0, 0, {"undo"}},
     {"recover", command_recover, DESPITE_DAMAGE, 0, {NULL}},
     {"out-of-service", command_out_of_service, 0, 1, {"name"}},
@@ -133,7 +140,8 @@ static void run_checked(Server *server, Request *request)
     const Command *command = find_command(request, NULL);
 
     /* The client may have given up while its request sat in the socket of a stalled daemon. */
-    if ((command->flags & NEEDS_CLIENT) != 0 && envelope_has_hung_up(request->envelope))
+    if ((command->flags & NEEDS_CLIENT) != 0 && request->envelope != NULL &&
+        envelope_has_hung_up(request->envelope))
         request_free(request);
     else
         command->run(server, request);

@@ -95,7 +95,7 @@ void goals_add_object(GPtrArray *goals, const World *world, const Spec *spec)
     }
     if (spec->kind == KIND_CLAIM)
         goals_add(goals, GOAL_CLAIM, spec->name);
-    if (spec->kind == KIND_VOLUME || spec->kind == KIND_BINDING)
+    if (spec->kind == KIND_VOLUME || spec->kind == KIND_BINDING || spec->kind == KIND_SNAPSHOT)
         goals_add(goals, GOAL_VOLUME, spec->name);
     if (spec->kind == KIND_VOLUME || spec->kind == KIND_CLAIM)
         goals_add_users(goals, world_find_volume(world, spec->name));
@@ -213,6 +213,8 @@ static bool workload_goal_is_met(const Server *server, const Goal *goal, GError 
     }
     if (goal->kind == GOAL_GONE || !declared)
         return workload == NULL || is_gone(workload);
+    if (goal->kind == GOAL_WORKLOAD && workload_is_stopped(workload))
+        return true;
     return workload_is_ready(workload) && (goal->kind == GOAL_WORKLOAD || is_verified(workload));
 }
 
@@ -329,8 +331,12 @@ static void explain_base(const Volume *volume, GPtrArray *lines)
     g_autofree char *cause = cause_of(volume, explain_volume(volume));
     const char *state = "not ready";
 
-    if (volume_is_provisioning(volume))
+    if (volume->snapshot != NULL)
+        state = snapshot_is_condemned(volume->snapshot) ? "not deleted" : "not ready";
+    else if (volume_is_provisioning(volume))
         state = "not provisioned";
+    else if (volume->procedure != NULL || volume_chore(volume) != CHORE_NONE)
+        state = "not ready";
     else if ((!volume_is_wanted(volume) || volume->drained) && volume_is_up(volume))
         state = "not detached";
     else if (volume_reclaim(volume) != RECLAIM_RETAIN)
@@ -339,7 +345,9 @@ static void explain_base(const Volume *volume, GPtrArray *lines)
         state = "not grown";
     else if (volume->layers[LAYER_OPEN] != STATE_DONE && !volume_is_staged(volume))
         state = "not attached";
-    g_ptr_array_add(lines, g_strdup_printf("volume \"%s\" is %s: %s", volume->name, state, cause));
+    g_ptr_array_add(lines, g_strdup_printf("%s \"%s\" is %s: %s",
+                                           volume->snapshot != NULL ? "snapshot" : "volume",
+                                           volume->name, state, cause));
 }
 
 static void explain_pending(const World *world, const char *claim, GPtrArray *lines)
@@ -356,8 +364,10 @@ static void explain_all(const World *world, GPtrArray *lines)
     for (const GList *claim = claims; claim != NULL; claim = claim->next)
         explain_pending(world, claim->data, lines);
     FOR_EACH_VALUE(const Volume, volume, world->unsettled) {
-        FOR_EACH_LINK(const Mount, mount, &volume->unsettled)
-            add_mount_cause(world, mount, mount_must_leave(mount), lines);
+        FOR_EACH_LINK(const Mount, mount, &volume->unsettled) {
+            if (!mount_is_stopped(mount))
+                add_mount_cause(world, mount, mount_must_leave(mount), lines);
+        }
         if (!volume_base_is_settled(volume))
             explain_base(volume, lines);
     }

@@ -160,7 +160,7 @@ static bool is_stuck(const Mount *mount)
     const Volume *volume = mount->volume;
     const Mount *rival = mount_rival(mount);
 
-    return volume->spec == NULL || volume->spec->served_by == NULL ||
+    return volume->spec == NULL || volume->stopped || volume->spec->served_by == NULL ||
            (rival != NULL && rival->want != NULL) ||
            (volume_is_outdated(volume) && volume_is_staged(volume) && volume->held > 0 &&
             !volume_is_descending(volume) && !volume_can_publish(volume));

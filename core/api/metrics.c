@@ -2,9 +2,11 @@
 /* The `metrics` command. All but the steps' timings are counted from the state when it runs. */
 
 #include "api/goals.h"
+#include "api/schedules.h"
 #include "base/each.h"
 #include "engine/timings.h"
 #include "engine/views.h"
+#include "model/schedule.h"
 #include "plan/explain.h"
 
 #include <string.h>
@@ -140,6 +142,29 @@ static void write_failing(Scrape *scrape)
     }
 }
 
+static void write_snapshot_ages(Scrape *scrape)
+{
+    int64_t now = g_get_real_time();
+
+    FOR_EACH(const Volume, volume, scrape->volumes) {
+        int64_t taken = newest_snapshot_time(scrape->world->catalog, volume->name);
+
+        if (taken != 0)
+            page_add(&scrape->page, LABELS(VOLUME_LABELS(volume)),
+                     (uint64_t)MAX(now - taken, 0) / G_USEC_PER_SEC);
+    }
+}
+
+static void write_missed_schedules(Scrape *scrape)
+{
+    FOR_EACH(const Volume, volume, scrape->volumes) {
+        g_autofree char *miss = schedules_explain_miss(scrape->server->schedules, volume);
+
+        if (volume->spec != NULL && schedule_of(scrape->world->catalog, volume->spec) != NULL)
+            page_add(&scrape->page, LABELS(VOLUME_LABELS(volume)), miss != NULL);
+    }
+}
+
 static void write_drivers(Scrape *scrape)
 {
     for (size_t i = 0; i < json_array_size(scrape->drivers); i++) {
@@ -193,6 +218,10 @@ static const Family families[] = {
      "Always 1; names the health of a volume that is staged or missing."},
     {"berth_volume_failing", "gauge", write_failing,
      "1 if a step of the volume has failed and is yet to succeed."},
+    {"berth_volume_newest_snapshot_age_seconds", "gauge", write_snapshot_ages,
+     "How long ago the newest of the volume's snapshots was taken."},
+    {"berth_volume_snapshot_missed", "gauge", write_missed_schedules,
+     "1 if the volume lacks a snapshot that its schedule calls for."},
 };
 
 typedef struct UsageFamily {

@@ -3,6 +3,7 @@
 
 #include "api/waiters.h"
 #include "base/each.h"
+#include "engine/views.h"
 #include "engine/volumes.h"
 #include "plan/operation.h"
 
@@ -16,7 +17,7 @@ static const Volume *find_volume(const Server *server, Request *request, bool by
     const Volume *volume =
         world_find_volume(server->world, by_claim && binding != NULL ? binding->name : name);
 
-    if (volume != NULL && volume_current(volume) != NULL)
+    if (volume_is_listed(volume))
         return volume;
 
     g_autofree char *hint = binding != NULL
@@ -114,6 +115,7 @@ static GPtrArray *storages_named(const World *world, const char *name)
 static const char *forget_obstacle(const World *world, const Volume *volume)
 {
     if (volume->layers[LAYER_STAGE] != STATE_NONE || volume->held > 0 ||
+        volume->procedure != NULL || volume_chore(volume) != CHORE_NONE ||
         (volume->running != NULL && volume->running->kind == STEP_FORMAT))
         return "it is in use";
     if (volume_is_shared(volume))

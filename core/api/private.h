@@ -19,6 +19,7 @@ struct Server {
     Listener *control, *subscribers; /* the control and events sockets */
     WireHandler handler;
     GQueue waiters; /* of Waiter */
+    struct Schedules *schedules;
 
     GQueue reloads;         /* of Request; the first is under way */
     json_t *config_errors;  /* why the last reload was refused, or NULL */
@@ -32,6 +33,7 @@ typedef void Handler(Server *server, Request *request);
 Handler admit_apply, admit_reload, admit_delete, admit_release;            /* admit.c */
 Handler command_retry, command_remount, command_format, command_forget;    /* operations.c */
 Handler command_drain, command_recover, command_out_of_service;            /* node.c */
+Handler command_procedure;                                                 /* procedures.c */
 Handler command_restart;                                                   /* drivers.c */
 Handler command_wait;                                                      /* wait.c */
 Handler query_status, query_get, query_describe, query_path, query_events; /* queries.c */

@@ -65,6 +65,18 @@ static void list_claims(const Server *server, const char *name, GPtrArray *views
     }
 }
 
+/* `name` is a snapshot's, or that of a source. */
+static void list_snapshots(const Server *server, const char *name, GPtrArray *views)
+{
+    FOR_EACH_VALUE(const Spec, snapshot, catalog_all(server->world->catalog, KIND_SNAPSHOT)) {
+        const SnapshotSpec *own = as_snapshot(snapshot);
+
+        if (!own->temporary && (matches(name, snapshot->name) || matches(name, own->source) ||
+                                g_strcmp0(name, own->volume) == 0))
+            g_ptr_array_add(views, view_snapshot(server->world, snapshot));
+    }
+}
+
 static void list_classes(const Server *server, const char *name, GPtrArray *views)
 {
     FOR_EACH_VALUE(const Spec, class, catalog_all(server->world->catalog, KIND_CLASS)) {
@@ -116,9 +128,9 @@ typedef struct Listing {
 } Listing;
 
 static const Listing listings[] = {
-    {"workload", list_workloads}, {"volume", list_volumes}, {"claim", list_claims},
-    {"class", list_classes},      {"driver", list_drivers}, {"attachment", list_attachments},
-    {"node", list_nodes},
+    {"workload", list_workloads}, {"volume", list_volumes},     {"claim", list_claims},
+    {"class", list_classes},      {"driver", list_drivers},     {"attachment", list_attachments},
+    {"node", list_nodes},         {"snapshot", list_snapshots},
 };
 
 static const Listing *find_listing(const char *kind, GError **error)
@@ -149,6 +161,20 @@ static int by_name(gconstpointer left, gconstpointer right)
     return order != 0 ? order : g_strcmp0(get_text(first, "node"), get_text(second, "node"));
 }
 
+/* `get snapshots SOURCE` may give an empty list, but `describe` needs one snapshot's name. */
+static bool is_found(const Catalog *catalog, const Request *request, const GPtrArray *views)
+{
+    const char *name = get_text(request->fields, "name");
+
+    if (name == NULL)
+        return true;
+    if (kind_named(get_text(request->fields, "kind")) != KIND_SNAPSHOT || strchr(name, '@') != NULL)
+        return views->len > 0;
+    return strcmp(get_text(request->fields, "command"), "get") == 0 &&
+           (views->len > 0 || catalog_find(catalog, KIND_CLAIM, name) != NULL ||
+            catalog_find(catalog, KIND_VOLUME, name) != NULL);
+}
+
 /* If the name is unknown, this answers the request itself and gives NULL. */
 static json_t *find_views(Server *server, Request *request)
 {
@@ -158,7 +184,9 @@ static json_t *find_views(Server *server, Request *request)
     Kind stored = kind_named(kind);
 
     find_listing(kind, NULL)->list(server, name, views);
-    if (name != NULL && views->len == 0) {
+    if (!is_found(server->world->catalog, request, views)) {
+        FOR_EACH(json_t, view, views)
+            json_decref(view);
         g_autofree char *hint = stored != KIND_COUNT
                                     ? catalog_hint(server->world->catalog, stored, name)
                                     : g_strdup("");

@@ -15,10 +15,11 @@ typedef struct FieldRule {
 } FieldRule;
 
 static const FieldRule rules[] = {
-    {" command text file kind name workload mount volume stream at sub_path ", JSON_STRING,
+    {" command text file kind name workload mount volume stream at sub_path class ", JSON_STRING,
      "a string"},
-    {" version wait_ms since ", JSON_INTEGER, "a whole number"},
-    {" dry_run read_only gone usage undo cluster ", JSON_TRUE, "true or false"},
+    {" version wait_ms since max_freeze_ms ", JSON_INTEGER, "a whole number"},
+    {" dry_run read_only gone usage undo cluster live create with_snapshots ", JSON_TRUE,
+     "true or false"},
     {" names workloads ", JSON_ARRAY, "a list of strings"},
     {" objects scope ", JSON_OBJECT, "an object"},
 };

@@ -15,9 +15,10 @@ struct Asker {
 };
 
 typedef struct Request {
-    Envelope *envelope; /* NULL for a request made inside the daemon */
-    Asker *asker;       /* receives the reply to such a request; may be NULL */
-    Owner owner;        /* of what it applies or deletes; OWNER_API unless set */
+    Envelope *envelope;           /* NULL for a request made inside the daemon */
+    Asker *asker;                 /* receives the reply to such a request; may be NULL */
+    Owner owner;                  /* of what it applies or deletes; OWNER_API unless set */
+    SnapshotOwner snapshot_owner; /* of the snapshots that it takes */
     json_t *fields;
     json_t *reply;
 } Request;

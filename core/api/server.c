@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The server's life, and its part in each turn of the engine. */
 
+#include "api/schedules.h"
 #include "api/waiters.h"
 #include "engine/drivers.h"
 #include "engine/recover.h"
@@ -49,6 +50,7 @@ static void after_turn(EngineHooks *hooks)
     publish_events(server);
     if (!server->status->stopping)
         waiters_check(server);
+    schedules_review(server->schedules);
 }
 
 static void on_idle(EngineHooks *hooks)
@@ -90,6 +92,7 @@ Server *server_new(const EngineSetup *setup, ServerHooks *hooks)
         .service_errors = json_object(),
     };
     server->status = engine_status(server->engine);
+    server->schedules = schedules_new(server);
     drivers_listen(server->engine);
     return server;
 }
@@ -165,6 +168,7 @@ void server_close(Server *server)
 void server_free(Server *server)
 {
     drivers_stop_listening();
+    schedules_free(server->schedules);
     monitor_free(server->monitor);
     engine_free(server->engine);
     json_decref(server->config_errors);

@@ -2,6 +2,7 @@
 /* The node's status: counts of its objects, and each problem with its cause. */
 
 #include "api/goals.h"
+#include "api/schedules.h"
 #include "base/each.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -54,8 +55,8 @@ static void survey_workloads(Survey *survey)
                                     mount->name, mount->volume->name));
 
             if (cause != NULL)
-                add(survey->problems, "workload", workload->name,
-                    g_strdup_printf("mount \"%s\": %s", mount->name, cause));
+                add(mount_is_stopped(mount) ? survey->notes : survey->problems, "workload",
+                    workload->name, g_strdup_printf("mount \"%s\": %s", mount->name, cause));
             add(survey->notes, "workload", workload->name, explain_hidden_files(mount));
         }
     }
@@ -71,6 +72,8 @@ static void survey_volume(Survey *survey, const Volume *volume)
     if (volume->wanted == volume->held || volume_is_staged(volume))
         add(survey->problems, "volume", name, explain_volume(volume));
     add(survey->problems, "volume", name, explain_pending_change(volume));
+    add(survey->problems, "volume", name,
+        schedules_explain_miss(survey->server->schedules, volume));
     if (volume->health != HEALTH_HEALTHY && volume->health != HEALTH_UNKNOWN)
         add(survey->problems, "volume", name,
             g_strconcat(health_name(volume->health), ": ", volume->health_message, NULL));
@@ -81,6 +84,9 @@ static void survey_volume(Survey *survey, const Volume *volume)
         add(survey->notes, "volume", name,
             g_strdup_printf("its size of %s is not enforced by %s", size, volume->spec->served_by));
     }
+    if (volume->stopped && volume->wanted == 0)
+        add(survey->notes, "volume", name,
+            g_strdup_printf("stopped; `berthctl start %s` ends that", volume_label(volume)));
     if (volume_phase(volume) == VOLUME_RELEASED && volume_reclaim(volume) == RECLAIM_RETAIN)
         add(survey->notes, "volume", name,
             g_strdup_printf("released, with its data; `berthctl release %s` offers it again",
@@ -93,8 +99,13 @@ static json_t *survey_volumes(Survey *survey)
     unsigned count = 0;
 
     FOR_EACH_VALUE(const Volume, volume, survey->server->world->volumes) {
-        if (!volume_is_listed(volume))
+        if (!volume_is_listed(volume)) {
+            /* A snapshot's stand-in or a throw-away clone is reported only if it fails. */
+            if (volume->wanted == 0 && volume_failure(volume) != NULL)
+                add(survey->problems, volume->snapshot != NULL ? "snapshot" : "volume",
+                    volume->name, g_strdup(volume_failure(volume)->message));
             continue;
+        }
         count++;
         survey->synced = survey->synced && volume->needs_verify != VERIFY_AFTER_RESTART;
         survey_volume(survey, volume);
@@ -119,6 +130,7 @@ static void survey_claims(Survey *survey)
         g_autofree char *cause = phase != CLAIM_BOUND ? explain_claim(world, claim) : NULL;
 
         bound += phase == CLAIM_BOUND ? 1 : 0;
+        add(survey->problems, "claim", claim->name, explain_move(world, claim));
         if (phase == CLAIM_ORPHANED && claim->protect)
             add(survey->notes, "claim", claim->name,
                 g_strdup("orphaned and protected, with its data; declare it again"));

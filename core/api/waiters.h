@@ -12,7 +12,7 @@ typedef struct Waiter Waiter;
 struct Waiter {
     /*
      * Called after each turn. Returns true once it has answered or freed the request, which it must
-     * do if `expired` is set.
+     * do if `expired` is set. To outlive its request, it sets that to NULL and returns false.
      */
     bool (*advance)(Waiter *waiter);
     void (*free)(Waiter *waiter);

@@ -8,6 +8,7 @@
 #include "engine/timings.h"
 #include "exec/reservation.h"
 #include "plan/desired.h"
+#include "plan/procedure.h"
 #include "plan/transitions.h"
 
 /* A turn is limited, so that workers do not sit idle during a long commit. */
@@ -62,7 +63,8 @@ static void plan_volume(Engine *engine, Volume *volume, GPtrArray *steps, int64_
      * Cancel a usage walk when there is real work. A health check is short, and teardown may need
      * its result, so it is left to finish.
      */
-    if (run != NULL && run->job.step->walk && !volume_is_settled(volume))
+    if (run != NULL &&
+        (run->job.step->cancelled || (run->job.step->walk && !volume_is_settled(volume))))
         run->job.watch.cancelled = true;
     set_alarm(engine, volume, plan.kind == STEP_NONE ? plan.wake_at : 0);
 
@@ -136,6 +138,7 @@ static void take_turn(Timer *timer)
     if (active) {
         hooks->before_plan(hooks);
         desired_bind(engine->world);
+        procedures_advance(engine->world, now);
         for (Volume *volume = NULL;
              steps->len < STEPS_PER_TURN && (volume = world_next_dirty(engine->world)) != NULL;)
             plan_volume(engine, volume, steps, now);

@@ -2,7 +2,9 @@
 /* Opens the journal at start, and rebuilds the state from its rows. */
 #include "engine/private.h"
 
+#include "base/each.h"
 #include "base/text.h"
+#include "mount/freeze.h"
 #include "store/files.h"
 #include "store/reinstate.h"
 #include "store/reserve.h"
@@ -98,6 +100,18 @@ static bool salvage(const char *state_dir, const char *damage, GError **error)
     return store_replace(state_dir, batch, error);
 }
 
+/* A freeze outlasts the process that made it, should that have been killed along with berthd. */
+static void thaw_leftovers(Engine *engine)
+{
+    g_autoptr(GPtrArray) thawed = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GError) error = NULL;
+
+    if (!freeze_recover(engine->setup->run_dir, thawed, &error))
+        engine_log(engine, "node", "", "failed", true, "%s", error->message);
+    FOR_EACH(const char, path, thawed)
+        engine_log(engine, "node", "", "thawed", true, "%s was left frozen, and is thawed", path);
+}
+
 /* SQLite reports a read that failed as damage, so damage counts only if it is found again. */
 bool engine_load(Engine *engine, GError **error)
 {
@@ -107,6 +121,7 @@ bool engine_load(Engine *engine, GError **error)
     if (!g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, error))
         return false;
     g_strchomp(boot);
+    thaw_leftovers(engine);
     for (unsigned reading = 0; reading < JOURNAL_READINGS; reading++) {
         g_clear_error(&failure);
         if (read_journal(engine, boot, &failure))

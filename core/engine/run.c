@@ -126,7 +126,9 @@ void engine_launch(Engine *engine, Step *step, const GError *refusal)
 
 json_t *engine_progress(const Engine *engine, const Volume *volume)
 {
-    const Run *run = g_hash_table_lookup(engine->runs, volume);
+    /* A step that copies is the step of both its volumes. */
+    const Run *run =
+        volume->running != NULL ? g_hash_table_lookup(engine->runs, volume->running->volume) : NULL;
 
     if (run == NULL || run->job.watch.done == 0)
         return NULL;

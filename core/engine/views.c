@@ -3,6 +3,7 @@
 
 #include "base/each.h"
 #include "base/text.h"
+#include "model/snapshot.h"
 #include "plan/condition.h"
 #include "plan/explain.h"
 
@@ -16,7 +17,8 @@ static const char *const volume_phases[] = {"available", "bound", "released", "f
 
 bool volume_is_listed(const Volume *volume)
 {
-    return volume != NULL && volume_current(volume) != NULL;
+    return volume != NULL && volume_current(volume) != NULL &&
+           !as_volume(volume->spec != NULL ? volume->spec : volume->active)->temporary;
 }
 
 bool workload_is_ready(const Workload *workload)
@@ -72,8 +74,9 @@ static json_t *view_mount(const World *world, const Mount *mount)
     json_t *view = json_object();
 
     put_text(view, "name", mount->name);
-    put_text(view, "volume", volume != NULL ? volume->name : NULL);
+    put_text(view, "volume", volume_is_listed(mount->volume) ? volume->name : NULL);
     put_text(view, "claim", declared != NULL ? declared->claim : NULL);
+    put_text(view, "snapshot", declared != NULL ? declared->snapshot : NULL);
     put_text(view, "path", target->path);
     put_flag(view, "read_only",
              target->read_only || mount->volume->staged.read_only ||
@@ -97,10 +100,21 @@ static void add_group(json_t *groups, json_int_t group)
     push_json(groups, json_integer(group));
 }
 
+bool workload_is_stopped(const Workload *workload)
+{
+    FOR_EACH_LINK(const Mount, mount, &workload->mounts) {
+        if (mount->queued.data != NULL && !mount_is_stopped(mount))
+            return false;
+    }
+    return workload->spec != NULL && workload->unsteady > 0;
+}
+
 static const char *workload_state(const Workload *workload)
 {
     if (workload->spec == NULL)
         return "removing";
+    if (workload_is_stopped(workload))
+        return "stopped";
     return workload_is_ready(workload) ? "ready" : "pending";
 }
 
@@ -214,6 +228,7 @@ json_t *view_volume(const Volume *volume)
     put_text(view, "mode", mode_names[spec->mode]);
     put_flag(view, "read_only", spec_is_read_only(spec));
     put_flag(view, "protect", spec->protect);
+    put_flag(view, "stopped", volume->stopped);
     put_size(view, "size", MAX(volume->size, spec->size));
     put_sizes(view, volume);
     put_text(view, "phase", volume_phases[volume_phase(volume)]);
@@ -234,6 +249,14 @@ json_t *view_volume(const Volume *volume)
     return view;
 }
 
+/* A clone that names no class has its source's. */
+static const char *class_of(const Spec *claim, const Volume *volume)
+{
+    if (claim->class_name == NULL && as_claim(claim)->from != NULL && volume != NULL)
+        return volume_current(volume)->class_name;
+    return claim_class(claim);
+}
+
 json_t *view_claim(const World *world, const Spec *claim)
 {
     const Spec *binding = catalog_binding_of(world->catalog, claim->name);
@@ -246,15 +269,42 @@ json_t *view_claim(const World *world, const Spec *claim)
     put_text(view, "engine", desired_engine_of(world, claim));
     put_text(view, "phase", claim_phases[claim_phase(world, claim)]);
     put_text(view, "volume", binding != NULL ? binding->name : NULL);
-    put_text(view, "class", claim_class(claim));
+    put_text(view, "class", class_of(claim, volume));
     put_text(view, "access", access_names[claim->access]);
     put_text(view, "mode", mode_names[claim->mode]);
     put_flag(view, "protect", claim->protect);
+    put_flag(view, "stopped", volume != NULL && volume->stopped);
     put_text(view, "at", claim->at);
+    put_text(view, "from", as_claim(claim)->from);
     put_size(view, "size", claim->size != 0 || volume == NULL ? claim->size : volume->size);
     put_sizes(view, volume);
     put_json(view, "holders", volume != NULL ? view_holders(volume) : json_array());
+    put_own_text(view, "pending_change", explain_move(world, claim));
     put_own_text(view, "error", explain_claim(world, claim));
+    return view;
+}
+
+json_t *view_snapshot(const World *world, const Spec *snapshot)
+{
+    const SnapshotSpec *own = as_snapshot(snapshot);
+    const Volume *stand_in = world_find_volume(world, snapshot->name);
+    const Failure *failure = stand_in != NULL ? volume_failure(stand_in) : NULL;
+    g_autoptr(GDateTime) created =
+        g_date_time_new_from_unix_utc((gint64)(own->created / G_USEC_PER_SEC));
+    bool taken = own->state == SNAPSHOT_READY || own->state == SNAPSHOT_DELETING;
+    json_t *view = json_object();
+
+    put_text(view, "name", snapshot->name);
+    put_text(view, "source", own->source);
+    put_text(view, "volume", own->volume);
+    put_text(view, "owner", snapshot_owner_names[own->owner]);
+    put_text(view, "state", snapshot_state_names[own->state]);
+    put_own_text(view, "created",
+                 created != NULL ? g_date_time_format(created, "%Y-%m-%dT%H:%M:%SZ") : NULL);
+    put_size(view, "size", snapshot->size);
+    put_json(view, "used", taken ? json_integer((json_int_t)own->used) : NULL);
+    put_text(view, "consistency", taken ? consistency_names[own->consistency] : NULL);
+    put_text(view, "error", failure != NULL ? failure->message : NULL);
     return view;
 }
 

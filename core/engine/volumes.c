@@ -47,6 +47,23 @@ void engine_cancel_format(Engine *engine, const Volume *volume)
                "its format is called off, as nobody waits for it; nothing was erased");
 }
 
+Procedure *engine_start_procedure(Engine *engine, const ProcedureRequest *request, GError **error)
+{
+    engine_wake(engine);
+    return procedure_start(engine->world, request, error);
+}
+
+bool engine_cancel_procedure(Engine *engine, Procedure *procedure)
+{
+    engine_wake(engine);
+    return procedure_cancel(engine->world, procedure);
+}
+
+void engine_release_procedure(Engine *engine, Procedure *procedure)
+{
+    procedure_release(engine->world, procedure);
+}
+
 /* The rows are removed from the journal first, so that a failed write changes nothing in memory. */
 bool engine_forget(Engine *engine, const GPtrArray *storages, GError **error)
 {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "plan/procedure.h"
 
 /* Ends the back-offs of the volume. With `acknowledge`, its stale mounts are no longer reported. */
 void engine_retry(Engine *engine, const Volume *volume, bool acknowledge);
@@ -18,6 +19,11 @@ void engine_start_operation(Engine *engine, const Volume *volume, Operation oper
 
 /* Calls off a format that has not begun. */
 void engine_cancel_format(Engine *engine, const Volume *volume);
+
+/* As the functions of plan/procedure.h. */
+Procedure *engine_start_procedure(Engine *engine, const ProcedureRequest *request, GError **error);
+bool engine_cancel_procedure(Engine *engine, Procedure *procedure);
+void engine_release_procedure(Engine *engine, Procedure *procedure);
 
 /* Forgets all that is known of these Storages, at once. A failure changes nothing. */
 bool engine_forget(Engine *engine, const GPtrArray *storages, GError **error);

@@ -47,6 +47,9 @@ members_for() {
     out-of-service) echo '"name":"n2",' ;;
     get | describe) echo '"kind":"volume","name":"site",' ;;
     path) echo '"workload":"volume:site","mount":"data",' ;;
+    snapshot | stop | start) echo '"names":["db"],' ;;
+    restore) echo '"name":"db@monday",' ;;
+    export | import | move) echo '"name":"db",' ;;
     reload | wait | drain | recover | status | events | metrics) ;;
     *) fail "give the command \"$1\" a line in members_for" ;;
     esac
