@@ -60,18 +60,9 @@ static bool examine_ext4(int folder, bool read_only, Fault *fault, GError **erro
     if (!count_ext4_errors(folder, &errors, error))
         return false;
     /* The probe would block on a frozen filesystem, so it runs only after a recorded error. */
-    if (errors == 0)
-        *fault = FAULT_ABSENT;
-    else
+    if (errors > 0)
         *fault = !read_only && refuses_writes(folder) ? FAULT_READ_ONLY : FAULT_ERRORS;
     return true;
-}
-
-static bool has_fault_checks(const struct statfs *disk)
-{
-    uint32_t type = (uint32_t)disk->f_type;
-
-    return type == EXT4_SUPER_MAGIC || type == XFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC;
 }
 
 /* EIO means that the filesystem has shut down; a missing path is no fault. */
@@ -88,19 +79,17 @@ bool fault_find(const char *path, Fault *fault, GError **error)
     g_auto(Fd) file = open(path, O_PATH | O_CLOEXEC);
     struct statfs disk;
 
+    *fault = FAULT_ABSENT;
     if (file < 0 || fstatfs(file, &disk) < 0)
         return fault_from_errno(errno, path, fault, error);
-    if (!has_fault_checks(&disk)) {
-        *fault = FAULT_ABSENT;
+    uint32_t type = (uint32_t)disk.f_type;
+    if (type != EXT4_SUPER_MAGIC && type != XFS_SUPER_MAGIC && type != BTRFS_SUPER_MAGIC)
         return true;
-    }
 
     /* A filesystem that has shut down refuses even to look for the attribute. */
     g_auto(Fd) folder = open_folder(file);
     if (folder < 0 || (fgetxattr(folder, ABSENT_ATTRIBUTE, NULL, 0) < 0 && errno == EIO))
         return fault_from_errno(errno, path, fault, error);
-    if (disk.f_type == EXT4_SUPER_MAGIC)
-        return examine_ext4(folder, (disk.f_flags & ST_RDONLY) != 0, fault, error);
-    *fault = FAULT_ABSENT;
-    return true;
+    return type != EXT4_SUPER_MAGIC ||
+           examine_ext4(folder, (disk.f_flags & ST_RDONLY) != 0, fault, error);
 }

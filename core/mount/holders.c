@@ -46,10 +46,10 @@ static void add_holder(const Search *search, const char *holder)
         g_ptr_array_add(search->holders, g_strdup(holder));
 }
 
-static void add_mount(const Search *search, const MountEntry *mount, const Namespace *namespace)
+static void add_mount(const Search *search, const MountEntry *mount)
 {
     g_ptr_array_add(search->holders,
-                    g_strdup_printf("a mount at %s%s", mount->target, namespace->where));
+                    g_strdup_printf("a mount at %s%s", mount->target, mount->where));
 }
 
 static char *describe_holders(const Search *search)
@@ -172,15 +172,12 @@ char *holders_of_device(const char *device, const char *const *own_targets, cons
 
     uint64_t number = makedev(node.status.stx_rdev_major, node.status.stx_rdev_minor);
     search.scan = scan_for_step(SCAN_MOUNTS, watch);
-    FOR_EACH(const Namespace, namespace, search.scan->namespaces) {
-        FOR_EACH_VALUE(const MountEntry, mount, namespace->mounts) {
-            bool holds =
-                mount->device == number || g_strcmp0(mount->source, node.path) == 0 ||
-                (mount->device == node.filesystem && g_strcmp0(mount->root, node.root) == 0);
+    FOR_EACH(const MountEntry, mount, search.scan->mounts) {
+        bool holds = mount->device == number || g_strcmp0(mount->source, node.path) == 0 ||
+                     (mount->device == node.filesystem && g_strcmp0(mount->root, node.root) == 0);
 
-            if (holds && (own_targets == NULL || !g_strv_contains(own_targets, mount->target)))
-                add_mount(&search, mount, namespace);
-        }
+        if (holds && (own_targets == NULL || !g_strv_contains(own_targets, mount->target)))
+            add_mount(&search, mount);
     }
     if (own_targets == NULL)
         add_users_of_device(&search, &node, number);
@@ -202,10 +199,8 @@ static bool may_be_on(const FolderSearch *folder, const Reference *reference, ui
 {
     if (reference->device != 0)
         return reference->device == device;
-    FOR_EACH(const Namespace, namespace, folder->search->scan->namespaces) {
-        const MountEntry *mount = mount_table_find(namespace->mounts, reference->mount);
-
-        if (mount != NULL)
+    FOR_EACH(const MountEntry, mount, folder->search->scan->mounts) {
+        if (mount->number == reference->mount)
             return mount->device == folder->top->filesystem;
     }
     return true;
@@ -287,13 +282,11 @@ static void add_mounts_and_paths(const FolderSearch *folder)
     const Search *search = folder->search;
     const Location *top = folder->top;
 
-    FOR_EACH(const Namespace, namespace, search->scan->namespaces) {
-        FOR_EACH_VALUE(const MountEntry, mount, namespace->mounts) {
-            /* The folder may be a mount itself, as when it is a whole disk. */
-            if (mount->device == top->filesystem && path_within(mount->root, top->root) &&
-                strcmp(mount->target, top->path) != 0)
-                add_mount(search, mount, namespace);
-        }
+    FOR_EACH(const MountEntry, mount, search->scan->mounts) {
+        /* The folder may be a mount itself, as when it is a whole disk. */
+        if (mount->device == top->filesystem && path_within(mount->root, top->root) &&
+            strcmp(mount->target, top->path) != 0)
+            add_mount(search, mount);
     }
     FOR_EACH(const Reference, reference, search->scan->references) {
         if (reference->path != NULL && path_within(reference->path, top->path) &&
@@ -368,12 +361,10 @@ char *holders_of_copies(uint64_t number, const Watch *watch)
     if (mount == NULL)
         return describe_holders(&search);
     search.scan = scan_for_step(SCAN_MOUNTS, watch);
-    FOR_EACH(const Namespace, namespace, search.scan->namespaces) {
-        FOR_EACH_VALUE(const MountEntry, entry, namespace->mounts) {
-            if (entry->device == mount->device && path_within(entry->root, mount->root) &&
-                !is_propagated_copy(own, entry))
-                add_mount(&search, entry, namespace);
-        }
+    FOR_EACH(const MountEntry, entry, search.scan->mounts) {
+        if (entry->device == mount->device && path_within(entry->root, mount->root) &&
+            !is_propagated_copy(own, entry))
+            add_mount(&search, entry);
     }
     return describe_holders(&search);
 }

@@ -15,12 +15,6 @@
 static void add_pinned_namespace(Scan *scan, const char *name, int folder, const char *path,
                                  const char *where);
 
-static void fail_with(Scan *scan, const GError *error)
-{
-    if (scan->failure == NULL)
-        scan->failure = g_strdup(error->message);
-}
-
 /*
  * The key of a namespace in Scan.visited. It includes the root, since a thread sees only the mounts
  * beneath its own.
@@ -33,18 +27,18 @@ static const char *view_of(Scan *scan, const char *namespace, const char *root)
 /* Takes ownership of `mounts`. `root` is -1 if the namespace's files cannot be reached. */
 static void add_namespace(Scan *scan, GHashTable *mounts, int root, const char *where)
 {
-    Namespace *namespace = g_new(Namespace, 1);
-
-    *namespace = (Namespace){where, mounts};
-    g_ptr_array_add(scan->namespaces, namespace);
-    FOR_EACH_VALUE(const MountEntry, mount, mounts) {
+    FOR_EACH_VALUE(MountEntry, mount, mounts) {
+        mount->where = where;
+        g_ptr_array_add(scan->mounts, mount);
         if (mount->overlay_options != NULL && scan->depth >= SCAN_OVERLAYS)
-            scan_overlay(scan, mount, root, where);
+            scan_overlay(scan, mount, root);
         if (root >= 0 && g_str_has_prefix(mount->root, NAMESPACE_PREFIX))
             add_pinned_namespace(
                 scan, mount->root, root, mount->target,
                 scan_print(scan, " in the namespace that is kept at %s", mount->target));
     }
+    g_hash_table_steal_all(mounts);
+    g_hash_table_unref(mounts);
 }
 
 /* A visit to a namespace that has no thread in it. */
@@ -101,7 +95,7 @@ static void add_pinned_namespace(Scan *scan, const char *name, int folder, const
         g_hash_table_add(scan->visited, (gpointer)view);
         add_namespace(scan, visit.mounts, visit.root, where);
     } else if (visit.error != NULL) {
-        fail_with(scan, visit.error);
+        scan_fail_with(scan, visit.error->message);
     } else if (folder != AT_FDCWD || !proc_is_gone(visit.code)) {
         scan_fail(scan, visit.code, scan_print(scan, "the mounts%s", where));
     }
@@ -128,7 +122,7 @@ static GHashTable *read_mounts(Scan *scan, const Thread *thread)
     GHashTable *mounts = mount_table_read(file, &error);
 
     if (mounts == NULL && !thread_has_ended(thread))
-        fail_with(scan, error);
+        scan_fail_with(scan, error->message);
     return mounts;
 }
 
@@ -173,11 +167,9 @@ void scan_namespace(Scan *scan, const Thread *thread)
 /* Whether this namespace has been read already. Mount ids are unique on the machine. */
 static bool is_known(const Scan *scan, GHashTable *mounts)
 {
-    FOR_EACH(const Namespace, namespace, scan->namespaces) {
-        FOR_EACH_VALUE(const MountEntry, mount, mounts) {
-            if (mount_table_find(namespace->mounts, mount->number) != NULL)
-                return true;
-        }
+    FOR_EACH(const MountEntry, known, scan->mounts) {
+        if (mount_table_find(mounts, known->number) != NULL)
+            return true;
     }
     return false;
 }
@@ -193,5 +185,5 @@ void scan_hidden_namespace(Scan *scan, const Thread *thread)
         add_namespace(scan, g_steal_pointer(&mounts), -1, namespace_of(scan, thread));
     /* A security module may deny this file too. */
     if (error != NULL && error_reason(error) != REASON_DENIED && !thread_has_ended(thread))
-        fail_with(scan, error);
+        scan_fail_with(scan, error->message);
 }

@@ -71,7 +71,7 @@ static char *next_word(const char **text, const char *separators)
 }
 
 /* The options are such as "lowerdir=/a:/b,upperdir=/c,workdir=/d". No other has a path. */
-static void add_layers(Overlay *overlay, int root, bool foreign)
+static void add_layers(Overlay *overlay, int root)
 {
     for (const char *rest = overlay->mount->overlay_options; *rest != '\0';) {
         g_autofree char *key = next_word(&rest, "=,");
@@ -82,7 +82,8 @@ static void add_layers(Overlay *overlay, int root, bool foreign)
             g_autofree char *path = next_word(&rest, strcmp(key, "lowerdir") == 0 ? ":," : ",");
             bool found = path[0] == '/' && root >= 0 && add_layer(overlay, root, path);
             /* A container's overlay was mounted from outside, with the paths that we see. */
-            if (path[0] == '/' && foreign && add_layer(overlay, AT_FDCWD, path))
+            if (path[0] == '/' && overlay->mount->where[0] != '\0' &&
+                add_layer(overlay, AT_FDCWD, path))
                 found = true;
             if (!found && (strcmp(key, "upperdir") == 0 || g_str_has_prefix(key, "lowerdir")))
                 overlay->has_lost_layer = true;
@@ -174,7 +175,7 @@ static bool add_samples(Overlay *overlay, int root)
     return true;
 }
 
-void scan_overlay(Scan *scan, const MountEntry *mount, int root, const char *where)
+void scan_overlay(Scan *scan, const MountEntry *mount, int root)
 {
     const char *key =
         scan_print(scan, "overlay %" G_GUINT64_FORMAT " %s", mount->device, mount->root);
@@ -186,10 +187,10 @@ void scan_overlay(Scan *scan, const MountEntry *mount, int root, const char *whe
     Overlay overlay = {
         .scan = scan,
         .mount = mount,
-        .holder = scan_print(scan, "the overlay at %s%s", mount->target, where),
+        .holder = scan_print(scan, "the overlay at %s%s", mount->target, mount->where),
         .layer_times = layer_times,
     };
-    add_layers(&overlay, root, where[0] != '\0');
+    add_layers(&overlay, root);
     if (root >= 0 && add_samples(&overlay, root))
         g_hash_table_add(scan->visited, (gpointer)key);
 }

@@ -7,6 +7,7 @@
 #include "mount/seal.h"
 #include "mount/table.h"
 
+#include <libgen.h>
 #include <string.h>
 #include <sys/mount.h>
 
@@ -34,15 +35,12 @@ static int stat_point(const char *path, struct statx *found)
 
 static bool refuse_link(const char *path, GError **error)
 {
-    g_autofree char *link = g_strdup(path);
+    g_autofree char *copy = g_strdup(path);
     g_autofree char *leads_to = NULL;
+    char *link = copy;
 
-    while (strcmp(link, "/") != 0 && (leads_to = g_file_read_link(link, NULL)) == NULL) {
-        char *parent = g_path_get_dirname(link);
-
-        g_free(link);
-        link = parent;
-    }
+    while (strcmp(link, "/") != 0 && (leads_to = g_file_read_link(link, NULL)) == NULL)
+        link = dirname(link);
     return error_set(error, REASON_INVALID,
                      "%s is a symbolic link to %s, and nothing is mounted through a link; write "
                      "the real path",
@@ -100,15 +98,12 @@ static int make_parent(const char *path, unsigned depth, bool *fresh)
 /* Sets the error, naming the nearest existing folder if that is read-only or immutable. */
 static bool report_create_failure(const char *path, int code, GError **error)
 {
-    g_autofree char *folder = g_strdup(path);
+    g_autofree char *copy = g_strdup(path);
+    char *folder = dirname(copy);
     struct statx found = {0};
 
-    do {
-        char *above = g_path_get_dirname(folder);
-
-        g_free(folder);
-        folder = above;
-    } while (stat_point(folder, &found) == ENOENT);
+    while (stat_point(folder, &found) == ENOENT)
+        folder = dirname(folder);
     if (code == EROFS)
         return error_set(error, reason_from_errno(code),
                          "cannot make the mount point %s: %s: %s is mounted read-only; make the "

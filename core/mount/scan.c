@@ -21,10 +21,15 @@ const char *scan_print(Scan *scan, const char *format, ...)
     return g_string_chunk_insert_const(scan->texts, text);
 }
 
-void scan_fail(Scan *scan, int code, const char *path)
+void scan_fail_with(Scan *scan, const char *cause)
 {
     if (scan->failure == NULL)
-        scan->failure = g_strdup_printf("cannot read %s: %s", path, g_strerror(code));
+        scan->failure = scan_print(scan, "%s", cause);
+}
+
+void scan_fail(Scan *scan, int code, const char *path)
+{
+    scan_fail_with(scan, scan_print(scan, "cannot read %s: %s", path, g_strerror(code)));
 }
 
 void scan_fail_thread(Scan *scan, const Thread *thread, int code, const char *path)
@@ -42,9 +47,9 @@ void scan_fail_link(Scan *scan, const Thread *thread, int code, const char *link
 {
     if (code != EACCES || !proc_link_is_denied(link))
         scan_fail_thread(scan, thread, code, link);
-    else if (!scan->may_trace && scan->failure == NULL && !thread_has_ended(thread))
-        scan->failure =
-            g_strdup_printf("berthd needs CAP_SYS_PTRACE to look at %s", thread->process);
+    else if (!scan->may_trace && !thread_has_ended(thread))
+        scan_fail_with(
+            scan, scan_print(scan, "berthd needs CAP_SYS_PTRACE to look at %s", thread->process));
 }
 
 void scan_add_reference(Scan *scan, const Reference *reference)
@@ -67,20 +72,13 @@ int64_t file_creation_time(const struct statx *file)
     return (int64_t)((uint64_t)time.tv_sec * 1000000000 + time.tv_nsec);
 }
 
-/* What one scan knows of the process table. */
-typedef struct Processes {
-    GHashTable *seen; /* a set of process ids, as text */
-    char *self;
-    bool may_compare; /* the ids in /proc are those that kcmp takes */
-} Processes;
-
 /*
  * Whether the thread shares `resource` with the first thread, and so need not be read again. False
  * where kcmp is forbidden.
  */
-static bool shares(const Processes *processes, int first, const Thread *thread, int resource)
+static bool shares(const Scan *scan, int first, const Thread *thread, int resource)
 {
-    return first != 0 && processes->may_compare &&
+    return first != 0 && scan->may_compare &&
            syscall(SYS_kcmp, first, thread->id, resource, 0UL, 0UL) == 0;
 }
 
@@ -94,13 +92,13 @@ static bool is_hidden(Scan *scan, const Thread *thread)
     return true;
 }
 
-static void scan_process(Scan *scan, const Processes *processes, const char *id)
+static void scan_process(Scan *scan, const char *id)
 {
     g_autofree char *tasks = g_build_filename("/proc", id, "task", NULL);
     bool is_kernel_thread = false;
     g_autofree char *name = proc_describe(id, &is_kernel_thread);
     g_autoptr(GPtrArray) threads = g_ptr_array_new_with_free_func(g_free);
-    bool is_self = strcmp(id, processes->self) == 0;
+    bool is_self = strcmp(id, scan->own_id) == 0;
     int code = is_kernel_thread ? 0 : proc_list(tasks, threads);
     int first = 0;
 
@@ -110,7 +108,7 @@ static void scan_process(Scan *scan, const Processes *processes, const char *id)
         g_autofree char *folder = g_build_filename("/proc", thread_id, NULL);
         const Thread thread = {(int)g_ascii_strtoll(thread_id, NULL, 10), folder,
                                scan_print(scan, "%s", name)};
-        bool own_folders = !shares(processes, first, &thread, KCMP_FS);
+        bool own_folders = !shares(scan, first, &thread, KCMP_FS);
 
         if (own_folders && is_hidden(scan, &thread)) {
             scan_hidden_namespace(scan, &thread);
@@ -123,7 +121,7 @@ static void scan_process(Scan *scan, const Processes *processes, const char *id)
             return;
         if (own_folders)
             scan_folders(scan, &thread);
-        if (!shares(processes, first, &thread, KCMP_FILES))
+        if (!shares(scan, first, &thread, KCMP_FILES))
             scan_descriptors(scan, &thread);
         /* The first thread may have exited, and then shows no mappings. */
         if (first == 0)
@@ -134,7 +132,7 @@ static void scan_process(Scan *scan, const Processes *processes, const char *id)
 }
 
 /* Returns whether there was a process that no earlier pass has seen. */
-static bool scan_new_processes(Scan *scan, const Processes *processes)
+static bool scan_new_processes(Scan *scan)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     int code = proc_list("/proc", names);
@@ -143,8 +141,9 @@ static bool scan_new_processes(Scan *scan, const Processes *processes)
     if (code != 0)
         scan_fail(scan, code, "/proc");
     FOR_EACH(const char, id, names) {
-        if (g_ascii_isdigit(id[0]) && g_hash_table_add(processes->seen, g_strdup(id))) {
-            scan_process(scan, processes, id);
+        if (g_ascii_isdigit(id[0]) &&
+            g_hash_table_add(scan->visited, (gpointer)scan_print(scan, "%s", id))) {
+            scan_process(scan, id);
             found = true;
         }
     }
@@ -153,7 +152,6 @@ static bool scan_new_processes(Scan *scan, const Processes *processes)
 
 static void scan_processes(Scan *scan)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autofree char *self = NULL;
     g_autofree char *namespace = NULL;
     int code = proc_read_link("/proc/self", &self);
@@ -165,24 +163,16 @@ static void scan_processes(Scan *scan)
         return;
     }
 
-    const Processes processes = {seen, self, g_ascii_strtoll(self, NULL, 10) == getpid()};
+    scan->own_id = scan_print(scan, "%s", self);
+    scan->may_compare = g_ascii_strtoll(self, NULL, 10) == getpid();
     scan->own_namespace = scan_print(scan, "%s", namespace);
-    g_hash_table_add(seen, g_strdup(self));
-    scan_process(scan, &processes, self);
+    g_hash_table_add(scan->visited, (gpointer)scan->own_id);
+    scan_process(scan, self);
     /* A process may hand its files to a child and exit while the list is read. */
-    for (int pass = 0; pass < MAX_PASSES && scan_new_processes(scan, &processes);)
+    for (int pass = 0; pass < MAX_PASSES && scan_new_processes(scan);)
         pass++;
-    if (!scan->may_trace && !g_hash_table_contains(seen, "1") && scan->failure == NULL)
-        scan->failure =
-            g_strdup("/proc hides processes, and berthd needs CAP_SYS_PTRACE to see them");
-}
-
-static void namespace_free(gpointer data)
-{
-    Namespace *namespace = data;
-
-    g_hash_table_unref(namespace->mounts);
-    g_free(namespace);
+    if (!scan->may_trace && !g_hash_table_contains(scan->visited, "1"))
+        scan_fail_with(scan, "/proc hides processes, and berthd needs CAP_SYS_PTRACE to see them");
 }
 
 static Scan *scan_new(ScanDepth depth)
@@ -197,7 +187,7 @@ static Scan *scan_new(ScanDepth depth)
         .by_inode = g_hash_table_new(g_int64_hash, g_int64_equal),
         .overlay_files = g_ptr_array_new_with_free_func(g_free),
         .by_creation = g_hash_table_new(g_int64_hash, g_int64_equal),
-        .namespaces = g_ptr_array_new_with_free_func(namespace_free),
+        .mounts = g_ptr_array_new_with_free_func(g_free),
         .texts = g_string_chunk_new(PATH_MAX),
         .visited = g_hash_table_new(g_str_hash, g_str_equal),
     };
@@ -212,12 +202,11 @@ static void scan_clear(gpointer data)
 {
     Scan *scan = data;
 
-    g_free(scan->failure);
     g_hash_table_unref(scan->by_inode);
     g_ptr_array_unref(scan->references);
     g_hash_table_unref(scan->by_creation);
     g_ptr_array_unref(scan->overlay_files);
-    g_ptr_array_unref(scan->namespaces);
+    g_ptr_array_unref(scan->mounts);
     g_hash_table_unref(scan->visited);
     g_string_chunk_free(scan->texts);
 }
@@ -231,8 +220,7 @@ void scan_unref(const Scan *scan)
 /* The latest scan of one depth. The lock is held while the next is made. */
 typedef struct Cache {
     GMutex lock;
-    Scan *scan;
-    bool has_timer;
+    Scan *scan; /* while there is one, a timer calls expire */
 } Cache;
 
 /* A slow scan stays fresh for longer, since a new one would be just as old by the time it ended. */
@@ -253,7 +241,6 @@ static gboolean expire(gpointer data)
     bool keep = is_fresh(cache->scan);
     if (!keep)
         scan_unref(g_steal_pointer(&cache->scan));
-    cache->has_timer = keep;
     g_mutex_unlock(&cache->lock);
     return keep;
 }
@@ -264,12 +251,11 @@ const Scan *scan_get(ScanDepth depth, int64_t since)
     Cache *cache = &caches[depth];
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&cache->lock);
 
+    if (cache->scan == NULL)
+        g_timeout_add(2 * FRESH_MS, expire, cache);
     if (cache->scan == NULL || cache->scan->began <= since || !is_fresh(cache->scan)) {
         scan_unref(cache->scan);
         cache->scan = scan_new(depth);
     }
-    if (!cache->has_timer)
-        g_timeout_add(2 * FRESH_MS, expire, cache);
-    cache->has_timer = true;
     return g_atomic_rc_box_acquire(cache->scan);
 }

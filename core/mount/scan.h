@@ -33,28 +33,23 @@ typedef struct OverlayFile {
     const struct OverlayFile *next; /* created at the same time */
 } OverlayFile;
 
-/* One mount namespace, as seen from one root folder. */
-typedef struct Namespace {
-    const char *where;  /* for a message; "" if it is ours */
-    GHashTable *mounts; /* from mount_table_read() */
-} Namespace;
-
 /* A scan's result. It is reference-counted, and read-only once it is complete. */
 typedef struct Scan {
     ScanDepth depth;
     int64_t began, ended;
-    char *failure; /* the first error; NULL if the scan is complete */
+    const char *failure; /* the first error; NULL if the scan is complete */
 
     GPtrArray *references;
     GHashTable *by_inode; /* to the first Reference */
     GPtrArray *overlay_files;
     GHashTable *by_creation; /* to the first OverlayFile */
-    GPtrArray *namespaces;
+    GPtrArray *mounts;       /* of MountEntry: every namespace's, as seen from each root folder */
 
     GStringChunk *texts;
-    GHashTable *visited; /* a set of the namespaces and overlays that have been read */
-    const char *own_namespace;
+    GHashTable *visited; /* a set of the processes, namespaces and overlays that have been read */
+    const char *own_id, *own_namespace;
     bool may_trace;
+    bool may_compare; /* the ids in /proc are those that kcmp takes */
 } Scan;
 
 /*
@@ -72,7 +67,10 @@ int64_t file_creation_time(const struct statx *file);
 /* Formats a string that the scan owns. */
 const char *scan_print(Scan *scan, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* Records that `path` could not be read, with the errno `code`. Only the first failure is kept. */
+/* Marks the scan as incomplete. Only the first cause is kept. */
+void scan_fail_with(Scan *scan, const char *cause);
+
+/* The same because `path` could not be read, with the errno `code`. */
 void scan_fail(Scan *scan, int code, const char *path);
 
 /* The same, but it is no failure if the thread has ended. */
@@ -97,4 +95,4 @@ void scan_hidden_namespace(Scan *scan, const Thread *thread);
 void scan_namespace_descriptor(Scan *scan, const Thread *thread, const char *link);
 
 /* In overlay.c, this adds an overlay's layers. `root` is the root folder of its namespace. */
-void scan_overlay(Scan *scan, const MountEntry *mount, int root, const char *where);
+void scan_overlay(Scan *scan, const MountEntry *mount, int root);

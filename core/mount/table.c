@@ -30,8 +30,8 @@ static MountEntry *entry_new(struct libmnt_fs *fs)
     const char *source = mnt_fs_get_source(fs) != NULL ? mnt_fs_get_source(fs) : "";
     const char *layers =
         g_strcmp0(mnt_fs_get_fstype(fs), "overlay") == 0 ? mnt_fs_get_fs_options(fs) : NULL;
-    MountEntry *entry = g_malloc(sizeof *entry + strlen(root) + strlen(target) + strlen(source) +
-                                 3 + (layers != NULL ? strlen(layers) + 1 : 0));
+    MountEntry *entry = g_malloc0(sizeof *entry + strlen(root) + strlen(target) + strlen(source) +
+                                  3 + (layers != NULL ? strlen(layers) + 1 : 0));
     char *after_root = g_stpcpy(entry->texts, root) + 1;
     char *after_target = g_stpcpy(after_root, target) + 1;
     char *after_source = g_stpcpy(after_target, source) + 1;
@@ -46,7 +46,6 @@ static MountEntry *entry_new(struct libmnt_fs *fs)
     entry->source = after_target;
     entry->read_only = g_str_has_prefix(mnt_fs_get_vfs_options(fs), "ro");
     entry->remote = is_remote(fs);
-    entry->covered = false;
     return entry;
 }
 

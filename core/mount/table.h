@@ -14,6 +14,7 @@ typedef struct MountEntry {
     char *target;
     char *source;          /* "" if it has none */
     char *overlay_options; /* NULL unless it is an overlay */
+    const char *where;     /* set by a scan: its namespace, for a message; "" if that is ours */
     bool read_only;
     bool remote;  /* network, FUSE or autofs, so access to it may hang */
     bool covered; /* another mount is on top of it */
