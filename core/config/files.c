@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "config/files.h"
 
-#include "base/each.h"
-#include "base/text.h"
+#include "base/fd.h"
 #include "config/parse.h"
 
 #include <dirent.h>
@@ -12,12 +11,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* `fd` is negative, with errno set, if the file could not be opened. */
 static bool read_all(int fd, bool pipes, GByteArray *bytes, GError **error)
 {
     struct stat found;
     guint8 block[64 * 1024];
 
-    if (fstat(fd, &found) < 0)
+    if (fd < 0 || fstat(fd, &found) < 0)
         return error_set_errno(error, errno, "cannot read it");
     if (S_ISDIR(found.st_mode))
         return error_set(error, REASON_INVALID, "it is a folder, not a file");
@@ -41,19 +41,12 @@ static bool read_all(int fd, bool pipes, GByteArray *bytes, GError **error)
 GBytes *config_read_file(const char *path, bool pipes, GError **error)
 {
     g_autoptr(GByteArray) bytes = g_byte_array_sized_new(1);
-    bool standard_input = pipes && strcmp(path, "-") == 0;
-    int fd = standard_input
-                 ? STDIN_FILENO
-                 : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | (pipes ? 0 : O_NONBLOCK));
+    g_auto(Fd) fd = pipes && strcmp(path, "-") == 0
+                        ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                        : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | (pipes ? 0 : O_NONBLOCK));
 
-    if (fd < 0) {
-        error_set_errno(error, errno, "cannot read it");
-        return NULL;
-    }
-    bool complete = read_all(fd, pipes, bytes, error);
-    if (!standard_input)
-        close(fd);
-    return complete ? g_byte_array_free_to_bytes(g_steal_pointer(&bytes)) : NULL;
+    return read_all(fd, pipes, bytes, error) ? g_byte_array_free_to_bytes(g_steal_pointer(&bytes))
+                                             : NULL;
 }
 
 void config_add_text(Manifest *manifest, const char *file, const char *text, size_t length,
@@ -67,10 +60,10 @@ void config_add_text(Manifest *manifest, const char *file, const char *text, siz
         manifest->incomplete = true;
 }
 
-static void report_unreadable(Manifest *manifest, const char *path, const GError *error,
+static void report_unreadable(Manifest *manifest, const char *path, const char *why,
                               Problems *problems)
 {
-    problems_add(problems, SEVERITY_ERROR, (Place){g_intern_string(path), 0}, "%s", error->message);
+    problems_add(problems, SEVERITY_ERROR, (Place){g_intern_string(path), 0}, "%s", why);
     manifest->incomplete = true;
 }
 
@@ -83,7 +76,7 @@ void config_add_file(Manifest *manifest, const char *path, Problems *problems)
         config_add_text(manifest, path, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes),
                         problems);
     else
-        report_unreadable(manifest, path, error, problems);
+        report_unreadable(manifest, path, error->message, problems);
 }
 
 /* A dangling link counts as present, so that it is reported and not taken for an empty file. */
@@ -95,39 +88,30 @@ static bool is_absent(const char *path)
 }
 
 /* Editors' and package managers' leftovers start with a dot or end in something else. */
-static bool list_fragments(const char *folder, GPtrArray *paths, GError **error)
+static int is_fragment(const struct dirent *entry)
 {
-    DIR *listing = opendir(folder);
-
-    if (listing == NULL)
-        return error_set_errno(error, errno, "cannot list it");
-    for (;;) {
-        errno = 0;
-        const struct dirent *entry = readdir(listing);
-        if (entry == NULL)
-            break;
-        if (entry->d_name[0] != '.' && g_str_has_suffix(entry->d_name, ".conf"))
-            g_ptr_array_add(paths, g_build_filename(folder, entry->d_name, NULL));
-    }
-    int code = errno;
-    closedir(listing);
-    g_ptr_array_sort(paths, text_order);
-    return code == 0 || error_set_errno(error, code, "cannot list it");
+    return entry->d_name[0] != '.' && g_str_has_suffix(entry->d_name, ".conf");
 }
 
 bool config_add_tree(Manifest *manifest, const char *main_file, bool required, Problems *problems)
 {
     g_autofree char *parent = g_path_get_dirname(main_file);
     g_autofree char *folder = g_build_filename(parent, "conf.d", NULL);
-    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GError) error = NULL;
+    g_autofree struct dirent **entries = NULL;
     bool present = !is_absent(main_file);
 
     if (present || required)
         config_add_file(manifest, main_file, problems);
-    if (!is_absent(folder) && !list_fragments(folder, paths, &error))
-        report_unreadable(manifest, folder, error, problems);
-    FOR_EACH(const char, path, paths)
+    /* Berth never sets a locale, so alphasort compares bytes. */
+    int count = is_absent(folder) ? 0 : scandir(folder, &entries, is_fragment, alphasort);
+    if (count < 0) {
+        g_autofree char *why = g_strconcat("cannot list it: ", g_strerror(errno), NULL);
+        report_unreadable(manifest, folder, why, problems);
+    }
+    for (int i = 0; i < count; i++) {
+        g_autofree char *path = g_build_filename(folder, entries[i]->d_name, NULL);
         config_add_file(manifest, path, problems);
+        free(entries[i]);
+    }
     return present;
 }

@@ -27,16 +27,25 @@ typedef struct Scanner {
     Problems *problems;
 } Scanner;
 
-G_GNUC_PRINTF(3, 4)
-static bool refuse(const Scanner *scanner, unsigned line, const char *format, ...)
+/* Adds a problem at the scanner's line, and returns false. */
+G_GNUC_PRINTF(2, 3)
+static bool refuse(const Scanner *scanner, const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    problems_add(scanner->problems, SEVERITY_ERROR, (Place){scanner->file, line}, "%s", message);
+    problems_add(scanner->problems, SEVERITY_ERROR, (Place){scanner->file, scanner->line}, "%s",
+                 message);
     return false;
+}
+
+/* The problem is shown at the `line` where the bracket opened. */
+static bool refuse_unclosed(Scanner *scanner, unsigned line, char opening, char closing)
+{
+    scanner->line = line;
+    return refuse(scanner, "this %c is never closed; add %c", opening, closing);
 }
 
 static void piece_free(gpointer data)
@@ -101,7 +110,7 @@ static bool skip_space(Scanner *scanner)
         } else if (at[0] == '/' && at[1] == '*') {
             end = strstr(at + 2, "*/");
             if (end == NULL)
-                return refuse(scanner, scanner->line, "this /* comment is never closed; add */");
+                return refuse(scanner, "this /* comment is never closed; add */");
             end += 2;
         }
         if (end == at)
@@ -118,22 +127,19 @@ static bool unexpected(const Scanner *scanner, const char *wanted)
     size_t word = strspn(at, WORD_LETTERS);
 
     if (letter == '\0')
-        return refuse(scanner, scanner->line, "the file ends where %s should be", wanted);
+        return refuse(scanner, "the file ends where %s should be", wanted);
     if (g_str_has_prefix(at, "@include"))
-        return refuse(scanner, scanner->line,
-                      "@include is not supported; put the other file in conf.d");
+        return refuse(scanner, "@include is not supported; put the other file in conf.d");
     if (letter == '\'')
-        return refuse(scanner, scanner->line,
-                      "single quotes do not make a string; use double quotes: \"...\"");
+        return refuse(scanner, "single quotes do not make a string; use double quotes: \"...\"");
     if (letter >= 0x2018 && letter <= 0x201f)
-        return refuse(scanner, scanner->line,
+        return refuse(scanner,
                       "curly quotes do not make a string; use straight double quotes: \"...\"");
     if (letter == 0xa0)
-        return refuse(scanner, scanner->line, "there is a no-break space here; use a plain one");
+        return refuse(scanner, "there is a no-break space here; use a plain one");
     if (!g_unichar_isgraph(letter))
-        return refuse(scanner, scanner->line, "there is an invisible character (U+%04X) here",
-                      letter);
-    return refuse(scanner, scanner->line, "expected %s, but found \"%.*s\"", wanted,
+        return refuse(scanner, "there is an invisible character (U+%04X) here", letter);
+    return refuse(scanner, "expected %s, but found \"%.*s\"", wanted,
                   word > 0 ? (int)MIN(word, 40) : (int)(g_utf8_next_char(at) - at), at);
 }
 
@@ -141,13 +147,12 @@ static bool check_escape(const Scanner *scanner, const char *escape)
 {
     if (escape[1] == 'x' && g_ascii_isxdigit(escape[2]) && g_ascii_isxdigit(escape[3])) {
         if (escape[2] == '0' && escape[3] == '0')
-            return refuse(scanner, scanner->line, "a string cannot hold a NUL (\\x00)");
+            return refuse(scanner, "a string cannot hold a NUL (\\x00)");
         return true;
     }
     if (escape[1] != '\0' && strchr("\\\"nrtf", escape[1]) != NULL)
         return true;
-    return refuse(scanner, scanner->line,
-                  "a string has a \\ that starts no escape; write \\\\ for a backslash");
+    return refuse(scanner, "a string has a \\ that starts no escape; write \\\\ for a backslash");
 }
 
 static bool scan_string(Scanner *scanner)
@@ -156,7 +161,7 @@ static bool scan_string(Scanner *scanner)
 
     while (*end != '"') {
         if (*end == '\0' || *end == '\n')
-            return refuse(scanner, scanner->line,
+            return refuse(scanner,
                           "a string opens here and is never closed; add the missing quote (\")");
         if (*end == '\\' && !check_escape(scanner, end))
             return false;
@@ -196,21 +201,21 @@ static bool scan_number(Scanner *scanner, const char *word)
     guint64 number = 0;
 
     if ((size_t)spaced > strlen(word))
-        return refuse(scanner, scanner->line, "%.*s needs quotes; write \"%.*s\"", spaced,
-                      scanner->at, spaced, scanner->at);
+        return refuse(scanner, "%.*s needs quotes; write \"%.*s\"", spaced, scanner->at, spaced,
+                      scanner->at);
     if (is_fraction(digits)) {
         keep(scanner, strlen(word));
         return true;
     }
     if (suffix[0] != '\0' && strcmp(suffix, "L") != 0 && strcmp(suffix, "LL") != 0)
-        return refuse(scanner, scanner->line, "%s needs quotes; write \"%s\"", word, word);
+        return refuse(scanner, "%s needs quotes; write \"%s\"", word, word);
     if (!hex && length > 1 && digits[0] == '0')
-        return refuse(scanner, scanner->line,
-                      "%s would be read as decimal; write a mode as a string: \"%s\"", word, word);
+        return refuse(scanner, "%s would be read as decimal; write a mode as a string: \"%s\"",
+                      word, word);
     digits[length] = '\0';
     if (!g_ascii_string_to_unsigned(digits + (hex ? 2 : 0), hex ? 16 : 10, 0, G_MAXINT64, &number,
                                     NULL))
-        return refuse(scanner, scanner->line, "the number %.40s is too large", word);
+        return refuse(scanner, "the number %.40s is too large", word);
     g_string_append_printf(scanner->clean, "%s%" G_GUINT64_FORMAT "L", word[0] == '-' ? "-" : "",
                            number);
     scanner->at += strlen(word);
@@ -235,9 +240,9 @@ static bool scan_word(Scanner *scanner)
         return true;
     }
     if (name_index(yes, lower) >= 0 || name_index(no, lower) >= 0)
-        return refuse(scanner, scanner->line, "%s is not a value; write %s", word,
+        return refuse(scanner, "%s is not a value; write %s", word,
                       name_index(yes, lower) >= 0 ? "true" : "false");
-    return refuse(scanner, scanner->line, "%.200s needs quotes; write \"%.200s\"", word, word);
+    return refuse(scanner, "%.200s needs quotes; write \"%.200s\"", word, word);
 }
 
 static bool scan_value(Scanner *scanner);
@@ -262,13 +267,13 @@ static bool scan_list(Scanner *scanner)
             return true;
         }
         if (*scanner->at == '\0')
-            return refuse(scanner, line, "this %c is never closed; add %c", opening, closing);
+            return refuse_unclosed(scanner, line, opening, closing);
         if (!first && !comma && strchr("\"{([" G_CSET_DIGITS, *scanner->at) != NULL)
-            return refuse(scanner, scanner->line, "missing comma between two items of a list");
+            return refuse(scanner, "missing comma between two items of a list");
         if (!first && !comma)
             return unexpected(scanner, closing == ')' ? "a comma or )" : "a comma or ]");
         if (scanner->depth == 1 && ++scanner->objects > OBJECT_LIMIT)
-            return refuse(scanner, scanner->line, "there are more than %d objects", OBJECT_LIMIT);
+            return refuse(scanner, "there are more than %d objects", OBJECT_LIMIT);
         if (comma)
             separate_items(scanner);
         if (!scan_value(scanner))
@@ -295,11 +300,10 @@ static bool scan_key(Scanner *scanner, Word keys[GROUP_LIMIT], size_t count)
         length++;
     for (size_t i = 0; i < count; i++) {
         if (keys[i].length == length && memcmp(keys[i].start, at, length) == 0)
-            return refuse(scanner, scanner->line, "duplicate key \"%.*s\"; give it once",
-                          (int)length, at);
+            return refuse(scanner, "duplicate key \"%.*s\"; give it once", (int)length, at);
     }
     if (count == GROUP_LIMIT)
-        return refuse(scanner, scanner->line, "a group has more than %d keys", GROUP_LIMIT);
+        return refuse(scanner, "a group has more than %d keys", GROUP_LIMIT);
     keys[count] = (Word){at, length};
     if (is_word(keys[count], "true") || is_word(keys[count], "false"))
         return unexpected(scanner, "a key");
@@ -326,11 +330,11 @@ static bool scan_settings(Scanner *scanner, unsigned line)
         if (*scanner->at == (scanner->depth > 0 ? '}' : '\0'))
             return true;
         if (*scanner->at == '\0')
-            return refuse(scanner, line, "this { is never closed; add }");
+            return refuse_unclosed(scanner, line, '{', '}');
         if (!scan_key(scanner, keys, count) || !scan_value(scanner) || !skip_space(scanner))
             return false;
         if (*scanner->at == '"')
-            return refuse(scanner, scanner->line,
+            return refuse(scanner,
                           "two strings follow each other; join them, or add the missing comma "
                           "and write a list: [ \"a\", \"b\" ]");
         if (*scanner->at == ';' || *scanner->at == ',')
@@ -357,11 +361,9 @@ static bool count_value(Scanner *scanner)
     scanner->values += weight;
     scanner->object_values = (scanner->depth > 1 ? scanner->object_values : 0) + weight;
     if (scanner->values > VALUE_LIMIT)
-        return refuse(scanner, scanner->line, "the file has more than %d values; split it",
-                      VALUE_LIMIT);
+        return refuse(scanner, "the file has more than %d values; split it", VALUE_LIMIT);
     if (scanner->object_values > OBJECT_VALUE_LIMIT)
-        return refuse(scanner, scanner->line, "one object has more than %d values; split it",
-                      OBJECT_VALUE_LIMIT);
+        return refuse(scanner, "one object has more than %d values; split it", OBJECT_VALUE_LIMIT);
     return true;
 }
 
@@ -374,8 +376,7 @@ static bool scan_value(Scanner *scanner)
     if (*scanner->at != '{' && *scanner->at != '(' && *scanner->at != '[')
         return scan_word(scanner);
     if (scanner->depth == NESTING_LIMIT)
-        return refuse(scanner, scanner->line, "groups and lists are nested more than %d deep",
-                      NESTING_LIMIT);
+        return refuse(scanner, "groups and lists are nested more than %d deep", NESTING_LIMIT);
 
     scanner->depth++;
     bool well_formed = *scanner->at == '{' ? scan_group(scanner) : scan_list(scanner);
@@ -383,22 +384,21 @@ static bool scan_value(Scanner *scanner)
     return well_formed;
 }
 
-static bool check_encoding(const Scanner *scanner, const char *text, size_t length)
+static bool check_encoding(Scanner *scanner, const char *text, size_t length)
 {
     const char *bad = NULL;
-    unsigned line = 1;
 
     if (g_utf8_validate_len(text, length, &bad))
         return true;
     if (length >= 4 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0 ||
                         (text[0] == 0 && text[2] == 0 && text[1] != 0) ||
                         (text[1] == 0 && text[3] == 0 && text[0] != 0)))
-        return refuse(scanner, line, "the file is UTF-16; save it as UTF-8");
+        return refuse(scanner, "the file is UTF-16; save it as UTF-8");
     for (; text < bad; text++)
-        line += *text == '\n' ? 1 : 0;
+        scanner->line += *text == '\n' ? 1 : 0;
     if (*bad == '\0')
-        return refuse(scanner, line, "there is a NUL byte here; is this a text file?");
-    return refuse(scanner, line, "the byte \\x%02x is not valid UTF-8; save the file as UTF-8",
+        return refuse(scanner, "there is a NUL byte here; is this a text file?");
+    return refuse(scanner, "the byte \\x%02x is not valid UTF-8; save the file as UTF-8",
                   (unsigned char)*bad);
 }
 
