@@ -48,7 +48,7 @@ bool daemon_start(Daemon *daemon, const char *const *driver_dirs, GError **error
     setup->pool = pool_new();
     daemon->hooks = (ServerHooks){on_configured, on_finished};
     daemon->server = server_new(setup, &daemon->hooks);
-    if ((daemon->folders = folders_acquire(daemon, error)) == NULL)
+    if (!folders_acquire(daemon, error))
         return false;
     registry_supervise(setup->registry, setup->run_dir, setup->state_dir);
     return server_start(daemon->server, error);
@@ -73,7 +73,7 @@ bool daemon_close(Daemon *daemon)
     timer_cancel(&daemon->stop_timer);
     server_close(daemon->server);
     services_stop();
-    g_clear_pointer(&daemon->folders, folders_release);
+    folders_release();
     if (!pool_is_idle(daemon->setup.pool))
         return false;
     registry_free(daemon->setup.registry);

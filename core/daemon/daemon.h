@@ -9,7 +9,6 @@
 /* The caller fills in the paths and `once` of `setup`, and leaves the rest zero. */
 typedef struct Daemon {
     EngineSetup setup;
-    struct Folders *folders;
     Server *server;
     ServerHooks hooks;
     Timer stop_timer; /* ends the wait for running steps */

@@ -5,7 +5,6 @@
 
 #include <glib-unix.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <stdlib.h>
 #include <sys/inotify.h>
 
@@ -18,19 +17,19 @@ enum { REPAIR_DELAY_MS = 100 };
  */
 typedef struct Lock {
     pthread_t keeper;
-    sem_t taken, released;
-    int fd;    /* in the keeper's table */
-    int error; /* why the keeper has no table of its own */
+    pthread_barrier_t meeting; /* of the keeper and the main thread: once taken, and to release */
+    int fd;                    /* in the keeper's table */
+    int error;                 /* why the keeper has no table of its own */
     struct stat file;
 } Lock;
 
-struct Folders {
+static struct {
     Daemon *daemon;
     Lock *state, *run;
     int inotify_fd; /* inotify, for removals from the run folder */
     guint source;
     Timer repair;
-};
+} folders;
 
 static void *keep_lock(void *data)
 {
@@ -40,8 +39,8 @@ static void *keep_lock(void *data)
     if (close_range(fd + 1, ~0U, CLOSE_RANGE_UNSHARE) < 0 ||
         (fd > STDERR_FILENO + 1 && close_range(STDERR_FILENO + 1, fd - 1, 0) < 0))
         lock->error = errno;
-    (void)sem_post(&lock->taken); /* fails only on a semaphore that is not one */
-    (void)TEMP_FAILURE_RETRY(sem_wait(&lock->released));
+    (void)pthread_barrier_wait(&lock->meeting); /* it fails only on a barrier that is not one */
+    (void)pthread_barrier_wait(&lock->meeting);
     if (lock->error == 0)
         (void)close_range(fd, fd, 0); /* now, not when the thread exits */
     return NULL;
@@ -49,57 +48,48 @@ static void *keep_lock(void *data)
 
 static void lock_free(Lock *lock)
 {
-    if (lock == NULL)
-        return;
-    if (sem_post(&lock->released) == 0 && pthread_join(lock->keeper, NULL) == 0)
+    (void)pthread_barrier_wait(&lock->meeting);
+    if (pthread_join(lock->keeper, NULL) == 0)
         g_free(lock);
 }
 
-static Lock *hand_to_keeper(int fd, const char *file, GError **error)
+/* Sets `*place`, for lock_free, once the keeper runs. Returns an errno. */
+static int hand_to_keeper(int fd, Lock **place)
 {
-    Lock *lock = g_new(Lock, 1);
+    g_autofree Lock *lock = g_new0(Lock, 1);
+    int code = fstat(fd, &lock->file) < 0 ? errno : pthread_barrier_init(&lock->meeting, NULL, 2);
 
-    *lock = (Lock){.fd = fd};
-    int code = fstat(fd, &lock->file) < 0 || sem_init(&lock->taken, 0, 0) < 0 ||
-                       sem_init(&lock->released, 0, 0) < 0
-                   ? errno
-                   : pthread_create(&lock->keeper, NULL, keep_lock, lock);
-    if (code != 0) {
-        g_free(lock);
-    } else {
-        code = TEMP_FAILURE_RETRY(sem_wait(&lock->taken)) < 0 ? errno : lock->error;
-        if (code == 0)
-            return lock;
-        lock_free(lock);
-    }
-    error_set_errno(error, code, "cannot keep the lock on %s", file);
-    return NULL;
+    lock->fd = fd;
+    if (code != 0 || (code = pthread_create(&lock->keeper, NULL, keep_lock, lock)) != 0)
+        return code;
+    (void)pthread_barrier_wait(&lock->meeting);
+    *place = g_steal_pointer(&lock);
+    return (*place)->error;
 }
 
-static Lock *lock_folder(const char *folder, const char *name, GError **error)
+static bool lock_folder(const char *folder, const char *name, Lock **lock, GError **error)
 {
     g_autofree char *file = g_build_filename(folder, name, NULL);
     struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
     g_auto(Fd) fd = open(file, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
 
-    if (fd < 0) {
-        error_set_errno(error, errno, "cannot open %s%s", file,
-                        errno == EACCES ? " (berthd must run as root)" : "");
-        return NULL;
-    }
+    if (fd < 0)
+        return error_set_errno(error, errno, "cannot open %s%s", file,
+                               errno == EACCES ? " (berthd must run as root)" : "");
     /* Retry briefly: a daemon that was just killed may still hold the lock. */
     for (unsigned tries = 0; fcntl(fd, F_OFD_SETLK, &whole) < 0; tries++) {
         if (errno != EAGAIN && errno != EACCES)
-            error_set_errno(error, errno, "cannot lock %s", file);
-        else if (tries == 8)
-            error_set(error, REASON_IN_USE, "another berthd is already running on %s", folder);
-        else {
-            g_usleep(1000UL << tries);
-            continue;
-        }
-        return NULL;
+            return error_set_errno(error, errno, "cannot lock %s", file);
+        if (tries == 8)
+            return error_set(error, REASON_IN_USE, "another berthd is already running on %s",
+                             folder);
+        g_usleep(1000UL << tries);
     }
-    return hand_to_keeper(fd, file, error);
+
+    int code = hand_to_keeper(fd, lock);
+    if (code != 0)
+        g_clear_pointer(lock, lock_free);
+    return code == 0 || error_set_errno(error, code, "cannot keep the lock on %s", file);
 }
 
 static bool make_folder(const char *path, mode_t mode, GError **error)
@@ -126,40 +116,38 @@ static bool make_real(char **path, GError **error)
                      real);
 }
 
-static bool keep_run_lock(Folders *folders, GError **error)
+static bool keep_run_lock(GError **error)
 {
-    const char *run_dir = folders->daemon->setup.run_dir;
+    const char *run_dir = folders.daemon->setup.run_dir;
     g_autofree char *file = g_build_filename(run_dir, DAEMON_LOCK, NULL);
     struct stat found;
 
-    if (folders->run != NULL && lstat(file, &found) == 0 &&
-        found.st_dev == folders->run->file.st_dev && found.st_ino == folders->run->file.st_ino)
+    if (folders.run != NULL && lstat(file, &found) == 0 &&
+        found.st_dev == folders.run->file.st_dev && found.st_ino == folders.run->file.st_ino)
         return true;
-    lock_free(folders->run);
-    folders->run = lock_folder(run_dir, DAEMON_LOCK, error);
-    return folders->run != NULL;
+    g_clear_pointer(&folders.run, lock_free);
+    return lock_folder(run_dir, DAEMON_LOCK, &folders.run, error);
 }
 
-static bool populate_run_dir(Folders *folders, GError **error)
+static bool populate_run_dir(GError **error)
 {
-    const char *run_dir = folders->daemon->setup.run_dir;
+    const char *run_dir = folders.daemon->setup.run_dir;
     g_autofree char *workloads = g_build_filename(run_dir, "workloads", NULL);
     g_autofree char *volumes = g_build_filename(run_dir, "volumes", NULL);
 
     /* If this fails, as when inotify watches run out, only the automatic repair is lost. */
-    (void)inotify_add_watch(folders->inotify_fd, run_dir, IN_DELETE | IN_MOVED_FROM);
+    (void)inotify_add_watch(folders.inotify_fd, run_dir, IN_DELETE | IN_MOVED_FROM);
     /* `volumes` is 0700, so that workloads reach their own mounts but not the staged volumes. */
-    return keep_run_lock(folders, error) && make_folder(workloads, 0755, error) &&
+    return keep_run_lock(error) && make_folder(workloads, 0755, error) &&
            make_folder(volumes, 0700, error);
 }
 
-static void repair(Timer *timer)
+static void repair(Timer *timer G_GNUC_UNUSED)
 {
-    Folders *folders = CONTAINER_OF(timer, Folders, repair);
-    Daemon *daemon = folders->daemon;
+    Daemon *daemon = folders.daemon;
     g_autoptr(GError) error = NULL;
 
-    if (make_folder(daemon->setup.run_dir, 0755, &error) && populate_run_dir(folders, &error) &&
+    if (make_folder(daemon->setup.run_dir, 0755, &error) && populate_run_dir(&error) &&
         server_repair(daemon->server, &error))
         return;
     g_prefix_error(&error,
@@ -167,46 +155,37 @@ static void repair(Timer *timer)
     server_warn(daemon->server, error->message);
 }
 
-static gboolean on_removal(int fd, GIOCondition condition, gpointer data)
+static gboolean on_removal(int fd, GIOCondition condition G_GNUC_UNUSED,
+                           gpointer data G_GNUC_UNUSED)
 {
-    Folders *folders = data;
     char events[4096];
 
-    (void)condition;
     if (read(fd, events, sizeof events) > 0)
-        timer_set(&folders->repair,
+        timer_set(&folders.repair,
                   g_get_monotonic_time() + REPAIR_DELAY_MS * G_TIME_SPAN_MILLISECOND);
     return G_SOURCE_CONTINUE;
 }
 
-Folders *folders_acquire(Daemon *daemon, GError **error)
+bool folders_acquire(Daemon *daemon, GError **error)
 {
-    Folders *folders = g_new(Folders, 1);
+    EngineSetup *setup = &daemon->setup;
 
-    *folders = (Folders){.daemon = daemon,
-                         .inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
-                         .repair.fire = repair};
-    if (folders->inotify_fd >= 0)
-        folders->source = g_unix_fd_add(folders->inotify_fd, G_IO_IN, on_removal, folders);
-    if (make_folder(daemon->setup.run_dir, 0755, error) &&
-        make_real(&daemon->setup.run_dir, error) &&
-        make_folder(daemon->setup.state_dir, 0700, error) &&
-        make_real(&daemon->setup.state_dir, error) &&
-        (folders->state = lock_folder(daemon->setup.state_dir, "journal.lock", error)) != NULL &&
-        populate_run_dir(folders, error))
-        return folders;
-    folders_release(folders);
-    return NULL;
+    folders.daemon = daemon;
+    folders.repair.fire = repair;
+    folders.inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    if (folders.inotify_fd >= 0)
+        folders.source = g_unix_fd_add(folders.inotify_fd, G_IO_IN, on_removal, NULL);
+    return make_folder(setup->run_dir, 0755, error) && make_real(&setup->run_dir, error) &&
+           make_folder(setup->state_dir, 0700, error) && make_real(&setup->state_dir, error) &&
+           lock_folder(setup->state_dir, "journal.lock", &folders.state, error) &&
+           populate_run_dir(error);
 }
 
-void folders_release(Folders *folders)
+void folders_release(void)
 {
-    if (folders == NULL)
-        return;
-    timer_cancel(&folders->repair);
-    g_clear_handle_id(&folders->source, g_source_remove);
-    fd_clear(&folders->inotify_fd);
-    lock_free(folders->run);
-    lock_free(folders->state);
-    g_free(folders);
+    timer_cancel(&folders.repair);
+    g_clear_handle_id(&folders.source, g_source_remove);
+    fd_clear(&folders.inotify_fd);
+    g_clear_pointer(&folders.run, lock_free);
+    g_clear_pointer(&folders.state, lock_free);
 }

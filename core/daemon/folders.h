@@ -4,10 +4,8 @@
 
 #include "daemon/daemon.h"
 
-typedef struct Folders Folders;
+/* Creates and locks both, and resolves symbolic links in the daemon's two paths. */
+bool folders_acquire(Daemon *daemon, GError **error);
 
-/*
- * Creates and locks both, and resolves symbolic links in the daemon's two paths. NULL on failure.
- */
-Folders *folders_acquire(Daemon *daemon, GError **error);
-void folders_release(Folders *folders);
+/* Gives up the locks. Call it after a failure of folders_acquire too. */
+void folders_release(void);

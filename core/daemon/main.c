@@ -14,34 +14,26 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-typedef struct Options {
+/* The command line. */
+static struct {
     char *config, *state_dir, *run_dir;
     char **driver_dirs;
     gboolean once, version;
-} Options;
+} options;
 
-static void options_clear(Options *options)
-{
-    g_free(options->config);
-    g_free(options->state_dir);
-    g_free(options->run_dir);
-    g_strfreev(options->driver_dirs);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
-
-static bool parse_options(int argc, char **argv, Options *options, GError **error)
+static bool parse_options(int argc, char **argv, GError **error)
 {
     const GOptionEntry entries[] = {
-        {"config", 0, 0, G_OPTION_ARG_FILENAME, &options->config,
+        {"config", 0, 0, G_OPTION_ARG_FILENAME, &options.config,
          "The main configuration file (" DEFAULT_CONFIG ")", "FILE"},
-        {"state-dir", 0, 0, G_OPTION_ARG_FILENAME, &options->state_dir,
+        {"state-dir", 0, 0, G_OPTION_ARG_FILENAME, &options.state_dir,
          "The journal and the default pools (" DEFAULT_STATE_DIR ")", "DIR"},
-        {"run-dir", 0, 0, G_OPTION_ARG_FILENAME, &options->run_dir,
+        {"run-dir", 0, 0, G_OPTION_ARG_FILENAME, &options.run_dir,
          "The sockets and the default mounts (" DEFAULT_RUN_DIR ")", "DIR"},
-        {"driver-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->driver_dirs,
+        {"driver-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options.driver_dirs,
          "Load drivers only from here; may be repeated", "DIR"},
-        {"once", 0, 0, G_OPTION_ARG_NONE, &options->once, "Converge, report and exit", NULL},
-        {"version", 0, 0, G_OPTION_ARG_NONE, &options->version, "Print the version", NULL},
+        {"once", 0, 0, G_OPTION_ARG_NONE, &options.once, "Converge, report and exit", NULL},
+        {"version", 0, 0, G_OPTION_ARG_NONE, &options.version, "Print the version", NULL},
         {0},
     };
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
@@ -111,19 +103,19 @@ static void print_error(const GError *error, const char *advice)
     log_flush();
 }
 
-static ExitStatus run(const Options *options)
+static ExitStatus run(void)
 {
-    g_autofree char *config_file = absolute(options->config, DEFAULT_CONFIG);
+    g_autofree char *config_file = absolute(options.config, DEFAULT_CONFIG);
     g_autoptr(GError) error = NULL;
     Daemon daemon = {.setup = {.config_file = config_file,
-                               .state_dir = absolute(options->state_dir, DEFAULT_STATE_DIR),
-                               .run_dir = absolute(options->run_dir, DEFAULT_RUN_DIR),
-                               .once = options->once}};
+                               .state_dir = absolute(options.state_dir, DEFAULT_STATE_DIR),
+                               .run_dir = absolute(options.run_dir, DEFAULT_RUN_DIR),
+                               .once = options.once}};
 
     g_unix_signal_add(SIGTERM, on_stop, &daemon);
     g_unix_signal_add(SIGINT, on_stop, &daemon);
     g_unix_signal_add(SIGHUP, on_hang_up, &daemon);
-    if (daemon_start(&daemon, (const char *const *)options->driver_dirs, &error)) {
+    if (daemon_start(&daemon, (const char *const *)options.driver_dirs, &error)) {
         while (!daemon.finished) {
             g_main_context_iteration(NULL, true);
             notify_update(daemon.server);
@@ -144,12 +136,11 @@ static ExitStatus run(const Options *options)
 
 int main(int argc, char **argv)
 {
-    g_auto(Options) options = {0};
     g_autoptr(GError) error = NULL;
 
     log_start();
     driver_child_main(argc, argv);
-    if (!parse_options(argc, argv, &options, &error)) {
+    if (!parse_options(argc, argv, &error)) {
         print_error(error, "; see berthd --help");
         return EXIT_USAGE;
     }
@@ -163,5 +154,5 @@ int main(int argc, char **argv)
         print_error(error, "");
         return EXIT_FAILED;
     }
-    return (int)run(&options);
+    return (int)run();
 }
