@@ -216,28 +216,18 @@ static bool peer_read(Peer *peer)
     return length == 0 || (length > 0 && peer->in->len == 0);
 }
 
-static gboolean peer_ready(int fd, GIOCondition condition, gpointer data)
+static gboolean peer_ready(int fd G_GNUC_UNUSED, GIOCondition condition G_GNUC_UNUSED,
+                           gpointer data)
 {
     Peer *peer = data;
     WireHandler *handler = peer->listener->handler;
 
-    (void)fd;
-    (void)condition;
     if (peer->writing ? peer_flush(peer) : peer_read(peer))
         return G_SOURCE_CONTINUE;
     peer_close(peer);
     if (handler != NULL)
         handler->hung_up(handler);
     return G_SOURCE_REMOVE;
-}
-
-static bool is_trusted(int fd)
-{
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           (peer.uid == 0 || peer.uid == geteuid());
 }
 
 static gboolean resume(gpointer data)
@@ -248,18 +238,17 @@ static gboolean resume(gpointer data)
     return G_SOURCE_REMOVE;
 }
 
-static gboolean accept_peer(int socket, GIOCondition condition, gpointer data)
+static gboolean accept_peer(int socket, GIOCondition condition G_GNUC_UNUSED, gpointer data)
 {
     Listener *listener = data;
     g_auto(Fd) fd = accept4(socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
-    (void)condition;
     if (fd < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
         /* Out of descriptors: the client waits in the backlog. */
         listener->source = g_timeout_add(ACCEPT_PAUSE_MS, resume, listener);
         return G_SOURCE_REMOVE;
     }
-    if (fd < 0 || !is_trusted(fd) || listener->peers.length >= PEER_LIMIT)
+    if (fd < 0 || !fd_peer_is_trusted(fd, &(pid_t){0}) || listener->peers.length >= PEER_LIMIT)
         return G_SOURCE_CONTINUE;
 
     Peer *peer = g_rc_box_new0(Peer);

@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
+#include <stdbool.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -29,4 +31,16 @@ static inline int fd_steal(Fd *fd)
 
     *fd = -1;
     return stolen;
+}
+
+/* Whether the peer of a unix socket is root or this process's own user. Sets `*pid` to its id. */
+static inline bool fd_peer_is_trusted(int fd, pid_t *pid)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+        return false;
+    *pid = peer.pid;
+    return peer.uid == 0 || peer.uid == geteuid();
 }

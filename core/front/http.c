@@ -62,12 +62,6 @@ static void call_clear(gpointer data)
         library.MHD_destroy_response(call->response);
 }
 
-static void run_soon(HttpServer *server)
-{
-    server->again = true;
-    timer_set(&server->timer, 0);
-}
-
 /* Hands the connection back to the library, which closes it if no response is set. */
 static void resume(HttpCall *call)
 {
@@ -78,7 +72,8 @@ static void resume(HttpCall *call)
     g_queue_unlink(&server->suspended, &call->link);
     g_clear_handle_id(&call->watch, g_source_remove);
     library.MHD_resume_connection(call->connection);
-    run_soon(server);
+    server->again = true;
+    timer_set(&server->timer, 0);
 }
 
 void http_hang_up(Exchange *exchange)
@@ -99,8 +94,7 @@ void http_reply(Exchange *exchange, HttpStatus status, const char *type, const c
     if (call->response != NULL &&
         library.MHD_add_response_header(call->response, "Content-Type", type) != MHD_YES)
         library.MHD_destroy_response(g_steal_pointer(&call->response));
-    resume(call);
-    g_rc_box_release_full(call, call_clear);
+    http_hang_up(exchange); /* the response keeps the connection open */
 }
 
 static void on_reply(Asker *asker, const json_t *reply)
@@ -130,12 +124,11 @@ void http_ask(Exchange *exchange, const char *command, json_t *fields, HttpAnswe
     server_submit(exchange->api, request);
 }
 
-static gboolean on_hang_up(int fd, GIOCondition condition, gpointer data)
+static gboolean on_hang_up(int fd G_GNUC_UNUSED, GIOCondition condition G_GNUC_UNUSED,
+                           gpointer data)
 {
     HttpCall *call = data;
 
-    (void)fd;
-    (void)condition;
     call->watch = 0;
     resume(call);
     server_note_hang_up(call->exchange.api);
@@ -145,20 +138,11 @@ static gboolean on_hang_up(int fd, GIOCondition condition, gpointer data)
 /* False if the peer is not to be served. */
 static bool identify_peer(int fd, pid_t *pid)
 {
-    struct ucred peer;
     int family = 0;
     socklen_t size = sizeof family;
 
-    if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &size) < 0)
-        return false;
-    if (family != AF_UNIX)
-        return true;
-    size = sizeof peer;
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ||
-        (peer.uid != 0 && peer.uid != geteuid()))
-        return false;
-    *pid = peer.pid;
-    return true;
+    return getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &size) == 0 &&
+           (family != AF_UNIX || fd_peer_is_trusted(fd, pid));
 }
 
 static enum MHD_Result serve(HttpServer *server, HttpCall *call)
@@ -187,13 +171,13 @@ static enum MHD_Result serve(HttpServer *server, HttpCall *call)
 
 /* Called with the head, with each part of the body, at its end, and again once resumed. */
 static enum MHD_Result on_request(gpointer data, struct MHD_Connection *connection,
-                                  const char *path, const char *method, const char *version,
-                                  const char *part, size_t *length, gpointer *context)
+                                  const char *path, const char *method,
+                                  const char *version G_GNUC_UNUSED, const char *part,
+                                  size_t *length, gpointer *context)
 {
     HttpServer *server = data;
     HttpCall *call = *context;
 
-    (void)version;
     if (call == NULL) {
         call = *context = g_rc_box_new0(HttpCall);
         call->exchange =
@@ -215,22 +199,17 @@ static enum MHD_Result on_request(gpointer data, struct MHD_Connection *connecti
                : MHD_NO;
 }
 
-static void on_end(gpointer data, struct MHD_Connection *connection, gpointer *context,
-                   enum MHD_RequestTerminationCode how)
+static void on_end(gpointer data G_GNUC_UNUSED, struct MHD_Connection *connection G_GNUC_UNUSED,
+                   gpointer *context, enum MHD_RequestTerminationCode how G_GNUC_UNUSED)
 {
-    (void)data;
-    (void)connection;
-    (void)how;
     if (*context != NULL)
         g_rc_box_release_full(g_steal_pointer(context), call_clear);
 }
 
 /* At its limit the library stops listening, and starts again only in the run after a close. */
-static void on_connection(gpointer data, struct MHD_Connection *connection, gpointer *context,
-                          enum MHD_ConnectionNotificationCode code)
+static void on_connection(gpointer data, struct MHD_Connection *connection G_GNUC_UNUSED,
+                          gpointer *context G_GNUC_UNUSED, enum MHD_ConnectionNotificationCode code)
 {
-    (void)connection;
-    (void)context;
     if (code == MHD_CONNECTION_NOTIFY_CLOSED)
         ((HttpServer *)data)->again = true;
 }
@@ -251,10 +230,8 @@ static void run(Timer *timer)
         timer_cancel(timer);
 }
 
-static gboolean on_ready(int fd, GIOCondition condition, gpointer data)
+static gboolean on_ready(int fd G_GNUC_UNUSED, GIOCondition condition G_GNUC_UNUSED, gpointer data)
 {
-    (void)fd;
-    (void)condition;
     run(&((HttpServer *)data)->timer);
     return G_SOURCE_CONTINUE;
 }

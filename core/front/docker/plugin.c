@@ -35,23 +35,10 @@ static void send_json(Exchange *exchange, HttpStatus status, json_t *answer)
     http_reply(exchange, status, CONTENT_TYPE, body);
 }
 
-/* Takes over `value`; without a `key`, the answer is empty. */
-static void succeed(Exchange *exchange, const char *key, json_t *value)
-{
-    json_t *answer = json_object();
-
-    if (key != NULL)
-        put_json(answer, key, value);
-    send_json(exchange, HTTP_OK, answer);
-}
-
 /* Never with status 200, which Podman takes as success whatever the body says. */
 static void refuse(Exchange *exchange, HttpStatus status, const char *why)
 {
-    json_t *answer = json_object();
-
-    put_text(answer, "Err", why);
-    send_json(exchange, status, answer);
+    send_json(exchange, status, json_with("Err", text_to_json(why)));
 }
 
 static void pass_on_failure(Exchange *exchange, const json_t *reply)
@@ -68,32 +55,27 @@ static void pass_on_failure(Exchange *exchange, const json_t *reply)
 static void answer_change(Exchange *exchange, const json_t *reply)
 {
     if (json_object_get(reply, "result") != NULL)
-        succeed(exchange, NULL, NULL);
+        send_json(exchange, HTTP_OK, json_object());
     else
         pass_on_failure(exchange, reply);
 }
 
-static void answer_mount(Exchange *exchange, const json_t *reply)
+/* The result of `hold` calls the mount point "path", and that of `offer` "Mountpoint". */
+static void answer_path(Exchange *exchange, const json_t *reply)
 {
+    const json_t *result = json_object_get(reply, "result");
+    const char *path = get_text(result, get_text(result, "path") != NULL ? "path" : "Mountpoint");
+
     if (get_flag(reply, "ok"))
-        succeed(exchange, "Mountpoint",
-                text_to_json(get_text(json_object_get(reply, "result"), "path")));
+        send_json(exchange, HTTP_OK, json_with("Mountpoint", text_to_json(path)));
     else
         pass_on_failure(exchange, reply);
 }
 
 static void answer_list(Exchange *exchange, const json_t *reply)
 {
-    succeed(exchange, "Volumes", json_incref(json_object_get(reply, "result")));
-}
-
-static void answer_path(Exchange *exchange, const json_t *reply)
-{
-    if (get_flag(reply, "ok"))
-        succeed(exchange, "Mountpoint",
-                text_to_json(get_text(json_object_get(reply, "result"), "Mountpoint")));
-    else
-        pass_on_failure(exchange, reply);
+    send_json(exchange, HTTP_OK,
+              json_with("Volumes", json_incref(json_object_get(reply, "result"))));
 }
 
 /*
@@ -107,7 +89,7 @@ static void answer_get(Exchange *exchange, const json_t *reply)
     json_t *volume = json_object_get(reply, falls_back ? "orphan" : "result");
 
     if (volume != NULL)
-        succeed(exchange, "Volume", json_incref(volume));
+        send_json(exchange, HTTP_OK, json_with("Volume", json_incref(volume)));
     else if (falls_back && get_flag(reply, "damaged"))
         http_hang_up(exchange);
     else
@@ -169,7 +151,7 @@ static const Method methods[] = {
     {"/VolumeDriver.Path", "offer", answer_path, .named = true},
     {"/VolumeDriver.Create", "create", answer_change, true, translate_create, CHANGE_WAIT_MS, NULL},
     {"/VolumeDriver.Remove", "remove", answer_change, true, translate_remove, CHANGE_WAIT_MS, NULL},
-    {"/VolumeDriver.Mount", "hold", answer_mount, true, translate_id, MOUNT_WAIT_MS, NULL},
+    {"/VolumeDriver.Mount", "hold", answer_path, true, translate_id, MOUNT_WAIT_MS, NULL},
     {"/VolumeDriver.Unmount", "unhold", answer_change, true, translate_id, CHANGE_WAIT_MS, NULL},
 };
 

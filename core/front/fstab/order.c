@@ -15,24 +15,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 /* systemd kills the command after 90 s, and its log should have the cause by then. */
 enum { TIMEOUT_MS = 80000 };
 
-typedef enum Option {
-    OPTION_RO,
-    OPTION_RW,
-    OPTION_NOFAIL,
-    OPTION_DEFAULTS,
-    OPTION_AUTO,
-    OPTION_NOAUTO,
-    OPTION_NOUSER,
-    OPTION_NETDEV,
-    OPTION_SUB_PATH, /* from here on they take a value */
-    OPTION_TIMEOUT,
-    OPTION_RUN_DIR,
-    OPTION_COMMENT,
-} Option;
-
 static const char *const option_names[] = {"ro",      "rw",      "nofail",  "defaults", "auto",
                                            "noauto",  "nouser",  "_netdev", "sub_path", "timeout",
                                            "run_dir", "comment", NULL};
+
+static const char *const options_with_values[] = {"sub_path", "timeout", "run_dir", "comment",
+                                                  NULL};
 
 static bool refuse_option(const char *name, GError **error)
 {
@@ -51,27 +39,22 @@ static bool refuse_option(const char *name, GError **error)
     return error_set(error, REASON_INVALID, "unknown option \"%s\"%s", name, hint);
 }
 
-static void replace_text(char **place, const char *text)
+static bool parse_option(MountArgs *args, const char *name, const char *value, GError **error)
 {
-    g_free(*place);
-    *place = g_strdup(text);
-}
-
-static bool parse_option(MountArgs *args, Option option, const char *value, GError **error)
-{
-    if ((option >= OPTION_SUB_PATH) != (value != NULL))
-        return error_set(error, REASON_INVALID, "the option \"%s\" %s", option_names[option],
+    if (g_strv_contains(options_with_values, name) != (value != NULL))
+        return error_set(error, REASON_INVALID, "the option \"%s\" %s", name,
                          value != NULL ? "takes no value" : "needs a value");
-    args->at_boot = args->at_boot || option == OPTION_NETDEV || option == OPTION_NOFAIL;
-    if (option == OPTION_RO || option == OPTION_RW)
-        args->read_only = option == OPTION_RO;
-    else if (option == OPTION_NOFAIL)
-        args->nofail = true;
-    else if (option == OPTION_SUB_PATH)
-        replace_text(&args->sub_path, value);
-    else if (option == OPTION_RUN_DIR)
-        replace_text(&args->run_dir, value);
-    if (option != OPTION_TIMEOUT || duration_parse(value, &args->timeout_ms, error))
+    if (g_str_equal(name, "ro") || g_str_equal(name, "rw"))
+        args->read_only = g_str_equal(name, "ro");
+    else if (g_str_equal(name, "_netdev"))
+        args->at_boot = true;
+    else if (g_str_equal(name, "nofail"))
+        args->at_boot = args->nofail = true;
+    else if (g_str_equal(name, "sub_path"))
+        text_set(&args->sub_path, value);
+    else if (g_str_equal(name, "run_dir"))
+        text_set(&args->run_dir, value);
+    if (!g_str_equal(name, "timeout") || duration_parse(value, &args->timeout_ms, error))
         return true;
     g_prefix_error(error, "timeout ");
     return false;
@@ -90,11 +73,11 @@ static bool parse_options(MountArgs *args, char *list, bool sloppy, GError **err
         size_t quote = text_length >= 2 && text[0] == '"' && text[text_length - 1] == '"' ? 1 : 0;
         g_autofree char *value =
             text != NULL ? g_strndup(text + quote, text_length - 2 * quote) : NULL;
-        int option = name_index(option_names, name);
+        bool known = g_strv_contains(option_names, name);
 
-        if (option >= 0 && !parse_option(args, (Option)option, value, error))
+        if (known && !parse_option(args, name, value, error))
             return false;
-        if (option < 0 && g_ascii_strncasecmp(name, "x-", 2) != 0 &&
+        if (!known && g_ascii_strncasecmp(name, "x-", 2) != 0 &&
             (!sloppy || strcmp(name, "remount") == 0))
             return refuse_option(name, error);
     }
