@@ -81,13 +81,13 @@ static int probe_lock(const char *run_dir)
 {
     g_autofree char *path = g_build_filename(run_dir, DAEMON_LOCK, NULL);
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    g_auto(Fd) fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 
     if (fd < 0)
         return errno == ENOTDIR ? ENOENT : errno;
-    int code = fcntl(fd, F_OFD_GETLK, &lock) < 0 ? errno : 0;
-    close(fd);
-    return code == 0 && lock.l_type == F_UNLCK ? ENOENT : code;
+    if (fcntl(fd, F_OFD_GETLK, &lock) < 0)
+        return errno;
+    return lock.l_type == F_UNLCK ? ENOENT : 0;
 }
 
 /* A failure reply, or NULL if a daemon runs and this user may talk to it. */
@@ -130,11 +130,10 @@ int client_dial(nng_socket socket, const char *run_dir, const char *name)
 
 static int open_socket(Client *client)
 {
-    if (client->open)
+    if (nng_socket_id(client->socket) > 0)
         return 0;
 
     int status = nng_req0_open(&client->socket);
-    client->open = status == 0;
     if (status == 0)
         status = nng_socket_set_ms(client->socket, NNG_OPT_REQ_RESENDTIME, NNG_DURATION_INFINITE);
     if (status == 0)
@@ -144,9 +143,9 @@ static int open_socket(Client *client)
 
 void client_close(Client *client)
 {
-    if (client->open)
+    if (nng_socket_id(client->socket) > 0)
         (void)nng_close(client->socket); /* fails only if it is closed already */
-    client->open = false;
+    client->socket = (nng_socket)NNG_SOCKET_INITIALIZER;
 }
 
 static json_t *explain_failure(const Client *client, int status, uint64_t waited_ms)

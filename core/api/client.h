@@ -17,7 +17,6 @@
 typedef struct Client {
     const char *run_dir;
     nng_socket socket;
-    bool open;
 } Client;
 
 void client_close(Client *client);

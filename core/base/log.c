@@ -15,9 +15,9 @@ enum { QUEUE_LIMIT = 8 << 20, FLUSH_TIMEOUT_MS = 1000, LINE_TIMEOUT_MS = 100 };
 
 typedef struct LogQueue {
     GMutex lock;
-    GCond filled, drained;
+    GCond drained;
     GThread *writer;
-    GQueue texts;
+    GAsyncQueue *texts;
     size_t unwritten; /* bytes, with those that the writer has in hand */
     size_t dropped;   /* lines that have not been reported yet */
 } LogQueue;
@@ -49,8 +49,7 @@ static void write_all(const char *text, size_t length)
 static void enqueue(char *text)
 {
     queue.unwritten += strlen(text);
-    g_queue_push_tail(&queue.texts, text);
-    g_cond_signal(&queue.filled);
+    g_async_queue_push(queue.texts, text);
 }
 
 /*
@@ -79,19 +78,10 @@ static void note_written(size_t length)
     g_mutex_unlock(&queue.lock);
 }
 
-static char *dequeue(void)
-{
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&queue.lock);
-
-    while (queue.texts.length == 0)
-        g_cond_wait(&queue.filled, &queue.lock);
-    return g_queue_pop_head(&queue.texts);
-}
-
 static gpointer write_queue(gpointer data G_GNUC_UNUSED)
 {
     for (;;) {
-        g_autofree char *text = dequeue();
+        g_autofree char *text = g_async_queue_pop(queue.texts);
 
         for (const char *rest = text; *rest != '\0';) {
             size_t length = next_portion(rest);
@@ -177,6 +167,7 @@ void log_start(void)
 {
     struct stat target;
 
+    queue.texts = g_async_queue_new();
     is_direct = fstat(STDERR_FILENO, &target) < 0 || S_ISREG(target.st_mode);
     (void)g_set_printerr_handler(print_line); /* each gives the handler that it replaces */
     (void)g_log_set_default_handler(write_glib_message, NULL);

@@ -33,10 +33,9 @@ static gboolean prepare(GSource *source, gint *timeout)
     return is_due(source);
 }
 
-static gboolean dispatch(GSource *source, GSourceFunc callback, gpointer data)
+static gboolean dispatch(GSource *source, GSourceFunc callback G_GNUC_UNUSED,
+                         gpointer data G_GNUC_UNUSED)
 {
-    (void)callback;
-    (void)data;
     while (is_due(source)) {
         Timer *timer = earliest();
 
@@ -46,12 +45,11 @@ static gboolean dispatch(GSource *source, GSourceFunc callback, gpointer data)
     return G_SOURCE_CONTINUE;
 }
 
-static int sooner(gconstpointer left, gconstpointer right, gpointer data)
+static int sooner(gconstpointer left, gconstpointer right, gpointer data G_GNUC_UNUSED)
 {
     int64_t first = ((const Timer *)left)->due;
     int64_t second = ((const Timer *)right)->due;
 
-    (void)data;
     return (first > second) - (first < second);
 }
 

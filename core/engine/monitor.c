@@ -133,18 +133,8 @@ static void compare_table(Task *task)
     engine_wake(monitor->engine);
 }
 
-static void scan(Timer *timer)
-{
-    Monitor *monitor = CONTAINER_OF(timer, Monitor, scan);
-
-    monitor->busy = true;
-    monitor->hurried = false;
-    monitor->reading = monitor->changes;
-    monitor->task = (Task){.work = read_table, .finish = compare_table};
-    pool_submit(monitor->engine->setup->pool, &monitor->task, true);
-}
-
-static gboolean on_table_change(int fd, GIOCondition condition, gpointer data)
+static gboolean on_table_change(int fd G_GNUC_UNUSED, GIOCondition condition G_GNUC_UNUSED,
+                                gpointer data)
 {
     Monitor *monitor = data;
     /*
@@ -154,8 +144,6 @@ static gboolean on_table_change(int fd, GIOCondition condition, gpointer data)
                            ? LONGEST_PAUSE_MS
                            : SHORTEST_PAUSE_MS;
 
-    (void)fd;
-    (void)condition;
     /* Stop watching until the next scan. The kernel keeps the event pending, so none is lost. */
     monitor->source = 0;
     monitor->changes++;
@@ -165,16 +153,17 @@ static gboolean on_table_change(int fd, GIOCondition condition, gpointer data)
     return G_SOURCE_REMOVE;
 }
 
-static void listen_for_changes(Monitor *monitor)
-{
-    if (monitor->source == 0)
-        monitor->source = g_unix_fd_add(monitor->fd, G_IO_PRI, on_table_change, monitor);
-}
-
 static void scan_and_listen(Timer *timer)
 {
-    scan(timer);
-    listen_for_changes(CONTAINER_OF(timer, Monitor, scan));
+    Monitor *monitor = CONTAINER_OF(timer, Monitor, scan);
+
+    monitor->busy = true;
+    monitor->hurried = false;
+    monitor->reading = monitor->changes;
+    monitor->task = (Task){.work = read_table, .finish = compare_table};
+    pool_submit(monitor->engine->setup->pool, &monitor->task, true);
+    if (monitor->source == 0)
+        monitor->source = g_unix_fd_add(monitor->fd, G_IO_PRI, on_table_change, monitor);
 }
 
 uint64_t monitor_scan_now(Monitor *monitor)

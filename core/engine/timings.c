@@ -23,41 +23,28 @@ static const char *const outcome_names[OUTCOME_COUNT] = {"done", "failed", "try-
 
 typedef struct Histogram {
     uint64_t counts[G_N_ELEMENTS(bounds)]; /* per bucket, not cumulative */
-    uint64_t microseconds;
+    uint64_t steps, microseconds;
 } Histogram;
 
 typedef struct DriverTimings {
-    Histogram *histograms[STEP_KIND_COUNT][OUTCOME_COUNT];
-    char name[];
+    Histogram histograms[STEP_KIND_COUNT][OUTCOME_COUNT];
+    const char *name; /* interned */
 } DriverTimings;
 
 struct Timings {
     GPtrArray *drivers; /* of DriverTimings; there are few */
 };
 
-static void driver_timings_free(gpointer data)
-{
-    DriverTimings *driver = data;
-
-    for (StepKind kind = 0; kind < STEP_KIND_COUNT; kind++) {
-        for (Outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
-            g_free(driver->histograms[kind][outcome]);
-    }
-    g_free(driver);
-}
-
 Timings *timings_new(void)
 {
     Timings *timings = g_new(Timings, 1);
 
-    timings->drivers = g_ptr_array_new_with_free_func(driver_timings_free);
+    timings->drivers = g_ptr_array_new_with_free_func(g_free);
     return timings;
 }
 
 void timings_free(Timings *timings)
 {
-    if (timings == NULL)
-        return;
     g_ptr_array_unref(timings->drivers);
     g_free(timings);
 }
@@ -69,9 +56,8 @@ static DriverTimings *timings_of(Timings *timings, const char *name)
             return known;
     }
 
-    size_t size = strlen(name) + 1;
-    DriverTimings *driver = g_malloc0(sizeof *driver + size);
-    memcpy(driver->name, name, size);
+    DriverTimings *driver = g_new0(DriverTimings, 1);
+    driver->name = g_intern_string(name);
     g_ptr_array_add(timings->drivers, driver);
     return driver;
 }
@@ -85,14 +71,13 @@ void timings_record(Timings *timings, const Step *step, int64_t microseconds)
     if (step->result.missing_folders > 0)
         return;
 
-    Histogram **place = &timings_of(timings, driver != NULL ? driver : "")
-                             ->histograms[step->kind][step->result.outcome];
-    if (*place == NULL)
-        *place = g_new0(Histogram, 1);
+    Histogram *histogram = &timings_of(timings, driver != NULL ? driver : "")
+                                ->histograms[step->kind][step->result.outcome];
     while (microseconds > bounds[bucket].microseconds)
         bucket++;
-    (*place)->counts[bucket]++;
-    (*place)->microseconds += (uint64_t)microseconds;
+    histogram->steps++;
+    histogram->counts[bucket]++;
+    histogram->microseconds += (uint64_t)microseconds;
 }
 
 static void write_histogram(Page *page, const Histogram *histogram, const char *driver,
@@ -121,8 +106,8 @@ void timings_write(const Timings *timings, Page *page)
     FOR_EACH(const DriverTimings, driver, timings->drivers) {
         for (StepKind kind = 0; kind < STEP_KIND_COUNT; kind++) {
             for (Outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++) {
-                if (driver->histograms[kind][outcome] != NULL)
-                    write_histogram(page, driver->histograms[kind][outcome], driver->name,
+                if (driver->histograms[kind][outcome].steps > 0)
+                    write_histogram(page, &driver->histograms[kind][outcome], driver->name,
                                     step_type(kind)->name, outcome_names[outcome]);
             }
         }

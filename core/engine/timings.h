@@ -10,7 +10,7 @@ typedef struct Timings Timings;
 Timings *timings_new(void);
 void timings_free(Timings *timings);
 
-/* Counts a finished step. Allocates only for a histogram's first step. */
+/* Counts a finished step. Allocates only for a driver's first step. */
 void timings_record(Timings *timings, const Step *step, int64_t microseconds);
 
 /* Adds the samples of each histogram that is not empty to the page. */
