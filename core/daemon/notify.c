@@ -20,7 +20,6 @@ static const char *const messages[] = {
     [SERVER_STOPPING] = "STOPPING=1\nSTATUS=Stopping; the mounts stay",
 };
 
-static bool supervised;
 static ServerState reported;
 
 static void send_message(const char *message)
@@ -53,13 +52,12 @@ bool notify_start(GError **error)
     if (watched > 0)
         g_timeout_add_full(G_PRIORITY_HIGH, (guint)CLAMP(limit_us / 3000, 1, G_MAXINT),
                            feed_watchdog, NULL, NULL);
-    supervised = true;
     return true;
 }
 
 void notify_update(const Server *server)
 {
-    if (!supervised || server_state(server) == reported)
+    if (systemd.sd_notify == NULL || server_state(server) == reported)
         return;
     reported = server_state(server);
 

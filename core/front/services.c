@@ -13,19 +13,17 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* One listener. */
+/* One listener: what it serves, and then its state. */
 typedef struct Service {
+    const char *group, *key; /* where the configuration has its address */
+    int (*listen)(struct Service *service, GError **error);
+    const HttpService *http;
+
     char *address; /* NULL while it is off */
     HttpServer *server;
     char *error;
     struct stat file; /* of a unix socket */
 } Service;
-
-typedef struct ServiceType {
-    const char *group, *key;
-    int (*listen)(Service *service, GError **error);
-    const HttpService *http;
-} ServiceType;
 
 /* Removes a socket that nobody listens on, which a crash left. Returns 0 or an errno. */
 static int remove_stale(const struct sockaddr_un *address)
@@ -96,12 +94,10 @@ static int listen_on_port(Service *service, GError **error)
     return fd;
 }
 
-static const ServiceType types[] = {
-    {"docker", "socket", listen_on_path, &docker_plugin},
-    {"metrics", "listen", listen_on_port, &metrics_endpoint},
+static Service services[] = {
+    {"docker", "socket", listen_on_path, .http = &docker_plugin},
+    {"metrics", "listen", listen_on_port, .http = &metrics_endpoint},
 };
-
-static Service services[G_N_ELEMENTS(types)];
 
 static void stop(Service *service)
 {
@@ -113,15 +109,15 @@ static void stop(Service *service)
         (void)unlink(service->address); /* the next start replaces a socket that is left */
     g_free(service->address);
     g_free(service->error);
-    *service = (Service){0};
+    *service = (Service){service->group, service->key, service->listen, .http = service->http};
 }
 
-static void start(Server *server, const ServiceType *type, Service *service)
+static void start(Server *server, Service *service)
 {
     g_autoptr(GError) error = NULL;
-    int fd = type->listen(service, &error);
+    int fd = service->listen(service, &error);
 
-    service->server = fd >= 0 ? http_start(server, fd, type->http, &error) : NULL;
+    service->server = fd >= 0 ? http_start(server, fd, service->http, &error) : NULL;
     if (service->server == NULL)
         service->error = g_strconcat(error->message, "; a reload tries again", NULL);
 }
@@ -136,9 +132,9 @@ static bool socket_is_lost(const Service *service)
 void services_configure(Server *server, Request *request)
 {
 
-    for (size_t i = 0; i < G_N_ELEMENTS(types); i++) {
-        const char *address = server_service_setting(server, types[i].group, types[i].key);
+    for (size_t i = 0; i < G_N_ELEMENTS(services); i++) {
         Service *service = &services[i];
+        const char *address = server_service_setting(server, service->group, service->key);
 
         if (g_strcmp0(address, service->address) == 0 && service->error == NULL &&
             !socket_is_lost(service))
@@ -146,16 +142,16 @@ void services_configure(Server *server, Request *request)
         stop(service);
         service->address = g_strdup(address);
         if (address != NULL)
-            start(server, &types[i], service);
-        server_note_service(server, types[i].group, address, service->error);
+            start(server, service);
+        server_note_service(server, service->group, address, service->error);
         if (service->error != NULL && request != NULL)
-            request_warn(request, json_sprintf("%s: %s", types[i].group, service->error));
+            request_warn(request, json_sprintf("%s: %s", service->group, service->error));
     }
 }
 
 void services_stop(void)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(services); i++)
         stop(&services[i]);
 }
 

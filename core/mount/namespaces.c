@@ -115,13 +115,15 @@ void scan_namespace_descriptor(Scan *scan, const Thread *thread, const char *lin
                              scan_print(scan, " in a namespace that %s has open", thread->process));
 }
 
-static GHashTable *read_mounts(Scan *scan, const Thread *thread)
+/* A security module that has `hidden` the thread may deny this file too, which is no failure. */
+static GHashTable *read_mounts(Scan *scan, const Thread *thread, bool hidden)
 {
     g_autofree char *file = g_build_filename(thread->folder, "mountinfo", NULL);
     g_autoptr(GError) error = NULL;
     GHashTable *mounts = mount_table_read(file, &error);
 
-    if (mounts == NULL && !thread_has_ended(thread))
+    if (mounts == NULL && !(hidden && error_reason(error) == REASON_DENIED) &&
+        !thread_has_ended(thread))
         scan_fail_with(scan, error->message);
     return mounts;
 }
@@ -156,7 +158,7 @@ void scan_namespace(Scan *scan, const Thread *thread)
     if (root < 0 && errno != ESTALE)
         scan_fail_link(scan, thread, errno, root_link);
 
-    GHashTable *mounts = read_mounts(scan, thread);
+    GHashTable *mounts = read_mounts(scan, thread, false);
     if (mounts == NULL)
         return;
     g_hash_table_add(scan->visited, (gpointer)view);
@@ -176,14 +178,9 @@ static bool is_known(const Scan *scan, GHashTable *mounts)
 
 void scan_hidden_namespace(Scan *scan, const Thread *thread)
 {
-    g_autofree char *file = g_build_filename(thread->folder, "mountinfo", NULL);
-    g_autoptr(GError) error = NULL;
     g_autoptr(GHashTable) mounts =
-        scan->depth >= SCAN_MOUNTS ? mount_table_read(file, &error) : NULL;
+        scan->depth >= SCAN_MOUNTS ? read_mounts(scan, thread, true) : NULL;
 
     if (mounts != NULL && !is_known(scan, mounts))
         add_namespace(scan, g_steal_pointer(&mounts), -1, namespace_of(scan, thread));
-    /* A security module may deny this file too. */
-    if (error != NULL && error_reason(error) != REASON_DENIED && !thread_has_ended(thread))
-        scan_fail_with(scan, error->message);
 }

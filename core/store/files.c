@@ -17,8 +17,6 @@ enum { MAX_ASIDE = 999999 };
 /* Where SQLite's header has the number of pages; 0 stands for as many as the file holds. */
 enum { PAGE_COUNT_OFFSET = 28, PAGE_COUNT_SIZE = 4 };
 
-static const char *const sidecars[] = {"-wal", "-shm", JOURNAL_COUNT, NULL};
-
 static char *path_of(const char *folder, const char *name, const char *suffix)
 {
     return g_strconcat(folder, "/", name, suffix, NULL);
@@ -49,11 +47,8 @@ static bool remove_file(const char *folder, const char *name, const char *suffix
 
 static bool remove_sidecars(const char *folder, const char *name, GError **error)
 {
-    for (const char *const *suffix = sidecars; *suffix != NULL; suffix++) {
-        if (!remove_file(folder, name, *suffix, error))
-            return false;
-    }
-    return true;
+    return remove_file(folder, name, "-wal", error) && remove_file(folder, name, "-shm", error) &&
+           remove_file(folder, name, JOURNAL_COUNT, error);
 }
 
 static bool remove_scratch(const char *folder, GError **error)
