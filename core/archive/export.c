@@ -215,12 +215,12 @@ static bool open_writer(Export *export)
            archive_write_open(export->writer, export, NULL, on_output, NULL) == ARCHIVE_OK;
 }
 
-bool export_run(const ArchiveJob *job, unsigned processors, GError **error)
+bool export_run(int volume, int stream, unsigned processors, GError **error)
 {
     g_auto(Export) export = {
         .writer = archive_write_new(),
         .member = archive_entry_new(),
-        .compressor = compressor_new(job->stream, processors, error),
+        .compressor = compressor_new(stream, processors, error),
         .ranges = g_array_new(false, false, sizeof(Range)),
         .buffer = g_malloc0(SPARSE_BUFFER_BYTES),
     };
@@ -231,7 +231,7 @@ bool export_run(const ArchiveJob *job, unsigned processors, GError **error)
         return error_set_errno(error, ENOMEM, "cannot make an archive");
     if (!open_writer(&export))
         return fail(&export, "", error);
-    if (!export_volume(&export, job->volume, error))
+    if (!export_volume(&export, volume, error))
         return false;
     if (archive_write_close(export.writer) != ARCHIVE_OK || export.error != NULL)
         return fail(&export, "", error);

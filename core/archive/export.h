@@ -2,7 +2,7 @@
 /* Writes a folder or a device as an archive. */
 #pragma once
 
-#include "mount/archiver.h"
+#include "base/error.h"
 
 /* Does the work of archiver_export(), on a machine with that many processors. */
-bool export_run(const ArchiveJob *job, unsigned processors, GError **error);
+bool export_run(int volume, int stream, unsigned processors, GError **error);

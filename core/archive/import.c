@@ -17,14 +17,13 @@
 enum { TAR_BLOCK_BYTES = 512 };
 
 typedef struct Import {
-    const ArchiveJob *job;
+    int volume;
     Input *input;
     GError *error; /* the input's */
     struct archive *reader;
     int64_t received;    /* bytes of plain tar so far */
     int64_t nonzero_end; /* just after the last of them that is not zero */
     bool has_ended;
-    uint64_t written;
 
     Builder *builder; /* NULL for a device */
     off_t device_size;
@@ -68,29 +67,6 @@ static bool fail(const Import *import, GError **error)
     return input_is_damaged(archive_error_string(import->reader), error);
 }
 
-static bool does_not_fit(uint64_t room, GError **error)
-{
-    g_autofree char *size = size_format(room);
-
-    return error_set(error, REASON_NO_SPACE, "the volume's size is %s", size);
-}
-
-/* Makes a range of the device read as zeroes. A new file's holes do so already. */
-static bool clear_range(const Import *import, const Entry *entry, Range range, GError **error)
-{
-    if (import->builder != NULL || import->job->zeroed)
-        return true;
-    for (off_t at = range.start; at < range.end; at += SPARSE_BUFFER_BYTES) {
-        int code =
-            sparse_clear(import->job->volume, (size_t)MIN(range.end - at, SPARSE_BUFFER_BYTES), at);
-
-        if (code != 0)
-            return entry_fail(entry->path, "write", code, error);
-        report_progress(0);
-    }
-    return true;
-}
-
 /* Writes the present member's contents to a new file, or to the device. */
 static bool write_contents(void *data, const Entry *entry, int fd, GError **error)
 {
@@ -108,11 +84,6 @@ static bool write_contents(void *data, const Entry *entry, int fd, GError **erro
             continue;
         if (offset < end || offset > size || (off_t)length > size - offset)
             return input_is_damaged("a sparse file's data is out of place", error);
-        import->written += length;
-        if (import->job->limit != 0 && import->written > import->job->limit)
-            return does_not_fit(import->job->limit, error);
-        if (!clear_range(import, entry, (Range){end, offset + (off_t)length}, error))
-            return false;
 
         /* A huge file may have had holes that its archive could not describe. */
         int code = sparse_write(fd, bytes, length, offset, is_device || size >= HUGE_MEMBER_BYTES);
@@ -123,7 +94,7 @@ static bool write_contents(void *data, const Entry *entry, int fd, GError **erro
     if (status != ARCHIVE_EOF)
         return fail(import, error);
     if (is_device)
-        return clear_range(import, entry, (Range){end, size}, error);
+        return true;
     return (end == size && size < HUGE_MEMBER_BYTES) || ftruncate(fd, size) == 0 ||
            entry_fail(entry->path, "write", errno, error);
 }
@@ -140,10 +111,15 @@ static bool add_to_device(Import *import, const Entry *entry, GError **error)
         return true;
     if (import->has_image || !S_ISREG(entry->status.st_mode) || entry->hard_link != NULL)
         return refuse_for_device(error);
-    if (entry->status.st_size > import->device_size)
-        return does_not_fit((uint64_t)import->device_size, error);
+    if (entry->status.st_size > import->device_size) {
+        g_autofree char *needed = size_format((uint64_t)entry->status.st_size);
+        g_autofree char *given = size_format((uint64_t)import->device_size);
+
+        return error_set(error, REASON_NO_SPACE, "its image has %s, but the volume only %s", needed,
+                         given);
+    }
     import->has_image = true;
-    return write_contents(import, entry, import->job->volume, error);
+    return write_contents(import, entry, import->volume, error);
 }
 
 static bool add_member(Import *import, struct archive_entry *header, GError **error)
@@ -208,18 +184,18 @@ static bool read_members(Import *import, GError **error)
     return builder_finish(import->builder, error);
 }
 
-bool import_run(const ArchiveJob *job, GError **error)
+bool import_run(int volume, int stream, GError **error)
 {
-    g_auto(Import) import = {.job = job, .reader = archive_read_new()};
-    struct stat volume = {0};
-    int code = import.reader != NULL ? sparse_stat(job->volume, &volume) : ENOMEM;
+    g_auto(Import) import = {.volume = volume, .reader = archive_read_new()};
+    struct stat status = {0};
+    int code = import.reader != NULL ? sparse_stat(volume, &status) : ENOMEM;
 
-    if (S_ISDIR(volume.st_mode))
-        import.builder = builder_new(job->volume);
+    if (S_ISDIR(status.st_mode))
+        import.builder = builder_new(volume);
     else if (code != 0)
         return error_set_errno(error, code, "cannot open the volume");
-    import.device_size = volume.st_size;
-    import.input = input_open(job->stream, error);
+    import.device_size = status.st_size;
+    import.input = input_open(stream, error);
     if (import.input != NULL && read_members(&import, error))
         return true;
     if (error_reason(*error) == REASON_NO_SPACE)

@@ -2,7 +2,7 @@
 /* Fills a folder or a device from an archive. */
 #pragma once
 
-#include "mount/archiver.h"
+#include "base/error.h"
 
 /* Does the work of archiver_import(), but for the final sync. `error` must not be NULL. */
-bool import_run(const ArchiveJob *job, GError **error);
+bool import_run(int volume, int stream, GError **error);

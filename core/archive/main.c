@@ -8,6 +8,7 @@
 #include "archive/export.h"
 #include "archive/import.h"
 #include "archive/report.h"
+#include "mount/archiver.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -19,8 +20,10 @@
 
 enum { EXIT_USAGE = 2 };
 
-static bool run(bool imports, ArchiveJob *job, GError **error)
+static bool run(bool imports, GError **error)
 {
+    int volume = ARCHIVER_VOLUME;
+
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
         signal(SIGXFSZ, SIG_IGN) == SIG_ERR)
         return error_set_errno(error, errno, "cannot set " ARCHIVER_PROGRAM " up");
@@ -34,26 +37,21 @@ static bool run(bool imports, ArchiveJob *job, GError **error)
         (void)setlocale(LC_CTYPE, "C.UTF-8");
 
     unsigned processors = g_get_num_processors();
-    if (!confine(&job->volume, imports, error))
+    if (!confine(&volume, imports, error))
         return false;
-    return imports ? import_run(job, error) : export_run(job, processors, error);
+    return imports ? import_run(volume, ARCHIVER_STREAM, error)
+                   : export_run(volume, ARCHIVER_STREAM, processors, error);
 }
 
 int main(int argc, char **argv)
 {
-    ArchiveJob job = {.volume = ARCHIVER_VOLUME, .stream = ARCHIVER_STREAM};
     g_autoptr(GError) error = NULL;
-    guint64 limit = 0;
 
-    if (argc < 3 || (strcmp(argv[1], "export") != 0 && strcmp(argv[1], "import") != 0) ||
-        !g_ascii_string_to_unsigned(argv[2], 10, 0, G_MAXUINT64, &limit, NULL)) {
+    if (argc != 2 || (strcmp(argv[1], "export") != 0 && strcmp(argv[1], "import") != 0)) {
         g_printerr(ARCHIVER_PROGRAM " is run by berthd; use berthctl export or berthctl import\n");
         return EXIT_USAGE;
     }
-    job.limit = limit;
-    job.zeroed = g_strcmp0(argv[3], "zeroed") == 0;
-
-    bool done = run(strcmp(argv[1], "import") == 0, &job, &error);
+    bool done = run(strcmp(argv[1], "import") == 0, &error);
     report_end(error);
     /* Handlers that run at exit, such as a sanitizer's, expect files that are now out of reach. */
     _exit(done ? EXIT_SUCCESS : EXIT_FAILURE);

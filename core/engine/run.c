@@ -2,6 +2,7 @@
 /* Hands a step to the workers, watches its deadline, and takes its result back. */
 #include "engine/private.h"
 
+#include "base/each.h"
 #include "base/units.h"
 #include "engine/shared.h"
 #include "engine/timings.h"
@@ -17,6 +18,7 @@ void run_free(gpointer data)
 
     timer_cancel(&run->timer);
     spec_unref(run->job.config);
+    g_clear_pointer(&run->job.source_drivers, g_ptr_array_unref);
     g_free(run);
 }
 
@@ -111,6 +113,10 @@ void engine_launch(Engine *engine, Step *step, const GError *refusal)
     run->job.step = step;
     run->job.driver = registry_find(engine->setup->registry, driver);
     run->job.config = spec_ref(catalog_find(engine->world->catalog, KIND_DRIVER, driver));
+    run->job.source_drivers = step->sources != NULL ? g_ptr_array_new() : NULL;
+    FOR_EACH(const StepSource, source, step->sources)
+        g_ptr_array_add(run->job.source_drivers,
+                        registry_find(engine->setup->registry, source->spec->served_by));
     run->job.state_dir = engine->setup->state_dir;
     run->job.run_dir = engine->setup->run_dir;
     run->job.needed_folders = (const char *const *)engine->setup->needed_folders;

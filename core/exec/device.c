@@ -1,28 +1,33 @@
 /* SPDX-License-Identifier: MIT */
-/* The steps on a volume's block device: open, probe, format, grow and close. */
+/* The steps on a volume's block device: open, probe, format, identify, grow and close. */
 #include "exec/job.h"
 
 #include "base/units.h"
 #include "exec/reservation.h"
 #include "mount/filesystem.h"
 #include "mount/holders.h"
+#include "mount/identity.h"
 #include "mount/mkfs.h"
 #include "mount/point.h"
 #include "plan/attachment.h"
 
 enum { RELEASE_TRIES = 8, RECHECK_DELAY_US = 50000 };
 
-bool job_open_device(const Job *job, Device *device, GError **error)
+bool device_open_known(json_t *facts, const Spec *spec, Device *device, GError **error)
 {
-    const char *path = get_text(job->step->facts, BERTH_KEY_DEVICE);
+    const char *path = get_text(facts, BERTH_KEY_DEVICE);
 
     if (path == NULL)
-        return error_set(error, REASON_OTHER, "the %s driver gave no device",
-                         job->step->spec->served_by);
+        return error_set(error, REASON_OTHER, "the %s driver gave no device", spec->served_by);
     if (!device_open(path, device, error))
         return false;
-    return device->sequence == get_number(job->step->facts, KEY_DISK_SEQUENCE) ||
+    return device->sequence == get_number(facts, KEY_DISK_SEQUENCE) ||
            error_set(error, REASON_OTHER, "%s is no longer the volume's device", path);
+}
+
+bool job_open_device(const Job *job, Device *device, GError **error)
+{
+    return device_open_known(job->step->facts, job->step->spec, device, error);
 }
 
 /*
@@ -103,6 +108,27 @@ bool step_probe(Job *job, GError **error)
     g_auto(Device) device = DEVICE_CLOSED;
 
     return open_locked(job, &device, error) && probe_and_judge(job, &device, error);
+}
+
+/* Storage that was adopted has neither its source's UUID nor the new one, and is left alone. */
+bool step_identify(Job *job, GError **error)
+{
+    Step *step = job->step;
+    Contents *contents = &step->result.contents;
+    const char *inherited = step->history.uuid;
+    Filesystem fs = step->spec->fs;
+    g_auto(Device) device = DEVICE_CLOSED;
+
+    if (!open_locked(job, &device, error) || !device_probe(&device, contents, error))
+        return false;
+    if (strcmp(contents->type, filesystem_names[fs]) != 0 || !identity_can_change(fs) ||
+        (inherited[0] != '\0' && strcmp(contents->uuid, inherited) != 0))
+        return true;
+    step->result.outcome = OUTCOME_UNCERTAIN;
+    if (!identity_set(fs, &device, step->uuid, &job->watch, error))
+        return false;
+    g_strlcpy(contents->uuid, step->uuid, sizeof contents->uuid);
+    return true;
 }
 
 static bool refuse_if_held(const Job *job, const Device *device, bool always_scan, GError **error)

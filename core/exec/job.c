@@ -51,18 +51,42 @@ void job_start_clock(Job *job, uint64_t limit_ms)
     job->watch.deadline = job->watch.started + (int64_t)limit_ms * 1000;
 }
 
+void job_be_patient(Job *job)
+{
+    job->watch.patience = (int64_t)job_usual_limit(job->config) * 1000;
+}
+
 bool job_run_call(Job *job, Call *call)
 {
-    call->driver = job->driver;
-    call->config = job->config;
+    return job_run_call_of(job, job->driver, job->config, call);
+}
+
+bool job_run_call_of(Job *job, Driver *driver, const Spec *config, Call *call)
+{
+    call->driver = driver;
+    call->config = config;
     call->state_dir = job->state_dir;
     call->watch = &job->watch;
-    if (job->driver != NULL)
+    if (driver != NULL)
         return call_run(call);
     call->outcome = OUTCOME_TRY_AGAIN;
     return error_set(
         &call->error, REASON_OTHER, "its driver \"%s\" is not loaded%s", call->spec->served_by,
         call->remote ? " on the node that makes the call" : "; see `berthctl get drivers`");
+}
+
+/* Describes the snapshot that a step deletes, clones or rolls back to. */
+static CallSnapshot describe_snapshot(const Step *step)
+{
+    if (step->snapshot == NULL)
+        return (CallSnapshot){0};
+
+    const SnapshotSpec *record = as_snapshot(step->snapshot);
+    return (CallSnapshot){.id = record->id,
+                          .source = record->taken_of,
+                          .facts = record->results,
+                          .temporary =
+                              step->kind == STEP_PROVISION && as_volume(step->spec)->temporary};
 }
 
 static Call prepare_call(Job *job, DriverOperation operation)
@@ -79,6 +103,8 @@ static Call prepare_call(Job *job, DriverOperation operation)
         .target = operation == OP_MEASURE ? step->staged.path : step->staging,
         .whole = !step->staged.existing,
         .walk = step->walk,
+        .snapshot = describe_snapshot(step),
+        .alias = operation == OP_SET_ALIAS ? as_volume(step->spec)->alias : NULL,
     };
 }
 
@@ -131,11 +157,14 @@ bool step_provision(Job *job, GError **error)
 {
     const Step *step = job->step;
     StepResult *result = &job->step->result;
+    bool clones = as_volume(step->spec)->clone_of != NULL;
 
     if (spec_uses_core_mounter(step->spec) && step->size != 0 &&
         !filesystem_fits(step->spec->fs, step->size, error))
         return false;
-    if (!job_call(job, OP_PROVISION, NULL, error))
+    if (clones && step->snapshot == NULL)
+        return error_set(error, REASON_NOT_FOUND, "the snapshot that it is a clone of is gone");
+    if (!job_call(job, clones ? OP_CLONE_SNAPSHOT : OP_PROVISION, NULL, error))
         return false;
     result->outcome = OUTCOME_UNCERTAIN;
     result->size = get_number(result->facts, BERTH_KEY_BYTES);
@@ -146,8 +175,7 @@ bool step_provision(Job *job, GError **error)
     return resolve_storage(job->driver, result->provisioned, error);
 }
 
-/* Refuses to empty a declared path that leads through a link or overlaps Berth's own folders. */
-static bool may_recycle(const Job *job, const char *source, GError **error)
+bool job_may_empty(const Job *job, const char *source, GError **error)
 {
     g_autofree char *real = realpath(source, NULL);
     const char *own[] = {job->state_dir, job->run_dir};
@@ -169,7 +197,8 @@ static bool may_recycle(const Job *job, const char *source, GError **error)
                      "%s overlaps Berth's own folder %s, and is never emptied", source, hit);
 }
 
-bool step_reclaim(Job *job, GError **error)
+/* Refuses to erase a volume that is down while anything uses its storage, or lives within it. */
+static bool may_erase(Job *job, GError **error)
 {
     const Step *step = job->step;
 
@@ -177,7 +206,10 @@ bool step_reclaim(Job *job, GError **error)
         return error_set(error, REASON_IN_USE, "%s, within it, so nothing was removed",
                          step->tenant);
     for (char **source = step->spec->sources; source != NULL && *source != NULL; source++) {
-        if (!spec_is_provisioned(step->spec) && !may_recycle(job, *source, error))
+        /* Rolling an image back replaces one file, and empties no folder. */
+        bool empties = step->kind != STEP_ROLL_BACK || !spec_has(step->spec, TRAIT_ATTACHER);
+
+        if (empties && !spec_is_provisioned(step->spec) && !job_may_empty(job, *source, error))
             return false;
 
         g_autofree char *holders = holders_of_folder(*source, &job->watch);
@@ -186,7 +218,34 @@ bool step_reclaim(Job *job, GError **error)
             return error_set(error, REASON_IN_USE, "%s is still in use, held by %s", *source,
                              holders);
     }
-    return job_call(job, step->kind == STEP_DELETE ? OP_DELETE : OP_RECYCLE, NULL, error);
+    return true;
+}
+
+bool step_reclaim(Job *job, GError **error)
+{
+    return may_erase(job, error) &&
+           job_call(job, job->step->kind == STEP_DELETE ? OP_DELETE : OP_RECYCLE, NULL, error);
+}
+
+bool step_roll_back(Job *job, GError **error)
+{
+    StepResult *result = &job->step->result;
+
+    job_be_patient(job);
+    if (!may_erase(job, error) || !job_call(job, OP_ROLL_BACK, NULL, error))
+        return false;
+    result->size = get_number(result->facts, BERTH_KEY_BYTES);
+    return true;
+}
+
+bool step_delete_snapshot(Job *job, GError **error)
+{
+    return job_call(job, OP_DELETE_SNAPSHOT, NULL, error);
+}
+
+bool step_alias(Job *job, GError **error)
+{
+    return job_call(job, OP_SET_ALIAS, NULL, error);
 }
 
 /* Stands in the table for a step that is always done by its shortcut. */

@@ -10,9 +10,10 @@
 
 /* One step, and all that a worker needs to run it. */
 typedef struct Job {
-    Step *step;     /* NULL in a job that only makes one call, with job_run_call */
-    Driver *driver; /* NULL if it is not loaded */
-    Spec *config;   /* the driver's entry in `drivers`; may be NULL */
+    Step *step;                /* NULL in a job that only makes one call, with job_run_call */
+    Driver *driver;            /* NULL if it is not loaded */
+    Spec *config;              /* the driver's entry in `drivers`; may be NULL */
+    GPtrArray *source_drivers; /* the Driver of each of the step's `sources`, likewise; or NULL */
     const char *state_dir, *run_dir;
     const char *const *needed_folders; /* the configuration's and drivers' folders; never emptied */
     Watch watch;
@@ -32,6 +33,15 @@ void job_start_clock(Job *job, uint64_t limit_ms);
  * fills in the rest, and clears the call. If it returns false, `call->error` is set.
  */
 bool job_run_call(Job *job, Call *call);
+
+/* The same for another volume's driver, which may be NULL, and that driver's entry in `drivers`. */
+bool job_run_call_of(Job *job, Driver *driver, const Spec *config, Call *call);
+
+/* Lets the step go on past its time limit, for as long as it reports progress. */
+void job_be_patient(Job *job);
+
+/* Refuses to empty a declared path that leads through a link or overlaps Berth's own folders. */
+bool job_may_empty(const Job *job, const char *source, GError **error);
 
 /* Tells the driver that the step's volume is up, or down. */
 void job_notify(Job *job, DriverOperation notification);
@@ -60,3 +70,12 @@ bool job_call(Job *job, DriverOperation operation, uint32_t *attributes, GError 
 /* Opens the volume's device, provided that it is still the disk that the driver gave. */
 struct Device;
 bool job_open_device(const Job *job, struct Device *device, GError **error);
+
+/* The same for any volume that is open, given the facts that its driver reported. */
+bool device_open_known(json_t *facts, const Spec *spec, struct Device *device, GError **error);
+
+/*
+ * Opens a staged volume's root folder, or in block mode its device, with O_RDONLY or O_RDWR. It
+ * returns -1 if that is no longer what was staged.
+ */
+int staged_open(const Spec *spec, const Staged *staged, json_t *facts, int access, GError **error);

@@ -95,14 +95,24 @@ static bool prepare_root(const Step *step, bool fresh, GError **error)
     return true;
 }
 
+static char *mount_options_of(const Spec *spec)
+{
+    g_autofree char *given = options_join(spec->mount_options);
+    /* A clone of an XFS has its source's UUID, and may have been adopted since; see
+     * mount/identity.h. */
+    bool may_be_clone = spec->fs == FS_XFS && spec_is_provisioned(spec);
+    g_autofree char *options = g_strconcat(given, spec_is_read_only(spec) ? ",ro" : "",
+                                           may_be_clone ? ",nouuid" : "", NULL);
+
+    return g_strdup(options[0] == ',' ? options + 1 : options);
+}
+
 static bool mount_device(Job *job, const Device *device, bool *repaired, GError **error)
 {
     const Step *step = job->step;
     const Spec *spec = step->spec;
     bool read_only = spec_is_read_only(spec);
-    g_autofree char *given = options_join(spec->mount_options);
-    g_autofree char *options =
-        g_strconcat(given, read_only && given[0] != '\0' ? "," : "", read_only ? "ro" : "", NULL);
+    g_autofree char *options = mount_options_of(spec);
 
     /* A filesystem that a container still has mounted must not be checked, and needs no check. */
     if (!read_only && step->history.state != FORMAT_MADE && !device_is_claimed(device) &&

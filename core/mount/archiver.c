@@ -89,13 +89,11 @@ static bool judge(Report *report, int status, GError **error)
                      report->remark != NULL ? report->remark : "it gave no cause");
 }
 
-static bool run(const char *verb, const ArchiveJob *job, Watch *watch, GError **error)
+static bool run(const char *verb, int volume, int stream, Watch *watch, GError **error)
 {
     g_autofree char *file = program_helper(ARCHIVER_PROGRAM);
-    g_autofree char *limit = g_strdup_printf("%" G_GUINT64_FORMAT, job->limit);
-    const char *const arguments[] = {ARCHIVER_PROGRAM, verb, limit, job->zeroed ? "zeroed" : NULL,
-                                     NULL};
-    const int inherited[] = {job->volume, job->stream};
+    const char *const arguments[] = {ARCHIVER_PROGRAM, verb, NULL};
+    const int inherited[] = {volume, stream};
     const Program program = {.arguments = arguments,
                              .file = file,
                              .inherited = inherited,
@@ -125,17 +123,17 @@ static bool run(const char *verb, const ArchiveJob *job, Watch *watch, GError **
     return judge(&report, status, error);
 }
 
-bool archiver_export(const ArchiveJob *job, Watch *watch, GError **error)
+bool archiver_export(int volume, int stream, Watch *watch, GError **error)
 {
-    return run("export", job, watch, error);
+    return run("export", volume, stream, watch, error);
 }
 
-bool archiver_import(const ArchiveJob *job, Watch *watch, GError **error)
+bool archiver_import(int volume, int stream, Watch *watch, GError **error)
 {
-    struct stat stream;
+    struct stat file;
 
     /* An import counts the archive's bytes, so a file's size is its total. */
-    if (fstat(job->stream, &stream) == 0 && S_ISREG(stream.st_mode))
-        watch->total = (uint64_t)stream.st_size;
-    return run("import", job, watch, error) && copy_sync(job->volume, error);
+    if (fstat(stream, &file) == 0 && S_ISREG(file.st_mode))
+        watch->total = (uint64_t)file.st_size;
+    return run("import", volume, stream, watch, error) && copy_sync(volume, error);
 }

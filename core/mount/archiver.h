@@ -9,33 +9,26 @@
 #include "base/error.h"
 #include "mount/watch.h"
 
-/* One export or import. The descriptors stay the caller's. */
-typedef struct ArchiveJob {
-    /*
-     * A folder on a mount of this namespace, which may be O_PATH. For a volume in block mode, its
-     * device or image instead: open for reading, and for an import for writing too.
-     */
-    int volume;
-    int stream;     /* the archive: a pipe, socket or file, which is never rewound */
-    uint64_t limit; /* an import of more bytes of data than this does not fit; 0 for no limit */
-    bool zeroed;    /* the device that is imported into is known to read as zeroes */
-} ArchiveJob;
+/*
+ * In both functions, `volume` is a folder on a mount of this namespace, which may be O_PATH, or a
+ * block device. `stream` is the archive: a pipe, socket or file, which is never rewound.
+ */
 
 /*
  * Writes a pax archive, compressed by zstd with a checksum. A device becomes the one sparse member
  * "disk.img". Sockets are left out, as tar has no type for them. After a failure the stream lacks
  * its end, so that no reader takes it for whole. The caller syncs the stream if it is a file.
  */
-bool archiver_export(const ArchiveJob *job, Watch *watch, GError **error);
+bool archiver_export(int volume, int stream, Watch *watch, GError **error);
 
 /*
- * Unpacks a tar archive, plain or compressed, into an empty folder, or its only file onto a device,
- * and makes that durable. It fails with REASON_INVALID if the archive is cut short or damaged,
- * REASON_DENIED if a member leads outside the volume, and REASON_NO_SPACE if it does not fit. The
- * caller must then call tree_empty() or device_blank(). The folder's own owner and mode change only
+ * Unpacks a tar archive, plain or compressed, into an empty folder, or its only file onto a device
+ * that reads as zeroes, and makes that durable. It fails with REASON_INVALID if the archive is cut
+ * short or damaged, REASON_DENIED if a member leads outside the volume, and REASON_NO_SPACE if it
+ * does not fit. The caller must then empty the volume. The folder's own owner and mode change only
  * once the whole archive has been verified.
  */
-bool archiver_import(const ArchiveJob *job, Watch *watch, GError **error);
+bool archiver_import(int volume, int stream, Watch *watch, GError **error);
 
 /* ---- Only for berth-archive */
 

@@ -23,7 +23,6 @@ typedef struct Copy {
     const CopyOptions *options;
     Watch *watch;
     char *buffer;
-    uint64_t copied;
     bool skip_zeroes; /* blocks of zeroes become holes */
     bool clear_holes; /* the target may have old data where the source has holes */
 
@@ -57,14 +56,6 @@ static bool may_go_on(const Watch *watch, int64_t deadline, GError **error)
 /* Counts bytes of data, and fails if the copy has to stop. */
 static bool advance(Copy *copy, uint64_t bytes, GError **error)
 {
-    uint64_t limit = copy->options->limit;
-
-    copy->copied += bytes;
-    if (limit != 0 && copy->copied > limit) {
-        g_autofree char *size = size_format(limit);
-
-        return error_set(error, REASON_NO_SPACE, "the data does not fit in %s", size);
-    }
     watch_advance(copy->watch, bytes);
     return may_go_on(copy->watch, copy->options->deadline, error);
 }
@@ -178,7 +169,7 @@ static bool fill_device(Copy *copy, int source, const struct stat *status, int t
     if (status->st_size > room)
         return error_set(error, REASON_NO_SPACE, "%s of data does not fit on a device of %s",
                          needed, given);
-    copy->clear_holes = !copy->options->target_zeroed;
+    copy->clear_holes = true;
     return copy_bytes(copy, NULL, source, status, target, error);
 }
 

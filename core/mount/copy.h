@@ -11,12 +11,10 @@
 
 /* How to copy. All zero is the usual case. */
 typedef struct CopyOptions {
-    int64_t deadline;   /* monotonic microseconds, such as the end of a freeze; 0 for none */
-    uint64_t limit;     /* fail with REASON_NO_SPACE beyond this many bytes of data; 0 for none */
-    bool reflink_only;  /* for copy_file(): fail with REASON_UNSUPPORTED rather than copy bytes */
-    bool no_reflink;    /* share no blocks with the source, as a thick image must not */
-    bool target_zeroed; /* for copy_file(): the target device is known to read as zeroes */
-    bool skip_sync;     /* the caller calls copy_sync() later, as it should after a thaw */
+    int64_t deadline;  /* monotonic microseconds, such as the end of a freeze; 0 for none */
+    bool reflink_only; /* for copy_file(): fail with REASON_UNSUPPORTED rather than copy bytes */
+    bool no_reflink;   /* share no blocks with the source, as a thick image must not */
+    bool skip_sync;    /* the caller calls copy_sync() later, as it should after a thaw */
 } CopyOptions;
 
 /*

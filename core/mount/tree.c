@@ -219,14 +219,20 @@ bool tree_is_empty(int folder, bool *empty, GError **error)
     return code == 0 || report_error(&(Walk){.verb = "list"}, code, folder, ".", error);
 }
 
+bool tree_may_empty(int folder, GError **error)
+{
+    g_autofree char *path = fd_entry_path(folder, ".");
+
+    return !is_system_folder(path) ||
+           error_set(error, REASON_DENIED, "%s is a system folder, and is never emptied", path);
+}
+
 bool tree_empty(int folder, Watch *watch, GError **error)
 {
     g_auto(Walk) walk = {.visit = remove_entry, .verb = "remove", .watch = watch, .removes = true};
-    g_autofree char *path = fd_entry_path(folder, ".");
 
-    if (is_system_folder(path))
-        return error_set(error, REASON_DENIED, "%s is a system folder, and is never emptied", path);
-    return walk_folder(&walk, folder, ".", 0, error) && finish_removal(&walk, folder, error);
+    return tree_may_empty(folder, error) && walk_folder(&walk, folder, ".", 0, error) &&
+           finish_removal(&walk, folder, error);
 }
 
 bool tree_remove(int parent, const char *name, Watch *watch, GError **error)

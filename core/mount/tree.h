@@ -17,6 +17,9 @@ enum { TREE_DEPTH_LIMIT = 2048 };
  */
 bool tree_is_empty(int folder, bool *empty, GError **error);
 
+/* Fails if the folder is one of the system's, which tree_empty() refuses. */
+bool tree_may_empty(int folder, GError **error);
+
 /* Removes all that is in the folder. A mount within it is left alone, and is an error. */
 bool tree_empty(int folder, Watch *watch, GError **error);
 

@@ -85,13 +85,13 @@ flip() {
     [[ ! -e victim ]]
 }
 
-@test "a device is one sparse member, and replaces all of a device's old data" {
+@test "a device is one sparse member, and takes an archive of one file that fits" {
     local from to
 
     find_leaf
     truncate -s 32M from.img
     head -c 100000 /dev/urandom | dd of=from.img bs=1M seek=9 conv=notrunc status=none
-    head -c 32M /dev/urandom >to.img
+    truncate -s 32M to.img
     from=$(losetup --find --show "$T/from.img")
     to=$(losetup --find --show "$T/to.img")
     leaf export "$from" >disk.tar.zst
@@ -165,7 +165,6 @@ flip() {
     mount_new ext4 small 8M
     exits 1 leaf import small <a.tar
     says "no-space: the archive does not fit" "No space left"
-    LEAF_LIMIT=$MiB refused a.tar "no-space: the archive does not fit" 1MiB
 }
 
 @test "members that lead outside the volume are refused" {

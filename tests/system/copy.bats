@@ -95,15 +95,13 @@ used() {
     says "exists:"
 }
 
-@test "a copy stops when the target is full, at its limit and at its deadline" {
+@test "a copy stops when the target is full, and at its deadline" {
     find_leaf
-    mkdir a b c
+    mkdir a c
     head -c 20M /dev/urandom >a/large
     mount_new ext4 small 8M
     exits 1 leaf copy a small
     says 'no-space: cannot write "large"'
-    LEAF_LIMIT=$MiB exits 1 leaf copy a b
-    says "no-space: the data does not fit in 1MiB"
     LEAF_MS=0 exits 1 leaf copy a c
     says "did not finish in time"
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Calls one function of core/mount, so that tests can reach it without a daemon. It prints a
- * failure as "REASON: message". LEAF_LIMIT is a limit in bytes, and LEAF_MS one in milliseconds.
+ * failure as "REASON: message". LEAF_MS limits the call, and LEAF_FREEZE_MS a freeze.
  *
  *   leaf copy|estimate FROM TO         leaf export|import VOLUME        leaf is-empty FOLDER
  *   leaf uuid FS DEVICE UUID           leaf freeze RUN-DIR SPARED PATH...
@@ -41,8 +41,7 @@ static int open_any(const char *path, int flags)
 
 static bool run_copy(char **words, GError **error)
 {
-    const CopyOptions options = {.limit = setting("LEAF_LIMIT", 0),
-                                 .reflink_only = setting("LEAF_REFLINK", 0) != 0};
+    const CopyOptions options = {.reflink_only = setting("LEAF_REFLINK", 0) != 0};
     g_auto(Fd) source = open_any(words[0], O_RDONLY);
     g_auto(Fd) target = open_any(words[1], O_RDWR | O_CREAT);
 
@@ -68,16 +67,14 @@ static bool run_export(char **words, GError **error)
 {
     g_auto(Fd) volume = open_any(words[0], O_RDONLY);
 
-    return archiver_export(&(ArchiveJob){.volume = volume, .stream = STDOUT_FILENO}, &watch, error);
+    return archiver_export(volume, STDOUT_FILENO, &watch, error);
 }
 
 static bool run_import(char **words, GError **error)
 {
     g_auto(Fd) volume = open_any(words[0], O_RDWR);
-    const ArchiveJob job = {
-        .volume = volume, .stream = STDIN_FILENO, .limit = setting("LEAF_LIMIT", 0)};
 
-    return archiver_import(&job, &watch, error);
+    return archiver_import(volume, STDIN_FILENO, &watch, error);
 }
 
 static bool run_is_empty(char **words, GError **error)
