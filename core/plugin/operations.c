@@ -132,10 +132,12 @@ static berth_status invoke_notify(Call *call, const struct berth_request *reques
 }
 
 /* The start of a row. _Generic makes it a compile error to name a callback of another type. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names */
 #define ROW(function, table, Type, member)                                                         \
     .name = #member, .invoke = (function),                                                         \
     .callback = _Generic(((struct table *)0)->member, Type                                         \
                          : offsetof(struct table, member))
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define DRIVER(member) ROW(invoke_driver, berth_driver, DriverCallback, member)
 #define VALIDATOR(member) ROW(invoke_validator, berth_driver, VolumeCallback, member), .pure = true
 #define ATTACHER(member) ROW(invoke_attacher, berth_attacher, AttacherCallback, member)

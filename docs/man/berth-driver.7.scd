@@ -165,7 +165,8 @@ from the *drivers* entry in _CONFIG_.
 A volume's checks end at its first failure, and *parallel* runs only if nothing has
 failed. The kills use ptrace, and are skipped without it. They fall before each of
 the calling thread's first 12 system calls that could change anything, then ever
-further apart, and once after the call has ended. Of the
+further apart, and once after the call has ended. For a driver whose snapshots take
+over a second to try, they thin out sooner. Of the
 driver's log, warnings and errors are shown; with *BERTH_DEBUG=1*, all.
 
 The suite has a private mount namespace, and a state folder in *$TMPDIR* or

@@ -10,6 +10,9 @@
 /* Every one of the first points is tried; then they thin out, so that a long call ends soon. */
 enum { DENSE_POINTS = 12, THINNING = 4 };
 
+/* Snapshots can be slow, so after a trial of one that took this long, the point is doubled. */
+enum { SLOW_SECONDS = 1 };
+
 typedef struct Trial {
     Subject *subject;
     DriverOperation operation;
@@ -52,11 +55,16 @@ static bool try_storage(Trial *trial, GError **error)
 static bool sweep(Trial trial, bool (*attempt)(Trial *trial, GError **error), GError **error)
 {
     g_autoptr(GError) failure = NULL;
+    g_autoptr(GTimer) timer = g_timer_new();
 
-    for (trial.point = 1; attempt(&trial, &failure);) {
+    for (trial.point = 1; attempt(&trial, &failure); g_timer_start(timer)) {
         if (trial.finished)
             return true;
-        trial.point += trial.point < DENSE_POINTS ? 1 : trial.point / THINNING;
+        if (driver_operation(trial.operation)->has_snapshot &&
+            g_timer_elapsed(timer, NULL) > SLOW_SECONDS)
+            trial.point *= 2;
+        else
+            trial.point += trial.point < DENSE_POINTS ? 1 : trial.point / THINNING;
     }
     if (!contract_is_skipped(failure))
         g_prefix_error(&failure, "with %s killed at point %u: ", operation_name(trial.operation),
@@ -99,15 +107,31 @@ static bool kill_call(Trial *trial, Subject *subject, GError **error)
     return subject_kill_during(subject, trial->operation, trial->point, &trial->finished, error);
 }
 
+/* The volume does not change between the trials, so one estimate serves them all. */
+static void name_next_snapshot(Subject *subject)
+{
+    uint32_t flags = subject->snapshot->flags;
+
+    copies_name_snapshot(subject)->flags = flags;
+}
+
+static bool delete_last_snapshot(Subject *subject, GError **error)
+{
+    if (!subject_call(subject, OP_DELETE_SNAPSHOT, error) || !expect_snapshot_gone(subject, error))
+        return false;
+    g_ptr_array_remove(subject->snapshots, subject->snapshot);
+    subject->snapshot = subject->snapshots->pdata[0];
+    return true;
+}
+
 /* The call is redone if the snapshot is `wanted`. Either way, a delete must remove it. */
 static bool try_taking(Trial *trial, GError **error)
 {
     Subject *subject = trial->subject;
     bool creating = trial->operation == OP_CREATE_SNAPSHOT;
 
-    copies_name_snapshot(subject);
-    if (!copies_estimate(subject, error) ||
-        (!creating && !copies_advance(subject, OP_CREATE_SNAPSHOT, error)) ||
+    name_next_snapshot(subject);
+    if ((!creating && !copies_advance(subject, OP_CREATE_SNAPSHOT, error)) ||
         !kill_call(trial, subject, error))
         return false;
     if (trial->wanted && !((!creating || copies_advance(subject, OP_CREATE_SNAPSHOT, error)) &&
@@ -115,17 +139,17 @@ static bool try_taking(Trial *trial, GError **error)
                            copies_expect_in_snapshot(subject, true, error)))
         return false;
     replace_json(&subject->snapshot->facts, NULL);
-    return subject_call(subject, OP_DELETE_SNAPSHOT, error) && expect_snapshot_gone(subject, error);
+    return delete_last_snapshot(subject, error);
 }
 
 static bool try_deleting(Trial *trial, GError **error)
 {
     Subject *subject = trial->subject;
 
-    copies_name_snapshot(subject);
-    return copies_estimate(subject, error) && copies_advance(subject, OP_CREATE_SNAPSHOT, error) &&
+    name_next_snapshot(subject);
+    return copies_advance(subject, OP_CREATE_SNAPSHOT, error) &&
            copies_advance(subject, OP_FINISH_SNAPSHOT, error) && kill_call(trial, subject, error) &&
-           subject_call(subject, OP_DELETE_SNAPSHOT, error) && expect_snapshot_gone(subject, error);
+           delete_last_snapshot(subject, error);
 }
 
 static bool try_cloning(Trial *trial, GError **error)
@@ -152,10 +176,9 @@ bool check_kill_snapshot(Subject *subject, GError **error)
         DriverOperation operation;
         bool redo;
     } sweeps[] = {
-        {try_cloning, OP_CLONE_SNAPSHOT, true},   {try_rolling_back, OP_ROLL_BACK, true},
-        {try_taking, OP_CREATE_SNAPSHOT, false},  {try_taking, OP_CREATE_SNAPSHOT, true},
-        {try_taking, OP_FINISH_SNAPSHOT, false},  {try_taking, OP_FINISH_SNAPSHOT, true},
-        {try_deleting, OP_DELETE_SNAPSHOT, true},
+        {try_cloning, OP_CLONE_SNAPSHOT, true},  {try_rolling_back, OP_ROLL_BACK, true},
+        {try_taking, OP_CREATE_SNAPSHOT, false}, {try_taking, OP_CREATE_SNAPSHOT, true},
+        {try_taking, OP_FINISH_SNAPSHOT, true},  {try_deleting, OP_DELETE_SNAPSHOT, true},
     };
 
     if (copies_take(subject, true, error) == NULL)

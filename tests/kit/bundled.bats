@@ -46,6 +46,25 @@ END
     done
 }
 
+# The guest has a real server. Here bindfs stands in, which like NFS cannot exchange two names.
+@test "nfs passes on a filesystem whose rename takes no flags" {
+    command -v bindfs >/dev/null || skip "bindfs is not installed"
+    mkdir -p files/claims server
+    bindfs -o attr_timeout=0,entry_timeout=0 files server 3>&-
+    cat >bin/mount.nfs <<END
+#!/bin/sh
+echo "\$1" >>"$T/mounted"
+exec mount --bind "$T/server\${1#*:}" "\$2"
+END
+    chmod +x bin/mount.nfs
+    echo 'classes = ( { name = "c"; type = "nfs";
+        params = { server = "127.0.0.1"; export = "/claims"; }; } );' >test.conf
+    conform 0 "$(bundled nfs)"
+    contains "$(marked ok)" snapshot clone roll-back delete-snapshot kill-snapshot alias
+    grep -qx 127.0.0.1:/claims mounted
+    is_empty files/claims
+}
+
 @test "block passes, and a device in block mode is left as it was" {
     truncate -s 16M one.img two.img
     cat >test.conf <<END
