@@ -4,6 +4,7 @@
 #include "api/waiters.h"
 #include "base/each.h"
 #include "base/units.h"
+#include "model/clone.h"
 #include "model/schedule.h"
 #include "model/validate.h"
 #include "plan/explain.h"
@@ -40,21 +41,39 @@ static void check_shrinking(const World *world, const Edit *edit, Problems *prob
     }
 }
 
+/* Why the schedule of a claim, volume or class will be refused, as far as is known without I/O. */
+static char *why_schedule_fails(const Server *server, const Spec *spec)
+{
+    const Catalog *catalog = server->world->catalog;
+    const Spec *binding = catalog_binding_of(catalog, spec->name);
+    const Spec *storage = spec;
+
+    if (spec->kind == KIND_CLAIM && binding != NULL)
+        storage = catalog_find(catalog, KIND_VOLUME, binding->name);
+    else if (spec->kind == KIND_CLAIM)
+        storage = catalog_find(catalog, KIND_CLASS, clone_class(catalog, spec));
+    if (storage == NULL || !spec_has(storage, TRAIT_SNAPSHOT))
+        return storage != NULL ? explain_no_snapshots(storage) : NULL;
+
+    const Driver *driver = registry_find(server->setup->registry, storage->served_by);
+    if (spec->snapshots->live || spec_uses_core_mounter(storage) || driver == NULL ||
+        (driver->table.flags & BERTH_DRIVER_ATOMIC_SNAPSHOTS) != 0 || storage->mode == MODE_BLOCK)
+        return NULL;
+    return g_strdup("while it is mounted, a folder cannot be copied at one instant; add live = "
+                    "true to `snapshots`, or use a class of images");
+}
+
 /* Refuses to delete a snapshot that is being read, and warns of a schedule that cannot be kept. */
 static void check_snapshots(const Admission *admission, const Spec *spec)
 {
     const World *world = admission->server->world;
-    const Spec *class = spec->kind == KIND_CLAIM
-                            ? catalog_find(world->catalog, KIND_CLASS, claim_class(spec))
-                            : spec;
     g_autofree char *reader =
         spec->kind == KIND_SNAPSHOT && as_snapshot(spec)->state == SNAPSHOT_DELETING
             ? procedures_reading(world, spec)
             : NULL;
-    g_autofree char *refusal =
-        spec->snapshots != NULL && class != NULL && !spec_is_provisioned(spec)
-            ? explain_no_snapshots(class)
-            : NULL;
+    g_autofree char *refusal = spec->snapshots != NULL && !spec_is_provisioned(spec)
+                                   ? why_schedule_fails(admission->server, spec)
+                                   : NULL;
 
     if (reader != NULL)
         problems_add(admission->problems, SEVERITY_REFUSAL, (Place){0},

@@ -19,13 +19,14 @@ static const char *random_name(Sim *sim, Kind kind)
 {
     if (kind == KIND_CLASS)
         return ONE_OF(sim, "k0", "k1");
+    if (kind == KIND_SNAPSHOT)
+        return "c0@none";
     if (kind == KIND_VOLUME)
         return ONE_OF(sim, "v0", "v1", "v2");
     return kind == KIND_CLAIM ? ONE_OF(sim, "c0", "c1", "c2") : ONE_OF(sim, "w0", "w1", "w2");
 }
 
-/* One that exists, if any does. */
-static const char *present_name(Sim *sim, Kind kind)
+const char *admin_pick_name(Sim *sim, Kind kind)
 {
     g_autoptr(GPtrArray) specs = catalog_sorted(sim->world->catalog, kind);
 
@@ -43,7 +44,10 @@ static void maybe_put(Sim *sim, unsigned percent, json_t *object, const char *ke
 static void fill_class(Sim *sim, json_t *class)
 {
     put_text(class, "type", ONE_OF(sim, "disk", "disk", "folder", "share"));
-    put_json(class, "params", json_pack("{ss}", "pool", ONE_OF(sim, "/pool", "/srv/d/pool")));
+    put_json(class, "params",
+             json_pack("{ss}", "pool",
+                       sim->copies ? ONE_OF(sim, "/pool", "/pool2")
+                                   : ONE_OF(sim, "/pool", "/srv/d/pool")));
     put_text(class, "size", "1G");
     put_text(class, "reclaim", ONE_OF(sim, "delete", "delete", "recycle", "retain"));
 }
@@ -52,7 +56,7 @@ static void fill_class(Sim *sim, json_t *class)
 static void fill_volume(Sim *sim, json_t *volume)
 {
     const char *type = ONE_OF(sim, "disk", "disk", "folder", "share");
-    const char *place = ONE_OF(sim, "/data", "/data", "/srv/a");
+    const char *place = sim->copies ? "/data" : ONE_OF(sim, "/data", "/data", "/srv/a");
     const char *leaf = strcmp(type, "disk") == 0 ? ONE_OF(sim, "x", "y") : get_text(volume, "name");
 
     put_text(volume, "type", type);
@@ -68,10 +72,13 @@ static void fill_volume(Sim *sim, json_t *volume)
 
 static void fill_claim(Sim *sim, json_t *claim)
 {
-    if (sim_chance(sim, 25))
-        put_text(claim, "volume", present_name(sim, KIND_VOLUME));
+    if (sim->copies && sim_chance(sim, 40))
+        put_text(claim, "from",
+                 admin_pick_name(sim, sim_chance(sim, 50) ? KIND_SNAPSHOT : KIND_CLAIM));
+    if (!json_object_get(claim, "from") && sim_chance(sim, 25))
+        put_text(claim, "volume", admin_pick_name(sim, KIND_VOLUME));
     else
-        put_text(claim, "class", present_name(sim, KIND_CLASS));
+        put_text(claim, "class", admin_pick_name(sim, KIND_CLASS));
     maybe_put(sim, 50, claim, "size", ONE_OF(sim, "1G", "2G", "3G"));
     maybe_put(sim, 15, claim, "access", "one-workload");
     maybe_put(sim, 50, claim, "at", random_target(sim));
@@ -85,10 +92,12 @@ static void fill_workload(Sim *sim, json_t *workload)
         json_t *mount = json_pack("{ss}", "name", count == 1 ? "m" : "n");
         Kind kind = sim_chance(sim, 50) ? KIND_VOLUME : KIND_CLAIM;
 
-        put_text(mount, kind_name(kind), present_name(sim, kind));
+        if (sim->copies && sim_chance(sim, 20))
+            kind = KIND_SNAPSHOT;
+        put_text(mount, kind_name(kind), admin_pick_name(sim, kind));
         maybe_put(sim, 60, mount, "at", random_target(sim));
         maybe_put(sim, 15, mount, "sub_path", "sub");
-        put_flag(mount, "read_only", sim_chance(sim, 20));
+        put_flag(mount, "read_only", kind == KIND_SNAPSHOT || sim_chance(sim, 20));
         push_json(mounts, mount);
     }
     put_json(workload, "mounts", mounts);
@@ -205,7 +214,8 @@ static void change_object(Sim *sim)
                                  KIND_CLAIM, KIND_WORKLOAD, KIND_WORKLOAD, KIND_WORKLOAD};
     Kind kind = sim->changes == 0 ? KIND_CLASS : kinds[sim_pick(sim, G_N_ELEMENTS(kinds))];
     bool removing = sim_chance(sim, 30);
-    g_autofree char *name = g_strdup(removing ? present_name(sim, kind) : random_name(sim, kind));
+    g_autofree char *name =
+        g_strdup(removing ? admin_pick_name(sim, kind) : random_name(sim, kind));
     const Spec *present = catalog_find(sim->world->catalog, kind, name);
     bool in_files = present != NULL ? present->owner == OWNER_CONFIG : sim_chance(sim, 50);
 
@@ -245,7 +255,7 @@ static void wipe_signature(Sim *sim, const Volume *volume)
 {
     Disk *disk = machine_disk(sim, volume->spec);
 
-    if (!disk->provisioned || disk->open || !disk->has_data)
+    if (sim->copies || !disk->provisioned || disk->open || !disk->has_data)
         return;
     sim_log(sim, "wipe %s", disk->key);
     disk->contents = (Contents){.size = disk->contents.size, .zero_ends = true};
@@ -271,17 +281,23 @@ static void command_volume(Sim *sim, Volume *volume)
 
 void admin_act(Sim *sim)
 {
-    Volume *volume =
-        sim_chance(sim, 20) ? world_find_volume(sim->world, present_name(sim, KIND_VOLUME)) : NULL;
+    Volume *volume = sim_chance(sim, 20)
+                         ? world_find_volume(sim->world, admin_pick_name(sim, KIND_VOLUME))
+                         : NULL;
 
-    if (volume != NULL && volume->spec != NULL)
+    if (volume != NULL && volume->spec != NULL && !as_volume(volume->spec)->temporary)
         command_volume(sim, volume);
+    else if (sim->copies && sim->changes > 3 && sim_chance(sim, 55))
+        orders_give_one(sim);
+    else if (sim->copies && sim_chance(sim, 8))
+        delete (sim, KIND_SNAPSHOT, admin_pick_name(sim, KIND_SNAPSHOT));
     else
         change_object(sim);
 }
 
 void admin_follow_advice(Sim *sim)
 {
+    orders_start_all(sim);
     FOR_EACH_VALUE(Volume, volume, sim->world->volumes) {
         const char *failure = volume->failures[BACK_OFF_UP].message;
 
@@ -313,7 +329,7 @@ static void delete_all(Sim *sim, Kind kind)
 /* Objects of the two owners refer to each other, so this may have to be repeated. */
 void admin_remove_all(Sim *sim)
 {
-    static const Kind kinds[] = {KIND_WORKLOAD, KIND_CLAIM, KIND_VOLUME, KIND_CLASS};
+    static const Kind kinds[] = {KIND_WORKLOAD, KIND_CLAIM, KIND_SNAPSHOT, KIND_VOLUME, KIND_CLASS};
 
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         json_t *section = json_object_get(sim->files, kind_info(kinds[i])->plural);

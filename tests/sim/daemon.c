@@ -96,6 +96,7 @@ Sim *sim_new(guint32 seed)
         .random = g_rand_new_with_seed(seed),
         .now = G_USEC_PER_SEC,
         .calls = g_ptr_array_new_with_free_func(call_free),
+        .orders = g_ptr_array_new(),
         .hooks = {do_nothing, watch_step, do_nothing, do_nothing, do_nothing},
         .journal = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, journal_row_free),
         .unsynced = g_ptr_array_new_with_free_func((GDestroyNotify)batch_free),
@@ -112,7 +113,10 @@ void sim_free(Sim *sim)
     if (sim == NULL)
         return;
     g_ptr_array_unref(sim->calls);
+    orders_drop_all(sim);
     engine_free(sim->engine);
+    g_ptr_array_unref(sim->orders);
+    g_hash_table_unref(sim->snapshots);
     g_hash_table_unref(sim->journal);
     g_ptr_array_unref(sim->unsynced);
     g_ptr_array_unref(sim->mounts);
@@ -156,19 +160,40 @@ bool daemon_submit(Sim *sim, Manifest *manifest, Problems *problems)
     return daemon_accept(sim, change, false, problems);
 }
 
+static bool is_condemned(const Edit *edit)
+{
+    return edit->after != NULL && as_snapshot(edit->after)->state == SNAPSHOT_DELETING;
+}
+
 bool daemon_delete(Sim *sim, Kind kind, const char *name, Problems *problems)
 {
     Catalog *catalog = sim->world->catalog;
     g_autoptr(Change) change = change_new(catalog);
     const Spec *binding = kind == KIND_CLAIM ? catalog_binding_of(catalog, name) : NULL;
-    const char *target = binding != NULL ? binding->name : kind == KIND_VOLUME ? name : NULL;
+    const char *target = binding != NULL ? binding->name : name;
     const Spec *volume = catalog_find(catalog, KIND_VOLUME, target);
     Disk *disk = volume != NULL ? machine_disk(sim, volume) : NULL;
 
     sim_log(sim, "delete %s %s", kind_name(kind), name);
+    change->with_snapshots = sim->copies && sim_chance(sim, 30);
     change_delete(change, OWNER_API, kind, name, problems);
+    FOR_EACH(const Edit, edit, change->edits) {
+        g_autofree char *reader =
+            is_condemned(edit) ? procedures_reading(sim->world, edit->after) : NULL;
+
+        if (reader != NULL)
+            problems_add(problems, SEVERITY_REFUSAL, (Place){0}, "%s", reader);
+    }
     if (!daemon_accept(sim, change, true, problems))
         return false;
+    FOR_EACH(const Edit, edit, change->edits) {
+        SimSnapshot *snapshot =
+            is_condemned(edit) ? g_hash_table_lookup(sim->snapshots, as_snapshot(edit->after)->id)
+                               : NULL;
+
+        if (snapshot != NULL)
+            snapshot->condemned = true;
+    }
     if (disk != NULL)
         disk->condemned = true;
     return true;
@@ -193,6 +218,8 @@ void daemon_turn(Sim *sim)
             sim->engine->status.journal_error);
     rules_check_nothing_is_due(sim);
     rules_check_state(sim);
+    copies_check_state(sim);
+    orders_review(sim);
 }
 
 void daemon_advance(Sim *sim, guint index, Fault fault)
@@ -247,6 +274,7 @@ void daemon_crash(Sim *sim, bool reboot)
             drivers_perform(sim, call->step, FAULT_NOT_STARTED + sim_pick(sim, 3));
     }
     g_ptr_array_set_size(sim->calls, 0);
+    orders_drop_all(sim);
     engine_free(sim->engine);
     if (reboot) {
         journal_lose_unsynced_commits(sim);

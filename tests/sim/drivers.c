@@ -6,14 +6,6 @@
 
 #include <string.h>
 
-typedef struct Action {
-    Sim *sim;
-    Step *step;
-    StepResult *result;
-    Disk *disk;
-    bool half; /* it is cut short */
-} Action;
-
 void drivers_describe(Spec *spec)
 {
     if (spec->type == NULL)
@@ -25,6 +17,8 @@ void drivers_describe(Spec *spec)
     spec->served_by = g_strdup(spec->type);
     spec->traits = TRAIT_PROVISION | TRAIT_DELETE | TRAIT_RECYCLE |
                    (mounter ? TRAIT_MOUNTER : TRAIT_ATTACHER | TRAIT_EXPAND | TRAIT_UNIQUE);
+    if (!share)
+        spec->traits |= TRAIT_SNAPSHOT | TRAIT_CLONE | TRAIT_ROLL_BACK | TRAIT_ALIAS;
     if (path != NULL && !share)
         spec->sources = g_strdupv((char *[]){(char *)path, NULL});
     if (spec->kind == KIND_CLASS)
@@ -33,7 +27,7 @@ void drivers_describe(Spec *spec)
         spec->storage = g_strconcat(spec->type, ":", path, NULL);
 }
 
-static void refuse(const Action *action, Reason reason, const char *why)
+void action_refuse(const Action *action, Reason reason, const char *why)
 {
     action->result->outcome = OUTCOME_FAILED;
     error_set(&action->result->error, reason, "%s", why);
@@ -70,9 +64,11 @@ static void provision(const Action *action)
 {
     Spec *made = spec_copy(action->step->spec);
 
-    action->result->existed = action->disk->exists;
+    action->result->existed = action->disk->exists && !action->disk->cloned;
     if (!action->disk->exists)
         action->disk->contents = (Contents){.size = action->step->size, .zero_ends = true};
+    if (action->step->snapshot != NULL && !action->result->existed)
+        copies_clone(action);
     action->disk->exists = true;
     replace_json(&made->params, json_pack("{ss}", "path", action->disk->path));
     g_clear_pointer(&made->served_by, g_free);
@@ -99,7 +95,7 @@ static void open_device(const Action *action)
         json_pack("{ssss}", "berth.device", action->disk->key, "berth.identity", action->disk->key);
 }
 
-static void require_device(const Action *action)
+void require_device(const Action *action)
 {
     REQUIRE(action->sim,
             action->disk->open &&
@@ -108,7 +104,7 @@ static void require_device(const Action *action)
             action->disk->key);
 }
 
-static void require_unused(const Action *action)
+void require_unused(const Action *action)
 {
     REQUIRE(action->sim, machine_mount_of(action->sim, action->disk, true) == NULL,
             "rule 7: %s of %s while it is mounted", step_type(action->step->kind)->name,
@@ -139,7 +135,8 @@ static void format(const Action *action)
     require_unused(action);
     REQUIRE(action->sim, disk->doomed || (!action->step->forced && !disk->has_data),
             "rule 2: %s is formatted over its data", disk->key);
-    disk->has_data = false;
+    disk->has_data = disk->partial = false;
+    disk->data = 0;
     disk->contents = (Contents){.size = disk->contents.size};
     if (action->half)
         return;
@@ -182,7 +179,7 @@ static KernelMount *bind_volume(const Action *action)
     if (!step->staged.existing && machine_mount_at(action->sim, step->staged.path) == NULL) {
         REQUIRE(action->sim, action->sim->drifted, "rule 4: %s is not staged", action->disk->key);
         action->result->source_lost = true;
-        refuse(action, REASON_NOT_FOUND, "the staged mount is gone");
+        action_refuse(action, REASON_NOT_FOUND, "the staged mount is gone");
         return NULL;
     }
     action->result->missing_folders =
@@ -196,7 +193,12 @@ static KernelMount *bind_volume(const Action *action)
     mount->mount = g_strdup(step->mount->key);
     mount->sub_path = g_strdup(step->target->sub_path);
     mount->read_only = step->target->read_only;
+    REQUIRE(action->sim, !action->disk->partial, "%s is mounted while it is half written",
+            action->disk->key);
     action->disk->has_data = true;
+    action->disk->replaceable = false;
+    if (!mount->read_only)
+        action->disk->data = ++action->sim->last_data;
     return mount;
 }
 
@@ -284,10 +286,14 @@ static void reclaim(const Action *action)
 
     require_unused(action);
     REQUIRE(action->sim, !disk->attached, "rule 7: %s is reclaimed while attached", disk->key);
-    REQUIRE(action->sim, disk->condemned, "rule 1: nobody asked to reclaim %s", disk->key);
+    REQUIRE(action->sim,
+            disk->condemned ||
+                (deleting && as_volume(action->step->spec)->temporary && !disk->was_bound),
+            "rule 1: nobody asked to reclaim %s", disk->key);
     REQUIRE(action->sim, disk->provisioned || !deleting, "rule 3: %s is not ours", disk->key);
     disk->contents = (Contents){.size = disk->contents.size, .zero_ends = !action->half};
-    disk->has_data = false;
+    disk->has_data = disk->partial = disk->cloned = false;
+    disk->data = 0;
     disk->spoiled = true; /* until the daemon hears of it, which it may never do */
     disk->exists = disk->exists && !deleting;
 }
@@ -316,9 +322,11 @@ static void act(const Action *action)
     StepKind kind = action->step->kind;
 
     if (!action->disk->exists && (kind == STEP_ATTACH || kind == STEP_STAGE || kind == STEP_EXPAND))
-        refuse(action, REASON_NOT_FOUND, "the storage is gone");
+        action_refuse(action, REASON_NOT_FOUND, "the storage is gone");
     else if (actions[kind] != NULL)
         actions[kind](action);
+    else
+        copies_act(action);
 }
 
 void drivers_perform(Sim *sim, Step *step, Fault fault)

@@ -27,6 +27,7 @@ static void mount_free(gpointer data)
 void machine_start(Sim *sim)
 {
     sim->disks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, disk_free);
+    sim->snapshots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     sim->mounts = g_ptr_array_new_with_free_func(mount_free);
     sim->folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
@@ -35,8 +36,10 @@ static char *key_of(const Spec *volume)
 {
     if (volume->storage != NULL)
         return g_strdup(volume->storage);
-    return g_strconcat(volume->type, ":", get_text(volume->params, "pool"), "/", volume->name,
-                       NULL);
+    /* A throw-away clone has no params, and lies beside its snapshot. */
+    const char *pool =
+        volume->params != NULL ? get_text(volume->params, "pool") : volume->sources[0];
+    return g_strconcat(volume->type, ":", pool, "/", volume->name, NULL);
 }
 
 /* A declared volume's storage is there from the start, and blank. */

@@ -42,6 +42,7 @@ static void storm(Sim *sim)
 {
     Weather weather = {0};
 
+    sim->copies = sim->seed % 2 == 0 && g_getenv("SIM_COPIES") != NULL;
     weather.admin = 5 + sim_pick(sim, 30);
     weather.crash = sim_pick(sim, 3);
     weather.reboot = sim_pick(sim, 2);
@@ -112,6 +113,7 @@ int main(int argc, char **argv)
     Seeds seeds;
     unsigned long steps = 0;
     unsigned long changes = 0;
+    unsigned long procedures = 0;
 
     if (!seeds_read(&seeds, argc, argv))
         return 2;
@@ -123,7 +125,9 @@ int main(int argc, char **argv)
         run(sim);
         steps += sim->steps;
         changes += sim->changes;
+        procedures += sim->procedures_done;
     }
-    g_print("%" G_GUINT64_FORMAT " seeds, %lu changes, %lu steps\n", seeds.count, changes, steps);
+    g_print("%" G_GUINT64_FORMAT " seeds, %lu changes, %lu procedures, %lu steps\n", seeds.count,
+            changes, procedures, steps);
     return 0;
 }

@@ -3,6 +3,7 @@
 #include "sim.h"
 
 #include "model/nesting.h"
+#include "model/snapshot.h"
 #include "plan/explain.h"
 
 #include <string.h>
@@ -103,6 +104,17 @@ void rules_check_nothing_is_due(Sim *sim)
     }
 }
 
+/* For a snapshot, its throw-away clone. */
+static const Spec *volume_for(const Catalog *catalog, const MountSpec *mount)
+{
+    const Spec *snapshot = snapshot_find_ready(catalog, mount->snapshot);
+    g_autofree char *view =
+        snapshot != NULL ? g_strconcat(VIEW_PREFIX, as_snapshot(snapshot)->id, NULL) : NULL;
+
+    return view != NULL ? catalog_find(catalog, KIND_VOLUME, view)
+                        : catalog_volume_for(catalog, mount);
+}
+
 static bool is_hopeless(Sim *sim, const Spec *workload, const MountSpec *mount);
 
 static bool is_beneath_hopeless(Sim *sim, const char *path, const MountSpec *except)
@@ -117,9 +129,20 @@ static bool is_beneath_hopeless(Sim *sim, const char *path, const MountSpec *exc
     return false;
 }
 
+/* A clone waits for good if its source is gone, or is mounted and can have no snapshot. */
+static bool lacks_source(const Sim *sim, const Spec *volume)
+{
+    const char *failure =
+        world_find_volume(sim->world, volume->name)->failures[BACK_OFF_CHORE].message;
+
+    return as_volume(volume)->from != NULL && failure != NULL &&
+           strstr(failure, "injected") == NULL;
+}
+
 static bool is_out_of_reach(Sim *sim, const Spec *volume)
 {
-    return (volume->origin == ORIGIN_PROVISIONED && !machine_disk(sim, volume)->exists) ||
+    return lacks_source(sim, volume) ||
+           (volume->origin == ORIGIN_PROVISIONED && !machine_disk(sim, volume)->exists) ||
            (volume->sources != NULL && is_beneath_hopeless(sim, volume->sources[0], NULL));
 }
 
@@ -127,7 +150,7 @@ static bool is_out_of_reach(Sim *sim, const Spec *volume)
 static bool is_hopeless(Sim *sim, const Spec *workload, const MountSpec *mount)
 {
     const Catalog *catalog = sim->world->catalog;
-    const Spec *volume = catalog_volume_for(catalog, mount);
+    const Spec *volume = volume_for(catalog, mount);
 
     /* A claim may bind to a volume that lives beneath the claim's own path. */
     if (volume == NULL || (mount->at != NULL && nesting_find_cycle(catalog, mount, NULL) != NULL))
@@ -146,7 +169,7 @@ static bool is_mounted(Sim *sim, const Spec *workload, const MountSpec *mount)
 {
     g_autofree char *usual =
         g_strconcat(RUN_DIR "/workloads/", workload->name, "/", mount->name, NULL);
-    const Spec *volume = catalog_volume_for(sim->world->catalog, mount);
+    const Spec *volume = volume_for(sim->world->catalog, mount);
     MountTarget wanted = {.sub_path = mount->sub_path, .read_only = mount->read_only};
 
     return volume != NULL && shows(machine_mount_at(sim, mount->at != NULL ? mount->at : usual),
@@ -174,6 +197,8 @@ static char *find_volume_difference(Sim *sim, const Volume *volume)
 
 char *rules_find_difference(Sim *sim)
 {
+    if (sim->orders->len > 0)
+        return g_strdup("a command has not ended");
     FOR_EACH_VALUE(const Volume, volume, sim->world->volumes) {
         char *difference = find_volume_difference(sim, volume);
 
@@ -196,6 +221,7 @@ static void check_machine_is_clean(const Sim *sim)
     FOR_EACH_VALUE(const Disk, disk, sim->disks)
         REQUIRE(sim, !disk->open && !disk->attached && !(disk->provisioned && disk->exists),
                 "%s is left", disk->key);
+    REQUIRE(sim, g_hash_table_size(sim->snapshots) == 0, "a snapshot is left");
     /* Once mounts have vanished, a folder may be out of sight when its turn comes. */
     FOR_EACH_VALUE(const char, folder, sim->folders)
         REQUIRE(sim, sim->drifted || sim->boot > 0, "the folder %s is left", folder);

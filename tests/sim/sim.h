@@ -24,10 +24,23 @@ typedef struct Disk {
     Contents contents;
     uint64_t fitted;
     bool has_data;
-    bool condemned; /* an admin has asked for its data to go, and nothing has used it since */
-    bool doomed;    /* an admin has asked to format it */
-    bool spoiled;   /* it may be refused as not blank */
+    uint64_t data;    /* stands for its files; 0 if it has none */
+    bool partial;     /* a copy, an import or a restore was cut short */
+    bool cloned;      /* from a snapshot, and not yet given to a claim */
+    bool was_bound;   /* it has been a volume that users see */
+    bool replaceable; /* a restore or a fill has written it, and no workload has had it since */
+    bool condemned;   /* an admin has asked for its data to go, and nothing has used it since */
+    bool doomed;      /* an admin has asked to format it */
+    bool spoiled;     /* it may be refused as not blank */
 } Disk;
+
+/* A snapshot as it really is. */
+typedef struct SimSnapshot {
+    Disk copy;
+    const Disk *source;
+    bool condemned; /* an admin has asked for it to go */
+    bool was_ready;
+} SimSnapshot;
 
 typedef struct KernelMount {
     char *target;
@@ -61,14 +74,16 @@ typedef struct Sim {
     bool verbose;
     int64_t now;
     unsigned fault_percent;
+    bool copies;    /* the admin also uses snapshots, clones and the like */
     GString *trace; /* if set, collects "step:volume " as steps begin */
-    unsigned steps, changes;
+    unsigned steps, changes, procedures_done;
 
     /* The machine. */
-    GHashTable *disks;   /* by key */
-    GPtrArray *mounts;   /* of KernelMount */
-    GHashTable *folders; /* those that were made for mounts */
-    uint64_t last_number;
+    GHashTable *disks;     /* by key */
+    GPtrArray *mounts;     /* of KernelMount */
+    GHashTable *folders;   /* those that were made for mounts */
+    GHashTable *snapshots; /* from an id to its SimSnapshot */
+    uint64_t last_number, last_data;
     unsigned boot;
     bool drifted; /* mounts have gone behind the daemon's back */
 
@@ -82,7 +97,8 @@ typedef struct Sim {
     GHashTable *journal; /* from TABLE/KEY to Row */
     GPtrArray *unsynced; /* of Batch: what undoes each commit since the last durable one */
 
-    json_t *files; /* the configuration: from sections to names to objects */
+    GPtrArray *orders; /* of Order: the procedures that the admin waits for */
+    json_t *files;     /* the configuration: from sections to names to objects */
 } Sim;
 
 /* stand-ins.c: the clock, the workers and the journal's file. They serve one Sim at a time. */
@@ -128,12 +144,39 @@ void machine_drift(Sim *sim, const char *target);
 void machine_start(Sim *sim);
 void machine_reboot(Sim *sim);
 
+/* One step, as a driver or worker gets it. */
+typedef struct Action {
+    Sim *sim;
+    Step *step;
+    StepResult *result;
+    Disk *disk;
+    bool half; /* it is cut short */
+} Action;
+
 /* drivers.c: the drivers of the types "folder" and "share"; any other type is a disk. */
 void drivers_describe(Spec *spec);
 void drivers_perform(Sim *sim, Step *step, Fault fault);
 
+void action_refuse(const Action *action, Reason reason, const char *why);
+void require_device(const Action *action);
+void require_unused(const Action *action);
+
+/* copies.c: the steps of snapshots, restores, copies and archives. */
+void copies_act(const Action *action);
+void copies_clone(const Action *action);
+void copies_check_state(Sim *sim);
+
+/* orders.c: the commands that start a procedure. */
+void orders_give_one(Sim *sim);
+void orders_start_all(Sim *sim);
+/* Checks what each procedure that has ended says against the machine. */
+void orders_review(Sim *sim);
+void orders_drop_all(Sim *sim);
+
 /* admin.c: what people do. */
 void admin_act(Sim *sim);
+/* The name of an object that exists, if any does. */
+const char *admin_pick_name(Sim *sim, Kind kind);
 /* Runs the commands that a waiting volume's message asks for. */
 void admin_follow_advice(Sim *sim);
 void admin_remove_all(Sim *sim);
