@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "daemon/daemon.h"
 
-#include "base/each.h"
 #include "base/text.h"
 #include "daemon/folders.h"
 #include "front/services.h"
-#include "mount/freeze.h"
 
 enum { STOP_GRACE_MS = 2000 };
 
@@ -41,21 +39,6 @@ static void on_finished(ServerHooks *hooks, ExitStatus status, bool at_once)
         daemon_stop(daemon);
 }
 
-/* A filesystem stays frozen if its freezer was killed along with the last berthd. */
-static void thaw_leftovers(const char *run_dir)
-{
-    g_autoptr(GPtrArray) thawed = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GError) error = NULL;
-
-    if (!freeze_recover(run_dir, thawed, &error))
-        g_printerr("berthd: %s\n", error->message);
-    FOR_EACH(const char, path, thawed) {
-        g_autofree char *printable = text_printable(path);
-
-        g_printerr("berthd: thawed %s, which had been left frozen\n", printable);
-    }
-}
-
 bool daemon_start(Daemon *daemon, const char *const *driver_dirs, GError **error)
 {
     EngineSetup *setup = &daemon->setup;
@@ -67,7 +50,6 @@ bool daemon_start(Daemon *daemon, const char *const *driver_dirs, GError **error
     daemon->server = server_new(setup, &daemon->hooks);
     if (!folders_acquire(daemon, error))
         return false;
-    thaw_leftovers(setup->run_dir);
     registry_supervise(setup->registry, setup->run_dir, setup->state_dir);
     return server_start(daemon->server, error);
 }

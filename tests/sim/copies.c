@@ -170,7 +170,8 @@ void copies_check_state(Sim *sim)
     FOR_EACH_VALUE(const Spec, record, catalog_all(sim->world->catalog, KIND_SNAPSHOT)) {
         SimSnapshot *snapshot = find_snapshot(sim, record);
 
-        if (as_snapshot(record)->state != SNAPSHOT_READY)
+        /* A unit test may enter a snapshot in the catalog alone. */
+        if (as_snapshot(record)->state != SNAPSHOT_READY || (snapshot == NULL && !sim->copies))
             continue;
         REQUIRE(sim, snapshot != NULL && !snapshot->copy.cloned, "%s is ready, but is not whole",
                 record->name);
