@@ -10,7 +10,8 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
-/* One volume's reservation. It is reference-counted and immutable, so it can be read unlocked. */
+/* One volume's reservation. It is reference-counted, and immutable once it is put, so it can be
+ * read unlocked. */
 typedef struct Reservation {
     char *volume;
     char *path;
@@ -19,7 +20,7 @@ typedef struct Reservation {
 } Reservation;
 
 static GMutex lock;
-static GHashTable *reservations; /* by the volume's name */
+static GHashTable *reservations; /* by the volume's name; made by reservations_load */
 
 static void reservation_clear(gpointer data)
 {
@@ -36,32 +37,24 @@ static void reservation_unref(gpointer reservation)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Reservation, reservation_unref)
 
-static Reservation *reservation_new(const char *volume, const char *path, uint64_t sequence,
-                                    GArray *extents)
-{
-    Reservation *reservation = g_atomic_rc_box_new(Reservation);
-
-    *reservation = (Reservation){g_strdup(volume), g_strdup(path), sequence,
-                                 extents != NULL ? g_array_ref(extents) : NULL};
-    return reservation;
-}
-
-/* The caller of find() and put() must hold the lock. */
-static Reservation *find(const char *volume)
-{
-    return reservations != NULL ? g_hash_table_lookup(reservations, volume) : NULL;
-}
-
-static void put(Reservation *reservation)
-{
-    if (reservations == NULL)
-        reservations = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, reservation_unref);
-    g_hash_table_replace(reservations, reservation->volume, g_atomic_rc_box_acquire(reservation));
-}
-
 static GArray *extents_new(void)
 {
     return g_array_new(false, false, sizeof(Extent));
+}
+
+/* The caller adds the extents. */
+static Reservation *reservation_new(const char *volume, const char *path, uint64_t sequence)
+{
+    Reservation *reservation = g_atomic_rc_box_new(Reservation);
+
+    *reservation = (Reservation){g_strdup(volume), g_strdup(path), sequence, extents_new()};
+    return reservation;
+}
+
+/* The caller must hold the lock. */
+static void put(Reservation *reservation)
+{
+    g_hash_table_replace(reservations, reservation->volume, g_atomic_rc_box_acquire(reservation));
 }
 
 static bool add_file(GArray *extents, const struct statx *file, GError **error)
@@ -96,18 +89,16 @@ static bool add_path(GArray *extents, const char *path, GError **error)
 /* Reads another volume's extents again, since its disk may have gone. Call without the lock. */
 static bool refresh(const Reservation *other, GError **error)
 {
-    g_autoptr(GArray) extents = extents_new();
+    g_autoptr(Reservation) fresh = reservation_new(other->volume, other->path, other->sequence);
     g_autoptr(GError) failure = NULL;
     bool gone = other->sequence != 0 && device_is_gone(other->path, other->sequence);
 
-    if (!gone && !add_path(extents, other->path, &failure))
+    if (!gone && !add_path(fresh->extents, other->path, &failure))
         return error_set(error, REASON_OTHER, "cannot tell whether it overlaps volume \"%s\": %s",
                          other->volume, failure->message);
 
-    g_autoptr(Reservation) fresh =
-        reservation_new(other->volume, other->path, other->sequence, extents);
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
-    if (find(other->volume) == other)
+    if (g_hash_table_lookup(reservations, other->volume) == other)
         put(fresh);
     return true;
 }
@@ -134,7 +125,7 @@ static bool may_conflict(const Reservation *wanted, const Reservation *other)
 static void try_reserve(Reservation *wanted, GPtrArray *conflicts)
 {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
-    const Reservation *held = find(wanted->volume);
+    const Reservation *held = g_hash_table_lookup(reservations, wanted->volume);
     bool has_it =
         held != NULL && held->sequence == wanted->sequence && strcmp(held->path, wanted->path) == 0;
 
@@ -171,24 +162,17 @@ static bool reserve(Reservation *wanted, GError **error)
 
 bool reserve_device(const Spec *volume, const Device *device, GError **error)
 {
-    g_autoptr(GArray) extents = extents_new();
+    g_autoptr(Reservation) wanted = reservation_new(volume->name, device->path, device->sequence);
 
-    if (spec_is_read_only(volume))
-        return true;
-    if (!extents_add_device(extents, device->number, error))
-        return false;
-
-    g_autoptr(Reservation) wanted =
-        reservation_new(volume->name, device->path, device->sequence, extents);
-    return reserve(wanted, error);
+    return spec_is_read_only(volume) ||
+           (extents_add_device(wanted->extents, device->number, error) && reserve(wanted, error));
 }
 
 void reservation_release(const Spec *volume)
 {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
 
-    if (reservations != NULL)
-        g_hash_table_remove(reservations, volume->name);
+    g_hash_table_remove(reservations, volume->name);
 }
 
 static bool uses_existing_path(const Spec *volume, const Staged *staged)
@@ -199,18 +183,13 @@ static bool uses_existing_path(const Spec *volume, const Staged *staged)
 
 bool reserve_staged(Step *step, GError **error)
 {
-    const char *path = step->result.staged.path;
-    g_autoptr(GArray) extents = extents_new();
-
     if (!uses_existing_path(step->spec, &step->result.staged))
         return true;
-    if (add_path(extents, path, error)) {
-        g_autoptr(Reservation) wanted =
-            extents->len > 0 ? reservation_new(step->spec->name, path, 0, extents) : NULL;
 
-        if (wanted == NULL || reserve(wanted, error))
-            return true;
-    }
+    g_autoptr(Reservation) wanted = reservation_new(step->spec->name, step->result.staged.path, 0);
+    if (add_path(wanted->extents, wanted->path, error) &&
+        (wanted->extents->len == 0 || reserve(wanted, error)))
+        return true;
     step->result.outcome = OUTCOME_UNCERTAIN;
     step->result.must_close = true;
     return false;
@@ -218,14 +197,11 @@ bool reserve_staged(Step *step, GError **error)
 
 void reservation_adopt_staged(const Step *step)
 {
-    g_autoptr(GArray) extents = extents_new();
+    g_autoptr(Reservation) held = reservation_new(step->spec->name, step->staged.path, 0);
 
     if (uses_existing_path(step->spec, &step->staged) &&
-        add_path(extents, step->staged.path, NULL) && extents->len > 0) {
-        g_autoptr(Reservation) held =
-            reservation_new(step->spec->name, step->staged.path, 0, extents);
+        add_path(held->extents, held->path, NULL) && held->extents->len > 0) {
         g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
-
         put(held);
     }
 }
@@ -234,6 +210,7 @@ void reservations_load(const World *world)
 {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
 
+    reservations = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, reservation_unref);
     FOR_EACH_VALUE(const Volume, volume, world->volumes) {
         const json_t *facts = volume->facts[LAYER_OPEN];
         const char *path = get_text(facts, BERTH_KEY_DEVICE);
@@ -245,12 +222,13 @@ void reservations_load(const World *world)
             path_within(volume->staged.path, "/dev"))
             path = volume->staged.path;
 
+        if (path == NULL)
+            continue;
+
         g_autoptr(Reservation) held =
-            path != NULL
-                ? reservation_new(volume->name, path, get_number(facts, KEY_DISK_SEQUENCE), NULL)
-                : NULL;
-        if (held != NULL)
-            put(held);
+            reservation_new(volume->name, path, get_number(facts, KEY_DISK_SEQUENCE));
+        g_clear_pointer(&held->extents, g_array_unref);
+        put(held);
     }
 }
 

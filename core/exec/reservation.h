@@ -8,7 +8,7 @@
 #include "mount/device.h"
 #include "plan/state.h"
 
-/* On the main thread, at start: notes the devices that the journal says are open. */
+/* On the main thread, once before any step: notes the devices that the journal says are open. */
 void reservations_load(const World *world);
 
 /* Fails if the device overlaps another volume's, unless this volume has reserved it already. */
