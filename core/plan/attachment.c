@@ -2,7 +2,8 @@
 #include "plan/attachment.h"
 
 #include "base/each.h"
-#include "base/text.h"
+#include "base/load.h"
+#include "model/field.h"
 
 #include <string.h>
 
@@ -10,19 +11,43 @@ static const char *const purpose_names[] = {"use", "provision", "reclaim", NULL}
 static const char *const call_names[] = {"none", "attach", "detach", NULL};
 static const char *const state_names[] = {"detached", "uncertain", "attached", NULL};
 
-static void attachment_free(gpointer data)
-{
-    NodeAttachment *attachment = data;
+/* The keys are those in etcd, so they never change. */
+static const Field fields[] = {
+    FIELD(NodeAttachment, "node", node, FIELD_TEXT),
+    FIELD(NodeAttachment, "id", id, FIELD_TEXT),
+    FIELD(NodeAttachment, "volume", volume, FIELD_TEXT),
+    FIELD(NodeAttachment, "purpose", purpose, FIELD_CHOICE, .choices = purpose_names),
+    FIELD(NodeAttachment, "state", state, FIELD_CHOICE, .choices = state_names),
+    FIELD(NodeAttachment, "call", call, FIELD_CHOICE, .choices = call_names),
+    FIELD(NodeAttachment, "exclusive", exclusive, FIELD_FLAG),
+    FIELD(NodeAttachment, "fences", fences, FIELD_FLAG),
+    FIELD(NodeAttachment, "own_calls", own_calls, FIELD_FLAG),
+    FIELD(NodeAttachment, "wanted", wanted, FIELD_FLAG),
+    FIELD(NodeAttachment, "in_use", in_use, FIELD_FLAG),
+    FIELD(NodeAttachment, "reported", reported, FIELD_FLAG),
+    FIELD(NodeAttachment, "ousted", preempted, FIELD_FLAG),
+    FIELD(NodeAttachment, "crossed", raced, FIELD_FLAG),
+    FIELD(NodeAttachment, "grant", grant, FIELD_NUMBER),
+    FIELD(NodeAttachment, "unwanted_since", unwanted_since, FIELD_NUMBER),
+    FIELD(NodeAttachment, "order", order, FIELD_NUMBER),
+    FIELD(NodeAttachment, "epoch", epoch, FIELD_NUMBER),
+    FIELD(NodeAttachment, "failures", failures, FIELD_ID),
+    FIELD(NodeAttachment, "caller", caller, FIELD_TEXT),
+    FIELD(NodeAttachment, "error", error, FIELD_TEXT),
+    FIELD(NodeAttachment, "obstacle", obstacle, FIELD_TEXT),
+    FIELD(NodeAttachment, "spec", spec, FIELD_GROUP),
+    FIELD(NodeAttachment, "info", info, FIELD_GROUP),
+    FIELD(NodeAttachment, "facts", facts, FIELD_GROUP),
+    {0},
+};
 
-    g_free(attachment->node);
-    g_free(attachment->volume);
-    g_free(attachment->id);
-    g_free(attachment->caller);
-    g_free(attachment->error);
-    g_free(attachment->obstacle);
-    json_decref(attachment->spec);
-    json_decref(attachment->info);
-    json_decref(attachment->facts);
+/* What an absent key stands for. No choice is valid, so these are always written, and required. */
+#define NO_CHOICE 255
+static const NodeAttachment blank = {.purpose = NO_CHOICE, .state = NO_CHOICE, .call = NO_CHOICE};
+
+static void attachment_free(gpointer attachment)
+{
+    fields_clear(fields, attachment);
     g_free(attachment);
 }
 
@@ -48,15 +73,7 @@ void record_add(AttachmentRecord *record, const NodeAttachment *attachment)
     NodeAttachment *copy = g_new(NodeAttachment, 1);
 
     *copy = *attachment;
-    copy->node = g_strdup(attachment->node);
-    copy->volume = g_strdup(attachment->volume);
-    copy->id = g_strdup(attachment->id);
-    copy->caller = g_strdup(attachment->caller);
-    copy->error = g_strdup(attachment->error);
-    copy->obstacle = g_strdup(attachment->obstacle);
-    json_incref(copy->spec);
-    json_incref(copy->info);
-    json_incref(copy->facts);
+    fields_duplicate(fields, (Record *)copy);
     g_ptr_array_add(record->attachments, copy);
 }
 
@@ -71,45 +88,14 @@ AttachmentRecord *record_copy(const AttachmentRecord *record)
     return copy;
 }
 
-/* Takes over `value`, and leaves it out if it is false, zero or absent. */
-static void put_unless_blank(json_t *object, const char *key, json_t *value)
-{
-    if (value == NULL || json_is_null(value) || json_is_false(value) ||
-        (json_is_integer(value) && json_integer_value(value) == 0))
-        json_decref(value);
-    else
-        put_json(object, key, value);
-}
-
 static json_t *attachment_to_json(const NodeAttachment *attachment)
 {
-    json_t *value = json_object();
+    g_autoptr(GString) text = g_string_new(NULL);
 
-    put_text(value, "node", attachment->node);
-    put_text(value, "id", attachment->id);
-    put_text(value, "volume", attachment->volume);
-    put_text(value, "purpose", purpose_names[attachment->purpose]);
-    put_text(value, "state", state_names[attachment->state]);
-    put_text(value, "call", call_names[attachment->call]);
-    put_unless_blank(value, "exclusive", json_boolean(attachment->exclusive));
-    put_unless_blank(value, "fences", json_boolean(attachment->fences));
-    put_unless_blank(value, "own_calls", json_boolean(attachment->own_calls));
-    put_unless_blank(value, "wanted", json_boolean(attachment->wanted));
-    put_unless_blank(value, "in_use", json_boolean(attachment->in_use));
-    put_unless_blank(value, "reported", json_boolean(attachment->reported));
-    put_unless_blank(value, "ousted", json_boolean(attachment->preempted));
-    put_unless_blank(value, "crossed", json_boolean(attachment->raced));
-    put_unless_blank(value, "grant", json_integer((json_int_t)attachment->grant));
-    put_unless_blank(value, "unwanted_since", json_integer((json_int_t)attachment->unwanted_since));
-    put_unless_blank(value, "order", json_integer((json_int_t)attachment->order));
-    put_unless_blank(value, "epoch", json_integer((json_int_t)attachment->epoch));
-    put_unless_blank(value, "failures", json_integer(attachment->failures));
-    put_unless_blank(value, "caller", text_to_json(attachment->caller));
-    put_unless_blank(value, "error", text_to_json(attachment->error));
-    put_unless_blank(value, "obstacle", text_to_json(attachment->obstacle));
-    put_unless_blank(value, "spec", json_incref(attachment->spec));
-    put_unless_blank(value, "info", json_incref(attachment->info));
-    put_unless_blank(value, "facts", json_incref(attachment->facts));
+    fields_dump(fields, (const Record *)attachment, (const Record *)&blank, text);
+    json_t *value = load_json(text->str, text->len, 0, NULL);
+    if (value == NULL)
+        g_error("out of memory");
     return value;
 }
 
@@ -121,48 +107,29 @@ json_t *record_to_json(const AttachmentRecord *record)
     FOR_EACH(const NodeAttachment, attachment, record->attachments)
         push_json(attachments, attachment_to_json(attachment));
     put_json(value, "seats", attachments);
-    put_unless_blank(value, "storage", json_incref(record->storage));
+    if (record->storage != NULL && !json_is_null(record->storage))
+        put_json(value, "storage", json_incref(record->storage));
     return value;
 }
 
+/* Adds the attachment, and returns whether it has all that is required. */
 static bool add_from_json(AttachmentRecord *record, const json_t *value)
 {
-    int purpose = name_index(purpose_names, get_text(value, "purpose"));
-    int state = name_index(state_names, get_text(value, "state"));
-    int call = name_index(call_names, get_text(value, "call"));
-    const NodeAttachment attachment = {
-        .node = (char *)get_text(value, "node"),
-        .volume = (char *)get_text(value, "volume"),
-        .id = (char *)get_text(value, "id"),
-        .purpose = (Purpose)MAX(purpose, 0),
-        .exclusive = get_flag(value, "exclusive"),
-        .fences = get_flag(value, "fences"),
-        .own_calls = get_flag(value, "own_calls"),
-        .spec = json_object_get(value, "spec"),
-        .info = json_object_get(value, "info"),
-        .wanted = get_flag(value, "wanted"),
-        .in_use = get_flag(value, "in_use"),
-        .obstacle = (char *)get_text(value, "obstacle"),
-        .state = (StepState)MAX(state, 0),
-        .reported = get_flag(value, "reported"),
-        .preempted = get_flag(value, "ousted"),
-        .grant = get_number(value, "grant"),
-        .unwanted_since = get_number(value, "unwanted_since"),
-        .call = (AttachmentCall)MAX(call, 0),
-        .caller = (char *)get_text(value, "caller"),
-        .order = get_number(value, "order"),
-        .epoch = get_number(value, "epoch"),
-        .facts = json_object_get(value, "facts"),
-        .error = (char *)get_text(value, "error"),
-        .failures = (unsigned)get_number(value, "failures"),
-        .raced = get_flag(value, "crossed"),
-    };
+    NodeAttachment *attachment = g_memdup(&blank, sizeof blank);
 
-    if (purpose < 0 || state < 0 || call < 0 || attachment.node == NULL ||
-        attachment.volume == NULL || attachment.id == NULL)
-        return false;
-    record_add(record, &attachment);
-    return true;
+    g_ptr_array_add(record->attachments, attachment);
+    FOR_EACH_FIELD(field, fields) {
+        json_t *member = json_object_get(value, field->name);
+        if (member != NULL && field->type != FIELD_GROUP)
+            (void)field_read(field, (Record *)attachment, member, NULL); /* else it stays blank */
+    }
+    /* field_read would drop an empty group, but here an empty one differs from none. */
+    attachment->spec = json_incref(json_object_get(value, "spec"));
+    attachment->info = json_incref(json_object_get(value, "info"));
+    attachment->facts = json_incref(json_object_get(value, "facts"));
+    return attachment->purpose != NO_CHOICE && attachment->state != NO_CHOICE &&
+           attachment->call != NO_CHOICE && attachment->node != NULL &&
+           attachment->volume != NULL && attachment->id != NULL;
 }
 
 AttachmentRecord *record_from_json(const json_t *value, uint64_t revision)
