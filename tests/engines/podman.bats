@@ -87,3 +87,20 @@ cannot_start() {
     rm hang
     equal "$(once slow 'busybox ls /data')" here
 }
+
+@test "berthctl imports what podman volume export has written" {
+    local folder
+
+    prepare 120
+    engine volume create old
+    folder=$(engine volume inspect --format '{{.Mountpoint}}' old)
+    mkdir "$folder/inner"
+    echo row >"$folder/inner/table"
+    ln "$folder/inner/table" "$folder/again"
+    ln -s inner/table "$folder/link"
+    chown -R 999:999 "$folder/inner"
+    rm site/index
+    engine volume export old | berthctl import site -f -
+    diff -r --no-dereference "$folder" site
+    equal "$(stat -c '%u %h' site/again)" "999 2"
+}
