@@ -125,7 +125,8 @@ bool step_identify(Job *job, GError **error)
         (inherited[0] != '\0' && strcmp(contents->uuid, inherited) != 0))
         return true;
     step->result.outcome = OUTCOME_UNCERTAIN;
-    if (!identity_set(fs, &device, step->uuid, &job->watch, error))
+    if (!filesystem_grow_unmounted(fs, &device, &job->watch, error) ||
+        !identity_set(fs, &device, step->uuid, &job->watch, error))
         return false;
     g_strlcpy(contents->uuid, step->uuid, sizeof contents->uuid);
     return true;

@@ -153,6 +153,25 @@ bool step_expand(Job *job, GError **error)
     return true;
 }
 
+/*
+ * Expands a new clone at once, so that its filesystem can grow before it is first mounted. If this
+ * fails, the planner orders the usual expansion, which reports the cause.
+ */
+static void expand_clone(Job *job)
+{
+    StepResult *result = &job->step->result;
+    g_auto(Call) call = prepare_call(job, OP_EXPAND);
+
+    if (result->existed || result->size == 0 || result->size >= call.size ||
+        !spec_has(result->provisioned, TRAIT_EXPAND) ||
+        !spec_uses_core_mounter(result->provisioned))
+        return;
+    call.spec = result->provisioned;
+    call.snapshot = (CallSnapshot){0};
+    if (job_run_call(job, &call))
+        result->size = MAX(get_number(call.results, BERTH_KEY_BYTES), call.size);
+}
+
 bool step_provision(Job *job, GError **error)
 {
     const Step *step = job->step;
@@ -172,7 +191,11 @@ bool step_provision(Job *job, GError **error)
     result->provisioned = spec_copy(step->spec);
     result->provisioned->origin = ORIGIN_PROVISIONED;
     replace_json(&result->provisioned->params, results_to_params(job->driver, result->facts));
-    return resolve_storage(job->driver, result->provisioned, error);
+    if (!resolve_storage(job->driver, result->provisioned, error))
+        return false;
+    if (clones)
+        expand_clone(job);
+    return true;
 }
 
 bool job_may_empty(const Job *job, const char *source, GError **error)

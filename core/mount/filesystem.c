@@ -9,7 +9,9 @@
 #include "mount/superblock.h"
 
 #include <libmount/libmount.h>
+#include <linux/capability.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #define ARGUMENTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -181,4 +183,28 @@ bool filesystem_grow(Filesystem fs, const Device *device, const char *path, cons
     };
 
     return program_check(&(Program){.arguments = commands[fs]}, watch, error);
+}
+
+bool filesystem_grow_unmounted(Filesystem fs, const Device *device, const Watch *watch,
+                               GError **error)
+{
+    const Program fsck = {.arguments = ARGUMENTS("fsck.ext4", "-fp", device->path),
+                          .keep_fd = device->fd};
+    const Program resize = {.arguments = ARGUMENTS("resize2fs", device->path),
+                            .keep_fd = device->fd};
+    g_auto(Output) output = {0};
+    Superblock superblock;
+
+    if (fs != FS_EXT4 ||
+        prctl(PR_CAPBSET_READ, (unsigned long)CAP_SYS_RESOURCE, 0UL, 0UL, 0UL) != 0)
+        return true;
+    if (!superblock_read(device->fd, fs, &superblock, error))
+        return false;
+    if (filesystem_fills(superblock.size, device->size))
+        return true;
+    if (!program_run(&fsck, watch, &output, error))
+        return false;
+    if ((output.status & ~FSCK_REPAIRED) != 0)
+        return program_report_failure(&fsck, &output, error);
+    return program_check(&resize, watch, error);
 }

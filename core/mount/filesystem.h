@@ -27,3 +27,11 @@ bool filesystem_fills(uint64_t size, uint64_t device_size);
 /* Grows the filesystem mounted at `path` to the size of its device. */
 bool filesystem_grow(Filesystem fs, const Device *device, const char *path, const Watch *watch,
                      GError **error);
+
+/*
+ * Grows a new clone on its locked device, if it could not grow once it is mounted: ext4 then needs
+ * CAP_SYS_RESOURCE, which containers lack. An interruption may damage the filesystem, so this is
+ * not for the only copy of any data.
+ */
+bool filesystem_grow_unmounted(Filesystem fs, const Device *device, const Watch *watch,
+                               GError **error);

@@ -139,3 +139,18 @@ END
     exits 1 setpriv --bounding-set -dac_override berthctl export db -o closed/db.tar.zst
     says "Permission denied"
 }
+
+@test "a larger clone of ext4 grows, also without CAP_SYS_RESOURCE" {
+    config <<END
+classes = ( { name = "image"; type = "loop-block"; } );
+claims = ( { name = "db"; class = "image"; size = "32MiB"; $(at db) } );
+END
+    setpriv --bounding-set -sys_resource berthd "${DAEMON_OPTIONS[@]}" >>log 2>&1 3>&- &
+    DAEMON=$!
+    settle
+    echo row >mnt/db/table
+    berthctl create claim large --from db --size 128MiB --at "$T/mnt/large" --timeout 30s
+    settle
+    holds mnt/large/table row
+    (($(capacity mnt/large) > 100 * MiB))
+}
