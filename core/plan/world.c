@@ -428,6 +428,11 @@ bool world_prune_volume(World *world, Volume *volume)
         volume->mounts.length > 0 || volume->procedure != NULL ||
         snapshot_is_transient(volume->snapshot))
         return false;
+    if (volume->snapshot != NULL) {
+        /* This takes its folders out of the tree of paths, which must not point to it any more. */
+        spec_replace(&volume->snapshot, NULL);
+        volume_changed(world, volume);
+    }
     mark_clean(world, volume);
     g_hash_table_remove(world->tended, volume);
     g_hash_table_remove(world->unsettled, volume);
