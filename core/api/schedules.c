@@ -22,7 +22,8 @@ typedef struct Scheduled {
     Asker asker;
     Schedules *schedules;
     char *volume;
-    int64_t since; /* when it was first seen */
+    int64_t since;  /* when it was first seen */
+    Schedule tried; /* at the last try */
     int64_t failed_at;
     unsigned failures;
     char *error; /* of the last try, if that failed */
@@ -91,8 +92,11 @@ static int64_t due_time(const Scheduled *scheduled, const Schedule *schedule)
 
 static int64_t next_try(const Scheduled *scheduled, const Schedule *schedule, int64_t now)
 {
-    if (scheduled->error == NULL || scheduled->failed_at > now)
-        return MAX(due_time(scheduled, schedule), 0);
+    bool corrected = schedule->live != scheduled->tried.live ||
+                     schedule->max_freeze_ms != scheduled->tried.max_freeze_ms;
+
+    if (scheduled->error == NULL || corrected || scheduled->failed_at > now)
+        return due_time(scheduled, schedule);
     uint64_t wait_ms =
         MIN((uint64_t)FIRST_RETRY_MS << MIN(scheduled->failures - 1, 16U), LONGEST_RETRY_MS);
     return scheduled->failed_at + (int64_t)MIN(wait_ms, schedule->every_ms) * 1000;
@@ -192,6 +196,7 @@ static void take_snapshot(Scheduled *scheduled, const Schedule *schedule)
     put_number(request->fields, "max_freeze_ms", schedule->max_freeze_ms);
     request->snapshot_owner = SNAPSHOT_BY_SCHEDULE;
     request->asker = &scheduled->asker;
+    scheduled->tried = *schedule;
     scheduled->running = true;
     scheduled->schedules->running++;
     server_submit(server, request);

@@ -1,0 +1,119 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+# The key `snapshots`: taking, pruning, and saying when a schedule is missed.
+
+source "$BATS_TEST_DIRNAME/requests.bash"
+
+# scheduled KEYS: declares the claim db, with that schedule.
+scheduled() {
+    config <<<"claims = ( { name = \"db\"; size = \"16MiB\"; $(at db) snapshots = { $1 }; } );"
+}
+
+# owned_by OWNER: the names of its ready snapshots.
+owned_by() {
+    berthctl get snapshots --json | jq -r ".[] | select(.owner == \"$1\" and .state == \"ready\").name"
+}
+
+is_kept() {
+    owned_by schedule | grep -qx "$1"
+}
+
+has_scheduled() {
+    [[ $(owned_by schedule | wc -l) == "$1" ]]
+}
+
+metric() {
+    berthctl metrics | awk -v name="$1{" 'index($1, name) == 1 { print $2 }'
+}
+
+metric_is() {
+    [[ $(metric "$1") == "$2" ]]
+}
+
+@test "a schedule keeps its newest, and prunes neither an admin's snapshot nor one that is mounted" {
+    scheduled 'every = "1s"; keep = 99;'
+    start
+    berthctl snapshot db --name mine
+    eventually not has_scheduled 0
+    mounted=$(owned_by schedule | head -n 1)
+    apply <<<"workloads = ( $(workload look "snapshot = \"$mounted\";") );"
+    edit_config 's/keep = 99/keep = 2/'
+    reload
+    eventually has_scheduled 3
+    next=$(owned_by schedule | sed -n 2p)
+    eventually not is_kept "$next"
+    is_kept "$mounted"
+    delete workload look
+    eventually not is_kept "$mounted"
+
+    edit_config 's/"1s"/"1h"/'
+    reload
+    eventually has_scheduled 2
+    settle
+    equal "$(owned_by api)" db@mine
+    equal "$(find state/pools -name '.berth-snapshot-*' | wc -l)" 3
+}
+
+@test "a restart takes no snapshot before it is due, and the metrics give the newest one's age" {
+    scheduled 'every = "1h"; keep = 1;'
+    start
+    eventually has_scheduled 1
+    first=$(owned_by schedule)
+    stop
+    start
+    eventually metric_is berth_volume_snapshot_missed 0
+    eventually not metric_is berth_volume_newest_snapshot_age_seconds 0
+    eventually not metric_is berth_volume_newest_snapshot_age_seconds 1
+    equal "$(owned_by schedule)" "$first"
+    (($(metric berth_volume_newest_snapshot_age_seconds) < 600))
+}
+
+@test "a schedule that fails prunes nothing, and is a problem until it works again" {
+    mkdir site
+    config <<<"volumes = ( $(folder site "$(at site) snapshots = { every = \"1s\"; keep = 1; live = true; };") );"
+    start
+    eventually has_scheduled 1
+    edit_config 's/live = true;//'
+    exits 0 berthctl reload
+    says "its scheduled snapshots will be refused"
+    eventually metric_is berth_volume_snapshot_missed 1
+    last=$(owned_by schedule)
+    reports "it has missed its scheduled snapshot" "add --live"
+    is_kept "$last"
+
+    berthctl stop site
+    eventually metric_is berth_volume_snapshot_missed 0
+    eventually not is_kept "$last"
+    equal "$(berthctl status --json | jq -c .problems)" "[]"
+}
+
+@test "a later claim of the same name does not prune the earlier one's snapshots" {
+    claim='claims = ( { name = "db"; size = "16MiB"; snapshots = { every = "EVERY"; keep = 1; }; } );'
+    start
+    apply <<<"${claim/EVERY/1h}"
+    eventually has_scheduled 1
+    earlier=$(owned_by schedule)
+    delete claim db
+    apply <<<"${claim/EVERY/1s}"
+    eventually has_scheduled 2
+    later=$(owned_by schedule | grep -vx "$earlier" | head -n 1)
+    eventually not is_kept "$later"
+    is_kept "$earlier"
+}
+
+@test "export and import without a descriptor are refused, and an import that times out is undone" {
+    start
+    apply <<<"claims = ( { name = \"db\"; size = \"16MiB\"; $(at db) } );"
+    connect
+    ask export '"name":"db"'
+    replies .code invalid
+    says "descriptor"
+
+    mkfifo pipe
+    exec {pipe}<>pipe
+    exits 1 berthctl import db -f pipe --timeout 1s
+    exec {pipe}>&-
+    says "timed out, so the import is called off"
+    settle
+    mountpoint -q mnt/db
+}
