@@ -14,7 +14,9 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { TAR_BLOCK_BYTES = 512 };
+#define TAR_MAGIC "ustar"
+
+enum { TAR_BLOCK_BYTES = 512, TAR_MODE_OFFSET = 100, TAR_MODE_BYTES = 8, TAR_MAGIC_OFFSET = 257 };
 
 typedef struct Import {
     int volume;
@@ -24,6 +26,9 @@ typedef struct Import {
     int64_t received;    /* bytes of plain tar so far */
     int64_t nonzero_end; /* just after the last of them that is not zero */
     bool has_ended;
+    const char *latest; /* the bytes that libarchive was last given */
+    size_t latest_length;
+    char earlier[TAR_BLOCK_BYTES]; /* those that came just before them */
 
     Builder *builder; /* NULL for a device */
     off_t device_size;
@@ -39,6 +44,17 @@ static void import_clear(Import *import)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Import, import_clear)
 
+/* Copies the block of the archive that ends `back` bytes before the end of the latest bytes. */
+static void copy_block(const Import *import, size_t back, char block[TAR_BLOCK_BYTES])
+{
+    size_t end = import->latest_length - back;
+    size_t recent = MIN(end, TAR_BLOCK_BYTES);
+
+    memmove(block, import->earlier + recent, TAR_BLOCK_BYTES - recent);
+    if (recent > 0)
+        memcpy(block + TAR_BLOCK_BYTES - recent, import->latest + end - recent, recent);
+}
+
 static la_ssize_t on_input(struct archive *reader G_GNUC_UNUSED, void *data, const void **bytes)
 {
     Import *import = data;
@@ -46,12 +62,16 @@ static la_ssize_t on_input(struct archive *reader G_GNUC_UNUSED, void *data, con
     if (import->has_ended || import->error != NULL)
         return import->has_ended ? 0 : -1;
 
+    copy_block(import, 0, import->earlier);
+
     ssize_t length = input_read(import->input, bytes, &import->error);
     ssize_t used = length;
     while (used > 0 && ((const char *)*bytes)[used - 1] == 0)
         used--;
     if (used > 0)
         import->nonzero_end = import->received + used;
+    import->latest = length > 0 ? *bytes : NULL;
+    import->latest_length = (size_t)MAX(length, 0);
     import->received += MAX(length, 0);
     import->has_ended = length == 0;
     return length;
@@ -122,11 +142,33 @@ static bool add_to_device(Import *import, const Entry *entry, GError **error)
     return write_contents(import, entry, import->volume, error);
 }
 
+/*
+ * libarchive 3.8 drops the setuid, setgid and sticky bits of a member that has an ACL. They are
+ * taken from the member's header, which is the block that it has just read.
+ */
+static void restore_special_bits(const Import *import, struct archive_entry *header)
+{
+    int64_t unread = import->received - archive_filter_bytes(import->reader, 0);
+    char block[TAR_BLOCK_BYTES];
+
+    if (archive_entry_acl_types(header) == 0 || unread < 0 ||
+        (uint64_t)unread > import->latest_length)
+        return;
+    copy_block(import, (size_t)unread, block);
+    if (memcmp(block + TAR_MAGIC_OFFSET, TAR_MAGIC, strlen(TAR_MAGIC)) != 0)
+        return;
+
+    g_autofree char *octal = g_strndup(block + TAR_MODE_OFFSET, TAR_MODE_BYTES);
+    mode_t special = (mode_t)g_ascii_strtoull(octal, NULL, 8) & (S_ISUID | S_ISGID | S_ISVTX);
+    archive_entry_set_perm(header, archive_entry_perm(header) | special);
+}
+
 static bool add_member(Import *import, struct archive_entry *header, GError **error)
 {
     g_auto(Member) member = {0};
 
     report_progress(0);
+    restore_special_bits(import, header);
     if (!member_parse(header, &member, error))
         return false;
     if (import->builder == NULL)

@@ -9,7 +9,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
-enum { MAX_WORKERS = 4, JOB_BYTES = 2 << 20, BUFFER_BYTES = 256 << 10 };
+enum { MAX_WORKERS = 4, JOB_BYTES = 4 << 20, BUFFER_BYTES = 256 << 10 };
 
 struct Compressor {
     ZSTD_CCtx *context;

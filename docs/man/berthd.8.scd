@@ -60,7 +60,9 @@ configuration is bad. If berthd crashes, or its main loop stalls for 3 minutes,
 it is restarted.
 
 A stop or restart ends berthd alone. Mounts stay, and so do FUSE helpers, which
-systemd then logs as left-over processes.
+systemd then logs as left-over processes. A filesystem that is frozen for a
+snapshot is thawed at once by *berth-freeze*, a helper that berthd runs outside
+the service's control group.
 
 Do not add *PrivateTmp=*, *ProtectSystem=* or their like. They give berthd a mount
 namespace of its own, from which no mount reaches the machine.

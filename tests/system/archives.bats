@@ -35,6 +35,7 @@ flip() {
     mkdir a b
     plant a
     setfattr -x 'user.a=b %41 é' a/plain # GNU tar does not decode the space and the accent
+    pkg-config --atleast-version 3.6 libarchive || truncate -s 1G a/hole # see docs/copies.md
     leaf export a >a.tar.zst
     contains "$(zstd -lv a.tar.zst 2>&1)" "Check: XXH64"
     tar -C b --numeric-owner --acls --xattrs --xattrs-include='*' -xpf a.tar.zst
