@@ -40,10 +40,11 @@ survive() {
 }
 
 # sweep FUNCTION: calls it with POINT from 1 up, until berthd has lived through all of it.
+# With $STRIDE, it takes only one point in so many.
 sweep() {
     SWEPT=$1
     SPRUNG=true
-    for ((POINT = 1; ; POINT++)); do
+    for ((POINT = 1 + RANDOM % ${STRIDE:-1}; ; POINT += ${STRIDE:-1})); do
         $SPRUNG || break
         SPRUNG=false
         "$1"

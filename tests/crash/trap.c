@@ -5,7 +5,8 @@
  *
  * While the file $BERTH_TRAP holds a number, each point counts it down. The one that reaches 0 adds
  * its name to $BERTH_TRAP.sprung, and raises SIGKILL. If the file holds a name, the first point of
- * that name does so. With $BERTH_TRAP_MAIN set, only the main thread has points.
+ * that name does so. With $BERTH_TRAP_MAIN set, only the main thread has points. With
+ * $BERTH_TRAP_FILL set, berthd lives, and that file is made to take all the room on its disk.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -28,7 +29,7 @@
 
 #define REAL(name) ((__typeof__(name) *)dlsym(RTLD_NEXT, #name))
 
-static char counter[PATH_MAX], sprung[PATH_MAX];
+static char counter[PATH_MAX], sprung[PATH_MAX], filler[PATH_MAX];
 static bool main_only;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local bool committing; /* SQLite's own calls are no points then */
@@ -40,15 +41,34 @@ __attribute__((constructor)) static void set_up(void)
     if (file == NULL || snprintf(counter, sizeof counter, "%s", file) < 0 ||
         snprintf(sprung, sizeof sprung, "%s.sprung", file) < 0 || unsetenv("LD_PRELOAD") < 0)
         abort();
+    if (getenv("BERTH_TRAP_FILL") != NULL &&
+        snprintf(filler, sizeof filler, "%s", getenv("BERTH_TRAP_FILL")) < 0)
+        abort();
     main_only = getenv("BERTH_TRAP_MAIN") != NULL;
+}
+
+static void fill_disk(void)
+{
+    int fd = open(filler, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    off_t end = 0;
+
+    for (off_t size = 1 << 20; size >= 1024; size /= 4) {
+        while (REAL(fallocate)(fd, 0, end, size) == 0)
+            end += size;
+    }
+    close(fd);
 }
 
 static void spring(const char *name)
 {
     int fd = open(sprung, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
 
-    if (dprintf(fd, "%s\n", name) < 0 || truncate(counter, 0) < 0 || raise(SIGKILL) != 0)
+    if (filler[0] != '\0')
+        fill_disk();
+    if (dprintf(fd, "%s\n", name) < 0 || truncate(counter, 0) < 0 ||
+        (filler[0] == '\0' && raise(SIGKILL) != 0))
         abort();
+    close(fd);
 }
 
 static void pass(const char *name)
@@ -132,7 +152,9 @@ POINT(mkdirat, (int at, const char *path, mode_t mode), at, path, mode)
 POINT(link, (const char *from, const char *to), from, to)
 POINT(linkat, (int at, const char *from, int in, const char *to, int how), at, from, in, to, how)
 POINT(rename, (const char *from, const char *to), from, to)
+POINT(renameat, (int at, const char *from, int in, const char *to), at, from, in, to)
 POINT(renameat2, (int at, const char *from, int in, const char *to, unsigned how), at, from, in, to, how)
+POINT(symlinkat, (const char *text, int at, const char *path), text, at, path)
 POINT(unlink, (const char *path), path)
 POINT(unlinkat, (int at, const char *path, int how), at, path, how)
 POINT(ftruncate, (int fd, off_t size), fd, size)
@@ -140,6 +162,7 @@ POINT(fallocate, (int fd, int how, off_t start, off_t size), fd, how, start, siz
 POINT(fchown, (int fd, uid_t user, gid_t group), fd, user, group)
 POINT(fchmod, (int fd, mode_t mode), fd, mode)
 POINT(fsync, (int fd), fd)
+POINT(syncfs, (int fd), fd)
 POINT(mount, (const char *from, const char *to, const char *type, unsigned long how, const void *data), from, to, type, how, data)
 POINT(move_mount, (int at, const char *from, int in, const char *to, unsigned how), at, from, in, to, how)
 POINT(umount2, (const char *path, int how), path, how)
