@@ -65,3 +65,48 @@ END
     equal "$(berthctl --complete export db -o "")" :files
     equal "$(berthctl --complete create "")" claim
 }
+
+start_with_db() {
+    config <<<""
+    start
+    berthctl create claim db --size 16MiB --at "$T/mnt/db"
+    echo monday >mnt/db/file
+}
+
+@test "a script gets only the names that snapshot and restore make" {
+    local kept
+
+    start_with_db
+    equal "$(berthctl snapshot db --name monday)" db@monday
+    equal "$(berthctl snapshot db --name json --json | jq -c .snapshots)" '["db@json"]'
+    contains "$(berthctl get snapshots db)" CONSISTENCY db@monday frozen
+    equal "$(berthctl --complete restore db@m)" db@monday
+    berthctl stop db
+    kept=$(berthctl restore db@monday)
+    is snapshot "$kept" .state ready
+}
+
+@test "an export replaces a file whole, behind its link, and writes a pipe in place" {
+    start_with_db
+    mkdir out
+    echo older >out/real
+    ln -s real out/link
+    berthctl export db -o out/link
+    equal "$(stat -c '%F %a' out/link out/real)" $'symbolic link 777\nregular file 600'
+    equal "$(find out -mindepth 1 | wc -l)" 2
+    equal "$(tar -xOf out/real --wildcards '*file')" monday
+    equal "$(berthctl export db -o /dev/stdout | tar --zstd -xO --wildcards '*file')" monday
+}
+
+@test "on a terminal, an import shows that it is under way" {
+    start_with_db
+    berthctl export db -o db.tar.zst
+    berthctl create claim copy --size 16MiB --at "$T/mnt/copy"
+    cat >slow-import <<'END'
+{ until grep -q 'import copy (' screen; do sleep 0.05; done; cat db.tar.zst; } | berthctl import copy -f -
+END
+    TERM=xterm timeout 30 script -qefc "bash slow-import" /dev/null >screen </dev/null
+    contains "$(cat screen)" "copy: imported"
+    settle
+    holds mnt/copy/file monday
+}
