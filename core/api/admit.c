@@ -12,6 +12,7 @@
 #include "config/files.h"
 #include "engine/drivers.h"
 #include "engine/recover.h"
+#include "model/clone.h"
 #include "mount/hidden.h"
 #include "plugin/resolve.h"
 
@@ -153,8 +154,10 @@ static Change *make_change(const Admission *admission)
     Change *change = engine_begin_change(admission->server->engine);
 
     change->with_snapshots = request_has(admission->request, "with_snapshots");
-    if (request_has(admission->request, "create"))
+    if (request_has(admission->request, "create")) {
         refuse_existing(admission);
+        clones_take_mode(admission->manifest, change->catalog);
+    }
     if (admission->intent == INTENT_RELOAD)
         change_replace(change, admission->manifest, admission->problems);
     else if (admission->intent == INTENT_APPLY)

@@ -39,6 +39,16 @@ const char *clone_class(const Catalog *catalog, const Spec *claim)
     return claim_class(claim);
 }
 
+void clones_take_mode(const Manifest *manifest, const Catalog *catalog)
+{
+    FOR_EACH(Draft, draft, manifest->drafts) {
+        const Spec *source = clone_source(catalog, as_claim(draft->spec)->from);
+
+        if (source != NULL && json_object_get(draft->node, "mode") == NULL)
+            draft->spec->mode = source->mode;
+    }
+}
+
 bool clone_needs_source(const Catalog *catalog, const Spec *spec)
 {
     if (spec->kind == KIND_CLAIM)

@@ -19,6 +19,9 @@ const Spec *clone_source(const Catalog *catalog, const char *from);
 /* The class of a claim's new volume: the one that it names, its source's, or the default. */
 const char *clone_class(const Catalog *catalog, const Spec *claim);
 
+/* Gives each claim that has a `from`, and says no mode, its source's.  It is for `create`. */
+void clones_take_mode(const Manifest *manifest, const Catalog *catalog);
+
 /* Whether a claim or volume that has a `from` still needs it. */
 bool clone_needs_source(const Catalog *catalog, const Spec *spec);
 

@@ -224,7 +224,8 @@ error.
 	absolute path. *size* and *class* then default to the source's; with another class,
 	the files are copied. The claim is pending until the copy is whole, and only until
 	then is the source needed, and kept from deletion. It never takes a free volume, and
-	storage that it adopts is left as it is. It cannot go with *volume*.
+	storage that it adopts is left as it is. It cannot go with *volume*, and *mode*
+	must be the source's.
 
 *snapshots*
 	A schedule; see *SNAPSHOTS*.

@@ -66,7 +66,8 @@ bash and zsh complete commands, options and the names of objects.
 
 *create* *claim* _NAME_ [*--size* _SIZE_] [*--class* _CLASS_] [*--from* _FROM_] [*--at* _DIR_]
 	Applies one claim with those keys of *berth.conf*(5), and waits. Refused if the
-	name is taken. A time-out cancels nothing: the claim stays, and so does its copying.
+	name is taken. With *--from*, it has its source's mode.
+	A time-out cancels nothing: the claim stays, and so does its copying.
 
 *reload* [*--wait*]
 	Rereads the configuration. A bad one changes nothing. *--wait* also waits for

@@ -110,3 +110,11 @@ END
     settle
     holds mnt/copy/file monday
 }
+
+@test "a claim that is created from a device is a device too" {
+    config <<<'claims = ( { name = "raw"; size = "16MiB"; mode = "block"; } );'
+    start
+    berthctl snapshot raw --name x
+    berthctl create claim copy --from raw@x
+    is claim copy '[.phase, .mode]' '["bound","block"]'
+}
