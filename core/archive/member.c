@@ -14,17 +14,14 @@
 
 #include <archive.h>
 #include <errno.h>
-#include <iconv.h>
 #include <string.h>
 
 /* This replaces the C library's. musl's would put "*" for each character, and report success. */
-iconv_t iconv_open(const char *to G_GNUC_UNUSED,
-                   const char *from
-                       G_GNUC_UNUSED) /* NOLINT(readability-inconsistent-declaration-parameter-name)
-                                       */
+void *iconv_open(const char *to, const char *from);
+void *iconv_open(const char *to G_GNUC_UNUSED, const char *from G_GNUC_UNUSED)
 {
     errno = EINVAL;
-    return (iconv_t)-1;
+    return (void *)-1;
 }
 
 static bool is_utf8(const char *text)

@@ -88,7 +88,7 @@ static bool leave_folder(Builder *builder, GError **error)
 {
     const struct timespec times[] = {builder->found.st_atim, builder->found.st_mtim};
 
-    if (builder->folder < 0)
+    if (builder->path == NULL)
         return true;
     if (needs_unlocking(&builder->found) &&
         fchmod(builder->folder, builder->found.st_mode & ALLPERMS) < 0)

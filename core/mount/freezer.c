@@ -140,8 +140,9 @@ int main(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
 
+    /* berthd waits for the exit, and a sanitizer's last check may hang if SIGCONT interrupts it. */
     if (argc == 2 && strcmp(argv[1], "--serve") == 0)
-        return serve();
+        _exit(serve());
     if (argc != 3 || strcmp(argv[1], "--recover") != 0) {
         g_printerr("usage: " FREEZER_PROGRAM " --recover RUN-DIR\n");
         return EXIT_USAGE;

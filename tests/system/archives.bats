@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: MIT
 # The format of archives, and what an import refuses, without a daemon.
 
-load harness
-load trees
+source "$BATS_TEST_DIRNAME/harness.bash"
+source "$BATS_TEST_DIRNAME/trees.bash"
 
 # refused FILE PART...: an import from a pipe fails with that cause, and leaves the root alone.
 refused() {

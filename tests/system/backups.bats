@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: MIT
 # berthctl export and import. archives.bats has the details of the format.
 
-load harness
-load trees
+source "$BATS_TEST_DIRNAME/harness.bash"
+source "$BATS_TEST_DIRNAME/trees.bash"
 
 # serve FS SIZE: two empty claims in images, "db" and "copy", and a folder, "site".
 serve() {

@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: MIT
 # How consistent a snapshot is said to be, and what is refused before anything is frozen.
 
-load harness
-load trees
+source "$BATS_TEST_DIRNAME/harness.bash"
+source "$BATS_TEST_DIRNAME/trees.bash"
 
 # serve POOL-FS: images "db" and "raw1", "raw2" in block mode, and a folder, "site".
 serve() {

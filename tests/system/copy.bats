@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: MIT
 # Copies of trees, files and devices, and new UUIDs, without a daemon.
 
-load harness
-load trees
+source "$BATS_TEST_DIRNAME/harness.bash"
+source "$BATS_TEST_DIRNAME/trees.bash"
 
 UUID=11111111-2222-3333-4444-555555555555
 

@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: MIT
 # Freezes, without a daemon: berth-leaf stands in for berthd.
 
-load harness
-load trees
+source "$BATS_TEST_DIRNAME/harness.bash"
+source "$BATS_TEST_DIRNAME/trees.bash"
 
 eval "harness_$(declare -f teardown)"
 

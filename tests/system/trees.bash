@@ -100,7 +100,7 @@ inventory() {
 # same_trees ORIGINAL COPY: and the holes are still holes.
 same_trees() {
     diff -a <(inventory "$1") <(inventory "$2") &&
-        (($(allocated "$2/hole") + $(allocated "$2/sparse") + $(allocated "$2/late") < MiB))
+        (($(allocated "$2/hole") + $(allocated "$2/sparse") + $(allocated "$2/late") < 1024 * 1024))
 }
 
 # plant_deep FOLDER: a path of 3,000 folders, with files on the way and a hard link at its end.
