@@ -12,8 +12,10 @@ STRIDE=${BERTH_CRASH_STRIDE:-5}
 # begin TYPE kill|full: the claim "db" holds "old". The pool is a small disk of its own.
 # The source's image is thick, as a thin one that is mounted would itself fail in a full pool.
 begin() {
-    local thick=
+    local thick='' seed=${BERTH_SEED:-$$}
 
+    echo "BERTH_SEED=$seed"
+    RANDOM=$seed
     truncate -s 64M pool.img
     mkfs.ext4 -q -m 0 -b 4096 pool.img
     mkdir pool
