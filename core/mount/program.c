@@ -49,10 +49,15 @@ char *program_helper(const char *name)
 {
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *folder = g_path_get_dirname(self != NULL ? self : HELPER_DIR "/");
-    g_autofree char *beside = g_build_filename(folder, name, NULL);
+    static const char *const places[] = {".", "../libexec/berth"};
 
-    return access(beside, X_OK) == 0 ? g_steal_pointer(&beside)
-                                     : g_build_filename(HELPER_DIR, name, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+        g_autofree char *file = g_build_filename(folder, places[i], name, NULL);
+
+        if (access(file, X_OK) == 0)
+            return g_steal_pointer(&file);
+    }
+    return g_build_filename(HELPER_DIR, name, NULL);
 }
 
 static char **environment_for(const Program *program, const char *path)

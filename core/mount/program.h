@@ -45,7 +45,7 @@ bool program_report_failure(const Program *program, const Output *output, GError
 int program_start(const Program *program, int log, pid_t *pid, GError **error);
 
 /*
- * The path of one of Berth's own programs in libexec, or beside the running program if it is there,
- * as in a build tree. The caller frees it.
+ * The path of one of Berth's own programs in libexec, which the caller frees. It is first looked
+ * for near the running program, so that a build tree and a relocated installation use their own.
  */
 char *program_helper(const char *name);
