@@ -133,7 +133,7 @@ takes_uuid() {
     for write in {1..60}; do
         cp a.img b.img
         device=$(losetup --find --show "$T/b.img")
-        strace -f -o trace -P "$device" -e trace=pwrite64,write \
+        ASAN_OPTIONS=detect_leaks=0 strace -f -o trace -P "$device" -e trace=pwrite64,write \
             -e "inject=pwrite64,write:signal=KILL:when=$write" "$LEAF" uuid "$1" "$device" $UUID || true
         leaf uuid "$1" "$device" $UUID
         equal "$(blkid -p -o value -s UUID "$device")" $UUID
