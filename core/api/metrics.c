@@ -265,7 +265,6 @@ static void answer(Server *server, Request *request)
     g_autoptr(json_t) drivers = drivers_view(server);
     g_autoptr(GString) text = g_string_new(NULL);
     Scrape scrape = {server, server->world, volumes, drivers, {text, NULL}};
-    json_t *result = json_object();
 
     FOR_EACH_VALUE(Volume, volume, server->world->volumes) {
         if (volume_is_listed(volume))
@@ -278,8 +277,7 @@ static void answer(Server *server, Request *request)
     }
     for (size_t i = 0; i < G_N_ELEMENTS(usage_families); i++)
         write_usage(&scrape, &usage_families[i]);
-    put_text(result, "text", text->str);
-    request_answer(request, result);
+    request_answer(request, json_with("text", text_to_json(text->str)));
 }
 
 void query_metrics(Server *server, Request *request)

@@ -2,7 +2,6 @@
 /* The commands about a whole node: drain, recover and out-of-service. */
 #include "api/waiters.h"
 
-#include "base/each.h"
 #include "base/text.h"
 #include "engine/recover.h"
 #include "engine/volumes.h"
@@ -20,12 +19,9 @@ void command_drain(Server *server, Request *request)
 
 static json_t *lines_to_json(GPtrArray *lines)
 {
-    json_t *list = json_array();
-
     g_ptr_array_sort(lines, text_order);
-    FOR_EACH(const char, line, lines)
-        push_json(list, text_to_json(line));
-    return list;
+    g_ptr_array_add(lines, NULL);
+    return strv_to_json((const char *const *)lines->pdata);
 }
 
 void command_recover(Server *server, Request *request)

@@ -207,9 +207,8 @@ static void answer_get(Server *server, Request *request)
 {
     json_t *views = find_views(server, request);
 
-    if (views != NULL) {
+    if (views != NULL)
         request_answer(request, views);
-    }
 }
 
 static void answer_describe(Server *server, Request *request)
@@ -347,8 +346,7 @@ void query_path(Server *server, Request *request)
 
 void query_events(Server *server, Request *request)
 {
-    request_set(request, "result",
-                event_log_replay(engine_events(server->engine), get_text(request->fields, "stream"),
-                                 get_number(request->fields, "since")));
-    request_succeed(request);
+    request_answer(request, event_log_replay(engine_events(server->engine),
+                                             get_text(request->fields, "stream"),
+                                             get_number(request->fields, "since")));
 }

@@ -73,21 +73,16 @@ static bool check_field(const char *name, const json_t *value, GError **error)
 
 static json_t *parse_fields(const char *body, size_t length, GError **error)
 {
+    json_t *fields = NULL;
     json_error_t syntax;
 
-    if (body == NULL) {
+    if (body == NULL)
         error_set(error, REASON_INVALID, "the request is larger than the limit of %d MiB",
                   MESSAGE_LIMIT >> 20);
-        return NULL;
-    }
-    if (load_count_values(body, length) > VALUE_LIMIT) {
+    else if (load_count_values(body, length) > VALUE_LIMIT)
         error_set(error, REASON_INVALID, "the request has more than %d values; split it",
                   VALUE_LIMIT);
-        return NULL;
-    }
-
-    json_t *fields = load_json(body, length, JSON_REJECT_DUPLICATES, &syntax);
-    if (fields == NULL)
+    else if ((fields = load_json(body, length, JSON_REJECT_DUPLICATES, &syntax)) == NULL)
         error_set(error, REASON_INVALID, "the request is not JSON: %s", syntax.text);
     return fields;
 }
@@ -184,14 +179,12 @@ void request_fail_with(Request *request, const char *code, json_t *errors)
 
 void request_fail(Request *request, const char *code, const char *format, ...)
 {
-    json_t *errors = json_array();
     va_list arguments;
 
     va_start(arguments, format);
     g_autofree char *message = text_abridge(g_strdup_vprintf(format, arguments));
     va_end(arguments);
-    push_json(errors, text_to_json(message));
-    request_fail_with(request, code, errors);
+    request_fail_with(request, code, strv_to_json((const char *const[]){message, NULL}));
 }
 
 bool request_is_awaited(const Request *request)

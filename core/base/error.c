@@ -7,26 +7,15 @@ G_DEFINE_QUARK(berth, berth_error)
 
 Reason reason_from_errno(int code)
 {
-    switch (code) {
-    case ENOENT:
-        return REASON_NOT_FOUND;
-    case EEXIST:
-        return REASON_EXISTS;
-    case EBUSY:
-        return REASON_IN_USE;
-    case ENOSPC:
-    case EDQUOT:
-        return REASON_NO_SPACE;
-    case EACCES:
-    case EPERM:
-    case EROFS:
-        return REASON_DENIED;
-    case EOPNOTSUPP:
-    case ENOSYS:
-        return REASON_UNSUPPORTED;
-    default:
-        return REASON_OTHER;
-    }
+    static const Reason reasons[] = {
+        [ENOENT] = REASON_NOT_FOUND,       [EEXIST] = REASON_EXISTS,
+        [EBUSY] = REASON_IN_USE,           [ENOSPC] = REASON_NO_SPACE,
+        [EDQUOT] = REASON_NO_SPACE,        [EACCES] = REASON_DENIED,
+        [EPERM] = REASON_DENIED,           [EROFS] = REASON_DENIED,
+        [EOPNOTSUPP] = REASON_UNSUPPORTED, [ENOSYS] = REASON_UNSUPPORTED,
+    };
+
+    return code > 0 && (size_t)code < G_N_ELEMENTS(reasons) ? reasons[code] : REASON_OTHER;
 }
 
 bool error_set(GError **error, Reason reason, const char *format, ...)

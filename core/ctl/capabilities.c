@@ -123,7 +123,7 @@ static void print_params(const char *heading, const json_t *params)
     table_print(table);
 }
 
-void capabilities_print(const Invocation *invocation, json_t *result)
+void capabilities_print(const Invocation *invocation G_GNUC_UNUSED, json_t *result)
 {
     static const char *const lines[][2] = {
         {"Name", "name"},     {"Version", "version"}, {"Summary", "summary"},
@@ -132,7 +132,6 @@ void capabilities_print(const Invocation *invocation, json_t *result)
     };
     g_autoptr(Table) table = table_new(2, "");
 
-    (void)invocation;
     for (size_t i = 0; i < G_N_ELEMENTS(lines); i++)
         table_take_pair(table, lines[i][0], TONE_PLAIN, show_value(result, lines[i][1]));
     table_print(table);

@@ -19,7 +19,8 @@ const Command all_commands[] = {
     },
     {
         .name = "get",
-        .run = run_get,
+        .run = run_query,
+        .print = print_objects,
         .options = OPTION_TIMEOUT,
         .least_operands = 1,
         .most_operands = 2,
@@ -33,7 +34,8 @@ const Command all_commands[] = {
     },
     {
         .name = "describe",
-        .run = run_describe,
+        .run = run_query,
+        .print = print_description,
         .options = OPTION_TIMEOUT,
         .least_operands = 2,
         .most_operands = 2,

@@ -61,7 +61,7 @@ static void offer_kinds(const Completion *completion)
 
     for (const KindView *const *kind = all_kinds; *kind != NULL; kind++) {
         if ((*kind)->deletable || command->run != run_delete)
-            offer(completion, command->run == run_get ? (*kind)->plural : (*kind)->name);
+            offer(completion, command->print == print_objects ? (*kind)->plural : (*kind)->name);
     }
 }
 

@@ -22,18 +22,13 @@ typedef struct Tally {
 /* Takes over `result`. */
 static ExitStatus report_result(const Invocation *invocation, json_t *result, Printer *print)
 {
-    json_t *reply = json_object();
-
-    put_flag(reply, "ok", true);
-    put_json(reply, "result", result);
-    return report_reply(invocation, reply, print);
+    return report_reply(invocation, json_pack("{sbso}", "ok", true, "result", result), print);
 }
 
-static void print_next_steps(const Invocation *invocation, json_t *result)
+static void print_next_steps(const Invocation *invocation G_GNUC_UNUSED, json_t *result)
 {
     const char *name = get_text(result, "name");
 
-    (void)invocation;
     output_print("Wrote %s/%s.c, %s/Makefile and %s/test.conf. Next:\n\n"
                  "  cd %s\n  make\n  sudo berthctl driver test %s.so -f test.conf\n",
                  name, name, name, name, name, name);
@@ -49,9 +44,7 @@ static ExitStatus run_new(const Invocation *invocation, const char *name)
         return report_reply(invocation, reply_failure(code, "%s", error->message), NULL);
     }
 
-    json_t *result = json_object();
-    put_text(result, "name", name);
-    return report_result(invocation, result, print_next_steps);
+    return report_result(invocation, json_with("name", text_to_json(name)), print_next_steps);
 }
 
 static ExitStatus run_info(const Invocation *invocation, const char *file)

@@ -5,7 +5,7 @@
 #include "ctl/kinds.h"
 #include "ctl/reply.h"
 
-static void print_objects(const Invocation *invocation, json_t *result)
+void print_objects(const Invocation *invocation, json_t *result)
 {
     const KindView *kind = kind_find(invocation_operand(invocation, 0), NULL);
 
@@ -15,7 +15,7 @@ static void print_objects(const Invocation *invocation, json_t *result)
         output_print("No %s.\n", kind->plural);
 }
 
-static void print_description(const Invocation *invocation, json_t *result)
+void print_description(const Invocation *invocation, json_t *result)
 {
     const json_t *mounts = json_object_get(result, "mounts");
     const json_t *events = json_object_get(result, "events");
@@ -31,32 +31,21 @@ static void print_description(const Invocation *invocation, json_t *result)
         event_print(json_array_get(events, i));
 }
 
-/* Adds the operands, KIND and perhaps NAME, to the request, and sends it. */
-static ExitStatus query(const Invocation *invocation, json_t *request, Printer *print)
+/* Sends the operands, KIND and perhaps NAME, in a request that has the command's name. */
+ExitStatus run_query(const Invocation *invocation)
 {
+    const Command *command = invocation->command;
+    const char *name = invocation_operand(invocation, 1);
+    g_autoptr(json_t) request = request_new(command->name);
     g_autoptr(GError) error = NULL;
     const KindView *kind = kind_find(invocation_operand(invocation, 0), &error);
 
     if (kind == NULL)
         return report_usage_error(invocation, "%s", error->message);
     put_text(request, "kind", kind->name);
-    if (invocation->operands->len > 1)
-        put_text(request, "name", invocation_operand(invocation, 1));
-    return report_reply(invocation, client_ask(invocation, request), print);
-}
-
-ExitStatus run_get(const Invocation *invocation)
-{
-    g_autoptr(json_t) request = request_new("get");
-
-    put_flag(request, "usage",
-             invocation->operands->len > 1 || invocation_has(invocation, OPTION_JSON));
-    return query(invocation, request, print_objects);
-}
-
-ExitStatus run_describe(const Invocation *invocation)
-{
-    g_autoptr(json_t) request = request_new("describe");
-
-    return query(invocation, request, print_description);
+    if (name != NULL)
+        put_text(request, "name", name);
+    if (command->print == print_objects)
+        put_flag(request, "usage", name != NULL || invocation_has(invocation, OPTION_JSON));
+    return report_reply(invocation, client_ask(invocation, request), command->print);
 }

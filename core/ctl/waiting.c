@@ -20,15 +20,9 @@ enum {
     CHANGE_GRACE_MS = 30000, /* a large change takes a while before its wait begins */
 };
 
-/* The daemon cancels a format whose wait ends, so that wait must be a single request. */
-static bool may_be_sliced(const json_t *request)
+static bool is_command(const json_t *request, const char *name)
 {
-    return g_strcmp0(get_text(request, "command"), "format") != 0;
-}
-
-static bool is_wait(const json_t *request)
-{
-    return g_strcmp0(get_text(request, "command"), "wait") == 0;
+    return g_strcmp0(get_text(request, "command"), name) == 0;
 }
 
 static json_t *call_until(Client *client, json_t *request, uint64_t deadline, bool sliced)
@@ -37,7 +31,7 @@ static json_t *call_until(Client *client, json_t *request, uint64_t deadline, bo
 
     put_number(request, "wait_ms", MAX(sliced ? MIN(left, SLICE_MS) : left, 1));
     return client_call(client, request,
-                       left + (is_wait(request) ? WAIT_GRACE_MS : CHANGE_GRACE_MS));
+                       left + (is_command(request, "wait") ? WAIT_GRACE_MS : CHANGE_GRACE_MS));
 }
 
 /* The request that goes on waiting after this reply; NULL if the reply is final. */
@@ -52,7 +46,7 @@ static json_t *next_request(json_t *request, const json_t *reply)
         put_json(next, "scope", json_incref(scope));
         return next;
     }
-    if (is_wait(request) && (timed_out || reply_has_code(reply, CODE_NO_DAEMON)))
+    if (is_command(request, "wait") && (timed_out || reply_has_code(reply, CODE_NO_DAEMON)))
         return json_incref(request);
     return NULL;
 }
@@ -88,7 +82,8 @@ json_t *ask_and_wait(const Invocation *invocation, json_t *request)
     g_auto(Client) client = {.run_dir = invocation->run_dir};
     uint64_t started = clock_ms();
     uint64_t deadline = started + invocation->timeout_ms;
-    bool sliced = output_shows_progress() && may_be_sliced(request);
+    /* The daemon cancels a format whose wait ends, so that wait must be a single request. */
+    bool sliced = output_shows_progress() && !is_command(request, "format");
     uint64_t pause_ms = SHORTEST_PAUSE_MS;
     json_t *reply = call_until(&client, request, deadline, sliced);
     g_autoptr(json_t) next = next_request(request, reply);

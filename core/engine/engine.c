@@ -2,6 +2,7 @@
 #include "engine/engine.h"
 
 #include "base/each.h"
+#include "base/text.h"
 #include "engine/private.h"
 #include "engine/recover.h"
 #include "engine/shared.h"
@@ -105,8 +106,7 @@ bool engine_save(Engine *engine, const Change *change, GError **error)
         if (engine->status.journal_error == NULL)
             engine_log(engine, "journal", "", "failed", true,
                        "%s; nothing changes until it can be written", failure->message);
-        g_free(engine->status.journal_error);
-        engine->status.journal_error = g_strdup(failure->message);
+        text_set(&engine->status.journal_error, failure->message);
         g_propagate_error(error, g_steal_pointer(&failure));
         return false;
     }

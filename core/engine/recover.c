@@ -65,8 +65,7 @@ static void note_strays(World *world, GHashTable *table, GPtrArray *notes)
                                                    path));
     }
     put_json(world->meta, META_STRAYS,
-             json_pack("{sssO}", "boot", get_text(world->meta, "boot"), "paths", paths));
-    json_decref(paths);
+             json_pack("{ssso}", "boot", get_text(world->meta, "boot"), "paths", paths));
     world_mark_unsaved(world, TABLE_META, META_STRAYS);
 }
 

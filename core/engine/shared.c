@@ -70,5 +70,5 @@ void engine_end_membership(Engine *engine, const char *name)
     Volume *volume = world_find_volume(engine->world, name);
 
     if (volume != NULL)
-        membership_leave(volume);
+        membership_clear(&volume->cluster);
 }

@@ -137,12 +137,11 @@ void pool_submit(Pool *pool, Task *task, bool urgent)
         enqueue(pool, task, urgent);
 }
 
-static gboolean run_finished(GSource *source, GSourceFunc callback, gpointer data)
+static gboolean run_finished(GSource *source, GSourceFunc callback G_GNUC_UNUSED,
+                             gpointer data G_GNUC_UNUSED)
 {
     Pool *pool = (Pool *)source;
 
-    (void)callback;
-    (void)data;
     g_mutex_lock(&pool->lock);
     GQueue finished = pool->finished;
     g_queue_init(&pool->finished);

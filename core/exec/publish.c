@@ -294,11 +294,10 @@ void job_secure_points(Job *job)
 }
 
 /* Never fails: a mount that cannot be examined keeps its journalled state. */
-bool step_verify(Job *job, GError **error)
+bool step_verify(Job *job, GError **error G_GNUC_UNUSED)
 {
     Step *step = job->step;
 
-    (void)error;
     step->result.mount_id = step->staged.root;
     if (step->before != STATE_DONE) {
         step->result.presence = PRESENCE_UNKNOWN;

@@ -82,17 +82,12 @@ const Spec *edit_subject(const Edit *edit)
     return edit->after != NULL ? edit->after : edit->before;
 }
 
-static const char *where_to_change(Owner owner)
-{
-    static const char *const advice[] = {
-        [OWNER_CONFIG] = "it belongs to the config files; change it there and reload",
-        [OWNER_API] = "it belongs to the api; change it with `berthctl apply` or `delete`",
-        [OWNER_DOCKER] = "it belongs to docker; change it through the container engine",
-        [OWNER_CLUSTER] = "it belongs to the cluster; add --cluster",
-    };
-
-    return advice[owner];
-}
+static const char *const where_to_change[] = {
+    [OWNER_CONFIG] = "it belongs to the config files; change it there and reload",
+    [OWNER_API] = "it belongs to the api; change it with `berthctl apply` or `delete`",
+    [OWNER_DOCKER] = "it belongs to docker; change it through the container engine",
+    [OWNER_CLUSTER] = "it belongs to the cluster; add --cluster",
+};
 
 static bool may_replace(Draft *draft, const Spec *present, Problems *problems)
 {
@@ -105,7 +100,7 @@ static bool may_replace(Draft *draft, const Spec *present, Problems *problems)
     }
     if (present->owner != draft->spec->owner) {
         draft_report(draft, problems, SEVERITY_REFUSAL, NULL, NULL, "%s",
-                     where_to_change(present->owner));
+                     where_to_change[present->owner]);
         return false;
     }
     /* While its driver is broken, an object stays as the driver last saw it. */
@@ -181,7 +176,7 @@ static char *try_delete(Change *change, Owner owner, const Spec *spec)
     if (spec->origin == ORIGIN_BUILT_IN)
         return g_strdup("it is built in");
     if (spec->owner != owner && (!ownerless || spec_is_shared(spec) || owner == OWNER_CLUSTER))
-        return g_strdup(where_to_change(spec->owner));
+        return g_strdup(where_to_change[spec->owner]);
     if (kind_info(spec->kind)->delete != NULL)
         return g_strdup(kind_info(spec->kind)->delete (change, spec));
     change_remove(change, spec->kind, spec->name);

@@ -26,8 +26,7 @@ Problems *problems_copy(const Problems *problems)
 
     FOR_EACH(const Problem, problem, problems->all)
         problems_add(copy, problem->severity, problem->place, "%s", problem->message);
-    for (size_t i = 0; i < G_N_ELEMENTS(copy->counts); i++)
-        copy->counts[i] = problems->counts[i];
+    memcpy(copy->counts, problems->counts, sizeof copy->counts);
     return copy;
 }
 

@@ -132,11 +132,9 @@ bool spec_is_provisioned(const Spec *volume)
 
 bool spec_is_read_only(const Spec *volume)
 {
-    bool by_option = false;
-
-    for (char **option = volume->mount_options; option != NULL && *option != NULL; option++)
-        by_option = by_option || strcmp(*option, "ro") == 0;
-    return as_volume(volume)->read_only || volume->access == ACCESS_MANY_READERS || by_option;
+    return as_volume(volume)->read_only || volume->access == ACCESS_MANY_READERS ||
+           (volume->mount_options != NULL &&
+            g_strv_contains((const char *const *)volume->mount_options, "ro"));
 }
 
 bool spec_source_is_default(const Spec *volume, const char *source)

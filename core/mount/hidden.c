@@ -44,7 +44,7 @@ static PointContents list_folder(int fd, const char *path)
     return POINT_EMPTY;
 }
 
-static PointContents examine(int fd, const char *path)
+PointContents hidden_files_find(int fd, const char *path)
 {
     struct statx found;
 
@@ -53,11 +53,6 @@ static PointContents examine(int fd, const char *path)
     if (S_ISDIR(found.stx_mode))
         return list_folder(fd, path);
     return found.stx_size > 0 ? POINT_HIDING : POINT_EMPTY;
-}
-
-PointContents hidden_files_find(int fd)
-{
-    return examine(fd, NULL);
 }
 
 static void index_mounts(Survey *survey)
@@ -95,7 +90,7 @@ static void warn_of_mount(Survey *survey, const Spec *spec, const MountSpec *mou
         return;
 
     g_auto(Fd) fd = fd_open(AT_FDCWD, mount->at, O_PATH, RESOLVE_NO_SYMLINKS);
-    if (fd >= 0 && examine(fd, mount->at) == POINT_HIDING)
+    if (fd >= 0 && hidden_files_find(fd, mount->at) == POINT_HIDING)
         problems_add(survey->problems, SEVERITY_WARNING, (Place){spec->place.file, mount->line},
                      "%s \"%s\": %s is not empty, and its files are hidden while the volume is "
                      "mounted there; move them away, or choose another path",

@@ -174,7 +174,7 @@ PointContents point_secure(const Point *point, bool made)
 
     if (fd < 0 || (made && seal_apply(fd) != 0))
         return POINT_UNKNOWN;
-    return hidden_files_find(fd); /* even a new point can take a write before it is sealed */
+    return hidden_files_find(fd, NULL); /* even a new point can take a write before it is sealed */
 }
 
 PointContents point_secure_beneath(const char *path, bool made)

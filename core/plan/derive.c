@@ -3,6 +3,7 @@
 #include "plan/world.h"
 
 #include "base/each.h"
+#include "base/text.h"
 #include "plan/operation.h"
 
 static void leave_storage(World *world, Volume *volume)
@@ -33,10 +34,8 @@ static void sync_storage(World *world, Volume *volume)
         volume->storage->volumes = g_slist_prepend(volume->storage->volumes, volume);
     }
     volume->storage->lasting = spec->owner == OWNER_CONFIG && !spec_is_provisioned(spec);
-    if (g_strcmp0(volume->storage->volume, volume->name) != 0) {
-        g_free(volume->storage->volume);
-        volume->storage->volume = g_strdup(volume->name);
-    }
+    if (g_strcmp0(volume->storage->volume, volume->name) != 0)
+        text_set(&volume->storage->volume, volume->name);
 }
 
 static void hold_source(World *world, PathUse *use, bool held)

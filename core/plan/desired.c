@@ -267,12 +267,10 @@ void desired_adopt_unsaved(World *world, const Change *change)
 GPtrArray *desired_pending(const World *world, bool shared)
 {
     GPtrArray *claims = spec_array_new();
-    GHashTableIter pending;
-    gpointer name = NULL;
+    g_autoptr(GList) names = g_hash_table_get_keys(world->pending);
 
-    g_hash_table_iter_init(&pending, world->pending);
-    while (g_hash_table_iter_next(&pending, &name, NULL)) {
-        const Spec *claim = catalog_find(world->catalog, KIND_CLAIM, name);
+    for (const GList *name = names; name != NULL; name = name->next) {
+        const Spec *claim = catalog_find(world->catalog, KIND_CLAIM, name->data);
 
         if (spec_is_shared(claim) == shared)
             g_ptr_array_add(claims, spec_ref(claim));

@@ -157,9 +157,7 @@ char *explain_mount(const World *world, const Mount *mount)
     if (volume->stopped)
         return g_strdup_printf("\"%s\" is stopped; `berthctl start %s` ends that",
                                volume_label(volume), volume_label(volume));
-    if (volume_is_withheld(volume))
-        return explain_volume(volume);
-    if (!volume_is_staged(volume))
+    if (volume_is_withheld(volume) || !volume_is_staged(volume))
         return explain_volume(volume);
     if (!volume_may_advance(volume))
         return g_strdup(volume->cluster.wait);

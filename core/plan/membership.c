@@ -80,8 +80,3 @@ void membership_set_permit(World *world, Volume *volume, Permit permit, bool in_
     volume_wake_mounts(world, volume);
     volume_changed(world, volume);
 }
-
-void membership_leave(Volume *volume)
-{
-    membership_clear(&volume->cluster);
-}

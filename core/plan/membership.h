@@ -27,6 +27,3 @@ bool membership_adopt(World *world, Volume *volume, const AttachmentRecord *reco
 /* Sets what the volume may do. `wait` says why it has no permit, and may be NULL. */
 void membership_set_permit(World *world, Volume *volume, Permit permit, bool in_driver_call,
                            const char *wait);
-
-/* Forgets all of the above, as when the volume is no longer the cluster's. */
-void membership_leave(Volume *volume);

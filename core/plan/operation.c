@@ -2,11 +2,11 @@
 #include "plan/operation.h"
 
 #include "base/each.h"
+#include "base/text.h"
 #include "plan/world.h"
 
-static char *remount_obstacle(const World *world, const Volume *volume)
+static char *remount_obstacle(const World *world G_GNUC_UNUSED, const Volume *volume)
 {
-    (void)world;
     FOR_EACH_LINK(const Mount, mount, &volume->mounts) {
         const PathUse *source =
             mount->state != STATE_NONE ? path_holder(mount->had_at.node, true) : NULL;
@@ -78,8 +78,7 @@ void operation_start(World *world, Volume *volume, Operation operation)
 void operation_abandon(Volume *volume, const char *error)
 {
     volume->operation = OPERATION_NONE;
-    g_free(volume->operation_error);
-    volume->operation_error = g_strdup(error);
+    text_set(&volume->operation_error, error);
 }
 
 void operation_withdraw(World *world, Volume *volume, const char *cause)

@@ -3,11 +3,6 @@
 
 #include <string.h>
 
-GHashTable *paths_new(void)
-{
-    return g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-}
-
 static PathNode *ensure_node(GHashTable *paths, const char *path)
 {
     PathNode *node = g_hash_table_lookup(paths, path);

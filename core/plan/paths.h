@@ -28,8 +28,8 @@ typedef struct PathUse {
     unsigned made; /* how many of the path's last components Berth made */
 } PathUse;
 
-/* A new table from paths to PathNodes. A node lasts while it, or one beneath it, has a use. */
-GHashTable *paths_new(void);
+/* `paths` maps paths to PathNodes, and frees them. A node lasts while it, or one beneath it, has a
+ * use. */
 
 /* Moves the use to `path`, or out of the tree if that is NULL. A move resets `held` and `made`. */
 void path_use_move(GHashTable *paths, PathUse *use, const char *path);

@@ -2,6 +2,7 @@
 #include "plan/world.h"
 
 #include "base/each.h"
+#include "base/text.h"
 #include "plan/explain.h"
 
 #include <string.h>
@@ -104,7 +105,7 @@ World *world_new(const char *run_dir, const char *host_name, GRand *random)
         .workloads = records_new(workload_free),
         .mounts = records_new(mount_free),
         .storages = records_new(storage_free),
-        .paths = paths_new(),
+        .paths = records_new(g_free),
         .pending = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .provisioning = g_hash_table_new(NULL, NULL),
         .unsettled = g_hash_table_new(NULL, NULL),
@@ -122,15 +123,15 @@ void world_free(World *world)
     if (world == NULL)
         return;
 
-    GHashTable *tables[] = {world->mounts, world->workloads, world->volumes,      world->storages,
-                            world->paths,  world->pending,   world->provisioning, world->unsettled};
+    GHashTable *tables[] = {world->mounts,       world->workloads, world->volumes,
+                            world->storages,     world->paths,     world->pending,
+                            world->provisioning, world->unsettled, world->tended};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_unref(tables[i]);
     for (unsigned table = 0; table < TABLE_COUNT; table++)
         g_hash_table_unref(world->unsaved[table]);
     for (Touched what = 0; what < TOUCHED_COUNT; what++)
         g_clear_pointer(&world->touched[what], g_hash_table_unref);
-    g_hash_table_unref(world->tended);
     g_ptr_array_unref(world->procedures);
     g_ptr_array_unref(world->events);
     json_decref(world->meta);
@@ -510,8 +511,7 @@ void volume_set_health(World *world, Volume *volume, Health health, const char *
                    health_name(health), message != NULL ? ": " : "",
                    message != NULL ? message : "");
     volume->health = health;
-    g_free(volume->health_message);
-    volume->health_message = g_strdup(message);
+    text_set(&volume->health_message, message);
 }
 
 void mount_set_point(World *world, Mount *mount, PointContents point)

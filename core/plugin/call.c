@@ -63,8 +63,7 @@ berth_status call_fail(Call *call, berth_status outcome, GError *error)
 {
     berth_status status = outcome | (berth_status)error_reason(error) << REASON_SHIFT;
 
-    g_free(call->message);
-    call->message = g_strdup(error->message);
+    text_set(&call->message, error->message);
     g_error_free(error);
     return status;
 }

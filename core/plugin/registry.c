@@ -181,7 +181,7 @@ void registry_scan(Registry *registry)
 {
     json_t *failures = json_array();
 
-    g_mutex_lock(&registry->scan_lock);
+    LOCK_SCOPE(&registry->scan_lock);
     for (char **folder = registry->folders; *folder != NULL; folder++) {
         g_autoptr(GPtrArray) files = list_files(*folder);
 
@@ -202,5 +202,4 @@ void registry_scan(Registry *registry)
     g_mutex_lock(&registry->lock);
     replace_json(&registry->failures, failures);
     g_mutex_unlock(&registry->lock);
-    g_mutex_unlock(&registry->scan_lock);
 }

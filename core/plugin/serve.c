@@ -174,7 +174,7 @@ static json_t *make_call(PendingCall *pending)
     return reply;
 }
 
-static void run_pending(gpointer data, gpointer unused)
+static void run_pending(gpointer data, gpointer unused G_GNUC_UNUSED)
 {
     PendingCall *pending = data;
     g_autoptr(json_t) reply = json_object_get(pending->request, "sync") != NULL
@@ -182,7 +182,6 @@ static void run_pending(gpointer data, gpointer unused)
                                   : make_call(pending);
     nng_msg *message = channel_pack(reply);
 
-    (void)unused;
     /* Exit, so that the daemon learns of the failure now and not at the call's deadline. */
     if (message == NULL)
         _exit(EXIT_FAILURE);

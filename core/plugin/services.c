@@ -91,12 +91,11 @@ berth_status service_run(Call *call, const struct berth_command *command,
     return BERTH_DONE;
 }
 
-static gboolean reap_helper(int handle, GIOCondition condition, gpointer data)
+static gboolean reap_helper(int handle, GIOCondition condition G_GNUC_UNUSED,
+                            gpointer data G_GNUC_UNUSED)
 {
     siginfo_t ended;
 
-    (void)condition;
-    (void)data;
     (void)waitid(P_PIDFD, (id_t)handle, &ended, WEXITED); /* fails only if it was reaped */
     close(handle);
     return G_SOURCE_REMOVE;

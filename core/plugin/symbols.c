@@ -33,11 +33,10 @@ static void *address_of(const Object *object, uintptr_t offset)
     return (void *)(object->map->l_addr + offset);
 }
 
-static int find_segments(struct dl_phdr_info *info, size_t size, void *data)
+static int find_segments(struct dl_phdr_info *info, size_t size G_GNUC_UNUSED, void *data)
 {
     Object *object = data;
 
-    (void)size;
     if (info->dlpi_addr != object->map->l_addr)
         return 0;
     object->segments = info->dlpi_phdr;

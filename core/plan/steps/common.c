@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/steps/common.h"
 
+#include "base/text.h"
 #include "plan/operation.h"
 #include "plan/transitions.h"
 
@@ -41,8 +42,7 @@ void step_note_failure(World *world, const Step *step, const char *message)
     else
         world_emit(world, KIND_VOLUME, step->volume->name, "failed", true, "%s failed: %s",
                    step_type(step->kind)->name, message);
-    g_free(failure->message);
-    failure->message = g_strdup(message);
+    text_set(&failure->message, message);
 }
 
 void failure_back_off(World *world, Failure *failure, int64_t now)
