@@ -7,6 +7,7 @@
 
 #include "base/fd.h"
 #include "base/load.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #include <endian.h>
@@ -29,11 +30,8 @@ enum {
 json_t *reply_failure(const char *code, const char *format, ...)
 {
     json_t *reply = json_object();
-    va_list arguments;
+    g_autofree char *message = FORMAT_ARGUMENTS(format);
 
-    va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
     put_flag(reply, "ok", false);
     put_text(reply, "code", code);
     put_json(reply, "errors", strv_to_json((const char *const[]){message, NULL}));

@@ -179,11 +179,8 @@ void request_fail_with(Request *request, const char *code, json_t *errors)
 
 void request_fail(Request *request, const char *code, const char *format, ...)
 {
-    va_list arguments;
+    g_autofree char *message = text_abridge(FORMAT_ARGUMENTS(format));
 
-    va_start(arguments, format);
-    g_autofree char *message = text_abridge(g_strdup_vprintf(format, arguments));
-    va_end(arguments);
     request_fail_with(request, code, strv_to_json((const char *const[]){message, NULL}));
 }
 

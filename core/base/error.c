@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "base/error.h"
 
+#include "base/text.h"
+
 #include <errno.h>
 
 G_DEFINE_QUARK(berth, berth_error)
@@ -31,11 +33,8 @@ bool error_set(GError **error, Reason reason, const char *format, ...)
 
 bool error_set_errno(GError **error, int code, const char *format, ...)
 {
-    va_list arguments;
+    g_autofree char *what = FORMAT_ARGUMENTS(format);
 
-    va_start(arguments, format);
-    g_autofree char *what = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
     return error_set(error, reason_from_errno(code), "%s: %s", what, g_strerror(code));
 }
 

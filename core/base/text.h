@@ -3,9 +3,20 @@
 #pragma once
 
 #include <glib.h>
+#include <stdarg.h>
 #include <stdbool.h>
 
 enum { NAME_LIMIT = 128 };
+
+/* In a function whose parameters end in `format, ...`: the text that they make, for g_free. */
+#define FORMAT_ARGUMENTS(format)                                                                   \
+    __extension__({                                                                                \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        char *formatted = g_strdup_vprintf(format, arguments);                                     \
+        va_end(arguments);                                                                         \
+        formatted;                                                                                 \
+    })
 
 /* A name is up to NAME_LIMIT of A-Z a-z 0-9 _ . - and starts with a letter or digit. */
 bool name_is_valid(const char *name);

@@ -31,11 +31,8 @@ typedef struct Scanner {
 G_GNUC_PRINTF(2, 3)
 static bool refuse(const Scanner *scanner, const char *format, ...)
 {
-    va_list arguments;
+    g_autofree char *message = FORMAT_ARGUMENTS(format);
 
-    va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
     problems_add(scanner->problems, SEVERITY_ERROR, (Place){scanner->file, scanner->line}, "%s",
                  message);
     return false;

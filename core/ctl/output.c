@@ -74,11 +74,8 @@ void output_text(Tone tone, const char *text)
 
 void output_line(const char *format, ...)
 {
-    va_list arguments;
+    g_autofree char *line = FORMAT_ARGUMENTS(format);
 
-    va_start(arguments, format);
-    g_autofree char *line = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
     output_text(TONE_PLAIN, line);
     output_print("\n");
 }

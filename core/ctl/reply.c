@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "ctl/reply.h"
 
+#include "base/text.h"
 #include "ctl/output.h"
 
 #include <string.h>
@@ -77,10 +78,7 @@ ExitStatus report_reply(const Invocation *invocation, json_t *reply, Printer *pr
 
 ExitStatus report_usage_error(const Invocation *invocation, const char *format, ...)
 {
-    va_list arguments;
+    g_autofree char *message = FORMAT_ARGUMENTS(format);
 
-    va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
     return report_reply(invocation, reply_failure(CODE_INVALID, "%s", message), NULL);
 }

@@ -186,11 +186,8 @@ void engine_set_meta(Engine *engine, const char *key, const char *text)
 void engine_log(Engine *engine, const char *kind, const char *name, const char *type, bool warning,
                 const char *format, ...)
 {
-    va_list arguments;
+    g_autofree char *message = FORMAT_ARGUMENTS(format);
 
-    va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
     event_log_put(engine->events, kind, name, type, warning, message);
     engine_wake(engine);
 }

@@ -45,14 +45,10 @@ bool problems_wanted(const Problems *problems, Severity severity)
 
 void problems_add(Problems *problems, Severity severity, Place place, const char *format, ...)
 {
-    va_list arguments;
 
     if (problems_wanted(problems, severity)) {
         Problem *problem = g_new(Problem, 1);
-
-        va_start(arguments, format);
-        *problem = (Problem){severity, place, text_abridge(g_strdup_vprintf(format, arguments))};
-        va_end(arguments);
+        *problem = (Problem){severity, place, text_abridge(FORMAT_ARGUMENTS(format))};
         g_ptr_array_add(problems->all, problem);
     }
     problems->counts[severity]++;

@@ -13,11 +13,8 @@ void draft_report(Draft *draft, Problems *problems, Severity severity, const jso
     const Spec *spec = draft->spec;
     const KindInfo *kind = kind_info(spec->kind);
     Place place = document_locate(draft->document, group != NULL ? group : draft->node, key);
-    va_list arguments;
+    g_autofree char *message = FORMAT_ARGUMENTS(format);
 
-    va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
     if (spec->name == NULL || kind->unique)
         problems_add(problems, severity, place, "%s: %s", kind->name, message);
     else if (kind->read_group != NULL)

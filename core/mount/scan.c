@@ -3,6 +3,7 @@
 #include "mount/scan.h"
 
 #include "base/each.h"
+#include "base/text.h"
 
 #include <limits.h>
 #include <linux/kcmp.h>
@@ -13,11 +14,8 @@ enum { FRESH_MS = 250, MAX_PASSES = 3 };
 
 const char *scan_print(Scan *scan, const char *format, ...)
 {
-    va_list arguments;
+    g_autofree char *text = FORMAT_ARGUMENTS(format);
 
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
     return g_string_chunk_insert_const(scan->texts, text);
 }
 

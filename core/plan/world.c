@@ -192,11 +192,7 @@ void world_emit(World *world, Kind kind, const char *name, const char *type, boo
                 const char *format, ...)
 {
     Event *event = g_new(Event, 1);
-    va_list arguments;
-
-    va_start(arguments, format);
-    *event = (Event){kind, g_strdup(name), type, warning, g_strdup_vprintf(format, arguments)};
-    va_end(arguments);
+    *event = (Event){kind, g_strdup(name), type, warning, FORMAT_ARGUMENTS(format)};
     g_ptr_array_add(world->events, event);
 }
 

@@ -7,12 +7,6 @@
 
 #include <string.h>
 
-#define FORMAT_ARGUMENTS(text, format)                                                             \
-    va_list arguments;                                                                             \
-    va_start(arguments, format);                                                                   \
-    (text) = g_strdup_vprintf(format, arguments);                                                  \
-    va_end(arguments)
-
 static void (*_Atomic reconcile_callback)(const char *volume);
 
 void host_on_reconcile(void (*callback)(const char *volume))
@@ -32,11 +26,10 @@ static uint32_t cancelled(const Call *call)
 
 BERTH_PRINTF(3, 4) static void log_line(Call *call, uint32_t level, const char *format, ...)
 {
-    g_autofree char *text = NULL;
 
     if (level >= BERTH_LOG_DEBUG && g_getenv("BERTH_DEBUG") == NULL)
         return;
-    FORMAT_ARGUMENTS(text, format);
+    g_autofree char *text = FORMAT_ARGUMENTS(format);
     g_autofree char *clean = call_scrub(call, text);
     g_autofree char *line = text_printable(clean);
     g_printerr("%sdriver \"%s\": volume \"%s\": %s\n",
@@ -52,26 +45,22 @@ static void progress(Call *call, uint64_t done, uint64_t total)
 berth_status call_refuse(Call *call, berth_status status, const char *format, ...)
 {
     g_free(call->message);
-    FORMAT_ARGUMENTS(call->message, format);
+    call->message = FORMAT_ARGUMENTS(format);
     return status;
 }
 
 berth_status call_fail_errno(Call *call, int32_t code, const char *format, ...)
 {
-    g_autofree char *text = NULL;
     GError *error = NULL;
 
-    FORMAT_ARGUMENTS(text, format);
+    g_autofree char *text = FORMAT_ARGUMENTS(format);
     error_set_errno(&error, code, "%s", text);
     return call_fail(call, BERTH_FAILED, error);
 }
 
 BERTH_PRINTF(2, 3) static const char *print(Call *call, const char *format, ...)
 {
-    char *text = NULL;
-
-    FORMAT_ARGUMENTS(text, format);
-    return call_keep(call, text);
+    return call_keep(call, FORMAT_ARGUMENTS(format));
 }
 
 static const berth_values *settings(const Call *call)
@@ -137,9 +126,8 @@ static void add_item(Call *call, const char *key, const char *text)
 
 BERTH_PRINTF(3, 4) static void health(Call *call, uint32_t finding, const char *format, ...)
 {
-    g_autofree char *text = NULL;
 
-    FORMAT_ARGUMENTS(text, format);
+    g_autofree char *text = FORMAT_ARGUMENTS(format);
     call->health = finding <= BERTH_MISSING ? (Health)finding : HEALTH_DEGRADED;
     g_free(call->health_message);
     call->health_message = call_scrub(call, text);

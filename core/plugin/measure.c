@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* A volume's health and usage: from its driver where that can tell, and else from the kernel. */
+#include "base/text.h"
 #include "base/units.h"
 #include "mount/fault.h"
 #include "mount/tree.h"
 #include "plugin/call.h"
 
-#include <stdarg.h>
 #include <sys/statvfs.h>
 
 enum { NEARLY_FULL_PERCENT = 95 };
@@ -14,16 +14,13 @@ enum { NEARLY_FULL_PERCENT = 95 };
 G_GNUC_PRINTF(3, 4)
 static void add_finding(Call *call, Health health, const char *format, ...)
 {
-    va_list arguments;
 
     if (call->health != HEALTH_HEALTHY &&
         (health_is_usable(health) || !health_is_usable(call->health)))
         return;
     call->health = health;
     g_free(call->health_message);
-    va_start(arguments, format);
-    call->health_message = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    call->health_message = FORMAT_ARGUMENTS(format);
 }
 
 /* A filesystem that cannot be examined is not healthy, but the driver may know more of it. */
