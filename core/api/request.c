@@ -96,10 +96,8 @@ static bool check_fields(json_t *fields, GError **error)
         return error_set(error, REASON_INVALID,
                          "the request must be an object with \"version\": %d", PROTOCOL_VERSION);
     json_object_foreach(fields, name, value) {
-        if (!check_field(name, value, error)) {
-            g_prefix_error(error, "the field \"%.40s\" ", name);
-            return false;
-        }
+        if (!check_field(name, value, error))
+            return error_prefix(error, "the field \"%.40s\" ", name);
     }
     return true;
 }

@@ -38,6 +38,14 @@ bool error_set_errno(GError **error, int code, const char *format, ...)
     return error_set(error, reason_from_errno(code), "%s: %s", what, g_strerror(code));
 }
 
+bool error_prefix(GError **error, const char *format, ...)
+{
+    g_autofree char *prefix = FORMAT_ARGUMENTS(format);
+
+    g_prefix_error(error, "%s", prefix);
+    return false;
+}
+
 Reason error_reason(const GError *error)
 {
     return error != NULL && error->domain == berth_error_quark() ? (Reason)error->code

@@ -72,10 +72,8 @@ static bool read_time(const Option *option, const char *text, uint64_t *millisec
         *milliseconds = LONGEST_WAIT_MS;
         return true;
     }
-    if (duration_parse(with_unit, milliseconds, error))
-        return true;
-    g_prefix_error(error, "%s: ", option->name);
-    return false;
+    return duration_parse(with_unit, milliseconds, error) ||
+           error_prefix(error, "%s: ", option->name);
 }
 
 static bool store_field(json_t *fields, const Option *option, const char *value, GError **error)

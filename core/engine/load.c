@@ -133,8 +133,7 @@ bool engine_load(Engine *engine, GError **error)
     }
     if (salvage(engine->setup->state_dir, failure->message, error))
         return read_journal(engine, boot, error);
-    g_prefix_error(error, "%s; it is left as it is: ", failure->message);
-    return false;
+    return error_prefix(error, "%s; it is left as it is: ", failure->message);
 }
 
 void engine_close(Engine *engine)

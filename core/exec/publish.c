@@ -106,10 +106,8 @@ static bool unmount_if_moved(const Step *step, MountId id, bool *moved, GError *
     *moved = path != NULL;
     if (path == NULL)
         return true;
-    if (!point_unmount(path, false, error)) {
-        g_prefix_error(error, "a folder above %s was renamed: ", step->target->path);
-        return false;
-    }
+    if (!point_unmount(path, false, error))
+        return error_prefix(error, "a folder above %s was renamed: ", step->target->path);
     point_remove(path, MIN(step->made, 1));
     return true;
 }

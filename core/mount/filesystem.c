@@ -39,8 +39,7 @@ bool filesystem_check(Filesystem fs, const Device *device, const Watch *watch, b
         return false;
     if ((output.status & ~(FSCK_REPAIRED | FSCK_WANTS_REBOOT)) != 0) {
         program_report_failure(&fsck, &output, error);
-        g_prefix_error(error, "the filesystem needs repair by hand: ");
-        return false;
+        return error_prefix(error, "the filesystem needs repair by hand: ");
     }
     *repaired = output.status != 0;
     return true;

@@ -390,11 +390,9 @@ static bool load_table(const Loader *loader, const Batch *batch, unsigned table,
     FOR_EACH(Row, row, batch->rows) {
         if (strcmp(row->table, table_name(table)) != 0 || load_row(loader, table, row, error))
             continue;
-        if (loader->unfit == NULL) {
-            g_prefix_error(error, "the journal's record of %s \"%s\" is damaged: ", row->table,
-                           row->key);
-            return false;
-        }
+        if (loader->unfit == NULL)
+            return error_prefix(error, "the journal's record of %s \"%s\" is damaged: ", row->table,
+                                row->key);
         g_ptr_array_add(loader->unfit, row);
     }
     return true;
@@ -424,12 +422,9 @@ static bool check_row(const Row *row, GError **error)
 bool rows_check(const Batch *batch, GError **error)
 {
     FOR_EACH(const Row, row, batch->rows) {
-        if (row->value != NULL && !check_row(row, error)) {
-            g_prefix_error(error,
-                           "cannot journal %s \"%s\", as its record would not load: ", row->table,
-                           row->key);
-            return false;
-        }
+        if (row->value != NULL && !check_row(row, error))
+            return error_prefix(error, "cannot journal %s \"%s\", as its record would not load: ",
+                                row->table, row->key);
     }
     return true;
 }

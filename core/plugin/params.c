@@ -61,10 +61,8 @@ static bool add_default(Params *params, const Param *param, GError **error)
         written = text_to_json(param->fallback);
 
     json_t *value = read_value(param, written, error);
-    if (value == NULL) {
-        g_prefix_error(error, "the default of its param %s ", param->name);
-        return false;
-    }
+    if (value == NULL)
+        return error_prefix(error, "the default of its param %s ", param->name);
     put_json(params->defaults, param->name, value);
     return true;
 }

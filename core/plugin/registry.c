@@ -149,10 +149,8 @@ bool registry_restart(Registry *registry, const char *name, GError **error)
                          "unmounts nothing");
 
     g_autoptr(Driver) driver = describe_file(old->file, error);
-    if (driver == NULL) {
-        g_prefix_error(error, "the running one stays, because %s is not usable: ", old->file);
-        return false;
-    }
+    if (driver == NULL)
+        return error_prefix(error, "the running one stays, because %s is not usable: ", old->file);
     if (strcmp(driver->table.name, name) != 0)
         return error_set(error, REASON_INVALID, "%s is now the driver \"%s\"", old->file,
                          driver->table.name);

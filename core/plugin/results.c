@@ -73,9 +73,7 @@ static bool check_result(const Param *param, const json_t *results, GError **err
                          param->name);
 
     g_autoptr(json_t) normal = read_result(param, value, error);
-    if (normal == NULL)
-        g_prefix_error(error, "its result \"%s\" ", param->name);
-    return normal != NULL;
+    return normal != NULL || error_prefix(error, "its result \"%s\" ", param->name);
 }
 
 bool results_check_reserved(const Call *call, GError **error)

@@ -56,8 +56,7 @@ static bool parse_option(MountArgs *args, const char *name, const char *value, G
         text_set(&args->run_dir, value);
     if (!g_str_equal(name, "timeout") || duration_parse(value, &args->timeout_ms, error))
         return true;
-    g_prefix_error(error, "timeout ");
-    return false;
+    return error_prefix(error, "timeout ");
 }
 
 static bool parse_options(MountArgs *args, char *list, bool sloppy, GError **error)
