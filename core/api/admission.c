@@ -119,9 +119,9 @@ static void refuse(Admission *admission, const char *code, json_t *errors)
 
     if (admission->intent == INTENT_RELOAD && !is_dry_run(admission)) {
         replace_json(&server->config_errors, json_incref(errors));
-        for (size_t i = 0; i < json_array_size(errors); i++)
+        FOR_EACH_JSON(line, errors)
             engine_log(server->engine, "config", "", "refused", true, "%s",
-                       json_string_value(json_array_get(errors, i)));
+                       json_string_value(line));
         engine_log(server->engine, "config", "", "refused", true,
                    "the configuration was refused, and changed nothing");
     }
@@ -132,8 +132,7 @@ static void log_changes(const Admission *admission, json_t *changes, json_t *war
 {
     Engine *engine = admission->server->engine;
 
-    for (size_t i = 0; i < json_array_size(changes); i++) {
-        const json_t *entry = json_array_get(changes, i);
+    FOR_EACH_JSON(entry, changes) {
         const char *action = g_intern_string(get_text(entry, "action"));
         g_autofree char *message = g_strconcat("accepted: ", action, NULL);
 
@@ -142,9 +141,8 @@ static void log_changes(const Admission *admission, json_t *changes, json_t *war
     }
     if (admission->intent != INTENT_RELOAD)
         return;
-    for (size_t i = 0; i < json_array_size(warnings); i++)
-        engine_log(engine, "config", "", "warning", true, "%s",
-                   json_string_value(json_array_get(warnings, i)));
+    FOR_EACH_JSON(line, warnings)
+        engine_log(engine, "config", "", "warning", true, "%s", json_string_value(line));
     engine_log(engine, "config", "", "loaded", false, "%s %s",
                admission->server->setup->config_file,
                admission->main_file ? "is loaded" : "does not exist");

@@ -81,11 +81,8 @@ json_t *drivers_view(const Server *server)
                                      &state, state.error));
         g_free(state.error);
     }
-    for (size_t i = 0; i < json_array_size(failures); i++) {
-        const json_t *failure = json_array_get(failures, i);
-
+    FOR_EACH_JSON(failure, failures)
         push_json(views, view_driver(get_text(failure, "name"), NULL, get_text(failure, "file"),
                                      &(IsolationState){0}, get_text(failure, "error")));
-    }
     return views;
 }

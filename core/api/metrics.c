@@ -167,20 +167,15 @@ static void write_missed_schedules(Scrape *scrape)
 
 static void write_drivers(Scrape *scrape)
 {
-    for (size_t i = 0; i < json_array_size(scrape->drivers); i++) {
-        const json_t *driver = json_array_get(scrape->drivers, i);
-
+    FOR_EACH_JSON(driver, scrape->drivers)
         page_add(&scrape->page,
                  LABELS("driver", get_text(driver, "name"), "file", get_text(driver, "file")),
                  get_text(driver, "error") == NULL);
-    }
 }
 
 static void write_restarts(Scrape *scrape)
 {
-    for (size_t i = 0; i < json_array_size(scrape->drivers); i++) {
-        const json_t *driver = json_array_get(scrape->drivers, i);
-
+    FOR_EACH_JSON(driver, scrape->drivers) {
         if (get_text(driver, "version") != NULL)
             page_add(&scrape->page, LABELS("driver", get_text(driver, "name")),
                      get_number(driver, "restarts"));

@@ -104,9 +104,9 @@ static void list_drivers(const Server *server, const char *name, GPtrArray *view
 {
     g_autoptr(json_t) drivers = drivers_view(server);
 
-    for (size_t i = 0; i < json_array_size(drivers); i++) {
-        if (matches(name, get_text(json_array_get(drivers, i), "name")))
-            g_ptr_array_add(views, json_incref(json_array_get(drivers, i)));
+    FOR_EACH_JSON(driver, drivers) {
+        if (matches(name, get_text(driver, "name")))
+            g_ptr_array_add(views, json_incref(driver));
     }
 }
 

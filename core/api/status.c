@@ -156,16 +156,15 @@ static void survey_node(Survey *survey)
     json_t *why = NULL;
     unsigned ready = 0;
 
-    for (size_t i = 0; i < json_array_size(server->config_errors); i++)
+    FOR_EACH_JSON(line, server->config_errors)
         add(survey->problems, "config", NULL,
-            g_strconcat("refused, so the last good one is in force: ",
-                        json_string_value(json_array_get(server->config_errors, i)), NULL));
+            g_strconcat("refused, so the last good one is in force: ", json_string_value(line),
+                        NULL));
     add(survey->problems, "journal", NULL, g_strdup(server->status->journal_error));
     json_object_foreach(server->service_errors, service, why)
         add(survey->problems, "service", service, g_strdup(json_string_value(why)));
     add(survey->problems, "journal", NULL, engine_damage_notice(server->engine));
-    for (size_t i = 0; i < json_array_size(drivers); i++) {
-        const json_t *driver = json_array_get(drivers, i);
+    FOR_EACH_JSON(driver, drivers) {
         const char *name = get_text(driver, "name");
 
         if (get_text(driver, "error") == NULL)
@@ -242,8 +241,7 @@ ExitStatus status_report(const Server *server)
     const json_t *problems = json_object_get(view, "problems");
     bool converged = get_flag(view, "converged");
 
-    for (size_t i = 0; i < json_array_size(problems); i++) {
-        const json_t *problem = json_array_get(problems, i);
+    FOR_EACH_JSON(problem, problems) {
         g_autofree char *message = text_printable(get_text(problem, "message"));
 
         g_string_append(report, get_text(problem, "kind"));

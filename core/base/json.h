@@ -32,6 +32,24 @@ void put_all(json_t *object, json_t *from);
 const char *get_text(const json_t *object, const char *key);
 uint64_t get_number(const json_t *object, const char *key);
 bool get_flag(const json_t *object, const char *key);
+/* The state of one FOR_EACH_JSON. */
+typedef struct JsonCursor {
+    const json_t *array;
+    size_t index;
+} JsonCursor;
+
+static inline json_t *json_cursor_next(JsonCursor *cursor)
+{
+    return json_array_get(cursor->array, cursor->index++);
+}
+
+/* Like FOR_EACH, over an array's items. NULL, or a value of another type, has none. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a name */
+#define FOR_EACH_JSON(item, items)                                                                 \
+    for (json_t * item, *item##_cursor = (json_t *)&(JsonCursor){.array = (items)};                \
+         (item = json_cursor_next((JsonCursor *)item##_cursor)) != NULL;)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* Copies of the array's strings, for g_strfreev. Other items are skipped. */
 char **json_to_strv(const json_t *array);
 

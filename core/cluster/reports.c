@@ -37,9 +37,8 @@ static json_t *make_report(const Cluster *cluster, const char *name)
         return NULL;
 
     json_t *report = view_workload(world, workload);
-    const json_t *mounts = json_object_get(report, "mounts");
-    for (size_t i = 0; i < json_array_size(mounts); i++)
-        put_json(json_array_get(mounts, i), "retry_in_ms", NULL);
+    FOR_EACH_JSON(mount, json_object_get(report, "mounts"))
+        put_json(mount, "retry_in_ms", NULL);
     put_text(report, "boot", get_text(world->meta, "boot"));
     put_number(report, "revision", objects_revision(cluster, KIND_WORKLOAD, name));
     return report;

@@ -181,8 +181,7 @@ static void on_watch(gpointer data, const json_t *answer, const char *failure)
         session->misses = 0;
         g_clear_pointer(&session->error, g_free);
     }
-    for (size_t i = 0; i < json_array_size(events); i++) {
-        const json_t *event = json_array_get(events, i);
+    FOR_EACH_JSON(event, events) {
         const json_t *pair = json_object_get(event, "kv");
 
         take_key(session, pair, g_strcmp0(get_text(event, "type"), "DELETE") == 0);
@@ -217,8 +216,8 @@ static void on_range(gpointer data, const json_t *answer, const char *failure)
     if (!check_usable(session, failure))
         return;
     session->round++;
-    for (size_t i = 0; i < json_array_size(pairs); i++)
-        take_key(session, json_array_get(pairs, i), false);
+    FOR_EACH_JSON(pair, pairs)
+        take_key(session, pair, false);
     drop_unseen_keys(session);
     session->revision = decode_u64(json_object_get(answer, "header"), "revision");
 

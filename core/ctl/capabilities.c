@@ -105,8 +105,7 @@ static void print_params(const char *heading, const json_t *params)
         return;
     for (size_t i = 0; i < G_N_ELEMENTS(titles); i++)
         table_add(table, TONE_HEADING, titles[i]);
-    for (size_t i = 0; i < json_array_size(params); i++) {
-        const json_t *param = json_array_get(params, i);
+    FOR_EACH_JSON(param, params) {
         const char *help = get_text(param, "help");
         g_autofree char *choices = show_value(param, "choices");
 

@@ -14,10 +14,8 @@ static void print_changes(const Invocation *invocation, json_t *result)
 {
     json_t *changes = json_object_get(result, "changes");
     g_autoptr(Table) table = table_new(4, "");
-    json_t *change = NULL;
-    size_t index = 0;
 
-    json_array_foreach(changes, index, change) {
+    FOR_EACH_JSON(change, changes) {
         const char *action = get_text(change, "action");
         g_autofree char *keys =
             get_flag(change, "erases") ? g_strdup("with its data") : show_value(change, "keys");

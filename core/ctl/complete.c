@@ -84,8 +84,7 @@ static json_t *fetch(const Completion *completion, const char *kind_name, const 
 
 static void offer_names(const Completion *completion, const json_t *objects)
 {
-    for (size_t i = 0; i < json_array_size(objects); i++) {
-        const json_t *object = json_array_get(objects, i);
+    FOR_EACH_JSON(object, objects) {
         const char *name = get_text(object, "name");
 
         /* An attachment has no name, and is identified by its volume. */

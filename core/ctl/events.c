@@ -43,8 +43,8 @@ void events_warn_of_loss(const json_t *result)
 
 static void print_events(const Invocation *invocation G_GNUC_UNUSED, json_t *events)
 {
-    for (size_t i = 0; i < json_array_size(events); i++)
-        event_print(json_array_get(events, i));
+    FOR_EACH_JSON(event, events)
+        event_print(event);
 }
 
 ExitStatus run_events(const Invocation *invocation)

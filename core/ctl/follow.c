@@ -77,8 +77,7 @@ static int subscribe(Follower *follower)
 /* Prints the events that are new. Unless it may `skip`, it stops at a gap and returns false. */
 static bool print_new(Follower *follower, const json_t *events, bool skip)
 {
-    for (size_t i = 0; i < json_array_size(events); i++) {
-        const json_t *event = json_array_get(events, i);
+    FOR_EACH_JSON(event, events) {
         uint64_t number = get_number(event, "seq");
 
         if (number <= follower->last)

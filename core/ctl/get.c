@@ -27,8 +27,8 @@ void print_description(const Invocation *invocation, json_t *result)
     }
     if (json_array_size(events) > 0)
         output_heading("Events");
-    for (size_t i = 0; i < json_array_size(events); i++)
-        event_print(json_array_get(events, i));
+    FOR_EACH_JSON(event, events)
+        event_print(event);
 }
 
 /* Sends the operands, KIND and perhaps NAME, in a request that has the command's name. */

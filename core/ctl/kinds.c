@@ -38,8 +38,8 @@ static bool has_column(const Fact *fact, const json_t *objects)
         return false;
     if ((fact->flags & FACT_SPARSE) == 0)
         return true;
-    for (size_t i = 0; i < json_array_size(objects); i++) {
-        g_autofree char *text = fact->show(json_array_get(objects, i), fact->key);
+    FOR_EACH_JSON(object, objects) {
+        g_autofree char *text = fact->show(object, fact->key);
 
         if (text != NULL)
             return true;
@@ -60,9 +60,9 @@ void facts_print_columns(const Fact *facts, const json_t *objects, const char *i
     g_autoptr(Table) table = table_new(columns->len, indent);
     FOR_EACH(const Fact, fact, columns)
         table_take(table, TONE_HEADING, g_strdelimit(g_ascii_strup(fact->label, -1), " ", '-'));
-    for (size_t i = 0; i < json_array_size(objects); i++) {
+    FOR_EACH_JSON(object, objects) {
         FOR_EACH(const Fact, fact, columns) {
-            char *text = fact->show(json_array_get(objects, i), fact->key);
+            char *text = fact->show(object, fact->key);
 
             table_take(table, tone_of_fact(fact, text), text);
         }

@@ -21,10 +21,9 @@ void print_drained(const Invocation *invocation, json_t *result G_GNUC_UNUSED)
 
 void print_recovery(const Invocation *invocation G_GNUC_UNUSED, json_t *result)
 {
-    const json_t *notes = json_object_get(result, "notes");
 
-    for (size_t i = 0; i < json_array_size(notes); i++)
-        output_line("%s", json_string_value(json_array_get(notes, i)));
+    FOR_EACH_JSON(note, json_object_get(result, "notes"))
+        output_line("%s", json_string_value(note));
     output_print(get_flag(result, "changed")
                      ? "Recovered. `berthctl wait` tells when all is in place.\n"
                      : "The journal is sound; there is nothing to recover.\n");

@@ -19,9 +19,8 @@ static char *plain_text(const json_t *value)
 char *show_value(const json_t *object, const char *key)
 {
     json_t *value = json_object_get(object, key);
-    json_t *item = NULL;
+    json_t *member = NULL;
     const char *name = NULL;
-    size_t index = 0;
 
     if (value == NULL || json_is_null(value))
         return NULL;
@@ -31,13 +30,13 @@ char *show_value(const json_t *object, const char *key)
         return plain_text(value);
 
     GString *list = g_string_new(NULL);
-    json_array_foreach(value, index, item) {
+    FOR_EACH_JSON(item, value) {
         g_autofree char *text = plain_text(item);
 
         append_item(list, ", ", "", text);
     }
-    json_object_foreach(value, name, item) {
-        g_autofree char *text = plain_text(item);
+    json_object_foreach(value, name, member) {
+        g_autofree char *text = plain_text(member);
 
         append_item(list, " ", name, "=");
         g_string_append(list, text);

@@ -76,10 +76,10 @@ static void adopt_resolved(Engine *engine, const Unresolved *object)
     change_undo(change);
 
     g_autoptr(json_t) errors = problems_to_json(object->problems, false);
-    for (size_t i = 0; i < json_array_size(errors); i++)
+    FOR_EACH_JSON(line, errors)
         engine_log(engine, kind_name(spec->kind), spec->name, "failed", true,
                    "its driver is back, but it must be corrected and applied again: %s",
-                   json_string_value(json_array_get(errors, i)));
+                   json_string_value(line));
 }
 
 static void finish_refresh(Task *task)

@@ -93,8 +93,8 @@ static json_t *view_mount(const World *world, const Mount *mount)
 
 static void add_group(json_t *groups, json_int_t group)
 {
-    for (size_t i = 0; i < json_array_size(groups); i++) {
-        if (json_integer_value(json_array_get(groups, i)) == group)
+    FOR_EACH_JSON(known, groups) {
+        if (json_integer_value(known) == group)
             return;
     }
     push_json(groups, json_integer(group));
@@ -125,8 +125,8 @@ json_t *view_workload(const World *world, const Workload *workload)
     json_t *mounts = json_array();
     json_t *groups = json_array();
 
-    for (size_t i = 0; i < json_array_size(own); i++)
-        add_group(groups, json_integer_value(json_array_get(own, i)));
+    FOR_EACH_JSON(group, own)
+        add_group(groups, json_integer_value(group));
     FOR_EACH_LINK(const Mount, mount, &workload->mounts) {
         const Spec *volume = mount->volume->spec;
 

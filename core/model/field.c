@@ -80,8 +80,8 @@ static bool read_ids(json_t *value, json_t **place, GError **error)
 
     if (!json_is_array(value))
         return value_mismatch(value, "a list of numbers, like [ 100, 101 ]", error);
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        if (!read_id(json_array_get(value, i), &id, error))
+    FOR_EACH_JSON(item, value) {
+        if (!read_id(item, &id, error))
             return error_prefix(error, "has an item that ");
     }
     replace_json(place, json_array_size(value) > 0 ? json_incref(value) : NULL);

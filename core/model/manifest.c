@@ -88,9 +88,9 @@ static void add_list(Manifest *manifest, const Document *document, Kind kind, co
         manifest->incomplete = true;
         return;
     }
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        if (json_is_object(json_array_get(list, i)))
-            add_object(manifest, document, kind, name, json_array_get(list, i), problems);
+    FOR_EACH_JSON(item, list) {
+        if (json_is_object(item))
+            add_object(manifest, document, kind, name, item, problems);
         else
             well_formed = false;
     }

@@ -134,8 +134,8 @@ bool value_texts(const json_t *value, GError **error)
 
     if (!json_is_array(value))
         return value_mismatch(value, "a list of strings, like [ \"a\", \"b\" ]", error);
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        if (!value_text(json_array_get(value, i), &text, error))
+    FOR_EACH_JSON(item, value) {
+        if (!value_text(item, &text, error))
             return error_prefix(error, "has an item that ");
     }
     return true;

@@ -137,8 +137,8 @@ AttachmentRecord *record_from_json(const json_t *value, uint64_t revision)
     g_autoptr(AttachmentRecord) record = record_new();
     const json_t *attachments = json_object_get(value, "seats");
 
-    for (size_t i = 0; i < json_array_size(attachments); i++) {
-        if (!add_from_json(record, json_array_get(attachments, i)))
+    FOR_EACH_JSON(attachment, attachments) {
+        if (!add_from_json(record, attachment))
             return NULL;
     }
     record->storage = json_incref(json_object_get(value, "storage"));

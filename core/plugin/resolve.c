@@ -62,9 +62,7 @@ static void report_absent(const Resolver *resolver, Draft *draft, const char *ke
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
 
-    for (size_t i = 0; i < json_array_size(resolver->failures); i++) {
-        const json_t *failure = json_array_get(resolver->failures, i);
-
+    FOR_EACH_JSON(failure, resolver->failures) {
         if (g_strcmp0(get_text(failure, "name"), name) == 0) {
             draft_report(draft, resolver->problems, SEVERITY_WARNING, NULL, key,
                          "the driver %s has failed: %s", get_text(failure, "file"),

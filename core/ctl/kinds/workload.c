@@ -7,18 +7,14 @@ static char *show_mounted(const json_t *object, const char *key)
     const json_t *mounts = json_object_get(object, key);
     size_t mounted = 0;
 
-    for (size_t i = 0; i < json_array_size(mounts); i++)
-        mounted += g_strcmp0(get_text(json_array_get(mounts, i), "state"), "mounted") == 0;
+    FOR_EACH_JSON(mount, mounts)
+        mounted += g_strcmp0(get_text(mount, "state"), "mounted") == 0;
     return g_strdup_printf("%zu/%zu", mounted, json_array_size(mounts));
 }
 
 static char *show_mount_error(const json_t *object, const char *key)
 {
-    const json_t *mounts = json_object_get(object, key);
-
-    for (size_t i = 0; i < json_array_size(mounts); i++) {
-        const json_t *mount = json_array_get(mounts, i);
-
+    FOR_EACH_JSON(mount, json_object_get(object, key)) {
         if (get_text(mount, "error") != NULL)
             return g_strjoin(": ", get_text(mount, "name"), get_text(mount, "error"), NULL);
     }

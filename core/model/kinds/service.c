@@ -102,9 +102,7 @@ static json_t *read_endpoints(json_t *value, GError **error)
 
     if (!value_texts(value, error))
         return NULL;
-    for (size_t i = 0; i < json_array_size(value); i++) {
-        const json_t *url = json_array_get(value, i);
-
+    FOR_EACH_JSON(url, value) {
         if (!matches(url, "^https?://([A-Za-z0-9_.-]+|\\[[0-9A-Fa-f:.]+\\])(:[0-9]{1,5})?/?$",
                      wanted, error))
             return NULL;

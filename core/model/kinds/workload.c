@@ -133,12 +133,11 @@ static void read_mount(const Reader *reader, json_t *group, GHashTable *names)
 
 static void read_mounts(const Reader *reader)
 {
-    const json_t *list = json_object_get(reader->draft->node, "mounts");
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
 
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        if (json_is_object(json_array_get(list, i)))
-            read_mount(reader, json_array_get(list, i), names);
+    FOR_EACH_JSON(item, json_object_get(reader->draft->node, "mounts")) {
+        if (json_is_object(item))
+            read_mount(reader, item, names);
         else
             READER_REPORT(reader, NULL, "mounts",
                           "each of mounts must be a group, like { name = ...; }");
