@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Typed loops over GLib's containers. The items must not be NULL; the container may be. */
+/* Helpers for GLib's containers. In the typed loops, no item may be NULL; the container may be. */
 #pragma once
 
 #include <glib.h>
@@ -28,6 +28,15 @@ static inline gpointer cursor_next_value(Cursor *cursor)
     if (cursor->index++ == 0)
         g_hash_table_iter_init(&cursor->iterator, cursor->table);
     return g_hash_table_iter_next(&cursor->iterator, NULL, &value) ? value : NULL;
+}
+
+/* Adds `item` to a set, or removes it. */
+static inline void set_member(GHashTable *set, gpointer item, gboolean member)
+{
+    if (member)
+        g_hash_table_add(set, item);
+    else
+        g_hash_table_remove(set, item);
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and a name */

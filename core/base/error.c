@@ -22,12 +22,9 @@ Reason reason_from_errno(int code)
 
 bool error_set(GError **error, Reason reason, const char *format, ...)
 {
-    va_list arguments;
+    g_autofree char *message = FORMAT_ARGUMENTS(format);
 
-    va_start(arguments, format);
-    g_propagate_error(error,
-                      g_error_new_valist(berth_error_quark(), (int)reason, format, arguments));
-    va_end(arguments);
+    g_set_error_literal(error, berth_error_quark(), (int)reason, message);
     return false;
 }
 

@@ -241,12 +241,11 @@ void calls_review(CachedRecord *cached)
         if (attachment->caller != NULL)
             deadline = MAX(deadline, calls_deadline(cached, attachment));
     }
-    if (g_get_monotonic_time() < deadline) {
-        g_hash_table_add(cluster->calling, cached);
+
+    bool calling = g_get_monotonic_time() < deadline;
+    set_member(cluster->calling, cached, calling);
+    if (calling)
         cached_record_wake_at(cached, deadline);
-    } else {
-        g_hash_table_remove(cluster->calling, cached);
-    }
 }
 
 static bool has_any_to_verify(const CachedRecord *cached)

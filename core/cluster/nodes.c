@@ -188,10 +188,7 @@ void nodes_await_controller(Cluster *cluster, CachedRecord *cached, bool awaited
 {
     if (awaited && g_hash_table_size(cluster->awaited) == 0)
         cluster->progress_at = g_get_monotonic_time();
-    if (awaited)
-        g_hash_table_add(cluster->awaited, cached);
-    else
-        g_hash_table_remove(cluster->awaited, cached);
+    set_member(cluster->awaited, cached, awaited);
 }
 
 typedef struct Retirement {

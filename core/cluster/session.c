@@ -170,7 +170,6 @@ static void take_key(Session *session, const json_t *pair, bool gone)
 static void on_watch(gpointer data, const json_t *answer, const char *failure)
 {
     Session *session = data;
-    const json_t *events = json_object_get(answer, "events");
 
     if (get_flag(answer, "canceled"))
         fail(session, "etcd ended the watch");
@@ -181,7 +180,7 @@ static void on_watch(gpointer data, const json_t *answer, const char *failure)
         session->misses = 0;
         g_clear_pointer(&session->error, g_free);
     }
-    FOR_EACH_JSON(event, events) {
+    FOR_EACH_JSON(event, json_object_get(answer, "events")) {
         const json_t *pair = json_object_get(event, "kv");
 
         take_key(session, pair, g_strcmp0(get_text(event, "type"), "DELETE") == 0);
@@ -211,12 +210,11 @@ static void drop_unseen_keys(Session *session)
 static void on_range(gpointer data, const json_t *answer, const char *failure)
 {
     Session *session = data;
-    const json_t *pairs = json_object_get(answer, "kvs");
 
     if (!check_usable(session, failure))
         return;
     session->round++;
-    FOR_EACH_JSON(pair, pairs)
+    FOR_EACH_JSON(pair, json_object_get(answer, "kvs"))
         take_key(session, pair, false);
     drop_unseen_keys(session);
     session->revision = decode_u64(json_object_get(answer, "header"), "revision");

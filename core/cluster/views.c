@@ -178,11 +178,10 @@ json_t *cluster_view(const Cluster *cluster, GPtrArray *problems)
 
 static char *explain_report(const json_t *report, const char *what)
 {
-    const json_t *mounts = json_object_get(report, "mounts");
     const char *cause = NULL;
 
-    for (size_t i = 0; i < json_array_size(mounts) && cause == NULL; i++)
-        cause = get_text(json_array_get(mounts, i), "error");
+    FOR_EACH_JSON(mount, json_object_get(report, "mounts"))
+        cause = cause != NULL ? cause : get_text(mount, "error");
     return g_strdup_printf("workload \"%s\" is %s on node \"%s\"%s%s", get_text(report, "name"),
                            what, get_text(report, "node"), cause != NULL ? ": " : "",
                            cause != NULL ? cause : "");

@@ -184,10 +184,8 @@ void cluster_volume_update_permit(Cluster *cluster, ClusterVolume *clustered)
         clustered->permit = PERMIT_NONE;
     else
         clustered->permit = member_permit(cached->record, &need);
-    if (clustered->permit == PERMIT_LOST && need.ask.obstacle == NULL)
-        g_hash_table_add(cluster->giving_up, clustered);
-    else
-        g_hash_table_remove(cluster->giving_up, clustered);
+    set_member(cluster->giving_up, clustered,
+               clustered->permit == PERMIT_LOST && need.ask.obstacle == NULL);
     if (!need.ask.wanted)
         cluster_volume_forget_node_info(clustered);
     engine_set_ahead(cluster->engine, clustered->name, member_is_ahead(cached->record, &need));

@@ -30,11 +30,6 @@ static void entry_clear(gpointer data)
     g_free(entry->text);
 }
 
-static const char *message_of(const Entry *entry)
-{
-    return entry->text + strlen(entry->text) + 1;
-}
-
 EventLog *event_log_new(void)
 {
     EventLog *log = g_new0(EventLog, 1);
@@ -90,6 +85,7 @@ void event_log_put(EventLog *log, const char *kind, const char *name, const char
 static json_t *entry_to_json(const EventLog *log, uint64_t number)
 {
     const Entry *entry = entry_at(log, number);
+    const char *message = entry->text + strlen(entry->text) + 1;
     g_autoptr(GDateTime) second = g_date_time_new_from_unix_utc(entry->time / G_USEC_PER_SEC);
     g_autoptr(GDateTime) time = g_date_time_add(second, entry->time % G_USEC_PER_SEC);
     g_autofree char *stamp = g_date_time_format(time, "%Y-%m-%dT%H:%M:%S.%fZ");
@@ -101,20 +97,17 @@ static json_t *entry_to_json(const EventLog *log, uint64_t number)
     put_text(event, "kind", entry->kind);
     put_text(event, "name", entry->text);
     put_text(event, "type", entry->type);
-    put_text(event, "message", message_of(entry));
+    put_text(event, "message", message);
     return event;
 }
 
 static json_t *range_to_json(const EventLog *log, uint64_t first, uint64_t last)
 {
-    json_t *batch = json_object();
     json_t *events = json_array();
 
     for (uint64_t number = MAX(first, first_kept(log)); number <= last; number++)
         push_json(events, entry_to_json(log, number));
-    put_text(batch, "stream", log->stream);
-    put_json(batch, "events", events);
-    return batch;
+    return json_pack("{ssso}", "stream", log->stream, "events", events);
 }
 
 json_t *event_log_take_new(EventLog *log)

@@ -119,14 +119,6 @@ static bool needs_tending(const Volume *volume)
            (spec != NULL && (spec->temporary || spec->from != NULL || spec->clone_of != NULL));
 }
 
-static void set_member(GHashTable *set, Volume *volume, bool member)
-{
-    if (member)
-        g_hash_table_add(set, volume);
-    else
-        g_hash_table_remove(set, volume);
-}
-
 void volume_changed(World *world, Volume *volume)
 {
     volume_mark_dirty(world, volume);

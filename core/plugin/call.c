@@ -33,7 +33,7 @@ int64_t call_deadline(const Call *call)
     return call->snapshot.until != 0 ? MIN(deadline, call->snapshot.until) : deadline;
 }
 
-void call_note_progress(const Call *call, uint64_t done, uint64_t total)
+void call_note_progress(Call *call, uint64_t done, uint64_t total)
 {
     if (done != call->watch->done)
         watch_advance(call->watch, 0);

@@ -86,7 +86,7 @@ int64_t call_deadline(const Call *call);
 
 /* Records how far the call has come. If that is further than before, a patient deadline moves on.
  */
-void call_note_progress(const Call *call, uint64_t done, uint64_t total);
+void call_note_progress(Call *call, uint64_t done, uint64_t total);
 
 /* Takes over `text`, and keeps it until the call ends. */
 const char *call_keep(Call *call, char *text);

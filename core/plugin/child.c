@@ -41,13 +41,9 @@ static json_t *answer(const char *file, const json_t *request)
     g_autoptr(GError) error = NULL;
     Driver *driver = driver_load(file, &error);
 
-    if (driver == NULL) {
-        json_t *refusal = json_object();
-
-        put_number(refusal, "outcome", OUTCOME_TRY_AGAIN);
-        put_text(refusal, "error", error->message);
-        return refusal;
-    }
+    if (driver == NULL)
+        return json_pack("{siso}", "outcome", OUTCOME_TRY_AGAIN, "error",
+                         text_to_json(error->message));
     if (json_object_size(request) == 0)
         return driver_describe(driver);
     to_reconcile = json_array();

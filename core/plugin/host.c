@@ -37,11 +37,6 @@ BERTH_PRINTF(3, 4) static void log_line(Call *call, uint32_t level, const char *
                call->spec->name, line);
 }
 
-static void progress(Call *call, uint64_t done, uint64_t total)
-{
-    call_note_progress(call, done, total);
-}
-
 berth_status call_refuse(Call *call, berth_status status, const char *format, ...)
 {
     g_free(call->message);
@@ -155,7 +150,7 @@ const struct berth_host host_table = {
     .time_left_ms = time_left_ms,
     .cancelled = cancelled,
     .log = log_line,
-    .progress = progress,
+    .progress = call_note_progress,
     .fail = call_refuse,
     .fail_errno = call_fail_errno,
     .print = print,

@@ -183,7 +183,7 @@ static bool synchronise(Isolation *isolation, uint64_t due)
 static void note_progress(Isolation *isolation, const json_t *event)
 {
     LOCK_SCOPE(&isolation->lock);
-    FOR_EACH(const Call, call, isolation->calls) {
+    FOR_EACH(Call, call, isolation->calls) {
         if (g_strcmp0(call->spec->name, get_text(event, "progress")) == 0)
             call_note_progress(call, get_number(event, "done"), get_number(event, "total"));
     }

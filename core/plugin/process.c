@@ -15,7 +15,7 @@ enum { LOAD_SECONDS = 5, RELAY_MS = 100 };
 
 /* Passes on the progress of a long call, whose child keeps its watch in the file `shared`. */
 typedef struct Relay {
-    const Call *call;
+    Call *call;
     int shared;
     GAsyncQueue *stop;
 } Relay;

@@ -54,9 +54,9 @@ static bool parse_option(MountArgs *args, const char *name, const char *value, G
         text_set(&args->sub_path, value);
     else if (g_str_equal(name, "run_dir"))
         text_set(&args->run_dir, value);
-    if (!g_str_equal(name, "timeout") || duration_parse(value, &args->timeout_ms, error))
-        return true;
-    return error_prefix(error, "timeout ");
+    else if (g_str_equal(name, "timeout") && !duration_parse(value, &args->timeout_ms, error))
+        return error_prefix(error, "timeout ");
+    return true;
 }
 
 static bool parse_options(MountArgs *args, char *list, bool sloppy, GError **error)
