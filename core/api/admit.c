@@ -7,7 +7,6 @@
 #include "api/admission.h"
 #include "api/goals.h"
 #include "base/each.h"
-#include "base/text.h"
 #include "base/timer.h"
 #include "config/files.h"
 #include "engine/drivers.h"

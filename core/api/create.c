@@ -7,7 +7,6 @@
  */
 #include "api/waiters.h"
 
-#include "base/each.h"
 #include "base/text.h"
 #include "engine/volumes.h"
 #include "plan/explain.h"

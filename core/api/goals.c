@@ -2,7 +2,6 @@
 #include "api/goals.h"
 
 #include "base/each.h"
-#include "base/text.h"
 #include "cluster/views.h"
 #include "engine/recover.h"
 #include "engine/views.h"

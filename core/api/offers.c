@@ -7,8 +7,6 @@
 #include "engine/recover.h"
 #include "engine/views.h"
 
-#include <string.h>
-
 /* Why containers cannot use this volume or claim, or NULL if they can. */
 static const char *obstacle(const Catalog *catalog, const Spec *source)
 {

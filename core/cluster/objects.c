@@ -3,7 +3,6 @@
 #include "cluster/state.h"
 
 #include "base/each.h"
-#include "base/text.h"
 #include "model/sharing.h"
 
 #include <string.h>

@@ -7,8 +7,6 @@
 
 #include "base/each.h"
 
-#include <string.h>
-
 /* How long a client's change waits for etcd to come back. */
 enum { ETCD_WAIT_MS = 5000 };
 

@@ -2,7 +2,6 @@
 /* Runs a job: time limits, driver calls, and the steps that only call the driver. */
 #include "exec/job.h"
 
-#include "base/each.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "mount/filesystem.h"

@@ -9,8 +9,6 @@
 #include "mount/table.h"
 #include "mount/tree.h"
 
-#include <string.h>
-
 /* Opens what was staged; -1 if something else is at its path now. */
 static int examine_staged(const Staged *staged, struct statx *found)
 {

@@ -45,9 +45,9 @@ bool problems_wanted(const Problems *problems, Severity severity)
 
 void problems_add(Problems *problems, Severity severity, Place place, const char *format, ...)
 {
-
     if (problems_wanted(problems, severity)) {
         Problem *problem = g_new(Problem, 1);
+
         *problem = (Problem){severity, place, text_abridge(FORMAT_ARGUMENTS(format))};
         g_ptr_array_add(problems->all, problem);
     }

@@ -6,7 +6,6 @@
 
 #include <inttypes.h>
 #include <limits.h>
-#include <string.h>
 
 static char *describe(const json_t *value)
 {

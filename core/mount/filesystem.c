@@ -4,7 +4,6 @@
 
 #include "base/units.h"
 #include "model/feasible.h"
-#include "mount/fd.h"
 #include "mount/program.h"
 #include "mount/superblock.h"
 

@@ -5,8 +5,10 @@
 #include "model/manifest.h"
 #include "model/observed.h"
 
-/* Whether a mount on this folder or file would hide anything; POINT_UNKNOWN on an error. If the
- * folder's `path` is given, the entries that lead to a mount do not count. */
+/*
+ * Whether a mount on this folder or file would hide anything; POINT_UNKNOWN on an error. If the
+ * folder's `path` is given, the entries that lead to a mount do not count.
+ */
 PointContents hidden_files_find(int fd, const char *path);
 
 /*

@@ -2,7 +2,6 @@
 #include "plan/desired.h"
 
 #include "base/each.h"
-#include "base/text.h"
 #include "plan/binder.h"
 #include "plan/world.h"
 

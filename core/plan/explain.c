@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/explain.h"
 
-#include "model/schema.h"
 #include "model/snapshot.h"
 #include "plan/world.h"
 

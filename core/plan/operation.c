@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/operation.h"
 
-#include "base/each.h"
 #include "base/text.h"
 #include "plan/world.h"
 

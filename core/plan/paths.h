@@ -28,10 +28,10 @@ typedef struct PathUse {
     unsigned made; /* how many of the path's last components Berth made */
 } PathUse;
 
-/* `paths` maps paths to PathNodes, and frees them. A node lasts while it, or one beneath it, has a
- * use. */
-
-/* Moves the use to `path`, or out of the tree if that is NULL. A move resets `held` and `made`. */
+/*
+ * Moves the use to `path`, or out of the tree if that is NULL. A move resets `held` and `made`.
+ * `paths` maps paths to PathNodes. A node lasts while it, or one beneath it, has a use.
+ */
 void path_use_move(GHashTable *paths, PathUse *use, const char *path);
 /* These set `held` and `made`, and update the counts in the nodes above. */
 void path_use_hold(PathUse *use, bool held);

@@ -5,8 +5,6 @@
 #include "base/text.h"
 #include "plan/explain.h"
 
-#include <string.h>
-
 void failure_clear(Failure *failure)
 {
     g_free(failure->message);
@@ -192,6 +190,7 @@ void world_emit(World *world, Kind kind, const char *name, const char *type, boo
                 const char *format, ...)
 {
     Event *event = g_new(Event, 1);
+
     *event = (Event){kind, g_strdup(name), type, warning, FORMAT_ARGUMENTS(format)};
     g_ptr_array_add(world->events, event);
 }

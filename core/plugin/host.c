@@ -5,8 +5,6 @@
 #include "base/text.h"
 #include "plugin/services.h"
 
-#include <string.h>
-
 static void (*_Atomic reconcile_callback)(const char *volume);
 
 void host_on_reconcile(void (*callback)(const char *volume))
@@ -26,9 +24,9 @@ static uint32_t cancelled(const Call *call)
 
 BERTH_PRINTF(3, 4) static void log_line(Call *call, uint32_t level, const char *format, ...)
 {
-
     if (level >= BERTH_LOG_DEBUG && g_getenv("BERTH_DEBUG") == NULL)
         return;
+
     g_autofree char *text = FORMAT_ARGUMENTS(format);
     g_autofree char *clean = call_scrub(call, text);
     g_autofree char *line = text_printable(clean);
@@ -46,9 +44,9 @@ berth_status call_refuse(Call *call, berth_status status, const char *format, ..
 
 berth_status call_fail_errno(Call *call, int32_t code, const char *format, ...)
 {
+    g_autofree char *text = FORMAT_ARGUMENTS(format);
     GError *error = NULL;
 
-    g_autofree char *text = FORMAT_ARGUMENTS(format);
     error_set_errno(&error, code, "%s", text);
     return call_fail(call, BERTH_FAILED, error);
 }
@@ -121,8 +119,8 @@ static void add_item(Call *call, const char *key, const char *text)
 
 BERTH_PRINTF(3, 4) static void health(Call *call, uint32_t finding, const char *format, ...)
 {
-
     g_autofree char *text = FORMAT_ARGUMENTS(format);
+
     call->health = finding <= BERTH_MISSING ? (Health)finding : HEALTH_DEGRADED;
     g_free(call->health_message);
     call->health_message = call_scrub(call, text);

@@ -14,7 +14,6 @@ enum { NEARLY_FULL_PERCENT = 95 };
 G_GNUC_PRINTF(3, 4)
 static void add_finding(Call *call, Health health, const char *format, ...)
 {
-
     if (call->health != HEALTH_HEALTHY &&
         (health_is_usable(health) || !health_is_usable(call->health)))
         return;

@@ -5,7 +5,6 @@
 #include "mount/fd.h"
 #include "plugin/host.h"
 
-#include <string.h>
 #include <sys/file.h>
 
 #define POOL_MARK ".berth-pool"
