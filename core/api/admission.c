@@ -3,85 +3,12 @@
 
 #include "api/waiters.h"
 #include "base/each.h"
-#include "base/units.h"
-#include "model/clone.h"
-#include "model/schedule.h"
 #include "model/validate.h"
 #include "plan/explain.h"
-#include "plan/procedure.h"
 
 static bool is_dry_run(const Admission *admission)
 {
     return get_flag(admission->request->fields, "dry_run");
-}
-
-/* Refuses to shrink below the actual size. Lowering a size that was never reached is allowed. */
-static void check_shrinking(const World *world, const Edit *edit, Problems *problems)
-{
-    const Spec *spec = edit->after;
-    const Spec *binding = catalog_binding_of(world->catalog, spec->name);
-    const Volume *volume = world_find_volume(
-        world, spec->kind == KIND_CLAIM && binding != NULL ? binding->name : spec->name);
-
-    if (volume == NULL || volume->spec == NULL || volume->storage == NULL ||
-        (spec->kind == KIND_VOLUME && g_strcmp0(spec->storage, volume->storage->key) != 0))
-        return;
-
-    uint64_t actual = volume_actual_size(volume);
-    if (actual == 0 && spec->kind == KIND_CLAIM)
-        actual = edit->before->size;
-    if (spec->size < actual && actual - spec->size >= 4 * KIB) {
-        g_autofree char *has = size_format(actual);
-        g_autofree char *asked = size_format(spec->size);
-
-        problems_add(problems, SEVERITY_REFUSAL, spec->place,
-                     "%s \"%s\": it cannot shrink from %s to %s; keep its size, or move the data "
-                     "to a smaller one",
-                     kind_name(spec->kind), spec->name, has, asked);
-    }
-}
-
-/* Why the schedule of a claim, volume or class will be refused, as far as is known without I/O. */
-static char *why_schedule_fails(const Server *server, const Spec *spec)
-{
-    const Catalog *catalog = server->world->catalog;
-    const Spec *binding = catalog_binding_of(catalog, spec->name);
-    const Spec *storage = spec;
-
-    if (spec->kind == KIND_CLAIM && binding != NULL)
-        storage = catalog_find(catalog, KIND_VOLUME, binding->name);
-    else if (spec->kind == KIND_CLAIM)
-        storage = catalog_find(catalog, KIND_CLASS, clone_class(catalog, spec));
-    if (storage == NULL || !spec_has(storage, TRAIT_SNAPSHOT))
-        return storage != NULL ? explain_no_snapshots(storage) : NULL;
-
-    const Driver *driver = registry_find(server->setup->registry, storage->served_by);
-    if (spec->snapshots->live || spec_uses_core_mounter(storage) || driver == NULL ||
-        (driver->table.flags & BERTH_DRIVER_ATOMIC_SNAPSHOTS) != 0 || storage->mode == MODE_BLOCK)
-        return NULL;
-    return g_strdup("while it is mounted, a folder cannot be copied at one instant; add live = "
-                    "true to `snapshots`, or use a class of images");
-}
-
-/* Refuses to delete a snapshot that is being read, and warns of a schedule that cannot be kept. */
-static void check_snapshots(const Admission *admission, const Spec *spec)
-{
-    const World *world = admission->server->world;
-    g_autofree char *reader =
-        spec->kind == KIND_SNAPSHOT && as_snapshot(spec)->state == SNAPSHOT_DELETING
-            ? procedures_reading(world, spec)
-            : NULL;
-    g_autofree char *refusal = spec->snapshots != NULL && !spec_is_provisioned(spec)
-                                   ? why_schedule_fails(admission->server, spec)
-                                   : NULL;
-
-    if (reader != NULL)
-        problems_add(admission->problems, SEVERITY_REFUSAL, (Place){0},
-                     "cannot delete snapshot \"%s\": %s", spec->name, reader);
-    if (refusal != NULL)
-        problems_add(admission->problems, SEVERITY_WARNING, spec->place,
-                     "%s \"%s\": its scheduled snapshots will be refused: %s",
-                     kind_name(spec->kind), spec->name, refusal);
 }
 
 static void validate(const Admission *admission, Change *change)
@@ -103,14 +30,7 @@ static void validate(const Admission *admission, Change *change)
                         .deleting = admission->intent == INTENT_DELETE,
                     },
                     admission->problems);
-    FOR_EACH(const Edit, edit, change->edits) {
-        if (edit->after != NULL)
-            check_snapshots(admission, edit->after);
-        if (edit->before != NULL && edit->after != NULL && edit->after->kind != KIND_CLASS &&
-            !spec_is_provisioned(edit->after) && edit->after->size != 0 &&
-            edit->after->size < edit->before->size)
-            check_shrinking(server->world, edit, admission->problems);
-    }
+    check_against_state(admission, change);
 }
 
 static void refuse(Admission *admission, const char *code, json_t *errors)

@@ -28,6 +28,9 @@ typedef struct Admission {
     Proposal proposal;          /* used only for the cluster's objects */
 } Admission;
 
+/* checks.c: adds the problems that only the present state shows. The change must be in force. */
+void check_against_state(const Admission *admission, const Change *change);
+
 /* Validates the change. False if it is refused or a dry run: it is then undone and answered. */
 bool admission_validate(Admission *admission, Change *change);
 

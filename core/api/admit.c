@@ -48,6 +48,19 @@ static void admission_free(Admission *admission)
     pool_submit(admission->server->setup->pool, &admission->task, false);
 }
 
+/* `create claim` is refused at once for a folder that a declared claim would wait for. */
+static void check_source_folders(const Admission *admission)
+{
+    FOR_EACH(const Draft, draft, admission->manifest->drafts) {
+        const char *from = as_claim(draft->spec)->from;
+
+        if (from != NULL && from[0] == '/' && !g_file_test(from, G_FILE_TEST_IS_DIR))
+            problems_add(admission->problems, SEVERITY_REFUSAL, draft->spec->place,
+                         "cannot create claim \"%s\": there is no folder %s", draft->spec->name,
+                         from);
+    }
+}
+
 static void read_objects(Task *task)
 {
     Admission *admission = (Admission *)task;
@@ -75,6 +88,8 @@ static void read_objects(Task *task)
     resolve_manifest(admission->manifest, admission->server->setup->registry, SEVERITY_ERROR,
                      admission->problems);
     hidden_files_warn(admission->manifest, admission->problems);
+    if (request_has(admission->request, "create"))
+        check_source_folders(admission);
 }
 
 /*
@@ -333,6 +348,10 @@ void admit_delete(Server *server, Request *request)
 
         draft->spec = spec_new(kind, *name);
         g_ptr_array_add(admission->manifest->drafts, draft);
+        if (kind == KIND_SNAPSHOT && strchr(*name, '@') == NULL)
+            problems_add(admission->problems, SEVERITY_ERROR, (Place){0},
+                         "name a snapshot, as in %s@NAME; `berthctl get snapshots %s` lists them",
+                         *name, *name);
     }
     finish_admission(&admission->task);
 }

@@ -22,12 +22,14 @@ typedef struct Scheduled {
     Asker asker;
     Schedules *schedules;
     char *volume;
-    int64_t since;  /* when it was first seen */
-    Schedule tried; /* at the last try */
+    int64_t since;      /* when it was first seen */
+    Schedule tried;     /* at the last try */
+    int64_t skipped_at; /* when one was last left out, as the volume was stopped */
     int64_t failed_at;
     unsigned failures;
     char *error; /* of the last try, if that failed */
     bool running;
+    bool rests; /* it is stopped, and has a snapshot of that state */
 } Scheduled;
 
 struct Schedules {
@@ -87,6 +89,7 @@ static int64_t due_time(const Scheduled *scheduled, const Schedule *schedule)
     int64_t newest =
         newest_time(scheduled->schedules->server->world->catalog, scheduled->volume, true);
 
+    newest = MAX(newest, MIN(scheduled->skipped_at, g_get_real_time()));
     return newest != 0 ? newest + (int64_t)schedule->every_ms * 1000 : scheduled->since;
 }
 
@@ -159,6 +162,18 @@ static void note_failure(Scheduled *scheduled, const json_t *reply)
                    true, "its scheduled snapshot failed: %s", scheduled->error);
 }
 
+/*
+ * A stopped volume gets one more snapshot, and nothing is pruned. Otherwise copies of a broken
+ * state would replace the good snapshots while the admin is choosing one to restore.
+ */
+static bool is_stopped(const Scheduled *scheduled)
+{
+    const Volume *volume =
+        world_find_volume(scheduled->schedules->server->world, scheduled->volume);
+
+    return volume != NULL && volume->stopped;
+}
+
 static void on_reply(Asker *asker, const json_t *reply)
 {
     Scheduled *scheduled = CONTAINER_OF(asker, Scheduled, asker);
@@ -178,7 +193,8 @@ static void on_reply(Asker *asker, const json_t *reply)
     }
     g_clear_pointer(&scheduled->error, g_free);
     scheduled->failures = 0;
-    if (taken != NULL)
+    scheduled->rests = is_stopped(scheduled);
+    if (taken != NULL && !scheduled->rests)
         prune(server, taken);
 }
 
@@ -196,6 +212,7 @@ static void take_snapshot(Scheduled *scheduled, const Schedule *schedule)
     put_number(request->fields, "max_freeze_ms", schedule->max_freeze_ms);
     request->snapshot_owner = SNAPSHOT_BY_SCHEDULE;
     request->asker = &scheduled->asker;
+    scheduled->rests = false;
     scheduled->tried = *schedule;
     scheduled->running = true;
     scheduled->schedules->running++;
@@ -260,7 +277,9 @@ static void on_timer(Timer *timer)
         return;
     follow_catalog(schedules, now);
     Scheduled *next = schedules->running < MOST_AT_ONCE ? find_next(schedules, now, &due) : NULL;
-    if (next != NULL && due <= now)
+    if (next != NULL && due <= now && next->rests && is_stopped(next))
+        next->skipped_at = now;
+    else if (next != NULL && due <= now)
         take_snapshot(next, schedule_for(server->world, next->volume));
     if (next != NULL)
         review_soon(schedules, CLAMP((due - now) / 1000 + 1, 1, LONGEST_SLEEP_MS));

@@ -89,8 +89,11 @@ static void survey_volume(Survey *survey, const Volume *volume)
             g_strdup_printf("stopped; `berthctl start %s` ends that", volume_label(volume)));
     if (volume_phase(volume) == VOLUME_RELEASED && volume_reclaim(volume) == RECLAIM_RETAIN)
         add(survey->notes, "volume", name,
-            g_strdup_printf("released, with its data; `berthctl release %s` offers it again",
-                            name));
+            g_strdup_printf("released, with its data; `berthctl release %s` offers it again%s",
+                            name,
+                            spec_is_provisioned(volume_current(volume))
+                                ? " as it is, and `berthctl delete volume` erases it"
+                                : ""));
 }
 
 static json_t *survey_volumes(Survey *survey)

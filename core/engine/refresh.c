@@ -93,19 +93,29 @@ static void finish_refresh(Task *task)
     engine_wake(refresh->engine);
 }
 
-/* A copy of `spec` with the sources that its driver declares; NULL if it needs none added. */
-static Spec *complete_sources(const Spec *spec, const Driver *driver)
+/*
+ * A copy of `spec` with what a newer driver says of it: the sources that it declares, and whether
+ * it takes snapshots. NULL if that changes nothing.
+ */
+static Spec *follow_driver(const Spec *spec, const Driver *driver)
 {
+    const uint32_t followed = TRAIT_SNAPSHOT | TRAIT_CLONE | TRAIT_ROLL_BACK | TRAIT_ALIAS;
     const Params *params = &driver->params[spec->kind == KIND_CLASS ? PARAMS_CLASS : PARAMS_VOLUME];
     g_auto(GStrv) sources = params_sources(params, spec->params);
+    uint32_t traits = (spec->traits & ~followed) | (driver->traits & followed);
+    bool lacks_sources =
+        sources != NULL && spec->origin != ORIGIN_PROVISIONING &&
+        (spec->sources == NULL || g_strv_length(spec->sources) < g_strv_length(sources));
 
-    if (sources == NULL || spec->origin == ORIGIN_PROVISIONING ||
-        (spec->sources != NULL && g_strv_length(spec->sources) >= g_strv_length(sources)))
+    if (!lacks_sources && traits == spec->traits)
         return NULL;
 
     Spec *copy = spec_copy(spec);
-    g_strfreev(copy->sources);
-    copy->sources = g_steal_pointer(&sources);
+    copy->traits = traits;
+    if (lacks_sources) {
+        g_strfreev(copy->sources);
+        copy->sources = g_steal_pointer(&sources);
+    }
     return copy;
 }
 
@@ -118,7 +128,7 @@ static void find_outdated(const Engine *engine, Kind kind, GPtrArray *unresolved
             continue;
 
         const Driver *driver = registry_find(engine->setup->registry, spec->served_by);
-        Spec *copy = driver != NULL ? complete_sources(spec, driver) : NULL;
+        Spec *copy = driver != NULL ? follow_driver(spec, driver) : NULL;
         if (copy != NULL)
             g_ptr_array_add(completed, copy);
         else if (spec->served_by == NULL && spec->origin == ORIGIN_DECLARED)

@@ -211,6 +211,17 @@ json_t *change_list_entry(json_t *changes, Kind kind, const char *name, const ch
     return entry;
 }
 
+/* An upgrade of a driver is no change of the objects that it serves. */
+static bool only_traits_differ(const Edit *edit)
+{
+    if (edit->before == NULL || edit->after == NULL || edit->before->traits == edit->after->traits)
+        return false;
+
+    g_autoptr(Spec) upgraded = spec_copy(edit->before);
+    upgraded->traits = edit->after->traits;
+    return spec_equal(upgraded, edit->after);
+}
+
 json_t *change_to_json(const Change *change)
 {
     json_t *changes = json_array();
@@ -222,7 +233,7 @@ json_t *change_to_json(const Change *change)
 
         if (kind_info(spec->kind)->list_edit != NULL) {
             kind_info(spec->kind)->list_edit(changes, change, edit);
-        } else if (!spec_is_provisioned(spec) && !built_in) {
+        } else if (!spec_is_provisioned(spec) && !built_in && !only_traits_differ(edit)) {
             json_t *entry = change_list_entry(changes, spec->kind, spec->name, action_of(edit));
 
             if (edit->before != NULL && edit->after != NULL)

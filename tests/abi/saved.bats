@@ -53,5 +53,10 @@ shows_saved_objects() {
     # It remembers what the storage held, and so makes nothing anew.
     eventually reports "/srv/disk.img has had a filesystem" "/srv/pool/n1-db.img does not exist"
     is_empty /srv/pool
+
+    # A volume that an older driver made gains snapshots with its driver.
+    truncate -s 16M /srv/pool/n1-old.img
+    berthctl snapshot old --name first
+    is snapshot old@first .state ready
     berthctl drain
 }

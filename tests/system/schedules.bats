@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: MIT
 # The key `snapshots`: taking, pruning, and saying when a schedule is missed.
 
-source "$BATS_TEST_DIRNAME/requests.bash"
+source "$BATS_TEST_DIRNAME/harness.bash"
 
 # scheduled KEYS: declares the claim db, with that schedule.
 scheduled() {
@@ -28,6 +28,10 @@ metric() {
 
 metric_is() {
     [[ $(metric "$1") == "$2" ]]
+}
+
+newest_is_older_than() {
+    (($(metric berth_volume_newest_snapshot_age_seconds) > $1))
 }
 
 @test "a schedule keeps its newest, and prunes neither an admin's snapshot nor one that is mounted" {
@@ -62,8 +66,7 @@ metric_is() {
     stop
     start
     eventually metric_is berth_volume_snapshot_missed 0
-    eventually not metric_is berth_volume_newest_snapshot_age_seconds 0
-    eventually not metric_is berth_volume_newest_snapshot_age_seconds 1
+    eventually newest_is_older_than 1
     equal "$(owned_by schedule)" "$first"
     (($(metric berth_volume_newest_snapshot_age_seconds) < 600))
 }
@@ -83,8 +86,23 @@ metric_is() {
 
     berthctl stop site
     eventually metric_is berth_volume_snapshot_missed 0
-    eventually not is_kept "$last"
+    has_scheduled 2
     equal "$(berthctl status --json | jq -c .problems)" "[]"
+}
+
+@test "a stopped claim gets one more snapshot, and loses none until it is started" {
+    scheduled 'every = "1s"; keep = 1;'
+    start
+    eventually not has_scheduled 0
+    berthctl stop db
+    eventually newest_is_older_than 2
+    kept=$(owned_by schedule)
+    eventually newest_is_older_than 4
+    has_scheduled 2
+    equal "$(owned_by schedule)" "$kept"
+    metric_is berth_volume_snapshot_missed 0
+    berthctl start db
+    eventually not is_kept "$(head -n 1 <<<"$kept")"
 }
 
 @test "a later claim of the same name does not prune the earlier one's snapshots" {
@@ -99,21 +117,4 @@ metric_is() {
     later=$(owned_by schedule | grep -vx "$earlier" | head -n 1)
     eventually not is_kept "$later"
     is_kept "$earlier"
-}
-
-@test "export and import without a descriptor are refused, and an import that times out is undone" {
-    start
-    apply <<<"claims = ( { name = \"db\"; size = \"16MiB\"; $(at db) } );"
-    connect
-    ask export '"name":"db"'
-    replies .code invalid
-    says "descriptor"
-
-    mkfifo pipe
-    exec {pipe}<>pipe
-    exits 1 berthctl import db -f pipe --timeout 1s
-    exec {pipe}>&-
-    says "timed out, so the import is called off"
-    settle
-    mountpoint -q mnt/db
 }

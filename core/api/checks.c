@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: MIT */
+/* The checks of a change that need the actual state; model/validate.h has those that do not. */
+#include "api/admission.h"
+
+#include "base/each.h"
+#include "base/units.h"
+#include "model/clone.h"
+#include "model/feasible.h"
+#include "model/schedule.h"
+#include "plan/binder.h"
+#include "plan/explain.h"
+#include "plan/procedure.h"
+
+/* Refuses to shrink below the actual size. Lowering a size that was never reached is allowed. */
+static void check_shrinking(const World *world, const Edit *edit, Problems *problems)
+{
+    const Spec *spec = edit->after;
+    const Spec *binding = catalog_binding_of(world->catalog, spec->name);
+    const Volume *volume = world_find_volume(
+        world, spec->kind == KIND_CLAIM && binding != NULL ? binding->name : spec->name);
+
+    if (volume == NULL || volume->spec == NULL || volume->storage == NULL ||
+        (spec->kind == KIND_VOLUME && g_strcmp0(spec->storage, volume->storage->key) != 0))
+        return;
+
+    uint64_t actual = volume_actual_size(volume);
+    if (actual == 0 && spec->kind == KIND_CLAIM)
+        actual = edit->before->size;
+    if (spec->size < actual && actual - spec->size >= 4 * KIB) {
+        g_autofree char *has = size_format(actual);
+        g_autofree char *asked = size_format(spec->size);
+
+        problems_add(problems, SEVERITY_REFUSAL, spec->place,
+                     "%s \"%s\": it cannot shrink from %s to %s; keep its size, or move the data "
+                     "to a smaller one",
+                     kind_name(spec->kind), spec->name, has, asked);
+    }
+}
+
+/* Why the schedule of a claim, volume or class will be refused, as far as is known without I/O. */
+static char *why_schedule_fails(const Server *server, const Spec *spec)
+{
+    const Catalog *catalog = server->world->catalog;
+    const Spec *binding = catalog_binding_of(catalog, spec->name);
+    const Spec *storage = spec;
+
+    if (spec->kind == KIND_CLAIM && binding != NULL)
+        storage = catalog_find(catalog, KIND_VOLUME, binding->name);
+    else if (spec->kind == KIND_CLAIM)
+        storage = catalog_find(catalog, KIND_CLASS, clone_class(catalog, spec));
+    if (storage == NULL || !spec_has(storage, TRAIT_SNAPSHOT))
+        return storage != NULL ? explain_no_snapshots(storage) : NULL;
+
+    const Driver *driver = registry_find(server->setup->registry, storage->served_by);
+    if (spec->snapshots->live || spec_uses_core_mounter(storage) || driver == NULL ||
+        (driver->table.flags & BERTH_DRIVER_ATOMIC_SNAPSHOTS) != 0 || storage->mode == MODE_BLOCK)
+        return NULL;
+    return g_strdup("while it is mounted, a folder cannot be copied at one instant; add live = "
+                    "true to `snapshots`, or use a class of images");
+}
+
+static void warn_of_schedule(const Server *server, const Spec *spec, Problems *problems)
+{
+    g_autofree char *why = why_schedule_fails(server, spec);
+
+    if (why != NULL)
+        problems_add(problems, SEVERITY_WARNING, spec->place,
+                     "%s \"%s\": its scheduled snapshots will be refused: %s",
+                     kind_name(spec->kind), spec->name, why);
+}
+
+/* The admin should learn this before stopping the claim for a move. */
+static void warn_of_move(const World *world, const Spec *claim, Problems *problems)
+{
+    const Spec *class = catalog_find(world->catalog, KIND_CLASS, claim->class_name);
+    g_autofree char *pending = class != NULL ? explain_move(world, claim) : NULL;
+    g_autofree char *why = pending != NULL ? why_cannot_provision(claim, class) : NULL;
+
+    if (why != NULL)
+        problems_add(problems, SEVERITY_WARNING, claim->place,
+                     "claim \"%s\": its move will be refused: %s", claim->name, why);
+}
+
+/* A claim from `create claim` that stayed pending would keep the corrected command from its name.
+ */
+static void check_binds(const World *world, const Spec *claim, Problems *problems)
+{
+    g_autoptr(Change) trial = change_new(world->catalog);
+    g_autoptr(GRand) random = g_rand_new();
+    g_autoptr(Binder) binder = binder_new(trial, world_node_name(world), world->volumes, random);
+    g_autofree char *why = binder_bind(binder, claim);
+
+    change_undo(trial);
+    if (why != NULL)
+        problems_add(problems, SEVERITY_REFUSAL, claim->place, "cannot create claim \"%s\": %s",
+                     claim->name, why);
+}
+
+/* Deleting what is being exported or moved would leave neither the data nor its copy. */
+static void check_not_read(const World *world, const Edit *edit, Problems *problems)
+{
+    const Spec *spec = edit->after;
+    const Volume *volume = spec->kind == KIND_BINDING && spec->reclaim != RECLAIM_RETAIN &&
+                                   as_binding(spec)->claim == NULL
+                               ? world_find_volume(world, spec->name)
+                               : NULL;
+    g_autofree char *reader =
+        as_snapshot(spec)->state == SNAPSHOT_DELETING ? procedures_reading(world, spec) : NULL;
+
+    if (reader != NULL)
+        problems_add(problems, SEVERITY_REFUSAL, (Place){0}, "cannot delete snapshot \"%s\": %s",
+                     spec->name, reader);
+    if (volume != NULL && (volume->need == NEED_STAGED || volume->need == NEED_READABLE) &&
+        volume_chore(volume) == CHORE_NONE)
+        problems_add(problems, SEVERITY_REFUSAL, (Place){0},
+                     "cannot delete \"%s\": it is in use by an export, a move or a copy; try again "
+                     "when that has ended",
+                     volume_label(volume));
+}
+
+void check_against_state(const Admission *admission, const Change *change)
+{
+    const World *world = admission->server->world;
+    Problems *problems = admission->problems;
+
+    FOR_EACH(const Edit, edit, change->edits) {
+        const Spec *spec = edit->after;
+
+        if (spec == NULL || spec_is_provisioned(spec))
+            continue;
+        if (admission->intent == INTENT_DELETE)
+            check_not_read(world, edit, problems);
+        if (spec->snapshots != NULL)
+            warn_of_schedule(admission->server, spec, problems);
+        if (spec->kind == KIND_CLAIM && edit->before != NULL)
+            warn_of_move(world, spec, problems);
+        else if (spec->kind == KIND_CLAIM && request_has(admission->request, "create") &&
+                 problems_fatal(problems) == 0 && !spec_is_shared(spec))
+            check_binds(world, spec, problems);
+        if (edit->before != NULL && spec->kind != KIND_CLASS && spec->kind != KIND_SNAPSHOT &&
+            spec->size != 0 && spec->size < edit->before->size)
+            check_shrinking(world, edit, problems);
+    }
+}
