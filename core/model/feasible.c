@@ -73,7 +73,7 @@ char *why_cannot_provision(const Spec *claim, const Spec *class)
                                class->name);
     if (formats && claim->access == ACCESS_MANY_NODES)
         return g_strdup("on a device, access \"many-nodes\" needs mode \"block\"");
-    if (formats && claim->access == ACCESS_MANY_READERS)
+    if (formats && claim->access == ACCESS_MANY_READERS && as_claim(claim)->from == NULL)
         return g_strdup("a new device must be formatted, which access \"many-readers\" forbids");
     return NULL;
 }

@@ -37,7 +37,8 @@ static const Spec *find_declared(const Catalog *catalog, Kind kind, const char *
 {
     const Spec *spec = catalog_find(catalog, kind, name);
 
-    return spec != NULL && spec->origin != ORIGIN_ORPHANED ? spec : NULL;
+    return spec != NULL && spec->origin != ORIGIN_ORPHANED && !as_volume(spec)->temporary ? spec
+                                                                                          : NULL;
 }
 
 void check_reference(const Checker *checker, const Spec *spec, const MountSpec *mount, Kind kind,

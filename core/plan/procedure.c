@@ -14,13 +14,13 @@ static const ProcedureType *const types[PROCEDURE_KIND_COUNT] = {
     [PROCEDURE_MOVE] = &move_procedure,
 };
 
-static void hold_free(gpointer data)
+static void lock_free(gpointer data)
 {
-    Hold *hold = data;
+    Lock *lock = data;
 
-    spec_unref(hold->spec);
-    spec_unref(hold->binding);
-    g_free(hold);
+    spec_unref(lock->spec);
+    spec_unref(lock->binding);
+    g_free(lock);
 }
 
 Procedure *procedure_new(World *world, const ProcedureType *type)
@@ -30,7 +30,7 @@ Procedure *procedure_new(World *world, const ProcedureType *type)
     *procedure = (Procedure){
         .type = type,
         .status.made = g_ptr_array_new_with_free_func(g_free),
-        .holds = g_ptr_array_new_with_free_func(hold_free),
+        .locks = g_ptr_array_new_with_free_func(lock_free),
         .touched = g_ptr_array_new_with_free_func(g_free),
         .taking = spec_array_new(),
     };
@@ -46,7 +46,7 @@ void procedure_free(Procedure *procedure)
     g_clear_error(&procedure->status.error);
     g_ptr_array_unref(procedure->status.made);
     g_free(procedure->status.warning);
-    g_ptr_array_unref(procedure->holds);
+    g_ptr_array_unref(procedure->locks);
     g_ptr_array_unref(procedure->touched);
     g_ptr_array_unref(procedure->taking);
     spec_unref(procedure->snapshot);
@@ -72,22 +72,22 @@ bool procedure_fail(Procedure *procedure, Reason reason, const char *format, ...
         procedure->committed ? " yet, but it has begun, and Berth keeps trying" : "", cause);
 }
 
-/* Gives all the held volumes the step, or with NULL takes it from them. */
-static void lock_holds(World *world, Procedure *procedure, Step *step)
+/* Gives all the locked volumes the step, or with NULL takes it from them. */
+static void set_running(World *world, Procedure *procedure, Step *step)
 {
     procedure->step = step;
-    FOR_EACH(const Hold, hold, procedure->holds) {
-        hold->volume->running = step;
-        hold->volume->order = STEP_NONE;
-        hold->volume->paused = false;
-        volume_changed(world, hold->volume);
+    FOR_EACH(const Lock, lock, procedure->locks) {
+        lock->volume->running = step;
+        lock->volume->order = STEP_NONE;
+        lock->volume->paused = false;
+        volume_changed(world, lock->volume);
     }
 }
 
 void procedure_step_begun(World *world, Step *step)
 {
     step->ordered = true;
-    lock_holds(world, step->volume->procedure, step);
+    set_running(world, step->volume->procedure, step);
 }
 
 void procedure_step_finished(World *world, Step *step)
@@ -98,17 +98,17 @@ void procedure_step_finished(World *world, Step *step)
     procedure->stepped = step_is_done(step);
     if (!procedure->stepped)
         procedure_fail(procedure, error_reason(error), "%s", error->message);
-    lock_holds(world, procedure, NULL);
+    set_running(world, procedure, NULL);
 }
 
 /* An order counts only in the turn that gave it, as the state may change before the next. */
 static void withdraw_order(World *world, const Procedure *procedure)
 {
-    FOR_EACH(const Hold, hold, procedure->holds) {
-        if (hold->volume->paused)
-            volume_mark_dirty(world, hold->volume);
-        hold->volume->order = STEP_NONE;
-        hold->volume->paused = false;
+    FOR_EACH(const Lock, lock, procedure->locks) {
+        if (lock->volume->paused)
+            volume_mark_dirty(world, lock->volume);
+        lock->volume->order = STEP_NONE;
+        lock->volume->paused = false;
     }
 }
 
@@ -132,18 +132,18 @@ static void back_off_chore(World *world, Volume *volume, const GError *error)
     failure_back_off(world, failure, world->now);
 }
 
-static void let_all_go(World *world, Procedure *procedure)
+static void unlock_all(World *world, Procedure *procedure)
 {
     const GError *error = procedure->status.error;
 
     if (procedure->is_chore && error != NULL)
-        back_off_chore(world, procedure_held(procedure, 0), error);
+        back_off_chore(world, procedure_locked(procedure, 0), error);
     else if (procedure->is_chore)
-        failure_clear(&procedure_held(procedure, 0)->failures[BACK_OFF_CHORE]);
+        failure_clear(&procedure_locked(procedure, 0)->failures[BACK_OFF_CHORE]);
     procedure->committed = procedure->committed || error == NULL;
     procedure->ending = true;
-    while (procedure->holds->len > 0)
-        procedure_let_go(world, procedure, procedure_held(procedure, 0));
+    while (procedure->locks->len > 0)
+        procedure_unlock(world, procedure, procedure_locked(procedure, 0));
     g_ptr_array_set_size(procedure->taking, 0);
     spec_replace(&procedure->snapshot, NULL);
 }
@@ -159,7 +159,7 @@ static bool advance(World *world, Procedure *procedure)
     withdraw_order(world, procedure);
     /* A step that has succeeded counts, whatever has become of its volume since. */
     if (!procedure->stepped || phases[procedure->phase + 1] != NULL)
-        procedure_check_holds(procedure);
+        procedure_check_locks(procedure);
     if (procedure->step != NULL) {
         if (procedure->status.error != NULL)
             cancel_step(world, procedure);
@@ -171,12 +171,12 @@ static bool advance(World *world, Procedure *procedure)
         procedure->cursor = 0;
     }
     if (procedure->status.error != NULL || phases[procedure->phase] == NULL)
-        let_all_go(world, procedure);
+        unlock_all(world, procedure);
     return procedure->ending || procedure->phase != first;
 }
 
 /*
- * Whether a volume that the procedure has let go of is still being mounted, emptied or deleted. One
+ * Whether a volume that the procedure has unlocked is still being mounted, emptied or deleted. One
  * that fails or waits for something else has nothing to do, so this never holds for long in vain.
  */
 static bool has_work_under_way(const World *world, const Procedure *procedure)

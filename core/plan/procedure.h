@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Procedures: work that takes several steps, or several volumes, such as a restore or a move. A
- * procedure holds its volumes, says what state it needs them in, and orders one step at a time.
+ * procedure locks its volumes, says what state it needs them in, and orders one step at a time.
  *
  * Procedures are not journalled. They leave marks in the journal instead, from which
  * procedures_advance finishes or undoes their work after a crash. Nothing here does I/O.

@@ -168,7 +168,7 @@ typedef struct Volume {
     bool verify_again; /* mounts changed during the verify that follows a restart */
     Operation operation;
     char *operation_error;
-    Procedure *procedure; /* that holds it, if any */
+    Procedure *procedure; /* that has locked it, if any */
     VolumeNeed need;      /* that procedure's */
     bool paused;          /* that procedure has ordered a step, so no other may start */
     StepKind order;       /* that step, if it is this volume's */

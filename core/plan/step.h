@@ -147,40 +147,41 @@ typedef struct StepResult {
 /* A step's input and result. Only the main thread may follow `volume` and `mount`. */
 typedef struct Step {
     StepKind kind;
+    StepLength length;     /* its type's, unless `begin` changes it */
     struct Volume *volume; /* not for the worker */
     struct Mount *mount;   /* likewise */
     int64_t started, ended;
-    StepLength length; /* its type's, unless `begin` changes it */
 
     Spec *spec;
     char *node;
-    uint64_t size;    /* that the volume is to have */
-    StepState before; /* the state of what the step changes */
+    uint64_t size; /* that the volume is to have */
     json_t *facts, *memory;
     char *staging; /* the folder to stage on */
     Staged staged;
-    bool dead; /* the mount will never answer, so it may be detached by force */
+    StepState before; /* the state of what the step changes */
 
+    unsigned made; /* how many of the target's last components are Berth's to make and remove */
     MountTarget *target;
     MountId mount_id;
-    unsigned made;     /* how many of the target's last components are Berth's to make and remove */
     GPtrArray *checks; /* of MountCheck */
 
-    FormatHistory history;
     GPtrArray *raw_volumes; /* the Specs of the volumes whose workloads get a raw device */
+    char *tenant;           /* another volume or class that lives within what is to be erased */
     char uuid[40];          /* for the new filesystem */
-    bool forced;            /* the step is part of a format that the admin ordered */
-    char *tenant;           /* another volume or class that lives within what is to be reclaimed */
-    bool walk;              /* count what a folder holds */
+    FormatHistory history;
 
-    bool ordered;       /* by the volume's procedure */
-    bool cancelled;     /* main thread only: the engine passes it on to the worker's watch */
+    int fd;             /* the archive to export to, or import from */
     Spec *snapshot;     /* to delete, to roll back to, or to provision from */
     GPtrArray *sources; /* of StepSource */
     char *folder;       /* what a copy step reads if it has no source */
-    bool live;          /* a snapshot may have the consistency "none" */
     uint64_t max_freeze_ms;
-    int fd; /* the archive to export to, or import from */
+
+    bool dead;      /* the mount will never answer, so it may be detached by force */
+    bool forced;    /* the step is part of a format that the admin ordered */
+    bool walk;      /* count what a folder holds */
+    bool live;      /* a snapshot may have the consistency "none" */
+    bool ordered;   /* by the volume's procedure */
+    bool cancelled; /* main thread only: the engine passes it on to the worker's watch */
 
     StepResult result;
 } Step;

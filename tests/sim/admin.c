@@ -342,6 +342,9 @@ void admin_remove_all(Sim *sim)
             if (!reload(sim))
                 put_json(sim->files, kind_info(kinds[i])->plural, g_steal_pointer(&before));
         }
+        /* A claim must stay while another is to be copied from it. */
+        for (unsigned claim = 0; kinds[i] == KIND_CLAIM && sim->copies && claim < 3; claim++)
+            edit_files(sim, KIND_CLAIM, (const char[]){'c', (char)('0' + claim), 0}, true);
         delete_all(sim, kinds[i]);
     }
 }

@@ -42,7 +42,7 @@ static void storm(Sim *sim)
 {
     Weather weather = {0};
 
-    sim->copies = sim->seed % 2 == 0 && g_getenv("SIM_COPIES") != NULL;
+    sim->copies = sim->seed % 2 == 0;
     weather.admin = 5 + sim_pick(sim, 30);
     weather.crash = sim_pick(sim, 3);
     weather.reboot = sim_pick(sim, 2);

@@ -43,6 +43,8 @@ void rules_check_step(Sim *sim, const Step *step)
     FOR_EACH(const SimCall, call, sim->calls)
         REQUIRE(sim, call->step->volume != step->volume, "two steps of %s run at once",
                 step->volume->name);
+    if (step->kind == STEP_UNPUBLISH && step->made < step->mount->had_at.made)
+        sim->kept_points = true;
     if (step->kind == STEP_PUBLISH)
         check_publish(sim, step);
     if (first_touch && step->before == STATE_NONE && step->spec->sources != NULL)
@@ -224,7 +226,8 @@ static void check_machine_is_clean(const Sim *sim)
     REQUIRE(sim, g_hash_table_size(sim->snapshots) == 0, "a snapshot is left");
     /* Once mounts have vanished, a folder may be out of sight when its turn comes. */
     FOR_EACH_VALUE(const char, folder, sim->folders)
-        REQUIRE(sim, sim->drifted || sim->boot > 0, "the folder %s is left", folder);
+        REQUIRE(sim, sim->drifted || sim->boot > 0 || sim->kept_points, "the folder %s is left",
+                folder);
 }
 
 void rules_check_nothing_is_left(Sim *sim)

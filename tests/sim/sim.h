@@ -85,7 +85,8 @@ typedef struct Sim {
     GHashTable *snapshots; /* from an id to its SimSnapshot */
     uint64_t last_number, last_data;
     unsigned boot;
-    bool drifted; /* mounts have gone behind the daemon's back */
+    bool kept_points; /* a mount has left its mount point behind, as for a stop */
+    bool drifted;     /* mounts have gone behind the daemon's back */
 
     /* The daemon. */
     Engine *engine;

@@ -115,6 +115,18 @@ SIM_TEST(a_failing_teardown_blocks_no_set_up)
     assert_steps(sim, "publish:v");
 }
 
+SIM_TEST(a_mount_that_is_wanted_again_is_not_held_up_by_its_failed_teardown)
+{
+    apply(sim, DISK("") USER("a", ""));
+    settle(sim);
+    delete_object(sim, KIND_WORKLOAD, "a");
+    run_until(sim, STEP_UNPUBLISH);
+    apply(sim, USER("a", ""));
+    fail_next(sim, STEP_UNPUBLISH, FAULT_FAILED);
+    assert_null(mount_named(sim, "a/m/v")->failure.message);
+    assert_steps(sim, "publish:v");
+}
+
 SIM_TEST(a_changed_mount_leaves_the_volume_up)
 {
     configure(sim, DISK("") USER("w", ""));
@@ -234,6 +246,7 @@ int main(void)
         cmocka_unit_test(what_is_uncertain_is_redone_if_wanted),
         cmocka_unit_test(what_is_uncertain_is_undone_at_once_if_not_wanted),
         cmocka_unit_test(a_failing_teardown_blocks_no_set_up),
+        cmocka_unit_test(a_mount_that_is_wanted_again_is_not_held_up_by_its_failed_teardown),
         cmocka_unit_test(a_changed_mount_leaves_the_volume_up),
         cmocka_unit_test(a_group_that_was_half_changed_is_set_again),
         cmocka_unit_test(a_change_to_a_volume_in_use_waits_for_remount),

@@ -11,9 +11,9 @@ static bool find_source(World *world, Procedure *procedure)
 
     if (strchr(name, '@') != NULL)
         return procedure_use_snapshot(world, procedure, name);
-    if (!procedure_hold_named(world, procedure, procedure->request.names))
+    if (!procedure_lock_named(world, procedure, procedure->request.names))
         return false;
-    procedure->source = procedure_held(procedure, 0);
+    procedure->source = procedure_locked(procedure, 0);
     return true;
 }
 
@@ -44,7 +44,7 @@ static bool unpack(World *world, Procedure *procedure)
 }
 
 const ProcedureType import_procedure = {.verb = "import",
-                                        .phases = (const Phase[]){phase_hold_target, check_writable,
+                                        .phases = (const Phase[]){phase_lock_target, check_writable,
                                                                   phase_check_idle,
                                                                   phase_check_empty, unpack, NULL},
                                         .lengthy = true};

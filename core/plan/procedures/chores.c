@@ -129,7 +129,7 @@ static void start_if_due(World *world, Volume *volume)
     Procedure *procedure = procedure_new(world, types[volume_chore(volume)]);
     procedure->is_chore = procedure->released = true;
     procedure->target = volume;
-    procedure_hold(world, procedure, volume);
+    procedure_lock(world, procedure, volume);
 }
 
 static int by_name(gconstpointer left, gconstpointer right)

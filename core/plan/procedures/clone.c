@@ -32,9 +32,9 @@ static bool find_source(World *world, Procedure *procedure)
         return true;
     if (strchr(from, '@') != NULL)
         return procedure_use_snapshot(world, procedure, from);
-    if (!procedure_hold_named(world, procedure, (const char *const[]){from, NULL}))
+    if (!procedure_lock_named(world, procedure, (const char *const[]){from, NULL}))
         return false;
-    procedure->source = procedure_held(procedure, 1);
+    procedure->source = procedure_locked(procedure, 1);
     return true;
 }
 

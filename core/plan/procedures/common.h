@@ -26,11 +26,11 @@ extern const ProcedureType snapshot_procedure, stop_procedure, start_procedure, 
 /* The chores: see Chore. */
 extern const ProcedureType clone_chore, restore_chore, empty_chore, alias_chore, discard_chore;
 
-/* A volume that a procedure holds, and what that was when it was taken. */
-typedef struct Hold {
+/* A volume that a procedure locks, and what that was when it was taken. */
+typedef struct Lock {
     Volume *volume;
     Spec *spec, *binding;
-} Hold;
+} Lock;
 
 /* The world owns it. */
 struct Procedure {
@@ -40,18 +40,18 @@ struct Procedure {
     bool is_chore;  /* no command asked for it */
     bool released;  /* nobody has a pointer to it */
     bool committed; /* it is past the point where it could be called off */
-    bool ending;    /* it has let go, and waits for what it has set off */
+    bool ending;    /* it has unlocked its volumes, and waits for what it has set off */
 
     unsigned phase;
     unsigned cursor; /* the phase's own; each starts with 0 */
     Step *step;      /* that it ordered, while that is running */
     bool stepped;    /* that step has succeeded, and procedure_run has yet to say so */
 
-    GPtrArray *holds;   /* of Hold */
+    GPtrArray *locks;   /* of Lock */
     GPtrArray *touched; /* the names of the volumes that it waits for as it ends */
     GPtrArray *taking;  /* the records of the snapshots that it takes */
-    Volume *target;     /* the held volume that it writes, if any */
-    Volume *source;     /* the held volume that it reads, if any */
+    Volume *target;     /* the locked volume that it writes, if any */
+    Volume *source;     /* the locked volume that it reads, if any */
     Spec *snapshot;     /* that it reads, if any */
 };
 
@@ -65,28 +65,28 @@ bool procedure_fail(Procedure *procedure, Reason reason, const char *format, ...
 void procedure_step_begun(World *world, Step *step);
 void procedure_step_finished(World *world, Step *step);
 
-/* hold.c */
-/* Holds the volumes of the claims or volumes, all or none. False while it must wait, too. */
-bool procedure_hold_named(World *world, Procedure *procedure, const char *const *names);
-/* Holds a volume that no procedure has. */
-void procedure_hold(World *world, Procedure *procedure, Volume *volume);
-/* Lets go of a held volume. */
-void procedure_let_go(World *world, Procedure *procedure, Volume *volume);
-/* The held volume with that index. */
-Volume *procedure_held(const Procedure *procedure, guint index);
-/* Fails if a held volume has been removed or has changed hands. */
-void procedure_check_holds(Procedure *procedure);
-/* Has the planner bring a held volume into that state. */
+/* lock.c */
+/* Locks the volumes of the claims or volumes, all or none. False while it must wait, too. */
+bool procedure_lock_named(World *world, Procedure *procedure, const char *const *names);
+/* Locks a volume that no procedure has. */
+void procedure_lock(World *world, Procedure *procedure, Volume *volume);
+/* Unlocks a locked volume. */
+void procedure_unlock(World *world, Procedure *procedure, Volume *volume);
+/* The locked volume with that index. */
+Volume *procedure_locked(const Procedure *procedure, guint index);
+/* Fails if a locked volume has been removed or has changed hands. */
+void procedure_check_locks(Procedure *procedure);
+/* Has the planner bring a locked volume into that state. */
 void procedure_need(World *world, Volume *volume, VolumeNeed need);
-/* Whether every held volume is idle and as needed. It fails if one cannot get there. */
+/* Whether every locked volume is idle and as needed. It fails if one cannot get there. */
 bool procedure_is_ready(const World *world, Procedure *procedure);
 /* Orders a step of `volume` once the procedure is ready. True once the step has succeeded. */
 bool procedure_run(World *world, Procedure *procedure, Volume *volume, StepKind kind);
 
 /* Phases that several kinds have. */
-/* Holds the volume that the request names, as the target. */
-bool phase_hold_target(World *world, Procedure *procedure);
-/* Fails if something uses a mount of a held volume. */
+/* Locks the volume that the request names, as the target. */
+bool phase_lock_target(World *world, Procedure *procedure);
+/* Fails if something uses a mount of a locked volume. */
 bool phase_check_idle(World *world, Procedure *procedure);
 /* Stages the target without its mounts, and fails unless it is empty. */
 bool phase_check_empty(World *world, Procedure *procedure);
@@ -97,7 +97,7 @@ bool phase_open_source(World *world, Procedure *procedure);
 
 /* snapshot.c */
 /*
- * Snapshots the volume, or with NULL every held one, into `taking`. Unless the request has a
+ * Snapshots the volume, or with NULL every locked one, into `taking`. Unless the request has a
  * name, they are named by `stem` and the time.
  */
 bool procedure_take_snapshots(World *world, Procedure *procedure, Volume *only, const char *stem,

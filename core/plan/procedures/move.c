@@ -14,11 +14,11 @@ static const Spec *claim_of(const World *world, const Procedure *procedure)
     return catalog_find(world->catalog, KIND_CLAIM, procedure->request.names[0]);
 }
 
-static bool hold_claim(World *world, Procedure *procedure)
+static bool lock_claim(World *world, Procedure *procedure)
 {
-    if (!procedure_hold_named(world, procedure, procedure->request.names))
+    if (!procedure_lock_named(world, procedure, procedure->request.names))
         return false;
-    procedure->source = procedure_held(procedure, 0);
+    procedure->source = procedure_locked(procedure, 0);
     return claim_of(world, procedure) != NULL ||
            procedure_fail(procedure, REASON_INVALID,
                           "it is a volume, and only a claim can move; `berthctl create claim NAME "
@@ -84,7 +84,7 @@ static bool draft_target(World *world, Procedure *procedure)
     if (cycle != NULL)
         return procedure_fail(procedure, REASON_INVALID, "its new volume %s", cycle);
     procedure->target = desired_add_temporary(world, draft);
-    procedure_hold(world, procedure, procedure->target);
+    procedure_lock(world, procedure, procedure->target);
     procedure_need(world, source, NEED_STAGED);
     return true;
 }
@@ -151,7 +151,7 @@ static bool switch_over(World *world, Procedure *procedure)
 
 const ProcedureType move_procedure = {
     .verb = "move",
-    .phases = (const Phase[]){hold_claim, draft_target, phase_check_empty, copy, switch_over, NULL},
+    .phases = (const Phase[]){lock_claim, draft_target, phase_check_empty, copy, switch_over, NULL},
     .lengthy = true};
 
 static bool set_alias(World *world, Procedure *procedure)

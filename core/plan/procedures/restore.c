@@ -5,7 +5,7 @@
  */
 #include "plan/procedures/common.h"
 
-static bool hold_source_of_snapshot(World *world, Procedure *procedure)
+static bool lock_source_of_snapshot(World *world, Procedure *procedure)
 {
     const char *name = procedure->request.names[0];
 
@@ -22,10 +22,10 @@ static bool hold_source_of_snapshot(World *world, Procedure *procedure)
                               "the volume that it was taken of is gone; `berthctl create claim "
                               "NAME --from %s` gets its data back",
                               name);
-    if (!procedure_hold_named(world, procedure, (const char *const[]){volume, NULL}))
+    if (!procedure_lock_named(world, procedure, (const char *const[]){volume, NULL}))
         return false;
 
-    Volume *target = procedure->target = procedure_held(procedure, 0);
+    Volume *target = procedure->target = procedure_locked(procedure, 0);
     if (target->held > 0)
         return procedure_fail(procedure, REASON_IN_USE,
                               "\"%s\" is mounted; run `berthctl stop %s` first",
@@ -80,7 +80,7 @@ static bool put_back(World *world, Procedure *procedure)
 const ProcedureType restore_procedure = {
     .verb = "restore",
     .phases =
-        (const Phase[]){hold_source_of_snapshot, keep_contents, prepare, make_room, put_back, NULL},
+        (const Phase[]){lock_source_of_snapshot, keep_contents, prepare, make_room, put_back, NULL},
     .any_contents = true};
 
 const ProcedureType restore_chore = {

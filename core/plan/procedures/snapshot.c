@@ -107,9 +107,9 @@ bool procedure_take_snapshots(World *world, Procedure *procedure, Volume *only, 
 {
     g_autoptr(GPtrArray) sources = g_ptr_array_new();
 
-    FOR_EACH(const Hold, hold, procedure->holds) {
-        if (only == NULL || hold->volume == only)
-            g_ptr_array_add(sources, hold->volume);
+    FOR_EACH(const Lock, lock, procedure->locks) {
+        if (only == NULL || lock->volume == only)
+            g_ptr_array_add(sources, lock->volume);
     }
     if (procedure->taking->len == 0) {
         FOR_EACH(Volume, volume, sources) {
@@ -162,7 +162,7 @@ bool phase_snapshot_source(World *world, Procedure *procedure)
 
     const Spec *record = procedure->taking->pdata[0];
     spec_replace(&procedure->snapshot, catalog_find(world->catalog, KIND_SNAPSHOT, record->name));
-    procedure_let_go(world, procedure, source);
+    procedure_unlock(world, procedure, source);
     return true;
 }
 
@@ -176,7 +176,7 @@ bool phase_open_source(World *world, Procedure *procedure)
         g_autoptr(Spec) view = binder_draft_view(name, procedure->snapshot);
 
         source = procedure->source = desired_add_temporary(world, view);
-        procedure_hold(world, procedure, source);
+        procedure_lock(world, procedure, source);
     }
     if (source == NULL)
         return true;
@@ -190,9 +190,9 @@ bool phase_open_source(World *world, Procedure *procedure)
     return true;
 }
 
-static bool hold_sources(World *world, Procedure *procedure)
+static bool lock_sources(World *world, Procedure *procedure)
 {
-    return procedure_hold_named(world, procedure, procedure->request.names);
+    return procedure_lock_named(world, procedure, procedure->request.names);
 }
 
 static bool take(World *world, Procedure *procedure)
@@ -201,7 +201,7 @@ static bool take(World *world, Procedure *procedure)
 }
 
 const ProcedureType snapshot_procedure = {
-    .verb = "snapshot", .phases = (const Phase[]){hold_sources, take, NULL}, .several = true};
+    .verb = "snapshot", .phases = (const Phase[]){lock_sources, take, NULL}, .several = true};
 
 static bool delete_storage(World *world, Procedure *procedure)
 {

@@ -24,8 +24,8 @@ static const Volume *find_dependant(const Procedure *procedure, const PathNode *
 
 bool phase_check_idle(World *world, Procedure *procedure)
 {
-    for (; procedure->cursor < procedure->holds->len; procedure->cursor++) {
-        Volume *volume = procedure_held(procedure, procedure->cursor);
+    for (; procedure->cursor < procedure->locks->len; procedure->cursor++) {
+        Volume *volume = procedure_locked(procedure, procedure->cursor);
 
         FOR_EACH_LINK(const Mount, mount, &volume->mounts) {
             const Volume *other =
@@ -46,32 +46,32 @@ bool phase_check_idle(World *world, Procedure *procedure)
 /* The mark is set last, so that a stop that fails or is called off undoes itself. */
 static bool take_down(World *world, Procedure *procedure)
 {
-    FOR_EACH(const Hold, hold, procedure->holds)
-        procedure_need(world, hold->volume, NEED_DOWN);
+    FOR_EACH(const Lock, lock, procedure->locks)
+        procedure_need(world, lock->volume, NEED_DOWN);
     if (!procedure_is_ready(world, procedure))
         return false;
-    FOR_EACH(const Hold, hold, procedure->holds)
-        desired_set_stopped(world, hold->volume, true);
+    FOR_EACH(const Lock, lock, procedure->locks)
+        desired_set_stopped(world, lock->volume, true);
     return true;
 }
 
 static bool clear_marks(World *world, Procedure *procedure)
 {
-    FOR_EACH(const Hold, hold, procedure->holds) {
-        desired_set_stopped(world, hold->volume, false);
-        g_ptr_array_add(procedure->touched, g_strdup(hold->volume->name));
+    FOR_EACH(const Lock, lock, procedure->locks) {
+        desired_set_stopped(world, lock->volume, false);
+        g_ptr_array_add(procedure->touched, g_strdup(lock->volume->name));
     }
     return true;
 }
 
 const ProcedureType stop_procedure = {
     .verb = "stop",
-    .phases = (const Phase[]){phase_hold_target, phase_check_idle, take_down, NULL},
+    .phases = (const Phase[]){phase_lock_target, phase_check_idle, take_down, NULL},
     .several = true,
     .any_contents = true};
 
 const ProcedureType start_procedure = {.verb = "start",
                                        .phases =
-                                           (const Phase[]){phase_hold_target, clear_marks, NULL},
+                                           (const Phase[]){phase_lock_target, clear_marks, NULL},
                                        .several = true,
                                        .any_contents = true};

@@ -108,7 +108,9 @@ static void finish_unpublish(World *world, Step *step)
          */
         if (step->volume->active != NULL && spec_has(step->volume->active, TRAIT_NETWORK))
             step->volume->measure = MEASURE_QUICK;
-        step_back_off(world, step);
+        /* A mount that is wanted again meanwhile has not failed, and is published at once. */
+        if (mount_must_leave(mount))
+            step_back_off(world, step);
         return;
     }
     if (step->before != STATE_NONE)

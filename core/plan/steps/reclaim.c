@@ -71,11 +71,12 @@ static void finish_reclaim(World *world, Step *step)
         step_back_off(world, step);
         return;
     }
-    storage_clear_marks(step->volume->storage);
-    if (deleted)
+    if (deleted) {
         world_forget(world, step->volume->storage);
-    else
+    } else {
         step_edit_storage(world, step)->history = (FormatHistory){0};
+        storage_clear_marks(step->volume->storage);
+    }
     STEP_EMIT(world, step, deleted ? "deleted" : "recycled", "%s",
               deleted ? "deleted, with its data" : "emptied, and available again");
     if (spec_is_shared(step->spec))

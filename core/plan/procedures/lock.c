@@ -27,10 +27,10 @@ static Volume *find_named(const World *world, Procedure *procedure, const char *
 }
 
 /* Whether the procedure may have the volume now. If it never will, the procedure fails. */
-static bool may_hold(const World *world, Procedure *procedure, const Volume *volume)
+static bool may_lock(const World *world, Procedure *procedure, const Volume *volume)
 {
     const char *name = volume_label(volume);
-    const Procedure *holder = volume->procedure;
+    const Procedure *owner = volume->procedure;
     const char *trouble = volume->failures[BACK_OFF_CHORE].message;
     Chore chore = volume_chore(volume);
 
@@ -43,11 +43,11 @@ static bool may_hold(const World *world, Procedure *procedure, const Volume *vol
                               "\"%s\" is still being made; `berthctl wait` waits for it", name);
     if (volume_reclaim(volume) != RECLAIM_RETAIN)
         return procedure_fail(procedure, REASON_IN_USE, "\"%s\" is being reclaimed", name);
-    if (holder != NULL && holder->type->lengthy && !procedure->is_chore)
+    if (owner != NULL && owner->type->lengthy && !procedure->is_chore)
         return procedure_fail(procedure, REASON_IN_USE,
                               "\"%s\" is busy with `berthctl %s`; try again when that has ended",
-                              name, holder->type->verb);
-    if (holder != NULL || volume->operation != OPERATION_NONE)
+                              name, owner->type->verb);
+    if (owner != NULL || volume->operation != OPERATION_NONE)
         return false;
     if (chore == CHORE_NONE || chore == CHORE_ALIAS)
         return true;
@@ -59,7 +59,7 @@ static bool may_hold(const World *world, Procedure *procedure, const Volume *vol
                                           : "its storage cannot be reached; see `berthctl status`");
 }
 
-bool procedure_hold_named(World *world, Procedure *procedure, const char *const *names)
+bool procedure_lock_named(World *world, Procedure *procedure, const char *const *names)
 {
     g_autoptr(GPtrArray) volumes = g_ptr_array_new();
     bool available = true;
@@ -67,44 +67,44 @@ bool procedure_hold_named(World *world, Procedure *procedure, const char *const 
     for (; *names != NULL; names++) {
         Volume *volume = find_named(world, procedure, *names);
 
-        available = volume != NULL && may_hold(world, procedure, volume) && available;
+        available = volume != NULL && may_lock(world, procedure, volume) && available;
         if (volume != NULL && !g_ptr_array_find(volumes, volume, NULL))
             g_ptr_array_add(volumes, volume);
     }
     FOR_EACH(Volume, volume, available ? volumes : NULL)
-        procedure_hold(world, procedure, volume);
+        procedure_lock(world, procedure, volume);
     return available;
 }
 
-void procedure_hold(World *world, Procedure *procedure, Volume *volume)
+void procedure_lock(World *world, Procedure *procedure, Volume *volume)
 {
-    Hold *hold = g_new(Hold, 1);
+    Lock *lock = g_new(Lock, 1);
 
-    *hold = (Hold){volume, spec_ref(volume->spec), spec_ref(volume->binding)};
-    g_ptr_array_add(procedure->holds, hold);
+    *lock = (Lock){volume, spec_ref(volume->spec), spec_ref(volume->binding)};
+    g_ptr_array_add(procedure->locks, lock);
     volume->procedure = procedure;
     volume_changed(world, volume);
 }
 
-Volume *procedure_held(const Procedure *procedure, guint index)
+Volume *procedure_locked(const Procedure *procedure, guint index)
 {
-    return ((const Hold *)procedure->holds->pdata[index])->volume;
+    return ((const Lock *)procedure->locks->pdata[index])->volume;
 }
 
-void procedure_let_go(World *world, Procedure *procedure, Volume *volume)
+void procedure_unlock(World *world, Procedure *procedure, Volume *volume)
 {
     guint index = 0;
 
-    while (procedure_held(procedure, index) != volume)
+    while (procedure_locked(procedure, index) != volume)
         index++;
-    g_ptr_array_remove_index(procedure->holds, index);
+    g_ptr_array_remove_index(procedure->locks, index);
     if (volume->need != NEED_NOTHING && volume->need != NEED_STEADY)
         g_ptr_array_add(procedure->touched, g_strdup(volume->name));
     if (procedure->source == volume)
         procedure->source = NULL;
     if (procedure->target == volume)
         procedure->target = NULL;
-    /* The binder leaves a held draft alone, and may have a newer one. */
+    /* The binder leaves a locked draft alone, and may have a newer one. */
     world->rebind = world->rebind || volume_is_provisioning(volume);
     volume->procedure = NULL;
     volume->need = NEED_NOTHING;
@@ -112,16 +112,16 @@ void procedure_let_go(World *world, Procedure *procedure, Volume *volume)
     volume_changed(world, volume);
 }
 
-void procedure_check_holds(Procedure *procedure)
+void procedure_check_locks(Procedure *procedure)
 {
-    FOR_EACH(const Hold, hold, procedure->holds) {
-        const Volume *volume = hold->volume;
+    FOR_EACH(const Lock, lock, procedure->locks) {
+        const Volume *volume = lock->volume;
 
-        if (hold->spec == NULL)
+        if (lock->spec == NULL)
             continue;
-        if (volume->spec == NULL || volume->binding != hold->binding ||
-            (hold->spec->storage != NULL &&
-             g_strcmp0(hold->spec->storage, volume->spec->storage) != 0))
+        if (volume->spec == NULL || volume->binding != lock->binding ||
+            (lock->spec->storage != NULL &&
+             g_strcmp0(lock->spec->storage, volume->spec->storage) != 0))
             procedure_fail(procedure, REASON_OTHER,
                            "volume \"%s\" was changed or removed meanwhile", volume->name);
     }
@@ -198,8 +198,8 @@ bool procedure_is_ready(const World *world, Procedure *procedure)
 {
     bool ready = true;
 
-    FOR_EACH(const Hold, hold, procedure->holds) {
-        const Volume *volume = hold->volume;
+    FOR_EACH(const Lock, lock, procedure->locks) {
+        const Volume *volume = lock->volume;
         bool idle = volume->running == NULL && volume->needs_verify == VERIFY_NOT_NEEDED;
 
         if (idle && is_as_needed(volume))
@@ -222,17 +222,17 @@ bool procedure_run(World *world, Procedure *procedure, Volume *volume, StepKind 
     }
     if (!procedure_is_ready(world, procedure))
         return false;
-    FOR_EACH(const Hold, hold, procedure->holds)
-        hold->volume->paused = true;
+    FOR_EACH(const Lock, lock, procedure->locks)
+        lock->volume->paused = true;
     volume->order = kind;
     volume_mark_dirty(world, volume);
     return false;
 }
 
-bool phase_hold_target(World *world, Procedure *procedure)
+bool phase_lock_target(World *world, Procedure *procedure)
 {
-    if (!procedure_hold_named(world, procedure, procedure->request.names))
+    if (!procedure_lock_named(world, procedure, procedure->request.names))
         return false;
-    procedure->target = procedure_held(procedure, 0);
+    procedure->target = procedure_locked(procedure, 0);
     return true;
 }
