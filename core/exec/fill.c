@@ -54,6 +54,25 @@ static int open_volume(Job *job, int access, GError **error)
     return staged_open(step->spec, &step->staged, step->facts, access, error);
 }
 
+static char *find_holders(Job *job, const Spec *spec, const char *path)
+{
+    return spec->mode == MODE_BLOCK ? holders_of_device(path, NULL, &job->watch)
+                                    : holders_of_folder(path, &job->watch);
+}
+
+/* A volume that is read itself, and not through a snapshot, must not change meanwhile. */
+static bool check_still(Job *job, const Spec *spec, const char *path, GError **error)
+{
+    g_autofree char *holders =
+        as_volume(spec)->temporary || job->step->live ? NULL : find_holders(job, spec, path);
+
+    return holders == NULL ||
+           error_set(
+               error, REASON_IN_USE,
+               "volume \"%s\" is in use by %s, and would change while it is copied; end that use%s",
+               spec->name, holders, job->step->kind == STEP_EXPORT ? ", or add --live" : "");
+}
+
 /* Opens a volume whose contents may be removed: nothing else uses it, or lives within it. */
 static int open_unused(Job *job, GError **error)
 {
@@ -69,8 +88,7 @@ static int open_unused(Job *job, GError **error)
         !job_may_empty(job, path, error))
         return -1;
 
-    g_autofree char *holders = is_block ? holders_of_device(path, NULL, &job->watch)
-                                        : holders_of_folder(path, &job->watch);
+    g_autofree char *holders = find_holders(job, step->spec, path);
     if (holders != NULL) {
         error_set(error, REASON_IN_USE, "it is still in use, held by %s", holders);
         return -1;
@@ -175,7 +193,7 @@ static int open_folder(const Job *job, GError **error)
     return fd;
 }
 
-static int open_source(const Job *job, GError **error)
+static int open_source(Job *job, GError **error)
 {
     const Step *step = job->step;
     const StepSource *source = step->sources != NULL ? step->sources->pdata[0] : NULL;
@@ -186,6 +204,8 @@ static int open_source(const Job *job, GError **error)
                   mode_names[step->spec->mode], mode_names[mode]);
         return -1;
     }
+    if (source != NULL && !check_still(job, source->spec, source->staged.path, error))
+        return -1;
     return source != NULL
                ? staged_open(source->spec, &source->staged, source->facts, O_RDONLY, error)
                : open_folder(job, error);
@@ -219,6 +239,9 @@ bool step_import(Job *job, GError **error)
 
 bool step_export(Job *job, GError **error)
 {
+    if (!check_still(job, job->step->spec, job->step->staged.path, error))
+        return false;
+
     g_auto(Fd) volume = open_volume(job, O_RDONLY, error);
 
     return volume >= 0 && archiver_export(volume, job->step->fd, &job->watch, error);

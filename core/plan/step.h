@@ -179,7 +179,7 @@ typedef struct Step {
     bool dead;      /* the mount will never answer, so it may be detached by force */
     bool forced;    /* the step is part of a format that the admin ordered */
     bool walk;      /* count what a folder holds */
-    bool live;      /* a snapshot may have the consistency "none" */
+    bool live;      /* a snapshot or an export need not be consistent */
     bool ordered;   /* by the volume's procedure */
     bool cancelled; /* main thread only: the engine passes it on to the worker's watch */
 

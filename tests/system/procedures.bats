@@ -67,7 +67,7 @@ stored() {
     equal "$(stat -c %s images/n1-db.img)" $((48 * MiB))
     apply <<<"workloads = ( $(workload look "snapshot = \"$kept\";") );"
     holds mnt/look/day tuesday
-    berthctl start db --timeout 5s || true # growing ext4 takes a capability that may be absent
+    berthctl start db
     holds mnt/db/day monday
 }
 
@@ -177,8 +177,14 @@ END
     apply <<<"claims = ( { name = \"big\"; class = \"f\"; $(at big) } );"
     head -c 40M /dev/urandom >mnt/big/data
     berthctl stop big
+    occupy folders/n1-big
     exits 1 berthctl move big --class c
-    says "cannot move"
+    says "in use by" sleep
+    exits 1 berthctl export big -o big.tar.zst
+    says "in use by" --live
+    end_process "$!"
+    exits 1 berthctl move big --class c
+    says "cannot move" space
     is claim big .volume n1-big
     stored images 1
 }

@@ -100,6 +100,24 @@ SIM_TEST(a_device_whose_history_is_lost_is_never_formatted)
     assert_true(format_was_made(&volume_named(sim, "v")->storage->history));
 }
 
+SIM_TEST(no_unfinished_copy_or_deletion_goes_on_after_a_repair)
+{
+    apply(sim, CLASS("") CLAIM(""));
+    settle(sim);
+    assert_non_null(procedure_start(
+        sim->world,
+        &(ProcedureRequest){PROCEDURE_SNAPSHOT, (const char *const[]){"db", NULL}, .name = "s"},
+        NULL));
+    settle(sim);
+    assert_non_null(procedure_start(
+        sim->world,
+        &(ProcedureRequest){PROCEDURE_IMPORT, (const char *const[]){"db", NULL}, .fd = -1}, NULL));
+    run_until(sim, STEP_IMPORT);
+    delete_object(sim, KIND_SNAPSHOT, "db@s");
+    assert_says(repair(sim, NULL, true), "is kept as failed");
+    assert_steps(sim, "verify:node-db unstage:node-db close:node-db detach:node-db");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -111,6 +129,7 @@ int main(void)
         cmocka_unit_test(a_volume_without_a_claim_is_released_and_not_offered),
         cmocka_unit_test(a_lost_workload_that_is_mounted_is_an_obstacle),
         cmocka_unit_test(a_device_whose_history_is_lost_is_never_formatted),
+        cmocka_unit_test(no_unfinished_copy_or_deletion_goes_on_after_a_repair),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

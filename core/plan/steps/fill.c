@@ -65,6 +65,7 @@ const StepType import_step = {
 static void begin_export(G_GNUC_UNUSED World *world, Step *step)
 {
     step->fd = step->volume->procedure->request.fd;
+    step->live = step->volume->procedure->request.live;
 }
 
 const StepType export_step = {
