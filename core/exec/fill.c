@@ -222,9 +222,15 @@ bool step_copy(Job *job, GError **error)
         return false;
     job->watch.total = estimate.bytes;
     job->step->result.outcome = OUTCOME_UNCERTAIN;
-    if (job->step->spec->mode == MODE_BLOCK)
-        return copy_file(source, target, &options, &job->watch, error);
-    return copy_tree(source, target, &options, &job->watch, error);
+    if (!(job->step->spec->mode == MODE_BLOCK ? copy_file : copy_tree)(source, target, &options,
+                                                                       &job->watch, error))
+        return false;
+
+    /* Look again, and in a new scan: what has begun to use the source may have written to it. */
+    const StepSource *read = job->step->sources != NULL ? job->step->sources->pdata[0] : NULL;
+    fd_clear(&source);
+    job->watch.queued = job->watch.started = g_get_monotonic_time();
+    return read == NULL || check_still(job, read->spec, read->staged.path, error);
 }
 
 bool step_import(Job *job, GError **error)

@@ -44,6 +44,11 @@ static const char *label(const Part *part)
     return as_snapshot(part->source->snapshot)->source;
 }
 
+static const char *or_live(const Step *step)
+{
+    return step->offers_live ? ", or add --live for a copy that may be inconsistent" : "";
+}
+
 /* Makes one of the three calls, and keeps its results. `until` is the end of the freeze, or 0. */
 static bool call_driver(Job *job, Part *part, DriverOperation operation, int64_t until,
                         GError **error)
@@ -169,11 +174,11 @@ static bool check_duration(const Step *step, const GPtrArray *parts, GError **er
     }
     g_autofree char *needed = duration_format(duration_ms);
     g_autofree char *limit = duration_format(step->max_freeze_ms);
-    return error_set(error, REASON_UNSUPPORTED,
-                     "the copy would keep writers waiting for about %s, and the limit is %s; raise "
-                     "--max-freeze, run `berthctl stop %s` first, use a pool with reflinks (XFS or "
-                     "btrfs), or add --live for a copy that may be inconsistent",
-                     needed, limit, label(frozen));
+    return error_set(
+        error, REASON_UNSUPPORTED,
+        "the copy would keep writers waiting for about %s, and the limit is %s; raise "
+        "--max-freeze, run `berthctl stop %s` first, use a pool with reflinks (XFS or btrfs)%s",
+        needed, limit, label(frozen), or_live(step));
 }
 
 /*
@@ -188,23 +193,21 @@ static const Part *find_second_instant(const GPtrArray *parts)
     return first != NULL ? find_part(parts, METHOD_ATOMIC, first) : NULL;
 }
 
-static bool refuse_inconsistent(const GPtrArray *parts, GError **error)
+static bool refuse_inconsistent(const Step *step, const GPtrArray *parts, GError **error)
 {
     const Part *live = find_part(parts, METHOD_LIVE, NULL);
     const Part *second = find_second_instant(parts);
 
     if (live != NULL && live->holders != NULL)
-        return error_set(error, REASON_IN_USE,
-                         "\"%s\" is in use by %s, and would change while it is copied; end that "
-                         "use, or add --live for a copy that may be inconsistent",
-                         label(live), live->holders);
-    if (live != NULL)
         return error_set(
             error, REASON_IN_USE,
-            "\"%s\" is in use, has no filesystem of its own to freeze, and would change "
-            "while it is copied; run `berthctl stop %s` first, or add --live for a "
-            "copy that may be inconsistent",
-            label(live), label(live));
+            "\"%s\" is in use by %s, and would change while it is copied; end that use%s",
+            label(live), live->holders, or_live(step));
+    if (live != NULL)
+        return error_set(error, REASON_IN_USE,
+                         "\"%s\" is in use, has no filesystem of its own to freeze, and would "
+                         "change while it is copied; run `berthctl stop %s` first%s",
+                         label(live), label(live), or_live(step));
     return second == NULL ||
            error_set(error, REASON_IN_USE,
                      "\"%s\" and \"%s\" are in use, and cannot be taken at one instant; take them "
@@ -312,7 +315,8 @@ bool step_snapshot(Job *job, GError **error)
     g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func(part_free);
 
     job_be_patient(job);
-    if (!survey(job, parts, error) || (!job->step->live && !refuse_inconsistent(parts, error)) ||
+    if (!survey(job, parts, error) ||
+        (!job->step->live && !refuse_inconsistent(job->step, parts, error)) ||
         !check_duration(job->step, parts, error) || !create_urgent(job, parts, error) ||
         !create_parts(job, parts, false, 0, error))
         return false;

@@ -56,6 +56,7 @@ typedef enum Trait {
     TRAIT_CLONE = 1U << 10U,
     TRAIT_ROLL_BACK = 1U << 11U,
     TRAIT_ALIAS = 1U << 12U,
+    TRAIT_EPHEMERAL = 1U << 13U, /* its data is gone once it is unstaged */
 } Trait;
 
 /* The names of the enums' values, as users write them. Each list ends in NULL. */

@@ -326,9 +326,10 @@ static char *why_cannot_copy(const Catalog *catalog, const Spec *claim)
     if (from == NULL || from[0] == '/')
         return NULL;
     if (source == NULL && catalog_find(catalog, KIND_CLAIM, from) == NULL)
-        return g_strdup_printf(
-            "there is no %s \"%s\" to copy; remove its from to go on without a copy",
-            strchr(from, '@') != NULL ? "snapshot" : "claim or volume", from);
+        return g_strdup_printf("there is no %s \"%s\" to copy; to go on without, or to adopt a "
+                               "copy made before a reinstall, replace its from with the class that "
+                               "the copy has, as in another class it gets empty storage",
+                               strchr(from, '@') != NULL ? "snapshot" : "claim or volume", from);
     if (source == NULL || source->origin == ORIGIN_PROVISIONING || as_volume(source)->from != NULL)
         return g_strdup_printf("it waits for \"%s\", which it is to be a copy of", from);
     if (source->mode != claim->mode)

@@ -50,6 +50,7 @@ void procedure_free(Procedure *procedure)
     g_ptr_array_unref(procedure->touched);
     g_ptr_array_unref(procedure->taking);
     spec_unref(procedure->snapshot);
+    g_free(procedure->advice);
     g_free(procedure);
 }
 
@@ -60,8 +61,12 @@ bool procedure_fail(Procedure *procedure, Reason reason, const char *format, ...
     if (procedure->status.error != NULL)
         return false;
     va_start(arguments, format);
-    g_autofree char *cause = g_strdup_vprintf(format, arguments);
+    g_autofree char *fault = g_strdup_vprintf(format, arguments);
     va_end(arguments);
+
+    /* A fault that names a command has its own way out. */
+    g_autofree char *cause =
+        g_strjoin("; ", fault, strstr(fault, "`berthctl") == NULL ? procedure->advice : NULL, NULL);
     if (procedure->is_chore)
         return error_set(&procedure->status.error, reason, "cannot %s: %s", procedure->type->verb,
                          cause);
@@ -169,6 +174,7 @@ static bool advance(World *world, Procedure *procedure)
            phases[procedure->phase](world, procedure)) {
         procedure->phase++;
         procedure->cursor = 0;
+        g_clear_pointer(&procedure->advice, g_free);
     }
     if (procedure->status.error != NULL || phases[procedure->phase] == NULL)
         unlock_all(world, procedure);

@@ -176,12 +176,13 @@ typedef struct Step {
     char *folder;       /* what a copy step reads if it has no source */
     uint64_t max_freeze_ms;
 
-    bool dead;      /* the mount will never answer, so it may be detached by force */
-    bool forced;    /* the step is part of a format that the admin ordered */
-    bool walk;      /* count what a folder holds */
-    bool live;      /* a snapshot or an export need not be consistent */
-    bool ordered;   /* by the volume's procedure */
-    bool cancelled; /* main thread only: the engine passes it on to the worker's watch */
+    bool dead;        /* the mount will never answer, so it may be detached by force */
+    bool forced;      /* the step is part of a format that the admin ordered */
+    bool walk;        /* count what a folder holds */
+    bool live;        /* a snapshot or an export need not be consistent */
+    bool offers_live; /* the command has a --live, which a refusal may name */
+    bool ordered;     /* by the volume's procedure */
+    bool cancelled;   /* main thread only: the engine passes it on to the worker's watch */
 
     StepResult result;
 } Step;

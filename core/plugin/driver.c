@@ -76,6 +76,7 @@ static uint32_t traits_of(const struct berth_driver *table)
     return (table->new_attacher != NULL ? TRAIT_ATTACHER : 0U) |
            (table->new_mounter != NULL ? TRAIT_MOUNTER : 0U) | driver_operation_traits(table) |
            ((table->flags & BERTH_DRIVER_NETWORK) != 0 ? TRAIT_NETWORK : 0U) |
+           ((table->flags & BERTH_DRIVER_EPHEMERAL) != 0 ? TRAIT_EPHEMERAL : 0U) |
            (enforces ? TRAIT_ENFORCES_SIZE : 0U);
 }
 

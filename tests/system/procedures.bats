@@ -3,11 +3,14 @@
 # Snapshots, stop and start, restores, clones and moves, as an admin meets them.
 load harness
 
-# two_classes [CLAIMS]: "c" makes images and "f" folders. The claim db has a file, and is mounted.
+# two_classes [CLAIMS [KEYS-OF-C]]: "c" makes images and "f" folders.
+# The claim db has a file, and is mounted.
 two_classes() {
+    local keys=${2:-'size = "32MiB";'}
+
     mkdir images folders
     config <<END
-classes = ( { name = "c"; type = "loop-block"; size = "32MiB"; params = { pool = "$T/images"; }; },
+classes = ( { name = "c"; type = "loop-block"; $keys params = { pool = "$T/images"; }; },
             { name = "f"; type = "host-path"; params = { pool = "$T/folders"; }; } );
 claims = ( { name = "db"; class = "c"; $(at db) } ${1:-} );
 END
@@ -55,20 +58,20 @@ stored() {
 }
 
 @test "restore needs the volume down, keeps what it held, and grows it back" {
-    two_classes
+    two_classes "" 'fs = "xfs"; size = "320MiB";' # growing ext4 takes CAP_SYS_RESOURCE
     berthctl snapshot db --name monday
     echo tuesday >mnt/db/day
     exits 1 berthctl restore db@monday
     says "berthctl stop db"
     berthctl stop db
-    edit_config 's/class = "c";/& size = "48MiB";/'
+    edit_config 's/class = "c";/& size = "640MiB";/'
     reload
     kept=$(berthctl restore db@monday | grep -o 'db@before-restore[0-9-]*')
-    equal "$(stat -c %s images/n1-db.img)" $((48 * MiB))
     apply <<<"workloads = ( $(workload look "snapshot = \"$kept\";") );"
     holds mnt/look/day tuesday
     berthctl start db
     holds mnt/db/day monday
+    (($(capacity mnt/db) > 500 * 1024 * 1024))
 }
 
 @test "a mounted snapshot is read-only, survives a restart, and leaves nothing behind" {

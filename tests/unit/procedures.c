@@ -200,6 +200,26 @@ SIM_TEST(a_clone_that_fails_backs_off_and_keeps_no_temporary_snapshot)
     assert_int_equal(count(sim, KIND_SNAPSHOT), 0);
 }
 
+SIM_TEST(a_volume_that_is_read_directly_is_refused_to_other_commands)
+{
+    stop_db_with_snapshot(sim);
+    order(sim, PROCEDURE_EXPORT, "db");
+    run_until(sim, STEP_EXPORT);
+    assert_refused(sim, PROCEDURE_START, "db", "being read by an export");
+}
+
+SIM_TEST(an_ephemeral_volume_is_never_taken_down_or_filled_in_vain)
+{
+    mount_db(sim);
+    volume_named(sim, "node-db")->spec->traits = TRAIT_MOUNTER | TRAIT_EPHEMERAL;
+    assert_refused(sim, PROCEDURE_STOP, "db", "only while it is mounted");
+    assert_refused(sim, PROCEDURE_EXPORT, "db", "--live");
+    apply(sim, CLAIM(""));
+    settle(sim);
+    assert_refused(sim, PROCEDURE_IMPORT, "db", "only while it is mounted");
+    assert_refused(sim, PROCEDURE_MOVE, "db", "only while it is mounted");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -213,6 +233,8 @@ int main(void)
         cmocka_unit_test(an_import_that_a_crash_cut_short_is_emptied_before_anything_mounts_it),
         cmocka_unit_test(a_move_that_a_crash_cut_short_leaves_only_the_old_volume),
         cmocka_unit_test(a_clone_that_fails_backs_off_and_keeps_no_temporary_snapshot),
+        cmocka_unit_test(a_volume_that_is_read_directly_is_refused_to_other_commands),
+        cmocka_unit_test(an_ephemeral_volume_is_never_taken_down_or_filled_in_vain),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -23,6 +23,8 @@ static bool find_source(World *world, Procedure *procedure)
 {
     const char *from = from_of(procedure);
 
+    if (!procedure_check_lasting(procedure, procedure->target))
+        return false;
     if (is_filled(procedure)) {
         spec_replace(&procedure->snapshot,
                      world_find_snapshot(world, as_volume(procedure->target->spec)->clone_of));

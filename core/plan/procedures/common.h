@@ -53,6 +53,7 @@ struct Procedure {
     Volume *target;     /* the locked volume that it writes, if any */
     Volume *source;     /* the locked volume that it reads, if any */
     Spec *snapshot;     /* that it reads, if any */
+    char *advice;       /* a way out, should the present phase fail; may be NULL */
 };
 
 /* procedure.c */
@@ -82,6 +83,9 @@ void procedure_need(World *world, Volume *volume, VolumeNeed need);
 bool procedure_is_ready(const World *world, Procedure *procedure);
 /* Orders a step of `volume` once the procedure is ready. True once the step has succeeded. */
 bool procedure_run(World *world, Procedure *procedure, Volume *volume, StepKind kind);
+
+/* Fails if the volume loses its data when it goes down, and has no mount to keep it up. */
+bool procedure_check_lasting(Procedure *procedure, const Volume *volume);
 
 /* Phases that several kinds have. */
 /* Locks the volume that the request names, as the target. */

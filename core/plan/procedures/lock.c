@@ -47,6 +47,11 @@ static bool may_lock(const World *world, Procedure *procedure, const Volume *vol
         return procedure_fail(procedure, REASON_IN_USE,
                               "\"%s\" is busy with `berthctl %s`; try again when that has ended",
                               name, owner->type->verb);
+    if (owner != NULL && owner->source == volume && volume->need != NEED_NOTHING &&
+        volume->need != NEED_STEADY && !procedure->is_chore)
+        return procedure_fail(
+            procedure, REASON_IN_USE,
+            "\"%s\" is being read by an export or a copy; try again when that has ended", name);
     if (owner != NULL || volume->operation != OPERATION_NONE)
         return false;
     if (chore == CHORE_NONE || chore == CHORE_ALIAS)
@@ -106,6 +111,11 @@ void procedure_unlock(World *world, Procedure *procedure, Volume *volume)
         procedure->target = NULL;
     /* The binder leaves a locked draft alone, and may have a newer one. */
     world->rebind = world->rebind || volume_is_provisioning(volume);
+    /* A mount that would not leave for the procedure has no reason to any more. */
+    FOR_EACH_LINK(Mount, mount, &volume->mounts) {
+        if (mount->want != NULL && (volume->need == NEED_DOWN || volume->need == NEED_STAGED))
+            failure_clear(&mount->failure);
+    }
     volume->procedure = NULL;
     volume->need = NEED_NOTHING;
     volume_wake_mounts(world, volume);
@@ -227,6 +237,17 @@ bool procedure_run(World *world, Procedure *procedure, Volume *volume, StepKind 
     volume->order = kind;
     volume_mark_dirty(world, volume);
     return false;
+}
+
+bool procedure_check_lasting(Procedure *procedure, const Volume *volume)
+{
+    return !spec_has(volume->spec, TRAIT_EPHEMERAL) ||
+           (volume->wanted > 0 && procedure->type != &stop_procedure &&
+            procedure->type != &move_procedure) ||
+           procedure_fail(procedure, REASON_UNSUPPORTED,
+                          "the %s driver keeps the data of \"%s\" only while it is mounted; "
+                          "`berthctl export --live` copies it meanwhile",
+                          volume->spec->served_by, volume_label(volume));
 }
 
 bool phase_lock_target(World *world, Procedure *procedure)

@@ -66,8 +66,11 @@ static bool draft_target(World *world, Procedure *procedure)
     const Spec *class = find_class(world, procedure);
     Volume *source = procedure->source;
 
-    if (class == NULL)
+    if (class == NULL || !procedure_check_lasting(procedure, source))
         return false;
+    if (spec_has(class, TRAIT_EPHEMERAL))
+        return procedure_fail(procedure, REASON_UNSUPPORTED,
+                              "class \"%s\" keeps data only while it is mounted", class->name);
     if (source->held > 0)
         return procedure_fail(procedure, REASON_IN_USE,
                               "it is mounted; run `berthctl stop %s` first", claim->name);

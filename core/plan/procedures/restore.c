@@ -5,6 +5,31 @@
  */
 #include "plan/procedures/common.h"
 
+/* A snapshot from before a move is of other storage, so its files are copied instead. */
+static bool can_roll_back(const Procedure *procedure)
+{
+    const Spec *volume = procedure->target->spec;
+
+    return spec_has(volume, TRAIT_ROLL_BACK) &&
+           g_strcmp0(as_snapshot(procedure->snapshot)->taken_of->storage, volume->storage) == 0;
+}
+
+/* Another volume whose storage is among the files of this one, and so goes back with them. */
+static const Volume *find_nested(const Volume *volume)
+{
+    FOR_EACH_LINK(const Mount, mount, &volume->mounts) {
+        const PathNode *top = mount->wanted_at.node;
+
+        for (const PathNode *node = top; node != NULL; node = path_walk(top, node)) {
+            FOR_EACH_LINK(const PathUse, use, &node->sources) {
+                if (use->volume->spec != NULL)
+                    return use->volume;
+            }
+        }
+    }
+    return NULL;
+}
+
 static bool lock_source_of_snapshot(World *world, Procedure *procedure)
 {
     const char *name = procedure->request.names[0];
@@ -33,12 +58,25 @@ static bool lock_source_of_snapshot(World *world, Procedure *procedure)
     if (spec_is_read_only(target->spec))
         return procedure_fail(procedure, REASON_DENIED, "\"%s\" is read-only",
                               volume_label(target));
+    if (!can_roll_back(procedure) && spec_uses_core_mounter(target->spec) && target->size != 0 &&
+        as_snapshot(procedure->snapshot)->used > MAX(target->size, target->storage->size))
+        return procedure_fail(procedure, REASON_NO_SPACE,
+                              "its files do not fit in \"%s\"; give that a larger size first",
+                              volume_label(target));
+    if (find_nested(target) != NULL)
+        procedure->status.warning =
+            g_strdup_printf("\"%s\" has its storage within \"%s\", and so is restored with it",
+                            volume_label(find_nested(target)), volume_label(target));
     procedure_need(world, target, NEED_DOWN);
     return true;
 }
 
 static bool keep_contents(World *world, Procedure *procedure)
 {
+    if (procedure->advice == NULL)
+        procedure->advice = g_strdup_printf("nothing was changed, and `berthctl create claim NAME "
+                                            "--from %s` gets the data back elsewhere",
+                                            procedure->snapshot->name);
     return procedure_take_snapshots(world, procedure, procedure->target, "before-restore-", false);
 }
 
@@ -48,15 +86,6 @@ static bool find_marked_snapshot(World *world, Procedure *procedure)
                  world_find_snapshot(world, procedure->target->storage->restoring));
     return procedure->snapshot != NULL ||
            procedure_fail(procedure, REASON_NOT_FOUND, "its snapshot is gone; restore another");
-}
-
-/* A snapshot from before a move is of other storage, so its files are copied instead. */
-static bool can_roll_back(const Procedure *procedure)
-{
-    const Spec *volume = procedure->target->spec;
-
-    return spec_has(volume, TRAIT_ROLL_BACK) &&
-           g_strcmp0(as_snapshot(procedure->snapshot)->taken_of->storage, volume->storage) == 0;
 }
 
 static bool prepare(World *world, Procedure *procedure)
@@ -73,6 +102,9 @@ static bool make_room(World *world, Procedure *procedure)
 
 static bool put_back(World *world, Procedure *procedure)
 {
+    if (procedure->advice == NULL && procedure->status.made->len > 0)
+        procedure->advice = g_strdup_printf("`berthctl restore %s` goes back to what it held",
+                                            (const char *)procedure->status.made->pdata[0]);
     return procedure_run(world, procedure, procedure->target,
                          procedure->source == NULL ? STEP_ROLL_BACK : STEP_COPY);
 }

@@ -145,18 +145,32 @@ bool procedure_use_snapshot(const World *world, Procedure *procedure, const char
                           hint[0] != '\0' ? hint : "; `berthctl get snapshots` lists them");
 }
 
+static bool is_read_directly(const Procedure *procedure)
+{
+    const Volume *source = procedure->source;
+
+    if (!spec_has(source->spec, TRAIT_SNAPSHOT) || !spec_has(source->spec, TRAIT_CLONE))
+        return true;
+    /* A declared folder may have no place for a snapshot, which would be no more consistent. */
+    if (procedure->request.live && source->staged.existing &&
+        spec_has(source->spec, TRAIT_MOUNTER) && !spec_is_provisioned(source->spec))
+        return true;
+    /* One that nobody wants stands still, and reading it takes no space. A clone is faster yet. */
+    return source->held == 0 && !volume_is_wanted(source) &&
+           (procedure->target == NULL || !volume_can_clone(procedure->target, source->spec));
+}
+
 bool phase_snapshot_source(World *world, Procedure *procedure)
 {
     Volume *source = procedure->source;
 
     if (source == NULL)
         return true;
-    /* A volume that nobody wants is read itself, which takes no space, unless it can be cloned. */
-    if (source->need == NEED_NOTHING &&
-        (!spec_has(source->spec, TRAIT_SNAPSHOT) || !spec_has(source->spec, TRAIT_CLONE) ||
-         (source->held == 0 && !volume_is_wanted(source) &&
-          (procedure->target == NULL || !volume_can_clone(procedure->target, source->spec)))))
+    if (source->need == NEED_NOTHING && is_read_directly(procedure))
         return true;
+    if (procedure->advice == NULL && procedure->target == NULL)
+        procedure->advice =
+            g_strdup_printf("after `berthctl stop %s` it needs no snapshot", volume_label(source));
     if (!procedure_take_snapshots(world, procedure, source, "temporary-", true))
         return false;
 
@@ -180,6 +194,11 @@ bool phase_open_source(World *world, Procedure *procedure)
     }
     if (source == NULL)
         return true;
+    if (spec_has(source->spec, TRAIT_EPHEMERAL) && (source->held == 0 || !procedure->request.live))
+        return procedure_fail(
+            procedure, REASON_UNSUPPORTED,
+            "\"%s\" has data only while it is mounted; `berthctl export --live` copies it then",
+            volume_label(source));
     if (source->held > 0 && !procedure->request.live)
         return procedure_fail(procedure, REASON_IN_USE,
                               "\"%s\" is mounted, and its driver cannot give a consistent copy; "

@@ -27,6 +27,9 @@ bool phase_check_idle(World *world, Procedure *procedure)
     for (; procedure->cursor < procedure->locks->len; procedure->cursor++) {
         Volume *volume = procedure_locked(procedure, procedure->cursor);
 
+        if (!procedure_check_lasting(procedure, volume))
+            return false;
+
         FOR_EACH_LINK(const Mount, mount, &volume->mounts) {
             const Volume *other =
                 mount->state != STATE_NONE ? find_dependant(procedure, mount->had_at.node) : NULL;
@@ -52,6 +55,11 @@ static bool take_down(World *world, Procedure *procedure)
         return false;
     FOR_EACH(const Lock, lock, procedure->locks)
         desired_set_stopped(world, lock->volume, true);
+    /* A copy may have been refused because its source was in use. */
+    FOR_EACH_VALUE(Volume, volume, world->tended) {
+        if (volume_chore(volume) == CHORE_CLONE)
+            volume_retry(world, volume);
+    }
     return true;
 }
 

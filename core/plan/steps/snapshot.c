@@ -13,6 +13,8 @@ static void begin_snapshot(World *world, Step *step)
     uint64_t max_freeze_ms = procedure->request.max_freeze_ms;
 
     step->live = procedure->request.live;
+    step->offers_live =
+        procedure->type == &snapshot_procedure || procedure->type == &export_procedure;
     step->max_freeze_ms = max_freeze_ms != 0 ? max_freeze_ms : DEFAULT_MAX_FREEZE_MS;
     FOR_EACH(const Spec, record, procedure->taking)
         step_add_source(world, step, world_find_volume(world, as_snapshot(record)->volume))
