@@ -25,11 +25,8 @@ void check_report(const Checker *checker, Severity severity, const Spec *spec,
 {
     g_autofree char *subject = check_subject(spec, mount);
     Place place = {spec->place.file, mount != NULL ? mount->line : spec->place.line};
-    va_list arguments;
+    g_autofree char *message = FORMAT_ARGUMENTS(format);
 
-    va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
     problems_add(checker->problems, severity, place, "%s: %s", subject, message);
 }
 
