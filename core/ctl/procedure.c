@@ -115,6 +115,8 @@ void print_names_done(const Invocation *invocation, json_t *result G_GNUC_UNUSED
 /* Standard output has only the name, so that a script can keep it. */
 void print_restored(const Invocation *invocation G_GNUC_UNUSED, json_t *result)
 {
+    if (get_text(result, "kept") == NULL)
+        return;
     if (output_shows_progress())
         output_message("", "Restored. What it held before is kept as:");
     output_text(TONE_PLAIN, get_text(result, "kept"));

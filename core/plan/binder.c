@@ -317,13 +317,26 @@ static Spec *draft_for(const Catalog *catalog, const char *name, const Spec *cla
     return volume;
 }
 
+/*
+ * A reinstalled machine knows no snapshots, but may have the copy that it once made. So a claim
+ * that says where that would be gets its volume all the same, which adopts the copy if it is there.
+ */
+static bool may_have_been_copied(const Catalog *catalog, const Spec *claim)
+{
+    const char *from = as_claim(claim)->from;
+    g_autofree char *source = g_strndup(from, strcspn(from, "@"));
+
+    return claim->owner == OWNER_CONFIG && claim->class_name != NULL && strchr(from, '@') != NULL &&
+           catalog_lookup(catalog, INDEX_SOURCE, source) == NULL;
+}
+
 /* Why the claim's `from` cannot be copied yet, or NULL. */
 static char *why_cannot_copy(const Catalog *catalog, const Spec *claim)
 {
     const char *from = as_claim(claim)->from;
     const Spec *source = clone_source(catalog, from);
 
-    if (from == NULL || from[0] == '/')
+    if (from == NULL || from[0] == '/' || (source == NULL && may_have_been_copied(catalog, claim)))
         return NULL;
     if (source == NULL && catalog_find(catalog, KIND_CLAIM, from) == NULL)
         return g_strdup_printf("there is no %s \"%s\" to copy; to go on without, or to adopt a "

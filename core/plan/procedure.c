@@ -3,7 +3,6 @@
 #include "plan/procedure.h"
 
 #include "base/text.h"
-#include "plan/planner.h"
 #include "plan/procedures/common.h"
 #include "plan/transitions.h"
 
@@ -100,7 +99,9 @@ void procedure_step_finished(World *world, Step *step)
     Procedure *procedure = step->volume->procedure;
     const GError *error = step->result.error;
 
-    procedure->stepped = step_is_done(step);
+    /* A restore has nothing to keep if the storage is gone, which is when it is needed most. */
+    procedure->stepped =
+        step_is_done(step) || (procedure->type == &restore_procedure && step->result.source_lost);
     if (!procedure->stepped)
         procedure_fail(procedure, error_reason(error), "%s", error->message);
     set_running(world, procedure, NULL);
@@ -183,7 +184,7 @@ static bool advance(World *world, Procedure *procedure)
 
 /*
  * Whether a volume that the procedure has unlocked is still being mounted, emptied or deleted. One
- * that fails or waits for something else has nothing to do, so this never holds for long in vain.
+ * that fails or waits for something else has nothing to do, so this never waits long in vain.
  */
 static bool has_work_under_way(const World *world, const Procedure *procedure)
 {
@@ -192,8 +193,7 @@ static bool has_work_under_way(const World *world, const Procedure *procedure)
 
         if (volume == NULL || (volume->procedure != NULL && !volume->procedure->is_chore))
             continue;
-        if (volume->procedure != NULL || volume->running != NULL ||
-            plan_next(volume, world->now).kind != STEP_NONE)
+        if (volume->procedure != NULL || volume_has_step(world, volume))
             return true;
     }
     return false;
@@ -240,9 +240,9 @@ Procedure *procedure_start(World *world, const ProcedureRequest *request, GError
     }
     if (request->name != NULL && !name_is_valid(request->name)) {
         error_set(error, REASON_INVALID,
-                  "\"%s\" cannot be a snapshot's name; use letters, digits, _ . and -, and start "
-                  "with a letter or digit",
-                  request->name);
+                  "\"%s\" cannot be a snapshot's name; use up to %d letters, digits, _ . and -, "
+                  "and start with a letter or digit",
+                  request->name, NAME_LIMIT);
         return NULL;
     }
 
@@ -262,11 +262,6 @@ Procedure *procedure_start(World *world, const ProcedureRequest *request, GError
 const ProcedureStatus *procedure_status(const Procedure *procedure)
 {
     return &procedure->status;
-}
-
-const Volume *procedure_at_work(const Procedure *procedure)
-{
-    return procedure->step != NULL ? procedure->step->volume : NULL;
 }
 
 bool procedure_cancel(World *world, Procedure *procedure)

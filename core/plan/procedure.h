@@ -51,9 +51,6 @@ Procedure *procedure_start(World *world, const ProcedureRequest *request, GError
 /* Report PROCEDURE_DONE only after a commit has succeeded, as its last change may be unsaved. */
 const ProcedureStatus *procedure_status(const Procedure *procedure);
 
-/* The volume whose running step shows the procedure's progress, or NULL. */
-const Volume *procedure_at_work(const Procedure *procedure);
-
 /* Calls the procedure off and returns true, unless it is done or must go on to its end. */
 bool procedure_cancel(World *world, Procedure *procedure);
 

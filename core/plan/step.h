@@ -129,9 +129,10 @@ typedef struct StepResult {
     MountId mount_id;
     Presence presence;        /* of the staged mount */
     unsigned missing_folders; /* more must be made than the step was allowed to */
-    bool source_lost;         /* what was staged is no longer at its path */
-    bool must_close;          /* the device is open, but of no use */
-    PointContents point;      /* beneath the mount that was published */
+    bool source_lost;    /* what was staged is no longer at its path; for a snapshot, the storage is
+                            gone */
+    bool must_close;     /* the device is open, but of no use */
+    PointContents point; /* beneath the mount that was published */
     Verdict verdict;
     Contents contents;
     uint64_t size;

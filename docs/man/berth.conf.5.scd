@@ -324,7 +324,9 @@ class. An orphaned claim and a released volume have none.
 
 If a *from* or a mount names a source that is not there, as on a reinstalled machine,
 the configuration is accepted with a warning, and that object waits. *berthctl apply*
-refuses it. A cluster's objects can have none of these keys.
+refuses it. A claim that is a copy of a snapshot and names its *class* adopts the copy
+that an earlier installation made; without a *class* it waits. A cluster's objects can
+have none of these keys.
 
 # CLUSTER
 

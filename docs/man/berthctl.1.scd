@@ -118,7 +118,8 @@ unless it is past undoing; the message says which. None works on a cluster's vol
 
 *restore* _SNAPSHOT_
 	Rolls the source back, and grows it to its present size. It must be down. What it
-	held is first kept as a snapshot, whose name is printed.
+	held is first kept as a snapshot, whose name is printed; if its storage is gone,
+	there is none.
 
 *export* (_SOURCE_ | _SNAPSHOT_) [*-o* _FILE_] [*--live*]
 	Writes a snapshot as a pax archive, compressed with zstd; for a _SOURCE_, one that

@@ -46,7 +46,7 @@ static void fill_class(Sim *sim, json_t *class)
     put_text(class, "type", ONE_OF(sim, "disk", "disk", "folder", "share"));
     put_json(class, "params",
              json_pack("{ss}", "pool",
-                       sim->copies ? ONE_OF(sim, "/pool", "/pool2")
+                       sim->copies ? ONE_OF(sim, "/pool", "/pool2", "/srv/d/pool")
                                    : ONE_OF(sim, "/pool", "/srv/d/pool")));
     put_text(class, "size", "1G");
     put_text(class, "reclaim", ONE_OF(sim, "delete", "delete", "recycle", "retain"));
@@ -56,7 +56,7 @@ static void fill_class(Sim *sim, json_t *class)
 static void fill_volume(Sim *sim, json_t *volume)
 {
     const char *type = ONE_OF(sim, "disk", "disk", "folder", "share");
-    const char *place = sim->copies ? "/data" : ONE_OF(sim, "/data", "/data", "/srv/a");
+    const char *place = ONE_OF(sim, "/data", "/data", "/srv/a");
     const char *leaf = strcmp(type, "disk") == 0 ? ONE_OF(sim, "x", "y") : get_text(volume, "name");
 
     put_text(volume, "type", type);

@@ -3,6 +3,8 @@
 #include "seeds.h"
 #include "sim.h"
 
+#include "plan/explain.h"
+
 enum { EVENTS = 250, CALM_ROUNDS = 12 };
 
 /* Each seed has its own weather: a fault that is always about hides those that need quiet. */
@@ -65,6 +67,14 @@ static void converge(Sim *sim)
         g_autofree char *difference = rules_find_difference(sim);
         if (difference == NULL)
             return;
+        FOR_EACH_VALUE(const Volume, volume, round == CALM_ROUNDS ? sim->world->unsettled : NULL) {
+            g_autofree char *why = explain_volume(volume);
+            const Mount *blocker = volume_blocker(volume);
+
+            sim_log(sim, "%s is unsettled: chore %d, need %d, beneath %s; %s", volume->name,
+                    volume_chore(volume), volume->need, blocker != NULL ? blocker->key : "nothing",
+                    why != NULL ? why : "");
+        }
         REQUIRE(sim, round < CALM_ROUNDS, "no convergence: %s", difference);
         if (round % 2 == 1)
             admin_follow_advice(sim);

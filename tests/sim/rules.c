@@ -189,6 +189,10 @@ static char *find_volume_difference(Sim *sim, const Volume *volume)
     if (spec != NULL && is_out_of_reach(sim, spec) &&
         (volume_reclaim(volume) == RECLAIM_RETAIN || volume_blocker(volume) != NULL))
         return NULL;
+    /* A snapshot lies beside its source, and waits for the same mounts. */
+    if (volume->snapshot != NULL && volume_blocker(volume) != NULL &&
+        is_beneath_hopeless(sim, as_snapshot(volume->snapshot)->taken_of->sources[0], NULL))
+        return NULL;
     if (!volume_base_is_settled(volume))
         return g_strdup_printf("volume %s is not settled", volume->name);
     if (spec != NULL && volume_is_staged(volume) && spec_has(spec, TRAIT_EXPAND) &&

@@ -131,19 +131,48 @@ END
     equal "$(ls -A mnt/a)" small
 }
 
-@test "a copy adopts storage of its name as it is" {
+@test "a reinstalled machine adopts its copies as they are, though their snapshot is unknown" {
     two_classes
     berthctl snapshot db --name monday
-    echo "claims = ( { name = \"a\"; from = \"$T/seed\"; class = \"f\"; $(at a) } );" >etc/conf.d/a.conf
     mkdir seed
     echo seed >seed/day
+    cat >etc/conf.d/copies.conf <<END
+claims = ( { name = "a"; from = "$T/seed"; class = "f"; $(at a) },
+           { name = "b"; from = "db@monday"; class = "c"; $(at b) } );
+END
     reload
-    echo mine >mnt/a/day
+    echo mine | tee mnt/{a,b}/day
     stop
     forget_boot
     rm -r state
     start
-    holds mnt/a/day mine
+    equal "$(cat mnt/{a,b}/day | xargs)" "mine mine"
+}
+
+@test "a copy of a snapshot that is yet to be taken waits for it" {
+    two_classes
+    echo "claims = ( { name = \"a\"; from = \"db@x\"; class = \"c\"; $(at a) } );" >etc/conf.d/a.conf
+    berthctl reload
+    eventually reports 'cannot copy its source: there is no snapshot "db@x"'
+    unmounted mnt/a
+    berthctl snapshot db --name x
+    berthctl retry a
+    settle
+    holds mnt/a/day monday
+}
+
+@test "restore brings back an image or a folder that is gone" {
+    two_classes ", { name = \"site\"; class = \"f\"; $(at site) }"
+    echo monday >mnt/site/day
+    berthctl stop db site
+    berthctl snapshot db site --name monday
+    rm -r images/n1-db.img folders/n1-site
+    exits 0 berthctl restore db@monday
+    says "nothing to keep"
+    berthctl restore site@monday
+    berthctl start db site
+    equal "$(cat mnt/{db,site}/day | xargs)" "monday monday"
+    equal "$(names snapshots)" "db@monday site@monday"
 }
 
 @test "a moved claim keeps its data and snapshots, and a reinstalled machine finds it" {

@@ -3,6 +3,7 @@
  * The chore that fills a claim's new volume from its `from`: by its driver's clone of a snapshot if
  * it can, and else by copying. The volume keeps its own `from` until it is whole.
  */
+#include "model/snapshot.h"
 #include "plan/desired.h"
 #include "plan/procedures/common.h"
 
@@ -32,6 +33,12 @@ static bool find_source(World *world, Procedure *procedure)
     }
     if (from[0] == '/')
         return true;
+    /* Without its snapshot, the volume is still provisioned, as that may adopt an earlier copy. */
+    if (strchr(from, '@') != NULL && snapshot_find_ready(world->catalog, from) == NULL &&
+        volume_is_provisioning(procedure->target)) {
+        procedure_need(world, procedure->target, NEED_STAGED);
+        return procedure_is_ready(world, procedure);
+    }
     if (strchr(from, '@') != NULL)
         return procedure_use_snapshot(world, procedure, from);
     if (!procedure_lock_named(world, procedure, (const char *const[]){from, NULL}))

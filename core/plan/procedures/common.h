@@ -79,6 +79,8 @@ Volume *procedure_locked(const Procedure *procedure, guint index);
 void procedure_check_locks(Procedure *procedure);
 /* Has the planner bring a locked volume into that state. */
 void procedure_need(World *world, Volume *volume, VolumeNeed need);
+/* Whether the volume has a step running, or one to start in this turn. */
+bool volume_has_step(const World *world, const Volume *volume);
 /* Whether every locked volume is idle and as needed. It fails if one cannot get there. */
 bool procedure_is_ready(const World *world, Procedure *procedure);
 /* Orders a step of `volume` once the procedure is ready. True once the step has succeeded. */

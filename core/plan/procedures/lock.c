@@ -169,6 +169,11 @@ static bool is_as_needed(const Volume *volume)
     }
 }
 
+bool volume_has_step(const World *world, const Volume *volume)
+{
+    return volume->running != NULL || plan_next(volume, world->now).kind != STEP_NONE;
+}
+
 static const Mount *find_failing_mount(const PathNode *top)
 {
     for (const PathNode *node = top; node != NULL; node = path_walk(top, node)) {
@@ -181,7 +186,7 @@ static const Mount *find_failing_mount(const PathNode *top)
 }
 
 /* Why a volume that has no step to take will not get any further, for g_free; or NULL. */
-static char *find_obstacle(const Volume *volume)
+static char *find_obstacle(const World *world, const Volume *volume)
 {
     static const BackOffClass classes[] = {BACK_OFF_UP, BACK_OFF_DOWN, BACK_OFF_LIFECYCLE};
     const Mount *above = volume_blocker(volume);
@@ -196,10 +201,8 @@ static char *find_obstacle(const Volume *volume)
         if (failing != NULL)
             return g_strdup(failing->failure.message);
     }
-    if (volume->need != NEED_DOWN &&
-        (volume->drained || volume->spec->served_by == NULL ||
-         (above != NULL && (above->volume->stopped || above->failure.message != NULL ||
-                            volume_failure(above->volume) != NULL))))
+    if (volume->need != NEED_DOWN && (volume->drained || volume->spec->served_by == NULL ||
+                                      (above != NULL && !volume_has_step(world, above->volume))))
         return explain_unreachable(volume);
     return NULL;
 }
@@ -217,7 +220,7 @@ bool procedure_is_ready(const World *world, Procedure *procedure)
         ready = false;
 
         g_autofree char *obstacle =
-            idle && plan_next(volume, world->now).kind == STEP_NONE ? find_obstacle(volume) : NULL;
+            idle && !volume_has_step(world, volume) ? find_obstacle(world, volume) : NULL;
         if (obstacle != NULL)
             procedure_fail(procedure, REASON_OTHER, "%s", obstacle);
     }

@@ -3,6 +3,7 @@
  * `restore` keeps what a volume holds as a snapshot, and then rolls it back. The storage's mark
  * `restoring` is journalled before the first change, and has a chore redo the rest after a crash.
  */
+#include "model/snapshot.h"
 #include "plan/procedures/common.h"
 
 /* A snapshot from before a move is of other storage, so its files are copied instead. */
@@ -77,7 +78,14 @@ static bool keep_contents(World *world, Procedure *procedure)
         procedure->advice = g_strdup_printf("nothing was changed, and `berthctl create claim NAME "
                                             "--from %s` gets the data back elsewhere",
                                             procedure->snapshot->name);
-    return procedure_take_snapshots(world, procedure, procedure->target, "before-restore-", false);
+    if (!procedure_take_snapshots(world, procedure, procedure->target, "before-restore-", false))
+        return false;
+    if (snapshot_find_ready(world->catalog, procedure->status.made->pdata[0]) == NULL) {
+        g_ptr_array_set_size(procedure->status.made, 0);
+        g_free(procedure->status.warning);
+        procedure->status.warning = g_strdup("its storage was gone, so there was nothing to keep");
+    }
+    return true;
 }
 
 static bool find_marked_snapshot(World *world, Procedure *procedure)
