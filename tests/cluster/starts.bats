@@ -57,7 +57,7 @@ once() {
     equal "$(on n1 grep -F "$T/" /proc/self/mountinfo)" "$table"
 }
 
-@test "a node whose journal has lost a mount keeps the seat until it has had the volume again" {
+@test "a node whose journal has lost a mount keeps the attachment until it has had the volume again" {
     start_etcd
     start_nodes n1 n2
     shared_image v | put n1
