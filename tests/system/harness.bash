@@ -89,6 +89,10 @@ teardown() {
 
     [[ -n ${T:-} ]] || return 0
     cd /
+    if compgen -G "$T/run/frozen/*" >/dev/null; then
+        # A writer that waits for a frozen filesystem cannot be killed.
+        mounts | xargs -r -d '\n' -n 1 fsfreeze --unfreeze 2>/dev/null || true
+    fi
     for pid in "${STARTED[@]}"; do
         signal CONT "$pid" || true # the daemon may be waiting for it
     done
@@ -328,6 +332,19 @@ is_bare() {
 # Gives the test an empty stand-in for a folder of the machine.
 cover() {
     mount -t tmpfs -o mode=755 cover "$1"
+}
+
+# mount_reflink_pool: $T/pool becomes a filesystem on which a copy shares its source's blocks.
+mount_reflink_pool() {
+    truncate -s 4G "$T/pool.img"
+    mkfs.xfs -q -m reflink=1 "$T/pool.img"
+    mkdir "$T/pool"
+    mount -o loop "$T/pool.img" "$T/pool"
+}
+
+# The images of loop-block's snapshots in $T/pool.
+snapshot_images() {
+    compgen -G "$T/pool/.berth-snapshot-*/data" || true
 }
 
 capacity() {
