@@ -68,10 +68,11 @@ export_peak() {
     berthctl export "$1" >/dev/null &
     client=$!
     while [[ -e /proc/$client ]]; do
-        archiver=$(pgrep --parent "$daemon" berth-archive) &&
-            grep -s ^VmHWM "/proc/$archiver/status" || true
+        for archiver in $(pgrep --parent "$daemon" berth-archive); do
+            grep -s ^VmHWM "/proc/$archiver/status" || true # It may have just ended.
+        done
         sleep 0.02
-    done | awk '$2 > most { most = $2 } END { print most / 1024; exit most == 0 }' &
+    done | awk '$2 > most { most = $2 } END { printf "%.1f\n", most / 1024; exit most == 0 }' &
     wait "$client"
     wait $!
 }
