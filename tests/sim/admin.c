@@ -114,6 +114,7 @@ static json_t *random_object(Sim *sim, Kind kind, const char *name, json_t *pres
     };
     json_t *object = json_pack("{ss}", "name", name);
 
+    g_assert(fillers[kind] != NULL);
     if (present == NULL || sim_chance(sim, 50)) {
         fillers[kind](sim, object);
         return object;
