@@ -22,9 +22,9 @@ static bool pack(World *world, Procedure *procedure)
     return procedure_run(world, procedure, procedure->source, STEP_EXPORT);
 }
 
-const ProcedureType export_procedure = {
-    .verb = "export",
-    .phases = (const Phase[]){find_source, phase_snapshot_source, phase_open_source, pack, NULL}};
+static const Phase export_phases[] = {find_source, phase_snapshot_source, phase_open_source, pack,
+                                      NULL};
+const ProcedureType export_procedure = {.verb = "export", .phases = export_phases};
 
 static bool check_writable(G_GNUC_UNUSED World *world, Procedure *procedure)
 {
@@ -43,11 +43,9 @@ static bool unpack(World *world, Procedure *procedure)
     return procedure_run(world, procedure, procedure->target, STEP_IMPORT);
 }
 
-const ProcedureType import_procedure = {.verb = "import",
-                                        .phases = (const Phase[]){phase_lock_target, check_writable,
-                                                                  phase_check_idle,
-                                                                  phase_check_empty, unpack, NULL},
-                                        .lengthy = true};
+static const Phase import_phases[] = {phase_lock_target, check_writable, phase_check_idle,
+                                      phase_check_empty, unpack,         NULL};
+const ProcedureType import_procedure = {.verb = "import", .phases = import_phases, .lengthy = true};
 
 static bool empty(World *world, Procedure *procedure)
 {
@@ -55,5 +53,6 @@ static bool empty(World *world, Procedure *procedure)
     return procedure_run(world, procedure, procedure->target, STEP_EMPTY);
 }
 
+static const Phase empty_chore_phases[] = {empty, NULL};
 const ProcedureType empty_chore = {.verb = "remove what an unfinished copy left in it",
-                                   .phases = (const Phase[]){empty, NULL}};
+                                   .phases = empty_chore_phases};

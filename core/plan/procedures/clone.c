@@ -86,7 +86,6 @@ static bool fill(World *world, Procedure *procedure)
     return procedure_run(world, procedure, procedure->target, STEP_COPY);
 }
 
-const ProcedureType clone_chore = {.verb = "copy its source",
-                                   .phases = (const Phase[]){find_source, phase_snapshot_source,
-                                                             provision, open_source, check_empty,
-                                                             fill, NULL}};
+static const Phase clone_chore_phases[] = {
+    find_source, phase_snapshot_source, provision, open_source, check_empty, fill, NULL};
+const ProcedureType clone_chore = {.verb = "copy its source", .phases = clone_chore_phases};

@@ -152,15 +152,15 @@ static bool switch_over(World *world, Procedure *procedure)
     return true;
 }
 
-const ProcedureType move_procedure = {
-    .verb = "move",
-    .phases = (const Phase[]){lock_claim, draft_target, phase_check_empty, copy, switch_over, NULL},
-    .lengthy = true};
+static const Phase move_phases[] = {lock_claim, draft_target, phase_check_empty,
+                                    copy,       switch_over,  NULL};
+const ProcedureType move_procedure = {.verb = "move", .phases = move_phases, .lengthy = true};
 
 static bool set_alias(World *world, Procedure *procedure)
 {
     return procedure_run(world, procedure, procedure->target, STEP_ALIAS);
 }
 
+static const Phase alias_chore_phases[] = {set_alias, NULL};
 const ProcedureType alias_chore = {.verb = "make it the one that a reinstalled machine adopts",
-                                   .phases = (const Phase[]){set_alias, NULL}};
+                                   .phases = alias_chore_phases};

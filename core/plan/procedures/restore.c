@@ -117,12 +117,11 @@ static bool put_back(World *world, Procedure *procedure)
                          procedure->source == NULL ? STEP_ROLL_BACK : STEP_COPY);
 }
 
+static const Phase restore_phases[] = {
+    lock_source_of_snapshot, keep_contents, prepare, make_room, put_back, NULL};
 const ProcedureType restore_procedure = {
-    .verb = "restore",
-    .phases =
-        (const Phase[]){lock_source_of_snapshot, keep_contents, prepare, make_room, put_back, NULL},
-    .any_contents = true};
+    .verb = "restore", .phases = restore_phases, .any_contents = true};
 
-const ProcedureType restore_chore = {
-    .verb = "finish its restore",
-    .phases = (const Phase[]){find_marked_snapshot, prepare, make_room, put_back, NULL}};
+static const Phase restore_chore_phases[] = {find_marked_snapshot, prepare, make_room, put_back,
+                                             NULL};
+const ProcedureType restore_chore = {.verb = "finish its restore", .phases = restore_chore_phases};

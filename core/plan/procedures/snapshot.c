@@ -219,13 +219,14 @@ static bool take(World *world, Procedure *procedure)
     return procedure_take_snapshots(world, procedure, NULL, "", false);
 }
 
+static const Phase snapshot_phases[] = {lock_sources, take, NULL};
 const ProcedureType snapshot_procedure = {
-    .verb = "snapshot", .phases = (const Phase[]){lock_sources, take, NULL}, .several = true};
+    .verb = "snapshot", .phases = snapshot_phases, .several = true};
 
 static bool delete_storage(World *world, Procedure *procedure)
 {
     return procedure_run(world, procedure, procedure->target, STEP_DELETE_SNAPSHOT);
 }
 
-const ProcedureType discard_chore = {.verb = "delete it",
-                                     .phases = (const Phase[]){delete_storage, NULL}};
+static const Phase discard_chore_phases[] = {delete_storage, NULL};
+const ProcedureType discard_chore = {.verb = "delete it", .phases = discard_chore_phases};

@@ -72,14 +72,10 @@ static bool clear_marks(World *world, Procedure *procedure)
     return true;
 }
 
+static const Phase stop_phases[] = {phase_lock_target, phase_check_idle, take_down, NULL};
 const ProcedureType stop_procedure = {
-    .verb = "stop",
-    .phases = (const Phase[]){phase_lock_target, phase_check_idle, take_down, NULL},
-    .several = true,
-    .any_contents = true};
+    .verb = "stop", .phases = stop_phases, .several = true, .any_contents = true};
 
-const ProcedureType start_procedure = {.verb = "start",
-                                       .phases =
-                                           (const Phase[]){phase_lock_target, clear_marks, NULL},
-                                       .several = true,
-                                       .any_contents = true};
+static const Phase start_phases[] = {phase_lock_target, clear_marks, NULL};
+const ProcedureType start_procedure = {
+    .verb = "start", .phases = start_phases, .several = true, .any_contents = true};
