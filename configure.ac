@@ -54,6 +54,8 @@ AS_IF([test "$ac_cv_sizeof_long" = 4],
       [WIDE_TYPES="-D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64"
        AC_CHECK_LIB([atomic], [main])])
 AC_SUBST([WIDE_TYPES])
+# Without those flags, time_t has the size that it has in libarchive.
+AC_CHECK_SIZEOF([time_t], [], [#include <time.h>])
 
 # BERTH_OPTIONAL(SWITCH, NAME, MODULE, PURPOSE): a library that berthd opens when it first needs it.
 # Only its headers take part in the build.

@@ -9,6 +9,7 @@
 #include "archive/member.h"
 
 #include "archive/acl.h"
+#include "archive/times.h"
 #include "base/each.h"
 #include "base/text.h"
 
@@ -58,8 +59,8 @@ bool member_from_entry(const Entry *entry, struct archive_entry *member, GError 
     archive_entry_set_uid(member, status->st_uid);
     archive_entry_set_gid(member, status->st_gid);
     archive_entry_set_rdev(member, status->st_rdev);
-    archive_entry_set_atime(member, status->st_atim.tv_sec, status->st_atim.tv_nsec);
-    archive_entry_set_mtime(member, status->st_mtim.tv_sec, status->st_mtim.tv_nsec);
+    member_set_times(member, (MemberTime){status->st_atim.tv_sec, status->st_atim.tv_nsec},
+                     (MemberTime){status->st_mtim.tv_sec, status->st_mtim.tv_nsec});
     archive_entry_set_size(
         member, S_ISREG(status->st_mode) && entry->hard_link == NULL ? status->st_size : 0);
     FOR_EACH(const Xattr, xattr, entry->xattrs)
@@ -92,6 +93,7 @@ static char *path_beneath(const char *given, GError **error)
 static bool parse_status(struct archive_entry *header, Entry *entry, GError **error)
 {
     int64_t uid = archive_entry_uid(header), gid = archive_entry_gid(header);
+    const MemberTime accessed = member_accessed(header), modified = member_modified(header);
 
     if (uid < 0 || uid >= G_MAXUINT32 || gid < 0 || gid >= G_MAXUINT32)
         return entry_fail(entry->path, "set the owner of", ERANGE, error);
@@ -101,10 +103,8 @@ static bool parse_status(struct archive_entry *header, Entry *entry, GError **er
         .st_gid = (gid_t)gid,
         .st_rdev = archive_entry_rdev(header),
         .st_size = archive_entry_size(header),
-        .st_atim = {.tv_sec = archive_entry_atime(header),
-                    .tv_nsec = archive_entry_atime_nsec(header)},
-        .st_mtim = {.tv_sec = archive_entry_mtime(header),
-                    .tv_nsec = archive_entry_mtime_nsec(header)},
+        .st_atim = {.tv_sec = accessed.seconds, .tv_nsec = accessed.nanoseconds},
+        .st_mtim = {.tv_sec = modified.seconds, .tv_nsec = modified.nanoseconds},
     };
     if (!archive_entry_atime_is_set(header))
         entry->status.st_atim.tv_nsec = UTIME_OMIT;
