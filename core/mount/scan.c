@@ -130,6 +130,12 @@ static void scan_process(Scan *scan, const char *id)
 }
 
 /* Returns whether there was a process that no earlier pass has seen. */
+/* Until a program that berthd starts has begun, it has berthd's memory and a copy of its files. */
+static bool is_being_spawned(const Scan *scan, const char *id)
+{
+    return shares(scan, getpid(), &(Thread){.id = (int)g_ascii_strtoll(id, NULL, 10)}, KCMP_VM);
+}
+
 static bool scan_new_processes(Scan *scan)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
@@ -139,8 +145,9 @@ static bool scan_new_processes(Scan *scan)
     if (code != 0)
         scan_fail(scan, code, "/proc");
     FOR_EACH(const char, id, names) {
-        if (g_ascii_isdigit(id[0]) &&
-            g_hash_table_add(scan->visited, (gpointer)scan_print(scan, "%s", id))) {
+        if (g_ascii_isdigit(id[0]) && !g_hash_table_contains(scan->visited, id) &&
+            !is_being_spawned(scan, id)) {
+            g_hash_table_add(scan->visited, (gpointer)scan_print(scan, "%s", id));
             scan_process(scan, id);
             found = true;
         }
