@@ -4,6 +4,7 @@
 
 #include "archive/member.h"
 #include "archive/output.h"
+#include "archive/prefetch.h"
 #include "archive/report.h"
 #include "mount/reader.h"
 #include "mount/sparse.h"
@@ -25,8 +26,9 @@ typedef struct Export {
     struct archive *writer;
     struct archive_entry *member;
     Compressor *compressor;
-    GError *error;  /* the compressor's */
-    GArray *ranges; /* the data of the present file, as Range */
+    Prefetch *prefetch; /* NULL for a device */
+    GError *error;      /* the compressor's */
+    GArray *ranges;     /* the data of the present file, as Range */
     char *buffer;
 } Export;
 
@@ -37,6 +39,7 @@ static void export_clear(Export *export)
         archive_write_fail(export->writer);
     archive_write_free(export->writer);
     archive_entry_free(export->member);
+    g_clear_pointer(&export->prefetch, prefetch_stop);
     g_clear_pointer(&export->compressor, compressor_free);
     g_clear_error(&export->error);
     g_array_unref(export->ranges);
@@ -143,6 +146,8 @@ static bool write_range(const Export *export, const char *path, int fd, Range ra
         if (archive_write_data(export->writer, export->buffer, length) != (la_ssize_t)length)
             return fail(export, path, error);
         report_progress(fd >= 0 ? length : 0);
+        if (export->prefetch != NULL && fd >= 0)
+            prefetch_advance(export->prefetch, length);
     }
     return true;
 }
@@ -150,6 +155,7 @@ static bool write_range(const Export *export, const char *path, int fd, Range ra
 static bool write_member(const Export *export, const Entry *entry, int contents, GError **error)
 {
     off_t written = 0;
+    off_t holes = contents >= 0 ? entry->status.st_size : 0;
 
     if (!write_header(export, entry, error))
         return false;
@@ -160,7 +166,10 @@ static bool write_member(const Export *export, const Entry *entry, int contents,
             !write_range(export, entry->path, contents, data, error))
             return false;
         written = data.end;
+        holes -= data.end - data.start;
     }
+    if (export->prefetch != NULL && holes > 0)
+        prefetch_advance(export->prefetch, (uint64_t)holes);
     /* libarchive writes the list of holes only once it is handed a byte. */
     if (written == 0 && archive_entry_size(export->member) > 0 &&
         !write_range(export, entry->path, -1, (Range){0, 1}, error))
@@ -189,8 +198,10 @@ static bool export_volume(Export *export, int volume, GError **error)
     struct stat status = {0};
     int code = sparse_stat(volume, &status);
 
-    if (S_ISDIR(status.st_mode))
+    if (S_ISDIR(status.st_mode)) {
+        export->prefetch = prefetch_start(volume);
         return tree_read(volume, export_entry, export, error);
+    }
     if (code == 0)
         code = find_data(export, volume, &status, true);
     if (code != 0)
