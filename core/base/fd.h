@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* File descriptors that close themselves. */
+/* File descriptors that close themselves, and writes that outlast a power cut. */
 #pragma once
+
+#include "base/error.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glib.h>
 #include <stdbool.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -44,3 +45,9 @@ static inline bool fd_peer_is_trusted(int fd, pid_t *pid)
     *pid = peer.pid;
     return peer.uid == 0 || peer.uid == geteuid();
 }
+
+/* Writes the file whole or not at all, and waits for the disk. */
+bool write_durably(const char *path, const char *text, GError **error);
+
+/* Calls fsync on a folder, which makes changes to its entries durable. */
+bool sync_folder(const char *path, GError **error);

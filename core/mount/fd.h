@@ -35,8 +35,3 @@ int path_stat(const char *path, struct statx *found);
 /* The mount that an examined file is on, and whether the file is the root of that mount. */
 MountId mount_id_of(const struct statx *found);
 bool is_mount_root(const struct statx *found);
-
-/* Writes the file whole or not at all, and waits for the disk. */
-bool write_durably(const char *path, const char *text, GError **error);
-/* Calls fsync on a folder, which makes changes to its entries durable. */
-bool sync_folder(const char *path, GError **error);

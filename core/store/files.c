@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "store/files.h"
 
-#include "mount/fd.h"
+#include "base/fd.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #include "store/journal.h"
 
 #include "base/each.h"
-#include "mount/fd.h"
+#include "base/fd.h"
 #include "store/reserve.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "store/reserve.h"
 
+#include "base/fd.h"
 #include "base/units.h"
-#include "mount/fd.h"
 
 #include <sys/statvfs.h>
 

@@ -109,7 +109,7 @@ claims = ( { name = "a"; from = "db@monday"; $(at a) },
 END
     equal "$(cat mnt/{a,b,c,d,e}/day | xargs)" "monday tuesday monday tuesday sunday"
     refuses_writes mnt/b
-    is claim a '[.class, .size]' "[\"c\",$((32 * MiB))]"
+    is claim a '[.class, .size]' "[\"c\",$((32 << 20))]"
     settle
     equal "$(names snapshots)" db@monday
     delete snapshot db@monday
