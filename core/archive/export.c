@@ -11,12 +11,17 @@
 
 #include <archive.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <time.h>
 
 #define DEVICE_MEMBER "disk.img"
 
 /* A device's zeroes become holes in units of this, which keeps the list of holes short. */
-enum { DEVICE_HOLE_BYTES = 64 << 10, BLOCK_BYTES = 64 << 10 };
+enum {
+    DEVICE_HOLE_BYTES = 64 << 10,
+    BLOCK_BYTES = 64 << 10,
+    UNCACHE_BYTES = 16 * SPARSE_BUFFER_BYTES
+};
 
 /* An older libarchive gives a huge sparse member the wrong size, so its holes are stored as zeroes.
  */
@@ -134,6 +139,16 @@ static bool write_header(const Export *export, const Entry *entry, GError **erro
            fail(export, entry->path, error);
 }
 
+/*
+ * Lets the kernel reuse the pages that have been archived, up to `end`. Otherwise a backup would
+ * push the workloads' own data out of the page cache. This is only a hint, so it may fail.
+ */
+static void uncache(int fd, Range range, off_t end)
+{
+    if (end == range.end || (end - range.start) % UNCACHE_BYTES == 0)
+        (void)posix_fadvise(fd, 0, end, POSIX_FADV_DONTNEED);
+}
+
 /* libarchive must be handed a hole's bytes too, but does not look at them. `fd` is then -1. */
 static bool write_range(const Export *export, const char *path, int fd, Range range, GError **error)
 {
@@ -146,6 +161,8 @@ static bool write_range(const Export *export, const char *path, int fd, Range ra
         if (archive_write_data(export->writer, export->buffer, length) != (la_ssize_t)length)
             return fail(export, path, error);
         report_progress(fd >= 0 ? length : 0);
+        if (fd >= 0)
+            uncache(fd, range, at + (off_t)length);
         if (export->prefetch != NULL && fd >= 0)
             prefetch_advance(export->prefetch, length);
     }
