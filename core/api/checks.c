@@ -7,6 +7,8 @@
 #include "model/clone.h"
 #include "model/feasible.h"
 #include "model/schedule.h"
+#include "mount/copy.h"
+#include "mount/table.h"
 #include "plan/binder.h"
 #include "plan/explain.h"
 #include "plan/procedure.h"
@@ -37,6 +39,31 @@ static void check_shrinking(const World *world, const Edit *edit, Problems *prob
     }
 }
 
+/* An image in a pool without reflinks is copied while it is frozen, which may take too long. */
+static char *why_too_slow(const Server *server, const Spec *storage, uint64_t size,
+                          const Schedule *schedule)
+{
+    uint64_t needed_ms = (uint64_t)copy_duration(&(CopyEstimate){.bytes = size}) / 1000;
+    g_autoptr(Spec) built_in = built_in_class();
+    const char *path = storage->sources != NULL ? storage->sources[0] : NULL;
+
+    /* The default class's driver has a pool in the state folder. */
+    if (path == NULL && g_strcmp0(storage->type, built_in->type) == 0)
+        path = server->setup->state_dir;
+    if (needed_ms <= schedule->max_freeze_ms || path == NULL)
+        return NULL;
+    g_autoptr(GHashTable) table = mount_table_get(NULL); /* without it, there is no warning */
+    const MountEntry *pool = mount_table_above(table, path);
+    if (pool == NULL || pool->reflinks)
+        return NULL;
+
+    g_autofree char *needed = duration_format(needed_ms);
+    return g_strdup_printf(
+        "its pool has no reflinks, so once the volume is full, a copy would keep writers waiting "
+        "for about %s; raise max_freeze, or use a pool on XFS or btrfs",
+        needed);
+}
+
 /* Why the schedule of a claim, volume or class will be refused, as far as is known without I/O. */
 static char *why_schedule_fails(const Server *server, const Spec *spec)
 {
@@ -52,9 +79,11 @@ static char *why_schedule_fails(const Server *server, const Spec *spec)
         return storage != NULL ? explain_no_snapshots(storage) : NULL;
 
     const Driver *driver = registry_find(server->setup->registry, storage->served_by);
-    if (spec->snapshots->live || spec_uses_core_mounter(storage) || driver == NULL ||
+    if (spec->snapshots->live || driver == NULL ||
         (driver->table.flags & BERTH_DRIVER_ATOMIC_SNAPSHOTS) != 0 || storage->mode == MODE_BLOCK)
         return NULL;
+    if (spec_uses_core_mounter(storage))
+        return why_too_slow(server, storage, MAX(spec->size, storage->size), spec->snapshots);
     return g_strdup("while it is mounted, a folder cannot be copied at one instant; add live = "
                     "true to `snapshots`, or use a class of images");
 }

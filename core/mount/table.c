@@ -3,6 +3,7 @@
 #include "mount/table.h"
 
 #include "base/each.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +15,8 @@
 
 /* The cached table expires, since the kernel gives no notice when a renamed folder changes it. */
 enum { MAX_AGE_MS = 1000 };
+
+static const char *const reflink_types[] = {"xfs", "btrfs", "bcachefs", "ocfs2", "zfs", NULL};
 
 static bool is_remote(struct libmnt_fs *fs)
 {
@@ -46,6 +49,7 @@ static MountEntry *entry_new(struct libmnt_fs *fs)
     entry->source = after_target;
     entry->read_only = g_str_has_prefix(mnt_fs_get_vfs_options(fs), "ro");
     entry->remote = is_remote(fs);
+    entry->reflinks = name_index(reflink_types, mnt_fs_get_fstype(fs)) >= 0;
     return entry;
 }
 
@@ -117,4 +121,16 @@ GHashTable *mount_table_last(void)
 const MountEntry *mount_table_find(GHashTable *table, uint64_t number)
 {
     return table != NULL ? g_hash_table_lookup(table, &number) : NULL;
+}
+
+const MountEntry *mount_table_above(GHashTable *table, const char *path)
+{
+    const MountEntry *deepest = NULL;
+
+    FOR_EACH_VALUE(const MountEntry, entry, table) {
+        if (!entry->covered && path_within(path, entry->target) &&
+            (deepest == NULL || strlen(entry->target) > strlen(deepest->target)))
+            deepest = entry;
+    }
+    return deepest;
 }

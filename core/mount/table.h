@@ -16,9 +16,10 @@ typedef struct MountEntry {
     char *overlay_options; /* NULL unless it is an overlay */
     const char *where;     /* set by a scan: its namespace, for a message; "" if that is ours */
     bool read_only;
-    bool remote;  /* network, FUSE or autofs, so access to it may hang */
-    bool covered; /* another mount is on top of it */
-    char texts[]; /* storage for the strings above */
+    bool remote;   /* network, FUSE or autofs, so access to it may hang */
+    bool reflinks; /* it is of a type that can share blocks between files */
+    bool covered;  /* another mount is on top of it */
+    char texts[];  /* storage for the strings above */
 } MountEntry;
 
 /*
@@ -38,3 +39,6 @@ GHashTable *mount_table_last(void);
 
 /* NULL if there is no such mount, or `table` is NULL. */
 const MountEntry *mount_table_find(GHashTable *table, uint64_t number);
+
+/* The mount that `path` is on, judged by names alone, with no I/O. `table` may be NULL. */
+const MountEntry *mount_table_above(GHashTable *table, const char *path);

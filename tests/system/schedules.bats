@@ -105,6 +105,25 @@ newest_is_older_than() {
     eventually not is_kept "$(head -n 1 <<<"$kept")"
 }
 
+@test "a schedule whose copy could outlast its freeze is a warning, unless the pool has reflinks" {
+    for fs in ext4 xfs; do
+        truncate -s 300M "$fs.img"
+        "mkfs.$fs" -q "$fs.img"
+        mkdir "$fs"
+        mount -o loop "$fs.img" "$fs"
+        echo "classes = ( { name = \"c\"; type = \"loop-block\"; params = { pool = \"$T/$fs\"; }; } );
+              claims = ( { name = \"db\"; class = \"c\"; size = \"10GiB\"; snapshots = { every = \"1h\"; keep = 2; }; } );" >"$fs.conf"
+    done
+    start
+    exits 0 berthctl plan -f ext4.conf
+    says "its pool has no reflinks" "raise max_freeze"
+    exits 0 berthctl plan -f xfs.conf
+    not says "warning"
+    sed -i 's/keep = 2;/& max_freeze = "1m";/' ext4.conf
+    exits 0 berthctl plan -f ext4.conf
+    not says "warning"
+}
+
 @test "a later claim of the same name does not prune the earlier one's snapshots" {
     claim='claims = ( { name = "db"; size = "16MiB"; snapshots = { every = "EVERY"; keep = 1; }; } );'
     start
