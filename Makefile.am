@@ -27,10 +27,12 @@ check_PROGRAMS =
 noinst_LIBRARIES =
 TESTS =
 MANUALS =
+BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = CONTRIBUTING.md bootstrap .clang-format .clang-tidy
 
 include compat/Makemodule.am
+include grpc/Makemodule.am
 include core/Makemodule.am
 include core/archive/Makemodule.am
 include drivers/Makemodule.am
@@ -53,5 +55,5 @@ endif
 dist-hook:
 	cd $(srcdir) && grep -rIlZ --exclude-dir=.deps --exclude='*.log' --exclude='*.trs' \
 		--exclude='*.[1-8]' --exclude='*.pc' --exclude='*.service' --exclude='*~' \
-		'' compat conf core docs drivers sdk tests | \
+		--exclude='*.pb-c.[ch]' '' compat conf core docs drivers grpc sdk tests | \
 		xargs -0 cp -pf --parents -t '$(abs_builddir)/$(distdir)'

@@ -73,6 +73,18 @@ BERTH_OPTIONAL([curl], [CURL], [libcurl], [clusters])
 BERTH_OPTIONAL([microhttpd], [MICROHTTPD], [libmicrohttpd], [the Docker plugin and metrics over HTTP])
 BERTH_OPTIONAL([systemd], [SYSTEMD], [libsystemd], [the units and notifications])
 
+# berth-csi and the csi driver link these two libraries; berthd does not.
+AC_ARG_WITH([csi], [AS_HELP_STRING([--without-csi], [leave out berth-csi and the csi driver (default:
+                                   built if libnghttp2, libprotobuf-c and protoc-c are found)])])
+have_grpc=no
+AS_IF([test "$with_csi" != no],
+      [AC_PATH_PROG([PROTOC_C], [protoc-c])
+       PKG_CHECK_MODULES([GRPC_SYSTEM], [libnghttp2 >= 1.43 libprotobuf-c >= 1.3],
+                         [test -z "$PROTOC_C" || have_grpc=yes], [:])])
+AS_IF([test "$with_csi,$have_grpc" = yes,no],
+      [AC_MSG_ERROR([--with-csi was given, but libnghttp2, libprotobuf-c or protoc-c was not found])])
+AM_CONDITIONAL([HAVE_GRPC], [test "$have_grpc" = yes])
+
 # BERTH_DRIVER(DRIVER, NAME)
 AC_DEFUN([BERTH_DRIVER], [
     AC_ARG_ENABLE([driver-$1], [AS_HELP_STRING([--disable-driver-$1], [leave out the $1 driver])])

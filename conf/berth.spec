@@ -17,6 +17,7 @@ BuildRequires:  pkgconfig(blkid) pkgconfig(cmocka) pkgconfig(glib-2.0) pkgconfig
 BuildRequires:  pkgconfig(libarchive) pkgconfig(libzstd) pkgconfig(zlib)
 BuildRequires:  pkgconfig(libconfig) pkgconfig(libcurl) pkgconfig(libmicrohttpd)
 BuildRequires:  pkgconfig(libsystemd) pkgconfig(mount) pkgconfig(sqlite3)
+BuildRequires:  pkgconfig(libnghttp2) pkgconfig(libprotobuf-c) protobuf-c-compiler
 # berthd opens the three libraries when it needs them, so rpmbuild does not see them.
 Requires:       e2fsprogs libmicrohttpd%{?_isa} systemd-libs%{?_isa}
 Recommends:     libcurl%{?_isa}
