@@ -32,6 +32,9 @@ const Option all_options[] = {
     {OPTION_CLASS, 0, "--class", "CLASS", "the class of the new volume", "class"},
     {OPTION_FROM, 0, "--from", "FROM", "a snapshot, claim, volume or folder to copy", "from"},
     {OPTION_AT, 0, "--at", "DIR", "where to mount it", "at"},
+    {OPTION_CHECKS, 0, "--only", "CHECKS", "make only these checks, like data,delete", "only"},
+    {OPTION_CHECKS, 0, "--skip", "CHECKS", "leave these checks out", "skip"},
+    {OPTION_CHECKS, 0, "--list", NULL, "name the checks, and make none", "list"},
     {OPTION_TIMEOUT, 0, "--timeout", "TIME", "stop waiting after TIME, like 30s or infinity (2m)",
      NULL},
     {OPTION_RUN_DIR, 0, "--run-dir", "DIR",
@@ -168,7 +171,8 @@ static bool fits_command(const Invocation *invocation, GError **error)
     unsigned foreign = ~(command->options | OPTIONS_GLOBAL);
 
     for (const Option *option = all_options; option->name != NULL; option++) {
-        if (invocation_has(invocation, option->bit & foreign))
+        if (invocation_has(invocation, option->bit & foreign) &&
+            (option->field == NULL || json_object_get(invocation->fields, option->field) != NULL))
             return error_set(error, REASON_INVALID, "%s does not take %s; usage: %s", command->name,
                              option->name, usage);
     }

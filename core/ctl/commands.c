@@ -366,8 +366,8 @@ const Command all_commands[] = {
     {
         .name = "driver",
         .run = run_driver,
-        .options = OPTION_FILE | OPTION_TIMEOUT,
-        .least_operands = 2,
+        .options = OPTION_FILE | OPTION_TIMEOUT | OPTION_CHECKS,
+        .least_operands = 1,
         .most_operands = 2,
         .synopsis = "(new NAME | info FILE | test FILE -f CONFIG | restart DRIVER)",
         .summary = "Start, inspect, test or restart a driver",
@@ -377,7 +377,8 @@ const Command all_commands[] = {
             "anew; its mounts stay.\n\n"
             "test is the conformance suite. It needs root and no daemon, and it WRITES TO\n"
             "THE VOLUMES in CONFIG: it formats those that are blank, and erases those with\n"
-            "reclaim = \"recycle\". --timeout limits each call into the driver.",
+            "reclaim = \"recycle\". --timeout limits each call into the driver. With --list,\n"
+            "it needs no FILE or CONFIG.",
         .examples = "driver new acme\ndriver info acme.so\ndriver test acme.so -f test.conf\n"
                     "driver restart acme",
     },

@@ -2,6 +2,7 @@
 /* The commands for those who write and ship drivers. The work is done in sdk/. */
 #include "../../sdk/conformance/suite.h"
 #include "../../sdk/scaffold/scaffold.h"
+#include "base/each.h"
 #include "base/text.h"
 #include "ctl/capabilities.h"
 #include "ctl/commands.h"
@@ -130,7 +131,8 @@ static json_t *check_test_config(const Invocation *invocation, const json_t *rea
 }
 
 /* A reply if the suite could not be run to its end; or NULL. */
-static json_t *run_suite(const Invocation *invocation, const char *file, Tally *tally)
+static json_t *run_suite(const Invocation *invocation, const char *file, const Selection *selection,
+                         Tally *tally)
 {
     uint64_t limit_ms = invocation_has(invocation, OPTION_TIMEOUT) ? invocation->timeout_ms : 0;
     g_autoptr(GError) error = NULL;
@@ -146,7 +148,14 @@ static json_t *run_suite(const Invocation *invocation, const char *file, Tally *
     report_messages(reading);
     output_message("note: ", "this test writes to the volumes that it is given. It formats those "
                              "that are blank, and erases those with reclaim = \"recycle\".");
-    return suite_run(suite) ? NULL : reply_failure(CODE_FAILED, "the test was interrupted");
+    return suite_run(suite, selection) ? NULL
+                                       : reply_failure(CODE_FAILED, "the test was interrupted");
+}
+
+static void print_checks(const Invocation *invocation G_GNUC_UNUSED, json_t *result)
+{
+    FOR_EACH_JSON(check, result)
+        output_line("%-16s %s", get_text(check, "contract"), get_text(check, "promise"));
 }
 
 static ExitStatus run_test(const Invocation *invocation, const char *file)
@@ -154,14 +163,21 @@ static ExitStatus run_test(const Invocation *invocation, const char *file)
     g_autoptr(json_t) findings = json_array();
     g_autoptr(json_t) verdict = json_object();
     Tally tally = {.quiet = invocation_has(invocation, OPTION_JSON), .findings = findings};
+    g_autoptr(GError) error = NULL;
+    Selection selection;
 
+    if (!selection_parse(&selection, get_text(invocation->fields, "only"),
+                         get_text(invocation->fields, "skip"), &error))
+        return report_usage_error(invocation, "%s", error->message);
+    if (get_flag(invocation->fields, "list"))
+        return report_result(invocation, selection_to_json(&selection), print_checks);
     if (!invocation_has(invocation, OPTION_FILE))
         return report_usage_error(invocation,
                                   "driver test needs -f CONFIG, with volumes to write to");
     if (access(file, R_OK) < 0)
         return report_usage_error(invocation, "cannot read %s: %s", file, g_strerror(errno));
 
-    json_t *refusal = run_suite(invocation, file, &tally);
+    json_t *refusal = run_suite(invocation, file, &selection, &tally);
     if (refusal != NULL)
         return report_reply(invocation, refusal, NULL);
     put_flag(verdict, "ok", tally.failed == 0);
@@ -198,5 +214,12 @@ ExitStatus run_driver(const Invocation *invocation)
     }
     if (actions[index].run != run_test && invocation_has(invocation, OPTION_FILE))
         return report_usage_error(invocation, "driver %s takes no -f", action);
+    if (actions[index].run != run_test && invocation_has(invocation, OPTION_CHECKS))
+        return report_usage_error(invocation, "--only, --skip and --list are for driver test");
+    if (invocation->operands->len < 2 && !get_flag(invocation->fields, "list")) {
+        g_autofree char *usage = command_usage(invocation->command);
+
+        return report_usage_error(invocation, "too few arguments; usage: %s", usage);
+    }
     return actions[index].run(invocation, invocation_operand(invocation, 1));
 }

@@ -31,6 +31,7 @@ typedef enum OptionBit {
     OPTION_FROM = 1U << 21U,
     OPTION_AT = 1U << 22U,
     OPTION_WITH_SNAPSHOTS = 1U << 23U,
+    OPTION_CHECKS = 1U << 24U, /* --only, --skip and --list, which `fields` tells apart */
     OPTIONS_GLOBAL = OPTION_RUN_DIR | OPTION_JSON | OPTION_HELP | OPTION_VERSION,
 } OptionBit;
 

@@ -187,7 +187,9 @@ unless it is past undoing; the message says which. None works on a cluster's vol
 
 *driver* *test* _FILE_ *-f* _CONFIG_
 	Runs the conformance suite of *berth-driver*(7), which *writes to the volumes*
-	in _CONFIG_. Exits 0 if all passed, and 1 if not.
+	in _CONFIG_. Exits 0 if all passed, and 1 if not. *--only* _CHECKS_ and *--skip*
+	_CHECKS_ choose among the checks, by names with commas between them. *--list* prints
+	those names, and needs no _FILE_ or _CONFIG_.
 
 *driver* *restart* _DRIVER_
 	Has the daemon load an isolated driver's file anew. Its mounts stay.

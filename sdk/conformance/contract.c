@@ -2,9 +2,9 @@
 #include "contract.h"
 
 const Contract contracts[CONTRACT_COUNT] = {
-    [CONTRACT_LOAD] = {"load", "the file loads, and its table is valid"},
-    [CONTRACT_NO_CRASH] = {"no-crash", "a call never crashes or ends its process"},
-    [CONTRACT_DEADLINE] = {"deadline", "a call returns by its deadline"},
+    [CONTRACT_LOAD] = {"load", "the file loads, and its table is valid", true},
+    [CONTRACT_NO_CRASH] = {"no-crash", "a call never crashes or ends its process", true},
+    [CONTRACT_DEADLINE] = {"deadline", "a call returns by its deadline", true},
     [CONTRACT_PROVISION] = {"provision", "provision gives valid params and the size asked for"},
     [CONTRACT_PROVISION_TWICE] = {"provision-twice", "provision again finds the same storage"},
     [CONTRACT_UNDO_WITHOUT_DO] = {"undo-without-do", "undoing what was never done succeeds"},
@@ -31,7 +31,7 @@ const Contract contracts[CONTRACT_COUNT] = {
     [CONTRACT_DELETE] = {"delete", "delete_volume removes the storage, and can be repeated"},
     [CONTRACT_KILL_STORAGE] = {"kill-storage", "a killed provision or delete_volume can be redone"},
     [CONTRACT_PARALLEL] = {"parallel", "calls for different volumes do not disturb each other"},
-    [CONTRACT_CLEAN_UP] = {"clean-up", "what the test set up can be taken away again"},
+    [CONTRACT_CLEAN_UP] = {"clean-up", "what the test set up can be taken away again", true},
 };
 
 /* The code of an error in this domain is a ContractId, or CONTRACT_COUNT for a skip. */

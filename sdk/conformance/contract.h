@@ -41,6 +41,7 @@ typedef enum ContractId {
 typedef struct Contract {
     const char *name;
     const char *promise;
+    bool always; /* it has no check of its own that could be left out */
 } Contract;
 
 extern const Contract contracts[CONTRACT_COUNT];

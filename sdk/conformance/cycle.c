@@ -79,7 +79,8 @@ bool check_descriptors(Subject *subject, GError **error)
     unsigned before = 0;
     unsigned after = 0;
 
-    if (!agent_count_descriptors(agent, &before, error))
+    if ((agent->pid == 0 && !(subject_up(subject, error) && subject_down(subject, error))) ||
+        !agent_count_descriptors(agent, &before, error))
         return false;
     for (unsigned i = 0; i < LEAK_CYCLES; i++) {
         if (!subject_up(subject, error) || !subject_call(subject, OP_MEASURE, error) ||

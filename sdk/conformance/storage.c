@@ -32,7 +32,7 @@ bool check_provision(Subject *subject, GError **error)
 
 bool check_provision_twice(Subject *subject, GError **error)
 {
-    g_autoptr(json_t) first = json_incref(json_object_get(subject->answer, "provisioned"));
+    g_autoptr(json_t) first = spec_to_json(subject->spec);
 
     agent_stop(&subject->bench->agent);
     if (!subject_call(subject, OP_PROVISION, error))

@@ -4,6 +4,7 @@
 #include "base/each.h"
 #include "bench.h"
 #include "checks.h"
+#include "content.h"
 #include "leftovers.h"
 #include "model/schema.h"
 #include "plugin/process.h"
@@ -18,43 +19,48 @@ struct Suite {
     Bench bench;
     char *file;
     json_t *description;
+    const Selection *selection;
     SuiteCallback *callback;
     void *data;
     bool failed;
     bool cleanup_failed; /* so the scratch folder is kept */
 };
 
+/* The state in which a check takes its subject. */
+typedef enum Start { START_NAMED, START_DOWN, START_SET_UP, START_MOUNTED, START_DELETED } Start;
+
 typedef struct Row {
     Check *check;
     ContractId contract;
+    Start start;
     uint32_t needs; /* of Trait; TRAIT_PROVISION stands for a class */
 } Row;
 
 static const Row rows[] = {
-    {check_provision, CONTRACT_PROVISION, TRAIT_PROVISION},
-    {check_provision_twice, CONTRACT_PROVISION_TWICE, TRAIT_PROVISION},
-    {check_undo_without_do, CONTRACT_UNDO_WITHOUT_DO, 0},
-    {check_set_up, CONTRACT_SET_UP, 0},
-    {check_filesystem, CONTRACT_FILESYSTEM, 0},
-    {check_set_up_twice, CONTRACT_SET_UP_TWICE, 0},
-    {check_health, CONTRACT_HEALTH, 0},
-    {check_nothing_left, CONTRACT_NOTHING_LEFT, 0},
-    {check_undo_twice, CONTRACT_UNDO_TWICE, 0},
-    {check_descriptors, CONTRACT_DESCRIPTORS, 0},
-    {check_data, CONTRACT_DATA, 0},
-    {check_fresh_process, CONTRACT_FRESH_PROCESS, 0},
-    {check_kill, CONTRACT_KILL, 0},
-    {check_fence, CONTRACT_FENCE, TRAIT_ATTACHER},
-    {check_expand, CONTRACT_EXPAND, TRAIT_EXPAND},
-    {check_recycle, CONTRACT_RECYCLE, TRAIT_RECYCLE},
-    {check_create_snapshot, CONTRACT_SNAPSHOT, TRAIT_SNAPSHOT},
-    {check_clone_snapshot, CONTRACT_CLONE, TRAIT_SNAPSHOT | TRAIT_CLONE},
-    {check_roll_back, CONTRACT_ROLL_BACK, TRAIT_SNAPSHOT | TRAIT_ROLL_BACK},
-    {check_delete_snapshot, CONTRACT_DELETE_SNAPSHOT, TRAIT_SNAPSHOT},
-    {check_kill_snapshot, CONTRACT_KILL_SNAPSHOT, TRAIT_SNAPSHOT | TRAIT_PROVISION},
-    {check_alias, CONTRACT_ALIAS, TRAIT_ALIAS | TRAIT_PROVISION | TRAIT_DELETE},
-    {check_delete, CONTRACT_DELETE, TRAIT_PROVISION | TRAIT_DELETE},
-    {check_kill_storage, CONTRACT_KILL_STORAGE, TRAIT_PROVISION | TRAIT_DELETE},
+    {check_provision, CONTRACT_PROVISION, START_NAMED, TRAIT_PROVISION},
+    {check_provision_twice, CONTRACT_PROVISION_TWICE, START_DOWN, TRAIT_PROVISION},
+    {check_undo_without_do, CONTRACT_UNDO_WITHOUT_DO, START_DOWN, 0},
+    {check_set_up, CONTRACT_SET_UP, START_DOWN, 0},
+    {check_filesystem, CONTRACT_FILESYSTEM, START_SET_UP, 0},
+    {check_set_up_twice, CONTRACT_SET_UP_TWICE, START_MOUNTED, 0},
+    {check_health, CONTRACT_HEALTH, START_MOUNTED, 0},
+    {check_nothing_left, CONTRACT_NOTHING_LEFT, START_MOUNTED, 0},
+    {check_undo_twice, CONTRACT_UNDO_TWICE, START_DOWN, 0},
+    {check_descriptors, CONTRACT_DESCRIPTORS, START_DOWN, 0},
+    {check_data, CONTRACT_DATA, START_DOWN, 0},
+    {check_fresh_process, CONTRACT_FRESH_PROCESS, START_DOWN, 0},
+    {check_kill, CONTRACT_KILL, START_DOWN, 0},
+    {check_fence, CONTRACT_FENCE, START_DOWN, TRAIT_ATTACHER},
+    {check_expand, CONTRACT_EXPAND, START_DOWN, TRAIT_EXPAND},
+    {check_recycle, CONTRACT_RECYCLE, START_DOWN, TRAIT_RECYCLE},
+    {check_create_snapshot, CONTRACT_SNAPSHOT, START_DOWN, TRAIT_SNAPSHOT},
+    {check_clone_snapshot, CONTRACT_CLONE, START_DOWN, TRAIT_SNAPSHOT | TRAIT_CLONE},
+    {check_roll_back, CONTRACT_ROLL_BACK, START_DOWN, TRAIT_SNAPSHOT | TRAIT_ROLL_BACK},
+    {check_delete_snapshot, CONTRACT_DELETE_SNAPSHOT, START_DOWN, TRAIT_SNAPSHOT},
+    {check_kill_snapshot, CONTRACT_KILL_SNAPSHOT, START_DOWN, TRAIT_SNAPSHOT | TRAIT_PROVISION},
+    {check_alias, CONTRACT_ALIAS, START_DOWN, TRAIT_ALIAS | TRAIT_PROVISION | TRAIT_DELETE},
+    {check_delete, CONTRACT_DELETE, START_DOWN, TRAIT_PROVISION | TRAIT_DELETE},
+    {check_kill_storage, CONTRACT_KILL_STORAGE, START_DELETED, TRAIT_PROVISION | TRAIT_DELETE},
 };
 
 static volatile sig_atomic_t interrupted;
@@ -189,6 +195,32 @@ static void clean_up(Suite *suite, Subject *subject, const char *title)
         report(suite, title, CONTRACT_CLEAN_UP, error);
 }
 
+/* Each check leaves what the next one needs, so there is work here only if some are left out. */
+static bool prepare(Subject *subject, Start start, GError **error)
+{
+    if (start == START_NAMED)
+        return true;
+    /* Even to start deleted: only a provision can show that the name is nobody else's. */
+    if (subject->class != NULL && !subject->owned &&
+        (start != START_DELETED || subject->spec == subject->provision_spec) &&
+        !check_provision(subject, error))
+        return false;
+    if (start == START_SET_UP || start == START_MOUNTED)
+        return (subject->touched || steps_up(&subject, 1, LAYER_COUNT, error)) &&
+               (start == START_SET_UP || content_mount(subject, error));
+    return (!subject->touched || steps_down(&subject, 1, 1, error)) &&
+           (start == START_DOWN || subject_delete(subject, error));
+}
+
+static bool run_check(const Row *row, Subject *subject, GError **error)
+{
+    if (!applies(row, subject))
+        return contract_skip(error, "it does not apply to this driver or volume");
+    if (prepare(subject, row->start, error))
+        return row->check(subject, error);
+    return error_prefix(error, "before the check could begin: ");
+}
+
 /* After a failure the volume's state is unknown, so its remaining checks would prove nothing. */
 static void test_alone(Suite *suite, const Spec *spec)
 {
@@ -199,9 +231,10 @@ static void test_alone(Suite *suite, const Spec *spec)
     for (size_t i = 0; i < G_N_ELEMENTS(rows) && sound && !interrupted; i++) {
         g_autoptr(GError) error = NULL;
 
-        if (applies(&rows[i], subject))
+        if (suite->selection->chosen[rows[i].contract] &&
+            (suite->selection->named || applies(&rows[i], subject)))
             sound = report(suite, title, rows[i].contract,
-                           rows[i].check(subject, &error) ? NULL : error);
+                           run_check(&rows[i], subject, &error) ? NULL : error);
     }
     clean_up(suite, subject, title);
     agent_stop(&suite->bench.agent);
@@ -243,16 +276,17 @@ static void collect(Suite *suite, Kind kind, GPtrArray *specs)
     }
 }
 
-bool suite_run(Suite *suite)
+bool suite_run(Suite *suite, const Selection *selection)
 {
     g_autoptr(GPtrArray) specs = spec_array_new();
 
+    suite->selection = selection;
     report(suite, "driver", CONTRACT_LOAD, NULL);
     collect(suite, KIND_VOLUME, specs);
     collect(suite, KIND_CLASS, specs);
     FOR_EACH(const Spec, spec, specs)
         test_alone(suite, spec);
-    if (!suite->failed && !interrupted)
+    if (!suite->failed && !interrupted && selection->chosen[CONTRACT_PARALLEL])
         test_together(suite, specs);
     return !interrupted;
 }

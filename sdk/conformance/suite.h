@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "selection.h"
 
 typedef struct Suite Suite;
 
@@ -33,4 +34,4 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Suite, suite_free)
 const json_t *suite_read(Suite *suite, const char *config_file, uint64_t limit_ms);
 
 /* Runs the checks, after suite_read(). False only if a signal cut the run short. */
-bool suite_run(Suite *suite);
+bool suite_run(Suite *suite, const Selection *selection);
