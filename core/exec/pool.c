@@ -3,7 +3,13 @@
 
 #include "exec/lanes.h"
 
-enum { STALL_MS = 10, MIN_STEADY_WORKERS = 2, MAX_STEADY_WORKERS = 8, MAX_STARTED_AT_ONCE = 64 };
+enum {
+    ROUND_MS = 10,      /* between checks for a stall */
+    MAX_PATIENCE = 100, /* rounds */
+    MIN_STEADY_WORKERS = 2,
+    MAX_STEADY_WORKERS = 8,
+    MAX_STARTED_AT_ONCE = 16,
+};
 
 struct Pool {
     GSource source; /* runs `finish` of the finished tasks */
@@ -19,6 +25,8 @@ struct Pool {
     unsigned starting; /* workers that were created but have not run yet */
     unsigned round;    /* counts the checks for a stall */
     unsigned active;   /* workers that have taken a task since the last check */
+    unsigned quiet;    /* rounds since a task was last taken */
+    unsigned patience; /* how many quiet rounds are not yet a stall */
     unsigned surplus;  /* how many workers should exit */
     bool closing;
 };
@@ -60,6 +68,8 @@ static gpointer work(gpointer data)
         g_mutex_unlock(&pool->lock);
         task->work(task);
         g_mutex_lock(&pool->lock);
+        /* On a busy machine every task is slow, and more workers would make it slower still. */
+        pool->patience = CLAMP(pool->round - round, pool->patience, MAX_PATIENCE);
         post_locked(pool, task);
         if (pool->surplus > 0 && pool->workers > pool->steady && pool->waiting.length > 0) {
             pool->surplus--;
@@ -89,9 +99,14 @@ static gboolean check_for_stall(gpointer data)
 
     g_mutex_lock(&pool->lock);
     bool waiting = pool->waiting.length > 0;
-    if (waiting && pool->active == 0 && pool->idle + pool->starting == 0)
+    pool->quiet = pool->active == 0 ? pool->quiet + 1 : 0;
+    if (waiting && pool->quiet > pool->patience && pool->idle + pool->starting == 0) {
         start_workers(pool,
                       MIN(CLAMP(pool->workers, 1, MAX_STARTED_AT_ONCE), pool->waiting.length));
+        pool->patience /= 2;
+    }
+    if (!waiting)
+        pool->quiet = pool->patience = 0;
     /*
      * Shed workers once tasks flow again: a busy machine can look like a stall, and extra threads
      * only make it busier.
@@ -120,7 +135,7 @@ static void enqueue(Pool *pool, Task *task, bool urgent)
         g_cond_signal(&pool->wake);
     g_mutex_unlock(&pool->lock);
     if (!served && pool->stall_timer == 0)
-        pool->stall_timer = g_timeout_add(STALL_MS, check_for_stall, pool);
+        pool->stall_timer = g_timeout_add(ROUND_MS, check_for_stall, pool);
 }
 
 static void start_from_lane(void *pool, Task *task)

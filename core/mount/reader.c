@@ -15,7 +15,7 @@
 
 #define CONFINED (RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV)
 
-enum { OPEN_LEVELS = 16, READ_FLAGS = O_RDONLY | O_NOATIME | O_NONBLOCK | O_NOCTTY };
+enum { OPEN_LEVELS = 8, READ_FLAGS = O_RDONLY | O_NOATIME | O_NONBLOCK | O_NOCTTY };
 
 /* A folder that is being read. */
 typedef struct Level {
