@@ -39,6 +39,7 @@ static json_t *callbacks_to_json(const struct berth_driver *table)
         {"health", table->check_health != NULL},      {"notify", table->notify != NULL},
         {"snapshot", table->create_snapshot != NULL}, {"clone", table->clone_snapshot != NULL},
         {"roll-back", table->roll_back != NULL},      {"alias", table->set_alias != NULL},
+        {"pool", table->pool_usage != NULL},
     };
     json_t *names = json_array();
 

@@ -95,11 +95,12 @@ static void finish_refresh(Task *task)
 
 /*
  * A copy of `spec` with what a newer driver says of it: the sources that it declares, and whether
- * it takes snapshots. NULL if that changes nothing.
+ * it takes snapshots and reports pools. NULL if that changes nothing.
  */
 static Spec *follow_driver(const Spec *spec, const Driver *driver)
 {
-    const uint32_t followed = TRAIT_SNAPSHOT | TRAIT_CLONE | TRAIT_ROLL_BACK | TRAIT_ALIAS;
+    const uint32_t followed =
+        TRAIT_SNAPSHOT | TRAIT_CLONE | TRAIT_ROLL_BACK | TRAIT_ALIAS | TRAIT_POOL;
     const Params *params = &driver->params[spec->kind == KIND_CLASS ? PARAMS_CLASS : PARAMS_VOLUME];
     g_auto(GStrv) sources = params_sources(params, spec->params);
     uint32_t traits = (spec->traits & ~followed) | (driver->traits & followed);

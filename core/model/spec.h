@@ -57,6 +57,7 @@ typedef enum Trait {
     TRAIT_ROLL_BACK = 1U << 11U,
     TRAIT_ALIAS = 1U << 12U,
     TRAIT_EPHEMERAL = 1U << 13U, /* its data is gone once it is unstaged */
+    TRAIT_POOL = 1U << 14U,      /* it reports the pool of a class or volume */
 } Trait;
 
 /* The names of the enums' values, as users write them. Each list ends in NULL. */

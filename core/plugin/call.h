@@ -59,6 +59,7 @@ typedef struct berth_call {
     Health health;
     char *health_message;
     struct berth_estimate estimate; /* from OP_ESTIMATE_SNAPSHOT */
+    struct berth_pool pool;         /* from OP_POOL_USAGE */
 
     /* What the host's services hold until the call ends. */
     json_t *settings;

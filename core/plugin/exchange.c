@@ -16,7 +16,9 @@
     X(j, s, number, usage.used) X(j, s, number, usage.available) X(j, s, number, usage.inodes) \
     X(j, s, number, usage.inodes_used) X(j, s, number, estimate.flags) \
     X(j, s, number, estimate.duration_ms) X(j, s, number, estimate.used) \
-    X(j, s, number, estimate.needed)
+    X(j, s, number, estimate.needed) X(j, s, number, pool.flags) X(j, s, number, pool.capacity) \
+    X(j, s, number, pool.used) X(j, s, number, pool.available) \
+    X(j, s, number, pool.metadata_capacity) X(j, s, number, pool.metadata_used)
 /* clang-format on */
 
 /* Times are signed, but never negative. */

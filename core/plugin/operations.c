@@ -163,6 +163,7 @@ static const DriverOperationInfo operations[DRIVER_OPERATION_COUNT] = {
     [OP_ROLL_BACK] = {DRIVER(roll_back), .trait = TRAIT_ROLL_BACK, .has_snapshot = true,
                       .check = results_check_reserved},
     [OP_SET_ALIAS] = {DRIVER(set_alias), .trait = TRAIT_ALIAS},
+    [OP_POOL_USAGE] = {"pool_usage", pool_usage, .only_looks = true, .check = results_check_pool},
     [OP_NODE_INFO] = {"node_info", invoke_attacher, .check = results_check_reserved},
     [OP_ATTACH] = {ATTACHER(attach), .optional = true, .on_controller = true,
                    .check = results_check_reserved},
@@ -187,7 +188,7 @@ const DriverOperationInfo *driver_operation(DriverOperation operation)
 
 uint32_t driver_operation_traits(const struct berth_driver *table)
 {
-    uint32_t traits = 0;
+    uint32_t traits = table->pool_usage != NULL ? TRAIT_POOL : 0;
 
     for (const DriverOperationInfo *row = operations; row < operations + DRIVER_OPERATION_COUNT;
          row++) {

@@ -32,6 +32,7 @@ typedef enum DriverOperation {
     OP_CLONE_SNAPSHOT,
     OP_ROLL_BACK,
     OP_SET_ALIAS,
+    OP_POOL_USAGE, /* of a class or a volume */
     OP_NOTIFY_UP,
     OP_NOTIFY_DOWN,
     OP_NOTIFY_RESET,
@@ -53,6 +54,7 @@ typedef struct DriverOperationInfo {
     bool on_controller; /* it is given the results of node_info */
     bool has_snapshot;  /* it needs the call's `snapshot` */
     bool gives_params;  /* its results become params, so they must be kept exactly */
+    bool only_looks;    /* a dry run may make it, so open_pool creates and marks nothing */
 } DriverOperationInfo;
 
 /* The operation's row. It is a bug to ask for one that has none. */
@@ -67,3 +69,6 @@ berth_status measure_volume(berth_call *call, const struct berth_request *reques
 /* snapshots.c: these carry out OP_ESTIMATE_SNAPSHOT and OP_FINISH_SNAPSHOT, for any driver. */
 berth_status snapshot_estimate(berth_call *call, const struct berth_request *request);
 berth_status snapshot_finish(berth_call *call, const struct berth_request *request);
+
+/* pools.c: carries out OP_POOL_USAGE, which sets the call's `pool`. */
+berth_status pool_usage(berth_call *call, const struct berth_request *request);

@@ -24,7 +24,7 @@ static bool make_folder(const char *path, GError **error)
     return sync_folder(parent, error);
 }
 
-char *driver_file(const Call *call, const char *kind, const char *key, GError **error)
+static char *name_file(const Call *call, const char *kind, const char *key, GError **error)
 {
     if (call->state_dir == NULL) {
         error_set(error, REASON_UNSUPPORTED, "the driver did I/O in a call that may do none");
@@ -36,7 +36,15 @@ char *driver_file(const Call *call, const char *kind, const char *key, GError **
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, key, -1);
     g_autofree char *name =
         g_strcanon(g_strndup(key, 64), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-", '_');
-    return make_folder(folder, error) ? g_strdup_printf("%s/%s.%.32s", folder, name, digest) : NULL;
+    return g_strdup_printf("%s/%s.%.32s", folder, name, digest);
+}
+
+char *driver_file(const Call *call, const char *kind, const char *key, GError **error)
+{
+    g_autofree char *file = name_file(call, kind, key, error);
+    g_autofree char *folder = file != NULL ? g_path_get_dirname(file) : NULL;
+
+    return file != NULL && make_folder(folder, error) ? g_steal_pointer(&file) : NULL;
 }
 
 berth_status service_read_record(Call *call, const char *key, const char **text)
@@ -99,7 +107,8 @@ berth_status service_lock(Call *call, const char *name)
  */
 static bool check_mark(const Call *call, const char *pool, bool own, GError **error)
 {
-    g_autofree char *record = driver_file(call, "pools", pool, error);
+    bool only_looks = driver_operation(call->operation)->only_looks;
+    g_autofree char *record = (only_looks ? name_file : driver_file)(call, "pools", pool, error);
     g_autofree char *mark = g_build_filename(pool, POOL_MARK, NULL);
 
     if (record == NULL)
@@ -107,6 +116,8 @@ static bool check_mark(const Call *call, const char *pool, bool own, GError **er
 
     bool known = access(record, F_OK) == 0;
     bool marked = access(mark, F_OK) == 0;
+    if (own && !known && only_looks)
+        return true;
     if (own && !known && !make_folder(pool, error))
         return false;
     if (!g_file_test(pool, G_FILE_TEST_IS_DIR))
@@ -117,6 +128,8 @@ static bool check_mark(const Call *call, const char *pool, bool own, GError **er
                          "the pool %s has lost its mark; is its disk mounted? If it is meant to "
                          "be a new one, create %s",
                          pool, mark);
+    if (only_looks)
+        return true;
     if (!marked && !write_durably(mark, "Berth keeps volumes here. Keep this file.\n", error))
         return false;
     return known || write_durably(record, pool, error);
@@ -134,6 +147,10 @@ berth_status service_open_pool(Call *call, const char *pool, int32_t *fd, const 
         return call_fail(call, BERTH_FAILED, error);
 
     int opened = open(folder, O_DIRECTORY | O_CLOEXEC);
+    /* The driver's own pool will be made in the state folder, and so have that folder's space. */
+    if (opened < 0 && errno == ENOENT && pool == NULL &&
+        driver_operation(call->operation)->only_looks)
+        opened = open(call->state_dir, O_DIRECTORY | O_CLOEXEC);
     if (opened < 0)
         return call_fail_errno(call, errno, "cannot open the pool %s", folder);
     g_array_append_val(call->fds, opened);

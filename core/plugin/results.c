@@ -23,6 +23,7 @@ static const Param reserved[] = {
     BERTH_PARAM(BERTH_KEY_BYTES, BERTH_SIZE, 0, NULL, NULL),
     BERTH_PARAM(BERTH_KEY_USED, BERTH_SIZE, 0, NULL, NULL),
     BERTH_PARAM(BERTH_KEY_EXISTED, BERTH_FLAG, 0, NULL, NULL),
+    BERTH_PARAM(BERTH_KEY_POOL, BERTH_TEXT, 0, NULL, NULL),
 };
 
 static json_t *read_path(const json_t *value, GError **error)

@@ -11,6 +11,8 @@ bool results_check(Call *call);
 bool results_check_reserved(const Call *call, GError **error);
 bool results_check_growth(const Call *call, GError **error);
 bool results_check_volume(const Call *call, GError **error);
+/* pools.c: checks that a pool has a name, and figures that can be true. */
+bool results_check_pool(const Call *call, GError **error);
 
 /* The new volume's params from the checked results of provision; NULL if it has none. */
 json_t *results_to_params(const Driver *driver, const json_t *results);

@@ -4,6 +4,7 @@
 
 #include "../lib/callbacks.h"
 #include "../lib/place.h"
+#include "../lib/pool.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -259,6 +260,13 @@ static berth_status check_health(berth_call *call, const struct berth_request *r
     return BERTH_DONE;
 }
 
+static berth_status pool_usage(berth_call *call, const struct berth_request *request,
+                               struct berth_pool *pool)
+{
+    pool->flags = BERTH_POOL_THIN;
+    return pool_measure_local(call, request->volume, "path", pool);
+}
+
 static const struct berth_param settings[] = {
     BERTH_RECYCLE_SETTINGS("60s"),
     BERTH_PARAMS_END,
@@ -295,6 +303,7 @@ static const struct berth_driver driver = {
     .recycle = recycle,
     .check_health = check_health,
     SNAPSHOT_CALLBACKS,
+    .pool_usage = pool_usage,
 };
 
 BERTH_DRIVER(driver)

@@ -2,6 +2,7 @@
 /* loop-block: an image file as a block device. Berth itself formats and mounts it. */
 #include "../lib/callbacks.h"
 #include "../lib/place.h"
+#include "../lib/pool.h"
 #include "image.h"
 #include "volume.h"
 
@@ -297,6 +298,13 @@ static berth_status check_health(berth_call *call, const struct berth_request *r
     return BERTH_DONE;
 }
 
+static berth_status pool_usage(berth_call *call, const struct berth_request *request,
+                               struct berth_pool *pool)
+{
+    pool->flags = is_thick(request->volume) ? 0 : BERTH_POOL_THIN;
+    return pool_measure_local(call, request->volume, "file", pool);
+}
+
 static const struct berth_param settings[] = {
     BERTH_RECYCLE_SETTINGS("60s"),
     BERTH_PARAMS_END,
@@ -334,6 +342,7 @@ static const struct berth_driver driver = {
     .expand = expand,
     .check_health = check_health,
     SNAPSHOT_CALLBACKS,
+    .pool_usage = pool_usage,
 };
 
 BERTH_DRIVER(driver)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* nfs: an export of an NFS server, or a folder on one for each claim. */
 #include "../lib/callbacks.h"
+#include "../lib/pool.h"
 #include "export.h"
 #include "patience.h"
 
@@ -204,6 +205,25 @@ static berth_status recycle(berth_call *call, const struct berth_request *reques
                        : berth->fail_errno(call, errno, "cannot open %s", export);
 }
 
+static berth_status pool_usage(berth_call *call, const struct berth_request *request,
+                               struct berth_pool *pool)
+{
+    const struct berth_volume *volume = request->volume;
+    const char *export = (volume->flags & BERTH_VOLUME_PROVISIONED) != 0
+                             ? path_parent(call, export_of(volume))
+                             : export_of(volume);
+    const char *name = berth->print(call, "%s:%s", berth->text(volume->params, "server"), export);
+    SCOPED_FD int root = -1;
+    berth_status status = export_visit(call, request, export, &root);
+
+    if (status == BERTH_DONE)
+        status = pool_measure(call, root, name, pool);
+    /* The device number of a mount that lasts for one call says nothing. */
+    berth->set_text(call, BERTH_KEY_ID, name);
+    pool->flags = BERTH_POOL_THIN;
+    return status;
+}
+
 static const struct berth_param settings[] = {
     BERTH_PARAM("mount_timeout", BERTH_DURATION, 0, "30s", "how long one try to mount may take"),
     BERTH_RECYCLE_SETTINGS("300s"),
@@ -241,6 +261,7 @@ static const struct berth_driver driver = {
     .recycle = recycle,
     .check_health = check_health,
     SNAPSHOT_CALLBACKS,
+    .pool_usage = pool_usage,
 };
 
 BERTH_DRIVER(driver)

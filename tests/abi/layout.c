@@ -65,6 +65,7 @@ CONSTANT(BERTH_MOUNTER_READ_ONLY, 0x1);
 CONSTANT(BERTH_MOUNTER_MANAGED, 0x2);
 CONSTANT(BERTH_MOUNTER_SELINUX, 0x4);
 CONSTANT(BERTH_MOUNTER_EXISTING_PATH, 0x8);
+CONSTANT(BERTH_POOL_THIN, 0x1);
 CONSTANT(BERTH_HEALTHY, 0);
 CONSTANT(BERTH_DEGRADED, 1);
 CONSTANT(BERTH_UNREACHABLE, 2);
@@ -143,6 +144,15 @@ MEMBER(berth_estimate, duration_ms, AT(8, 0), uint64_t);
 MEMBER(berth_estimate, used, AT(16, 0), uint64_t);
 MEMBER(berth_estimate, needed, AT(24, 0), uint64_t);
 SIZE(berth_estimate, AT(32, 0));
+
+MEMBER(berth_pool, size, AT(0, 0), uint32_t);
+MEMBER(berth_pool, flags, AT(4, 0), uint32_t);
+MEMBER(berth_pool, capacity, AT(8, 0), uint64_t);
+MEMBER(berth_pool, used, AT(16, 0), uint64_t);
+MEMBER(berth_pool, available, AT(24, 0), uint64_t);
+MEMBER(berth_pool, metadata_capacity, AT(32, 0), uint64_t);
+MEMBER(berth_pool, metadata_used, AT(40, 0), uint64_t);
+SIZE(berth_pool, AT(48, 0));
 
 MEMBER(berth_mounter, size, AT(0, 0), uint32_t);
 MEMBER(berth_mounter, attributes, AT(4, 0), uint32_t);
@@ -236,7 +246,9 @@ MEMBER(berth_driver, roll_back, AT(32, 25),
        berth_status (*)(berth_call *, const struct berth_request *));
 MEMBER(berth_driver, set_alias, AT(32, 26),
        berth_status (*)(berth_call *, const struct berth_request *));
-SIZE(berth_driver, PADDED(AT(32, 27)));
+MEMBER(berth_driver, pool_usage, AT(32, 27),
+       berth_status (*)(berth_call *, const struct berth_request *, struct berth_pool *));
+SIZE(berth_driver, PADDED(AT(32, 28)));
 
 MEMBER(berth_command, size, AT(0, 0), uint32_t);
 MEMBER(berth_command, timeout_ms, AT(4, 0), uint32_t);
@@ -308,6 +320,7 @@ int main(void)
         {BERTH_KEY_PATH, "berth.path"},
         {BERTH_KEY_BYTES, "berth.bytes"},
         {BERTH_KEY_EXISTED, "berth.existed"},
+        {BERTH_KEY_POOL, "berth.pool"},
         {BERTH_KEY_ZEROED, "berth.zeroed"},
         {BERTH_KEY_USED, "berth.used"},
         {BERTH_KEY_GRANT, "berth.grant"},

@@ -179,6 +179,7 @@ struct berth_request {
 #define BERTH_KEY_BYTES "berth.bytes"       /* number from provision and expand: the real size */
 #define BERTH_KEY_EXISTED "berth.existed"   /* number from provision: 1 if it was there already */
 #define BERTH_KEY_USED "berth.used"         /* number, optional: a snapshot's data, shared or not */
+#define BERTH_KEY_POOL "berth.pool"         /* text from pool_usage: the pool's name, for admins */
 
 /* A fact in a cluster: a number that is larger for each later holder of the storage. */
 #define BERTH_KEY_GRANT "berth.grant"
@@ -239,6 +240,17 @@ struct berth_usage {
     uint32_t reserved;
     uint64_t capacity, used, available; /* bytes */
     uint64_t inodes, inodes_used;
+};
+
+#define BERTH_POOL_THIN 0x1U /* such a volume takes its space as it is written, not beforehand */
+
+/* Zeroed by Berth, filled in by pool_usage(). All figures are bytes. */
+struct berth_pool {
+    uint32_t size;
+    uint32_t flags;                     /* BERTH_POOL_* */
+    uint64_t capacity, used, available; /* with snapshots; a shared block counts once */
+    /* Only for a pool whose metadata can fill up by itself, as an LVM thin pool's can. */
+    uint64_t metadata_capacity, metadata_used;
 };
 
 #define BERTH_HEALTHY 0U
@@ -361,6 +373,15 @@ struct berth_driver {
      * reports this volume as existing. Storage that has that name itself is left alone.
      */
     berth_status (*set_alias)(berth_call *call, const struct berth_request *request);
+
+    /*
+     * Reports the pool that a class provisions from or, without BERTH_VOLUME_CLASS, that a volume
+     * lives in. It gives BERTH_KEY_POOL; and BERTH_KEY_ID if pools of other names may draw on the
+     * same space, which then all have that id. It changes nothing, and may run beside any other
+     * call. Where there is no pool, it answers BERTH_FAILED | BERTH_UNSUPPORTED.
+     */
+    berth_status (*pool_usage)(berth_call *call, const struct berth_request *request,
+                               struct berth_pool *pool);
 };
 
 /* ---- The host's table ---------------------------------------------------------------------- */
