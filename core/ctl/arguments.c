@@ -15,6 +15,8 @@ const Option all_options[] = {
     {OPTION_WAIT, 0, "--wait", NULL, "return once all that the change sets off is done", NULL},
     {OPTION_CLUSTER, 0, "--cluster", NULL, "the objects are the cluster's, and are kept in etcd",
      "cluster"},
+    {OPTION_DRY_RUN, 0, "--dry-run", NULL, "only name what would be removed and erased", "dry_run"},
+    {OPTION_CHECK, 0, "--check", NULL, "exit with 1 if anything is wrong", NULL},
     {OPTION_GONE, 0, "--gone", NULL, "wait until the workloads are wholly unmounted", NULL},
     {OPTION_FOLLOW, 0, "--follow", NULL, "go on printing events as they happen", NULL},
     {OPTION_SINCE, 0, "--since", "N", "only the events after number N", NULL},
@@ -168,7 +170,7 @@ static bool fits_command(const Invocation *invocation, GError **error)
 {
     const Command *command = invocation->command;
     g_autofree char *usage = command_usage(command);
-    unsigned foreign = ~(command->options | OPTIONS_GLOBAL);
+    OptionSet foreign = ~(command->options | OPTIONS_GLOBAL);
 
     for (const Option *option = all_options; option->name != NULL; option++) {
         if (invocation_has(invocation, option->bit & foreign) &&

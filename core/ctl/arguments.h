@@ -7,7 +7,7 @@
 
 /* One command-line option, for parsing, help and completion. */
 typedef struct Option {
-    OptionBit bit;
+    OptionSet bit;
     char letter; /* 0 if it has no short form */
     const char *name;
     const char *value; /* what its value is called; NULL if it takes none */

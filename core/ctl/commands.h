@@ -5,8 +5,17 @@
 #include "base/error.h"
 #include "ctl/invocation.h"
 
-/* The last entry has a NULL name. */
-extern const Command all_commands[];
+/* The commands for one task, as the help lists them. Each group has its file in ctl/commands/. */
+typedef struct CommandGroup {
+    const char *title;
+    const Command *commands; /* the last has a NULL name */
+} CommandGroup;
+
+extern const CommandGroup look_commands, declare_commands, copy_commands, maintain_commands,
+    other_commands;
+
+/* The table of groups, which ends in NULL. */
+extern const CommandGroup *const command_groups[];
 
 /* The command of that name; or NULL, with an error that suggests one. */
 const Command *command_find(const char *name, GError **error);

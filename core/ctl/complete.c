@@ -41,7 +41,7 @@ static void offer_paths(const char *placeholder)
 static void offer_options(const Completion *completion)
 {
     const Command *command = completion->typed->command;
-    unsigned allowed = OPTIONS_GLOBAL | (command != NULL ? command->options : 0);
+    OptionSet allowed = OPTIONS_GLOBAL | (command != NULL ? command->options : 0);
 
     for (const Option *option = all_options; option->name != NULL; option++) {
         if ((allowed & option->bit) != 0)
@@ -51,8 +51,10 @@ static void offer_options(const Completion *completion)
 
 static void offer_commands(const Completion *completion)
 {
-    for (const Command *command = all_commands; command->name != NULL; command++)
-        offer(completion, command->name);
+    for (const CommandGroup *const *group = command_groups; *group != NULL; group++) {
+        for (const Command *command = (*group)->commands; command->name != NULL; command++)
+            offer(completion, command->name);
+    }
 }
 
 static void offer_kinds(const Completion *completion)

@@ -5,7 +5,7 @@
 #include "ctl/output.h"
 #include "ctl/reply.h"
 
-static void print_options(unsigned wanted)
+static void print_options(OptionSet wanted)
 {
     output_heading("Options");
     for (const Option *option = all_options; option->name != NULL; option++) {
@@ -31,9 +31,11 @@ static void print_overview(void)
 {
     output_print("Usage: berthctl [OPTION]... COMMAND [ARGUMENT]...\n\n"
                  "Inspect and change the volumes that berthd keeps.\n");
-    output_heading("Commands");
-    for (const Command *command = all_commands; command->name != NULL; command++)
-        output_print("  %-9s %s\n", command->name, command->summary);
+    for (const CommandGroup *const *group = command_groups; *group != NULL; group++) {
+        output_heading((*group)->title);
+        for (const Command *command = (*group)->commands; command->name != NULL; command++)
+            output_print("  %-12s %s\n", command->name, command->summary);
+    }
     print_options(OPTIONS_GLOBAL);
     print_examples("status\napply -f shop.conf --wait\nget volumes\nhelp delete");
     output_print("\nExit status: 0 done; 1 failed, refused or timed out; 2 bad usage or bad\n"

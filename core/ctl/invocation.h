@@ -5,35 +5,39 @@
 #include "api/protocol.h"
 #include "base/json.h"
 
-/* The options, as bits of a set. arguments.c has their names. */
-typedef enum OptionBit {
-    OPTION_FILE = 1U << 0U,
-    OPTION_CONFIG = 1U << 1U,
-    OPTION_DRIVER_DIR = 1U << 2U,
-    OPTION_WAIT = 1U << 3U,
-    OPTION_GONE = 1U << 4U,
-    OPTION_FOLLOW = 1U << 5U,
-    OPTION_SINCE = 1U << 6U,
-    OPTION_YES = 1U << 7U,
-    OPTION_TIMEOUT = 1U << 8U,
-    OPTION_RUN_DIR = 1U << 9U,
-    OPTION_JSON = 1U << 10U,
-    OPTION_HELP = 1U << 11U,
-    OPTION_VERSION = 1U << 12U,
-    OPTION_UNDO = 1U << 13U,
-    OPTION_CLUSTER = 1U << 14U,
-    OPTION_NAME = 1U << 15U,
-    OPTION_LIVE = 1U << 16U,
-    OPTION_MAX_FREEZE = 1U << 17U,
-    OPTION_OUTPUT = 1U << 18U,
-    OPTION_SIZE = 1U << 19U,
-    OPTION_CLASS = 1U << 20U,
-    OPTION_FROM = 1U << 21U,
-    OPTION_AT = 1U << 22U,
-    OPTION_WITH_SNAPSHOTS = 1U << 23U,
-    OPTION_CHECKS = 1U << 24U, /* --only, --skip and --list, which `fields` tells apart */
-    OPTIONS_GLOBAL = OPTION_RUN_DIR | OPTION_JSON | OPTION_HELP | OPTION_VERSION,
-} OptionBit;
+/* The options, as bits of a set, which is wider than an enum. arguments.c has their names. */
+typedef uint64_t OptionSet;
+
+#define OPTION_BIT(number) ((OptionSet)1 << (number##U))
+#define OPTION_FILE OPTION_BIT(0)
+#define OPTION_CONFIG OPTION_BIT(1)
+#define OPTION_DRIVER_DIR OPTION_BIT(2)
+#define OPTION_WAIT OPTION_BIT(3)
+#define OPTION_GONE OPTION_BIT(4)
+#define OPTION_FOLLOW OPTION_BIT(5)
+#define OPTION_SINCE OPTION_BIT(6)
+#define OPTION_YES OPTION_BIT(7)
+#define OPTION_TIMEOUT OPTION_BIT(8)
+#define OPTION_RUN_DIR OPTION_BIT(9)
+#define OPTION_JSON OPTION_BIT(10)
+#define OPTION_HELP OPTION_BIT(11)
+#define OPTION_VERSION OPTION_BIT(12)
+#define OPTION_UNDO OPTION_BIT(13)
+#define OPTION_CLUSTER OPTION_BIT(14)
+#define OPTION_NAME OPTION_BIT(15)
+#define OPTION_LIVE OPTION_BIT(16)
+#define OPTION_MAX_FREEZE OPTION_BIT(17)
+#define OPTION_OUTPUT OPTION_BIT(18)
+#define OPTION_SIZE OPTION_BIT(19)
+#define OPTION_CLASS OPTION_BIT(20)
+#define OPTION_FROM OPTION_BIT(21)
+#define OPTION_AT OPTION_BIT(22)
+#define OPTION_WITH_SNAPSHOTS OPTION_BIT(23)
+#define OPTION_CHECKS OPTION_BIT(24)
+#define OPTION_CHECK OPTION_BIT(25)
+#define OPTION_DRY_RUN OPTION_BIT(26)
+
+#define OPTIONS_GLOBAL (OPTION_RUN_DIR | OPTION_JSON | OPTION_HELP | OPTION_VERSION)
 
 typedef struct Invocation Invocation;
 
@@ -51,7 +55,7 @@ typedef struct Command {
     Printer *print;        /* for run_request and run_procedure; may be NULL */
     const char *done;      /* for print_volume_done and print_names_done */
     bool slow;             /* it may copy a whole volume, so only --timeout limits it */
-    unsigned options;      /* of OptionBit, besides the global ones */
+    OptionSet options;     /* besides the global ones */
     unsigned least_operands, most_operands;
     const char *synopsis;
     const char *summary;
@@ -63,7 +67,7 @@ typedef struct Command {
 struct Invocation {
     const Command *command; /* NULL if none was named */
     GPtrArray *operands;
-    unsigned given; /* of OptionBit */
+    OptionSet given;
     const char *file;
     const char *output;
     const char *config;
@@ -74,8 +78,8 @@ struct Invocation {
     json_t *fields; /* what the options add to the request */
 };
 
-/* Whether any of `options`, a set of OptionBit, was given. */
-static inline bool invocation_has(const Invocation *invocation, unsigned options)
+/* Whether any of `options` was given. */
+static inline bool invocation_has(const Invocation *invocation, OptionSet options)
 {
     return (invocation->given & options) != 0;
 }

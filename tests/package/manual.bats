@@ -21,7 +21,7 @@ options_in() {
 }
 
 commands_in_help() {
-    berthctl --help | sed -n '/^Commands:/,/^$/s/^  \([a-z-]*\) .*/\1/p' | sort
+    berthctl --help | sed -n '/^Options:/q; s/^  \([a-z-]*\) .*/\1/p' | sort
 }
 
 options_in_help() {
