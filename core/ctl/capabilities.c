@@ -32,13 +32,21 @@ static json_t *callbacks_to_json(const struct berth_driver *table)
         const char *name;
         bool present;
     } callbacks[] = {
-        {"mounter", table->new_mounter != NULL},      {"attacher", table->new_attacher != NULL},
-        {"provision", table->provision != NULL},      {"delete", table->delete_volume != NULL},
-        {"recycle", table->recycle != NULL},          {"expand", table->expand != NULL},
-        {"node-info", table->node_info != NULL},      {"usage", table->usage != NULL},
-        {"health", table->check_health != NULL},      {"notify", table->notify != NULL},
-        {"snapshot", table->create_snapshot != NULL}, {"clone", table->clone_snapshot != NULL},
-        {"roll-back", table->roll_back != NULL},      {"alias", table->set_alias != NULL},
+        {"mounter", table->new_mounter != NULL},
+        {"attacher", table->new_attacher != NULL},
+        {"provision", table->provision != NULL},
+        {"delete", table->delete_volume != NULL},
+        {"recycle", table->recycle != NULL},
+        {"expand", table->expand != NULL},
+        {"node-info", table->node_info != NULL || table->identify_node != NULL},
+        {"usage", table->usage != NULL},
+        {"health", table->check_health != NULL},
+        {"notify", table->notify != NULL},
+        {"snapshot", table->create_snapshot != NULL},
+        {"clone", table->clone_snapshot != NULL},
+        {"roll-back", table->roll_back != NULL},
+        {"alias", table->set_alias != NULL},
+        {"modify", table->modify != NULL},
         {"pool", table->pool_usage != NULL},
     };
     json_t *names = json_array();
@@ -52,8 +60,9 @@ static json_t *callbacks_to_json(const struct berth_driver *table)
 
 static json_t *param_to_json(const struct berth_param *param)
 {
-    static const char *const types[] = {"unknown",  "text", "number", "flag",   "size",
-                                        "duration", "path", "list",   "choice", "secret-file"};
+    static const char *const types[] = {"unknown", "text",        "number", "flag",
+                                        "size",    "duration",    "path",   "list",
+                                        "choice",  "secret-file", "map"};
     g_auto(GStrv) choices = param->choices != NULL ? g_strsplit(param->choices, "|", -1) : NULL;
     json_t *object = json_object();
 
@@ -61,6 +70,7 @@ static json_t *param_to_json(const struct berth_param *param)
     put_text(object, "type", types[param->type < G_N_ELEMENTS(types) ? param->type : 0]);
     put_flag(object, "required", (param->flags & BERTH_REQUIRED) != 0);
     put_flag(object, "changeable", (param->flags & BERTH_CHANGEABLE) != 0);
+    put_flag(object, "modifiable", (param->flags & BERTH_MODIFIABLE) != 0);
     put_text(object, "default", param->fallback);
     put_json(object, "choices",
              choices != NULL ? strv_to_json((const char *const *)choices) : NULL);
@@ -71,9 +81,15 @@ static json_t *param_to_json(const struct berth_param *param)
 json_t *capabilities_to_json(const Driver *driver)
 {
     static const char *const threads[] = {"serial", "parallel", "process"};
-    static const char *const flags[] = {
-        "ephemeral", "network", "mount-options", "enforces-size", "atomic-snapshots",
-        "freezes",   NULL};
+    static const char *const flags[] = {"ephemeral",
+                                        "network",
+                                        "mount-options",
+                                        "enforces-size",
+                                        "atomic-snapshots",
+                                        "freezes",
+                                        "formats",
+                                        "block",
+                                        NULL};
     const struct berth_driver *table = &driver->table;
     const char *const own_type[] = {table->name, NULL};
     json_t *object = json_object();
@@ -117,6 +133,7 @@ static void print_params(const char *heading, const json_t *params)
         table_take(table, TONE_PLAIN,
                    g_strconcat(help != NULL ? help : "",
                                get_flag(param, "changeable") ? " (changeable)" : "",
+                               get_flag(param, "modifiable") ? " (modifiable)" : "",
                                choices != NULL ? ": " : "", choices, NULL));
     }
     output_heading(heading);

@@ -58,6 +58,9 @@ typedef enum Trait {
     TRAIT_ALIAS = 1U << 12U,
     TRAIT_EPHEMERAL = 1U << 13U, /* its data is gone once it is unstaged */
     TRAIT_POOL = 1U << 14U,      /* it reports the pool of a class or volume */
+    TRAIT_MODIFY = 1U << 15U,
+    TRAIT_BLOCK = 1U << 16U,    /* in block mode it does without its mounter */
+    TRAIT_NAMES_FS = 1U << 17U, /* its `fs` was written, and is for the driver's mounter */
 } Trait;
 
 /* The names of the enums' values, as users write them. Each list ends in NULL. */

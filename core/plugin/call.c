@@ -7,6 +7,7 @@
 #include "model/options.h"
 #include "mount/fd.h"
 #include "plugin/params.h"
+#include "plugin/services.h"
 
 #include <string.h>
 
@@ -68,7 +69,7 @@ berth_status call_fail(Call *call, berth_status outcome, GError *error)
     return status;
 }
 
-static const berth_values *values(const json_t *json)
+const berth_values *call_values(const json_t *json)
 {
     static const json_t nothing = {JSON_NULL, (size_t)-1};
 
@@ -124,13 +125,14 @@ static struct berth_volume describe_volume(Call *call, const Spec *spec, const j
         .bytes = MAX(own ? call->size : 0, spec->size),
         .name = spec->name,
         .type = spec->type,
-        .params = values(params),
-        .memory = values(own ? call->memory : NULL),
+        .params = call_values(params),
+        .memory = call_values(own ? call->memory : NULL),
         .mount_options = call_keep(call, options_join(spec->mount_options)),
         .tag = tag_for(call, spec),
         .root_uid = spec->root_uid,
         .root_gid = spec->root_gid,
         .root_mode = spec->root_mode,
+        .fs = spec_has(spec, TRAIT_NAMES_FS) ? filesystem_names[spec->fs] : NULL,
     };
 }
 
@@ -209,7 +211,7 @@ static berth_status make_request(Call *call)
     const struct berth_volume source =
         about->source != NULL ? describe_volume(call, about->source, source_params, false) : volume;
     const struct berth_snapshot snapshot = {sizeof snapshot, about->flags, about->id, &source,
-                                            values(about->facts)};
+                                            call_values(about->facts)};
     bool has_snapshot = driver_operation(call->operation)->has_snapshot;
 
     /* Drivers build paths from the id, and delete what they find there. */
@@ -218,7 +220,7 @@ static berth_status make_request(Call *call)
     return invoke(call, &(const struct berth_request){
                             .size = sizeof(struct berth_request),
                             .volume = &volume,
-                            .facts = values(call->facts),
+                            .facts = call_values(call->facts),
                             .node = call->node,
                             .epoch = call->epoch,
                             .target = call->target,
@@ -244,6 +246,7 @@ bool call_run_here(Call *call)
                              call->driver->table.name, call->misuse);
     set_outcome(call, status);
     g_clear_pointer(&call->fds, g_array_unref);
+    secret_maps_clear(call);
     g_clear_pointer(&call->secrets, g_ptr_array_unref);
     g_clear_pointer(&call->strings, g_ptr_array_unref);
     g_clear_pointer(&call->message, g_free);

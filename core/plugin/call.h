@@ -66,6 +66,7 @@ typedef struct berth_call {
     char *message;
     const char *misuse; /* static; set if a result could not be kept as it was given */
     GPtrArray *strings, *secrets;
+    json_t *secret_maps; /* a list; may be NULL */
     GArray *fds;
 } Call;
 
@@ -88,6 +89,9 @@ int64_t call_deadline(const Call *call);
 /* Records how far the call has come. If that is further than before, a patient deadline moves on.
  */
 void call_note_progress(Call *call, uint64_t done, uint64_t total);
+
+/* The JSON as a driver sees it. NULL has no keys. */
+const berth_values *call_values(const json_t *json);
 
 /* Takes over `text`, and keeps it until the call ends. */
 const char *call_keep(Call *call, char *text);

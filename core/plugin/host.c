@@ -76,6 +76,23 @@ static const char *read_item(const berth_values *values, const char *key, uint32
     return json_string_value(json_array_get(json_object_get((const json_t *)values, key), index));
 }
 
+static const berth_values *read_map(const berth_values *values, const char *key)
+{
+    const json_t *map = json_object_get((const json_t *)values, key);
+
+    return call_values(json_is_object(map) ? map : NULL);
+}
+
+static const char *read_key(const berth_values *values, uint32_t index)
+{
+    json_t *object = (json_t *)values;
+    void *entry = json_object_iter(object);
+
+    for (; entry != NULL && index > 0; index--)
+        entry = json_object_iter_next(object, entry);
+    return json_object_iter_key(entry);
+}
+
 /* JSON holds only UTF-8, so the journal would not load with any other key. */
 static bool accept_key(Call *call, const char *key)
 {
@@ -115,6 +132,15 @@ static void add_item(Call *call, const char *key, const char *text)
     if (!json_is_array(json_object_get(call->results, key)))
         put_json(call->results, key, json_array());
     push_json(json_object_get(call->results, key), text_to_json(text));
+}
+
+static void set_entry(Call *call, const char *key, const char *name, const char *text)
+{
+    if (text == NULL || !accept_key(call, name) || !accept_text(call, key, text))
+        return;
+    if (!json_is_object(json_object_get(call->results, key)))
+        put_json(call->results, key, json_object());
+    put_text(json_object_get(call->results, key), name, text);
 }
 
 BERTH_PRINTF(3, 4) static void health(Call *call, uint32_t finding, const char *format, ...)
@@ -176,4 +202,8 @@ const struct berth_host host_table = {
     .reconcile = reconcile,
     .copy = service_copy,
     .estimate_copy = service_estimate_copy,
+    .map = read_map,
+    .key = read_key,
+    .set_entry = set_entry,
+    .secret_map = service_secret_map,
 };

@@ -77,6 +77,15 @@ static berth_status invoke_mounter(Call *call, const struct berth_request *reque
     return status;
 }
 
+static berth_status describe_node(Call *call, const struct berth_request *request)
+{
+    const struct berth_driver *table = &call->driver->table;
+
+    if (table->identify_node != NULL)
+        return table->identify_node(call, request);
+    return table->node_info != NULL ? table->node_info(call) : BERTH_DONE;
+}
+
 static berth_status use_attacher(Call *call, const struct berth_attacher *attacher,
                                  const struct berth_attacher *self, struct berth_request request)
 {
@@ -87,18 +96,19 @@ static berth_status use_attacher(Call *call, const struct berth_attacher *attach
         if (attacher->attach == NULL && attacher->detach == NULL)
             return BERTH_DONE;
         call->attributes = ATTACHER_HAS_CALLS;
-        return table->node_info != NULL ? table->node_info(call) : BERTH_DONE;
+        return describe_node(call, &request);
     }
 
     AttacherCallback callback = CALLBACK(AttacherCallback, attacher, row);
     if (callback == NULL)
         return row->optional ? BERTH_DONE : report_unsupported(call);
-    if (!row->on_controller || call->remote || table->node_info == NULL)
+    if (!row->on_controller || call->remote ||
+        (table->node_info == NULL && table->identify_node == NULL))
         return callback(self, call, &request);
 
     /* Outside a cluster, node and controller are one, so node_info's results are added here. */
     g_autoptr(json_t) facts = json_object();
-    berth_status status = table->node_info(call);
+    berth_status status = describe_node(call, &request);
     put_all(facts, call->results);
     put_all(facts, call->facts);
     request.facts = (const berth_values *)facts;
@@ -149,6 +159,7 @@ static const DriverOperationInfo operations[DRIVER_OPERATION_COUNT] = {
     [OP_PROVISION] = {DRIVER(provision), .trait = TRAIT_PROVISION, .gives_params = true,
                       .check = results_check_volume},
     [OP_EXPAND] = {DRIVER(expand), .trait = TRAIT_EXPAND, .check = results_check_growth},
+    [OP_MODIFY] = {DRIVER(modify), .trait = TRAIT_MODIFY},
     [OP_RECYCLE] = {DRIVER(recycle), .trait = TRAIT_RECYCLE},
     [OP_DELETE] = {DRIVER(delete_volume), .trait = TRAIT_DELETE},
     [OP_MEASURE] = {.name = "check_health or usage", .invoke = measure_volume},

@@ -19,6 +19,7 @@ typedef enum DriverOperation {
     OP_SET_UP,
     OP_EXPAND,
     OP_REFRESH,
+    OP_MODIFY,
     OP_MEASURE, /* health and usage; the host answers where the driver does not */
     OP_TEAR_DOWN,
     OP_CLOSE,

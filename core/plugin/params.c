@@ -3,6 +3,7 @@
 
 #include "base/each.h"
 #include "base/text.h"
+#include "model/map.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -43,6 +44,8 @@ static json_t *read_value(const Param *param, json_t *value, GError **error)
         return value_path(value, &path, error) ? json_string(path) : NULL;
     case BERTH_LIST:
         return value_texts(value, error) ? json_incref(value) : NULL;
+    case BERTH_MAP:
+        return map_read(value, error);
     case BERTH_CHOICE:
         return params_read_choice(param, value, error);
     default:
@@ -53,8 +56,8 @@ static json_t *read_value(const Param *param, json_t *value, GError **error)
 
 static bool add_default(Params *params, const Param *param, GError **error)
 {
-    bool bare =
-        param->type == BERTH_NUMBER || param->type == BERTH_FLAG || param->type == BERTH_LIST;
+    bool bare = param->type == BERTH_NUMBER || param->type == BERTH_FLAG ||
+                param->type == BERTH_LIST || param->type == BERTH_MAP;
     g_autoptr(json_t) written = bare ? json_loads(param->fallback, JSON_DECODE_ANY, NULL) : NULL;
 
     if (written == NULL)

@@ -4,6 +4,7 @@
 #include "base/each.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/map.h"
 #include "plugin/params.h"
 
 #include <inttypes.h>
@@ -57,6 +58,8 @@ static json_t *read_result(const Param *param, json_t *value, GError **error)
         return read_path(value, error);
     case BERTH_LIST:
         return value_strings(value, error) ? json_incref(value) : NULL;
+    case BERTH_MAP:
+        return map_is_normal(value, error) ? json_incref(value) : NULL;
     case BERTH_CHOICE:
         return params_read_choice(param, value, error);
     default:

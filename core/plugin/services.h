@@ -18,6 +18,12 @@ berth_status service_is_mounted(Call *call, const char *target, uint32_t *mounte
 berth_status service_empty_tree(Call *call, int32_t folder);
 berth_status service_remove_tree(Call *call, int32_t parent, const char *name);
 
+/* secrets.c */
+berth_status service_secret_map(Call *call, const berth_values *values, const char *key,
+                                const berth_values **secrets);
+/* Wipes and frees the maps that it gave. */
+void secret_maps_clear(Call *call);
+
 /* snapshots.c */
 berth_status service_copy(Call *call, int32_t source, int32_t target, uint32_t flags);
 berth_status service_estimate_copy(Call *call, int32_t source, int32_t folder,

@@ -94,6 +94,10 @@ CONSTANT(BERTH_DRIVER_FREEZES, 0x20);
 CONSTANT(BERTH_COPY_ATOMIC, 1);
 CONSTANT(BERTH_COPY_NO_SYNC, 2);
 CONSTANT(BERTH_COPY_UNSHARED, 4);
+CONSTANT(BERTH_MAP, 10);
+CONSTANT(BERTH_MODIFIABLE, 0x8);
+CONSTANT(BERTH_DRIVER_FORMATS, 0x40);
+CONSTANT(BERTH_DRIVER_BLOCK, 0x80);
 
 MEMBER(berth_param, size, AT(0, 0), uint32_t);
 MEMBER(berth_param, type, AT(4, 0), uint32_t);
@@ -118,7 +122,8 @@ MEMBER(berth_volume, root_uid, AT(24, 6), uint32_t);
 MEMBER(berth_volume, root_gid, AT(28, 6), uint32_t);
 MEMBER(berth_volume, root_mode, AT(32, 6), uint32_t);
 MEMBER(berth_volume, reserved, AT(36, 6), uint32_t);
-SIZE(berth_volume, PADDED(AT(40, 6)));
+MEMBER(berth_volume, fs, AT(40, 6), const char *);
+SIZE(berth_volume, PADDED(AT(40, 7)));
 
 MEMBER(berth_request, size, AT(0, 0), uint32_t);
 MEMBER(berth_request, reserved, AT(4, 0), uint32_t);
@@ -248,7 +253,11 @@ MEMBER(berth_driver, set_alias, AT(32, 26),
        berth_status (*)(berth_call *, const struct berth_request *));
 MEMBER(berth_driver, pool_usage, AT(32, 27),
        berth_status (*)(berth_call *, const struct berth_request *, struct berth_pool *));
-SIZE(berth_driver, PADDED(AT(32, 28)));
+MEMBER(berth_driver, modify, AT(32, 28),
+       berth_status (*)(berth_call *, const struct berth_request *));
+MEMBER(berth_driver, identify_node, AT(32, 29),
+       berth_status (*)(berth_call *, const struct berth_request *));
+SIZE(berth_driver, PADDED(AT(32, 30)));
 
 MEMBER(berth_command, size, AT(0, 0), uint32_t);
 MEMBER(berth_command, timeout_ms, AT(4, 0), uint32_t);
@@ -308,7 +317,13 @@ MEMBER(berth_host, reconcile, AT(16, 28), void (*)(const char *));
 MEMBER(berth_host, copy, AT(16, 29), berth_status (*)(berth_call *, int32_t, int32_t, uint32_t));
 MEMBER(berth_host, estimate_copy, AT(16, 30),
        berth_status (*)(berth_call *, int32_t, int32_t, struct berth_estimate *));
-SIZE(berth_host, PADDED(AT(16, 31)));
+MEMBER(berth_host, map, AT(16, 31), const berth_values *(*)(const berth_values *, const char *));
+MEMBER(berth_host, key, AT(16, 32), const char *(*)(const berth_values *, uint32_t));
+MEMBER(berth_host, set_entry, AT(16, 33),
+       void (*)(berth_call *, const char *, const char *, const char *));
+MEMBER(berth_host, secret_map, AT(16, 34),
+       berth_status (*)(berth_call *, const berth_values *, const char *, const berth_values **));
+SIZE(berth_host, PADDED(AT(16, 35)));
 
 /* C11 cannot compare texts at compile time. */
 int main(void)

@@ -69,10 +69,12 @@ typedef struct berth_values berth_values;
 #define BERTH_LIST 7U        /* of texts; read with item() */
 #define BERTH_CHOICE 8U      /* one of `choices`; read with text() */
 #define BERTH_SECRET_FILE 9U /* a path; secret() gives what the file holds */
+#define BERTH_MAP 10U        /* texts under keys of the admin's choice; read with map() */
 
 #define BERTH_REQUIRED 0x1U
 #define BERTH_CHANGEABLE 0x2U /* a class param that the class's existing volumes follow */
 #define BERTH_SOURCE 0x4U /* a path on this node where the data lives; mounts above it go first */
+#define BERTH_MODIFIABLE 0x8U /* a volume param that modify() changes, with no remount */
 
 struct berth_param {
     uint32_t size; /* also the stride of the array; 0 ends it */
@@ -126,6 +128,9 @@ struct berth_volume {
     const char *tag; /* 32 hex digits, fixed for this storage and daemon: mark what you make */
     uint32_t root_uid, root_gid, root_mode; /* for a root folder that the driver creates */
     uint32_t reserved;
+
+    /* With BERTH_DRIVER_FORMATS, such as "xfs"; NULL if the admin named none. Ask BERTH_HAS. */
+    const char *fs;
 };
 
 #define BERTH_SNAPSHOT_ATOMIC                                                                      \
@@ -282,6 +287,13 @@ struct berth_event {
 #define BERTH_DRIVER_ENFORCES_SIZE 0x8U /* its mounter keeps a volume within `bytes` */
 #define BERTH_DRIVER_ATOMIC_SNAPSHOTS 0x10U /* estimates start with BERTH_SNAPSHOT_ATOMIC */
 #define BERTH_DRIVER_FREEZES 0x20U          /* estimates start with BERTH_SNAPSHOT_FREEZES */
+#define BERTH_DRIVER_FORMATS                                                                       \
+    0x40U /* its mounter makes filesystems, and is told the volume's `fs` */
+/*
+ * It has a mounter, but serves BERTH_VOLUME_BLOCK with its attacher alone. The attacher may then
+ * make the folder `target` and mount within it, and removes both in close_device.
+ */
+#define BERTH_DRIVER_BLOCK 0x80U
 
 struct berth_driver {
     uint32_t size;
@@ -382,6 +394,14 @@ struct berth_driver {
      */
     berth_status (*pool_usage)(berth_call *call, const struct berth_request *request,
                                struct berth_pool *pool);
+
+    /*
+     * Makes the storage agree with the volume's BERTH_MODIFIABLE params, defaults included. The
+     * volume may be up or down, and keeps its data. BERTH_FAILED means that nothing was changed.
+     */
+    berth_status (*modify)(berth_call *call, const struct berth_request *request);
+    /* Replaces node_info where the answer depends on the volume, as on which server it names. */
+    berth_status (*identify_node)(berth_call *call, const struct berth_request *request);
 };
 
 /* ---- The host's table ---------------------------------------------------------------------- */
@@ -496,6 +516,16 @@ struct berth_host {
     /* Fills in the estimate for a copy of `source` into `folder`, and changes neither. */
     berth_status (*estimate_copy)(berth_call *call, int32_t source, int32_t folder,
                                   struct berth_estimate *estimate);
+
+    /* Maps; a host that accepts BERTH_MAP has these four. A map that is absent is empty. */
+    const berth_values *(*map)(const berth_values *values, const char *key);
+    /* Lists the keys of any values, and then gives NULL. */
+    const char *(*key)(const berth_values *values, uint32_t index);
+    /* Adds `name` and `text` to the map that is the result `key`. */
+    void (*set_entry)(berth_call *call, const char *key, const char *name, const char *text);
+    /* As secret, for a file of KEY=VALUE lines or one JSON object. Every value is a secret. */
+    berth_status (*secret_map)(berth_call *call, const berth_values *values, const char *key,
+                               const berth_values **secrets);
 };
 
 /* ---- The entry point ----------------------------------------------------------------------- */
