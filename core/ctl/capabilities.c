@@ -81,15 +81,9 @@ static json_t *param_to_json(const struct berth_param *param)
 json_t *capabilities_to_json(const Driver *driver)
 {
     static const char *const threads[] = {"serial", "parallel", "process"};
-    static const char *const flags[] = {"ephemeral",
-                                        "network",
-                                        "mount-options",
-                                        "enforces-size",
-                                        "atomic-snapshots",
-                                        "freezes",
-                                        "formats",
-                                        "block",
-                                        NULL};
+    static const char *const flags[] = {
+        "ephemeral", "network", "mount-options", "enforces-size", "atomic-snapshots",
+        "freezes",   "formats", "block",         "yields",        NULL};
     const struct berth_driver *table = &driver->table;
     const char *const own_type[] = {table->name, NULL};
     json_t *object = json_object();

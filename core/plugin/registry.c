@@ -21,6 +21,7 @@ struct Registry {
 
     char *run_dir, *state_dir; /* NULL outside the daemon */
     GPtrArray *replaced;       /* drivers that a call may still be using */
+    GPtrArray *displaced; /* likewise, those that yielded their names; they keep their isolation */
 };
 
 Registry *registry_new(const char *const *folders)
@@ -33,6 +34,7 @@ Registry *registry_new(const char *const *folders)
         g_ptr_array_add(absolute, g_canonicalize_filename(*folders, NULL));
     registry->folders = text_vector(absolute);
     registry->drivers = g_ptr_array_new();
+    registry->displaced = g_ptr_array_new();
     registry->failures = json_array();
     registry->replaced = g_ptr_array_new_with_free_func((GDestroyNotify)driver_free);
     return registry;
@@ -49,6 +51,7 @@ void registry_free(Registry *registry)
 {
     if (registry == NULL)
         return;
+    g_ptr_array_extend_and_steal(registry->drivers, registry->displaced);
     FOR_EACH(Driver, driver, registry->drivers) {
         isolation_free(driver->isolation);
         driver_free(driver);
@@ -115,23 +118,69 @@ static Driver *describe_file(const char *file, GError **error)
     return NULL;
 }
 
-static bool load(Registry *registry, const char *file, GError **error)
+/* Whether a file of that name has failed to load. Its volumes wait until it is mended. */
+static bool has_failed(const json_t *failures, const char *name)
+{
+    FOR_EACH_JSON(failure, failures) {
+        if (g_strcmp0(get_text(failure, "name"), name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Takes over the driver. If `old` is given, it takes that one's place. */
+static void add(Registry *registry, Driver *driver, Driver *old)
+{
+    const char *name = driver->table.name;
+
+    if (registry->run_dir != NULL)
+        driver->isolation =
+            isolation_new(name, driver->file, registry->run_dir, guard_has_mark(name));
+
+    LOCK_SCOPE(&registry->lock);
+    if (old != NULL && g_ptr_array_remove(registry->drivers, old))
+        g_ptr_array_add(registry->displaced, old);
+    g_ptr_array_add(registry->drivers, driver);
+}
+
+/* A driver that yields is put in `yielding`, as a later file may have its name. */
+static bool load(Registry *registry, const char *file, GPtrArray *yielding, GError **error)
 {
     g_autoptr(Driver) driver = describe_file(file, error);
 
     if (driver == NULL)
         return false;
+    if (driver_yields(driver)) {
+        g_ptr_array_add(yielding, g_steal_pointer(&driver));
+        return true;
+    }
 
     const char *name = driver->table.name;
-    const Driver *first = registry_find(registry, name);
-    if (first != NULL)
+    Driver *first = registry_find(registry, name);
+
+    if (first != NULL && !driver_yields(first))
         return error_set(error, REASON_EXISTS, "the name \"%s\" is already taken by %s", name,
                          first->file);
-    if (registry->run_dir != NULL)
-        driver->isolation = isolation_new(name, file, registry->run_dir, guard_has_mark(name));
-    LOCK_SCOPE(&registry->lock);
-    g_ptr_array_add(registry->drivers, g_steal_pointer(&driver));
+    if (first != NULL && first->isolation != NULL && isolation_is_on(first->isolation))
+        return error_set(error, REASON_EXISTS,
+                         "the name \"%s\" is taken by the process of %s, which yields it once "
+                         "berthd is restarted; that unmounts nothing",
+                         name, first->file);
+    add(registry, g_steal_pointer(&driver), first);
     return true;
+}
+
+/* Takes over the drivers, and adds those whose names no other has claimed. */
+static void add_yielding(Registry *registry, const GPtrArray *yielding, const json_t *failures)
+{
+    FOR_EACH(Driver, driver, yielding) {
+        const char *name = driver->table.name;
+
+        if (registry_find(registry, name) == NULL && !has_failed(failures, name))
+            add(registry, driver, NULL);
+        else
+            driver_free(driver);
+    }
 }
 
 bool registry_restart(Registry *registry, const char *name, GError **error)
@@ -178,6 +227,7 @@ static GPtrArray *list_files(const char *folder)
 void registry_scan(Registry *registry)
 {
     json_t *failures = json_array();
+    g_autoptr(GPtrArray) yielding = g_ptr_array_new();
 
     LOCK_SCOPE(&registry->scan_lock);
     for (char **folder = registry->folders; *folder != NULL; folder++) {
@@ -187,7 +237,7 @@ void registry_scan(Registry *registry)
             g_autoptr(GError) error = NULL;
             g_autofree char *name = g_path_get_basename(file);
 
-            if (is_loaded(registry, file) || load(registry, file, &error))
+            if (is_loaded(registry, file) || load(registry, file, yielding, &error))
                 continue;
             json_t *failure = json_object();
             name[strlen(name) - strlen(".so")] = '\0';
@@ -197,6 +247,7 @@ void registry_scan(Registry *registry)
             push_json(failures, failure);
         }
     }
+    add_yielding(registry, yielding, failures);
     g_mutex_lock(&registry->lock);
     replace_json(&registry->failures, failures);
     g_mutex_unlock(&registry->lock);

@@ -14,7 +14,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Registry, registry_free)
 /* The folders that are searched, as absolute paths, ending in NULL. */
 const char *const *registry_folders(const Registry *registry);
 
-/* Tries, each in a child, the files that are new or failed before. */
+/*
+ * Tries, each in a child, the files that are new or failed before. A driver that yields is left out
+ * while another has its name, or a file of that name has failed.
+ */
 void registry_scan(Registry *registry);
 
 /* Before the first scan: lets drivers run isolated, and isolates those that crashed the daemon. */
@@ -22,6 +25,12 @@ void registry_supervise(Registry *registry, const char *run_dir, const char *sta
 
 /* Reads an isolated driver's file anew, and replaces its process. */
 bool registry_restart(Registry *registry, const char *name, GError **error);
+
+/* Whether it gives way to any other driver of its name or type. */
+static inline bool driver_yields(const Driver *driver)
+{
+    return (driver->table.flags & BERTH_DRIVER_YIELDS) != 0;
+}
 
 /* NULL if there is none. The registry owns the driver. */
 Driver *registry_find(Registry *registry, const char *name);

@@ -115,6 +115,16 @@ static Driver *choose_among(const Resolver *resolver, Draft *draft, const GPtrAr
     return NULL;
 }
 
+/* Whether the driver leaves the type to another, unless an object names it. */
+static bool yields_type(const Resolver *resolver, const Driver *driver, const char *type)
+{
+    FOR_EACH(const Driver, other, resolver->drivers) {
+        if (driver_yields(driver) && !driver_yields(other) && driver_serves(other, type))
+            return true;
+    }
+    return false;
+}
+
 static Driver *choose_driver(const Resolver *resolver, Draft *draft)
 {
     const Spec *spec = draft->spec;
@@ -124,7 +134,8 @@ static Driver *choose_driver(const Resolver *resolver, Draft *draft)
     FOR_EACH(Driver, driver, resolver->drivers) {
         served = served || driver_serves(driver, spec->type);
         if (driver_serves(driver, spec->type) &&
-            (spec->driver == NULL || strcmp(spec->driver, driver->table.name) == 0))
+            (spec->driver != NULL ? strcmp(spec->driver, driver->table.name) == 0
+                                  : !yields_type(resolver, driver, spec->type)))
             g_ptr_array_add(candidates, driver);
     }
     if (candidates->len > 0)

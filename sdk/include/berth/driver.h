@@ -294,6 +294,8 @@ struct berth_event {
  * make the folder `target` and mount within it, and removes both in close_device.
  */
 #define BERTH_DRIVER_BLOCK 0x80U
+/* It leaves its name, and each of its types, to any other driver that has the same. */
+#define BERTH_DRIVER_YIELDS 0x100U
 
 struct berth_driver {
     uint32_t size;
