@@ -95,6 +95,7 @@ BERTH_DRIVER([loop-block], [LOOP_BLOCK])
 BERTH_DRIVER([block], [BLOCK])
 BERTH_DRIVER([nfs], [NFS])
 BERTH_DRIVER([iscsi], [ISCSI])
+BERTH_DRIVER([lvm], [LVM])
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka >= 1.1], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])

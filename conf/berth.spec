@@ -47,6 +47,15 @@ Suggests:       device-mapper-multipath
 Lets Berth log in to iSCSI targets and use their disks as volumes, with CHAP
 and over several paths.
 
+%package lvm
+Summary:        LVM driver for the Berth volume manager
+Requires:       berth-driver-abi-1 berth%{?_isa} >= %{version}-%{release}
+Recommends:     lvm2 device-mapper-persistent-data
+
+%description lvm
+Lets Berth use logical volumes, and make a thick or thin one for each claim,
+with snapshots of the thin ones.
+
 %package devel
 Summary:        Header and examples for writing Berth storage drivers
 Recommends:     berth
@@ -121,6 +130,10 @@ systemctl try-restart berthd.service || :
 %files iscsi
 %{driverdir}/iscsi.so
 %{_mandir}/man7/berth-iscsi.7*
+
+%files lvm
+%{driverdir}/lvm.so
+%{_mandir}/man7/berth-lvm.7*
 
 %files devel
 %license LICENSE

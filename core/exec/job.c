@@ -146,6 +146,7 @@ bool step_expand(Job *job, GError **error)
 {
     StepResult *result = &job->step->result;
 
+    job_be_patient(job);
     if (!job_call(job, OP_EXPAND, NULL, error))
         return false;
     result->size = MAX(get_number(result->facts, BERTH_KEY_BYTES), job->step->size);
@@ -182,6 +183,7 @@ bool step_provision(Job *job, GError **error)
         return false;
     if (clones && step->snapshot == NULL)
         return error_set(error, REASON_NOT_FOUND, "the snapshot that it is a clone of is gone");
+    job_be_patient(job); /* zeroing a large volume can take hours */
     if (!job_call(job, clones ? OP_CLONE_SNAPSHOT : OP_PROVISION, NULL, error))
         return false;
     result->outcome = OUTCOME_UNCERTAIN;

@@ -106,7 +106,7 @@ static berth_status take(berth_call *call, const struct berth_request *request, 
     if (holder != NULL && (same(berth->text(request->facts, BERTH_KEY_DEVICE), disk->path) ||
                            disk_is_mounted_at(disk, request->target)))
         return BERTH_DONE;
-    status = disk_check_unused(call, disk);
+    status = device_check_unused(call, disk->path);
     if (status == BERTH_DONE)
         status = berth->write_record(call, volume_key(call, "open", volume), disk->path);
     if (status != BERTH_DONE)
@@ -134,7 +134,7 @@ static berth_status open_device(const struct berth_attacher *self, berth_call *c
     (void)self;
     berth_status status = find_own_disk(call, volume, &disk);
     if (status == BERTH_DONE)
-        status = disk_is_read_only(call, &disk, &read_only);
+        status = device_is_read_only(call, disk.path, &read_only);
     if (status != BERTH_DONE)
         return status;
     if (read_only && !wants_read_only)

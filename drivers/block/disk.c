@@ -1,22 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 #include "disk.h"
 
-#include "../lib/device.h"
 #include "../lib/sysfs.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <mntent.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
-
-enum { BUSY_TRIES = 20, PAUSE_US = 5000 };
 
 /* The most telling first. */
 static const struct {
@@ -141,35 +135,6 @@ bool disk_is_mounted_at(const Disk *disk, const char *target)
         found = strcmp(entry.mnt_dir, target) == 0 && strcmp(entry.mnt_fsname, disk->path) == 0;
     endmntent(table);
     return found;
-}
-
-berth_status disk_check_unused(berth_call *call, const Disk *disk)
-{
-    /* A filesystem that was just unmounted lets go of its device a moment later. */
-    for (int tries = 0; tries < BUSY_TRIES; tries++) {
-        int error = device_try_exclusive(disk->path, 0);
-
-        if (error == 0)
-            return BERTH_DONE;
-        if (error != EBUSY)
-            return berth->fail_errno(call, error, "cannot open %s", disk->path);
-        (void)usleep(PAUSE_US); /* a short pause only makes the next try sooner */
-    }
-    return berth->fail(call, BERTH_FAILED | BERTH_IN_USE,
-                       "%s is in use elsewhere: it or a partition of it is mounted, is swap, or "
-                       "belongs to another device; see `lsblk %s`",
-                       disk->path, disk->path);
-}
-
-berth_status disk_is_read_only(berth_call *call, const Disk *disk, bool *read_only)
-{
-    int value = 0;
-    int error = device_ioctl(disk->path, O_RDONLY, BLKROGET, &value);
-
-    if (error != 0)
-        return berth->fail_errno(call, error, "cannot examine %s", disk->path);
-    *read_only = value != 0;
-    return BERTH_DONE;
 }
 
 berth_status disk_rescan(berth_call *call, const Disk *disk)

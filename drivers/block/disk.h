@@ -23,12 +23,6 @@ berth_status disk_find(berth_call *call, const char *path, const char *preferred
 /* Whether its filesystem is mounted at `target`, which may be NULL. */
 bool disk_is_mounted_at(const Disk *disk, const char *target);
 
-/* Fails if the disk is mounted, is swap or belongs to another device. */
-berth_status disk_check_unused(berth_call *call, const Disk *disk);
-
-/* Whether the kernel refuses writes to it. */
-berth_status disk_is_read_only(berth_call *call, const Disk *disk, bool *read_only);
-
 /* Has the kernel read the disk's size again, where it does not do so by itself. */
 berth_status disk_rescan(berth_call *call, const Disk *disk);
 

@@ -15,5 +15,11 @@ int device_ioctl(const char *path, int flags, unsigned long request, void *argum
  */
 int device_try_exclusive(const char *path, int flags);
 
+/* Fails if the device is mounted, is swap or belongs to another device. */
+berth_status device_check_unused(berth_call *call, const char *path);
+
+/* Whether the kernel refuses writes to it. */
+berth_status device_is_read_only(berth_call *call, const char *path, bool *read_only);
+
 /* Sets or clears the kernel's read-only flag, as `blockdev --setro` does. */
 berth_status device_set_read_only(berth_call *call, const char *path, bool read_only);
