@@ -8,6 +8,7 @@
 #include "api/goals.h"
 #include "base/each.h"
 #include "base/timer.h"
+#include "config/accounts.h"
 #include "config/files.h"
 #include "engine/drivers.h"
 #include "engine/recover.h"
@@ -61,6 +62,15 @@ static void check_source_folders(const Admission *admission)
     }
 }
 
+static void save_accounts(const Admission *admission)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!request_has(admission->request, "dry_run") && !accounts_save(&error))
+        problems_add(admission->problems, SEVERITY_WARNING, (Place){0},
+                     "the numbers of users and groups were not saved: %s", error->message);
+}
+
 static void read_objects(Task *task)
 {
     Admission *admission = (Admission *)task;
@@ -77,14 +87,15 @@ static void read_objects(Task *task)
         config_add_text(admission->manifest, get_text(fields, "file"), text, strlen(text),
                         admission->problems);
     } else if (json_is_object(objects)) {
-        manifest_add(admission->manifest, document_new(NULL, json_incref(objects)),
-                     admission->problems);
+        config_add_document(admission->manifest, document_new(NULL, json_incref(objects)),
+                            admission->problems);
     } else {
         problems_add(admission->problems, SEVERITY_ERROR, (Place){0},
                      "the request needs \"text\" or \"objects\"");
     }
     if (admission->intent == INTENT_DELETE)
         return;
+    save_accounts(admission);
     resolve_manifest(admission->manifest, admission->server->setup->registry, SEVERITY_ERROR,
                      admission->problems);
     hidden_files_warn(admission->manifest, admission->problems);

@@ -35,6 +35,7 @@ static const Command commands[] = {
     {"delete", admit_delete, SEES_UMOUNTS, 0,
      {"kind", "names", "text", "file", "objects", "cluster", "with_snapshots", "dry_run"}},
     {"release", admit_release, 0, 1, {"volume", "dry_run"}},
+    {"unprotect", command_unprotect, 0, 1, {"name", "dry_run"}},
     {"wait", command_wait, QUERY, 0, {"workloads", "gone", "scope"}},
     {"retry", command_retry, 0, 0, {"volume"}},
     {"remount", command_remount, SEES_UMOUNTS, 1, {"volume"}},

@@ -8,6 +8,7 @@
 #include "api/waiters.h"
 
 #include "base/text.h"
+#include "config/files.h"
 #include "engine/volumes.h"
 #include "plan/explain.h"
 
@@ -18,11 +19,30 @@ typedef struct Creation {
     Spec *claim;
 } Creation;
 
-/* A claim's keys, less those that would reach beyond the engine's own volumes, or outlast them. */
-static const char *const option_names[] = {"size",     "class",     "access", "root_uid",
-                                           "root_gid", "root_mode", NULL};
+/* A Create whose options a worker reads, as the name service may be slow to look up a user. */
+typedef struct Reading {
+    Task task;
+    Server *server;
+    Request *request;
+    Spec *claim;
+    GError *error;
+} Reading;
 
-/* An engine sends every option as a string, so the ids are converted to numbers here. */
+/* A claim's keys, less those that would take another's volume, or mount outside a container. */
+static const char *const option_names[] = {"size",      "class",   "access", "root_uid", "root_gid",
+                                           "root_mode", "protect", "from",   NULL};
+
+static bool read_flag(json_t *claim, const char *key, const char *text, GError **error)
+{
+    bool on = g_ascii_strcasecmp(text, "true") == 0;
+
+    put_flag(claim, key, on);
+    return on || g_ascii_strcasecmp(text, "false") == 0 ||
+           error_set(error, REASON_INVALID,
+                     "the option \"%s\" must be true or false, not \"%.40s\"", key, text);
+}
+
+/* An engine sends every option as a string, so numbers and flags are converted here. */
 static bool read_option(json_t *claim, const char *key, json_t *value, GError **error)
 {
     const char *text = json_string_value(value);
@@ -38,6 +58,8 @@ static bool read_option(json_t *claim, const char *key, json_t *value, GError **
     if (g_str_has_suffix(key, "id") &&
         g_ascii_string_to_signed(text, 10, G_MININT64, G_MAXINT64, &number, NULL))
         put_json(claim, key, json_integer(number));
+    else if (strcmp(key, "protect") == 0)
+        return read_flag(claim, key, text, error);
     else
         put_json(claim, key, json_incref(value));
     return true;
@@ -56,9 +78,9 @@ static Spec *read_claim(const char *name, json_t *options, GError **error)
         if (!read_option(claim, key, value, error))
             return NULL;
     }
-    manifest_add(manifest,
-                 document_new(NULL, json_pack("{s[O]}", kind_info(KIND_CLAIM)->plural, claim)),
-                 problems);
+    config_add_document(
+        manifest, document_new(NULL, json_pack("{s[O]}", kind_info(KIND_CLAIM)->plural, claim)),
+        problems);
     if (problems_fatal(problems) == 0)
         return spec_ref(((const Draft *)manifest->drafts->pdata[0])->spec);
 
@@ -68,13 +90,36 @@ static Spec *read_claim(const char *name, json_t *options, GError **error)
     return NULL;
 }
 
+/* A folder that is missing would otherwise be found out only after the engine has its answer. */
+static void read_options(Task *task)
+{
+    Reading *reading = CONTAINER_OF(task, Reading, task);
+    const json_t *fields = reading->request->fields;
+
+    reading->claim =
+        read_claim(get_text(fields, "name"), json_object_get(fields, "options"), &reading->error);
+
+    const char *from = reading->claim != NULL ? as_claim(reading->claim)->from : NULL;
+    if (from != NULL && from[0] == '/' && !g_file_test(from, G_FILE_TEST_IS_DIR))
+        error_set(&reading->error, REASON_NOT_FOUND, "from: there is no folder %s", from);
+}
+
 /* Why the claim will not get a volume by waiting a moment, or NULL. */
 static char *find_obstacle(const World *world, const Spec *claim, const Volume *volume)
 {
     if (volume != NULL && volume->spec != NULL && volume->spec->served_by != NULL &&
-        !failure_is_fresh(&volume->failures[BACK_OFF_LIFECYCLE]))
+        !failure_is_fresh(&volume->failures[BACK_OFF_LIFECYCLE]) &&
+        !failure_is_fresh(&volume->failures[BACK_OFF_CHORE]))
         return NULL;
     return explain_claim(world, claim);
+}
+
+static void lift_protection(Change *change, const Spec *claim)
+{
+    g_autoptr(Spec) unprotected = spec_copy(claim);
+
+    unprotected->protect = false;
+    change_put(change, unprotected);
 }
 
 /*
@@ -88,8 +133,12 @@ static bool roll_back_claim(Server *server, const Spec *claim, const Volume *vol
 
     if (volume != NULL && (!volume_is_provisioning(volume) || volume->provision != STATE_NONE))
         return false;
+    lift_protection(change, claim);
     change_delete(change, OWNER_DOCKER, KIND_CLAIM, claim->name, problems);
-    return problems_fatal(problems) == 0 && admit_own_change(server, change, NULL);
+    if (problems_fatal(problems) == 0)
+        return admit_own_change(server, change, NULL);
+    change_undo(change);
+    return false;
 }
 
 static bool advance(Waiter *waiter)
@@ -144,19 +193,22 @@ static void add_claim(Server *server, const Spec *claim, const char *engine, GEr
         engine_set_creator(server->engine, claim->name, NULL);
 }
 
-void command_create(Server *server, Request *request)
+static void create_claim(Task *task)
 {
+    g_autofree Reading *reading = CONTAINER_OF(task, Reading, task);
+    Server *server = reading->server;
+    Request *request = reading->request;
     const char *name = get_text(request->fields, "name");
     json_t *options = json_object_get(request->fields, "options");
     const Catalog *catalog = server->world->catalog;
     bool exists = catalog_find(catalog, KIND_CLAIM, name) != NULL ||
                   catalog_find(catalog, KIND_VOLUME, name) != NULL;
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Spec) claim = read_claim(name, options, &error);
+    g_autoptr(GError) error = reading->error;
+    g_autoptr(Spec) claim = reading->claim;
 
-    if (claim != NULL && exists)
+    if (error == NULL && exists)
         check_existing(catalog, claim, json_object_size(options) > 0, &error);
-    else if (claim != NULL)
+    else if (error == NULL)
         add_claim(server, claim, get_text(request->fields, "engine"), &error);
     if (error != NULL) {
         request_fail(request, "refused", "%s", error->message);
@@ -168,6 +220,16 @@ void command_create(Server *server, Request *request)
         *creation = (Creation){{.advance = advance, .free = creation_free}, spec_ref(claim)};
         waiters_add(server, &creation->waiter, request, request_wait_ms(request));
     }
+}
+
+void command_create(Server *server, Request *request)
+{
+    Reading *reading = g_new(Reading, 1);
+
+    *reading = (Reading){.task = {.work = read_options, .finish = create_claim},
+                         .server = server,
+                         .request = request};
+    pool_submit(server->setup->pool, &reading->task, true);
 }
 
 /* Why the engine that asks may not remove what `creator` made, or NULL. `creator` may be NULL. */
@@ -209,5 +271,29 @@ void command_remove(Server *server, Request *request)
         put_text(request->fields, "kind", kind_name(KIND_CLAIM));
         put_json(request->fields, "names", strv_to_json((const char *const[]){name, NULL}));
         admit_delete(server, request);
+    }
+}
+
+/* No file declares an engine's claim, and no engine can change one, so it takes a command. */
+void command_unprotect(Server *server, Request *request)
+{
+    const Catalog *catalog = server->world->catalog;
+    const char *name = get_text(request->fields, "name");
+    const Spec *claim = catalog_find(catalog, KIND_CLAIM, name);
+    const Spec *spec = claim != NULL ? claim : catalog_find(catalog, KIND_VOLUME, name);
+
+    if (spec == NULL) {
+        g_autofree char *hint = catalog_hint(catalog, KIND_CLAIM, name);
+        request_fail(request, "not-found", "there is no claim \"%s\"%s", name, hint);
+    } else if (spec != claim || claim->owner != OWNER_DOCKER) {
+        request_fail(request, "refused",
+                     "%s \"%s\" was not made by a container engine; declare it without protect "
+                     "where it is declared",
+                     kind_name(spec->kind), name);
+    } else {
+        g_autoptr(Change) change = engine_begin_change(server->engine);
+
+        lift_protection(change, claim);
+        admit_change(server, request, change);
     }
 }

@@ -39,7 +39,7 @@ Handler command_wait;                                                      /* wa
 Handler query_status, query_get, query_describe, query_path, query_events; /* queries.c */
 Handler query_metrics;                                                     /* metrics.c */
 Handler command_mount, command_hold, command_unhold;                       /* holds.c */
-Handler command_create, command_remove;                                    /* create.c */
+Handler command_create, command_remove, command_unprotect;                 /* create.c */
 Handler query_offers, query_offer;                                         /* offers.c */
 
 /* commands.c: checks a request against its command's row, and calls the handler. */

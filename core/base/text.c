@@ -137,6 +137,13 @@ char *text_replace(const char *text, const char *part, const char *replacement)
     return g_strjoinv(replacement, pieces);
 }
 
+size_t byte_order_mark_length(const char *text, size_t length)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+
+    return length >= strlen(mark) && memcmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
+}
+
 void text_set(char **place, const char *text)
 {
     char *old = *place;

@@ -46,6 +46,9 @@ void text_append_printable(GString *safe, const char *text);
 /* A copy of `text` with `replacement` for every `part`, which must not be empty. */
 char *text_replace(const char *text, const char *part, const char *replacement);
 
+/* The length of the UTF-8 byte-order mark that the text starts with; 0 if it has none. */
+size_t byte_order_mark_length(const char *text, size_t length);
+
 /* Replaces the string at `place` with a copy of `text`, which may be NULL. */
 void text_set(char **place, const char *text);
 

@@ -2,6 +2,7 @@
 #include "config/files.h"
 
 #include "base/fd.h"
+#include "config/accounts.h"
 #include "config/parse.h"
 
 #include <dirent.h>
@@ -49,13 +50,19 @@ GBytes *config_read_file(const char *path, bool pipes, GError **error)
                                              : NULL;
 }
 
+void config_add_document(Manifest *manifest, Document *document, Problems *problems)
+{
+    accounts_resolve(document, problems);
+    manifest_add(manifest, document, problems);
+}
+
 void config_add_text(Manifest *manifest, const char *file, const char *text, size_t length,
                      Problems *problems)
 {
     Document *document = config_parse(file, text != NULL ? text : "", length, problems);
 
     if (document != NULL)
-        manifest_add(manifest, document, problems);
+        config_add_document(manifest, document, problems);
     else
         manifest->incomplete = true;
 }

@@ -12,6 +12,9 @@ enum { FILE_LIMIT = 32 << 20 };
  */
 GBytes *config_read_file(const char *path, bool pipes, GError **error);
 
+/* As manifest_add, but first it looks up the names of users and groups, which may take seconds. */
+void config_add_document(Manifest *manifest, Document *document, Problems *problems);
+
 /* Parses `text` into the manifest. `file` names it in problems. */
 void config_add_text(Manifest *manifest, const char *file, const char *text, size_t length,
                      Problems *problems);

@@ -2,6 +2,7 @@
 #include "config/parse.h"
 
 #include "base/each.h"
+#include "config/json.h"
 #include "config/scan.h"
 
 #include <libconfig.h>
@@ -99,6 +100,9 @@ static bool parse_part(const Part *part)
 
 Document *config_parse(const char *file, const char *text, size_t length, Problems *problems)
 {
+    if (config_is_json(text, length))
+        return config_parse_json(file, text, length, problems);
+
     g_autoptr(Document) document = document_new(file, json_object());
     g_autoptr(GPtrArray) pieces = config_scan(document->file, text, length, problems);
 

@@ -399,9 +399,13 @@ static bool check_encoding(Scanner *scanner, const char *text, size_t length)
                   (unsigned char)*bad);
 }
 
+bool config_check_encoding(const char *file, const char *text, size_t length, Problems *problems)
+{
+    return check_encoding(&(Scanner){.file = file, .line = 1, .problems = problems}, text, length);
+}
+
 GPtrArray *config_scan(const char *file, const char *text, size_t length, Problems *problems)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     g_autoptr(GPtrArray) pieces = g_ptr_array_new_with_free_func(piece_free);
     Scanner scanner = {.file = file, .line = 1, .pieces = pieces, .problems = problems};
 
@@ -409,9 +413,7 @@ GPtrArray *config_scan(const char *file, const char *text, size_t length, Proble
         return NULL;
 
     g_autofree char *terminated = g_strndup(text, length);
-    scanner.at = terminated;
-    if (g_str_has_prefix(terminated, byte_order_mark))
-        scanner.at += strlen(byte_order_mark);
+    scanner.at = terminated + byte_order_mark_length(text, length);
     begin_piece(&scanner);
     return scan_settings(&scanner, 1) ? g_steal_pointer(&pieces) : NULL;
 }

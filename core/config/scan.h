@@ -22,5 +22,8 @@ typedef struct Piece {
     unsigned lines_before;
 } Piece;
 
+/* False, with one problem added, if the text is not UTF-8. */
+bool config_check_encoding(const char *file, const char *text, size_t length, Problems *problems);
+
 /* The Pieces; NULL, with one problem added, if the text is not well formed. */
 GPtrArray *config_scan(const char *file, const char *text, size_t length, Problems *problems);

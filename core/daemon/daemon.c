@@ -2,6 +2,7 @@
 #include "daemon/daemon.h"
 
 #include "base/text.h"
+#include "config/accounts.h"
 #include "daemon/folders.h"
 #include "front/services.h"
 
@@ -51,6 +52,7 @@ bool daemon_start(Daemon *daemon, const char *const *driver_dirs, GError **error
     if (!folders_acquire(daemon, error))
         return false;
     registry_supervise(setup->registry, setup->run_dir, setup->state_dir);
+    accounts_keep_in(setup->state_dir);
     return server_start(daemon->server, error);
 }
 

@@ -169,6 +169,8 @@ static char *try_delete(Change *change, Owner owner, const Spec *spec)
     if (binding != NULL && as_binding(binding)->claim != NULL)
         return g_strdup_printf("it is bound to claim \"%s\"; delete that first",
                                as_binding(binding)->claim);
+    if (spec->protect && spec->owner == OWNER_DOCKER)
+        return g_strdup_printf("it is protected; `berthctl unprotect %s` ends that", spec->name);
     if (spec->protect)
         return g_strdup("it is protected; declare it without protect first");
     if (spec->origin == ORIGIN_SHORTHAND)

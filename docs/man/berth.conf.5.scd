@@ -64,8 +64,15 @@ A name
 	1 to 128 of A-Z a-z 0-9 \_ . -, starting with a letter or digit. Every object
 	needs a *name*. Volumes and claims share one set of names.
 
-A flag, a user or a group
-	*true*, *false* or a number, without quotes.
+A flag
+	*true* or *false*, without quotes.
+
+A user or a group
+	A number, or a name in quotes: 999 or "postgres". A name is looked up whenever its
+	file is read, on the node that reads it, and the object keeps the number. If the
+	name is unknown, or the name service does not answer in 3 s, as may happen at
+	boot, berthd warns and uses the number that the name had last. If it never had
+	one, that is an error.
 
 A size
 	"10GiB", "1.5G" or "500MB". G, Gi and GiB are powers of 1024, GB of 1000;
@@ -79,6 +86,12 @@ A permission mode
 
 A path
 	Absolute, and without "..".
+
+A file that starts with *{* is JSON, with the same lists and keys:
+
+```
+{ "claims": [ { "name": "db", "size": "1GiB", "at": "/srv/db" } ] }
+```
 
 # NODE
 

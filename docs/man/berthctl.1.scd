@@ -62,7 +62,8 @@ bash and zsh complete commands, options and the names of objects.
 
 *apply* *-f* _FILE_ [*--cluster*] [*--wait*]
 	Adds or updates classes, volumes, claims and workloads, all or none. The same
-	file twice changes nothing.
+	file twice changes nothing. Here and in *check*, *plan* and *delete*, _FILE_ may
+	be JSON; see *berth.conf*(5).
 
 *create* *claim* _NAME_ [*--size* _SIZE_] [*--class* _CLASS_] [*--from* _FROM_] [*--at* _DIR_]
 	Applies one claim with those keys of *berth.conf*(5), and waits. Refused if the
@@ -160,6 +161,10 @@ unless it is past undoing; the message says which. None works on a cluster's vol
 	Forgets that Berth created, formatted or identified its storage, so that a
 	replaced disk or image is taken as new. Erases nothing. Refused while it is up
 	or protected.
+
+*unprotect* _CLAIM_
+	Ends the protection that *-o protect=true* gave a container engine's volume, which
+	can then be removed. Other claims lose theirs where they are declared.
 
 *recover*
 	Goes on after the journal was found damaged. berthd has then set it aside, kept

@@ -25,6 +25,7 @@ prepare() {
 @test "Docker makes, fills, reads and removes a volume, which cp and a restart leave mounted" {
     prepare
     lives_and_goes
+    is_protected_and_copied
 }
 
 @test "Docker uses the configuration's volumes, cannot remove them, and when killed leaves a holder" {

@@ -69,7 +69,11 @@ source "$BATS_TEST_DIRNAME/plugin.bash"
     refuses Create "$(options db '"size":"big"')" size big
     refuses Create "$(options db '"size":1')" "must be a string"
     refuses Create "$(options db '"root_uid":"-1"')" root_uid
-    refuses Create "$(options db '"root_gid":"staff"')" root_gid
+    refuses Create "$(options db '"root_gid":"nosuch"')" root_gid 'there is no group "nosuch"'
+    refuses Create "$(options db '"protect":"yes"')" "must be true or false"
+    refuses Create "$(options db '"from":"site@monday"')" 'there is no snapshot "site@monday"'
+    refuses Create "$(options db "\"from\":\"$T/none\"")" "there is no folder $T/none"
+    refuses Create "$(options db '"class":"lost","size":"16M","protect":"true"')" "$T/none"
     refuses Create "$(options db '"class":"smal"')" 'did you mean "small"?'
     refuses Create "$(options db '"class":"lost","size":"16M"')" "$T/none"
     refuses Create "$(options db '"class":"static","size":"1G"')" static

@@ -35,6 +35,7 @@ cannot_start() {
 @test "Podman makes, fills, reads and removes a volume, which cp and a restart leave mounted" {
     prepare 120
     lives_and_goes
+    is_protected_and_copied
 }
 
 @test "Podman uses the configuration's volumes, but neither rm nor prune removes them" {

@@ -144,6 +144,34 @@ lives_and_goes() {
     equal "$(find state -name '*.img' -printf %f)" n1-kept.img
 }
 
+# A protected volume and its copy, of which only the copy can be removed.
+is_protected_and_copied() {
+    engine volume create --driver berth -o class=small -o protect=true db
+    once db 'echo row >/data/rows'
+    engine volume create --driver berth -o from=db -o root_uid=root copy
+    equal "$(once copy 'busybox cat /data/rows')" row
+    eventually nothing_mounted
+    engine volume rm copy
+    exits 1 berthctl delete claim db
+    says "berthctl unprotect db"
+    not engine volume rm db
+    engine volume prune --force || true # Podman reports the refusal as a failure
+    crash
+    start
+    engine volume prune --force || true
+    is claim db '[.phase, .protect]' '["bound",true]'
+    equal "$(once db 'busybox cat /data/rows')" row
+    eventually nothing_mounted
+
+    exits 1 berthctl unprotect kept
+    says "not made by a container engine"
+    exits 0 berthctl unprotect db
+    says "no longer protected"
+    engine volume rm db
+    settle
+    equal "$(find state -name '*.img' -printf %f)" n1-kept.img
+}
+
 berth_mounts() {
     mount_table | grep -F " $T/run/"
 }

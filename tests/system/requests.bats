@@ -49,7 +49,7 @@ members_for() {
     path) echo '"workload":"volume:site","mount":"data",' ;;
     snapshot | stop | start) echo '"names":["db"],' ;;
     restore) echo '"name":"db@monday",' ;;
-    export | import | move) echo '"name":"db",' ;;
+    export | import | move | unprotect) echo '"name":"db",' ;;
     reload | wait | drain | recover | status | events | metrics) ;;
     *) fail "give the command \"$1\" a line in members_for" ;;
     esac

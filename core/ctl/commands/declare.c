@@ -72,6 +72,21 @@ static const Command commands[] = {
         .details = "A bad configuration changes nothing. --timeout implies --wait.",
         .examples = "reload --wait",
     },
+    {
+        .name = "unprotect",
+        .run = run_request,
+        .fields = {"name"},
+        .print = print_volume_done,
+        .done = "no longer protected",
+        .options = OPTION_TIMEOUT,
+        .least_operands = 1,
+        .most_operands = 1,
+        .synopsis = "CLAIM",
+        .summary = "End the protection of a container engine's volume",
+        .details = "After -o protect=true, nothing can remove the volume until this is run. Other\n"
+                   "claims lose their protection where they are declared.",
+        .examples = "unprotect db",
+    },
     {0},
 };
 

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The names of users and groups. They become numbers as a file is read, so the catalog has only
+ * numbers. The name service may hang, or not be up yet at boot: so a look-up has a deadline, and
+ * the daemon falls back on the number that a name had last.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "model/document.h"
+
+#include <stdint.h>
+
+typedef enum AccountKind { ACCOUNT_USER, ACCOUNT_GROUP } AccountKind;
+
+/* Asks the name service, and waits a few seconds at most. Not for the daemon's main thread. */
+bool account_look_up(AccountKind kind, const char *name, uint32_t *id, GError **error);
+
+/* Replaces each name in the document's objects by its number, or reports it. Likewise. */
+void accounts_resolve(Document *document, Problems *problems);
+
+/* Has the numbers kept in the state folder. Call it once, before any other thread runs. */
+void accounts_keep_in(const char *state_dir);
+
+/* Writes the numbers there, if any is new. */
+bool accounts_save(GError **error);
