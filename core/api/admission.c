@@ -127,6 +127,7 @@ static void reply(Admission *admission, const Change *change)
     warn_of_leftovers(admission, change);
     if (admission->intent == INTENT_RELOAD) {
         replace_json(&server->config_errors, NULL);
+        server_admit_readers(server);
         server->hooks->configured(server->hooks, admission->request);
     }
     if (!request_has(admission->request, "wait_ms")) {
@@ -137,6 +138,19 @@ static void reply(Admission *admission, const Change *change)
     add_earlier_goals(admission, change);
     wait_for_goals(server, admission->request, g_steal_pointer(&admission->goals),
                    request_wait_ms(admission->request), false);
+}
+
+/* A provisioned volume's name says little, so a dry run adds where the data is that it would erase.
+ */
+static void name_storage(const Admission *admission)
+{
+    FOR_EACH_JSON(entry, admission->changes) {
+        const Spec *volume =
+            catalog_find(admission->server->world->catalog, KIND_VOLUME, get_text(entry, "name"));
+
+        if (volume != NULL && get_flag(entry, "erases"))
+            put_json(entry, "params", json_incref(volume->params));
+    }
 }
 
 static void set_result(const Admission *admission)
@@ -164,6 +178,7 @@ bool admission_validate(Admission *admission, Change *change)
     if (!is_dry_run(admission))
         return true;
     change_undo(change);
+    name_storage(admission);
     set_result(admission);
     request_succeed(admission->request);
     return false;

@@ -88,13 +88,30 @@ static int probe_lock(const char *run_dir)
     return lock.l_type == F_UNLCK ? ENOENT : 0;
 }
 
+/* Likewise, for other users. They may not open the lock, or they could keep berthd from starting.
+ */
+static int probe_socket(const char *path)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    g_auto(Fd) fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    if (g_strlcpy(address.sun_path, path, sizeof address.sun_path) >= sizeof address.sun_path)
+        return ENAMETOOLONG;
+    if (fd >= 0 &&
+        (connect(fd, (const struct sockaddr *)&address, sizeof address) == 0 || errno == EAGAIN))
+        return 0;
+    return errno == ECONNREFUSED ? ENOENT : errno;
+}
+
 /* A failure reply, or NULL if a daemon runs and this user may talk to it. */
 static json_t *find_obstacle(const char *run_dir)
 {
     g_autofree char *path = g_build_filename(run_dir, CONTROL_SOCKET, NULL);
     int code = probe_lock(run_dir);
 
-    if (code == 0 && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0 && errno == EACCES)
+    if (code == EACCES)
+        code = probe_socket(path);
+    else if (code == 0 && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) < 0 && errno == EACCES)
         code = EACCES;
     if (code == ENOENT)
         return reply_failure(CODE_NO_DAEMON,

@@ -9,7 +9,7 @@
 
 /* What sets a command apart. */
 typedef enum CommandFlag {
-    QUERY = 1U << 0U,          /* it changes nothing, so dry_run makes no difference */
+    QUERY = 1U << 0U,          /* it changes nothing: a reader may send it, also with dry_run */
     NEEDS_CLIENT = 1U << 1U,   /* it is not carried out for a client that has left */
     SEES_UMOUNTS = 1U << 2U,   /* holds that umount(8) has just ended are removed first */
     DESPITE_DAMAGE = 1U << 3U, /* it works before `recover`, though a client cannot wait for it */
@@ -53,6 +53,7 @@ static const Command commands[] = {
     {"out-of-service", command_out_of_service, 0, 1, {"name"}},
     {"restart", command_restart, DESPITE_DAMAGE, 1, {"name"}},
     {"status", query_status, QUERY | DESPITE_DAMAGE, 0, {NULL}},
+    {"ls", query_ls, QUERY | DESPITE_DAMAGE, 0, {NULL}},
     {"get", query_get, QUERY | DESPITE_DAMAGE, 1, {"kind", "name", "usage"}},
     {"describe", query_describe, QUERY | DESPITE_DAMAGE, 2, {"kind", "name", "usage"}},
     {"path", query_path, QUERY, 2, {"workload", "mount"}},
@@ -166,12 +167,23 @@ static bool refuse_for_damage(const Server *server, const Command *command, Requ
     return true;
 }
 
+static bool is_allowed(const Command *command, const Request *request)
+{
+    return (command->flags & QUERY) != 0 || request->envelope == NULL ||
+           !envelope_is_from_reader(request->envelope);
+}
+
 void commands_dispatch(Server *server, Request *request)
 {
     g_autoptr(GError) error = NULL;
     const Command *command = find_command(request, &error);
 
-    if (command == NULL || !check_fields(command, request, &error))
+    if (command != NULL && !is_allowed(command, request))
+        request_fail(
+            request, "refused",
+            "permission denied: a member of read_group may only look; %s needs root, so try sudo",
+            command->name);
+    else if (command == NULL || !check_fields(command, request, &error))
         request_fail(request, "invalid", "%s", error->message);
     else if (refuse_for_damage(server, command, request))
         return;

@@ -37,6 +37,7 @@ Handler command_procedure;                                                 /* pr
 Handler command_restart;                                                   /* drivers.c */
 Handler command_wait;                                                      /* wait.c */
 Handler query_status, query_get, query_describe, query_path, query_events; /* queries.c */
+Handler query_ls;                                                          /* overview.c */
 Handler query_metrics;                                                     /* metrics.c */
 Handler command_mount, command_hold, command_unhold;                       /* holds.c */
 Handler command_create, command_remove, command_unprotect;                 /* create.c */
@@ -47,6 +48,9 @@ void commands_dispatch(Server *server, Request *request);
 
 /* server.c: called after the first reading of the configuration, accepted or not. */
 void server_loaded(Server *server);
+
+/* server.c: opens the sockets to the configuration's `read_group`, or closes them to it. */
+void server_admit_readers(Server *server);
 
 /* admit.c: checks a change that was just made to the catalog, keeps or undoes it, and answers. */
 void admit_change(Server *server, Request *request, Change *change);
@@ -65,6 +69,9 @@ const Spec *offer_find(const Catalog *catalog, const char *name, GError **error)
 
 /* queries.c: has the volumes' health checked, and then calls `answer`. */
 void query_after_health_check(Server *server, Request *request, Handler *answer);
+
+/* The same, and has the space that folders use measured too. */
+void query_after_measuring(Server *server, Request *request, Handler *answer);
 
 /* drivers.c: a new array of the drivers, loaded or failed, as clients see them. */
 json_t *drivers_view(const Server *server);

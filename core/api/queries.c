@@ -218,9 +218,17 @@ static void answer_describe(Server *server, Request *request)
 
     if (view == NULL)
         return;
+
+    const char *kind = get_text(request->fields, "kind");
+    bool claim = kind_named(kind) == KIND_CLAIM;
+    g_autofree char *own_mount = g_strconcat(kind, ":", name_of(view), NULL);
+    /* What happens to a claim mostly happens to its volume, and to the mount of its `at`. */
+    const EventSubject subjects[] = {{kind, name_of(view)},
+                                     {"volume", claim ? get_text(view, "volume") : NULL},
+                                     {"workload", claim ? own_mount : NULL}};
+
     put_json(view, "events",
-             event_log_recent(engine_events(server->engine), get_text(request->fields, "kind"),
-                              name_of(view)));
+             event_log_recent(engine_events(server->engine), subjects, G_N_ELEMENTS(subjects)));
     request_answer(request, json_incref(view));
 }
 
@@ -260,8 +268,14 @@ static void query_objects(Server *server, Request *request, bool walk, Handler *
     }
 
     GPtrArray *goals = verify_goals();
-    if (strcmp(kind, "volume") == 0)
-        request_usage(server, get_text(request->fields, "name"), walk, goals);
+    const char *name = get_text(request->fields, "name");
+    bool claims = kind_named(kind) == KIND_CLAIM && walk;
+    const Volume *volume = claims && name != NULL ? listed_volume_of(server->world, name) : NULL;
+
+    if (volume != NULL)
+        request_usage(server, volume->name, walk, goals);
+    else if (kind_named(kind) == KIND_VOLUME || (claims && name == NULL))
+        request_usage(server, name, walk, goals);
     uint64_t measuring_ms = walk ? WALK_WAIT_MS : MEASURE_WAIT_MS;
     wait_then_answer(server, request, goals, goals->len == 1 ? VERIFY_WAIT_MS : measuring_ms,
                      answer);
@@ -288,6 +302,14 @@ void query_after_health_check(Server *server, Request *request, Handler *answer)
 
     request_usage(server, NULL, false, goals);
     wait_then_answer(server, request, goals, MEASURE_WAIT_MS, answer);
+}
+
+void query_after_measuring(Server *server, Request *request, Handler *answer)
+{
+    GPtrArray *goals = verify_goals();
+
+    request_usage(server, NULL, true, goals);
+    wait_then_answer(server, request, goals, WALK_WAIT_MS, answer);
 }
 
 void query_status(Server *server, Request *request)

@@ -5,6 +5,7 @@
 #include "api/waiters.h"
 #include "engine/drivers.h"
 #include "engine/recover.h"
+#include "model/service.h"
 
 static Server *server_of(EngineHooks *hooks)
 {
@@ -128,6 +129,21 @@ static bool has_objects(const World *world)
     return false;
 }
 
+void server_admit_readers(Server *server)
+{
+    const Spec *control = catalog_find(server->world->catalog, KIND_SERVICE, SERVICE_CONTROL);
+    gid_t group = control != NULL ? (gid_t)get_number(control->params, "read_group") : NO_GROUP;
+    Listener *const listeners[] = {server->control, server->subscribers};
+
+    server_note_service(server, SERVICE_CONTROL, NULL, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(listeners); i++) {
+        g_autoptr(GError) error = NULL;
+
+        if (listeners[i] != NULL && !wire_admit_readers(listeners[i], group, &error))
+            server_note_service(server, SERVICE_CONTROL, NULL, error->message);
+    }
+}
+
 void server_loaded(Server *server)
 {
     g_autofree char *notice = engine_damage_notice(server->engine);
@@ -141,6 +157,7 @@ void server_loaded(Server *server)
         return;
     }
     engine_start(server->engine);
+    server_admit_readers(server);
     wire_serve(server->control, &server->handler);
     holds_drop_uncounted(server);
     if (server->config_errors != NULL)

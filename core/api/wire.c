@@ -20,6 +20,9 @@ enum {
     ACCEPT_PAUSE_MS = 100,
 };
 
+/* Limits for those who may only look, so that they can use up nothing that root needs. */
+enum { READER_LIMIT = 64, READER_REQUEST_LIMIT = 8, READER_MESSAGE_LIMIT = 1 << 20 };
+
 typedef struct Greetings {
     guint8 own[GREETING_SIZE], expected[GREETING_SIZE];
 } Greetings;
@@ -36,6 +39,8 @@ struct Listener {
     guint source;
     WireHandler *handler;
     GQueue peers;
+    gid_t read_group;
+    unsigned readers; /* how many of the peers may only look */
 };
 
 /* Reference-counted: the listener has one while the peer is connected, and each envelope one. */
@@ -46,8 +51,10 @@ typedef struct Peer {
     guint source;
     bool writing; /* while a reply is stuck, nothing more is read */
     bool greeted;
-    uint64_t discard; /* what is still to come of a request that was too large */
-    Fd passed;        /* a descriptor that came with the request that is being read; or -1 */
+    bool reader;
+    unsigned requests; /* that are not answered yet */
+    uint64_t discard;  /* what is still to come of a request that was too large */
+    Fd passed;         /* a descriptor that came with the request that is being read; or -1 */
     GByteArray *in, *out;
     size_t sent;
 } Peer;
@@ -69,6 +76,7 @@ static void peer_clear(gpointer data)
 
 static void peer_close(Peer *peer)
 {
+    peer->listener->readers -= peer->reader ? 1 : 0;
     g_queue_unlink(&peer->listener->peers, &peer->link);
     g_clear_handle_id(&peer->source, g_source_remove);
     fd_clear(&peer->fd);
@@ -123,6 +131,11 @@ static void peer_send(Peer *peer, const guint8 *route, size_t route_length, cons
     (void)peer_flush(peer);
 }
 
+static size_t message_limit(const Peer *peer)
+{
+    return peer->reader ? READER_MESSAGE_LIMIT : MESSAGE_LIMIT;
+}
+
 /* `length` bytes of the message are at hand; with `whole`, that is all of it. */
 static bool deliver(Peer *peer, const guint8 *message, size_t length, bool whole)
 {
@@ -133,6 +146,9 @@ static bool deliver(Peer *peer, const guint8 *message, size_t length, bool whole
         if (route > MIN(length, ROUTE_LIMIT))
             return false;
     } while (message[route - 4] < 0x80);
+    if (peer->reader && (!whole || peer->requests >= READER_REQUEST_LIMIT))
+        return false;
+    peer->requests++;
 
     WireHandler *handler = peer->listener->handler;
     Envelope *envelope = g_new(Envelope, 1);
@@ -170,7 +186,7 @@ static ssize_t consume(Peer *peer, const guint8 *bytes, size_t available)
 
     memcpy(&length, bytes + 1, sizeof length);
     length = be64toh(length);
-    bool whole = length <= MESSAGE_LIMIT;
+    bool whole = length <= message_limit(peer);
     size_t needed = whole ? (size_t)length : ROUTE_LIMIT;
     if (available - FRAME_HEADER_SIZE < needed)
         return 0;
@@ -187,7 +203,7 @@ static ssize_t peer_receive(Peer *peer, struct iovec block)
     struct msghdr message = {.msg_iov = &block,
                              .msg_iovlen = 1,
                              .msg_control = &control,
-                             .msg_controllen = sizeof control};
+                             .msg_controllen = peer->reader ? 0 : sizeof control};
     ssize_t length = recvmsg(peer->fd, &message, MSG_CMSG_CLOEXEC);
     const struct cmsghdr *header = length >= 0 ? CMSG_FIRSTHDR(&message) : NULL;
 
@@ -209,7 +225,7 @@ static bool peer_read(Peer *peer)
     if (length <= 0)
         return length < 0 && (errno == EAGAIN || errno == EINTR);
     g_byte_array_append(peer->in, block, (guint)length);
-    while (peer->out->len <= MESSAGE_LIMIT &&
+    while (peer->out->len <= message_limit(peer) &&
            (length = consume(peer, peer->in->data + used, peer->in->len - used)) > 0)
         used += (size_t)length;
     g_byte_array_remove_range(peer->in, 0, (guint)used);
@@ -248,7 +264,11 @@ static gboolean accept_peer(int socket, GIOCondition condition G_GNUC_UNUSED, gp
         listener->source = g_timeout_add(ACCEPT_PAUSE_MS, resume, listener);
         return G_SOURCE_REMOVE;
     }
-    if (fd < 0 || !fd_peer_is_trusted(fd, &(pid_t){0}) || listener->peers.length >= PEER_LIMIT)
+
+    Rights rights = fd >= 0 ? peer_rights(fd, listener->read_group) : RIGHTS_NONE;
+    bool reader = rights == RIGHTS_LOOK;
+    if (rights == RIGHTS_NONE || listener->peers.length >= PEER_LIMIT ||
+        (reader && listener->readers >= READER_LIMIT))
         return G_SOURCE_CONTINUE;
 
     Peer *peer = g_rc_box_new0(Peer);
@@ -256,6 +276,8 @@ static gboolean accept_peer(int socket, GIOCondition condition G_GNUC_UNUSED, gp
     peer->link.data = peer;
     peer->fd = fd_steal(&fd);
     peer->passed = -1;
+    peer->reader = reader;
+    listener->readers += reader ? 1 : 0;
     peer->in = g_byte_array_new();
     peer->out = g_byte_array_new();
     g_queue_push_tail_link(&listener->peers, &peer->link);
@@ -293,7 +315,7 @@ Listener *wire_listen(const char *path, WireRole role, GError **error)
         return NULL;
 
     Listener *listener = g_new(Listener, 1);
-    *listener = (Listener){.path = g_strdup(path), .fd = fd, .role = role};
+    *listener = (Listener){.path = g_strdup(path), .fd = fd, .role = role, .read_group = NO_GROUP};
     return listener;
 }
 
@@ -301,6 +323,31 @@ void wire_serve(Listener *listener, WireHandler *handler)
 {
     listener->handler = handler;
     listener->source = g_unix_fd_add(listener->fd, G_IO_IN, accept_peer, listener);
+}
+
+/* The socket's mode only spares the daemon the others' connections: accept_peer decides. */
+static bool open_to_readers(const Listener *listener, GError **error)
+{
+    bool open = listener->read_group != NO_GROUP;
+
+    return (lchown(listener->path, (uid_t)-1, open ? listener->read_group : getegid()) == 0 &&
+            chmod(listener->path, open ? 0660 : 0600) == 0) ||
+           error_set_errno(error, errno, "cannot set the group of %s", listener->path);
+}
+
+bool wire_admit_readers(Listener *listener, gid_t group, GError **error)
+{
+    if (group == listener->read_group && group == NO_GROUP)
+        return true;
+    for (const GList *link = listener->peers.head; link != NULL; link = link->next) {
+        const Peer *peer = link->data;
+
+        /* The main loop then closes it, as for any client that has left. */
+        if (peer->reader && peer_rights(peer->fd, group) == RIGHTS_NONE)
+            (void)shutdown(peer->fd, SHUT_RDWR);
+    }
+    listener->read_group = group;
+    return open_to_readers(listener, error);
 }
 
 bool wire_repair(Listener *listener, GError **error)
@@ -319,7 +366,7 @@ bool wire_repair(Listener *listener, GError **error)
     listener->fd = fd;
     if (serving)
         wire_serve(listener, listener->handler);
-    return true;
+    return listener->read_group == NO_GROUP || open_to_readers(listener, error);
 }
 
 void wire_close(Listener *listener)
@@ -338,6 +385,11 @@ void wire_close(Listener *listener)
 bool envelope_is_open(const Envelope *envelope)
 {
     return envelope->peer->listener != NULL;
+}
+
+bool envelope_is_from_reader(const Envelope *envelope)
+{
+    return envelope->peer->reader;
 }
 
 bool envelope_has_hung_up(const Envelope *envelope)
@@ -361,6 +413,7 @@ void envelope_free(Envelope *envelope)
 {
     if (envelope == NULL)
         return;
+    envelope->peer->requests--;
     g_rc_box_release_full(envelope->peer, peer_clear);
     fd_clear(&envelope->passed);
     g_free(envelope);

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "api/peers.h"
 #include "base/error.h"
 
 typedef enum WireRole { WIRE_REP, WIRE_PUB } WireRole;
@@ -29,6 +30,12 @@ struct WireHandler {
 Listener *wire_listen(const char *path, WireRole role, GError **error);
 /* Starts accepting clients. `handler` is NULL for WIRE_PUB. */
 void wire_serve(Listener *listener, WireHandler *handler);
+/*
+ * Lets the members of `group` connect and look, or with NO_GROUP nobody. Those whom an earlier call
+ * let in are cut off, unless they are members too.
+ */
+bool wire_admit_readers(Listener *listener, gid_t group, GError **error);
+
 /* Disconnects the clients, removes the socket and frees the listener, which may be NULL. */
 void wire_close(Listener *listener);
 
@@ -39,6 +46,9 @@ bool wire_repair(Listener *listener, GError **error);
 void wire_reply(const Envelope *envelope, const char *body);
 /* False once the main loop has closed the client's connection. */
 bool envelope_is_open(const Envelope *envelope);
+
+/* Whether the client may only look. */
+bool envelope_is_from_reader(const Envelope *envelope);
 
 /* Asks the socket itself, as the main loop may not have come to the hang-up yet. */
 bool envelope_has_hung_up(const Envelope *envelope);

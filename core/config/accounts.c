@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "model/kind.h"
+#include "model/service.h"
 #include "model/value.h"
 
 #include <errno.h>
@@ -221,7 +222,8 @@ static const Answer *find_answer(const Resolution *resolution, AccountKind kind,
 
 static void report(const Resolution *resolution, const AccountKey *key, const Answer *answer)
 {
-    const char *name = get_text(resolution->object, "name");
+    const char *name =
+        resolution->kind == KIND_SERVICE ? SERVICE_CONTROL : get_text(resolution->object, "name");
     g_autofree char *outcome =
         answer->remembered
             ? g_strdup_printf("its last known number, %" G_GUINT32_FORMAT ", is used", answer->id)
@@ -277,4 +279,7 @@ void accounts_resolve(Document *document, Problems *problems)
                             &account_keys[i]);
         }
     }
+    resolve_key(&(Resolution){document, problems, answers, KIND_SERVICE,
+                              json_object_get(document->root, SERVICE_CONTROL)},
+                &(AccountKey){"read_group", ACCOUNT_GROUP});
 }

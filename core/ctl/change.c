@@ -10,6 +10,25 @@
 
 #include <string.h>
 
+static char *show_detail(const json_t *change)
+{
+    g_autofree char *storage = show_value(change, "params");
+
+    if (!get_flag(change, "erases"))
+        return show_value(change, "keys");
+    return storage != NULL ? g_strconcat("with its data: ", storage, NULL)
+                           : g_strdup("with its data");
+}
+
+static bool erases_any(const json_t *changes)
+{
+    FOR_EACH_JSON(change, changes) {
+        if (get_flag(change, "erases"))
+            return true;
+    }
+    return false;
+}
+
 static void print_changes(const Invocation *invocation, json_t *result)
 {
     json_t *changes = json_object_get(result, "changes");
@@ -17,8 +36,7 @@ static void print_changes(const Invocation *invocation, json_t *result)
 
     FOR_EACH_JSON(change, changes) {
         const char *action = get_text(change, "action");
-        g_autofree char *keys =
-            get_flag(change, "erases") ? g_strdup("with its data") : show_value(change, "keys");
+        g_autofree char *keys = show_detail(change);
 
         table_add(table, tone_of(action), action);
         table_add(table, TONE_PLAIN, get_text(change, "kind"));
@@ -31,6 +49,10 @@ static void print_changes(const Invocation *invocation, json_t *result)
     else if (invocation->command->run == run_plan)
         output_print("\nThis is a plan; `berthctl %s` carries it out.\n",
                      invocation->file != NULL ? "apply" : "reload");
+    else if (invocation_has(invocation, OPTION_DRY_RUN))
+        output_print("\nThis is a dry run, and changed nothing. Without --dry-run, %s.\n",
+                     erases_any(changes) ? "what is shown with its data is erased"
+                                         : "no data is erased");
 }
 
 /* JSON cannot carry invalid UTF-8 to the daemon, so the file is parsed here to locate the error. */
@@ -68,6 +90,7 @@ static json_t *attach_file(json_t *request, const char *path)
 static ExitStatus submit(const Invocation *invocation, json_t *request)
 {
     bool waits = invocation->command->run != run_plan &&
+                 !invocation_has(invocation, OPTION_DRY_RUN) &&
                  invocation_has(invocation, OPTION_WAIT | OPTION_TIMEOUT);
     json_t *reply = invocation->file != NULL ? attach_file(request, invocation->file) : NULL;
 

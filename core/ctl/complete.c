@@ -65,6 +65,8 @@ static void offer_kinds(const Completion *completion)
         if ((*kind)->deletable || command->run != run_delete)
             offer(completion, command->print == print_objects ? (*kind)->plural : (*kind)->name);
     }
+    if (command->print == print_objects)
+        offer(completion, EVERY_KIND);
 }
 
 /* NULL if there is no such kind, or the daemon does not say. `name` may be NULL. */

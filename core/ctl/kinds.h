@@ -35,6 +35,12 @@ typedef struct KindView {
 extern const KindView volume_view, claim_view, class_view, workload_view, snapshot_view,
     driver_view, attachment_view, node_view;
 
+/* What `get` takes in place of a kind. */
+#define EVERY_KIND "all"
+
+/* A volume's or claim's `usage`: in short, in full, and its inodes. */
+Show show_used, show_space, show_inodes;
+
 /* The table of kinds, which ends in NULL. */
 extern const KindView *const all_kinds[];
 

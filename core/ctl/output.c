@@ -158,11 +158,21 @@ size_t display_width(const char *text)
     return width;
 }
 
-static void cut_to_terminal(char *text)
+static size_t columns_of(int fd)
 {
     struct winsize size = {0};
-    bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
-    size_t columns = known ? size.ws_col : USUAL_COLUMNS;
+
+    return ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : USUAL_COLUMNS;
+}
+
+size_t output_columns(void)
+{
+    return columns_of(STDOUT_FILENO);
+}
+
+static void cut_to_terminal(char *text)
+{
+    size_t columns = columns_of(STDERR_FILENO);
 
     for (size_t width = 0; *text != '\0'; text += g_utf8_skip[(guchar)*text]) {
         width += letter_width(text);

@@ -41,6 +41,9 @@ bool output_shows_progress(void);
 /* Replaces the progress line, cut to the terminal's width. NULL removes it. */
 void output_progress(const char *text);
 
+/* The width of standard output: its terminal's, or else 80. */
+size_t output_columns(void);
+
 /* The columns that printable text takes on a terminal. */
 size_t display_width(const char *text);
 

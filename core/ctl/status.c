@@ -4,6 +4,7 @@
 #include "ctl/commands.h"
 #include "ctl/events.h"
 
+#include "ctl/reply.h"
 #include "ctl/show.h"
 #include "ctl/table.h"
 
@@ -97,4 +98,39 @@ void print_status(const Invocation *invocation G_GNUC_UNUSED, json_t *status)
     table_print(table);
     print_findings("Problems", TONE_BAD, json_object_get(status, "problems"));
     print_findings("Notes", TONE_UNSURE, json_object_get(status, "notes"));
+}
+
+/* What is under way without a failure is not wrong, or a probe would fire at every change. */
+static bool is_well(const json_t *status)
+{
+    return json_array_size(json_object_get(status, "problems")) == 0;
+}
+
+/* Monitoring systems show a probe's first line, so that has the verdict and the first cause. */
+static void print_verdict(const Invocation *invocation, json_t *status)
+{
+    const json_t *problems = json_object_get(status, "problems");
+    size_t count = json_array_size(problems);
+
+    if (is_well(status)) {
+        output_print("OK: no problems\n");
+    } else {
+        output_print("PROBLEM%s: ", count > 1 ? "S" : "");
+        finding_print(json_array_get(problems, 0), TONE_BAD);
+    }
+    output_print("\n");
+    print_status(invocation, status);
+}
+
+ExitStatus run_status(const Invocation *invocation)
+{
+    if (!invocation_has(invocation, OPTION_CHECK))
+        return run_request(invocation);
+
+    g_autoptr(json_t) request = request_new("status");
+    json_t *reply = client_ask(invocation, request);
+    bool well = is_well(json_object_get(reply, "result"));
+    ExitStatus status = report_reply(invocation, reply, print_verdict);
+
+    return status == EXIT_DONE && !well ? EXIT_FAILED : status;
 }

@@ -67,6 +67,38 @@ void table_take_pair(Table *table, const char *label, Tone tone, char *text)
     table_take(table, tone, text);
 }
 
+/* Both ends are kept, since names and paths often differ only at their end. */
+static void cut_middle(Cell *cell, size_t width)
+{
+    static const char mark[] = "...";
+    g_autofree char *whole = g_steal_pointer(&cell->text);
+    glong letters = g_utf8_strlen(whole, -1);
+
+    for (glong kept = MIN(letters, (glong)width); kept >= 0 && cell->width > width; kept--) {
+        int head = (int)(g_utf8_offset_to_pointer(whole, kept / 2) - whole);
+
+        g_free(cell->text);
+        cell->text = g_strdup_printf("%.*s%s%s", head, whole, mark,
+                                     g_utf8_offset_to_pointer(whole, letters - kept + kept / 2));
+        cell->width = display_width(cell->text);
+    }
+}
+
+void table_squeeze(Table *table, size_t column, size_t least, size_t width)
+{
+    size_t others = display_width(table->indent);
+
+    for (size_t i = 0; i < table->columns; i++)
+        others += i != column ? table->widths[i] + GAP : 0;
+    table->widths[column] = MIN(table->widths[column], MAX(width, others + least) - others);
+    for (size_t i = column; i < table->cells->len; i += table->columns) {
+        Cell *cell = &g_array_index(table->cells, Cell, i);
+
+        if (cell->width > table->widths[column])
+            cut_middle(cell, table->widths[column]);
+    }
+}
+
 void table_print(const Table *table)
 {
     g_autoptr(GString) line = g_string_new(NULL);

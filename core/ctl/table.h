@@ -20,4 +20,10 @@ void table_take(Table *table, Tone tone, char *text);
 /* A row of a table with two columns; none if `text`, which it takes over, is NULL. */
 void table_take_pair(Table *table, const char *label, Tone tone, char *text);
 
+/*
+ * Narrows one column, to no less than `least`, until the table fits in `width`. A text that is too
+ * long then loses its middle.
+ */
+void table_squeeze(Table *table, size_t column, size_t least, size_t width);
+
 void table_print(const Table *table);

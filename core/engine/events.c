@@ -144,7 +144,17 @@ json_t *event_log_replay(const EventLog *log, const char *stream, uint64_t since
     return replay;
 }
 
-json_t *event_log_recent(const EventLog *log, const char *kind, const char *name)
+static bool is_about(const Entry *entry, const EventSubject *subjects, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(entry->kind, subjects[i].kind) == 0 &&
+            g_strcmp0(entry->text, subjects[i].name) == 0)
+            return true;
+    }
+    return false;
+}
+
+json_t *event_log_recent(const EventLog *log, const EventSubject *subjects, size_t subject_count)
 {
     uint64_t found[RECENT_EVENTS];
     size_t count = 0;
@@ -152,9 +162,7 @@ json_t *event_log_recent(const EventLog *log, const char *kind, const char *name
 
     for (uint64_t number = log->last; number >= first_kept(log) && count < RECENT_EVENTS;
          number--) {
-        const Entry *entry = entry_at(log, number);
-
-        if (strcmp(entry->kind, kind) == 0 && strcmp(entry->text, name) == 0)
+        if (is_about(entry_at(log, number), subjects, subject_count))
             found[count++] = number;
     }
     while (count > 0)

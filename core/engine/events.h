@@ -30,5 +30,10 @@ void event_log_fit(EventLog *log, guint mounts);
  */
 json_t *event_log_replay(const EventLog *log, const char *stream, uint64_t since);
 
-/* The last few events about one object. */
-json_t *event_log_recent(const EventLog *log, const char *kind, const char *name);
+/* What an event is about. */
+typedef struct EventSubject {
+    const char *kind, *name;
+} EventSubject;
+
+/* The last few events about any of the subjects. One whose name is NULL has none. */
+json_t *event_log_recent(const EventLog *log, const EventSubject *subjects, size_t subject_count);

@@ -21,6 +21,14 @@ bool volume_is_listed(const Volume *volume)
            !as_volume(volume->spec != NULL ? volume->spec : volume->active)->temporary;
 }
 
+const Volume *listed_volume_of(const World *world, const char *claim)
+{
+    const Spec *binding = catalog_binding_of(world->catalog, claim);
+    const Volume *volume = binding != NULL ? world_find_volume(world, binding->name) : NULL;
+
+    return volume_is_listed(volume) ? volume : NULL;
+}
+
 bool workload_is_ready(const Workload *workload)
 {
     if (workload->unsteady > 0 || workload->spec == NULL)
@@ -202,6 +210,17 @@ static void put_sizes(json_t *view, const Volume *volume)
                             : NULL);
 }
 
+/* `volume` is NULL for a claim that has none. */
+static void put_condition(json_t *view, const Volume *volume)
+{
+    Health health = volume != NULL ? volume->health : HEALTH_UNKNOWN;
+
+    put_text(view, "health",
+             health_name(volume != NULL && volume->missing ? HEALTH_MISSING : health));
+    put_text(view, "health_message", volume != NULL ? volume->health_message : NULL);
+    put_json(view, "usage", volume != NULL ? view_usage(&volume->usage) : NULL);
+}
+
 /* What volumes and classes have in common. */
 static json_t *view_storage_spec(const Spec *spec)
 {
@@ -238,9 +257,7 @@ json_t *view_volume(const Volume *volume)
     put_flag(view, "in_use", volume_is_wanted(volume) || volume_is_up(volume));
     put_json(view, "holders", view_holders(volume));
     put_text(view, "device", get_text(volume->facts[LAYER_OPEN], "berth.device"));
-    put_text(view, "health", health_name(volume->missing ? HEALTH_MISSING : volume->health));
-    put_text(view, "health_message", volume->health_message);
-    put_json(view, "usage", view_usage(&volume->usage));
+    put_condition(view, volume);
     put_text(view, "step", volume->running != NULL ? step_type(volume->running->kind)->name : NULL);
     put_json(view, "progress", NULL);
     put_own_text(view, "pending_change", explain_pending_change(volume));
@@ -260,8 +277,7 @@ static const char *class_of(const Spec *claim, const Volume *volume)
 json_t *view_claim(const World *world, const Spec *claim)
 {
     const Spec *binding = catalog_binding_of(world->catalog, claim->name);
-    const Volume *found = binding != NULL ? world_find_volume(world, binding->name) : NULL;
-    const Volume *volume = volume_is_listed(found) ? found : NULL;
+    const Volume *volume = listed_volume_of(world, claim->name);
     json_t *view = json_object();
 
     put_text(view, "name", claim->name);
@@ -279,6 +295,7 @@ json_t *view_claim(const World *world, const Spec *claim)
     put_size(view, "size", claim->size != 0 || volume == NULL ? claim->size : volume->size);
     put_sizes(view, volume);
     put_json(view, "holders", volume != NULL ? view_holders(volume) : json_array());
+    put_condition(view, volume);
     put_own_text(view, "pending_change", explain_move(world, claim));
     put_own_text(view, "error", explain_claim(world, claim));
     return view;

@@ -11,6 +11,9 @@ extern const char *const claim_phases[];
  * clone. False for NULL. */
 bool volume_is_listed(const Volume *volume);
 
+/* The volume of the claim of that name, if it has one that clients see; else NULL. */
+const Volume *listed_volume_of(const World *world, const char *claim);
+
 /* Whether it is declared, and all its mounts are as wanted and verified since the last restart. */
 bool workload_is_ready(const Workload *workload);
 

@@ -7,5 +7,6 @@
 #pragma once
 
 #define SERVICE_CLUSTER "cluster"
+#define SERVICE_CONTROL "control"
 #define SERVICE_DOCKER "docker"
 #define SERVICE_METRICS "metrics"

@@ -5,11 +5,13 @@
 # shellcheck source=harness.bash
 source "${BASH_SOURCE[0]%/*}/harness.bash"
 
-# Opens a connection to berthd, whose ends are the descriptors $TO_DAEMON and $FROM_DAEMON.
+# connect [WRAPPER...]: opens a connection to berthd, whose ends are the descriptors $TO_DAEMON
+# and $FROM_DAEMON. A wrapper such as setpriv makes it another user's.
+# shellcheck disable=SC2120  # most give none
 connect() {
     rm -f "$T"/{to,from}-daemon
     mkfifo "$T"/{to,from}-daemon
-    background sh -c "exec socat - 'UNIX:$T/run/control.sock' <'$T/to-daemon' >'$T/from-daemon'"
+    background sh -c "exec $* socat - 'UNIX:$T/run/control.sock' <'$T/to-daemon' >'$T/from-daemon'"
     CONNECTION=$!
     exec {TO_DAEMON}>"$T/to-daemon" {FROM_DAEMON}<"$T/from-daemon"
     printf '\0SP\0\0\x30\0\0' >&"$TO_DAEMON"

@@ -50,7 +50,7 @@ members_for() {
     snapshot | stop | start) echo '"names":["db"],' ;;
     restore) echo '"name":"db@monday",' ;;
     export | import | move | unprotect) echo '"name":"db",' ;;
-    reload | wait | drain | recover | status | events | metrics) ;;
+    reload | wait | drain | recover | status | ls | events | metrics) ;;
     *) fail "give the command \"$1\" a line in members_for" ;;
     esac
 }

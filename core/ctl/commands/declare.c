@@ -50,17 +50,17 @@ static const Command commands[] = {
     {
         .name = "delete",
         .run = run_delete,
-        .options =
-            OPTION_FILE | OPTION_WITH_SNAPSHOTS | OPTION_CLUSTER | OPTION_WAIT | OPTION_TIMEOUT,
+        .options = OPTION_FILE | OPTION_WITH_SNAPSHOTS | OPTION_DRY_RUN | OPTION_CLUSTER |
+                   OPTION_WAIT | OPTION_TIMEOUT,
         .most_operands = UINT_MAX,
-        .synopsis = "(KIND NAME... | -f FILE) [--with-snapshots] [--cluster] [--wait]",
+        .synopsis = "(KIND NAME... | -f FILE) [--with-snapshots] [--dry-run] [--cluster] [--wait]",
         .summary = "Remove objects; this can destroy data",
         .details = "Deleting a claim retains, recycles or deletes its volume, as the volume's\n"
                    "reclaim says. Deleting a provisioned volume that no claim has destroys its\n"
                    "storage. An object that others refer to is refused; an absent one is no\n"
                    "error. Snapshots outlive their source, unless --with-snapshots is given.\n"
                    "--timeout implies --wait.",
-        .examples = "delete workload shop --wait\ndelete claim db logs\ndelete snapshot "
+        .examples = "delete workload shop --wait\ndelete claim db logs --dry-run\ndelete snapshot "
                     "db@monday\ndelete -f shop.conf",
     },
     {

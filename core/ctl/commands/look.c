@@ -7,13 +7,26 @@
 static const Command commands[] = {
     {
         .name = "status",
-        .run = run_request,
+        .run = run_status,
         .print = print_status,
-        .options = OPTION_TIMEOUT,
+        .options = OPTION_CHECK | OPTION_TIMEOUT,
+        .synopsis = "[--check]",
         .summary = "Show the node, and whatever is wrong with its cause",
-        .details = "The exit status is 0 whenever the daemon answers. To test that all is well,\n"
-                   "use berthctl wait.",
-        .examples = "status\nstatus --json",
+        .details =
+            "The exit status is 0 whenever the daemon answers. With --check it is 1 if there\n"
+            "is any problem, and the first line sums up, as a monitoring probe's does.",
+        .examples = "status\nstatus --json\nstatus --check --timeout 10s",
+    },
+    {
+        .name = "ls",
+        .run = run_request,
+        .print = print_ls,
+        .options = OPTION_TIMEOUT,
+        .summary = "List the claims and volumes, with their space and health",
+        .details =
+            "A volume that a claim has is shown as that claim. Long names and paths are cut\n"
+            "to fit the screen; --json has them whole.",
+        .examples = "ls\nls --json",
     },
     {
         .name = "get",
@@ -25,10 +38,10 @@ static const Command commands[] = {
         .synopsis = "KIND [NAME]",
         .summary = "List the objects of one kind",
         .details =
-            "KIND is volumes, claims, classes, workloads, snapshots, drivers, attachments or\n"
-            "nodes, or its singular. With NAME or --json, folders are measured too. For\n"
-            "snapshots, NAME may also be their source.",
-        .examples = "get volumes\nget claim db --json\nget snapshots db",
+            "KIND is volumes, claims, classes, workloads, snapshots, pools, drivers,\n"
+            "attachments or nodes, or its singular; or all. With NAME or --json, folders are\n"
+            "measured too. For snapshots, NAME may also be their source.",
+        .examples = "get volumes\nget claim db --json\nget snapshots db\nget all",
     },
     {
         .name = "describe",

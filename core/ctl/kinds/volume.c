@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-static char *show_used(const json_t *object, const char *key)
+char *show_used(const json_t *object, const char *key)
 {
     const json_t *usage = json_object_get(object, key);
     uint64_t used = get_number(usage, "used");
@@ -21,7 +21,7 @@ static char *show_used(const json_t *object, const char *key)
     return g_strdup_printf("%s (%.0f%%)", text, 100 * (double)used / (double)capacity);
 }
 
-static char *show_space(const json_t *object, const char *key)
+char *show_space(const json_t *object, const char *key)
 {
     const json_t *usage = json_object_get(object, key);
     g_autofree char *used = show_used(object, key);
@@ -33,7 +33,7 @@ static char *show_space(const json_t *object, const char *key)
     return g_strdup_printf("%s of %s, %s available", used, capacity, available);
 }
 
-static char *show_inodes(const json_t *object, const char *key)
+char *show_inodes(const json_t *object, const char *key)
 {
     const json_t *usage = json_object_get(object, key);
 

@@ -25,6 +25,14 @@ static json_t *read_flag(json_t *value, GError **error)
     return value_flag(value, &flag, error) ? json_boolean(flag) : NULL;
 }
 
+/* A name has been replaced by its number by now. */
+static json_t *read_group_id(json_t *value, GError **error)
+{
+    uint64_t id = 0;
+
+    return value_number(value, ID_UNSET - 1, &id, error) ? json_incref(value) : NULL;
+}
+
 static json_t *read_path(json_t *value, GError **error)
 {
     g_autofree char *path = NULL;
@@ -127,6 +135,7 @@ static const ServiceKey keys[] = {
     {SERVICE_CLUSTER, "controller_attach", read_flag, "true", NULL},
     {SERVICE_CLUSTER, "verify_every", read_seconds, "60000", NULL},
     {SERVICE_CLUSTER, "force_detach_after", read_seconds, NULL, NULL},
+    {SERVICE_CONTROL, "read_group", read_group_id, NULL, "\"adm\""},
     {SERVICE_DOCKER, "socket", read_socket, NULL, "\"/run/docker/plugins/berth.sock\""},
     {SERVICE_METRICS, "listen", read_address, NULL, "\"127.0.0.1:9469\""},
 };
@@ -189,7 +198,8 @@ const KindInfo service_kind = {
     .name = "service",
     .plural = "services",
     .rank = 20,
-    .sections = (const char *const[]){SERVICE_CLUSTER, SERVICE_DOCKER, SERVICE_METRICS, NULL},
+    .sections = (const char *const[]){SERVICE_CLUSTER, SERVICE_CONTROL, SERVICE_DOCKER,
+                                      SERVICE_METRICS, NULL},
     .keys = (const Field[]){NAME_KEY, KEY("settings", params, FIELD_GROUP), ORIGIN_KEYS, {0}},
     .read_group = read_service,
     .sample = "...",
