@@ -400,6 +400,17 @@ metrics = { listen = "127.0.0.1:9469"; };
 Both groups follow a reload. If berthd cannot listen, it warns, says so in
 *berthctl status*, and tries again at the next reload.
 
+# CONTROL
+
+```
+control = { read_group = "adm"; };
+```
+
+*read_group* (required)
+	A group's name or number. Its members may run *berthctl status*, *ls*, *get*,
+	*describe*, *path*, *events*, *metrics* and *wait*, and nothing else. They see all
+	names, paths, params and mount options, but no secret. It follows a reload.
+
 # WHAT A CHANGE DOES
 
 - A mount whose source, *at*, *read_only* or *sub_path* changes is mounted anew.

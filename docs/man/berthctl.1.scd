@@ -15,6 +15,7 @@ berthctl - inspect and change the volumes that berthd keeps
 Every command but *check*, *help*, *driver new*, *driver info* and *driver test*
 needs *berthd*(8), and root or the daemon's own user. Without a daemon they fail
 at once, and after 5 s if it takes no connection; only *wait* waits for it.
+Members of *read_group* (see *berth.conf*(5)) may run the commands that only look.
 
 _KIND_ is *volumes*, *claims*, *classes*, *workloads*, *snapshots*, *drivers*,
 *attachments* or *nodes*, or its singular. A volume or claim with *at* is also the workload
@@ -26,16 +27,29 @@ bash and zsh complete commands, options and the names of objects.
 
 ## Inspect
 
-*status*
+*status* [*--check*]
 	The node, and whatever is wrong with its cause. It has the health of each mounted
 	volume checked, and waits up to 0.5 s for that. Exits 0 whenever the daemon answers.
+
+	*--check* makes it a monitoring probe: it exits 1 if there is any problem, and its
+	first line is _OK_ or the first problem. Notes, and work that is under way and has
+	not failed, are no problem.
+
+*ls*
+	A line for each claim, and each volume that no claim has: its size, what is used,
+	that in per cent as *df*(1) has it, where it is mounted (_+N_: and in N more places),
+	and its health, or why it has none. It waits up to 3 s for folders to be measured.
+	Paths and then names lose their middle to fit the terminal, or else 80 columns, so
+	scripts should use *--json*.
 
 *get* _KIND_ [_NAME_]
 	A table. With _NAME_ or *--json*, the space that folders use is measured too.
 	For snapshots, _NAME_ is _SOURCE_@_NAME_ for one, or _SOURCE_ for all of its own.
+	*get all* has a table for each kind; as JSON, a list under each kind's plural.
 
 *describe* _KIND_ _NAME_
 	State, holders, last error, next retry and recent events.
+	A claim has its volume's usage, health and events too.
 
 *path* _WORKLOAD_ _MOUNT_
 	The mount's path. Fails unless it is mounted.
@@ -74,12 +88,14 @@ bash and zsh complete commands, options and the names of objects.
 	Rereads the configuration. A bad one changes nothing. *--wait* also waits for
 	what earlier reloads left undone.
 
-*delete* (_KIND_ _NAME_... | *-f* _FILE_) [*--with-snapshots*] [*--cluster*] [*--wait*]
+*delete* (_KIND_ _NAME_... | *-f* _FILE_) [*--with-snapshots*] [*--dry-run*] [*--cluster*] [*--wait*]
 	Removes what *apply* made, any snapshot, orphaned claim or released volume, or a container
 	engine's claim that is named on the command line. Refused while
 	others refer to them; an absent name is no error. What the configuration
 	declares is removed by editing it and reloading, which never destroys data. It
 	returns once the change is journalled; *--wait* also waits for the reclaim.
+	*--dry-run* changes nothing, and names what would go, and where the data is that
+	would be erased.
 
 	Deleting a claim does what its volume's *reclaim* says: retain keeps the data,
 	recycle *empties* the volume, and delete *destroys* it. Deleting a provisioned
