@@ -7,8 +7,8 @@ source "$BATS_TEST_DIRNAME/harness.bash"
 @test "with no file the daemon starts empty, with its drivers" {
     start
     equal "$(berthctl get workloads --json | jq -c .)" "[]"
-    equal "$(berthctl get drivers --json | jq -c 'map(select(.state == "ready").name) | sort')" \
-        '["block","host-path","iscsi","loop-block","nfs"]'
+    equal "$(berthctl get drivers --json | jq -r '.[] | select(.state == "ready").name' | sort)" \
+        "$(find "$TOP/drivers" -mindepth 1 -maxdepth 1 -type d ! -name lib -printf '%f\n' | sort)"
 }
 
 @test "the sample configuration changes nothing" {
