@@ -3,6 +3,7 @@
 
 #include "base/each.h"
 #include "base/fd.h"
+#include "engine/helper-watch.h"
 #include "engine/private.h"
 #include "mount/table.h"
 
@@ -23,6 +24,7 @@ enum { CHEAP_SCAN_US = 2000 };
 struct Monitor {
     Task task; /* reads the table */
     Engine *engine;
+    HelperWatch *helpers;
     int fd;
     guint source;
     Timer scan, health;
@@ -204,6 +206,7 @@ Monitor *monitor_new(Engine *engine, GError **error)
 
     Monitor *monitor = g_new(Monitor, 1);
     *monitor = (Monitor){.engine = engine,
+                         .helpers = helper_watch_new(engine),
                          .fd = fd,
                          .scan.fire = scan_and_listen,
                          .health.fire = check_health,
@@ -224,5 +227,6 @@ void monitor_free(Monitor *monitor)
     timer_cancel(&monitor->health);
     g_clear_pointer(&monitor->previous, g_hash_table_unref);
     fd_clear(&monitor->fd);
+    helper_watch_free(monitor->helpers);
     g_free(monitor);
 }

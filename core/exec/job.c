@@ -102,6 +102,7 @@ static Call prepare_call(Job *job, DriverOperation operation)
         .target = operation == OP_MEASURE ? step->staged.path : step->staging,
         .whole = !step->staged.existing,
         .walk = step->walk,
+        .read_only = step->staged.read_only,
         .snapshot = describe_snapshot(step),
         .alias = operation == OP_SET_ALIAS ? as_volume(step->spec)->alias : NULL,
     };

@@ -9,6 +9,7 @@
 #include "mount/point.h"
 #include "mount/superblock.h"
 #include "mount/table.h"
+#include "plugin/helpers.h"
 
 static bool refuse_foreign(const char *path, GError **error)
 {
@@ -212,15 +213,17 @@ static Presence find_staged(Job *job, GError **error)
 
 /*
  * Refuses to unstage a reclaimable volume while a container has a copy of its mount. Once the
- * driver's mount is gone, such a copy can no longer be traced to the volume.
+ * driver's mount is gone, such a copy can no longer be traced to the volume. Likewise if a helper
+ * serves the mount, since the teardown stops it.
  */
 static bool refuse_if_copied(const Job *job, GError **error)
 {
     const Step *step = job->step;
     bool reclaimable = spec_is_provisioned(step->spec) || step->spec->reclaim == RECLAIM_RECYCLE;
-    g_autofree char *holders = reclaimable && !step->dead
-                                   ? holders_of_copies(step->staged.root.number, &job->watch)
-                                   : NULL;
+    g_autofree char *holders =
+        (reclaimable || helpers_serve_mount(job->state_dir, step->spec->name)) && !step->dead
+            ? holders_of_copies(step->staged.root.number, &job->watch)
+            : NULL;
 
     return holders == NULL ||
            error_set(error, REASON_IN_USE, "it is still in use, held by %s", holders);

@@ -114,3 +114,22 @@ bool proc_may_trace(void)
     return syscall(SYS_capget, &header, sets) == 0 &&
            (sets[CAP_TO_INDEX(CAP_SYS_PTRACE)].effective & CAP_TO_MASK(CAP_SYS_PTRACE)) != 0;
 }
+
+/* Not every kernel has /proc/ID/task/ID/children, so this reads each process's parent. */
+GArray *proc_children(void)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *line = g_strdup_printf("\nPPid:\t%d\n", getpid());
+    GArray *children = g_array_new(false, false, sizeof(pid_t));
+
+    (void)proc_list("/proc", names); /* it keeps what it could read */
+    for (guint i = 0; i < names->len; i++) {
+        const pid_t pid = (pid_t)g_ascii_strtoll(names->pdata[i], NULL, 10);
+        g_autofree char *file = g_strdup_printf("/proc/%d/status", pid);
+        g_autofree char *status = NULL;
+
+        if (pid > 0 && proc_read_file(file, &status) == 0 && strstr(status, line) != NULL)
+            g_array_append_val(children, pid);
+    }
+    return children;
+}

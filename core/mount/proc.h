@@ -33,3 +33,6 @@ bool proc_link_is_denied(const char *link);
 
 /* Whether the caller has CAP_SYS_PTRACE, which it takes to look at other users' processes. */
 bool proc_may_trace(void);
+
+/* The caller's child processes, as a new array of pid_t. Those that cannot be read are left out. */
+GArray *proc_children(void);

@@ -45,6 +45,16 @@ static char *find_program(const char *name, const char *path)
     return NULL;
 }
 
+char *program_find(const char *name, GError **error)
+{
+    g_autofree char *path = search_path();
+    char *file = find_program(name, path);
+
+    if (file == NULL)
+        error_set(error, REASON_UNSUPPORTED, "%s is not installed", name);
+    return file;
+}
+
 char *program_helper(const char *name)
 {
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);

@@ -41,6 +41,9 @@ bool program_check(const Program *program, const Watch *watch, GError **error);
 /* Sets "NAME exited with 8: its last lines" and returns false. */
 bool program_report_failure(const Program *program, const Output *output, GError **error);
 
+/* The file that would be run for that name, which the caller frees; NULL if there is none. */
+char *program_find(const char *name, GError **error);
+
 /* Starts a program in a new session, with its output going to `log`. Returns a pidfd, or -1. */
 int program_start(const Program *program, int log, pid_t *pid, GError **error);
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "model/options.h"
 #include "mount/fd.h"
+#include "plugin/helpers.h"
 #include "plugin/params.h"
 #include "plugin/services.h"
 
@@ -239,12 +240,13 @@ bool call_run_here(Call *call)
     call->settings = params_complete(&call->driver->params[PARAMS_SETTINGS],
                                      call->config != NULL ? call->config->params : NULL);
 
+    int64_t began = g_get_monotonic_time();
     berth_status status = make_request(call);
     if (status == BERTH_DONE && call->misuse != NULL &&
         driver_operation(call->operation)->check != NULL)
         status = call_refuse(call, BERTH_UNCERTAIN | BERTH_INVALID, "the %s driver has a bug: %s",
                              call->driver->table.name, call->misuse);
-    set_outcome(call, status);
+    set_outcome(call, helpers_after_call(call, began, status));
     g_clear_pointer(&call->fds, g_array_unref);
     secret_maps_clear(call);
     g_clear_pointer(&call->secrets, g_ptr_array_unref);

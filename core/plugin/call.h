@@ -43,8 +43,9 @@ typedef struct berth_call {
     bool remote;        /* `node` may be another machine, and `facts` has its node_info */
     const char *target; /* the folder to stage on; for OP_MEASURE, where the files are */
     const char *state_dir;
-    bool whole; /* for OP_MEASURE: the volume is a whole filesystem */
-    bool walk;  /* if not, whether to count its files */
+    bool whole;     /* for OP_MEASURE: the volume is a whole filesystem */
+    bool walk;      /* if not, whether to count its files */
+    bool read_only; /* for OP_MEASURE: its mounter has BERTH_MOUNTER_READ_ONLY */
     CallSnapshot snapshot;
     const char *alias; /* for OP_SET_ALIAS */
     Watch *watch;      /* the deadline, cancellation and progress; required */

@@ -10,7 +10,8 @@
     X(j, s, flag, remote) X(j, s, text, target) X(j, s, text, state_dir) X(j, s, flag, whole) \
     X(j, s, flag, walk) X(j, s, text, alias) X(j, s, text, snapshot.id) \
     X(j, s, number, snapshot.flags) X(j, s, time, snapshot.until) \
-    X(j, s, flag, snapshot.temporary) X(j, s, time, watch->patience)
+    X(j, s, flag, snapshot.temporary) X(j, s, time, watch->patience) \
+    X(j, s, flag, read_only)
 #define FIGURES(X, j, s) \
     X(j, s, number, attributes) X(j, s, flag, usage.known) X(j, s, number, usage.capacity) \
     X(j, s, number, usage.used) X(j, s, number, usage.available) X(j, s, number, usage.inodes) \

@@ -3,6 +3,7 @@
 #include "plugin/host.h"
 
 #include "base/text.h"
+#include "plugin/helpers.h"
 #include "plugin/services.h"
 
 static void (*_Atomic reconcile_callback)(const char *volume);
@@ -206,4 +207,6 @@ const struct berth_host host_table = {
     .key = read_key,
     .set_entry = set_entry,
     .secret_map = service_secret_map,
+    .run_helper = service_run_helper,
+    .stop_helper = service_stop_helper,
 };

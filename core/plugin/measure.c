@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "mount/fault.h"
 #include "mount/tree.h"
-#include "plugin/call.h"
+#include "plugin/helpers.h"
 
 #include <sys/statvfs.h>
 
@@ -54,6 +54,24 @@ static void check_own_filesystem(Call *call)
             findings[fault].text, call->spec->name);
 }
 
+/* Whether workloads may write to the volume. */
+static bool is_writable(const Call *call)
+{
+    return !call->read_only && !spec_is_read_only(call->spec);
+}
+
+/* Checks what the driver's mounter has mounted, which may be a part of a larger filesystem. */
+static void check_drivers_filesystem(Call *call)
+{
+    Fault fault = examine(call, call->target);
+
+    if (fault == FAULT_SHUT_DOWN)
+        add_finding(call, HEALTH_FAILED, "its filesystem has shut down; dmesg says why");
+    else if (fault == FAULT_READ_ONLY && is_writable(call))
+        add_finding(call, HEALTH_READ_ONLY,
+                    "its filesystem has gone read-only after an error; dmesg says why");
+}
+
 /* Checks the filesystem that holds the volume's folder or image. Its old errors are ignored. */
 static void check_host_filesystem(Call *call, const char *path)
 {
@@ -81,7 +99,7 @@ static void check_room(Call *call, const Usage *usage)
 
     if (call->whole && is_nearly_all(usage->used, usage->available))
         add_finding(call, HEALTH_NEARLY_FULL, "it is more than 95%% full");
-    else if (spec_uses_core_mounter(call->spec) &&
+    else if (call->whole && usage->inodes_used <= usage->inodes &&
              is_nearly_all(usage->inodes_used, usage->inodes - usage->inodes_used))
         add_finding(call, HEALTH_NEARLY_FULL, "more than 95%% of its inodes are in use");
     else if (!call->whole && (out_of_space || out_of_inodes))
@@ -95,6 +113,14 @@ static berth_status ask_driver(Call *call, const struct berth_request *request)
 
     call->usage = (Usage){status == BERTH_DONE, usage.capacity, usage.used,
                           usage.available,      usage.inodes,   usage.inodes_used};
+
+    /* A driver that leaves `available` zero need not mean that the volume is full. */
+    if (status == BERTH_DONE && is_writable(call) && usage.capacity > 0 &&
+        call->spec->mode == MODE_FILESYSTEM &&
+        is_nearly_all(usage.used, usage.available != 0
+                                      ? usage.available
+                                      : usage.capacity - MIN(usage.used, usage.capacity)))
+        add_finding(call, HEALTH_NEARLY_FULL, "it is more than 95%% full");
     return status;
 }
 
@@ -113,11 +139,12 @@ static berth_status ask_kernel(Call *call)
                    disk.f_files,
                    disk.f_files - disk.f_ffree};
     bool read_only = (disk.f_flag & ST_RDONLY) != 0;
-    if (read_only && !spec_is_read_only(call->spec) && spec_uses_core_mounter(call->spec))
+    if (read_only && is_writable(call) && call->whole)
         add_finding(call, HEALTH_READ_ONLY, "its filesystem has gone read-only; dmesg says why");
-    if (!read_only && !spec_is_read_only(call->spec))
+    if (!read_only && is_writable(call))
         check_room(call, &usage);
-    if (call->whole || (call->walk && tree_count(root, &usage, call->watch, NULL)))
+    if (call->driver->table.usage == NULL &&
+        (call->whole || (call->walk && tree_count(root, &usage, call->watch, NULL))))
         call->usage = usage;
     return BERTH_DONE;
 }
@@ -132,6 +159,11 @@ berth_status measure_volume(Call *call, const struct berth_request *request)
          source != NULL && *source != NULL && !spec_has(call->spec, TRAIT_NETWORK); source++)
         check_host_filesystem(call, *source);
 
+    g_autofree char *loss = NULL;
+    Health by_helpers = helpers_check(call, &loss);
+    if (by_helpers != HEALTH_HEALTHY)
+        add_finding(call, by_helpers, "%s", loss);
+
     berth_status status = table->check_health != NULL && health_is_usable(call->health)
                               ? table->check_health(call, request)
                               : BERTH_DONE;
@@ -139,9 +171,11 @@ berth_status measure_volume(Call *call, const struct berth_request *request)
         return status;
     if (spec_uses_core_mounter(call->spec))
         check_own_filesystem(call);
+    else if (call->whole && call->spec->mode == MODE_FILESYSTEM)
+        check_drivers_filesystem(call);
     if (call->health == HEALTH_FAILED)
         return BERTH_DONE;
-    if (table->usage != NULL)
-        return ask_driver(call, request);
-    return call->spec->mode == MODE_FILESYSTEM ? ask_kernel(call) : BERTH_DONE;
+    if (call->spec->mode == MODE_FILESYSTEM)
+        status = ask_kernel(call);
+    return status == BERTH_DONE && table->usage != NULL ? ask_driver(call, request) : status;
 }

@@ -7,15 +7,9 @@
 #include "mount/point.h"
 #include "mount/program.h"
 #include "mount/tree.h"
+#include "plugin/helpers.h"
 
-#include <glib-unix.h>
-#include <poll.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-
-enum { HELPER_CHECK_MS = 100 };
 
 berth_status service_secret(Call *call, const berth_values *values, const char *key,
                             const char **secret)
@@ -44,8 +38,8 @@ berth_status service_secret(Call *call, const berth_values *values, const char *
     return BERTH_DONE;
 }
 
-static bool prepare(const Call *call, const struct berth_command *given, Program *program,
-                    GError **error)
+bool service_prepare(const Call *call, const struct berth_command *given, Program *program,
+                     GError **error)
 {
     struct berth_command command;
 
@@ -82,76 +76,13 @@ berth_status service_run(Call *call, const struct berth_command *command,
     GError *error = NULL;
     Program program = {0};
 
-    if (!prepare(call, command, &program, &error) ||
+    if (!service_prepare(call, command, &program, &error) ||
         !program_run(&program, call->watch, &ran, &error))
         return call_fail(call, ran.started ? BERTH_UNCERTAIN : BERTH_FAILED, error);
     output->exit_status = ran.status;
     output->output = call_keep(call, g_steal_pointer(&ran.output));
     output->errors = call_keep(call, g_steal_pointer(&ran.errors));
     return BERTH_DONE;
-}
-
-static gboolean reap_helper(int handle, GIOCondition condition G_GNUC_UNUSED,
-                            gpointer data G_GNUC_UNUSED)
-{
-    siginfo_t ended;
-
-    (void)waitid(P_PIDFD, (id_t)handle, &ended, WEXITED); /* fails only if it was reaped */
-    close(handle);
-    return G_SOURCE_REMOVE;
-}
-
-/* A helper that goes into the background exits with 0, and its mount may follow. */
-static bool await_mount(const Call *call, int handle, const char *target, GError **error)
-{
-    g_auto(Fd) table = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
-    struct pollfd sources[] = {{.fd = table, .events = POLLPRI}, {.fd = handle, .events = POLLIN}};
-    bool mounted = false;
-    MountId top;
-
-    while (point_inspect(target, &mounted, &top, error)) {
-        siginfo_t ended = {0};
-
-        if (mounted)
-            return true;
-        if (watch_is_over(call->watch))
-            return error_set(error, REASON_OTHER, "it mounted nothing in time");
-        if (poll(sources, G_N_ELEMENTS(sources), HELPER_CHECK_MS) <= 0 || sources[1].revents == 0)
-            continue;
-        sources[1].fd = -1;
-        if (waitid(P_PIDFD, (id_t)handle, &ended, WEXITED | WNOWAIT) < 0 || ended.si_status != 0)
-            return error_set(error, REASON_OTHER, "it ended with status %d", ended.si_status);
-    }
-    return false;
-}
-
-berth_status service_start_helper(Call *call, const struct berth_command *command,
-                                  const char *target)
-{
-    uint32_t mounted = 0;
-    berth_status status = service_is_mounted(call, target, &mounted);
-    GError *error = NULL;
-    Program program = {0};
-
-    if (status != BERTH_DONE || mounted)
-        return status;
-
-    g_autofree char *file = driver_file(call, "logs", call->spec->name, &error);
-    g_auto(Fd) log = file != NULL ? open(file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600) : -1;
-    if (file != NULL && log < 0)
-        error_set_errno(&error, errno, "cannot open %s", file);
-    int handle = log >= 0 && prepare(call, command, &program, &error)
-                     ? program_start(&program, log, &(pid_t){0}, &error)
-                     : -1;
-    if (handle < 0)
-        return call_fail(call, BERTH_FAILED, error);
-    if (!await_mount(call, handle, target, &error)) {
-        (void)syscall(SYS_pidfd_send_signal, handle, SIGKILL, NULL, 0); /* it may have ended */
-        g_prefix_error(&error, "%s failed, and %s has its words: ", command->arguments[0], file);
-        status = call_fail(call, BERTH_UNCERTAIN, error);
-    }
-    g_unix_fd_add(handle, G_IO_IN, reap_helper, NULL);
-    return status;
 }
 
 berth_status service_is_mounted(Call *call, const char *target, uint32_t *mounted)
@@ -188,7 +119,8 @@ berth_status service_unmount(Call *call, const char *target, uint32_t flags)
     GError *error = NULL;
 
     if (status != BERTH_DONE || !mounted ||
-        point_unmount(target, (flags & BERTH_UNMOUNT_DEAD) != 0, &error))
+        point_unmount(target, (flags & BERTH_UNMOUNT_DEAD) != 0 || helpers_abandoned(call, target),
+                      &error))
         return status;
     return call_fail(call, BERTH_TRY_AGAIN, error);
 }

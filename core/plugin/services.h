@@ -2,6 +2,7 @@
 /* The host's services that touch the machine. <berth/driver.h> has their contracts. */
 #pragma once
 
+#include "mount/program.h"
 #include "plugin/call.h"
 
 /* services.c */
@@ -9,8 +10,6 @@ berth_status service_secret(Call *call, const berth_values *values, const char *
                             const char **secret);
 berth_status service_run(Call *call, const struct berth_command *command,
                          struct berth_output *output);
-berth_status service_start_helper(Call *call, const struct berth_command *command,
-                                  const char *target);
 berth_status service_mount(Call *call, const char *source, const char *target, const char *type,
                            const char *options);
 berth_status service_unmount(Call *call, const char *target, uint32_t flags);
@@ -23,6 +22,10 @@ berth_status service_secret_map(Call *call, const berth_values *values, const ch
                                 const berth_values **secrets);
 /* Wipes and frees the maps that it gave. */
 void secret_maps_clear(Call *call);
+
+/* Makes a Program of the driver's command, unless there is a secret among its arguments. */
+bool service_prepare(const Call *call, const struct berth_command *given, Program *program,
+                     GError **error);
 
 /* snapshots.c */
 berth_status service_copy(Call *call, int32_t source, int32_t target, uint32_t flags);

@@ -94,6 +94,14 @@ CONSTANT(BERTH_DRIVER_FREEZES, 0x20);
 CONSTANT(BERTH_COPY_ATOMIC, 1);
 CONSTANT(BERTH_COPY_NO_SYNC, 2);
 CONSTANT(BERTH_COPY_UNSHARED, 4);
+CONSTANT(BERTH_READY_STARTED, 0);
+CONSTANT(BERTH_READY_MOUNT, 1);
+CONSTANT(BERTH_READY_FUSE, 2);
+CONSTANT(BERTH_READY_FILE, 3);
+CONSTANT(BERTH_READY_SOCKET, 4);
+CONSTANT(BERTH_READY_OUTPUT, 5);
+CONSTANT(BERTH_HELPER_OPTIONAL, 1);
+CONSTANT(BERTH_HELPER_READ_ONLY, 2);
 CONSTANT(BERTH_MAP, 10);
 CONSTANT(BERTH_MODIFIABLE, 0x8);
 CONSTANT(BERTH_DRIVER_FORMATS, 0x40);
@@ -273,6 +281,16 @@ MEMBER(berth_output, output, AT(8, 0), const char *);
 MEMBER(berth_output, errors, AT(8, 1), const char *);
 SIZE(berth_output, AT(8, 2));
 
+MEMBER(berth_helper, size, AT(0, 0), uint32_t);
+MEMBER(berth_helper, ready, AT(4, 0), uint32_t);
+MEMBER(berth_helper, name, AT(8, 0), const char *);
+MEMBER(berth_helper, command, AT(8, 1), const struct berth_command *);
+MEMBER(berth_helper, sign, AT(8, 2), const char *);
+MEMBER(berth_helper, user, AT(8, 3), const char *);
+MEMBER(berth_helper, stop_ms, AT(8, 4), uint32_t);
+MEMBER(berth_helper, flags, AT(12, 4), uint32_t);
+SIZE(berth_helper, AT(16, 4));
+
 MEMBER(berth_host, size, AT(0, 0), uint32_t);
 MEMBER(berth_host, reserved, AT(4, 0), uint32_t);
 MEMBER(berth_host, features, AT(8, 0), uint64_t);
@@ -324,7 +342,10 @@ MEMBER(berth_host, set_entry, AT(16, 33),
        void (*)(berth_call *, const char *, const char *, const char *));
 MEMBER(berth_host, secret_map, AT(16, 34),
        berth_status (*)(berth_call *, const berth_values *, const char *, const berth_values **));
-SIZE(berth_host, PADDED(AT(16, 35)));
+MEMBER(berth_host, run_helper, AT(16, 35),
+       berth_status (*)(berth_call *, const struct berth_helper *));
+MEMBER(berth_host, stop_helper, AT(16, 36), berth_status (*)(berth_call *, const char *));
+SIZE(berth_host, PADDED(AT(16, 37)));
 
 /* C11 cannot compare texts at compile time. */
 int main(void)

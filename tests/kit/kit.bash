@@ -28,3 +28,9 @@ marked() {
 tidy() {
     is_empty "$T/scratch" && equal "$(mounts)" "" && equal "$(loops)" ""
 }
+
+# build_driver FILE SOURCE...
+build_driver() {
+    cc -std=c11 -D_GNU_SOURCE -Wall -Wextra -Werror -fPIC -shared -fvisibility=hidden \
+        -I"$TOP/sdk/include" -o "$@"
+}

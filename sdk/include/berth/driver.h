@@ -435,6 +435,29 @@ struct berth_output {
     const char *errors; /* standard error, likewise */
 };
 
+/* How a helper shows that it is ready. */
+#define BERTH_READY_STARTED 0U /* it does not: it is ready once it runs */
+#define BERTH_READY_MOUNT 1U   /* it mounts the folder `sign` */
+#define BERTH_READY_FUSE 2U   /* it answers for the mount on `sign` that it is given as /dev/fd/3 */
+#define BERTH_READY_FILE 3U   /* it makes or changes the file `sign`, such as a pid file */
+#define BERTH_READY_SOCKET 4U /* the unix socket `sign` takes a connection */
+#define BERTH_READY_OUTPUT 5U /* it prints the text `sign` */
+
+#define BERTH_HELPER_OPTIONAL 0x1U  /* without it the volume is degraded, rather than stale */
+#define BERTH_HELPER_READ_ONLY 0x2U /* with BERTH_READY_FUSE: the mount is read-only */
+
+/* A program that serves a volume, and outlives driver and daemon. */
+struct berth_helper {
+    uint32_t size;
+    uint32_t ready;   /* BERTH_READY_* */
+    const char *name; /* tells it from the volume's other helpers; of A-Z a-z 0-9 _ . - */
+    const struct berth_command *command; /* its `timeout_ms` limits the wait until it is ready */
+    const char *sign;                    /* see BERTH_READY_* */
+    const char *user; /* USER or USER:GROUP, each a name or a number; NULL is berthd's */
+    uint32_t stop_ms; /* from SIGTERM to SIGKILL, and from its unmount to SIGTERM; 0 is 10 s */
+    uint32_t flags;   /* BERTH_HELPER_* */
+};
+
 /*
  * Strings that a service returns belong to the call. A service that returns anything but
  * BERTH_DONE has set the call's message, so its status can be returned as it is.
@@ -476,7 +499,7 @@ struct berth_host {
     /* BERTH_DONE if the program exited, whatever its status; killed at the deadline. */
     berth_status (*run)(berth_call *call, const struct berth_command *command,
                         struct berth_output *output);
-    /* Starts a program that outlives driver and daemon, and waits until it has mounted `target`. */
+    /* As run_helper with BERTH_READY_MOUNT, but the program must end by itself once unmounted. */
     berth_status (*start_helper)(berth_call *call, const struct berth_command *command,
                                  const char *target);
 
@@ -528,6 +551,17 @@ struct berth_host {
     /* As secret, for a file of KEY=VALUE lines or one JSON object. Every value is a secret. */
     berth_status (*secret_map)(berth_call *call, const berth_values *values, const char *key,
                                const berth_values **secrets);
+
+    /*
+     * An earlier Berth lacks these two; ask BERTH_HAS for the second.
+     *
+     * run_helper starts the volume's helper of that name, unless it runs, and waits until it is
+     * ready. If it ends by itself, the volume is stale. Berth stops it once the step that started
+     * it is undone: after tear_down, close_device or detach; any other callback's, as that returns.
+     */
+    berth_status (*run_helper)(berth_call *call, const struct berth_helper *helper);
+    /* Stops it sooner, and removes its log. Its mount goes first, and must not be busy. */
+    berth_status (*stop_helper)(berth_call *call, const char *name);
 };
 
 /* ---- The entry point ----------------------------------------------------------------------- */
