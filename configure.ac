@@ -96,6 +96,7 @@ BERTH_DRIVER([block], [BLOCK])
 BERTH_DRIVER([nfs], [NFS])
 BERTH_DRIVER([iscsi], [ISCSI])
 BERTH_DRIVER([lvm], [LVM])
+BERTH_DRIVER([mount], [MOUNT])
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka >= 1.1], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])

@@ -56,6 +56,14 @@ Recommends:     lvm2 device-mapper-persistent-data
 Lets Berth use logical volumes, and make a thick or thin one for each claim,
 with snapshots of the thin ones.
 
+%package mount
+Summary:        Driver for any filesystem, for the Berth volume manager
+Requires:       berth-driver-abi-1 berth%{?_isa} >= %{version}-%{release} util-linux
+
+%description mount
+Lets Berth use whatever mount(8) can mount and no other driver serves, such as
+tmpfs and FUSE filesystems.
+
 %package devel
 Summary:        Header and examples for writing Berth storage drivers
 Recommends:     berth
@@ -134,6 +142,10 @@ systemctl try-restart berthd.service || :
 %files lvm
 %{driverdir}/lvm.so
 %{_mandir}/man7/berth-lvm.7*
+
+%files mount
+%{driverdir}/mount.so
+%{_mandir}/man7/berth-mount.7*
 
 %files devel
 %license LICENSE

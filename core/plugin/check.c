@@ -22,23 +22,15 @@ static void add_fragment(Manifest *manifest, const char *file, Problems *problem
                         problems);
 }
 
-unsigned check_configuration(const char *file, bool whole_tree, const char *const *driver_dirs,
-                             const char *run_dir, Problems *problems)
+static void check_manifest(Manifest *manifest, Severity outside, const char *const *driver_dirs,
+                           const char *run_dir, Problems *problems)
 {
     g_autoptr(Registry) registry = registry_new(driver_dirs);
-    g_autoptr(Manifest) manifest = manifest_new(OWNER_CONFIG);
     g_autoptr(Catalog) catalog = catalog_new();
     g_autoptr(Change) change = change_new(catalog);
     g_autofree char *run =
         g_canonicalize_filename(run_dir != NULL ? run_dir : DEFAULT_RUN_DIR, NULL);
-    Severity outside = whole_tree ? SEVERITY_ERROR : SEVERITY_WARNING;
 
-    if (whole_tree)
-        (void)config_add_tree(manifest, file, true, problems);
-    else
-        add_fragment(manifest, file, problems);
-
-    unsigned count = manifest->drafts->len;
     registry_scan(registry);
     resolve_manifest(manifest, registry, outside, problems);
     change_merge(change, manifest, problems);
@@ -54,5 +46,29 @@ unsigned check_configuration(const char *file, bool whole_tree, const char *cons
                         .incomplete = manifest->incomplete,
                     },
                     problems);
+}
+
+unsigned check_configuration(const char *file, bool whole_tree, const char *const *driver_dirs,
+                             const char *run_dir, Problems *problems)
+{
+    g_autoptr(Manifest) manifest = manifest_new(OWNER_CONFIG);
+
+    if (whole_tree)
+        (void)config_add_tree(manifest, file, true, problems);
+    else
+        add_fragment(manifest, file, problems);
+
+    unsigned count = manifest->drafts->len;
+    check_manifest(manifest, whole_tree ? SEVERITY_ERROR : SEVERITY_WARNING, driver_dirs, run_dir,
+                   problems);
     return count;
+}
+
+void check_text(const char *name, const char *text, const char *const *driver_dirs,
+                const char *run_dir, Problems *problems)
+{
+    g_autoptr(Manifest) manifest = manifest_new(OWNER_CONFIG);
+
+    config_add_text(manifest, name, text, strlen(text), problems);
+    check_manifest(manifest, SEVERITY_WARNING, driver_dirs, run_dir, problems);
 }

@@ -11,3 +11,7 @@
  */
 unsigned check_configuration(const char *file, bool whole_tree, const char *const *driver_dirs,
                              const char *run_dir, Problems *problems);
+
+/* The same for a fragment that is in memory. */
+void check_text(const char *name, const char *text, const char *const *driver_dirs,
+                const char *run_dir, Problems *problems);

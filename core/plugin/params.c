@@ -5,7 +5,9 @@
 #include "base/text.h"
 #include "model/map.h"
 
+#include <blkid.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 
 typedef struct berth_param Param;
@@ -18,6 +20,34 @@ json_t *params_read_choice(const struct berth_param *param, const json_t *value,
     return value_choice(value, (const char *const *)names, &choice, error)
                ? json_string(names[choice])
                : NULL;
+}
+
+/* The tags by which fstab names a device. udev has a folder of links for each. */
+static const char *const tag_names[] = {"UUID", "LABEL", "PARTUUID", "PARTLABEL", NULL};
+
+/* Splits NAME=VALUE or NAME="VALUE". The caller frees both, also if it is no such tag. */
+static bool split_tag(const char *text, char **name, char **value)
+{
+    return blkid_parse_tag_string(text, name, value) == 0 && name_index(tag_names, *name) >= 0;
+}
+
+static json_t *read_path_or_tag(const json_t *value, GError **error)
+{
+    g_autofree char *path = NULL;
+    g_autofree char *name = NULL;
+    g_autofree char *bare = NULL;
+    const char *text = NULL;
+
+    if (!value_text(value, &text, error))
+        return NULL;
+    if (text[0] == '/')
+        return value_path(value, &path, error) ? json_string(path) : NULL;
+    if (split_tag(text, &name, &bare))
+        return json_sprintf("%s=%s", name, bare);
+    value_mismatch(
+        value, "a path that starts with /, or UUID=, LABEL=, PARTUUID= or PARTLABEL= and a value",
+        error);
+    return NULL;
 }
 
 /* The value in its normal form, or NULL. */
@@ -41,6 +71,8 @@ static json_t *read_value(const Param *param, json_t *value, GError **error)
         return value_duration(value, &number, error) ? json_integer((json_int_t)number) : NULL;
     case BERTH_PATH:
     case BERTH_SECRET_FILE:
+        if ((param->flags & BERTH_OR_TAG) != 0)
+            return read_path_or_tag(value, error);
         return value_path(value, &path, error) ? json_string(path) : NULL;
     case BERTH_LIST:
         return value_texts(value, error) ? json_incref(value) : NULL;
@@ -177,12 +209,31 @@ char **params_flagged(const Params *params, uint64_t flag)
     return names->len > 0 ? text_vector(g_steal_pointer(&names)) : NULL;
 }
 
+/* The path that a source has on this node, or NULL. A tag has udev's link; //SERVER/SHARE has none.
+ */
+static char *path_of_source(const char *text)
+{
+    g_autofree char *name = NULL;
+    g_autofree char *value = NULL;
+    char encoded[PATH_MAX] = "";
+
+    if (text[0] == '/')
+        return text[1] != '/' ? path_normalise(text) : NULL;
+    if (!split_tag(text, &name, &value) || blkid_encode_string(value, encoded, sizeof encoded) != 0)
+        return NULL;
+
+    g_autofree char *folder = g_ascii_strdown(name, -1);
+    g_autofree char *link = g_strconcat("/dev/disk/by-", folder, "/", encoded, NULL);
+    return path_normalise(link);
+}
+
 static void add_source(GPtrArray *paths, const Param *param, const json_t *values)
 {
     const char *text = (param->flags & BERTH_SOURCE) != 0 ? get_text(values, param->name) : NULL;
+    char *path = text != NULL ? path_of_source(text) : NULL;
 
-    if (text != NULL && text[0] == '/')
-        g_ptr_array_add(paths, g_strdup(text));
+    if (path != NULL)
+        g_ptr_array_add(paths, path);
 }
 
 char **params_sources(const Params *params, const json_t *given)

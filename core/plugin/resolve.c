@@ -240,6 +240,15 @@ static void check_sharing(const Resolver *resolver, Draft *draft, const Driver *
                places[0]);
 }
 
+/* The traits that can_support gives one volume, besides its driver's. */
+static uint32_t own_traits(const json_t *results)
+{
+    uint64_t flags = get_number(results, BERTH_KEY_FLAGS);
+
+    return ((flags & BERTH_DRIVER_EPHEMERAL) != 0 ? TRAIT_EPHEMERAL : 0U) |
+           ((flags & BERTH_DRIVER_NETWORK) != 0 ? TRAIT_NETWORK : 0U);
+}
+
 static void resolve_object(const Resolver *resolver, Draft *draft)
 {
     Spec *spec = draft->spec;
@@ -262,6 +271,7 @@ static void resolve_object(const Resolver *resolver, Draft *draft)
         return;
 
     g_autoptr(json_t) supported = ask(driver, OP_CAN_SUPPORT, spec, &error);
+    spec->traits |= own_traits(supported);
     if (supported != NULL && spec->kind == KIND_VOLUME)
         (void)resolve_storage(driver, spec, &error); /* a failure is in `error` */
     if (error != NULL) {

@@ -18,7 +18,8 @@ volumes = (
 # DESCRIPTION
 
 A volume is a disk, a partition or a logical volume. There are no classes. A disk
-that is mounted, is swap or belongs to another device is refused until it is free.
+that is mounted, is swap or belongs to another device is refused until it is
+free, or its mount is taken over by *berthctl adopt*.
 So is one that overlaps another writable volume, as a disk does its partitions.
 
 Berth remembers the disk's identity, and refuses another disk at that path until
@@ -27,7 +28,18 @@ Berth remembers the disk's identity, and refuses another disk at that path until
 # VOLUME PARAMS
 
 *device* (required)
-	The device; best a name in _/dev/disk/by-id_.
+	The device; best a name in _/dev/disk/by-id_. Or, as in *fstab*(5), "UUID=...",
+	"LABEL=...", "PARTUUID=..." or "PARTLABEL=...".
+
+# TAGS
+
+Berth reads every device to find a tag, and needs no udev. If two have it, as a disk
+and its copy do, the volume is refused and both are named. A device that belongs to
+another, such as a path of a multipath device, does not count.
+
+A UUID or PARTUUID is followed to whichever disk has it. A label is not: like a path,
+it is refused on another disk until *berthctl forget*. *berthctl format* gives a
+filesystem a new UUID and no label.
 
 # SEE ALSO
 

@@ -13,6 +13,7 @@
  */
 #include "../lib/device.h"
 #include "disk.h"
+#include "tag.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -64,21 +65,50 @@ static berth_status read_stamped(berth_call *call, const Disk *disk, const char 
 
 static berth_status volume_id(berth_call *call, const struct berth_volume *volume)
 {
-    berth->set_text(call, BERTH_KEY_ID, device_of(volume));
+    berth->set_text(call, BERTH_KEY_ID, tag_normalise(call, device_of(volume)));
     return BERTH_DONE;
 }
 
-static berth_status find_own_disk(berth_call *call, const struct berth_volume *volume, Disk *disk)
+static berth_status find_known_disk(berth_call *call, const struct berth_volume *volume,
+                                    const char *path, Disk *disk)
 {
     const char *known = known_identity(volume);
 
-    berth_status status = disk_find(call, device_of(volume), known, disk);
+    berth_status status = disk_find(call, path, known, disk);
     if (status != BERTH_DONE || known == NULL || same(known, disk->identity))
         return status;
     return berth->fail(call, BERTH_FAILED | BERTH_NOT_FOUND,
                        "%s is now another disk (%s) than it was (%s); bring that one back, or run "
                        "`berthctl forget %s` to accept this one",
                        device_of(volume), disk->identity, known, volume->name);
+}
+
+/* The disk of a volume that is open. A search for its tag would wake every other disk. */
+static berth_status find_own_disk(berth_call *call, const struct berth_request *request, Disk *disk)
+{
+    const char *opened = berth->text(request->facts, BERTH_KEY_DEVICE);
+    const char *device = device_of(request->volume);
+
+    if (!is_tag(device))
+        return find_known_disk(call, request->volume, device, disk);
+
+    berth_status status = opened == NULL ? tag_find(call, device, NULL, &opened) : BERTH_DONE;
+    return status == BERTH_DONE ? find_known_disk(call, request->volume, opened, disk) : status;
+}
+
+/* A UUID names the data, which may since have been copied to another disk, or plugged elsewhere. */
+static berth_status find_disk_to_open(berth_call *call, const struct berth_request *request,
+                                      Disk *disk)
+{
+    const struct berth_volume *volume = request->volume;
+    const char *opened = berth->text(request->facts, BERTH_KEY_DEVICE);
+    const char *path = device_of(volume);
+    berth_status status = is_tag(path) ? tag_find(call, path, opened, &path) : BERTH_DONE;
+
+    if (status != BERTH_DONE)
+        return status;
+    return tag_is_unique(device_of(volume)) ? disk_find(call, path, known_identity(volume), disk)
+                                            : find_known_disk(call, volume, path, disk);
 }
 
 /* The holder is written as the volume's tag, then its name. */
@@ -90,6 +120,8 @@ static bool is_holder(const char *holder, const struct berth_volume *volume)
 static berth_status take(berth_call *call, const struct berth_request *request, const Disk *disk)
 {
     const struct berth_volume *volume = request->volume;
+    const char *live = berth->text(request->facts, BERTH_KEY_ADOPT);
+    bool adopts = disk_is_mounted_at(disk, live);
     const char *holder = NULL;
 
     berth_status status = berth->lock(call, holder_key(call, disk));
@@ -102,11 +134,13 @@ static berth_status take(berth_call *call, const struct berth_request *request, 
                            "%s is in use: it is the same device as volume \"%s\"",
                            device_of(volume), holder + strnlen(holder, strlen(volume->tag)));
 
+    if (adopts)
+        berth->set_text(call, BERTH_KEY_ADOPT, live);
     /* Berth opens a volume again while it is mounted, and then what uses the disk is Berth. */
     if (holder != NULL && (same(berth->text(request->facts, BERTH_KEY_DEVICE), disk->path) ||
                            disk_is_mounted_at(disk, request->target)))
         return BERTH_DONE;
-    status = device_check_unused(call, disk->path);
+    status = adopts ? BERTH_DONE : device_check_unused(call, disk->path);
     if (status == BERTH_DONE)
         status = berth->write_record(call, volume_key(call, "open", volume), disk->path);
     if (status != BERTH_DONE)
@@ -132,7 +166,7 @@ static berth_status open_device(const struct berth_attacher *self, berth_call *c
     Disk disk = {0};
 
     (void)self;
-    berth_status status = find_own_disk(call, volume, &disk);
+    berth_status status = find_disk_to_open(call, request, &disk);
     if (status == BERTH_DONE)
         status = device_is_read_only(call, disk.path, &read_only);
     if (status != BERTH_DONE)
@@ -198,7 +232,7 @@ static berth_status refresh_device(const struct berth_attacher *self, berth_call
     Disk disk = {0};
 
     (void)self;
-    berth_status status = find_own_disk(call, request->volume, &disk);
+    berth_status status = find_own_disk(call, request, &disk);
     return status == BERTH_DONE ? disk_rescan(call, &disk) : status;
 }
 
@@ -222,7 +256,7 @@ static berth_status check_health(berth_call *call, const struct berth_request *r
 {
     Disk disk = {0};
 
-    berth_status status = find_own_disk(call, request->volume, &disk);
+    berth_status status = find_own_disk(call, request, &disk);
     if (BERTH_REASON(status) != BERTH_NOT_FOUND)
         return status;
     berth->health(call, BERTH_MISSING, "its disk is no longer at %s", device_of(request->volume));
@@ -230,8 +264,8 @@ static berth_status check_health(berth_call *call, const struct berth_request *r
 }
 
 static const struct berth_param volume_params[] = {
-    BERTH_PARAM("device", BERTH_PATH, BERTH_REQUIRED | BERTH_SOURCE, NULL,
-                "the disk, partition or logical volume; best a name in /dev/disk/by-id"),
+    BERTH_PARAM("device", BERTH_PATH, BERTH_REQUIRED | BERTH_SOURCE | BERTH_OR_TAG, NULL,
+                "the disk, partition or logical volume: a name in /dev/disk/by-id, or UUID=..."),
     BERTH_PARAMS_END,
 };
 

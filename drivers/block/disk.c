@@ -121,6 +121,15 @@ berth_status disk_find(berth_call *call, const char *path, const char *preferred
     return BERTH_DONE;
 }
 
+/* A mount's source is as it was written, which may be a link such as /dev/mapper/NAME. */
+static bool is_node_of(const Disk *disk, const char *path)
+{
+    struct stat found;
+
+    return path[0] == '/' && stat(path, &found) == 0 && S_ISBLK(found.st_mode) &&
+           found.st_rdev == disk->number;
+}
+
 /* By the mount's source, since btrfs gives its mounts device numbers of their own. */
 bool disk_is_mounted_at(const Disk *disk, const char *target)
 {
@@ -132,7 +141,7 @@ bool disk_is_mounted_at(const Disk *disk, const char *target)
     if (table == NULL)
         return false;
     while (!found && getmntent_r(table, &entry, line, sizeof line) != NULL)
-        found = strcmp(entry.mnt_dir, target) == 0 && strcmp(entry.mnt_fsname, disk->path) == 0;
+        found = strcmp(entry.mnt_dir, target) == 0 && is_node_of(disk, entry.mnt_fsname);
     endmntent(table);
     return found;
 }

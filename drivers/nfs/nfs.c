@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* nfs: an export of an NFS server, or a folder on one for each claim. */
 #include "../lib/callbacks.h"
+#include "../lib/patience.h"
 #include "../lib/pool.h"
 #include "export.h"
-#include "patience.h"
 
 #include <errno.h>
 #include <fcntl.h>

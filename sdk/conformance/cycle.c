@@ -102,7 +102,7 @@ bool check_data(Subject *subject, GError **error)
     const char *skip_reason = content_skip_reason(subject);
     if (skip_reason == NULL && !content_write(subject, error))
         return false;
-    if (skip_reason == NULL && (subject->bench->flags & BERTH_DRIVER_EPHEMERAL) != 0)
+    if (skip_reason == NULL && spec_has(subject->spec, TRAIT_EPHEMERAL))
         skip_reason = "the driver is ephemeral";
     if (skip_reason != NULL)
         return content_erase(subject, error) && subject_down(subject, error) &&

@@ -47,8 +47,9 @@ does_its_job() {
 @test "installed from the archive without the optional parts, Berth does its job" {
     mkdir source
     tar -C source --strip-components 1 -xf "$ARCHIVE"
+    mapfile -t others < <(sed -n '/loop-block/d; s/^BERTH_DRIVER(\[\([a-z-]*\).*/--disable-driver-\1/p' source/configure.ac)
     quietly env -C source ./configure --prefix="$T/opt" --libdir="$T/opt/lib64" --enable-werror \
-        --without-{curl,microhttpd,systemd} --disable-driver-{nfs,iscsi,block,host-path} "${QUICK[@]}"
+        --without-{curl,microhttpd,systemd} "${others[@]}" "${QUICK[@]}"
     quietly make -C source -j 2 install DESTDIR="$T/staged"
     [[ ! -e opt ]]
     mv "staged/$T/opt" opt
@@ -87,7 +88,7 @@ does_its_job() {
     quietly make -C "$CLONE" rpm RPMBUILD_FLAGS="--nodeps --nocheck --define 'optflags -O0'"
     query() { rpm --dbpath "$T/database" -qp "$@"; }
     equal "$(query --qf '%{name}\n' "$rpms"/*/*.rpm | grep -v debug | sort | paste -sd ' ')" \
-        "berth berth-devel berth-iscsi berth-nfs"
+        "berth $(sed -n 's/^%package /berth-/p' "$TOP/conf/berth.spec" | sort | paste -sd ' ')"
     contains "$(query --provides "$rpms"/*/berth-[0-9]*.rpm)" berth-driver-abi-1
     contains "$(query --list "$rpms"/*/berth-[0-9]*.rpm)" /sbin/berthd /berthd.service /loop-block.so
     contains "$(query --requires "$rpms"/*/berth-nfs-[0-9]*.rpm)" berth-driver-abi-1 nfs-utils

@@ -75,6 +75,7 @@ typedef struct berth_values berth_values;
 #define BERTH_CHANGEABLE 0x2U /* a class param that the class's existing volumes follow */
 #define BERTH_SOURCE 0x4U /* a path on this node where the data lives; mounts above it go first */
 #define BERTH_MODIFIABLE 0x8U /* a volume param that modify() changes, with no remount */
+#define BERTH_OR_TAG 0x10U    /* a BERTH_PATH that may be UUID=, LABEL=, PARTUUID= or PARTLABEL= */
 
 struct berth_param {
     uint32_t size; /* also the stride of the array; 0 ends it */
@@ -190,6 +191,14 @@ struct berth_request {
 #define BERTH_KEY_GRANT "berth.grant"
 /* A fact for fence: if it is 1, fence as usual, then take the fence away and forget all grants. */
 #define BERTH_KEY_UNFENCE "berth.unfence"
+/*
+ * A fact for open_device: the path of a mount that the admin has asked Berth to take over. If that
+ * is a mount of this device, then the device may be opened although it is in use. A driver that
+ * does so gives the fact back as a result, and its close_device must leave that mount working.
+ */
+#define BERTH_KEY_ADOPT "berth.adopt"
+/* A number from can_support, optional: BERTH_DRIVER_EPHEMERAL and _NETWORK, for this one volume. */
+#define BERTH_KEY_FLAGS "berth.flags"
 
 /* ---- Mounters and attachers ---------------------------------------------------------------- */
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * System calls that block while a server is away. Each runs on a thread that can be left behind:
- * every call of this driver has a process of its own, whose end kills the thread.
+ * so the driver must be BERTH_THREADS_PROCESS, where the end of each call kills the thread.
  */
 #pragma once
 

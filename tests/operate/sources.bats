@@ -1,0 +1,141 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+# Sources as fstab names them: devices by their tags, fs = "auto", and the type mount.
+
+source "$BATS_TEST_DIRNAME/fstab.bash"
+
+# mounts_as NAME SOURCE FSTYPE [KEYS]: a volume of the type mount, at $T/mnt/NAME.
+mounts_as() {
+    echo "{ name = \"$1\"; type = \"mount\"; params = { source = \"$2\"; fstype = \"$3\"; }; $(at "$1") ${4:-} }"
+}
+
+@test "a disk is found by its UUID or label, and by its UUID also after it was copied to another" {
+    make_disk one ext4 -L "$LABEL one"
+    make_disk two ext4
+    uuid=$(uuid_of two)
+    config <<END
+volumes = ( $(disk one "LABEL=\\\"$LABEL one\\\""), $(disk two "UUID=${uuid^^}") );
+END
+    start
+    holds mnt/one/name one
+    holds mnt/two/name two
+    is volume two '[.device, .health]' "[\"$(readlink two)\",\"healthy\"]"
+    table=$(mount_table)
+    crash
+    start
+    equal "$(mount_table)" "$table"
+
+    reboot_machine
+    mv two.img moved.img
+    mv one.img other.img
+    plug moved
+    plug other
+    launch
+    eventually mounted mnt/two
+    eventually reports "LABEL=$LABEL one is now another disk" "berthctl forget one"
+}
+
+@test "a tag that no device has, or two, is refused, and so is one that is misspelt" {
+    make_disk one ext4
+    uuid=$(uuid_of one)
+    cp one.img copy.img
+    plug copy
+    config <<END
+volumes = ( $(disk one "UUID=$uuid"), $(disk none "LABEL=$LABEL") );
+END
+    launch
+    eventually reports "2 devices have UUID=$uuid" "$(readlink one)" "$(readlink copy)" "no device has LABEL=$LABEL"
+    equal "$(mounts)" ""
+    losetup -d "$(readlink copy)"
+    berthctl retry one
+    berthctl wait volume:one --timeout 30s
+    for device in uuid=1 UUID= sdb1 'LABEL=\"open'; do
+        exits 2 berthctl apply -f - <<<"volumes = ( $(disk bad "$device") );"
+        says "device must be a path that starts with /, or UUID="
+    done
+    exits 2 berthctl apply -f - <<<"volumes = ( $(disk again "UUID=${uuid^^}") );"
+    says 'the same device as volume "one"'
+}
+
+@test "a blank partition is found by its PARTUUID or PARTLABEL, and formatted" {
+    local id
+
+    id=$(cat /proc/sys/kernel/random/uuid)
+    truncate -s 40M parts.img
+    sfdisk -q parts.img <<END
+label: gpt
+size=16M, uuid=$id
+size=16M, name=$LABEL
+END
+    plug parts --partscan
+    partx --update "$(readlink parts)"
+    config <<END
+volumes = ( $(disk one "PARTUUID=$id"), $(disk two "PARTLABEL=$LABEL") );
+END
+    start
+    is volume one .device "$(readlink parts)p1"
+    is volume two .device "$(readlink parts)p2"
+}
+
+@test "the mount driver passes the conformance suite" {
+    mkdir files
+    truncate -s 16M disk.img
+    mkfs.ext4 -q disk.img
+    cat >test.conf <<END
+volumes = ( $(mounts_as memory tmpfs tmpfs), $(mounts_as image "$T/disk.img" ext4) );
+END
+    exits 0 berthctl driver test "$(bundled mount)" -f test.conf
+    says " 0 failed"
+    is_bare
+}
+
+@test "a tmpfs keeps its files across a restart, is shared, and cannot be stopped" {
+    config <<END
+volumes = ( $(mounts_as memory scratch tmpfs 'mount_options = [ "size=4M", "mode=1777", "noexec" ];') );
+workloads = ( $(workload reader 'volume = "memory"; read_only = true;') );
+END
+    start
+    echo text >mnt/memory/file
+    equal "$(capacity mnt/memory) $(stat -c %a mnt/memory)" "$((4 * MiB)) 1777"
+    contains "$(findmnt -no SOURCE,OPTIONS mnt/memory)" scratch noexec
+    crash
+    start
+    holds mnt/reader/file text
+    refuses_writes mnt/reader
+    exits 1 berthctl stop memory
+    berthctl drain
+    holds mnt/memory/file text
+    config </dev/null
+    reload
+    nothing_left
+}
+
+@test "a FUSE mount whose client has died is replaced, and drain takes it down" {
+    mkdir files
+    echo text >files/file
+    config <<END
+volumes = ( $(mounts_as view "$T/files" fuse.bindfs) );
+END
+    start
+    holds mnt/view/file text
+    signal KILL "$(pgrep --full "^bindfs $T/files ")"
+    eventually reports "went stale and is replaced"
+    eventually holds mnt/view/file text
+    berthctl drain
+    equal "$(mounts)" ""
+}
+
+@test "the mount driver refuses a password and what is no filesystem, and says why a mount fails" {
+    start
+    exits 2 berthctl apply -f - <<END
+volumes = ( $(mounts_as a //nas/share cifs 'mount_options = [ "ro", "password=hunter2" ];'),
+  $(mounts_as b /srv none), $(mounts_as c "" tmpfs), $(mounts_as d tmpfs "tmpfs -o"),
+  $(mounts_as e --help fuse.sshfs) );
+END
+    says "mount_options has a password" 'use type "host-path"' "source is empty" "fstype must be the name" \
+        "source must not start with -"
+    not grep hunter2 log <<<"$output" -
+    apply_without_waiting <<<"volumes = ( $(mounts_as a "$T/bin" nosuchfs), $(mounts_as b "$T/none.img" ext4) );"
+    eventually reports "cannot mount $T/bin as nosuchfs: unknown filesystem type" "none.img does not exist"
+    equal "$(mounts)" ""
+}
