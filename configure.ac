@@ -95,6 +95,8 @@ BERTH_DRIVER([loop-block], [LOOP_BLOCK])
 BERTH_DRIVER([block], [BLOCK])
 BERTH_DRIVER([nfs], [NFS])
 BERTH_DRIVER([iscsi], [ISCSI])
+BERTH_DRIVER([smb], [SMB])
+BERTH_DRIVER([btrfs], [BTRFS])
 BERTH_DRIVER([lvm], [LVM])
 BERTH_DRIVER([mount], [MOUNT])
 

@@ -64,6 +64,24 @@ Requires:       berth-driver-abi-1 berth%{?_isa} >= %{version}-%{release} util-l
 Lets Berth use whatever mount(8) can mount and no other driver serves, such as
 tmpfs and FUSE filesystems.
 
+%package btrfs
+Summary:        Btrfs driver for the Berth volume manager
+Requires:       berth-driver-abi-1 berth%{?_isa} >= %{version}-%{release}
+Recommends:     btrfs-progs
+
+%description btrfs
+Lets Berth use btrfs subvolumes, and make one for each claim, with a size
+limit and instant snapshots.
+
+%package smb
+Summary:        SMB driver for the Berth volume manager
+Requires:       berth-driver-abi-1 berth%{?_isa} >= %{version}-%{release}
+Recommends:     cifs-utils
+
+%description smb
+Lets Berth mount the shares of Windows and Samba servers as volumes, and make
+a folder on a share for each claim.
+
 %package devel
 Summary:        Header and examples for writing Berth storage drivers
 Recommends:     berth
@@ -146,6 +164,14 @@ systemctl try-restart berthd.service || :
 %files mount
 %{driverdir}/mount.so
 %{_mandir}/man7/berth-mount.7*
+
+%files btrfs
+%{driverdir}/btrfs.so
+%{_mandir}/man7/berth-btrfs.7*
+
+%files smb
+%{driverdir}/smb.so
+%{_mandir}/man7/berth-smb.7*
 
 %files devel
 %license LICENSE

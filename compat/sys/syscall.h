@@ -20,3 +20,6 @@
 #ifndef SYS_mount_setattr
 #define SYS_mount_setattr (SYS_open_tree + 14)
 #endif
+#ifndef SYS_quotactl_fd
+#define SYS_quotactl_fd (SYS_open_tree + 15)
+#endif

@@ -8,6 +8,9 @@
 
 #include <sys/statvfs.h>
 
+/* What `usage` answers for a volume that the kernel is to measure. */
+#define NO_FIGURES (BERTH_FAILED | BERTH_UNSUPPORTED)
+
 enum { NEARLY_FULL_PERCENT = 95 };
 
 /* The first finding stays, unless it leaves the volume usable and a later one does not. */
@@ -143,7 +146,7 @@ static berth_status ask_kernel(Call *call)
         add_finding(call, HEALTH_READ_ONLY, "its filesystem has gone read-only; dmesg says why");
     if (!read_only && is_writable(call))
         check_room(call, &usage);
-    if (call->driver->table.usage == NULL &&
+    if (!call->usage.known &&
         (call->whole || (call->walk && tree_count(root, &usage, call->watch, NULL))))
         call->usage = usage;
     return BERTH_DONE;
@@ -175,7 +178,8 @@ berth_status measure_volume(Call *call, const struct berth_request *request)
         check_drivers_filesystem(call);
     if (call->health == HEALTH_FAILED)
         return BERTH_DONE;
-    if (call->spec->mode == MODE_FILESYSTEM)
-        status = ask_kernel(call);
-    return status == BERTH_DONE && table->usage != NULL ? ask_driver(call, request) : status;
+    status = table->usage != NULL ? ask_driver(call, request) : NO_FIGURES;
+    if (status != BERTH_DONE && status != NO_FIGURES)
+        return status;
+    return call->spec->mode == MODE_FILESYSTEM ? ask_kernel(call) : BERTH_DONE;
 }

@@ -249,6 +249,21 @@ static uint32_t own_traits(const json_t *results)
            ((flags & BERTH_DRIVER_NETWORK) != 0 ? TRAIT_NETWORK : 0U);
 }
 
+/* The traits that the driver has only with a param that this volume or class leaves false. */
+static uint32_t unused_traits(const Params *params, const Spec *spec)
+{
+    FOR_EACH(const struct berth_param, param, params->declared) {
+        if ((param->flags & BERTH_LIMITS_SIZE) == 0)
+            continue;
+
+        bool given = json_object_get(spec->params, param->name) != NULL;
+
+        if (!get_flag(given ? spec->params : params->defaults, param->name))
+            return TRAIT_ENFORCES_SIZE | TRAIT_EXPAND;
+    }
+    return 0;
+}
+
 static void resolve_object(const Resolver *resolver, Draft *draft)
 {
     Spec *spec = draft->spec;
@@ -271,7 +286,7 @@ static void resolve_object(const Resolver *resolver, Draft *draft)
         return;
 
     g_autoptr(json_t) supported = ask(driver, OP_CAN_SUPPORT, spec, &error);
-    spec->traits |= own_traits(supported);
+    spec->traits = (spec->traits & ~unused_traits(params, spec)) | own_traits(supported);
     if (supported != NULL && spec->kind == KIND_VOLUME)
         (void)resolve_storage(driver, spec, &error); /* a failure is in `error` */
     if (error != NULL) {

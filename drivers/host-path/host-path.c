@@ -5,6 +5,7 @@
 #include "../lib/callbacks.h"
 #include "../lib/place.h"
 #include "../lib/pool.h"
+#include "quota.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -60,20 +61,6 @@ static const char *describe(mode_t mode)
     }
 }
 
-/* Gives a new root its owner and mode, whatever the umask. Closes `fd`; returns an errno. */
-static int finish_root(int fd, const struct berth_volume *volume, mode_t fallback)
-{
-    mode_t mode = volume->root_mode == BERTH_UNSET ? fallback : volume->root_mode;
-    int error = 0;
-
-    if (fd < 0)
-        return errno;
-    if (fchown(fd, volume->root_uid, volume->root_gid) < 0 || fchmod(fd, mode) < 0 || fsync(fd) < 0)
-        error = errno;
-    close(fd);
-    return error;
-}
-
 /*
  * Makes the folder under another name first, so that a crash never leaves a root with the wrong
  * owner, which a later call would take for one that the admin made. Returns an errno.
@@ -86,7 +73,7 @@ static int make_root(berth_call *call, int parent, const char *name,
     if (mkdirat(parent, draft, 0700) < 0 && errno != EEXIST)
         return errno;
     int error =
-        finish_root(openat(parent, draft, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), volume, fallback);
+        root_finish(openat(parent, draft, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), volume, fallback);
     if (error == 0)
         error = place_fill(&(Place){.folder = parent, .name = name}, parent, draft);
     if (error != 0)
@@ -149,7 +136,7 @@ static berth_status set_up(const struct berth_mounter *self, berth_call *call,
     if (kind->create && lstat(path, &(struct stat){0}) < 0 && errno == ENOENT) {
         int error = kind->format == S_IFDIR
                         ? create_folder(call, path, volume)
-                        : finish_root(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
+                        : root_finish(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
                                       volume, FILE_MODE);
         if (error != 0 && error != EEXIST)
             return berth->fail_errno(call, error, "cannot create %s", path);
@@ -166,7 +153,7 @@ static berth_status set_up(const struct berth_mounter *self, berth_call *call,
     if (disk != NULL)
         berth->remember(call, "disk", disk);
     berth->set_text(call, BERTH_KEY_PATH, path);
-    return BERTH_DONE;
+    return has_quota(volume) ? quota_apply(call, path, volume->bytes, &(uint64_t){0}) : BERTH_DONE;
 }
 
 static berth_status new_mounter(berth_call *call, const struct berth_volume *volume,
@@ -188,14 +175,37 @@ static berth_status new_mounter(berth_call *call, const struct berth_volume *vol
     return BERTH_DONE;
 }
 
+berth_status open_class_place(berth_call *call, const struct berth_volume *class, Place *place)
+{
+    berth_status status =
+        place_open_in_pool(call, berth->text(class->params, "pool"), class->name, place);
+
+    return status == BERTH_DONE && has_quota(class)
+               ? quota_check_filesystem(call, place->folder, place->path)
+               : status;
+}
+
+berth_status finish_volume(berth_call *call, const struct berth_volume *class, const char *path)
+{
+    uint64_t limit = class->bytes;
+    berth_status status = BERTH_DONE;
+
+    berth->set_text(call, "path", path);
+    if (has_quota(class) && (class->flags & BERTH_VOLUME_TEMPORARY) == 0) {
+        berth->set_number(call, "quota", 1);
+        status = quota_apply(call, path, class->bytes, &limit);
+    }
+    berth->set_number(call, BERTH_KEY_BYTES, limit);
+    return status == BERTH_DONE ? status : BERTH_UNCERTAIN | BERTH_REASON(status);
+}
+
 static berth_status provision(berth_call *call, const struct berth_request *request)
 {
     const struct berth_volume *volume = request->volume;
     SCOPED_PLACE(place);
     struct stat found;
 
-    berth_status status =
-        place_open_in_pool(call, berth->text(volume->params, "pool"), volume->name, &place);
+    berth_status status = open_class_place(call, volume, &place);
     if (status != BERTH_DONE)
         return status;
 
@@ -210,10 +220,20 @@ static berth_status provision(berth_call *call, const struct berth_request *requ
     if (error != 0)
         return berth->fail_errno(call, error, "cannot create %s", path);
 
-    berth->set_text(call, "path", path);
-    berth->set_number(call, BERTH_KEY_BYTES, volume->bytes);
     berth->set_number(call, BERTH_KEY_EXISTED, existed);
-    return BERTH_DONE;
+    return finish_volume(call, volume, path);
+}
+
+static berth_status expand(berth_call *call, const struct berth_request *request)
+{
+    const struct berth_volume *volume = request->volume;
+    uint64_t limit = volume->bytes;
+    berth_status status = check_disk(call, volume);
+
+    if (status == BERTH_DONE && has_quota(volume))
+        status = quota_apply(call, berth->text(volume->params, "path"), volume->bytes, &limit);
+    berth->set_number(call, BERTH_KEY_BYTES, limit);
+    return status;
 }
 
 static berth_status delete_volume(berth_call *call, const struct berth_request *request)
@@ -225,6 +245,8 @@ static berth_status delete_volume(berth_call *call, const struct berth_request *
         return berth->fail(call, BERTH_FAILED | BERTH_DENIED,
                            "%s was not provisioned, so it is never deleted", path);
     berth_status status = place_open(call, request->volume, path, &place);
+    if (status == BERTH_DONE && has_quota(request->volume))
+        quota_release(call, &place, quota_find_project(&place));
     return status == BERTH_DONE ? place_remove(call, &place) : status;
 }
 
@@ -253,7 +275,7 @@ static berth_status check_health(berth_call *call, const struct berth_request *r
     struct stat found;
 
     if (stat(path, &found) == 0)
-        return BERTH_DONE;
+        return has_quota(request->volume) ? quota_check_health(call, request->volume) : BERTH_DONE;
     if (errno != ENOENT)
         return berth->fail_errno(call, errno, "cannot reach %s", path);
     berth->health(call, BERTH_MISSING, "%s no longer exists", path);
@@ -274,6 +296,8 @@ static const struct berth_param settings[] = {
 
 static const struct berth_param class_params[] = {
     BERTH_PARAM("pool", BERTH_PATH, BERTH_SOURCE, NULL, "the folder that holds the volumes"),
+    BERTH_PARAM("quota", BERTH_FLAG, BERTH_LIMITS_SIZE, "false",
+                "enforce the size with a project quota, on XFS or ext4"),
     BERTH_PARAMS_END,
 };
 
@@ -283,12 +307,15 @@ static const struct berth_param volume_params[] = {
                        "directory|directory-or-create|file|file-or-create|socket|char-device|"
                        "block-device|any",
                        0, "directory", "what must be at the path"),
+    BERTH_PARAM("quota", BERTH_FLAG, BERTH_LIMITS_SIZE, "false",
+                "enforce the size with a project quota, on XFS or ext4"),
     BERTH_PARAMS_END,
 };
 
 static const struct berth_driver driver = {
     .size = sizeof driver,
     .threads = BERTH_THREADS_PARALLEL,
+    .flags = BERTH_DRIVER_ENFORCES_SIZE,
     .access = BERTH_ONE_NODE | BERTH_ONE_WORKLOAD | BERTH_MANY_READERS,
     .name = "host-path",
     .version = PACKAGE_VERSION,
@@ -301,6 +328,8 @@ static const struct berth_driver driver = {
     .provision = provision,
     .delete_volume = delete_volume,
     .recycle = recycle,
+    .expand = expand,
+    .usage = quota_usage,
     .check_health = check_health,
     SNAPSHOT_CALLBACKS,
     .pool_usage = pool_usage,

@@ -3,11 +3,9 @@
 #include "../lib/callbacks.h"
 #include "../lib/snapshot.h"
 #include "host-path.h"
+#include "quota.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <mntent.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -87,41 +85,13 @@ berth_status clone_snapshot(berth_call *call, const struct berth_request *reques
     berth_status status = open_source(call, request, &source);
 
     if (status == BERTH_DONE && !temporary)
-        status =
-            place_open_in_pool(call, berth->text(volume->params, "pool"), volume->name, &pooled);
+        status = open_class_place(call, volume, &pooled);
     if (status != BERTH_DONE)
         return status;
 
     const Place target = temporary ? place_for_clone(call, &source, volume->name) : pooled;
-    berth->set_text(call, "path", place_path(call, &target));
-    berth->set_number(call, BERTH_KEY_BYTES, volume->bytes);
-    return snapshot_clone(call, request, &source, &target, NULL);
-}
-
-/* The folder is replaced as a whole, which would carry the mounts within it away. */
-static berth_status check_no_mount_within(berth_call *call, const char *path)
-{
-    char real[PATH_MAX];
-    char line[3 * PATH_MAX];
-    struct mntent entry;
-    berth_status status = BERTH_DONE;
-
-    if (realpath(path, real) == NULL)
-        return errno == ENOENT ? BERTH_DONE
-                               : berth->fail_errno(call, errno, "cannot reach %s", path);
-
-    FILE *table = setmntent("/proc/self/mounts", "re");
-    size_t length = strlen(real);
-    if (table == NULL)
-        return berth->fail_errno(call, errno, "cannot read the mount table");
-    while (status == BERTH_DONE && getmntent_r(table, &entry, line, sizeof line) != NULL) {
-        if (strncmp(entry.mnt_dir, real, length) == 0 && entry.mnt_dir[length] == '/')
-            status =
-                berth->fail(call, BERTH_FAILED | BERTH_IN_USE,
-                            "%s is mounted within the volume; unmount it first", entry.mnt_dir);
-    }
-    endmntent(table);
-    return status;
+    status = snapshot_clone(call, request, &source, &target, NULL);
+    return status == BERTH_DONE ? finish_volume(call, volume, place_path(call, &target)) : status;
 }
 
 berth_status roll_back(berth_call *call, const struct berth_request *request)
@@ -134,9 +104,18 @@ berth_status roll_back(berth_call *call, const struct berth_request *request)
 
     berth_status status = open_checked(call, request, &source);
     if (status == BERTH_DONE)
-        status = check_no_mount_within(call, path);
+        status = path_check_no_mount_within(call, path);
     berth->set_number(call, BERTH_KEY_BYTES, request->volume->bytes);
-    return status == BERTH_DONE ? snapshot_roll_back(call, request, &source, NULL) : status;
+    if (status != BERTH_DONE)
+        return status;
+
+    uint32_t project = has_quota(request->volume) ? quota_find_project(&source) : 0;
+
+    status = snapshot_roll_back(call, request, &source, NULL);
+    /* The folder is a new one, and gets its project and limit before it is next mounted. */
+    if (status == BERTH_DONE)
+        quota_release(call, &source, project);
+    return status;
 }
 
 berth_status set_alias(berth_call *call, const struct berth_request *request)

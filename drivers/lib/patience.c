@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <time.h>
 
 /* musl can wait for a thread only by the wall clock. */
@@ -27,13 +28,16 @@ typedef struct Attempt {
     int error;
 } Attempt;
 
-/* statfs would not do: it succeeds on a stale mount. */
+/* statfs alone succeeds on a stale mount, and SMB answers statx from a lease on the root. */
 static int probe(const Attempt *attempt)
 {
     struct statx root;
+    struct statfs disk;
 
-    return statx(AT_FDCWD, attempt->path, AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &root) < 0 ? errno
-                                                                                             : 0;
+    if (statx(AT_FDCWD, attempt->path, AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &root) < 0 ||
+        statfs(attempt->path, &disk) < 0)
+        return errno;
+    return 0;
 }
 
 static int unmount(const Attempt *attempt)

@@ -8,7 +8,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <mntent.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -48,6 +50,44 @@ const char *path_mount_point(berth_call *call, const char *path)
     while (strcmp(path, "/") != 0 && !path_is_mount_point(path))
         path = path_parent(call, path);
     return strcmp(path, "/") != 0 ? path : NULL;
+}
+
+berth_status path_check_no_mount_within(berth_call *call, const char *path)
+{
+    char real[PATH_MAX];
+    char line[3 * PATH_MAX];
+    struct mntent entry;
+    berth_status status = BERTH_DONE;
+
+    if (realpath(path, real) == NULL)
+        return errno == ENOENT ? BERTH_DONE
+                               : berth->fail_errno(call, errno, "cannot reach %s", path);
+
+    FILE *table = setmntent("/proc/self/mounts", "re");
+    size_t length = strlen(real);
+    if (table == NULL)
+        return berth->fail_errno(call, errno, "cannot read the mount table");
+    while (status == BERTH_DONE && getmntent_r(table, &entry, line, sizeof line) != NULL) {
+        if (strncmp(entry.mnt_dir, real, length) == 0 && entry.mnt_dir[length] == '/')
+            status =
+                berth->fail(call, BERTH_FAILED | BERTH_IN_USE,
+                            "%s is mounted within the volume; unmount it first", entry.mnt_dir);
+    }
+    endmntent(table);
+    return status;
+}
+
+int root_finish(int fd, const struct berth_volume *volume, mode_t fallback)
+{
+    mode_t mode = volume->root_mode == BERTH_UNSET ? fallback : volume->root_mode;
+    int error = 0;
+
+    if (fd < 0)
+        return errno;
+    if (fchown(fd, volume->root_uid, volume->root_gid) < 0 || fchmod(fd, mode) < 0 || fsync(fd) < 0)
+        error = errno;
+    close(fd);
+    return error;
 }
 
 static berth_status open_pool(berth_call *call, const char *pool, Place *place)

@@ -8,6 +8,7 @@
 #include <berth/driver.h>
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 /* `SCOPED_FD int fd` is closed at the end of its block, unless it is negative. */
 #define SCOPED_FD __attribute__((cleanup(close_scoped)))
@@ -33,6 +34,12 @@ bool path_is_mount_point(const char *path);
 
 /* The mount point of the filesystem that has the path; NULL if that is the root. */
 const char *path_mount_point(berth_call *call, const char *path);
+
+/* Fails if anything is mounted within the folder: replacing that would carry the mount away. */
+berth_status path_check_no_mount_within(berth_call *call, const char *path);
+
+/* Gives a new root its owner and mode, whatever the umask. Closes `fd`; returns 0 or an errno. */
+int root_finish(int fd, const struct berth_volume *volume, mode_t fallback);
 
 /* Opens the place of the volume that is at `path`. A pool that has lost its mark is an error. */
 berth_status place_open(berth_call *call, const struct berth_volume *volume, const char *path,

@@ -60,3 +60,23 @@ berth_status pool_measure_local(berth_call *call, const struct berth_volume *vol
     status = place_open(call, volume, berth->text(volume->params, key), &place);
     return status == BERTH_DONE ? pool_measure(call, place.folder, place.path, pool) : status;
 }
+
+berth_status pool_complete_usage(berth_call *call, int folder, const char *path,
+                                 struct berth_usage *usage)
+{
+    struct statfs disk;
+
+    if (fstatfs(folder, &disk) < 0)
+        return berth->fail_errno(call, errno, "cannot examine %s", path);
+
+    uint64_t room = (uint64_t)disk.f_bavail * (uint64_t)disk.f_frsize;
+
+    if (usage->capacity == 0)
+        usage->capacity = (uint64_t)disk.f_blocks * (uint64_t)disk.f_frsize;
+    /* A quota can be passed: by root on ext4, and by a limit that came later. */
+    usage->available = usage->used < usage->capacity ? usage->capacity - usage->used : 0;
+    if (usage->available > room)
+        usage->available = room;
+    usage->inodes = usage->inodes_used + disk.f_ffree;
+    return BERTH_DONE;
+}

@@ -13,3 +13,10 @@ berth_status pool_measure(berth_call *call, int folder, const char *name, struct
  */
 berth_status pool_measure_local(berth_call *call, const struct berth_volume *volume,
                                 const char *key, struct berth_pool *pool);
+
+/*
+ * Completes the usage of a folder whose quota gave `used`, `inodes_used`, and as `capacity` its
+ * limit or 0. The folder has no more room than its filesystem.
+ */
+berth_status pool_complete_usage(berth_call *call, int folder, const char *path,
+                                 struct berth_usage *usage);

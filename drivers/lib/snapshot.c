@@ -47,9 +47,8 @@ static const char *home_name(berth_call *call, const struct berth_request *reque
     return berth->print(call, ".berth-snapshot-%s", request->snapshot->id);
 }
 
-/* Opens the place of the snapshot's data, whose folder is its home. */
-static berth_status open_home(berth_call *call, const struct berth_request *request,
-                              const Place *source, Place *home)
+berth_status snapshot_open_home(berth_call *call, const struct berth_request *request,
+                                const Place *source, Place *home)
 {
     const Place entry = {.path = source->path, .name = home_name(call, request)};
     struct stat found;
@@ -63,6 +62,18 @@ static berth_status open_home(berth_call *call, const struct berth_request *requ
         return berth->fail(call, BERTH_FAILED | BERTH_DENIED,
                            "%s belongs to another user, so it is not the snapshot", home->path);
     return BERTH_DONE;
+}
+
+berth_status snapshot_make_home(berth_call *call, const struct berth_request *request,
+                                const Place *source, Place *home)
+{
+    berth->set_text(call, "disk", source->pooled ? NULL : path_mount_point(call, source->path));
+    if (mkdirat(source->folder, home_name(call, request), 0700) < 0 && errno != EEXIST)
+        return berth->fail_errno(call, errno, "cannot make a snapshot in %s", source->path);
+
+    berth_status status = snapshot_open_home(call, request, source, home);
+
+    return status == BERTH_DONE ? status : uncertain(status);
 }
 
 /* Opens a file or folder for reading. */
@@ -133,20 +144,18 @@ berth_status snapshot_create(berth_call *call, const struct berth_request *reque
 {
     bool atomic = (request->snapshot->flags & BERTH_SNAPSHOT_ATOMIC) != 0;
     uint32_t otherwise = thick ? BERTH_COPY_UNSHARED : 0;
-    const char *disk = source->pooled ? NULL : path_mount_point(call, source->path);
     SCOPED_PLACE(home);
     SCOPED_FD int from = -1;
     struct stat found = {0};
 
-    berth->set_text(call, "disk", disk);
     if (thick && atomic)
         berth->set_number(call, "unshare", 1);
     berth_status status = open_entry(call, source, &from, &found);
     if (status != BERTH_DONE)
         return status;
-    if (mkdirat(source->folder, home_name(call, request), 0700) < 0 && errno != EEXIST)
-        return berth->fail_errno(call, errno, "cannot make a snapshot in %s", source->path);
-    status = open_home(call, request, source, &home);
+    status = snapshot_make_home(call, request, source, &home);
+    if (BERTH_OUTCOME(status) == BERTH_FAILED)
+        return status;
     if (status == BERTH_DONE && exists(home.folder, DATA))
         return BERTH_DONE;
     if (status == BERTH_DONE)
@@ -226,7 +235,7 @@ berth_status snapshot_finish(berth_call *call, const struct berth_request *reque
     SCOPED_PLACE(home);
     SCOPED_FD int data = -1;
     struct stat found = {0};
-    berth_status status = open_home(call, request, source, &home);
+    berth_status status = snapshot_open_home(call, request, source, &home);
 
     if (status == BERTH_DONE && !exists(home.folder, DATA))
         status =
@@ -342,7 +351,7 @@ berth_status snapshot_clone(berth_call *call, const struct berth_request *reques
     const char *mark = berth->print(call, "made.%s", target->name);
     SCOPED_PLACE(home);
     struct stat clone = {0};
-    berth_status status = open_home(call, request, source, &home);
+    berth_status status = snapshot_open_home(call, request, source, &home);
 
     /* Without the snapshot, storage that has the name is still reported. */
     if (status != BERTH_DONE && BERTH_REASON(status) != BERTH_NOT_FOUND)
@@ -417,7 +426,7 @@ berth_status snapshot_roll_back(berth_call *call, const struct berth_request *re
 {
     SCOPED_PLACE(home);
     struct stat restored = {0};
-    berth_status status = open_home(call, request, source, &home);
+    berth_status status = snapshot_open_home(call, request, source, &home);
 
     if (status == BERTH_DONE)
         status = undo_half_swap(call, &home, source);

@@ -17,6 +17,15 @@ typedef struct Thickness {
     int (*reserve)(int fd);
 } Thickness;
 
+/*
+ * These open the place of the snapshot's data. Its folder is the snapshot's home, beside the
+ * source, which only root can enter.
+ */
+berth_status snapshot_make_home(berth_call *call, const struct berth_request *request,
+                                const Place *source, Place *home);
+berth_status snapshot_open_home(berth_call *call, const struct berth_request *request,
+                                const Place *source, Place *home);
+
 /* Fills in the estimate, and fails if the copy would not fit. */
 berth_status snapshot_estimate(berth_call *call, const Place *source, bool thick,
                                struct berth_estimate *estimate);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "group.h"
 
+#include "../lib/hash.h"
 #include "mapper.h"
 #include "tool.h"
 
@@ -59,18 +60,16 @@ static bool is_reserved(const char *name)
 const char *name_for_volume(berth_call *call, const char *name)
 {
     char start[KEPT_LETTERS + 1] = "";
-    uint64_t hash = UINT64_C(0xcbf29ce484222325); /* FNV-1a */
     size_t room = 0;
 
     for (size_t i = 0; name[i] != '\0'; i++) {
-        hash = (hash ^ (unsigned char)name[i]) * UINT64_C(0x100000001b3);
         room += name[i] == '-' ? 2 : 1;
         if (i < KEPT_LETTERS)
             start[i] = (char)(name[i] != '_' && strchr(NAME_LETTERS, name[i]) ? name[i] : '.');
     }
     if (name_is_valid(name) && !is_reserved(name) && room <= ROOM_FOR_VOLUME)
         return name;
-    return berth->print(call, "+%s+%016" PRIx64, start, hash);
+    return berth->print(call, "+%s+%016" PRIx64, start, hash_text(name));
 }
 
 const char *name_for_internal(berth_call *call, const char *kind, const char *name)

@@ -76,6 +76,8 @@ typedef struct berth_values berth_values;
 #define BERTH_SOURCE 0x4U /* a path on this node where the data lives; mounts above it go first */
 #define BERTH_MODIFIABLE 0x8U /* a volume param that modify() changes, with no remount */
 #define BERTH_OR_TAG 0x10U    /* a BERTH_PATH that may be UUID=, LABEL=, PARTUUID= or PARTLABEL= */
+/* A BERTH_FLAG: expand() and BERTH_DRIVER_ENFORCES_SIZE count only where it is true. */
+#define BERTH_LIMITS_SIZE 0x20U
 
 struct berth_param {
     uint32_t size; /* also the stride of the array; 0 ends it */

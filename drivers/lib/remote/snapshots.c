@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Snapshots of a class's folder: copies of its tree, beside it on the class's export. */
-#include "../lib/callbacks.h"
-#include "../lib/snapshot.h"
-#include "export.h"
+/* Snapshots of a class's folder: copies of its tree, beside it on the server. */
+#include "../snapshot.h"
+#include "visit.h"
 
 #include <string.h>
 
@@ -13,10 +12,10 @@ static berth_status visit_source(berth_call *call, const struct berth_request *r
 
     if ((source->flags & BERTH_VOLUME_PROVISIONED) == 0)
         return berth->fail(call, BERTH_FAILED | BERTH_UNSUPPORTED,
-                           "%s is a whole export, with no place for a snapshot outside the volume; "
+                           "%s is a whole %s, with no place for a snapshot outside the volume; "
                            "only the volumes of a class have snapshots",
-                           export_of(source));
-    return export_visit_parent(call, request, export_of(source), place);
+                           protocol.path_of(call, source), protocol.noun);
+    return visit_parent(call, request, protocol.path_of(call, source), place);
 }
 
 berth_status estimate_snapshot(berth_call *call, const struct berth_request *request,
@@ -55,36 +54,38 @@ berth_status delete_snapshot(berth_call *call, const struct berth_request *reque
     return status == BERTH_DONE ? snapshot_delete(call, request, &source) : status;
 }
 
-static bool have_same(const struct berth_volume *one, const struct berth_volume *other,
-                      const char *param)
+/* Whether the two name the same server, and the same share if it has those. */
+static bool have_same_server(const struct berth_volume *one, const struct berth_volume *other)
 {
-    return strcmp(berth->text(one->params, param), berth->text(other->params, param)) == 0;
+    for (const char *const *key = protocol.server_keys; *key != NULL; key++) {
+        if (strcmp(berth->text(one->params, *key), berth->text(other->params, *key)) != 0)
+            return false;
+    }
+    return true;
 }
 
 berth_status clone_snapshot(berth_call *call, const struct berth_request *request)
 {
     const struct berth_volume *volume = request->volume;
-    const char *export = path_parent(call, export_of(request->snapshot->source));
+    const char *pool = path_parent(call, protocol.path_of(call, request->snapshot->source));
     bool temporary = (volume->flags & BERTH_VOLUME_TEMPORARY) != 0;
     SCOPED_PLACE(source);
 
-    if (!temporary && (strcmp(export_of(volume), export) != 0 ||
-                       !have_same(volume, request->snapshot->source, "server")))
+    if (!temporary && (strcmp(protocol.path_of(call, volume), pool) != 0 ||
+                       !have_same_server(volume, request->snapshot->source)))
         return berth->fail(call, BERTH_FAILED | BERTH_UNSUPPORTED,
-                           "the snapshot is on another export than the class's");
+                           "the snapshot is on another %s than the class's", protocol.noun);
 
     berth_status status = visit_source(call, request, &source);
     if (status != BERTH_DONE)
         return status;
 
-    Place target = place_for_clone(call, &source, volume->name);
+    Place target = place_for_clone(call, &source, folder_name(call, volume->name));
     if (!temporary) {
-        target.name = volume->name;
+        target.name = folder_name(call, volume->name);
         status = place_follow_alias(call, &target);
     }
-    berth->set_text(call, "server", berth->text(volume->params, "server"));
-    berth->set_text(call, "export", place_path(call, &target));
-    berth->set_number(call, BERTH_KEY_BYTES, volume->bytes);
+    report_volume(call, volume, &target);
     return status == BERTH_DONE ? snapshot_clone(call, request, &source, &target, NULL) : status;
 }
 
@@ -92,9 +93,10 @@ berth_status roll_back(berth_call *call, const struct berth_request *request)
 {
     SCOPED_PLACE(source);
 
-    if (!have_same(request->volume, request->snapshot->source, "export"))
+    if (strcmp(protocol.path_of(call, request->volume),
+               protocol.path_of(call, request->snapshot->source)) != 0)
         return berth->fail(call, BERTH_FAILED | BERTH_UNSUPPORTED, "it is no snapshot of %s",
-                           export_of(request->volume));
+                           protocol.path_of(call, request->volume));
 
     berth_status status = visit_source(call, request, &source);
     berth->set_number(call, BERTH_KEY_BYTES, request->volume->bytes);
@@ -104,7 +106,9 @@ berth_status roll_back(berth_call *call, const struct berth_request *request)
 berth_status set_alias(berth_call *call, const struct berth_request *request)
 {
     SCOPED_PLACE(place);
-    berth_status status = export_visit_parent(call, request, export_of(request->volume), &place);
+    berth_status status =
+        visit_parent(call, request, protocol.path_of(call, request->volume), &place);
 
-    return status == BERTH_DONE ? place_set_alias(call, &place, request->alias) : status;
+    return status == BERTH_DONE ? place_set_alias(call, &place, folder_name(call, request->alias))
+                                : status;
 }
