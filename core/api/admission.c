@@ -171,6 +171,7 @@ bool admission_validate(Admission *admission, Change *change)
         request_set(admission->request, "warnings", json_copy(admission->warnings));
     if (problems_fatal(problems) > 0) {
         change_undo(change);
+        admission->request->reason = problems_reason(problems);
         refuse(admission, problems->counts[SEVERITY_ERROR] > 0 ? "invalid" : "refused",
                problems_to_json(problems, false));
         return false;
@@ -208,5 +209,6 @@ void admission_commit(Admission *admission, Change *change)
         return;
     }
     change_undo(change);
+    admission->request->reason = error_reason(error);
     refuse(admission, "failed", json_pack("[s+]", error->message, "; nothing was changed"));
 }

@@ -55,10 +55,12 @@ static void check_source_folders(const Admission *admission)
     FOR_EACH(const Draft, draft, admission->manifest->drafts) {
         const char *from = as_claim(draft->spec)->from;
 
-        if (from != NULL && from[0] == '/' && !g_file_test(from, G_FILE_TEST_IS_DIR))
+        if (from != NULL && from[0] == '/' && !g_file_test(from, G_FILE_TEST_IS_DIR)) {
             problems_add(admission->problems, SEVERITY_REFUSAL, draft->spec->place,
                          "cannot create claim \"%s\": there is no folder %s", draft->spec->name,
                          from);
+            problems_give_reason(admission->problems, REASON_NOT_FOUND);
+        }
     }
 }
 
@@ -104,19 +106,19 @@ static void read_objects(Task *task)
 }
 
 /*
- * The owner on whose behalf an object is deleted. An admin may delete a container engine's claim,
- * but only by name: a file that lists that name describes a different claim, which was never
- * applied.
+ * The owner on whose behalf an object is deleted. An admin may delete what a container engine or
+ * CSI made, but only by name: a file that lists that name describes another object.
  */
 static Owner deleting_owner(const Admission *admission, const Spec *listed)
 {
     const Request *request = admission->request;
     const Spec *present =
         catalog_find(admission->server->world->catalog, listed->kind, listed->name);
-    bool owned_by_engine = present != NULL && present->owner == OWNER_DOCKER;
+    bool of_a_client =
+        present != NULL && (present->owner == OWNER_DOCKER || present->owner == OWNER_CSI);
 
-    return owned_by_engine && request->owner == OWNER_API && request_has(request, "names")
-               ? OWNER_DOCKER
+    return of_a_client && request->owner == OWNER_API && request_has(request, "names")
+               ? present->owner
                : request->owner;
 }
 
@@ -155,10 +157,11 @@ static void release_volume(const Admission *admission, Change *change)
     const char *name = get_text(admission->request->fields, "volume");
     g_autofree char *obstacle = release_obstacle(admission->server->world, name);
 
-    if (obstacle != NULL)
+    if (obstacle != NULL) {
         problems_add(admission->problems, SEVERITY_REFUSAL, (Place){0},
                      "cannot release volume \"%s\": %s", name, obstacle);
-    else
+        problems_give_reason(admission->problems, REASON_IN_USE);
+    } else
         change_remove(change, KIND_BINDING, name);
 }
 
@@ -167,10 +170,12 @@ static void refuse_existing(const Admission *admission)
 {
     FOR_EACH(const Draft, draft, admission->manifest->drafts) {
         if (catalog_find(admission->server->world->catalog, draft->spec->kind, draft->spec->name) !=
-            NULL)
+            NULL) {
             problems_add(admission->problems, SEVERITY_REFUSAL, draft->spec->place,
                          "there is a %s \"%s\" already; choose another name",
                          kind_name(draft->spec->kind), draft->spec->name);
+            problems_give_reason(admission->problems, REASON_EXISTS);
+        }
     }
 }
 
@@ -377,13 +382,18 @@ void admit_change(Server *server, Request *request, Change *change)
 
 typedef struct OwnChange {
     Asker asker;
+    const Request *request;
     char *refusal;
+    Reason reason;
 } OwnChange;
 
 static void note_refusal(Asker *asker, const json_t *reply)
 {
+    OwnChange *own = CONTAINER_OF(asker, OwnChange, asker);
+
     if (!get_flag(reply, "ok"))
-        CONTAINER_OF(asker, OwnChange, asker)->refusal = reply_errors(reply);
+        own->refusal = reply_errors(reply);
+    own->reason = own->request->reason;
 }
 
 bool admit_own_change(Server *server, Change *change, GError **error)
@@ -392,9 +402,10 @@ bool admit_own_change(Server *server, Change *change, GError **error)
     Request *request = request_from(NULL, json_object());
 
     request->asker = &own.asker;
+    own.request = request;
     admit_change(server, request, change); /* without wait_ms, it answers before it returns */
     g_autofree char *refusal = own.refusal;
-    return refusal == NULL || error_set(error, REASON_OTHER, "%s", refusal);
+    return refusal == NULL || error_set(error, own.reason, "%s", refusal);
 }
 
 void admit_release(Server *server, Request *request)

@@ -36,6 +36,7 @@ static void check_shrinking(const World *world, const Edit *edit, Problems *prob
                      "%s \"%s\": it cannot shrink from %s to %s; keep its size, or move the data "
                      "to a smaller one",
                      kind_name(spec->kind), spec->name, has, asked);
+        problems_give_reason(problems, REASON_OUT_OF_RANGE);
     }
 }
 
@@ -120,9 +121,11 @@ static void check_binds(const World *world, const Spec *claim, Problems *problem
     g_autofree char *why = binder_bind(binder, claim);
 
     change_undo(trial);
-    if (why != NULL)
+    if (why != NULL) {
         problems_add(problems, SEVERITY_REFUSAL, claim->place, "cannot create claim \"%s\": %s",
                      claim->name, why);
+        problems_give_reason(problems, REASON_UNSUPPORTED);
+    }
 }
 
 /* Deleting what is being exported or moved would leave neither the data nor its copy. */
@@ -136,15 +139,19 @@ static void check_not_read(const World *world, const Edit *edit, Problems *probl
     g_autofree char *reader =
         as_snapshot(spec)->state == SNAPSHOT_DELETING ? procedures_reading(world, spec) : NULL;
 
-    if (reader != NULL)
+    if (reader != NULL) {
         problems_add(problems, SEVERITY_REFUSAL, (Place){0}, "cannot delete snapshot \"%s\": %s",
                      spec->name, reader);
+        problems_give_reason(problems, REASON_IN_USE);
+    }
     if (volume != NULL && (volume->need == NEED_STAGED || volume->need == NEED_READABLE) &&
-        volume_chore(volume) == CHORE_NONE)
+        volume_chore(volume) == CHORE_NONE) {
         problems_add(problems, SEVERITY_REFUSAL, (Place){0},
                      "cannot delete \"%s\": it is in use by an export, a move or a copy; try again "
                      "when that has ended",
                      volume_label(volume));
+        problems_give_reason(problems, REASON_IN_USE);
+    }
 }
 
 void check_against_state(const Admission *admission, const Change *change)

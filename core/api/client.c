@@ -16,6 +16,7 @@
 #include <nng/protocol/reqrep0/req.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/time.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -34,6 +35,7 @@ json_t *reply_failure(const char *code, const char *format, ...)
 
     put_flag(reply, "ok", false);
     put_text(reply, "code", code);
+    put_text(reply, "reason", strcmp(code, CODE_INVALID) == 0 ? CODE_INVALID : "other");
     put_json(reply, "errors", strv_to_json((const char *const[]){message, NULL}));
     return reply;
 }
@@ -256,6 +258,7 @@ typedef struct __attribute__((packed)) Opening {
 /* These two return nng's status. */
 static int send_with_fd(int socket, const char *run_dir, char *text, int fd)
 {
+    const struct timeval patience = {.tv_sec = CONNECT_LIMIT_MS / 1000};
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     Opening opening = {{0, 'S', 'P', 0, 0, 0x30, 0, 0},
                        1,
@@ -275,18 +278,25 @@ static int send_with_fd(int socket, const char *run_dir, char *text, int fd)
     header->cmsg_type = SCM_RIGHTS;
     header->cmsg_len = CMSG_LEN(sizeof fd);
     memcpy(CMSG_DATA(header), &fd, sizeof fd);
+    if (fd < 0)
+        message.msg_controllen = 0;
     g_snprintf(address.sun_path, sizeof address.sun_path, "%s/" CONTROL_SOCKET, run_dir);
-    if (socket < 0 || connect(socket, (const struct sockaddr *)&address, sizeof address) < 0 ||
+    if (socket < 0 || setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) < 0 ||
+        connect(socket, (const struct sockaddr *)&address, sizeof address) < 0 ||
         TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) < 0)
         return errno == ENOENT || errno == ECONNREFUSED ? NNG_ECONNREFUSED : NNG_ESYSERR + errno;
     return 0;
 }
 
-static int receive_exactly(int socket, char *bytes, size_t length, uint64_t deadline)
+static int receive_exactly(int socket, int cancel_fd, char *bytes, size_t length, uint64_t deadline)
 {
     for (size_t have = 0; have < length;) {
-        int ready = poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1,
-                         (int)MIN(time_until(deadline), INT32_MAX));
+        struct pollfd watched[] = {{socket, POLLIN, 0}, {cancel_fd, POLLIN, 0}};
+        int ready = poll(watched, G_N_ELEMENTS(watched), (int)MIN(time_until(deadline), INT32_MAX));
+
+        if (ready > 0 && watched[1].revents != 0)
+            return NNG_ECANCELED;
+
         ssize_t got = ready > 0 ? recv(socket, bytes + have, length - have, 0) : -1;
 
         if (got > 0)
@@ -299,8 +309,8 @@ static int receive_exactly(int socket, char *bytes, size_t length, uint64_t dead
     return 0;
 }
 
-json_t *client_call_with_fd(const Client *client, const json_t *request, int fd,
-                            uint64_t timeout_ms)
+static json_t *call_framed(const Client *client, const json_t *request, int fd, int cancel_fd,
+                           uint64_t timeout_ms)
 {
     uint64_t deadline = clock_ms() + timeout_ms;
     json_t *obstacle = find_obstacle(client->run_dir);
@@ -312,13 +322,25 @@ json_t *client_call_with_fd(const Client *client, const json_t *request, int fd,
     g_auto(Fd) connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     int status = send_with_fd(connection, client->run_dir, text, fd);
     if (status == 0)
-        status = receive_exactly(connection, (char *)&opening, sizeof opening, deadline);
+        status = receive_exactly(connection, cancel_fd, (char *)&opening, sizeof opening, deadline);
     if (status != 0)
         return explain_failure(client, status, timeout_ms);
 
     size_t length = (size_t)MIN(be64toh(opening.length) - sizeof opening.number, MESSAGE_LIMIT);
     g_autofree char *body = g_malloc(length);
-    status = receive_exactly(connection, body, length, deadline);
+    status = receive_exactly(connection, cancel_fd, body, length, deadline);
     return status == 0 ? check_reply(load_json(body, length, 0, NULL))
                        : explain_failure(client, status, timeout_ms);
+}
+
+json_t *client_call_with_fd(const Client *client, const json_t *request, int fd,
+                            uint64_t timeout_ms)
+{
+    return call_framed(client, request, fd, -1, timeout_ms);
+}
+
+json_t *client_call_once(const Client *client, const json_t *request, int cancel_fd,
+                         uint64_t timeout_ms)
+{
+    return call_framed(client, request, -1, cancel_fd, timeout_ms);
 }

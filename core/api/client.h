@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A client's connection to berthd, for berthctl and mount.berth. */
+/* A client's connection to berthd, for berthctl, mount.berth and berth-csi. */
 #pragma once
 
 #include "api/protocol.h"
@@ -45,6 +45,13 @@ bool reply_has_code(const json_t *reply, const char *code);
 /* Like client_call, and passes `fd` with the request. It has a connection of its own. */
 json_t *client_call_with_fd(const Client *client, const json_t *request, int fd,
                             uint64_t timeout_ms);
+
+/*
+ * Like client_call, but on a connection of its own and without libnng's threads, so any thread may
+ * call it. It hangs up as soon as `cancel_fd` is readable, which the daemon takes as giving up.
+ */
+json_t *client_call_once(const Client *client, const json_t *request, int cancel_fd,
+                         uint64_t timeout_ms);
 
 /* Connects in the background to the socket `name` in the run folder. Returns nng's status. */
 int client_dial(nng_socket socket, const char *run_dir, const char *name);

@@ -16,7 +16,7 @@ typedef enum CommandFlag {
     INTERNAL = 1U << 4U,       /* only a front end has it; the control socket does not */
 } CommandFlag;
 
-enum { MOST_FIELDS = 8 };
+enum { MOST_FIELDS = 12 };
 
 typedef struct Command {
     const char *name;
@@ -30,18 +30,20 @@ typedef struct Command {
 /* clang-format off */
 static const Command commands[] = {
     {"apply", admit_apply, SEES_UMOUNTS | DESPITE_DAMAGE, 0,
-     {"text", "file", "objects", "cluster", "create", "dry_run"}},
+     {"text", "file", "objects", "cluster", "create", "owner", "fail_fast", "dry_run"}},
     {"reload", admit_reload, SEES_UMOUNTS | DESPITE_DAMAGE, 0, {"dry_run"}},
     {"delete", admit_delete, SEES_UMOUNTS, 0,
-     {"kind", "names", "text", "file", "objects", "cluster", "with_snapshots", "dry_run"}},
+     {"kind", "names", "text", "file", "objects", "cluster", "with_snapshots", "owner",
+      "fail_fast", "dry_run"}},
     {"release", admit_release, 0, 1, {"volume", "dry_run"}},
     {"unprotect", command_unprotect, 0, 1, {"name", "dry_run"}},
-    {"wait", command_wait, QUERY, 0, {"workloads", "gone", "scope"}},
+    {"wait", command_wait, QUERY, 0, {"workloads", "gone", "claims", "scope", "fail_fast"}},
     {"retry", command_retry, 0, 0, {"volume"}},
     {"remount", command_remount, SEES_UMOUNTS, 1, {"volume"}},
     {"format", command_format, SEES_UMOUNTS | NEEDS_CLIENT, 1, {"volume"}},
     {"forget", command_forget, SEES_UMOUNTS | NEEDS_CLIENT, 1, {"volume"}},
-    {"snapshot", command_procedure, NEEDS_CLIENT, 1, {"names", "name", "live", "max_freeze_ms"}},
+    {"snapshot", command_procedure, NEEDS_CLIENT, 1,
+     {"names", "name", "live", "max_freeze_ms", "owner"}},
     {"stop", command_procedure, SEES_UMOUNTS | NEEDS_CLIENT, 1, {"names"}},
     {"start", command_procedure, 0, 1, {"names"}},
     {"restore", command_procedure, SEES_UMOUNTS | NEEDS_CLIENT, 1, {"name"}},
@@ -59,7 +61,8 @@ static const Command commands[] = {
     {"path", query_path, QUERY, 2, {"workload", "mount"}},
     {"events", query_events, QUERY | DESPITE_DAMAGE, 0, {"since", "stream"}},
     {"metrics", query_metrics, QUERY | DESPITE_DAMAGE, 0, {NULL}},
-    {"mount", command_mount, 0, 2, {"name", "at", "sub_path", "read_only", "dry_run"}},
+    {"mount", command_mount, 0, 2,
+     {"name", "at", "sub_path", "read_only", "mount_options", "fs_group", "owner", "dry_run"}},
 
     /* What a container engine can ask for. */
     {"offers", query_offers, INTERNAL | QUERY | DESPITE_DAMAGE, 0, {NULL}},
@@ -76,7 +79,7 @@ static const char *const common_fields[] = {"version", "command", "wait_ms", NUL
 /* The fields of each pair are two ways to name the objects, so a request may have only one. */
 static const char *const exclusive_fields[][2] = {
     {"text", "objects"}, {"kind", "text"},     {"kind", "objects"},
-    {"names", "text"},   {"names", "objects"},
+    {"names", "text"},   {"names", "objects"}, {"owner", "cluster"},
 };
 
 static const Command *find_command(const Request *request, GError **error)
@@ -137,6 +140,21 @@ static bool check_fields(const Command *command, const Request *request, GError 
     return true;
 }
 
+/* The other owners have ways in of their own. */
+static bool take_owner(Request *request, GError **error)
+{
+    const char *owner = get_text(request->fields, "owner");
+
+    if (owner == NULL || strcmp(owner, owner_names[OWNER_API]) == 0)
+        return true;
+    if (strcmp(owner, owner_names[OWNER_CSI]) != 0)
+        return error_set(error, REASON_INVALID, "the owner must be api or csi, not \"%.40s\"",
+                         owner);
+    request->owner = OWNER_CSI;
+    request->snapshot_owner = SNAPSHOT_BY_CSI;
+    return true;
+}
+
 static void run_checked(Server *server, Request *request)
 {
     const Command *command = find_command(request, NULL);
@@ -183,7 +201,8 @@ void commands_dispatch(Server *server, Request *request)
             request, "refused",
             "permission denied: a member of read_group may only look; %s needs root, so try sudo",
             command->name);
-    else if (command == NULL || !check_fields(command, request, &error))
+    else if (command == NULL || !check_fields(command, request, &error) ||
+             !take_owner(request, &error))
         request_fail(request, "invalid", "%s", error->message);
     else if (refuse_for_damage(server, command, request))
         return;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "api/goals.h"
 
+#include "api/waiters.h"
 #include "base/each.h"
 #include "cluster/views.h"
 #include "engine/recover.h"
@@ -301,6 +302,25 @@ bool goal_is_met(const Server *server, const Goal *goal, GError **error)
 
     g_autofree char *awaited = server->cluster != NULL ? awaited_elsewhere(server, goal) : NULL;
     return awaited == NULL;
+}
+
+const Failure *goal_failure(const Server *server, const Goal *goal)
+{
+    const Workload *workload = world_find_workload(server->world, goal->name);
+    const Volume *volume = volume_of(server->world, goal);
+
+    if (goal_types[goal->kind].subject != SUBJECT_WORKLOAD)
+        return volume != NULL ? volume_fresh_failure(volume) : NULL;
+    if (workload == NULL)
+        return NULL;
+    FOR_EACH_LINK(const Mount, mount, &workload->mounts) {
+        if (failure_is_fresh(&mount->failure))
+            return &mount->failure;
+        if (mount->want != NULL && !volume_is_staged(mount->volume) &&
+            volume_fresh_failure(mount->volume) != NULL)
+            return volume_fresh_failure(mount->volume);
+    }
+    return NULL;
 }
 
 static char *cause_of(const Volume *volume, char *known)

@@ -48,6 +48,9 @@ bool goals_from_json(GPtrArray *goals, json_t *scope);
 /* If it returns false and sets `error`, the goal will never be met. */
 bool goal_is_met(const Server *server, const Goal *goal, GError **error);
 
+/* The failure since the last retry that keeps an unmet goal from being met; or NULL. */
+const Failure *goal_failure(const Server *server, const Goal *goal);
+
 /* Adds a line for each thing that the goal is waiting for. */
 void goal_explain(const Server *server, const Goal *goal, GPtrArray *lines);
 

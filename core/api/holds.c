@@ -7,10 +7,12 @@
  */
 #include "api/waiters.h"
 
+#include "api/protocol.h"
 #include "base/each.h"
 #include "base/text.h"
 #include "engine/views.h"
 #include "engine/volumes.h"
+#include "model/options.h"
 #include "plan/explain.h"
 
 #include <string.h>
@@ -77,7 +79,7 @@ static bool put_holder(Server *server, const Spec *holder, GError **error)
         return true;
 
     g_autofree char *message = text_replace(refusal->message, subject, "");
-    return error_set(error, REASON_OTHER, "%s", message);
+    return error_set(error, error_reason(refusal), "%s", message);
 }
 
 static const Spec *find_holder(const MountWaiter *mounting)
@@ -117,8 +119,9 @@ static void withdraw(const MountWaiter *mounting)
 }
 
 /* Rolls back and fails the request. Takes over `cause`. Returns true, for advance to pass on. */
-static bool fail_mount(const MountWaiter *mounting, const char *code, char *cause)
+static bool fail_mount(const MountWaiter *mounting, const char *code, Reason reason, char *cause)
 {
+    mounting->waiter.request->reason = reason;
     withdraw(mounting);
     request_fail(mounting->waiter.request, code, "%s", cause);
     g_free(cause);
@@ -136,7 +139,7 @@ static bool confirm(const MountWaiter *mounting, const Spec *present, const Moun
     put_text(result, "path", mount->have->path);
     put_flag(result, "changed", counts);
     if (counts && !put_holder(mounting->waiter.server, counted, &error))
-        return fail_mount(mounting, "failed", g_strdup(error->message));
+        return fail_mount(mounting, "failed", error_reason(error), g_strdup(error->message));
     request_answer(mounting->waiter.request, g_steal_pointer(&result));
     return true;
 }
@@ -166,6 +169,19 @@ static bool is_stuck(const Mount *mount)
             !volume_is_descending(volume) && !volume_can_publish(volume));
 }
 
+/* For a mount that has failed or is stuck. */
+static Reason reason_of(const Mount *mount)
+{
+    const Failure *failure =
+        failure_is_fresh(&mount->failure) ? &mount->failure : volume_fresh_failure(mount->volume);
+
+    if (failure != NULL)
+        return failure->reason;
+    if (mount->volume->stopped)
+        return REASON_DENIED;
+    return mount->volume->held > 0 ? REASON_IN_USE : REASON_OTHER;
+}
+
 static char *explain_delay(const World *world, const Mount *mount)
 {
     g_autofree char *cause = mount != NULL ? explain_mount(world, mount) : NULL;
@@ -192,9 +208,14 @@ static bool is_same_mount(const MountWaiter *mounting, const Spec *present)
 {
     const MountSpec *ours = mount_of(mounting->holder);
     const MountSpec *theirs = mount_of(present);
+    g_autofree char *our_options = options_join(ours->mount_options);
+    g_autofree char *their_options = options_join(theirs->mount_options);
 
     return strcmp(mount_source(ours), mount_source(theirs)) == 0 &&
-           ours->read_only == theirs->read_only && g_strcmp0(ours->sub_path, theirs->sub_path) == 0;
+           ours->read_only == theirs->read_only &&
+           g_strcmp0(ours->sub_path, theirs->sub_path) == 0 &&
+           strcmp(our_options, their_options) == 0 &&
+           as_workload(mounting->holder)->fs_group == as_workload(present)->fs_group;
 }
 
 /* Adds the holder to the catalog if absent, and skips its volume's back-off. True if refused. */
@@ -204,9 +225,9 @@ static bool ensure_holder(MountWaiter *mounting, const Spec *present)
     g_autoptr(GError) error = NULL;
 
     if (present != NULL && !is_same_mount(mounting, present))
-        return fail_mount(mounting, "refused", explain_conflict(present));
+        return fail_mount(mounting, "refused", REASON_EXISTS, explain_conflict(present));
     if (present == NULL && !put_holder(server, mounting->holder, &error))
-        return fail_mount(mounting, "refused", g_strdup(error->message));
+        return fail_mount(mounting, "refused", error_reason(error), g_strdup(error->message));
     mounting->in_catalog = true;
     engine_retry(server->engine, find_mount(mounting)->volume, false);
     return false;
@@ -232,15 +253,15 @@ static bool advance(Waiter *waiter)
         if (workload_is_ready(mount->workload))
             return confirm(mounting, present, mount);
         if (mount->volume->drained)
-            return fail_mount(mounting, "refused",
+            return fail_mount(mounting, "refused", REASON_DENIED,
                               g_strdup("the node is drained; `berthctl drain --undo` ends that"));
 
         char *cause = has_failed(mount) || is_stuck(mount) ? explain_mount(world, mount) : NULL;
         if (cause != NULL)
-            return fail_mount(mounting, "failed", cause);
+            return fail_mount(mounting, "failed", reason_of(mount), cause);
     }
     if (waiter->expired)
-        return fail_mount(mounting, "timeout", explain_delay(world, mount));
+        return fail_mount(mounting, "timeout", REASON_TIMEOUT, explain_delay(world, mount));
     return current && !mounting->in_catalog && ensure_holder(mounting, present);
 }
 
@@ -345,16 +366,9 @@ void holds_catch_up(Server *server, Request *request, Handler *next)
     wait_then_answer(server, request, goals, CATCH_UP_MS, next);
 }
 
-/* The holder's name for a mount point: /srv/db gives mount:srv:db. */
-static char *name_for_path(const char *path)
+static Spec *read_mount_request(const Request *request, const Spec *source, GError **error)
 {
-    g_autofree char *escaped = g_uri_escape_string(path, "/", false);
-
-    return g_strconcat("mount", g_strdelimit(escaped, "/", ':'), NULL);
-}
-
-static Spec *read_mount_request(const json_t *fields, const Spec *source, GError **error)
-{
+    const json_t *fields = request->fields;
     const json_t *sub_path = json_object_get(fields, "sub_path");
     g_autofree char *at = NULL;
     g_autofree char *beneath = NULL;
@@ -368,13 +382,49 @@ static Spec *read_mount_request(const json_t *fields, const Spec *source, GError
         return NULL;
     }
 
-    g_autofree char *name = name_for_path(at);
-    Spec *holder = holder_new(name, OWNER_API, source);
+    if (get_number(fields, "fs_group") >= ID_UNSET) {
+        error_set(error, REASON_INVALID, "fs_group is too large for a group's id");
+        return NULL;
+    }
+
+    g_autofree char *name = mount_holder_name(at);
+    Spec *holder = holder_new(name, request->owner, source);
+    if (request_has(request, "fs_group"))
+        holder->as.workload.fs_group = (uint32_t)get_number(fields, "fs_group");
     mount_of(holder)->at = g_steal_pointer(&at);
     if (beneath != NULL && beneath[0] != '\0')
         mount_of(holder)->sub_path = g_steal_pointer(&beneath);
     mount_of(holder)->read_only = get_flag(fields, "read_only");
     return holder;
+}
+
+/*
+ * An option of the filesystem cannot differ between mounts, so it passes only if the volume has it.
+ * Its value may be a secret, and is not quoted.
+ */
+static bool read_mount_options(const Catalog *catalog, const json_t *fields, MountSpec *mount,
+                               GError **error)
+{
+    const Spec *volume = catalog_volume_for(catalog, mount);
+    const char *const *shared = volume != NULL ? (const char *const *)volume->mount_options : NULL;
+    g_auto(GStrv) given = json_to_strv(json_object_get(fields, "mount_options"));
+    g_autoptr(GPtrArray) own = g_ptr_array_new_with_free_func(g_free);
+
+    for (char **option = given; *option != NULL; option++) {
+        if (name_index(bind_option_names, *option) >= 0)
+            g_ptr_array_add(own, g_strdup(*option));
+        else if (shared == NULL || !g_strv_contains(shared, *option))
+            return error_set(error, REASON_INVALID,
+                             "the option \"%.*s\" is not one for a single mount; put it in the "
+                             "mount_options of the volume or class",
+                             (int)strcspn(*option, "="), *option);
+    }
+    mount->read_only = mount->read_only || g_strv_contains((const char *const *)given, "ro");
+    if (own->len == 0)
+        return true;
+    mount->mount_options = text_vector(g_steal_pointer(&own));
+    return options_check((const char *const *)mount->mount_options, error) ||
+           error_prefix(error, "mount_options ");
 }
 
 static void refuse_name(const Catalog *catalog, Request *request, const char *name)
@@ -399,11 +449,12 @@ void command_mount(Server *server, Request *request)
     const json_t *fields = request->fields;
     const Spec *source = holder_source(server->world->catalog, get_text(fields, "name"));
     g_autoptr(GError) error = NULL;
-    g_autoptr(Spec) holder = source != NULL ? read_mount_request(fields, source, &error) : NULL;
+    g_autoptr(Spec) holder = source != NULL ? read_mount_request(request, source, &error) : NULL;
 
     if (source == NULL)
         refuse_name(server->world->catalog, request, get_text(fields, "name"));
-    else if (holder == NULL)
+    else if (holder == NULL ||
+             !read_mount_options(server->world->catalog, fields, mount_of(holder), &error))
         request_fail(request, "invalid", "%s", error->message);
     else if (get_flag(fields, "dry_run"))
         request_succeed(request);

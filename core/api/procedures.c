@@ -72,6 +72,7 @@ static void conclude(const ProcedureWaiter *waiter, const ProcedureStatus *statu
     if (status->warning != NULL)
         request_warn(request, text_to_json(status->warning));
     if (status->state == PROCEDURE_FAILED) {
+        request->reason = error_reason(status->error);
         request_fail(request, error_reason(status->error) == REASON_IN_USE ? "refused" : "failed",
                      "%s", status->error->message);
     } else if (server->status->journal_error != NULL) {

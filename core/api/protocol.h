@@ -2,6 +2,7 @@
 /* What client and daemon agree on. docs/protocol.md describes the messages. */
 #pragma once
 
+#include <glib.h>
 #include <stdint.h>
 #include <sys/socket.h>
 
@@ -21,6 +22,14 @@ typedef union DescriptorMessage {
     size_t alignment;
     char room[CMSG_SPACE(sizeof(int))];
 } DescriptorMessage;
+
+/* The workload that `mount` makes for a normalised path, for g_free: /srv/db has mount:srv:db. */
+static inline char *mount_holder_name(const char *path)
+{
+    g_autofree char *escaped = g_uri_escape_string(path, "/", FALSE);
+
+    return g_strconcat("mount", g_strdelimit(escaped, "/", ':'), NULL);
+}
 
 /* The exit statuses of berthd and berthctl. */
 typedef enum ExitStatus {

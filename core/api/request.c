@@ -15,12 +15,12 @@ typedef struct FieldRule {
 } FieldRule;
 
 static const FieldRule rules[] = {
-    {" command text file kind name workload mount volume stream at sub_path class ", JSON_STRING,
-     "a string"},
-    {" version wait_ms since max_freeze_ms ", JSON_INTEGER, "a whole number"},
-    {" dry_run read_only gone usage undo cluster live create with_snapshots ", JSON_TRUE,
+    {" command text file kind name workload mount volume stream at sub_path class owner ",
+     JSON_STRING, "a string"},
+    {" version wait_ms since max_freeze_ms fs_group ", JSON_INTEGER, "a whole number"},
+    {" dry_run read_only gone usage undo cluster live create with_snapshots fail_fast ", JSON_TRUE,
      "true or false"},
-    {" names workloads ", JSON_ARRAY, "a list of strings"},
+    {" names workloads claims mount_options ", JSON_ARRAY, "a list of strings"},
     {" objects scope ", JSON_OBJECT, "an object"},
 };
 
@@ -164,13 +164,28 @@ void request_answer(Request *request, json_t *result)
 
 void request_refuse(Request *request, const GError *error)
 {
+    request->reason = error_reason(error);
     request_fail(request, error_reason(error) == REASON_NOT_FOUND ? "not-found" : "refused", "%s",
                  error->message);
 }
 
+static Reason reason_of_code(const char *code)
+{
+    static const Reason namesakes[] = {REASON_INVALID, REASON_NOT_FOUND, REASON_TIMEOUT};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(namesakes); i++) {
+        if (strcmp(reason_code(namesakes[i]), code) == 0)
+            return namesakes[i];
+    }
+    return REASON_OTHER;
+}
+
 void request_fail_with(Request *request, const char *code, json_t *errors)
 {
+    Reason reason = request->reason != REASON_OTHER ? request->reason : reason_of_code(code);
+
     request_set(request, "code", json_string(code));
+    request_set(request, "reason", json_string(reason_code(reason)));
     request_set(request, "errors", errors);
     send_reply(request, false);
 }

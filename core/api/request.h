@@ -19,6 +19,7 @@ typedef struct Request {
     Asker *asker;                 /* receives the reply to such a request; may be NULL */
     Owner owner;                  /* of what it applies or deletes; OWNER_API unless set */
     SnapshotOwner snapshot_owner; /* of the snapshots that it takes */
+    Reason reason;                /* set it before failing; without one, the code gives it */
     json_t *fields;
     json_t *reply;
 } Request;

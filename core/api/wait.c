@@ -4,6 +4,7 @@
 
 #include "base/each.h"
 #include "base/text.h"
+#include "plan/explain.h"
 
 enum { LINES_SHOWN = 50 };
 
@@ -74,6 +75,51 @@ static void time_out(GoalWaiter *waiter)
     request_fail_with(waiter->base.request, "timeout", errors);
 }
 
+/*
+ * Deletes a claim that the request has just created, and says whether it did. If a try may have
+ * left storage behind, the claim stays: that could be adopted storage, with data from before.
+ */
+static bool take_back_claim(Server *server, const Request *request, const char *name)
+{
+    const World *world = server->world;
+    const Spec *claim = catalog_find(world->catalog, KIND_CLAIM, name);
+    const Spec *binding = catalog_binding_of(world->catalog, name);
+    const Volume *volume = binding != NULL ? world_find_volume(world, binding->name) : NULL;
+    g_autoptr(Change) change = engine_begin_change(server->engine);
+    g_autoptr(Problems) problems = problems_new();
+
+    if (claim == NULL || spec_is_shared(claim) || claim_phase(world, claim) != CLAIM_PENDING ||
+        (volume != NULL && volume->provision != STATE_NONE))
+        return false;
+    change_delete(change, request->owner, KIND_CLAIM, name, problems);
+    return problems_fatal(problems) == 0 && admit_own_change(server, change, NULL);
+}
+
+/* Answers a request with `fail_fast` if a step that it waits for has failed, and says if it did. */
+static bool fail_fast(const GoalWaiter *waiter)
+{
+    Server *server = waiter->base.server;
+    Request *request = waiter->base.request;
+
+    FOR_EACH(const Goal, goal, request_has(request, "fail_fast") ? waiter->goals : NULL) {
+        const Failure *failure = goal_failure(server, goal);
+        g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
+
+        if (failure == NULL || goal_is_met(server, goal, NULL))
+            continue;
+        request->reason = failure->reason;
+        goal_explain(server, goal, lines);
+
+        g_autofree char *cause = g_strdup(lines->len > 0 ? lines->pdata[0] : failure->message);
+        if (goal->kind == GOAL_CLAIM && request_has(request, "create") &&
+            take_back_claim(server, request, goal->name))
+            request_set(request, "taken_back", json_string(goal->name));
+        request_fail(request, "failed", "%s", cause);
+        return true;
+    }
+    return false;
+}
+
 static bool advance(Waiter *base)
 {
     GoalWaiter *waiter = CONTAINER_OF(base, GoalWaiter, base);
@@ -89,13 +135,14 @@ static bool advance(Waiter *base)
     } else if (done) {
         request_succeed(base->request);
     } else if (error != NULL) {
+        base->request->reason = error_reason(error);
         request_fail(base->request,
                      error_reason(error) == REASON_NOT_FOUND ? "not-found" : "failed", "%s",
                      error->message);
     } else if (base->expired) {
         time_out(waiter);
     } else {
-        return false;
+        return fail_fast(waiter);
     }
     return true;
 }
@@ -152,6 +199,7 @@ void command_wait(Server *server, Request *request)
 {
     g_autoptr(GPtrArray) goals = goals_new();
     g_auto(GStrv) names = json_to_strv(json_object_get(request->fields, "workloads"));
+    g_auto(GStrv) claims = json_to_strv(json_object_get(request->fields, "claims"));
     json_t *scope = json_object_get(request->fields, "scope");
     bool gone = get_flag(request->fields, "gone");
 
@@ -165,11 +213,18 @@ void command_wait(Server *server, Request *request)
         else
             goals_add(goals, GOAL_READY, *name);
     }
+    for (char **name = claims; *name != NULL; name++) {
+        if (catalog_find(server->world->catalog, KIND_CLAIM, *name) == NULL) {
+            request_fail(request, "not-found", "there is no claim \"%s\"", *name);
+            return;
+        }
+        goals_add(goals, GOAL_CLAIM, *name);
+    }
     if (!goals_from_json(goals, scope)) {
         request_fail(request, "invalid", "the scope is not one that berthd gave");
         return;
     }
-    if (names[0] == NULL && !json_is_object(scope))
+    if (names[0] == NULL && claims[0] == NULL && !json_is_object(scope))
         goals_add(goals, GOAL_ALL, "");
     wait_for_goals(server, request, g_steal_pointer(&goals), request_wait_ms(request), true);
 }

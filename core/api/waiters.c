@@ -32,6 +32,15 @@ void waiters_add(Server *server, Waiter *waiter, Request *request, uint64_t wait
     engine_wake(server->engine);
 }
 
+const Failure *volume_fresh_failure(const Volume *volume)
+{
+    for (BackOffClass back_off_class = 0; back_off_class < BACK_OFF_COUNT; back_off_class++) {
+        if (failure_is_fresh(&volume->failures[back_off_class]))
+            return &volume->failures[back_off_class];
+    }
+    return NULL;
+}
+
 static void end(Waiter *waiter)
 {
     g_queue_unlink(&waiter->server->waiters, &waiter->link);

@@ -36,6 +36,9 @@ static inline bool failure_is_fresh(const Failure *failure)
     return failure->message != NULL && failure->retry_at > clock_now();
 }
 
+/* The first such failure of the volume, or NULL. */
+const Failure *volume_fresh_failure(const Volume *volume);
+
 /* Advances each waiter, and frees those that have ended. */
 void waiters_check(Server *server);
 

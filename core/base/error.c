@@ -20,6 +20,24 @@ Reason reason_from_errno(int code)
     return code > 0 && (size_t)code < G_N_ELEMENTS(reasons) ? reasons[code] : REASON_OTHER;
 }
 
+const char *reason_code(Reason reason)
+{
+    static const char *const codes[] = {
+        [REASON_OTHER] = "other",
+        [REASON_NOT_FOUND] = "not-found",
+        [REASON_EXISTS] = "exists",
+        [REASON_IN_USE] = "in-use",
+        [REASON_NO_SPACE] = "no-space",
+        [REASON_DENIED] = "denied",
+        [REASON_UNSUPPORTED] = "unsupported",
+        [REASON_INVALID] = "invalid",
+        [REASON_OUT_OF_RANGE] = "out-of-range",
+        [REASON_TIMEOUT] = "timeout",
+    };
+
+    return codes[reason];
+}
+
 bool error_set(GError **error, Reason reason, const char *format, ...)
 {
     g_autofree char *message = FORMAT_ARGUMENTS(format);

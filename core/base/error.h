@@ -15,7 +15,9 @@ typedef enum Reason {
     REASON_DENIED,
     REASON_UNSUPPORTED,
     REASON_INVALID,
-    REASON_COUNT
+    REASON_COUNT, /* of those that a driver can give; the rest are the daemon's own */
+    REASON_OUT_OF_RANGE = REASON_COUNT,
+    REASON_TIMEOUT,
 } Reason;
 
 /* How a step or a driver call ended. */
@@ -29,6 +31,9 @@ typedef enum Outcome {
 
 GQuark berth_error_quark(void);
 Reason reason_from_errno(int code);
+
+/* Its spelling in the control protocol, such as "not-found". */
+const char *reason_code(Reason reason);
 
 /* Both return false, to be used as `return error_set(...)`. */
 bool error_set(GError **error, Reason reason, const char *format, ...) G_GNUC_PRINTF(3, 4);

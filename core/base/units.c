@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define LARGEST (UINT64_C(1) << 60U)
-
 typedef struct Unit {
     const char *names; /* each between spaces */
     uint64_t factor;
@@ -57,13 +55,13 @@ static Reading read_amount(const char **text, const Unit *units, uint64_t *amoun
     uint64_t factor = factor_of(units, unit, letters);
     if (digits == 0 || factor == 0 || (decimals > 0 && factor == 1))
         return READ_INVALID;
-    if (whole > LARGEST / factor)
+    if (whole > LARGEST_AMOUNT / factor)
         return READ_TOO_LARGE;
 
     uint64_t fraction = 0;
     for (size_t i = decimals; i > 0; i--)
         fraction = (fraction + (uint64_t)(at[digits + i] - '0') * factor) / 10;
-    if (whole * factor + fraction > LARGEST)
+    if (whole * factor + fraction > LARGEST_AMOUNT)
         return READ_TOO_LARGE;
     *amount = whole * factor + fraction;
     *text = unit + letters + strspn(unit + letters, " ");

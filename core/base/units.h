@@ -10,6 +10,9 @@
 #define MIB (UINT64_C(1) << 20U)
 #define GIB (UINT64_C(1) << 30U)
 
+/* The most bytes or milliseconds that the parsers take. */
+#define LARGEST_AMOUNT (UINT64_C(1) << 60U)
+
 /* The parsers fail with a message that shows how to write the value. */
 bool size_parse(const char *text, uint64_t *bytes, GError **error);
 char *size_format(uint64_t bytes);

@@ -41,6 +41,7 @@ static void print_failure_json(const json_t *reply)
 
     put_flag(failure, "ok", false);
     put_text(failure, "code", get_text(reply, "code"));
+    put_text(failure, "reason", get_text(reply, "reason"));
     put_json(failure, "errors", json_incref(json_object_get(reply, "errors")));
     output_json(failure, false);
 }

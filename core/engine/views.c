@@ -292,6 +292,13 @@ json_t *view_claim(const World *world, const Spec *claim)
     put_flag(view, "stopped", volume != NULL && volume->stopped);
     put_text(view, "at", claim->at);
     put_text(view, "from", as_claim(claim)->from);
+    put_text(view, "fs",
+             volume != NULL && spec_uses_core_mounter(volume_current(volume))
+                 ? filesystem_names[volume_current(volume)->fs]
+                 : NULL);
+    put_json(view, "labels",
+             as_claim(claim)->labels != NULL ? json_incref(as_claim(claim)->labels)
+                                             : json_object());
     put_size(view, "size", claim->size != 0 || volume == NULL ? claim->size : volume->size);
     put_sizes(view, volume);
     put_json(view, "holders", volume != NULL ? view_holders(volume) : json_array());

@@ -4,6 +4,7 @@
 
 #include "base/each.h"
 #include "exec/reservation.h"
+#include "model/options.h"
 #include "mount/bind.h"
 #include "mount/holders.h"
 #include "mount/table.h"
@@ -134,6 +135,15 @@ static bool adopt_existing_mount(Job *job, GError **error)
            (mount_target->fs_group == ID_UNSET || step_regroup(job, error));
 }
 
+/* The volume's options, and then the mount's own, which prevail. */
+static char **options_of(const Step *step)
+{
+    g_autofree char *shared = options_join(step->spec->mount_options);
+    g_autofree char *all = g_strjoin(",", shared, step->target->options, NULL);
+
+    return g_strsplit(all, ",", -1);
+}
+
 /* Binds the staged `root`, or the sub-path in it, at `point`. `found` is the statx of `root`. */
 static bool bind_new(Job *job, int root, struct statx found, const Point *point, GError **error)
 {
@@ -153,9 +163,10 @@ static bool bind_new(Job *job, int root, struct statx found, const Point *point,
 
     if (!point_ensure(point, S_ISDIR(found.stx_mode), error))
         return false;
+
+    g_auto(GStrv) options = options_of(step);
     step->result.point = point_secure(point, step->made > 0);
-    if (!bind_mount(source, point, must_be_read_only(step, mount_target), step->spec->mount_options,
-                    error))
+    if (!bind_mount(source, point, must_be_read_only(step, mount_target), options, error))
         return false;
     step->result.outcome = OUTCOME_UNCERTAIN;
     return point_identify(point, &step->result.mount_id, error);

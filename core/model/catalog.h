@@ -62,3 +62,6 @@ const Spec *catalog_volume_for(const Catalog *catalog, const MountSpec *mount);
 
 /* The class that the claim asks for; NULL if it only names a volume. */
 const char *claim_class(const Spec *claim);
+
+/* The filesystem that the claim asks for, or else that of the class or volume. */
+Filesystem claim_fs(const Spec *claim, const Spec *class);

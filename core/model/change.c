@@ -87,6 +87,7 @@ static const char *const where_to_change[] = {
     [OWNER_API] = "it belongs to the api; change it with `berthctl apply` or `delete`",
     [OWNER_DOCKER] = "it belongs to docker; change it through the container engine",
     [OWNER_CLUSTER] = "it belongs to the cluster; add --cluster",
+    [OWNER_CSI] = "it belongs to csi; change it through the orchestrator",
 };
 
 static bool may_replace(Draft *draft, const Spec *present, Problems *problems)
@@ -96,11 +97,13 @@ static bool may_replace(Draft *draft, const Spec *present, Problems *problems)
     if (spec_is_provisioned(present)) {
         draft_report(draft, problems, SEVERITY_REFUSAL, NULL, NULL,
                      "Berth has provisioned a volume of that name; choose another");
+        problems_give_reason(problems, REASON_EXISTS);
         return false;
     }
     if (present->owner != draft->spec->owner) {
         draft_report(draft, problems, SEVERITY_REFUSAL, NULL, NULL, "%s",
                      where_to_change[present->owner]);
+        problems_give_reason(problems, REASON_DENIED);
         return false;
     }
     /* While its driver is broken, an object stays as the driver last saw it. */
@@ -166,6 +169,8 @@ static char *try_delete(Change *change, Owner owner, const Spec *spec)
     bool ownerless = spec->origin == ORIGIN_ORPHANED || spec->origin == ORIGIN_HOLDER ||
                      spec_is_provisioned(spec) || binding != NULL;
 
+    if (owner == OWNER_CSI && spec->owner != OWNER_CSI)
+        return g_strdup("it was not made through CSI, so CSI cannot delete it");
     if (binding != NULL && as_binding(binding)->claim != NULL)
         return g_strdup_printf("it is bound to claim \"%s\"; delete that first",
                                as_binding(binding)->claim);
@@ -185,14 +190,22 @@ static char *try_delete(Change *change, Owner owner, const Spec *spec)
     return NULL;
 }
 
+static bool is_bound(const Catalog *catalog, const Spec *spec)
+{
+    return spec->kind == KIND_VOLUME && catalog_claim_of(catalog, spec->name) != NULL;
+}
+
 void change_delete(Change *change, Owner owner, Kind kind, const char *name, Problems *problems)
 {
     g_autoptr(Spec) spec = spec_ref(catalog_find(change->catalog, kind, name));
     g_autofree char *refusal = spec != NULL ? try_delete(change, owner, spec) : NULL;
 
-    if (refusal != NULL)
+    if (refusal != NULL) {
         problems_add(problems, SEVERITY_REFUSAL, (Place){0}, "cannot delete %s \"%s\": %s",
                      kind_name(kind), name, refusal);
+        problems_give_reason(problems,
+                             is_bound(change->catalog, spec) ? REASON_IN_USE : REASON_DENIED);
+    }
 }
 
 static const char *action_of(const Edit *edit)

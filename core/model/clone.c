@@ -75,10 +75,12 @@ void check_not_copied(const Checker *checker, const Spec *volume)
 {
     const Spec *reader = clone_find_reader(checker->catalog, volume->name);
 
-    if (reader != NULL)
+    if (reader != NULL) {
         check_report(checker, SEVERITY_REFUSAL, volume, NULL,
                      "it cannot be emptied until %s \"%s\" has been copied from it",
                      kind_name(reader->kind), reader->name);
+        problems_give_reason(checker->problems, REASON_IN_USE);
+    }
 }
 
 /*
@@ -107,6 +109,7 @@ const Spec *check_snapshot_reference(const Checker *checker, const Spec *spec,
 
         check_report(checker, severity, spec, mount, "there is no snapshot \"%s\"%s", name,
                      hint[0] != '\0' ? hint : "; `berthctl get snapshots` lists them");
+        problems_give_reason(checker->problems, REASON_NOT_FOUND);
     }
     return NULL;
 }
@@ -159,6 +162,7 @@ static void check_named_source(const Checker *checker, const Spec *claim, const 
 
         check_report(checker, severity, claim, NULL, "there is no claim or volume \"%s\" to copy%s",
                      from, hint);
+        problems_give_reason(checker->problems, REASON_NOT_FOUND);
     }
 }
 

@@ -120,5 +120,5 @@ char *why_cannot_bind(const Catalog *catalog, const Spec *claim)
         return NULL;
 
     uint64_t usual = source != NULL && source->size != 0 ? source->size : class->size;
-    return why_too_small(class->fs, claim->size != 0 ? claim->size : usual);
+    return why_too_small(claim_fs(claim, class), claim->size != 0 ? claim->size : usual);
 }

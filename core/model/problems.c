@@ -27,6 +27,7 @@ Problems *problems_copy(const Problems *problems)
     FOR_EACH(const Problem, problem, problems->all)
         problems_add(copy, problem->severity, problem->place, "%s", problem->message);
     memcpy(copy->counts, problems->counts, sizeof copy->counts);
+    copy->reason = problems->reason;
     return copy;
 }
 
@@ -52,6 +53,20 @@ void problems_add(Problems *problems, Severity severity, Place place, const char
         g_ptr_array_add(problems->all, problem);
     }
     problems->counts[severity]++;
+    problems->last = severity;
+}
+
+void problems_give_reason(Problems *problems, Reason reason)
+{
+    if (problems->last != SEVERITY_WARNING && problems->reason == REASON_OTHER)
+        problems->reason = reason;
+}
+
+Reason problems_reason(const Problems *problems)
+{
+    bool malformed = problems->reason == REASON_OTHER && problems->counts[SEVERITY_ERROR] > 0;
+
+    return malformed ? REASON_INVALID : problems->reason;
 }
 
 unsigned problems_fatal(const Problems *problems)

@@ -2,6 +2,7 @@
 /* What is wrong with a configuration or a request, collected so that all is reported at once. */
 #pragma once
 
+#include "base/error.h"
 #include "base/json.h"
 
 /* Anything but a warning stops the change. */
@@ -29,6 +30,8 @@ typedef struct Problem {
 typedef struct Problems {
     GPtrArray *all; /* of Problem; the first PROBLEM_LIMIT of each severity */
     unsigned counts[SEVERITY_COUNT];
+    Severity last; /* of the problem that was added last */
+    Reason reason; /* of the first refusal or error that was given one */
 } Problems;
 
 enum { PROBLEM_LIMIT = 200 };
@@ -41,6 +44,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Problems, problems_free)
 /* Adds a problem; past PROBLEM_LIMIT, it is only counted. */
 void problems_add(Problems *problems, Severity severity, Place place, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
+
+/* Gives the problem that was added last a reason, which a program can act on. */
+void problems_give_reason(Problems *problems, Reason reason);
+
+/* The reason for refusing them all. An error that was given none counts as invalid input. */
+Reason problems_reason(const Problems *problems);
 
 /* The number of refusals and errors. */
 unsigned problems_fatal(const Problems *problems);

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-const char *const owner_names[] = {"config", "api", "docker", "cluster", NULL};
+const char *const owner_names[] = {"config", "api", "docker", "cluster", "csi", NULL};
 const char *const access_names[] = {"one-node", "one-workload", "many-readers", "many-nodes", NULL};
 const char *const mode_names[] = {"filesystem", "block", NULL};
 const char *const filesystem_names[] = {"ext4", "xfs", "btrfs", NULL};

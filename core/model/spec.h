@@ -8,7 +8,7 @@
 #include "model/kind.h"
 
 /* Where an object was declared, which is also where it may be changed. */
-typedef enum Owner { OWNER_CONFIG, OWNER_API, OWNER_DOCKER, OWNER_CLUSTER } Owner;
+typedef enum Owner { OWNER_CONFIG, OWNER_API, OWNER_DOCKER, OWNER_CLUSTER, OWNER_CSI } Owner;
 
 /* Access modes: Kubernetes's ReadWriteOnce, ReadWriteOncePod, ReadOnlyMany and ReadWriteMany. */
 typedef enum Access {
@@ -79,6 +79,7 @@ typedef struct MountSpec {
     char *volume, *claim, *snapshot; /* one of them */
     char *at;
     char *sub_path;
+    char **mount_options; /* only those that work on a bind */
     bool read_only;
     unsigned line;
 } MountSpec;
@@ -109,6 +110,8 @@ typedef struct VolumeSpec {
 typedef struct ClaimSpec {
     char *volume; /* the one that it asks for by name; or NULL */
     char *from; /* a snapshot, claim, volume or folder that its new volume is a copy of; or NULL */
+    char *fs;   /* for its new volume, in place of its class's; or NULL */
+    json_t *labels; /* strings for its owner's own use; may be NULL */
 } ClaimSpec;
 
 /* With no claim the volume is released, and the Spec's `reclaim` is what becomes of it. */

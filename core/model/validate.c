@@ -53,6 +53,7 @@ void check_reference(const Checker *checker, const Spec *spec, const MountSpec *
         hint = catalog_hint(checker->catalog, kind, name);
     check_report(checker, severity, spec, mount, "there is no %s \"%s\"%s%s", kind_name(kind), name,
                  severity == SEVERITY_WARNING ? " in this file" : "", hint != NULL ? hint : "");
+    problems_give_reason(checker->problems, REASON_NOT_FOUND);
 }
 
 static bool refers_to(const Spec *user, const Spec *gone)
@@ -111,6 +112,7 @@ void check_removal(const Checker *checker, const Spec *gone)
                  deleting ? "cannot delete %s \"%s\": it is used by %s"
                           : "there is no %s \"%s\" any more, but it is used by %s",
                  kind_name(gone->kind), gone->name, list);
+    problems_give_reason(checker->problems, REASON_IN_USE);
 }
 
 bool check_stays(const Checker *checker, const Edit *edit)
@@ -126,11 +128,13 @@ bool check_stays(const Checker *checker, const Edit *edit)
 
 void check_name_is_free(const Checker *checker, const Spec *spec, Kind sibling)
 {
-    if (catalog_find(checker->catalog, sibling, spec->name) != NULL)
+    if (catalog_find(checker->catalog, sibling, spec->name) != NULL) {
         check_report(
             checker, SEVERITY_ERROR, spec, NULL,
             "a %s has that name, and volumes and claims share one set of names; rename one",
             kind_name(sibling));
+        problems_give_reason(checker->problems, REASON_EXISTS);
+    }
 }
 
 /* False for an edit that changes only what a driver says of the object, as after an upgrade. */

@@ -61,6 +61,8 @@ static char *why_unsuitable(const Spec *volume, const Spec *claim, bool any_size
                                                : "is this node's own");
     if (volume->mode != claim->mode)
         return g_strdup_printf("has mode \"%s\"", mode_names[volume->mode]);
+    if (spec_uses_core_mounter(volume) && claim_fs(claim, volume) != volume->fs)
+        return g_strdup_printf("has fs \"%s\"", filesystem_names[volume->fs]);
     if (!access_covers(volume->access, claim->access))
         return g_strdup_printf("has access \"%s\"", access_names[volume->access]);
     if (claim->class_name != NULL && g_strcmp0(claim->class_name, volume->class_name) != 0)
@@ -236,7 +238,7 @@ Spec *binder_draft(const char *name, const Spec *claim, const Spec *class)
     volume->class_name = g_strdup(class->name);
     volume->access = binder_access(claim, class);
     volume->mode = claim->mode;
-    volume->fs = class->fs;
+    volume->fs = claim_fs(claim, class);
     volume->reclaim = class->reclaim;
     volume->mount_options = g_strdupv(class->mount_options);
     volume->gid = class->gid;

@@ -135,6 +135,7 @@ static void back_off_chore(World *world, Volume *volume, const GError *error)
                    "failed", true, "%s", error->message);
     g_free(failure->message);
     failure->message = g_strdup(error->message);
+    failure->reason = error_reason(error);
     failure_back_off(world, failure, world->now);
 }
 

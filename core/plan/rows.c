@@ -132,6 +132,7 @@ static void write_mount(GString *row, const Mount *mount)
     write_flag(row, "read_only", mount->have->read_only);
     write_flag(row, "always", mount->have->fs_group_policy == GROUP_ALWAYS);
     write_text(row, "sub_path", mount->have->sub_path);
+    write_text(row, "options", mount->have->options);
     write_text(row, "point", mount->point != POINT_UNKNOWN ? point_names[mount->point] : NULL);
     if (mount->have->fs_group != ID_UNSET) {
         dump_key(row, "fs_group");
@@ -298,6 +299,7 @@ static bool load_mount(const Loader *loader, const char *key, const json_t *row,
         return error_set(error, REASON_INVALID, "its volume has no state");
 
     g_autoptr(MountTarget) have = mount_target_new(target, get_text(row, "sub_path"));
+    have->options = g_strdup(get_text(row, "options"));
     have->read_only = get_flag(row, "read_only");
     have->fs_group_policy = get_flag(row, "always") ? GROUP_ALWAYS : GROUP_ON_ROOT_MISMATCH;
     if (json_object_get(row, "fs_group") != NULL)

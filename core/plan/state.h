@@ -14,6 +14,7 @@ typedef struct Procedure Procedure;
 /* The last error of a step, and its back-off. */
 typedef struct Failure {
     char *message; /* NULL if there is none */
+    Reason reason;
     unsigned count;
     int64_t retry_at;
 } Failure;

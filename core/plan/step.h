@@ -77,6 +77,7 @@ const StepType *step_type(StepKind kind);
 typedef struct MountTarget {
     char *path;
     char *sub_path;
+    char *options; /* its own, with commas between them; or NULL */
     bool read_only;
     uint32_t fs_group;
     GroupPolicy fs_group_policy;

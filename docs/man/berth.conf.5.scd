@@ -240,6 +240,13 @@ error.
 	storage that it adopts is left as it is. It cannot go with *volume*, and *mode*
 	must be the source's.
 
+*fs*
+	The filesystem of its volume, if that has a device: "ext4", "xfs" or "btrfs". By
+	default a new volume has its class's. A clone keeps that of its source.
+
+*labels*
+	A group of strings, such as *{ team = "shop"; }*. Berth only keeps and shows them.
+
 *snapshots*
 	A schedule; see *SNAPSHOTS*.
 
@@ -299,6 +306,10 @@ claim at an orphan's *at* stays pending and says why.
 *sub_path*
 	A file or folder within the volume, created if missing. It cannot leave the
 	volume.
+
+*mount_options*
+	For this mount alone, on top of its volume's: "ro", "nosuid", "nodev", "noexec",
+	"nosymfollow", "noatime", "nodiratime", "relatime" or "strictatime".
 
 Berth creates a missing *at*, and removes it afterwards if it is empty. It refuses
 one that:
@@ -413,7 +424,8 @@ control = { read_group = "adm"; };
 
 # WHAT A CHANGE DOES
 
-- A mount whose source, *at*, *read_only* or *sub_path* changes is mounted anew.
+- A mount whose source, *at*, *read_only*, *sub_path* or *mount_options* changes is
+  mounted anew.
 - A host path's mounts follow its params by themselves.
 - A change of *params*, *fs*, *mode*, *mount_options* or *read_only* on a mounted
   volume with a device waits for *berthctl remount*; *berthctl status* says so.

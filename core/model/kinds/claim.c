@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A claim: a request for a volume, which outlasts the workloads that use it. */
 #include "base/each.h"
+#include "base/text.h"
 #include "model/clone.h"
 #include "model/feasible.h"
 #include "model/schedule.h"
@@ -19,6 +20,8 @@ static const Field keys[] = {
     KEY("at", at, FIELD_PATH),
     ROOT_KEYS,
     KEY("from", as.claim.from, FIELD_SOURCE),
+    KEY("fs", as.claim.fs, FIELD_NAME),
+    KEY("labels", as.claim.labels, FIELD_GROUP),
     SCHEDULE_KEY,
     ORIGIN_KEYS,
     {0},
@@ -28,6 +31,30 @@ const char *claim_class(const Spec *claim)
 {
     return claim->class_name != NULL || as_claim(claim)->volume != NULL ? claim->class_name
                                                                         : DEFAULT_CLASS;
+}
+
+Filesystem claim_fs(const Spec *claim, const Spec *class)
+{
+    int own = name_index(filesystem_names, as_claim(claim)->fs);
+
+    return own >= 0 ? (Filesystem)own : class->fs;
+}
+
+static void read_claim(const Reader *reader)
+{
+    const ClaimSpec *claim = as_claim(reader->draft->spec);
+    int fs = name_index(filesystem_names, claim->fs);
+    g_autoptr(GError) error = NULL;
+    const char *key = NULL;
+    const char *text = NULL;
+    json_t *value = NULL;
+
+    if (claim->fs != NULL && (fs < 0 || fs > FS_BTRFS))
+        READER_REPORT(reader, NULL, "fs", "fs must be ext4, xfs or btrfs, not \"%s\"", claim->fs);
+    json_object_foreach(claim->labels, key, value) {
+        if (error == NULL && !value_text(value, &text, &error))
+            READER_REPORT(reader, NULL, "labels", "the label \"%.40s\" %s", key, error->message);
+    }
 }
 
 /* Resizes a provisioned volume to its claim's size, even down, to take back a mistaken request. */
@@ -117,6 +144,10 @@ static void check_bound_claim(const Checker *checker, const Spec *before, const 
 
     else if (before->mode != claim->mode)
         key = "mode";
+    else if (volume != NULL && spec_uses_core_mounter(volume) &&
+             g_strcmp0(as_claim(before)->fs, as_claim(claim)->fs) != 0 &&
+             claim_fs(claim, volume) != volume->fs)
+        key = "fs";
     else if (volume != NULL && before->access != claim->access &&
              !access_covers(volume->access, claim->access))
         key = "access";
@@ -153,6 +184,7 @@ static void check_can_bind(const Checker *checker, const Spec *claim)
         severity = checker->surroundings->dangling;
 
     g_autofree char *why = why_cannot_bind(catalog, claim);
+    Reason reason = why != NULL && class != NULL ? REASON_OUT_OF_RANGE : REASON_UNSUPPORTED;
     /* A claim may wait for a volume that is declared later, so this is only a warning. */
     if (why == NULL && class != NULL && class->served_by != NULL) {
         why = why_cannot_provision(claim, class);
@@ -160,8 +192,10 @@ static void check_can_bind(const Checker *checker, const Spec *claim)
         if (why != NULL && as_claim(claim)->from == NULL && class_has_volumes(catalog, class->name))
             return;
     }
-    if (why != NULL)
+    if (why != NULL) {
         check_report(checker, severity, claim, NULL, "%s", why);
+        problems_give_reason(checker->problems, reason);
+    }
 }
 
 static void check_claim(const Checker *checker, const Edit *edit)
@@ -210,6 +244,7 @@ const KindInfo claim_kind = {
     .shareable = true,
     .sections = (const char *const[]){"claims", NULL},
     .keys = keys,
+    .read = read_claim,
     .propagate = propagate_claim_size,
     .withdraw = withdraw_claim,
     .delete = delete_claim,

@@ -193,10 +193,12 @@ static void check_snapshot(const Checker *checker, const Edit *edit)
 {
     if (!starts_deleting(edit))
         return;
-    if (as_snapshot(edit->before)->state == SNAPSHOT_CREATING)
+    if (as_snapshot(edit->before)->state == SNAPSHOT_CREATING) {
         problems_add(checker->problems, SEVERITY_REFUSAL, (Place){0},
                      "cannot delete snapshot \"%s\": it is still being taken; try again",
                      edit->after->name);
+        problems_give_reason(checker->problems, REASON_IN_USE);
+    }
     check_removal(checker, edit->after);
 }
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "model/clone.h"
 #include "model/nesting.h"
+#include "model/options.h"
 #include "model/validate.h"
 
 #include <string.h>
@@ -16,6 +17,7 @@ static const Field mount_keys[] = {
     FIELD(MountSpec, "at", at, FIELD_PATH),
     FIELD(MountSpec, "read_only", read_only, FIELD_FLAG),
     FIELD(MountSpec, "sub_path", sub_path, FIELD_RELATIVE_PATH),
+    FIELD(MountSpec, "mount_options", mount_options, FIELD_OPTIONS),
     {0},
 };
 
@@ -100,6 +102,19 @@ void spec_derive_shorthand(Spec *spec, unsigned line)
     spec->shorthand = workload;
 }
 
+static void read_mount_options(const Reader *reader, json_t *group, MountSpec *mount,
+                               const char *prefix)
+{
+    for (char **option = mount->mount_options; option != NULL && *option != NULL; option++) {
+        if (name_index(bind_option_names, *option) < 0)
+            READER_REPORT(reader, group, "mount_options",
+                          "%s\"%s\" is an option of the whole filesystem; put it in the "
+                          "mount_options of the volume or class",
+                          prefix, *option);
+        mount->read_only = mount->read_only || strcmp(*option, "ro") == 0;
+    }
+}
+
 static void read_mount(const Reader *reader, json_t *group, GHashTable *names)
 {
     Spec *spec = reader->draft->spec;
@@ -113,6 +128,7 @@ static void read_mount(const Reader *reader, json_t *group, GHashTable *names)
 
     mount->line = document_locate(reader->draft->document, group, NULL).line;
     reader_read_keys(reader, group, mount_keys, (Record *)mount, prefix);
+    read_mount_options(reader, group, mount, prefix);
     if (names_volume && names_claim)
         READER_REPORT(reader, group, NULL, "%shas both volume and claim; keep one", prefix);
     else if (names_snapshot && (names_volume || names_claim))
@@ -205,6 +221,7 @@ static void check_target_is_free(const Checker *checker, const Spec *spec, const
             check_report(checker, SEVERITY_ERROR, spec, mount,
                          "%s is already the path of %s%s; give each mount its own", mount->at, who,
                          where);
+            problems_give_reason(checker->problems, REASON_EXISTS);
             return;
         }
     }

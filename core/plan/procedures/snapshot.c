@@ -92,6 +92,7 @@ static bool add_records(World *world, Procedure *procedure, const GPtrArray *sou
         Spec *record = snapshot_new(volume_label(volume), name, volume->spec,
                                     (uint64_t)request->now, world->random);
 
+        record->owner = request->owner == SNAPSHOT_BY_CSI ? OWNER_CSI : OWNER_API;
         record->as.snapshot.owner = request->owner;
         record->as.snapshot.temporary = temporary;
         change_put(change, record);

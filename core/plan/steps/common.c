@@ -34,6 +34,7 @@ void step_note_failure(World *world, const Step *step, const char *message)
 {
     Failure *failure = failure_of(step);
 
+    failure->reason = error_reason(step->result.error);
     if (g_strcmp0(failure->message, message) == 0)
         return;
     if (step->mount != NULL)

@@ -12,6 +12,7 @@ static void forget_group(World *world, Mount *mount)
 {
     g_autoptr(MountTarget) plain = mount_target_new(mount->have->path, mount->have->sub_path);
 
+    plain->options = g_strdup(mount->have->options);
     plain->read_only = mount->have->read_only;
     mount_set_have(world, mount, plain, mount->state);
 }
