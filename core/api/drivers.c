@@ -48,9 +48,24 @@ void command_restart(Server *server, Request *request)
     pool_submit(server->setup->pool, &restart->task, true);
 }
 
+/* What an admin should know of a driver that is not in trouble now, for g_free; or NULL. */
+static char *note_on(const IsolationState *state, const char *error)
+{
+    if (state->debugger != 0)
+        return g_strdup_printf("process %d is debugging it, so it is not killed for being late",
+                               state->debugger);
+    if (state->forced)
+        return g_strdup("it crashed berthd, so it runs isolated; after `berthctl driver restart`, "
+                        "the next start trusts it again");
+    if (state->fault != NULL && g_strcmp0(state->fault, error) != 0)
+        return g_strconcat("earlier, ", state->fault, NULL);
+    return NULL;
+}
+
 static json_t *view_driver(const char *name, const char *version, const char *file,
                            const IsolationState *state, const char *error)
 {
+    g_autofree char *note = note_on(state, error);
     json_t *view = json_object();
 
     put_text(view, "name", name);
@@ -61,10 +76,7 @@ static json_t *view_driver(const char *name, const char *version, const char *fi
     put_json(view, "pid", state->pid != 0 ? json_integer(state->pid) : NULL);
     put_text(view, "error", error);
     put_number(view, "restarts", state->restarts);
-    put_text(view, "note",
-             state->forced ? "it crashed berthd, so it runs isolated; after `berthctl driver "
-                             "restart`, the next start trusts it again"
-                           : NULL);
+    put_text(view, "note", note);
     return view;
 }
 
@@ -75,11 +87,10 @@ json_t *drivers_view(const Server *server)
     json_t *views = json_array();
 
     FOR_EACH(const Driver, driver, drivers) {
-        IsolationState state = isolation_state(driver->isolation);
+        g_auto(IsolationState) state = isolation_state(driver->isolation);
 
         push_json(views, view_driver(driver->table.name, driver->table.version, driver->file,
                                      &state, state.error));
-        g_free(state.error);
     }
     FOR_EACH_JSON(failure, failures)
         push_json(views, view_driver(get_text(failure, "name"), NULL, get_text(failure, "file"),

@@ -37,6 +37,7 @@ const Option all_options[] = {
     {OPTION_CHECKS, 0, "--only", "CHECKS", "make only these checks, like data,delete", "only"},
     {OPTION_CHECKS, 0, "--skip", "CHECKS", "leave these checks out", "skip"},
     {OPTION_CHECKS, 0, "--list", NULL, "name the checks, and make none", "list"},
+    {OPTION_LANGUAGE, 0, "--language", "LANGUAGE", "of a new driver: c or python (c)", "language"},
     {OPTION_TIMEOUT, 0, "--timeout", "TIME", "stop waiting after TIME, like 30s or infinity (2m)",
      NULL},
     {OPTION_RUN_DIR, 0, "--run-dir", "DIR",

@@ -8,6 +8,7 @@
 #include "ctl/commands.h"
 #include "ctl/output.h"
 #include "ctl/reply.h"
+#include "ctl/show.h"
 #include "plugin/process.h"
 
 #include <errno.h>
@@ -28,24 +29,25 @@ static ExitStatus report_result(const Invocation *invocation, json_t *result, Pr
 
 static void print_next_steps(const Invocation *invocation G_GNUC_UNUSED, json_t *result)
 {
-    const char *name = get_text(result, "name");
+    const char *build = get_text(result, "build");
+    g_autofree char *files = show_value(result, "files");
 
-    output_print("Wrote %s/%s.c, %s/Makefile and %s/test.conf. Next:\n\n"
-                 "  cd %s\n  make\n  sudo berthctl driver test %s.so -f test.conf\n",
-                 name, name, name, name, name, name);
+    output_print("Wrote %s. Next:\n\n  cd %s\n", files, get_text(result, "name"));
+    if (build != NULL)
+        output_print("  %s\n", build);
+    output_print("  sudo berthctl driver test %s -f test.conf\n", get_text(result, "driver"));
 }
 
 static ExitStatus run_new(const Invocation *invocation, const char *name)
 {
     g_autoptr(GError) error = NULL;
+    json_t *written = scaffold_write(name, get_text(invocation->fields, "language"), &error);
 
-    if (!scaffold_write(name, &error)) {
-        const char *code = name_is_valid(name) ? CODE_FAILED : CODE_INVALID;
+    if (written != NULL)
+        return report_result(invocation, written, print_next_steps);
 
-        return report_reply(invocation, reply_failure(code, "%s", error->message), NULL);
-    }
-
-    return report_result(invocation, json_with("name", text_to_json(name)), print_next_steps);
+    const char *code = error_reason(error) == REASON_INVALID ? CODE_INVALID : CODE_FAILED;
+    return report_reply(invocation, reply_failure(code, "%s", error->message), NULL);
 }
 
 static ExitStatus run_info(const Invocation *invocation, const char *file)
@@ -53,8 +55,7 @@ static ExitStatus run_info(const Invocation *invocation, const char *file)
     /* Given a name without a slash, dlopen would search the library path. */
     g_autofree char *path = g_canonicalize_filename(file, NULL);
     g_autoptr(GError) error = NULL;
-    g_autofree char *name = process_try_driver(path, &error);
-    g_autoptr(Driver) driver = name != NULL ? driver_load(path, &error) : NULL;
+    g_autoptr(Driver) driver = process_describe_driver(path, LOAD_SLOW_MS, &error);
 
     if (driver == NULL)
         return report_reply(invocation, reply_failure(CODE_FAILED, "%s: %s", file, error->message),
@@ -221,5 +222,7 @@ ExitStatus run_driver(const Invocation *invocation)
 
         return report_usage_error(invocation, "too few arguments; usage: %s", usage);
     }
+    if (actions[index].run != run_new && invocation_has(invocation, OPTION_LANGUAGE))
+        return report_usage_error(invocation, "driver %s takes no --language", action);
     return actions[index].run(invocation, invocation_operand(invocation, 1));
 }

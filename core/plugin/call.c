@@ -169,17 +169,20 @@ static berth_status start_driver(Call *call)
     return BERTH_DONE;
 }
 
-static berth_status invoke(Call *call, const struct berth_request *request)
+berth_status call_invoke(Call *call, berth_status (*invoke)(Call *, const struct berth_request *),
+                         const struct berth_request *request)
 {
     const DriverOperationInfo *row = driver_operation(call->operation);
     berth_status status = row->pure ? BERTH_DONE : start_driver(call);
+    bool takes_turns = call->driver->table.threads == BERTH_THREADS_SERIAL || row->notification;
 
     if (status != BERTH_DONE)
         return status;
-    if (row->pure || (call->driver->table.threads != BERTH_THREADS_SERIAL && !row->notification))
-        return row->invoke(call, request);
+    /* The stubs of a described driver take their turns on the wire, where a wait has a deadline. */
+    if (row->pure || !takes_turns || call->driver->description != NULL)
+        return invoke(call, request);
     LOCK_SCOPE(&call->driver->call_lock);
-    return row->invoke(call, request);
+    return invoke(call, request);
 }
 
 /* Sets the call's outcome and error. An unknown status could mean anything, so it is uncertain. */
@@ -218,19 +221,20 @@ static berth_status make_request(Call *call)
     /* Drivers build paths from the id, and delete what they find there. */
     if (has_snapshot && (about->id == NULL || !name_is_valid(about->id)))
         return call_refuse(call, BERTH_FAILED | BERTH_INVALID, "the snapshot has no valid id");
-    return invoke(call, &(const struct berth_request){
-                            .size = sizeof(struct berth_request),
-                            .volume = &volume,
-                            .facts = call_values(call->facts),
-                            .node = call->node,
-                            .epoch = call->epoch,
-                            .target = call->target,
-                            .snapshot = has_snapshot ? &snapshot : NULL,
-                            .alias = call->alias,
-                        });
+    return call_invoke(call, driver_operation(call->operation)->invoke,
+                       &(const struct berth_request){
+                           .size = sizeof(struct berth_request),
+                           .volume = &volume,
+                           .facts = call_values(call->facts),
+                           .node = call->node,
+                           .epoch = call->epoch,
+                           .target = call->target,
+                           .snapshot = has_snapshot ? &snapshot : NULL,
+                           .alias = call->alias,
+                       });
 }
 
-bool call_run_here(Call *call)
+void call_begin(Call *call)
 {
     call->strings = g_ptr_array_new_with_free_func(g_free);
     call->secrets = g_ptr_array_new_with_free_func(free_secret);
@@ -239,14 +243,20 @@ bool call_run_here(Call *call)
     call->results = json_object();
     call->settings = params_complete(&call->driver->params[PARAMS_SETTINGS],
                                      call->config != NULL ? call->config->params : NULL);
+}
 
-    int64_t began = g_get_monotonic_time();
-    berth_status status = make_request(call);
-    if (status == BERTH_DONE && call->misuse != NULL &&
-        driver_operation(call->operation)->check != NULL)
-        status = call_refuse(call, BERTH_UNCERTAIN | BERTH_INVALID, "the %s driver has a bug: %s",
-                             call->driver->table.name, call->misuse);
-    set_outcome(call, helpers_after_call(call, began, status));
+static berth_status check_misuse(Call *call, berth_status status)
+{
+    if (status != BERTH_DONE || call->misuse == NULL ||
+        driver_operation(call->operation)->check == NULL)
+        return status;
+    return call_refuse(call, BERTH_UNCERTAIN | BERTH_INVALID, "the %s driver has a bug: %s",
+                       call->driver->table.name, call->misuse);
+}
+
+bool call_end(Call *call, berth_status status)
+{
+    set_outcome(call, check_misuse(call, status));
     g_clear_pointer(&call->fds, g_array_unref);
     secret_maps_clear(call);
     g_clear_pointer(&call->secrets, g_ptr_array_unref);
@@ -254,4 +264,12 @@ bool call_run_here(Call *call)
     g_clear_pointer(&call->message, g_free);
     replace_json(&call->settings, NULL);
     return call->outcome == OUTCOME_DONE;
+}
+
+bool call_run_here(Call *call)
+{
+    int64_t began = g_get_monotonic_time();
+
+    call_begin(call);
+    return call_end(call, helpers_after_call(call, began, check_misuse(call, make_request(call))));
 }

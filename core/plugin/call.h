@@ -77,8 +77,18 @@ typedef struct berth_call {
  */
 bool call_run(Call *call);
 
-/* As call_run, but in this process, and without results_check. The driver must be loaded. */
+/* As call_run, but in this process, and without results_check. Stubs reach further. */
 bool call_run_here(Call *call);
+
+/*
+ * The parts of that, for a process that is sent ready-made requests. The host's services work from
+ * call_begin to call_end, which sets the outcome, and returns whether it is done. call_invoke sees
+ * to init and the driver's thread model.
+ */
+void call_begin(Call *call);
+berth_status call_invoke(Call *call, berth_status (*invoke)(Call *, const struct berth_request *),
+                         const struct berth_request *request);
+bool call_end(Call *call, berth_status status);
 
 /* Frees the results. */
 void call_clear(Call *call);

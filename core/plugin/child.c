@@ -4,6 +4,8 @@
 
 #include "plugin/exchange.h"
 #include "plugin/host.h"
+#include "plugin/wire/description.h"
+#include "plugin/wire/launch.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -45,11 +47,12 @@ static json_t *answer(const char *file, const json_t *request)
         return json_pack("{siso}", "outcome", OUTCOME_TRY_AGAIN, "error",
                          text_to_json(error->message));
     if (json_object_size(request) == 0)
-        return driver_describe(driver);
+        return description_write(driver);
     to_reconcile = json_array();
     host_on_reconcile(note_reconcile);
 
     json_t *reply = exchange_serve(driver, request, watch, call_run_here);
+    driver_stop(driver);
     g_mutex_lock(&reconcile_lock); /* never unlocked: the process is about to end */
     put_json(reply, "reconcile", to_reconcile);
     return reply;
@@ -61,10 +64,8 @@ void driver_child_main(int argc, char **argv)
         return;
     if (prctl(PR_SET_NAME, CHILD_NAME) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
         _exit(EXIT_FAILURE);
-    if (argc > 2) {
-        serve_driver(argv[1], argv[2]);
-        _exit(EXIT_FAILURE);
-    }
+    if (argc > 3)
+        launch_become_driver(argv[1], argv[2], argv[3]);
 
     /* Whatever the driver prints goes to the log, not into the reply. */
     int out = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);

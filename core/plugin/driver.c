@@ -1,17 +1,26 @@
 /* SPDX-License-Identifier: MIT */
-/* Loads a driver's file and checks its table; and converts what it declares to and from JSON. */
+/* Loads a driver's file and checks its table. */
 #include "plugin/driver.h"
 
-#include "base/each.h"
 #include "base/text.h"
 #include "plugin/host.h"
+#include "plugin/isolation.h"
 #include "plugin/operations.h"
 #include "plugin/params.h"
+#include "plugin/process.h"
 #include "plugin/symbols.h"
+#include "plugin/wire/description.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <string.h>
+
+void driver_stop(Driver *driver)
+{
+    if (driver->owns_isolation)
+        g_clear_pointer(&driver->isolation, isolation_free);
+    driver->owns_isolation = false;
+}
 
 void driver_free(Driver *driver)
 {
@@ -19,9 +28,10 @@ void driver_free(Driver *driver)
         return;
     for (ParamSet set = 0; set < PARAM_SET_COUNT; set++)
         params_clear(&driver->params[set]);
+    driver_stop(driver);
     driver_free(driver->loaded);
     json_decref(driver->description);
-    g_strfreev(driver->types);
+    g_clear_pointer(&driver->arena, g_ptr_array_unref);
     g_free(driver->file);
     g_free(driver);
 }
@@ -80,20 +90,13 @@ static uint32_t traits_of(const struct berth_driver *table)
            (enforces ? TRAIT_ENFORCES_SIZE : 0U);
 }
 
-Driver *driver_load(const char *file, GError **error)
+Driver *driver_from_table(const char *file, const struct berth_driver *given, GError **error)
 {
-    const struct berth_driver *given = open_table(file, error);
-
-    if (given == NULL)
-        return NULL;
-
     g_autoptr(Driver) driver = g_new0(Driver, 1);
     const struct berth_driver *table = &driver->table;
     driver->file = g_strdup(file);
     COPY_TABLE(&driver->table, given);
     driver->traits = traits_of(table);
-    driver->validates = table->can_support != NULL || table->volume_id != NULL;
-    driver->has_notify = table->notify != NULL;
     if (table->access == 0)
         driver->table.access = BERTH_ONE_NODE | BERTH_ONE_WORKLOAD;
     if (!check_table(table, error) ||
@@ -104,76 +107,39 @@ Driver *driver_load(const char *file, GError **error)
     return g_steal_pointer(&driver);
 }
 
+Driver *driver_start(const char *file, int64_t limit_ms, GError **error)
+{
+    g_autoptr(json_t) description = NULL;
+    Isolation *isolation = isolation_try(file, limit_ms, &description, error);
+    Driver *driver = isolation != NULL ? description_read(file, description, error) : NULL;
+
+    if (driver == NULL) {
+        isolation_free(isolation);
+        return NULL;
+    }
+    driver->isolation = isolation;
+    driver->owns_isolation = true;
+    return driver;
+}
+
+Driver *driver_load(const char *file, GError **error)
+{
+    if (driver_is_program(file))
+        return driver_start(file, LOAD_SLOW_MS, error);
+
+    const struct berth_driver *table = open_table(file, error);
+    return table != NULL ? driver_from_table(file, table, error) : NULL;
+}
+
+bool driver_is_loaded(Driver *driver)
+{
+    LOCK_SCOPE(&driver->start_lock);
+
+    return driver->description == NULL || driver->loaded != NULL;
+}
+
 bool driver_serves(const Driver *driver, const char *type)
 {
     return driver->table.types != NULL ? name_index(driver->table.types, type) >= 0
                                        : strcmp(driver->table.name, type) == 0;
-}
-
-/* clang-format off */
-#define PARAM_MEMBERS(X, j, s) \
-    X(j, s, number, type) X(j, s, number, flags) X(j, s, text, name) X(j, s, text, fallback) \
-    X(j, s, text, help) X(j, s, text, choices)
-#define DRIVER_MEMBERS(X, j, s) \
-    X(j, s, text, table.name) X(j, s, text, table.version) X(j, s, text, table.summary) \
-    X(j, s, number, table.threads) X(j, s, number, table.flags) X(j, s, number, table.access) \
-    X(j, s, number, traits) X(j, s, flag, validates) X(j, s, flag, has_notify)
-/* clang-format on */
-
-static json_t *describe_params(const Params *params)
-{
-    json_t *list = json_array();
-
-    FOR_EACH(const struct berth_param, param, params->declared) {
-        json_t *json = json_object();
-
-        PARAM_MEMBERS(PUT_MEMBER, json, param);
-        push_json(list, json);
-    }
-    return list;
-}
-
-json_t *driver_describe(const Driver *driver)
-{
-    json_t *json = json_object();
-    json_t *sets = json_array();
-
-    DRIVER_MEMBERS(PUT_MEMBER, json, driver);
-    if (driver->table.types != NULL)
-        put_json(json, "types", strv_to_json(driver->table.types));
-    for (ParamSet set = 0; set < PARAM_SET_COUNT; set++)
-        push_json(sets, describe_params(&driver->params[set]));
-    put_json(json, "params", sets);
-    return json;
-}
-
-static bool read_params(Params *params, const json_t *list, GError **error)
-{
-    g_autofree struct berth_param *declared = g_new0(struct berth_param, json_array_size(list) + 1);
-
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        declared[i].size = sizeof *declared;
-        PARAM_MEMBERS(GET_MEMBER, json_array_get(list, i), &declared[i]);
-    }
-    return params_declare(params, declared, error);
-}
-
-Driver *driver_from_description(const char *file, json_t *description, GError **error)
-{
-    g_autoptr(Driver) driver = g_new0(Driver, 1);
-    const json_t *types = json_object_get(description, "types");
-
-    driver->file = g_strdup(file);
-    driver->description = json_incref(description);
-    driver->types = types != NULL ? json_to_strv(types) : NULL;
-    driver->table.size = sizeof driver->table;
-    driver->table.types = (const char *const *)driver->types;
-    DRIVER_MEMBERS(GET_MEMBER, description, driver);
-    for (ParamSet set = 0; set < PARAM_SET_COUNT; set++) {
-        const json_t *list = json_array_get(json_object_get(description, "params"), set);
-
-        if (!read_params(&driver->params[set], list, error))
-            return NULL;
-    }
-    return g_steal_pointer(&driver);
 }

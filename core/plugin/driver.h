@@ -1,11 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-/* A driver: its file loaded into this process, or only described by a child that loaded it. */
+/* A driver: its file loaded into this process, or only described by the process that runs it. */
 #pragma once
 
 #include "base/error.h"
 #include "base/json.h"
 
 #include <berth/driver.h>
+#include <sys/stat.h>
+
+/* How the names of drivers' files end: that of a shared object, and that of a program. */
+#define DRIVER_LIBRARY_SUFFIX ".so"
+#define DRIVER_PROGRAM_SUFFIX ".driver"
 
 /* A driver declares three lists: its own settings, a class's params and a volume's params. */
 typedef enum ParamSet { PARAMS_SETTINGS, PARAMS_CLASS, PARAMS_VOLUME, PARAM_SET_COUNT } ParamSet;
@@ -16,20 +21,22 @@ typedef struct Params {
     json_t *defaults;
 } Params;
 
-/* driver_load makes a loaded one, and driver_from_description a described one. */
+/* driver_load makes a loaded one, and description_read a described one. */
 typedef struct Driver {
     char *file;
     struct berth_driver table; /* padded with zeros to this build's size */
     Params params[PARAM_SET_COUNT];
     uint32_t traits; /* a mask of Trait */
-    bool validates;  /* it has can_support or volume_id */
-    bool has_notify; /* it has notify */
 
-    /* Set only in a described driver, whose table has no callbacks. */
+    /* Set only in a described driver, whose callbacks are stubs. */
     json_t *description;
-    char **types;
+    GPtrArray *arena;            /* what else its table points to */
     struct Driver *loaded;       /* once it has been called in this process */
-    struct Isolation *isolation; /* not owned; NULL outside the daemon */
+    struct Isolation *isolation; /* NULL outside the daemon, except for a program */
+    bool owns_isolation;
+    struct Registry *registry; /* the daemon's; or NULL */
+    struct stat file_status;   /* from before it was described */
+    bool shadowed; /* an earlier file of its name is loaded here, so this one cannot be */
 
     GMutex start_lock;
     bool started;     /* its init has succeeded */
@@ -37,12 +44,29 @@ typedef struct Driver {
     uint64_t events;  /* how many notifications it has had */
 } Driver;
 
-/* Loads the file into this process, where it stays even after driver_free. NULL on failure. */
+/* Whether the file is a program that speaks the wire, and not a shared object. */
+static inline bool driver_is_program(const char *file)
+{
+    return g_str_has_suffix(file, DRIVER_PROGRAM_SUFFIX);
+}
+
+/*
+ * Makes a driver that can be called. A shared object is loaded into this process, where it stays
+ * even after driver_free; a program is started, and runs until then. NULL on failure.
+ */
 Driver *driver_load(const char *file, GError **error);
 
-/* Convert to and from JSON all that the host needs to know of a driver without calling it. */
-json_t *driver_describe(const Driver *driver);
-Driver *driver_from_description(const char *file, json_t *description, GError **error);
+/* The same for a program, which has `limit_ms` to describe itself. */
+Driver *driver_start(const char *file, int64_t limit_ms, GError **error);
+
+/* Checks the table, and makes a driver with a copy of it. NULL on failure. */
+Driver *driver_from_table(const char *file, const struct berth_driver *given, GError **error);
+
+/* Whether its code is in this process. */
+bool driver_is_loaded(Driver *driver);
+
+/* Ends the process of a program that driver_start has started. */
+void driver_stop(Driver *driver);
 
 /* Accepts NULL. */
 void driver_free(Driver *driver);

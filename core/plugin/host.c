@@ -23,17 +23,31 @@ static uint32_t cancelled(const Call *call)
     return call->watch->cancelled || g_get_monotonic_time() >= call_deadline(call);
 }
 
+const char *const log_level_names[] = {"info", "error", "warning", "debug", NULL};
+
+LogLevel host_log_level(const Spec *config G_GNUC_UNUSED)
+{
+    return g_getenv("BERTH_DEBUG") != NULL ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO;
+}
+
 BERTH_PRINTF(3, 4) static void log_line(Call *call, uint32_t level, const char *format, ...)
 {
-    if (level >= BERTH_LOG_DEBUG && g_getenv("BERTH_DEBUG") == NULL)
+    static const uint32_t finest[] = {[LOG_LEVEL_INFO] = BERTH_LOG_INFO,
+                                      [LOG_LEVEL_ERROR] = BERTH_LOG_ERROR,
+                                      [LOG_LEVEL_WARNING] = BERTH_LOG_WARNING,
+                                      [LOG_LEVEL_DEBUG] = UINT32_MAX};
+
+    if (level > finest[host_log_level(call->config)])
         return;
 
     g_autofree char *text = FORMAT_ARGUMENTS(format);
     g_autofree char *clean = call_scrub(call, text);
     g_autofree char *line = text_printable(clean);
-    g_printerr("%sdriver \"%s\": volume \"%s\": %s\n",
-               level <= BERTH_LOG_WARNING ? "warning: " : "", call->driver->table.name,
-               call->spec->name, line);
+    g_autofree char *volume = call->spec->name[0] != '\0'
+                                  ? g_strdup_printf("volume \"%s\": ", call->spec->name)
+                                  : g_strdup("");
+    g_printerr("%sdriver \"%s\": %s%s\n", level <= BERTH_LOG_WARNING ? "warning: " : "",
+               call->driver->table.name, volume, line);
 }
 
 berth_status call_refuse(Call *call, berth_status status, const char *format, ...)

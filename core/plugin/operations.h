@@ -71,5 +71,8 @@ berth_status measure_volume(berth_call *call, const struct berth_request *reques
 berth_status snapshot_estimate(berth_call *call, const struct berth_request *request);
 berth_status snapshot_finish(berth_call *call, const struct berth_request *request);
 
+/* The BERTH_SNAPSHOT_* that the driver's estimates start with. */
+uint32_t snapshot_default_flags(const struct berth_driver *table);
+
 /* pools.c: carries out OP_POOL_USAGE, which sets the call's `pool`. */
 berth_status pool_usage(berth_call *call, const struct berth_request *request);

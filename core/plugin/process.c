@@ -6,12 +6,13 @@
 #include "mount/program.h"
 #include "plugin/child.h"
 #include "plugin/exchange.h"
+#include "plugin/wire/description.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { LOAD_SECONDS = 5, RELAY_MS = 100 };
+enum { RELAY_MS = 100 };
 
 /* Passes on the progress of a long call, whose child keeps its watch in the file `shared`. */
 typedef struct Relay {
@@ -42,14 +43,17 @@ static json_t *ask_child(const char *file, const json_t *request, const Watch *w
     return reply;
 }
 
-Driver *process_describe_driver(const char *file, GError **error)
+Driver *process_describe_driver(const char *file, int64_t limit_ms, GError **error)
 {
-    const Watch watch = {.deadline = g_get_monotonic_time() + LOAD_SECONDS * G_TIME_SPAN_SECOND};
+    if (driver_is_program(file))
+        return driver_start(file, limit_ms, error);
+
+    const Watch watch = {.deadline = g_get_monotonic_time() + limit_ms * G_TIME_SPAN_MILLISECOND};
     g_autoptr(json_t) request = json_object();
     g_autoptr(json_t) reply = ask_child(file, request, &watch, -1, error);
 
-    if (json_object_get(reply, "params") != NULL)
-        return driver_from_description(file, reply, error);
+    if (json_object_get(reply, "protocol") != NULL)
+        return description_read(file, reply, error);
     if (reply == NULL)
         g_prefix_error(error, "it failed while loading: ");
     else
@@ -59,7 +63,7 @@ Driver *process_describe_driver(const char *file, GError **error)
 
 char *process_try_driver(const char *file, GError **error)
 {
-    g_autoptr(Driver) driver = process_describe_driver(file, error);
+    g_autoptr(Driver) driver = process_describe_driver(file, LOAD_SLOW_MS, error);
 
     return driver != NULL ? g_strdup(driver->table.name) : NULL;
 }

@@ -45,6 +45,7 @@ void registry_supervise(Registry *registry, const char *run_dir, const char *sta
     registry->run_dir = g_strdup(run_dir);
     registry->state_dir = g_strdup(state_dir);
     guard_install(state_dir);
+    isolation_use_scratch(run_dir);
 }
 
 void registry_free(Registry *registry)
@@ -52,10 +53,12 @@ void registry_free(Registry *registry)
     if (registry == NULL)
         return;
     g_ptr_array_extend_and_steal(registry->drivers, registry->displaced);
-    FOR_EACH(Driver, driver, registry->drivers) {
+    /* A supervisor may be looking at the drivers, or replacing one, until it has ended. */
+    g_autoptr(GPtrArray) drivers = registry_drivers(registry);
+    FOR_EACH(const Driver, driver, registry->run_dir != NULL ? drivers : NULL)
         isolation_free(driver->isolation);
+    FOR_EACH(Driver, driver, registry->drivers)
         driver_free(driver);
-    }
     g_ptr_array_unref(registry->replaced);
     g_free(registry->run_dir);
     g_free(registry->state_dir);
@@ -103,9 +106,10 @@ static bool is_loaded(const Registry *registry, const char *file)
 }
 
 /* NULL if the file is not a usable driver. */
-static Driver *describe_file(const char *file, GError **error)
+static Driver *describe_file(const char *file, int64_t limit_ms, GError **error)
 {
     struct stat found;
+    Driver *driver = NULL;
 
     if (stat(file, &found) < 0)
         error_set_errno(error, errno, "it cannot be read");
@@ -114,8 +118,15 @@ static Driver *describe_file(const char *file, GError **error)
     else if ((found.st_mode & S_IWOTH) != 0)
         error_set(error, REASON_DENIED, "it is writable by others; run chmod o-w on it");
     else
-        return process_describe_driver(file, error);
-    return NULL;
+        driver = process_describe_driver(file, limit_ms, error);
+    if (driver != NULL)
+        driver->file_status = found;
+    return driver;
+}
+
+static bool check_start(Driver *driver, GError **error)
+{
+    return registry_follow_file(&driver, error);
 }
 
 /* Whether a file of that name has failed to load. Its volumes wait until it is mended. */
@@ -133,9 +144,13 @@ static void add(Registry *registry, Driver *driver, Driver *old)
 {
     const char *name = driver->table.name;
 
-    if (registry->run_dir != NULL)
+    if (registry->run_dir != NULL) {
+        driver_stop(driver);
+        driver->registry = registry;
         driver->isolation =
             isolation_new(name, driver->file, registry->run_dir, guard_has_mark(name));
+        isolation_check_starts(driver->isolation, check_start, driver);
+    }
 
     LOCK_SCOPE(&registry->lock);
     if (old != NULL && g_ptr_array_remove(registry->drivers, old))
@@ -143,10 +158,11 @@ static void add(Registry *registry, Driver *driver, Driver *old)
     g_ptr_array_add(registry->drivers, driver);
 }
 
-/* A driver that yields is put in `yielding`, as a later file may have its name. */
-static bool load(Registry *registry, const char *file, GPtrArray *yielding, GError **error)
+/* Takes over `described`. One that yields is put in `yielding`, as a later file may have its name.
+ */
+static bool admit(Registry *registry, Driver *described, GPtrArray *yielding, GError **error)
 {
-    g_autoptr(Driver) driver = describe_file(file, error);
+    g_autoptr(Driver) driver = described;
 
     if (driver == NULL)
         return false;
@@ -183,32 +199,109 @@ static void add_yielding(Registry *registry, const GPtrArray *yielding, const js
     }
 }
 
-bool registry_restart(Registry *registry, const char *name, GError **error)
+/* With the scan lock held: puts what the file is now in the place of `old`. NULL on failure. */
+static Driver *describe_again(Registry *registry, Driver *old, GError **error)
 {
-    LOCK_SCOPE(&registry->scan_lock);
-    Driver *old = registry_find(registry, name);
+    g_autoptr(Driver) driver = describe_file(old->file, LOAD_SLOW_MS, error);
     guint place = 0;
 
-    if (old == NULL || !g_ptr_array_find(registry->drivers, old, &place))
+    if (driver == NULL)
+        return NULL;
+    if (strcmp(driver->table.name, old->table.name) != 0) {
+        error_set(error, REASON_INVALID, "it is now the driver \"%s\"", driver->table.name);
+        return NULL;
+    }
+    driver_stop(driver);
+    driver->registry = registry;
+    driver->isolation = old->isolation;
+    driver->shadowed = old->shadowed || driver_is_loaded(old);
+
+    LOCK_SCOPE(&registry->lock);
+    if (!g_ptr_array_find(registry->drivers, old, &place))
+        g_assert_not_reached();
+    g_ptr_array_add(registry->replaced, old);
+    registry->drivers->pdata[place] = driver;
+    return g_steal_pointer(&driver);
+}
+
+bool registry_restart(Registry *registry, const char *name, GError **error)
+{
+    g_autoptr(GMutexLocker) scanning = g_mutex_locker_new(&registry->scan_lock);
+    Driver *old = registry_find(registry, name);
+
+    if (old == NULL)
         return error_set(error, REASON_NOT_FOUND,
                          "it is not loaded; `berthctl reload` picks up new files");
-    if (!isolation_is_on(old->isolation))
+
+    bool isolated = isolation_is_on(old->isolation);
+    if (!isolated && old->table.threads != BERTH_THREADS_PROCESS)
         return error_set(error, REASON_UNSUPPORTED,
                          "it runs inside berthd; give it isolate = true, or restart berthd, which "
                          "unmounts nothing");
-
-    g_autoptr(Driver) driver = describe_file(old->file, error);
-    if (driver == NULL)
+    if (describe_again(registry, old, error) == NULL)
         return error_prefix(error, "the running one stays, because %s is not usable: ", old->file);
-    if (strcmp(driver->table.name, name) != 0)
-        return error_set(error, REASON_INVALID, "%s is now the driver \"%s\"", old->file,
-                         driver->table.name);
-    driver->isolation = old->isolation;
-    g_mutex_lock(&registry->lock);
-    g_ptr_array_add(registry->replaced, old);
-    registry->drivers->pdata[place] = g_steal_pointer(&driver);
-    g_mutex_unlock(&registry->lock);
-    return isolation_restart(old->isolation, error) && guard_clear_mark(name, error);
+    g_clear_pointer(&scanning, g_mutex_locker_free);
+    return !isolated || (isolation_restart(old->isolation, error) && guard_clear_mark(name, error));
+}
+
+/* The registry's driver from the same file, which is a later one if this has been replaced. */
+static Driver *find_successor(const Driver *driver)
+{
+    Driver *current = registry_find(driver->registry, driver->table.name);
+
+    return current != NULL && strcmp(current->file, driver->file) == 0 ? current : NULL;
+}
+
+static bool file_is_unchanged(const Driver *driver)
+{
+    const struct stat *then = &driver->file_status;
+    struct stat now;
+
+    return stat(driver->file, &now) == 0 && now.st_dev == then->st_dev &&
+           now.st_ino == then->st_ino && now.st_size == then->st_size &&
+           now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
+           now.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+}
+
+static const char *version_of(const Driver *driver)
+{
+    return driver->table.version != NULL ? driver->table.version : "(none)";
+}
+
+/* NULL if the new file is not usable. */
+static Driver *take_up_replacement(Driver *known, GError **error)
+{
+    Registry *registry = known->registry;
+
+    LOCK_SCOPE(&registry->scan_lock);
+    Driver *old = find_successor(known);
+    if (old == NULL || file_is_unchanged(old))
+        return old != NULL ? old : known;
+
+    Driver *driver = describe_again(registry, old, error);
+    if (driver == NULL) {
+        error_prefix(error, "its file has been replaced, and is not usable: ");
+        return NULL;
+    }
+
+    g_autofree char *news =
+        g_strdup_printf("its file has been replaced: version %s now runs in place of version %s",
+                        version_of(driver), version_of(old));
+    isolation_announce(driver->isolation, true, news);
+    return driver;
+}
+
+bool registry_follow_file(Driver **driver, GError **error)
+{
+    Driver *current = (*driver)->registry != NULL ? find_successor(*driver) : NULL;
+
+    if (current == NULL)
+        return true;
+    if (!file_is_unchanged(current))
+        current = take_up_replacement(current, error);
+    if (current != NULL)
+        *driver = current;
+    return current != NULL;
 }
 
 static GPtrArray *list_files(const char *folder)
@@ -217,15 +310,50 @@ static GPtrArray *list_files(const char *folder)
     g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL); /* a folder need not exist */
 
     for (const char *name = NULL; listing != NULL && (name = g_dir_read_name(listing)) != NULL;) {
-        if (name[0] != '.' && g_str_has_suffix(name, ".so"))
+        if (name[0] != '.' &&
+            (g_str_has_suffix(name, DRIVER_LIBRARY_SUFFIX) || driver_is_program(name)))
             g_ptr_array_add(files, g_build_filename(folder, name, NULL));
     }
     g_ptr_array_sort(files, text_order);
     return files;
 }
 
+static json_t *describe_failure(const char *file, const GError *error, bool slow)
+{
+    g_autofree char *name = g_path_get_basename(file);
+    g_autofree char *text =
+        g_strconcat(error->message, slow ? "; berthd goes on trying, with more time" : "", NULL);
+    json_t *failure = json_object();
+
+    *strrchr(name, '.') = '\0';
+    put_text(failure, "name", name);
+    put_text(failure, "file", file);
+    put_text(failure, "error", text);
+    put_flag(failure, "slow", slow);
+    return failure;
+}
+
+/* Describes the file. Sets `slow` if it has used up its time. */
+static Driver *try_file(const char *file, int64_t limit_ms, bool *slow, GError **error)
+{
+    int64_t end = g_get_monotonic_time() + limit_ms * G_TIME_SPAN_MILLISECOND;
+    Driver *driver = describe_file(file, limit_ms, error);
+
+    *slow = driver == NULL && g_get_monotonic_time() >= end;
+    return driver;
+}
+
+static void set_failures(Registry *registry, json_t *failures)
+{
+    LOCK_SCOPE(&registry->lock);
+
+    replace_json(&registry->failures, failures);
+}
+
 void registry_scan(Registry *registry)
 {
+    /* Only the daemon has others to serve meanwhile, and the means to try again. */
+    int64_t limit_ms = registry->run_dir != NULL ? LOAD_FIRST_MS : LOAD_SLOW_MS;
     json_t *failures = json_array();
     g_autoptr(GPtrArray) yielding = g_ptr_array_new();
 
@@ -235,20 +363,61 @@ void registry_scan(Registry *registry)
 
         FOR_EACH(const char, file, files) {
             g_autoptr(GError) error = NULL;
-            g_autofree char *name = g_path_get_basename(file);
+            bool slow = false;
 
-            if (is_loaded(registry, file) || load(registry, file, yielding, &error))
-                continue;
-            json_t *failure = json_object();
-            name[strlen(name) - strlen(".so")] = '\0';
-            put_text(failure, "name", name);
-            put_text(failure, "file", file);
-            put_text(failure, "error", error->message);
-            push_json(failures, failure);
+            if (!is_loaded(registry, file) &&
+                !admit(registry, try_file(file, limit_ms, &slow, &error), yielding, &error))
+                push_json(failures,
+                          describe_failure(file, error, slow && registry->run_dir != NULL));
         }
     }
     add_yielding(registry, yielding, failures);
-    g_mutex_lock(&registry->lock);
-    replace_json(&registry->failures, failures);
-    g_mutex_unlock(&registry->lock);
+    set_failures(registry, failures);
+}
+
+bool registry_has_slow_files(Registry *registry)
+{
+    g_autoptr(json_t) failures = registry_failures(registry);
+
+    FOR_EACH_JSON(failure, failures) {
+        if (get_flag(failure, "slow"))
+            return true;
+    }
+    return false;
+}
+
+static bool retry_file(Registry *registry, const char *file)
+{
+    g_autoptr(GPtrArray) yielding = g_ptr_array_new();
+    g_autoptr(GError) error = NULL;
+    bool slow = false;
+    g_autoptr(Driver) driver = try_file(file, LOAD_SLOW_MS, &slow, &error);
+
+    LOCK_SCOPE(&registry->scan_lock);
+    g_autoptr(json_t) before = registry_failures(registry);
+    json_t *failures = json_array();
+    /* A reload may have loaded it meanwhile. */
+    bool loaded =
+        !is_loaded(registry, file) && admit(registry, g_steal_pointer(&driver), yielding, &error);
+
+    FOR_EACH_JSON(failure, before) {
+        if (strcmp(get_text(failure, "file"), file) != 0)
+            push_json(failures, json_incref(failure));
+        else if (error != NULL)
+            push_json(failures, describe_failure(file, error, slow));
+    }
+    add_yielding(registry, yielding, failures);
+    set_failures(registry, failures);
+    return loaded;
+}
+
+bool registry_retry_slow_files(Registry *registry)
+{
+    g_autoptr(json_t) failures = registry_failures(registry);
+
+    FOR_EACH_JSON(failure, failures) {
+        if (get_flag(failure, "slow") && retry_file(registry, get_text(failure, "file")))
+            return true;
+    }
+    return false;
 }

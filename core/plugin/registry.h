@@ -23,8 +23,20 @@ void registry_scan(Registry *registry);
 /* Before the first scan: lets drivers run isolated, and isolates those that crashed the daemon. */
 void registry_supervise(Registry *registry, const char *run_dir, const char *state_dir);
 
-/* Reads an isolated driver's file anew, and replaces its process. */
+/* Whether a file failed for want of time. */
+bool registry_has_slow_files(Registry *registry);
+
+/* Gives each such file much longer, and holds nothing up meanwhile. True if one has loaded. */
+bool registry_retry_slow_files(Registry *registry);
+
+/* Reads the file of a driver that runs outside berthd anew, and replaces its process. */
 bool registry_restart(Registry *registry, const char *name, GError **error);
+
+/*
+ * Call this before the driver's file is loaded anew. If that has been replaced, it announces the
+ * new version, and points `*driver` to it. False if the new file is not usable.
+ */
+bool registry_follow_file(Driver **driver, GError **error);
 
 /* Whether it gives way to any other driver of its name or type. */
 static inline bool driver_yields(const Driver *driver)
@@ -38,5 +50,6 @@ Driver *registry_find(Registry *registry, const char *name);
 /* A new array of the usable drivers, which stay the registry's. */
 GPtrArray *registry_drivers(Registry *registry);
 
-/* A new reference to the last scan's failures: [ { name, file, error } ], named after the file. */
+/* A new reference to the last scan's failures: [ { name, file, error, slow } ], named after the
+ * file. */
 json_t *registry_failures(Registry *registry);

@@ -6,6 +6,12 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+uint32_t snapshot_default_flags(const struct berth_driver *table)
+{
+    return ((table->flags & BERTH_DRIVER_ATOMIC_SNAPSHOTS) != 0 ? BERTH_SNAPSHOT_ATOMIC : 0) |
+           ((table->flags & BERTH_DRIVER_FREEZES) != 0 ? BERTH_SNAPSHOT_FREEZES : 0);
+}
+
 berth_status snapshot_estimate(Call *call, const struct berth_request *request)
 {
     const struct berth_driver *table = &call->driver->table;
@@ -13,11 +19,8 @@ berth_status snapshot_estimate(Call *call, const struct berth_request *request)
     if (table->create_snapshot == NULL)
         return call_refuse(call, BERTH_FAILED | BERTH_UNSUPPORTED, "the %s driver has no snapshots",
                            table->name);
-    call->estimate = (struct berth_estimate){.size = sizeof call->estimate};
-    if ((table->flags & BERTH_DRIVER_ATOMIC_SNAPSHOTS) != 0)
-        call->estimate.flags |= BERTH_SNAPSHOT_ATOMIC;
-    if ((table->flags & BERTH_DRIVER_FREEZES) != 0)
-        call->estimate.flags |= BERTH_SNAPSHOT_FREEZES;
+    call->estimate = (struct berth_estimate){.size = sizeof call->estimate,
+                                             .flags = snapshot_default_flags(table)};
     return table->estimate_snapshot != NULL
                ? table->estimate_snapshot(call, request, &call->estimate)
                : BERTH_DONE;

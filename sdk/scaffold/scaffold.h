@@ -3,6 +3,10 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/json.h"
 
-/* Makes the folder `name`, which must not exist, in the working folder. */
-bool scaffold_write(const char *name, GError **error);
+/*
+ * Makes the folder `name`, which must not exist, in the working folder. `language` may be NULL.
+ * Gives { name, language, files, driver, build }; or NULL, with REASON_INVALID for a bad argument.
+ */
+json_t *scaffold_write(const char *name, const char *language, GError **error);

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-static const char source[] =
+static const char c_source[] =
     "/*\n"
     " * @NAME@: a storage driver for Berth. As it stands, each volume is a tmpfs; put your own\n"
     " * storage into set_up and tear_down. Start at berth-driver(7).\n"
@@ -26,6 +26,8 @@ static const char source[] =
     "    (void)self;\n"
     "    if (volume->bytes != 0)\n"
     "        options = berth->print(call, \"%s,size=%\" PRIu64, options, volume->bytes);\n"
+    "    if ((volume->flags & BERTH_VOLUME_READ_ONLY) != 0)\n"
+    "        options = berth->print(call, \"%s,ro\", options);\n"
     "    /* It does nothing if the target is mounted, and sets the message if it fails. */\n"
     "    return berth->mount(call, \"@NAME@\", request->target, \"tmpfs\", options);\n"
     "}\n"
@@ -103,16 +105,82 @@ static const char makefile[] =
     "\n"
     ".PHONY: check install clean\n";
 
+static const char python_source[] =
+    "#!/usr/bin/env python3\n"
+    "\"\"\"@NAME@: a storage driver for Berth. The manual is python-drivers.md.\n"
+    "\n"
+    "As it stands, each volume is a tmpfs; put your own storage into set_up and tear_down.\n"
+    "Any call may be repeated, killed half-way, or undone by another process. So keep nothing in\n"
+    "memory that undoing needs, and just return when the work is already done.\n"
+    "\"\"\"\n"
+    "from berth_driver import Call, Driver, Event, Param\n"
+    "\n"
+    "driver = Driver(\n"
+    "    \"@NAME@\",  # also the type that it serves\n"
+    "    version=\"0.1.0\",\n"
+    "    summary=\"volumes in memory\",\n"
+    "    threads=\"parallel\",\n"
+    "    flags=[\"ephemeral\", \"enforces-size\"],  # drop \"ephemeral\" once data outlives "
+    "tear_down\n"
+    "    attributes=[\"managed\"],\n"
+    "    volume_params=[Param(\"inodes\", \"number\", \"how many files the volume may hold\", "
+    "65536)],\n"
+    ")\n"
+    "\n"
+    "\n"
+    "@driver.callback\n"
+    "def set_up(call: Call) -> None:\n"
+    "    \"\"\"Makes the volume's files appear at call.target. To fail, raise Failed or "
+    "TryAgain.\"\"\"\n"
+    "    volume = call.volume\n"
+    "    options = f\"mode=755,nr_inodes={volume.params['inodes']}\"\n"
+    "    if volume.bytes:\n"
+    "        options += f\",size={volume.bytes}\"\n"
+    "    if volume.read_only:\n"
+    "        options += \",ro\"\n"
+    "    call.mount(\"@NAME@\", call.target, \"tmpfs\", options)  # does nothing if that is "
+    "mounted\n"
+    "\n"
+    "\n"
+    "@driver.callback\n"
+    "def tear_down(call: Call) -> None:\n"
+    "    \"\"\"Undoes set_up, however far that got, and even if it never ran.\"\"\"\n"
+    "    call.unmount(call.target)\n"
+    "\n"
+    "\n"
+    "@driver.callback\n"
+    "def notify(call: Call, event: Event) -> None:\n"
+    "    \"\"\"Hears what became of the volumes. Any thread can have Berth look at one "
+    "again.\"\"\"\n"
+    "    call.log(f\"event {event.number}: {event.type} {event.volume}\", \"debug\")\n"
+    "    if event.type == \"up\":\n"
+    "        driver.reconcile(event.volume)\n"
+    "\n"
+    "\n"
+    "driver.run()\n";
+
 static const char configuration[] =
-    "# For `berthctl driver test @NAME@.so -f test.conf`, which writes to these volumes.\n"
+    "# For `berthctl driver test @NAME@@SUFFIX@ -f test.conf`, which writes to these volumes.\n"
     "# With a second volume, or a class, it also makes calls in parallel.\n"
     "volumes = (\n"
     "  { name = \"test\"; type = \"@NAME@\"; size = \"16MiB\"; params = { inodes = 1000; }; }\n"
     ");\n";
 
-const Template templates[] = {
-    {"@NAME@.c", source},
-    {"Makefile", makefile},
-    {"test.conf", configuration},
-    {NULL, NULL},
+static const Template c_templates[] = {
+    {"@NAME@.c", c_source, false},
+    {"Makefile", makefile, false},
+    {"test.conf", configuration, false},
+    {0},
+};
+
+static const Template python_templates[] = {
+    {"@NAME@.driver", python_source, true},
+    {"test.conf", configuration, false},
+    {0},
+};
+
+const Language languages[] = {
+    {"c", ".so", "make", c_templates},
+    {"python", ".driver", NULL, python_templates},
+    {0},
 };

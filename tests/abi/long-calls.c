@@ -40,7 +40,7 @@ static int set_up(void **state)
     g_autofree char *file = g_canonicalize_filename(setting->file, folder);
 
     setting->run_dir = g_dir_make_tmp("berth-test.XXXXXX", NULL);
-    setting->driver = process_describe_driver(file, NULL);
+    setting->driver = process_describe_driver(file, LOAD_SLOW_MS, NULL);
     setting->volume = volume_new("disk");
     if (setting->run_dir == NULL || setting->driver == NULL)
         return -1;

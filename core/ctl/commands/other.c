@@ -18,7 +18,7 @@ static const Command commands[] = {
     {
         .name = "driver",
         .run = run_driver,
-        .options = OPTION_FILE | OPTION_TIMEOUT | OPTION_CHECKS,
+        .options = OPTION_FILE | OPTION_TIMEOUT | OPTION_CHECKS | OPTION_LANGUAGE,
         .least_operands = 1,
         .most_operands = 2,
         .synopsis = "(new NAME | info FILE | test FILE -f CONFIG | restart DRIVER)",
@@ -26,12 +26,13 @@ static const Command commands[] = {
         .details =
             "new writes a folder with a working driver. info prints a driver file's version,\n"
             "capabilities and params. restart has the daemon load an isolated driver's file\n"
-            "anew; its mounts stay.\n\n"
+            "anew; its mounts stay. FILE is NAME.so, or a program NAME.driver.\n\n"
             "test is the conformance suite. It needs root and no daemon, and it WRITES TO\n"
             "THE VOLUMES in CONFIG: it formats those that are blank, and erases those with\n"
             "reclaim = \"recycle\". --timeout limits each call into the driver. With --list,\n"
             "it needs no FILE or CONFIG.",
-        .examples = "driver new acme\ndriver info acme.so\ndriver test acme.so -f test.conf\n"
+        .examples = "driver new acme\ndriver new acme --language python\ndriver info "
+                    "acme.so\ndriver test acme.so -f test.conf\n"
                     "driver restart acme",
     },
     {

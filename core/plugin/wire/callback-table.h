@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Every callback that crosses the wire, by the shape of its arguments. FIGURES(name, x) fills in a
+ * struct berth_x, which travels as "x" and by x_layout. callbacks.c includes this list twice.
+ */
+VOLUME(can_support)
+VOLUME(volume_id)
+PLAIN(node_info)
+REQUEST(identify_node)
+REQUEST(provision)
+REQUEST(delete_volume)
+REQUEST(recycle)
+REQUEST(expand)
+REQUEST(modify)
+REQUEST(check_health)
+FIGURES(usage, usage)
+FIGURES(pool_usage, pool)
+FIGURES(estimate_snapshot, estimate)
+REQUEST(create_snapshot)
+REQUEST(finish_snapshot)
+REQUEST(delete_snapshot)
+REQUEST(clone_snapshot)
+REQUEST(roll_back)
+REQUEST(set_alias)
+METHOD(mounter, set_up)
+METHOD(mounter, tear_down)
+METHOD(attacher, attach)
+METHOD(attacher, detach)
+METHOD(attacher, is_attached)
+METHOD(attacher, open_device)
+METHOD(attacher, refresh_device)
+METHOD(attacher, fence)
+METHOD(attacher, close_device)
