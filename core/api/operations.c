@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The commands that act on one volume: retry, remount, format and forget. */
+/* The commands that act on one volume: retry, remount, adopt, format and forget. */
 
 #include "api/waiters.h"
 #include "base/each.h"
@@ -63,7 +63,9 @@ static void run_operation(Server *server, Request *request, const Volume *volume
         engine_start_operation(server->engine, volume, operation);
         goals_add(goals, GOAL_OPERATION, volume->name);
         goals_add(goals, GOAL_VOLUME, volume->name);
-        goals_add_users(goals, volume);
+        /* Its other workloads may wait for a mount that is still to be adopted. */
+        if (operation != OPERATION_ADOPT)
+            goals_add_users(goals, volume);
         wait_or_withdraw(server, request, goals, withdraw);
     }
 }
@@ -74,6 +76,14 @@ void command_remount(Server *server, Request *request)
 
     if (volume != NULL)
         run_operation(server, request, volume, OPERATION_REMOUNT, NULL);
+}
+
+void command_adopt(Server *server, Request *request)
+{
+    const Volume *volume = find_volume(server, request, true);
+
+    if (volume != NULL)
+        run_operation(server, request, volume, OPERATION_ADOPT, NULL);
 }
 
 /* A format that stayed queued could erase the volume long after the admin gave up. */

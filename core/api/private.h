@@ -32,6 +32,7 @@ typedef void Handler(Server *server, Request *request);
 /* The rows of commands.c name these. */
 Handler admit_apply, admit_reload, admit_delete, admit_release;            /* admit.c */
 Handler command_retry, command_remount, command_format, command_forget;    /* operations.c */
+Handler command_adopt;                                                     /* likewise */
 Handler command_drain, command_recover, command_out_of_service;            /* node.c */
 Handler command_procedure;                                                 /* procedures.c */
 Handler command_restart;                                                   /* drivers.c */
@@ -72,6 +73,9 @@ void query_after_health_check(Server *server, Request *request, Handler *answer)
 
 /* The same, and has the space that folders use measured too. */
 void query_after_measuring(Server *server, Request *request, Handler *answer);
+
+/* fstab.c: adds a finding of `status` for each line of fstab that mounts where Berth does. */
+void fstab_find_conflicts(const World *world, GPtrArray *problems);
 
 /* drivers.c: a new array of the drivers, loaded or failed, as clients see them. */
 json_t *drivers_view(const Server *server);

@@ -222,6 +222,7 @@ json_t *status_view(const Server *server)
     json_t *in_use = survey_volumes(&survey);
     survey_claims(&survey);
     survey_node(&survey);
+    fstab_find_conflicts(server->world, survey.problems);
     put_text(view, "node", world_node_name(server->world));
     put_text(view, "version", PACKAGE_VERSION);
     put_number(view, "pid", (uint64_t)getpid());

@@ -116,17 +116,21 @@ bool step_identify(Job *job, GError **error)
     Step *step = job->step;
     Contents *contents = &step->result.contents;
     const char *inherited = step->history.uuid;
-    Filesystem fs = step->spec->fs;
+    FilesystemType type;
     g_auto(Device) device = DEVICE_CLOSED;
 
     if (!open_locked(job, &device, error) || !device_probe(&device, contents, error))
         return false;
-    if (strcmp(contents->type, filesystem_names[fs]) != 0 || !identity_can_change(fs) ||
+    if (!contents->is_filesystem)
+        return true;
+    if (!filesystem_find(step->spec->fs, &device, &type, error))
+        return false;
+    if (strcmp(contents->type, type.name) != 0 || !identity_can_change(type.fs) ||
         (inherited[0] != '\0' && strcmp(contents->uuid, inherited) != 0))
         return true;
     step->result.outcome = OUTCOME_UNCERTAIN;
-    if (!filesystem_grow_unmounted(fs, &device, &job->watch, error) ||
-        !identity_set(fs, &device, step->uuid, &job->watch, error))
+    if (!filesystem_grow_unmounted(type.fs, &device, &job->watch, error) ||
+        !identity_set(type.fs, &device, step->uuid, &job->watch, error))
         return false;
     g_strlcpy(contents->uuid, step->uuid, sizeof contents->uuid);
     return true;
@@ -225,7 +229,10 @@ bool step_grow(Job *job, GError **error)
         return true;
     if (point_presence(step->staged.path, &step->staged.root, NULL) != PRESENCE_THERE)
         return error_set(error, REASON_OTHER, "it is no longer mounted at %s", step->staged.path);
-    return filesystem_grow(step->spec->fs, &device, step->staged.path, &job->watch, error);
+
+    FilesystemType type;
+    return filesystem_find(step->spec->fs, &device, &type, error) &&
+           filesystem_grow(type.fs, &device, step->staged.path, &job->watch, error);
 }
 
 static bool may_close(const Job *job, GError **error)
@@ -238,7 +245,8 @@ static bool may_close(const Job *job, GError **error)
     if (path == NULL || device_is_gone(path, get_number(step->facts, KEY_DISK_SEQUENCE)))
         return true;
     return job_open_device(job, &device, error) &&
-           refuse_if_held(job, &device, step->spec->mode == MODE_BLOCK, error);
+           (adoption_is_unfinished(step, &device) ||
+            refuse_if_held(job, &device, step->spec->mode == MODE_BLOCK, error));
 }
 
 bool step_close(Job *job, GError **error)

@@ -288,14 +288,16 @@ void job_notify(Job *job, DriverOperation notification)
 
 void job_run(Job *job)
 {
-    static bool (*const workers[STEP_KIND_COUNT])(Job * job, GError * *error) = {
+    static Worker *const workers[STEP_KIND_COUNT] = {
 #define STEP(kind, type, worker) [kind] = (worker),
 #include "plan/step-table.h"
     };
+    Worker *worker = workers[job->step->kind];
     StepResult *result = &job->step->result;
 
     result->outcome = OUTCOME_FAILED;
     job_secure_points(job);
-    if (workers[job->step->kind](job, &result->error))
+    if (job->step->live_path != NULL ? adoption_run(job, worker, &result->error)
+                                     : worker(job, &result->error))
         result->outcome = OUTCOME_DONE;
 }

@@ -58,6 +58,11 @@ void job_run(Job *job);
 #include "plan/step-table.h"
 /* NOLINTEND(readability-redundant-declaration) */
 
+typedef bool Worker(Job *job, GError **error);
+
+/* Runs the worker of a step that has a `live_path`, if the mount there suits the volume. */
+bool adoption_run(Job *job, Worker *worker, GError **error);
+
 /* Seals the mount points in the step's `checks`, and notes whether their mounts hide files. */
 void job_secure_points(Job *job);
 
@@ -70,6 +75,9 @@ bool job_call(Job *job, DriverOperation operation, uint32_t *attributes, GError 
 /* Opens the volume's device, provided that it is still the disk that the driver gave. */
 struct Device;
 bool job_open_device(const Job *job, struct Device *device, GError **error);
+
+/* Whether the device was opened beside a live mount that is still there, and so was not adopted. */
+bool adoption_is_unfinished(const Step *step, const struct Device *device);
 
 /* The same for any volume that is open, given the facts that its driver reported. */
 bool device_open_known(json_t *facts, const Spec *spec, struct Device *device, GError **error);

@@ -218,8 +218,8 @@ bool step_publish(Job *job, GError **error)
     }
     if (point.mounted)
         return error_set(error, REASON_EXISTS,
-                         "%s already has a mount that Berth did not make; unmount it, or choose "
-                         "another path",
+                         "%s already has a mount that Berth did not make; unmount it, choose "
+                         "another path, or take it over with `berthctl adopt`",
                          target);
 
     struct statx found;

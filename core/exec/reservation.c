@@ -17,6 +17,7 @@ typedef struct Reservation {
     char *path;
     uint64_t sequence; /* of the disk; 0 for what a mounter gives */
     GArray *extents;   /* NULL until they have been read */
+    bool trial;        /* it only asks whether it could be made */
 } Reservation;
 
 static GMutex lock;
@@ -47,7 +48,7 @@ static Reservation *reservation_new(const char *volume, const char *path, uint64
 {
     Reservation *reservation = g_atomic_rc_box_new(Reservation);
 
-    *reservation = (Reservation){g_strdup(volume), g_strdup(path), sequence, extents_new()};
+    *reservation = (Reservation){g_strdup(volume), g_strdup(path), sequence, extents_new(), false};
     return reservation;
 }
 
@@ -121,7 +122,8 @@ static bool may_conflict(const Reservation *wanted, const Reservation *other)
     return strcmp(wanted->volume, other->volume) != 0;
 }
 
-/* Records `wanted`, unless other reservations may overlap it; those are added to `conflicts`. */
+/* Records `wanted`, unless it is a trial or other reservations may overlap it; those are added to
+ * `conflicts`. */
 static void try_reserve(Reservation *wanted, GPtrArray *conflicts)
 {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
@@ -133,7 +135,7 @@ static void try_reserve(Reservation *wanted, GPtrArray *conflicts)
         if (may_conflict(wanted, other))
             g_ptr_array_add(conflicts, g_atomic_rc_box_acquire(other));
     }
-    if (conflicts->len == 0)
+    if (conflicts->len == 0 && !wanted->trial)
         put(wanted);
 }
 
@@ -193,6 +195,20 @@ bool reserve_staged(Step *step, GError **error)
     step->result.outcome = OUTCOME_UNCERTAIN;
     step->result.must_close = true;
     return false;
+}
+
+bool refuse_if_reserved(const Spec *volume, GError **error)
+{
+    const char *source = volume->sources != NULL ? volume->sources[0] : NULL;
+
+    if (source == NULL || !path_within(source, "/dev") || spec_has(volume, TRAIT_ATTACHER) ||
+        spec_is_read_only(volume))
+        return true;
+
+    g_autoptr(Reservation) wanted = reservation_new(volume->name, source, 0);
+    wanted->trial = true;
+    return add_path(wanted->extents, source, error) &&
+           (wanted->extents->len == 0 || reserve(wanted, error));
 }
 
 void reservation_adopt_staged(const Step *step)

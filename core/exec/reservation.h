@@ -22,6 +22,12 @@ void reservation_release(const Spec *volume);
  */
 bool reserve_staged(Step *step, GError **error);
 
+/*
+ * Call before a mounter's set_up. Fails if its source is a device that overlaps another volume's.
+ * It reserves nothing: the kernel guards a mounted device, and lets its subvolumes share it.
+ */
+bool refuse_if_reserved(const Spec *volume, GError **error);
+
 /* The same for a staged path that is in use already, and so without a check for overlaps. */
 void reservation_adopt_staged(const Step *step);
 

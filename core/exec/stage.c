@@ -67,6 +67,8 @@ static bool stage_by_driver(Job *job, bool mounted, GError **error)
 
     if (mounted && step->before == STATE_NONE)
         return refuse_foreign(step->staging, error);
+    if (!mounted && !refuse_if_reserved(step->spec, error))
+        return false;
     if (!job_call(job, OP_SET_UP, &attributes, error)) {
         point_remove(step->staging, 1);
         return false;
@@ -96,44 +98,48 @@ static bool prepare_root(const Step *step, bool fresh, GError **error)
     return true;
 }
 
-static char *mount_options_of(const Spec *spec)
+static char *mount_options_of(const Spec *spec, Filesystem fs)
 {
     g_autofree char *given = options_join(spec->mount_options);
     /* A clone of an XFS has its source's UUID, and may have been adopted since; see
      * mount/identity.h. */
-    bool may_be_clone = spec->fs == FS_XFS && spec_is_provisioned(spec);
+    bool may_be_clone = fs == FS_XFS && spec_is_provisioned(spec);
     g_autofree char *options = g_strconcat(given, spec_is_read_only(spec) ? ",ro" : "",
                                            may_be_clone ? ",nouuid" : "", NULL);
 
     return g_strdup(options[0] == ',' ? options + 1 : options);
 }
 
-static bool mount_device(Job *job, const Device *device, bool *repaired, GError **error)
+static bool mount_device(Job *job, const Device *device, const FilesystemType *type, bool *repaired,
+                         GError **error)
 {
     const Step *step = job->step;
     const Spec *spec = step->spec;
     bool read_only = spec_is_read_only(spec);
-    g_autofree char *options = mount_options_of(spec);
+    g_autofree char *options = mount_options_of(spec, type->fs);
 
     /* A filesystem that a container still has mounted must not be checked, and needs no check. */
-    if (!read_only && step->history.state != FORMAT_MADE && !device_is_claimed(device) &&
+    if (!read_only && type->fs != FS_AUTO && step->history.state != FORMAT_MADE &&
+        !device_is_claimed(device) &&
         (!device_lock(device, error) ||
-         !filesystem_check(spec->fs, device, &job->watch, repaired, error)))
+         !filesystem_check(type->fs, device, &job->watch, repaired, error)))
         return false;
     if (!point_make(step->staging, error))
         return false;
-    if (filesystem_mount_device(spec->fs, device, step->staging, options, error))
+    if (filesystem_mount_device(type, device, step->staging, options, error))
         return true;
     point_remove(step->staging, 1);
     return false;
 }
 
 /* Reads the size from the superblock: a restored filesystem may be smaller than its device. */
-static bool measure_filesystem(Step *step, const Device *device, GError **error)
+static bool measure_filesystem(Step *step, const Device *device, Filesystem fs, GError **error)
 {
     Superblock superblock;
 
-    if (!superblock_read(device->fd, step->spec->fs, &superblock, error))
+    if (fs == FS_AUTO)
+        return true;
+    if (!superblock_read(device->fd, fs, &superblock, error))
         return false;
     step->result.fs_size = superblock.size;
     step->result.fs_is_short = !filesystem_fills(superblock.size, device->size);
@@ -146,6 +152,7 @@ static bool stage_device(Job *job, bool mounted, MountId top, GError **error)
     bool read_only = spec_is_read_only(step->spec);
     bool fresh = step->history.state == FORMAT_MADE && !read_only;
     bool repaired = false;
+    FilesystemType type;
     g_auto(Device) device = DEVICE_CLOSED;
 
     if (!job_open_device(job, &device, error))
@@ -162,9 +169,10 @@ static bool stage_device(Job *job, bool mounted, MountId top, GError **error)
     step->result.staged.managed = true;
     if (mounted && (step->before == STATE_NONE || !is_mount_of(top, &device)))
         return refuse_foreign(step->staging, error);
-    if (!mounted && !mount_device(job, &device, &repaired, error))
+    if (!filesystem_find(step->spec->fs, &device, &type, error) ||
+        (!mounted && !mount_device(job, &device, &type, &repaired, error)))
         return false;
-    return record_mount(step, error) && measure_filesystem(step, &device, error) &&
+    return record_mount(step, error) && measure_filesystem(step, &device, type.fs, error) &&
            (!(fresh || repaired) || prepare_root(step, fresh, error));
 }
 

@@ -15,6 +15,7 @@ static const SizeLimits limits[] = {
     [FS_EXT4] = {MIB, 0},
     [FS_XFS] = {300 * MIB, 0},
     [FS_BTRFS] = {109 * MIB, 256 * MIB},
+    [FS_AUTO] = {0, 0},
 };
 
 uint64_t filesystem_least_size(Filesystem fs)

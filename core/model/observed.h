@@ -79,5 +79,6 @@ typedef struct Contents {
     char type[32];            /* of a filesystem or other signature; "" if there is none */
     char uuid[40];            /* of that filesystem */
     char partition_table[32]; /* "" if there is none */
+    bool is_filesystem;       /* and not swap, or a member of a RAID or volume group */
     bool zero_ends;           /* its first and last MiB are zero */
 } Contents;

@@ -8,7 +8,7 @@
 const char *const owner_names[] = {"config", "api", "docker", "cluster", "csi", NULL};
 const char *const access_names[] = {"one-node", "one-workload", "many-readers", "many-nodes", NULL};
 const char *const mode_names[] = {"filesystem", "block", NULL};
-const char *const filesystem_names[] = {"ext4", "xfs", "btrfs", NULL};
+const char *const filesystem_names[] = {"ext4", "xfs", "btrfs", "auto", NULL};
 const char *const format_policy_names[] = {"if-blank", "never", NULL};
 const char *const reclaim_names[] = {"retain", "recycle", "delete", NULL};
 const char *const group_policy_names[] = {"on-root-mismatch", "always", NULL};

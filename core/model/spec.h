@@ -19,7 +19,8 @@ typedef enum Access {
 } Access;
 
 typedef enum Mode { MODE_FILESYSTEM, MODE_BLOCK } Mode;
-typedef enum Filesystem { FS_EXT4, FS_XFS, FS_BTRFS } Filesystem;
+/* With FS_AUTO, a volume mounts whichever it finds, and is never formatted; see filesystem_find. */
+typedef enum Filesystem { FS_EXT4, FS_XFS, FS_BTRFS, FS_AUTO } Filesystem;
 typedef enum FormatPolicy { FORMAT_IF_BLANK, FORMAT_NEVER } FormatPolicy;
 /* What becomes of a volume's data when its claim is deleted. */
 typedef enum Reclaim { RECLAIM_RETAIN, RECLAIM_RECYCLE, RECLAIM_DELETE } Reclaim;

@@ -106,6 +106,16 @@ bool bind_mount(int source, const Point *point, bool read_only, char *const *opt
     return error_set_errno(error, errno, "cannot mount at %s", target);
 }
 
+bool bind_set_options(const char *target, char *const *options, GError **error)
+{
+    struct mount_attr attributes = attributes_for(false, options);
+    g_auto(Fd) point = fd_open(AT_FDCWD, target, O_PATH, RESOLVE_NO_SYMLINKS);
+
+    return (point >= 0 &&
+            mount_setattr(point, "", AT_EMPTY_PATH, &attributes, sizeof attributes) == 0) ||
+           error_set_errno(error, errno, "cannot set the options of %s", target);
+}
+
 bool bind_make_read_only(const char *target, GError **error)
 {
     struct mount_attr attributes = {.attr_set = MOUNT_ATTR_RDONLY};

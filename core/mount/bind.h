@@ -14,5 +14,8 @@ int bind_open_beneath(int root, const char *sub_path, bool create, GError **erro
 bool bind_mount(int source, const Point *point, bool read_only, char *const *options,
                 GError **error);
 
+/* Gives a mount that another has made what bind_mount would have: those options, and privacy. */
+bool bind_set_options(const char *target, char *const *options, GError **error);
+
 /* Makes a bind read-only again after someone has remounted it writable. */
 bool bind_make_read_only(const char *target, GError **error);

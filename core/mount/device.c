@@ -123,7 +123,8 @@ static bool read_ends(const Device *device, bool *zero, GError **error)
 static blkid_probe probe_new(int fd)
 {
     g_auto(blkid_probe) probe = blkid_new_probe();
-    int wanted = BLKID_SUBLKS_TYPE | BLKID_SUBLKS_UUID | BLKID_SUBLKS_MAGIC | BLKID_SUBLKS_BADCSUM;
+    int wanted = BLKID_SUBLKS_TYPE | BLKID_SUBLKS_USAGE | BLKID_SUBLKS_UUID | BLKID_SUBLKS_MAGIC |
+                 BLKID_SUBLKS_BADCSUM;
 
     if (probe == NULL || blkid_probe_set_device(probe, fd, 0, 0) < 0 ||
         blkid_probe_enable_superblocks(probe, 1) < 0 ||
@@ -161,6 +162,10 @@ static bool find_signatures(const Device *device, Contents *found, GError **erro
     if (status == AMBIVALENT)
         g_strlcpy(found->type, "several signatures", sizeof found->type);
     if (status == 0) {
+        char usage[sizeof found->type] = "";
+
+        copy_value(probe, "USAGE", usage, sizeof usage);
+        found->is_filesystem = strcmp(usage, "filesystem") == 0;
         copy_value(probe, "TYPE", found->type, sizeof found->type);
         copy_value(probe, "UUID", found->uuid, sizeof found->uuid);
         copy_value(probe, "PTTYPE", found->partition_table, sizeof found->partition_table);

@@ -2,6 +2,7 @@
 /* Checks, mounts and grows a filesystem, and explains why a mount failed. */
 #include "mount/filesystem.h"
 
+#include "base/text.h"
 #include "base/units.h"
 #include "model/feasible.h"
 #include "mount/program.h"
@@ -15,6 +16,30 @@
 #define ARGUMENTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 enum { FSCK_REPAIRED = 1, FSCK_WANTS_REBOOT = 2 };
+
+bool filesystem_find(Filesystem declared, const Device *device, FilesystemType *type,
+                     GError **error)
+{
+    static const char *const older_ext4[] = {"ext2", "ext3", NULL};
+    Contents contents;
+
+    if (declared != FS_AUTO) {
+        type->fs = declared;
+        g_strlcpy(type->name, filesystem_names[declared], sizeof type->name);
+        return true;
+    }
+    if (!device_probe(device, &contents, error))
+        return false;
+    if (!contents.is_filesystem)
+        return error_set(error, REASON_INVALID, "%s has no filesystem", device->path);
+
+    int known = name_index(older_ext4, contents.type) >= 0
+                    ? FS_EXT4
+                    : name_index(filesystem_names, contents.type);
+    type->fs = known >= 0 ? (Filesystem)known : FS_AUTO;
+    g_strlcpy(type->name, contents.type, sizeof type->name);
+    return true;
+}
 
 bool filesystem_fits(Filesystem fs, uint64_t size, GError **error)
 {
@@ -149,16 +174,20 @@ static char *diagnose(Filesystem fs, const Device *device, const char *options, 
                            duplicate);
 }
 
-bool filesystem_mount_device(Filesystem fs, const Device *device, const char *target,
+bool filesystem_mount_device(const FilesystemType *type, const Device *device, const char *target,
                              const char *options, GError **error)
 {
     g_autoptr(GError) failure = NULL;
     int code = 0;
 
-    if (mount_once(device->path, target, filesystem_names[fs], options, &code, &failure))
+    if (mount_once(device->path, target, type->name, options, &code, &failure))
+        return true;
+    /* An ext2 or ext3 that is mounted as ext4 already can be mounted again only as that. */
+    if (code == EBUSY && type->fs == FS_EXT4 &&
+        mount_once(device->path, target, filesystem_names[FS_EXT4], options, &(int){0}, NULL))
         return true;
 
-    g_autofree char *cause = diagnose(fs, device, options, code);
+    g_autofree char *cause = diagnose(type->fs, device, options, code);
     if (cause != NULL)
         return error_set(error, REASON_INVALID, "cannot mount it: %s", cause);
     g_propagate_error(error, g_steal_pointer(&failure));
@@ -180,6 +209,9 @@ bool filesystem_grow(Filesystem fs, const Device *device, const char *path, cons
         [FS_BTRFS] = ARGUMENTS("btrfs", "filesystem", "resize", "max", path),
     };
 
+    if (fs == FS_AUTO)
+        return error_set(error, REASON_UNSUPPORTED,
+                         "Berth grows only ext4, XFS and btrfs; remove size, and grow it by hand");
     return program_check(&(Program){.arguments = commands[fs]}, watch, error);
 }
 

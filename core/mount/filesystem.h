@@ -6,6 +6,16 @@
 #include "mount/device.h"
 #include "mount/watch.h"
 
+/* A filesystem that is on a device. */
+typedef struct FilesystemType {
+    Filesystem fs; /* whose tools it takes; FS_AUTO if Berth can only mount it */
+    char name[32]; /* the kernel's */
+} FilesystemType;
+
+/* The `declared` type; or for FS_AUTO, the one that the device has. */
+bool filesystem_find(Filesystem declared, const Device *device, FilesystemType *type,
+                     GError **error);
+
 /* Fails if `size` bytes are too few for that type of filesystem. */
 bool filesystem_fits(Filesystem fs, uint64_t size, GError **error);
 
@@ -18,7 +28,7 @@ bool filesystem_mount(const char *source, const char *target, const char *type, 
                       GError **error);
 
 /* The same for a volume's device. It also diagnoses failures whose cause the kernel only logs. */
-bool filesystem_mount_device(Filesystem fs, const Device *device, const char *target,
+bool filesystem_mount_device(const FilesystemType *type, const Device *device, const char *target,
                              const char *options, GError **error);
 
 /* Whether a filesystem of `size` bytes spans its device, but for an end too short to be of use. */

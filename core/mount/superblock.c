@@ -80,6 +80,9 @@ static const Layout layouts[] = {
 
 bool superblock_read(int fd, Filesystem fs, Superblock *superblock, GError **error)
 {
+    if (fs == FS_AUTO)
+        return error_set(error, REASON_UNSUPPORTED, "Berth reads only ext4, XFS and btrfs");
+
     const Layout *layout = &layouts[fs];
     uint8_t bytes[SUPERBLOCK_BYTES];
     ssize_t length = pread(fd, bytes, sizeof bytes, layout->start);

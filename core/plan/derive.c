@@ -4,6 +4,7 @@
 
 #include "base/each.h"
 #include "base/text.h"
+#include "plan/adoption.h"
 #include "plan/operation.h"
 
 static void leave_storage(World *world, Volume *volume)
@@ -123,6 +124,7 @@ void volume_changed(World *world, Volume *volume)
 {
     volume_mark_dirty(world, volume);
     if (volume->running == NULL) {
+        adoption_review(volume);
         if (!volume_is_up(volume))
             clear_actual_state(volume);
         else if (volume->spec != NULL && spec_stages_alike(volume->active, volume->spec))

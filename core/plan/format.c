@@ -28,6 +28,8 @@ static bool is_unfinished(const FormatHistory *history, const Contents *contents
 /* Why a device without a filesystem must not be formatted; NULL if it may be. */
 static char *obstacle(const Spec *volume, const FormatHistory *history, bool blank)
 {
+    if (volume->fs == FS_AUTO)
+        return g_strdup("has no filesystem, and fs is \"auto\"");
     if (format_was_made(history))
         return g_strdup_printf("has had a filesystem, but none is found now; restore it, or erase "
                                "it with `berthctl format %s`",
@@ -54,7 +56,9 @@ Verdict format_judge(const Spec *volume, const FormatHistory *history, const Con
         finding = g_strdup_printf("holds a partition table (%s)", contents->partition_table);
     else if (unfinished || contents->type[0] == '\0')
         finding = obstacle(volume, history, unfinished || contents->zero_ends);
-    else if (strcmp(contents->type, wanted) != 0)
+    else if (volume->fs == FS_AUTO && !contents->is_filesystem)
+        finding = g_strdup_printf("holds %s, which is no filesystem", contents->type);
+    else if (volume->fs != FS_AUTO && strcmp(contents->type, wanted) != 0)
         finding = g_strdup_printf("holds %s, but fs is \"%s\"", contents->type, wanted);
     else
         return VERDICT_MOUNT;

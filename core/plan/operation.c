@@ -2,6 +2,7 @@
 #include "plan/operation.h"
 
 #include "base/text.h"
+#include "plan/adoption.h"
 #include "plan/world.h"
 
 static char *remount_obstacle(const World *world G_GNUC_UNUSED, const Volume *volume)
@@ -25,6 +26,8 @@ static char *format_obstacle(const World *world, const Volume *volume)
         return g_strdup("it is protected; declare it without protect first");
     if (volume->spec->served_by == NULL || !spec_uses_core_mounter(volume->spec))
         return g_strdup("Berth makes no filesystem on it");
+    if (volume->spec->fs == FS_AUTO)
+        return g_strdup("its fs is \"auto\"; declare which filesystem to make");
     if (spec_is_read_only(volume->spec))
         return g_strdup("it is read-only");
     if (volume_is_provisioning(volume) || volume_reclaim(volume) != RECLAIM_RETAIN)
@@ -43,6 +46,7 @@ const OperationType operation_types[OPERATION_COUNT] = {
                            .first = OPERATION_CHECK_IDLE,
                            .tears_down = true,
                            .ends_when_down = true},
+    [OPERATION_ADOPT] = {.name = "adopt", .obstacle = adoption_obstacle},
     [OPERATION_FORMAT] = {.name = "format", .obstacle = format_obstacle, .needs_device = true},
 };
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/planner.h"
 
+#include "plan/adoption.h"
 #include "plan/condition.h"
 #include "plan/layer.h"
 #include "plan/operation.h"
@@ -37,6 +38,8 @@ static StepKind mount_step(const Mount *mount)
     if (mount_must_leave(mount))
         return mount->state == STATE_NONE ? STEP_UNPUBLISH
                                           : once_clear(mount, mount->had_at.node, STEP_UNPUBLISH);
+    if (adoption_is_due(mount))
+        return STEP_ADOPT;
     if (mount->want == NULL || !volume_can_publish(mount->volume))
         return STEP_NONE;
     if (mount->state == STATE_DONE)

@@ -74,6 +74,7 @@ typedef enum Operation {
     OPERATION_CHECK_IDLE, /* the first part of a remount */
     OPERATION_REMOUNT,
     OPERATION_FORMAT,
+    OPERATION_ADOPT,
     OPERATION_COUNT
 } Operation;
 

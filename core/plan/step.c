@@ -126,6 +126,7 @@ void step_free(Step *step)
     json_decref(step->memory);
     g_free(step->staging);
     g_free(step->tenant);
+    g_free(step->live_path);
     g_free(step->staged.path);
     mount_target_unref(step->target);
     g_clear_pointer(&step->checks, g_ptr_array_unref);

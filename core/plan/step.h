@@ -165,6 +165,7 @@ typedef struct Step {
     unsigned made; /* how many of the target's last components are Berth's to make and remove */
     MountTarget *target;
     MountId mount_id;
+    char *live_path;   /* of the mount that the step helps to adopt; or NULL */
     GPtrArray *checks; /* of MountCheck */
 
     GPtrArray *raw_volumes; /* the Specs of the volumes whose workloads get a raw device */
@@ -183,6 +184,7 @@ typedef struct Step {
     bool walk;        /* count what a folder holds */
     bool live;        /* a snapshot or an export need not be consistent */
     bool offers_live; /* the command has a --live, which a refusal may name */
+    bool in_use;      /* for an adopt step: a workload has the volume mounted */
     bool ordered;     /* by the volume's procedure */
     bool cancelled;   /* main thread only: the engine passes it on to the worker's watch */
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/transitions.h"
 
+#include "plan/adoption.h"
 #include "plan/layer.h"
 #include "plan/procedures/common.h"
 #include "plan/steps/common.h"
@@ -60,6 +61,20 @@ StepSource *step_add_source(const World *world, Step *step, Volume *volume)
     return source;
 }
 
+/* Most steps of a mount call no driver, and so are spared these copies. */
+static void describe_for_driver(const World *world, Step *step)
+{
+    const Volume *volume = step->volume;
+
+    step->node = g_strdup(world_node_name(world));
+    step->staging = staging_of(world, volume);
+    step->facts = facts_of(volume);
+    if (volume->storage != NULL) {
+        step->memory = json_incref(volume->storage->memory);
+        step->history = volume->storage->history;
+    }
+}
+
 static Step *step_from_state(const World *world, Volume *volume, Plan plan, int64_t now)
 {
     Step *step = g_new(Step, 1);
@@ -77,16 +92,10 @@ static Step *step_from_state(const World *world, Volume *volume, Plan plan, int6
                 volume->health == HEALTH_HUNG,
     };
     staged_copy(&step->staged, &volume->staged);
-    if (plan.mount != NULL && (step->spec == NULL || !spec_has(step->spec, TRAIT_NETWORK)))
-        return step;
-
-    step->node = g_strdup(world_node_name(world));
-    step->staging = staging_of(world, volume);
-    step->facts = facts_of(volume);
-    if (volume->storage != NULL) {
-        step->memory = json_incref(volume->storage->memory);
-        step->history = volume->storage->history;
-    }
+    step->live_path = g_strdup(adoption_path(volume, plan.kind));
+    if (plan.mount == NULL || (step->spec != NULL && spec_has(step->spec, TRAIT_NETWORK)) ||
+        plan.kind == STEP_ADOPT)
+        describe_for_driver(world, step);
     return step;
 }
 

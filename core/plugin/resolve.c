@@ -185,6 +185,9 @@ static void check_device_keys(const Resolver *resolver, Draft *draft)
     if (spec->reclaim == RECLAIM_RECYCLE && as_volume(spec)->format == FORMAT_NEVER)
         REJECT(resolver, draft, "reclaim",
                "a recycled device is formatted anew, which format = \"never\" forbids");
+    if (spec->fs == FS_AUTO && (spec->kind == KIND_CLASS || spec->reclaim == RECLAIM_RECYCLE))
+        REJECT(resolver, draft, "fs",
+               "a new or recycled device must be formatted, which fs = \"auto\" forbids");
     if (spec->size != 0 && spec->fs == FS_EXT4 && !filesystem_fits(spec->fs, spec->size, &error))
         REJECT(resolver, draft, "size", "%s", error->message);
 }

@@ -142,6 +142,9 @@ with its params and settings; see *SEE ALSO*.
 
 *fs*
 	"ext4", the default, "xfs" or "btrfs". A device that holds another is refused.
+	Or "auto", which mounts the filesystem that is there, and never formats, not even
+	for *berthctl format*. It is not for a class. Of other filesystems than those three,
+	only ext2 and ext3 are checked and grown.
 
 *format*
 	"if-blank", the default, or "never". A device is blank if it has no signature
@@ -452,4 +455,4 @@ recycled nor deleted.
 # SEE ALSO
 
 *berthctl*(1), *berthd*(8), *berth-block*(7), *berth-host-path*(7), *berth-iscsi*(7),
-*berth-loop-block*(7), *berth-nfs*(7)
+*berth-loop-block*(7), *berth-mount*(7), *berth-nfs*(7)

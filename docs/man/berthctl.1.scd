@@ -178,6 +178,19 @@ unless it is past undoing; the message says which. None works on a cluster's vol
 	replaced disk or image is taken as new. Erases nothing. Refused while it is up
 	or protected.
 
+*import-fstab* [_FILE_] [*--driver-dir* _DIR_]...
+	Prints the configuration for _/etc/fstab_, or _FILE_, and changes nothing. What it
+	prints passes *check*, never formats, and has no password. Comments give each line
+	that is left out with the reason, the *adopt* commands in order, the lines to
+	remove, and how services then wait for their mounts. *--json* gives _text_,
+	_volumes_ and _left_out_.
+
+*adopt* _SOURCE_
+	Takes over the mount that is already at the *at* of a volume or claim, without
+	unmounting it, and waits. It must be of the same source, and read-only only if the
+	volume is. Of *mount_options*, those of a bind apply at once, and the rest at the
+	next *remount*. *status* reports a line of fstab that still mounts that path.
+
 *unprotect* _CLAIM_
 	Ends the protection that *-o protect=true* gave a container engine's volume, which
 	can then be removed. Other claims lose theirs where they are declared.

@@ -8,6 +8,7 @@ source "${BASH_SOURCE[0]%/*}/../kit/kit.bash"
 # Every device of the machine is searched for a tag, so each test has a label of its own.
 # shellcheck disable=SC2034  # the tests use it
 LABEL=b$$
+export BLKID_FILE=/dev/null # mount(8) would use, and write, the machine's cache of tags
 
 # plug NAME [LOSETUP-OPTION...]: attaches NAME.img, and points the link NAME at the device.
 plug() {

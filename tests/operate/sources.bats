@@ -135,7 +135,71 @@ END
     says "mount_options has a password" 'use type "host-path"' "source is empty" "fstype must be the name" \
         "source must not start with -"
     not grep hunter2 log <<<"$output" -
-    apply_without_waiting <<<"volumes = ( $(mounts_as a "$T/bin" nosuchfs), $(mounts_as b "$T/none.img" ext4) );"
-    eventually reports "cannot mount $T/bin as nosuchfs: unknown filesystem type" "none.img does not exist"
+    apply_without_waiting <<<"volumes = ( $(mounts_as a tmpfs tmpfs 'mount_options = [ "nosuch" ];'), $(mounts_as b "$T/none.img" ext4) );"
+    eventually reports "cannot mount tmpfs as tmpfs: " "none.img does not exist"
     equal "$(mounts)" ""
+}
+
+@test "fs auto mounts ext2, ext4, XFS and btrfs as they are, and grows what it can" {
+    local fs volumes=
+
+    for fs in ext2 ext4 xfs btrfs; do
+        make_disk "$fs" "$fs"
+        volumes+="$(disk "$fs" "$T/$fs" 'fs = "auto";'),"
+    done
+    config <<<"volumes = ( $volumes );"
+    start
+    for fs in ext2 ext4 xfs btrfs; do
+        holds "mnt/$fs/name" "$fs"
+        equal "$(findmnt -no FSTYPE "mnt/$fs")" "$fs"
+    done
+    is volume xfs '[.fs, .health]' '["auto","healthy"]'
+    truncate -s 600M xfs.img
+    losetup --set-capacity "$(readlink xfs)"
+    edit_config 's|name = "xfs";|& size = "600MiB";|'
+    reload
+    (($(capacity mnt/xfs) > 500 * MiB))
+}
+
+@test "fs auto formats nothing, by itself or on command, and is no fs for a class" {
+    truncate -s 16M blank.img swap.img
+    mkswap -q swap.img
+    before=$(cksum ./*.img)
+    config <<END
+volumes = ( $(given_image blank "fs = \"auto\"; $(at blank)"), $(given_image swap "fs = \"auto\"; $(at swap)") );
+END
+    launch
+    eventually reports 'blank.img has no filesystem, and fs is "auto"' "swap.img holds swap, which is no filesystem"
+    exits 1 berthctl format blank --yes
+    says 'its fs is "auto"'
+    equal "$(cksum ./*.img)" "$before"
+    exits 2 berthctl apply -f - <<END
+classes = ( { name = "c"; type = "loop-block"; fs = "auto"; } );
+volumes = ( $(given_image used 'fs = "auto"; reclaim = "recycle";') );
+END
+    says 'standard input:1: class "c": ' 'fs = "auto" forbids' 'standard input:2: volume "used": '
+}
+
+@test "a copy of a volume with fs auto mounts beside it" {
+    local fs
+
+    start
+    for fs in xfs btrfs; do
+        make_disk "$fs" "$fs"
+        losetup -d "$(readlink "$fs")"
+        apply <<<"volumes = ( $(given_image "$fs" "fs = \"auto\"; $(at "$fs")") );"
+        berthctl create claim "$fs-copy" --from "$fs" --at "$T/mnt/$fs-copy" --timeout 30s
+        echo copy >"mnt/$fs-copy/name"
+        holds "mnt/$fs/name" "$fs"
+        equal "$(berthctl export "$fs" | tar --zstd -xO ./name)" "$fs"
+    done
+}
+
+@test "the type mount leaves alone a device that another volume hands out raw" {
+    make_disk one ext4
+    config <<<"volumes = ( $(disk raw "$T/one" 'mode = "block";') );"
+    start
+    apply_without_waiting <<<"volumes = ( $(mounts_as files "$(readlink one)" ext4) );"
+    eventually reports 'which is volume "raw", and no block may be written through two volumes'
+    unmounted run/volumes/files
 }

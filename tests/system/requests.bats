@@ -41,7 +41,7 @@ members_for() {
     delete) echo '"kind":"claim","names":["db"],' ;;
     release) echo '"volume":"spare",' ;;
     format | forget) echo '"volume":"idle",' ;;
-    remount | retry) echo '"volume":"site",' ;;
+    adopt | remount | retry) echo '"volume":"site",' ;;
     mount) echo "\"name\":\"db\",\"at\":\"$T/mnt/db\"," ;;
     restart) echo '"name":"host-path",' ;;
     out-of-service) echo '"name":"n2",' ;;

@@ -73,6 +73,33 @@ static const Command commands[] = {
         .examples = "reload --wait",
     },
     {
+        .name = "import-fstab",
+        .run = run_import_fstab,
+        .options = OPTION_DRIVER_DIR,
+        .most_operands = 1,
+        .synopsis = "[FILE] [--driver-dir DIR]...",
+        .summary = "Print the configuration for /etc/fstab, or FILE",
+        .details =
+            "It changes nothing, and needs no daemon. Comments say what is left out and why,\n"
+            "which lines to remove, and how services then wait for their mounts.",
+        .examples = "import-fstab\nimport-fstab >/etc/berth/conf.d/fstab.conf",
+    },
+    {
+        .name = "adopt",
+        .run = run_request,
+        .fields = {"volume"},
+        .print = print_volume_done,
+        .done = "its mount is now Berth's",
+        .options = OPTION_WAIT | OPTION_TIMEOUT,
+        .least_operands = 1,
+        .most_operands = 1,
+        .synopsis = "SOURCE",
+        .summary = "Take over the mount that is at a volume's or claim's at",
+        .details = "Nothing is unmounted, and open files stay open. A mount of another source is\n"
+                   "refused. It always waits.",
+        .examples = "adopt archive",
+    },
+    {
         .name = "unprotect",
         .run = run_request,
         .fields = {"name"},

@@ -54,6 +54,14 @@ void failure_back_off(World *world, Failure *failure, int64_t now)
     failure->retry_at = now + (int64_t)((double)wait_ms * 1000 * jitter);
 }
 
+/* Only their own steps fail a format or an adoption; a step that began earlier does not. */
+static bool serves_operation(const Step *step)
+{
+    if (step->volume->operation == OPERATION_ADOPT)
+        return step->live_path != NULL;
+    return step->volume->operation != OPERATION_FORMAT || step->forced;
+}
+
 void step_back_off(World *world, Step *step)
 {
     Failure *failure = failure_of(step);
@@ -61,8 +69,7 @@ void step_back_off(World *world, Step *step)
     step_note_failure(world, step, step->result.error->message);
     failure_back_off(world, failure, step->ended);
     if (step->volume->operation != OPERATION_NONE) {
-        /* Only a step of the format itself fails the format; an earlier step does not. */
-        if (step->volume->operation != OPERATION_FORMAT || step->forced)
+        if (serves_operation(step))
             operation_abandon(step->volume, step->result.error->message);
         failure->retry_at = step->ended;
     }
