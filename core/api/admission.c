@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "api/admission.h"
 
+#include "api/pools.h"
 #include "api/waiters.h"
 #include "base/each.h"
 #include "model/validate.h"
@@ -31,6 +32,8 @@ static void validate(const Admission *admission, Change *change)
                     },
                     admission->problems);
     check_against_state(admission, change);
+    if (admission->intent != INTENT_DELETE && problems_fatal(admission->problems) == 0)
+        pools_warn(server, admission->manifest, admission->problems);
 }
 
 static void refuse(Admission *admission, const char *code, json_t *errors)
@@ -158,6 +161,7 @@ static void set_result(const Admission *admission)
     request_set(admission->request, "result",
                 json_pack("{sbsO}", "changed", json_array_size(admission->changes) > 0, "changes",
                           admission->changes));
+    put_all(json_object_get(admission->request->reply, "result"), admission->details);
 }
 
 bool admission_validate(Admission *admission, Change *change)

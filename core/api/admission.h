@@ -2,6 +2,7 @@
 /* Admission's second half: validating a change that is in the catalog, storing it, and replying. */
 #pragma once
 
+#include "api/meters.h"
 #include "api/private.h"
 
 /* The kind of request. INTENT_EDIT is a change that the daemon built itself. */
@@ -13,8 +14,13 @@ typedef enum Intent {
     INTENT_EDIT
 } Intent;
 
+typedef struct Admission Admission;
+
+/* Makes the edits of a command, or adds a problem. For a cluster it may be called again. */
+typedef void Editor(Admission *admission, Change *change);
+
 /* One request to change objects, from parsing to reply. */
-typedef struct Admission {
+struct Admission {
     Task task;
     Server *server;
     Request *request;
@@ -26,7 +32,16 @@ typedef struct Admission {
     json_t *changes, *warnings; /* for the reply and the event log */
     GPtrArray *goals;           /* what `wait_ms` waits for */
     Proposal proposal;          /* used only for the cluster's objects */
-} Admission;
+    Editor *edit;               /* for INTENT_EDIT, unless the change is made already */
+    json_t *details;            /* more members for the result; may be NULL */
+    MeterWait pools;            /* for the figures behind its warnings */
+};
+
+/*
+ * admit.c: has `edit` make a change, in the cluster if that is the request's owner, and answers.
+ * It warns of the pool of `claim`, which may be NULL.
+ */
+void admit_edit(Server *server, Request *request, const Spec *claim, Editor *edit);
 
 /* checks.c: adds the problems that only the present state shows. The change must be in force. */
 void check_against_state(const Admission *admission, const Change *change);

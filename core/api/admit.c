@@ -6,6 +6,7 @@
 
 #include "api/admission.h"
 #include "api/goals.h"
+#include "api/pools.h"
 #include "base/each.h"
 #include "base/timer.h"
 #include "config/accounts.h"
@@ -29,6 +30,7 @@ static void discard(Task *task)
     problems_free(admission->problems);
     json_decref(admission->changes);
     json_decref(admission->warnings);
+    json_decref(admission->details);
 }
 
 static void release(Task *task)
@@ -179,7 +181,7 @@ static void refuse_existing(const Admission *admission)
     }
 }
 
-static Change *make_change(const Admission *admission)
+static Change *make_change(Admission *admission)
 {
     Change *change = engine_begin_change(admission->server->engine);
 
@@ -194,6 +196,8 @@ static Change *make_change(const Admission *admission)
         change_merge(change, admission->manifest, admission->problems);
     else if (admission->intent == INTENT_RELEASE)
         release_volume(admission, change);
+    else if (admission->intent == INTENT_EDIT)
+        admission->edit(admission, change);
     else
         delete_listed(admission, change);
     return change;
@@ -248,9 +252,9 @@ static void propose(Admission *admission)
 
 static void start_reload(Server *server);
 
-static void finish_admission(Task *task)
+static void admit(MeterWait *pools)
 {
-    Admission *admission = (Admission *)task;
+    Admission *admission = CONTAINER_OF(pools, Admission, pools);
     Server *server = admission->server;
     bool reload = admission->intent == INTENT_RELOAD;
 
@@ -271,6 +275,18 @@ static void finish_admission(Task *task)
         start_reload(server);
         engine_wake(server->engine); /* waiters may have waited for the reload to end */
     }
+}
+
+/* The warnings need the pools' sizes, but the start of the daemon waits for no pool. */
+static void finish_admission(Task *task)
+{
+    Admission *admission = (Admission *)task;
+
+    admission->pools.done = admit;
+    if (admission->server->status->started && admission->intent != INTENT_DELETE)
+        pools_await(admission->server, admission->manifest, &admission->pools);
+    else
+        admit(&admission->pools);
 }
 
 static Admission *admission_new(Server *server, Request *request, Intent intent)
@@ -378,6 +394,20 @@ void admit_change(Server *server, Request *request, Change *change)
 
     admission_commit(admission, change);
     admission_free(admission);
+}
+
+void admit_edit(Server *server, Request *request, const Spec *claim, Editor *edit)
+{
+    Admission *admission = admission_new(server, request, INTENT_EDIT);
+
+    admission->edit = edit;
+    if (claim != NULL) {
+        Draft *draft = g_new0(Draft, 1);
+
+        draft->spec = spec_ref(claim);
+        g_ptr_array_add(admission->manifest->drafts, draft);
+    }
+    finish_admission(&admission->task);
 }
 
 typedef struct OwnChange {

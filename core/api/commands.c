@@ -51,6 +51,9 @@ static const Command commands[] = {
     {"export", command_procedure, NEEDS_CLIENT, 1, {"name", "live", "max_freeze_ms"}},
     {"import", command_procedure, SEES_UMOUNTS | NEEDS_CLIENT, 1, {"name"}},
     {"move", command_procedure, SEES_UMOUNTS | NEEDS_CLIENT, 1, {"name", "class"}},
+    {"resize", command_resize, 0, 2, {"name", "size", "owner", "fail_fast", "dry_run"}},
+    {"trim", command_trim, NEEDS_CLIENT, 0, {"names"}},
+    {"fsck", command_procedure, SEES_UMOUNTS | NEEDS_CLIENT, 1, {"name", "repair", "no_snapshot"}},
     {"drain", command_drain, 0, 0, {"undo"}},
     {"recover", command_recover, DESPITE_DAMAGE, 0, {NULL}},
     {"out-of-service", command_out_of_service, 0, 1, {"name"}},
@@ -72,6 +75,8 @@ static const Command commands[] = {
     {"remove", command_remove, INTERNAL | SEES_UMOUNTS, 1, {"name", "engine", "prunes"}},
     {"hold", command_hold, INTERNAL, 2, {"name", "id"}},
     {"unhold", command_unhold, INTERNAL | DESPITE_DAMAGE, 2, {"name", "id"}},
+    /* What berthd asks of itself. */
+    {"grow", command_grow, INTERNAL, 2, {"name", "bytes"}},
 };
 /* clang-format on */
 

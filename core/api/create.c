@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "config/files.h"
 #include "engine/volumes.h"
+#include "model/growth.h"
 #include "plan/explain.h"
 
 #include <string.h>
@@ -177,8 +178,11 @@ static void check_existing(const Catalog *catalog, const Spec *claim, bool has_o
                            GError **error)
 {
     const Spec *present = offer_find(catalog, claim->name, error);
+    g_autoptr(Spec) asked = spec_copy(claim);
 
-    if (present != NULL && has_options && !spec_equal(present, claim))
+    if (present != NULL)
+        spec_keep_resize(asked, present);
+    if (present != NULL && has_options && !spec_equal(present, asked))
         error_set(error, REASON_EXISTS, "%s \"%s\" exists already, with other options",
                   kind_name(present->kind), present->name);
 }

@@ -2,10 +2,13 @@
 /* The `metrics` command. All but the steps' timings are counted from the state when it runs. */
 
 #include "api/goals.h"
+#include "api/growers.h"
+#include "api/pools.h"
 #include "api/schedules.h"
 #include "base/each.h"
 #include "engine/timings.h"
 #include "engine/views.h"
+#include "model/growth.h"
 #include "model/schedule.h"
 #include "plan/explain.h"
 
@@ -165,6 +168,15 @@ static void write_missed_schedules(Scrape *scrape)
     }
 }
 
+static void write_blocked_growth(Scrape *scrape)
+{
+    FOR_EACH(const Volume, volume, scrape->volumes) {
+        if (volume->spec != NULL && growth_of(scrape->world->catalog, volume->spec) != NULL)
+            page_add(&scrape->page, LABELS(VOLUME_LABELS(volume)),
+                     growers_obstacle(scrape->server->growers, volume) != NULL);
+    }
+}
+
 static void write_drivers(Scrape *scrape)
 {
     FOR_EACH_JSON(driver, scrape->drivers)
@@ -217,6 +229,8 @@ static const Family families[] = {
      "How long ago the newest of the volume's snapshots was taken."},
     {"berth_volume_snapshot_missed", "gauge", write_missed_schedules,
      "1 if the volume lacks a snapshot that its schedule calls for."},
+    {"berth_volume_growth_blocked", "gauge", write_blocked_growth,
+     "1 if the volume should grow, but its pool or its class does not allow that."},
 };
 
 typedef struct UsageFamily {
@@ -272,10 +286,16 @@ static void answer(Server *server, Request *request)
     }
     for (size_t i = 0; i < G_N_ELEMENTS(usage_families); i++)
         write_usage(&scrape, &usage_families[i]);
+    pools_write_metrics(server, &scrape.page);
     request_answer(request, json_with("text", text_to_json(text->str)));
+}
+
+static void check_health(Server *server, Request *request)
+{
+    query_after_health_check(server, request, answer);
 }
 
 void query_metrics(Server *server, Request *request)
 {
-    query_after_health_check(server, request, answer);
+    pools_read_then(server, request, false, check_health);
 }

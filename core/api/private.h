@@ -20,6 +20,8 @@ struct Server {
     WireHandler handler;
     GQueue waiters; /* of Waiter */
     struct Schedules *schedules;
+    struct Meters *meters;
+    struct Growers *growers;
 
     GQueue reloads;         /* of Request; the first is under way */
     json_t *config_errors;  /* why the last reload was refused, or NULL */
@@ -36,6 +38,8 @@ Handler command_adopt;                                                     /* li
 Handler command_drain, command_recover, command_out_of_service;            /* node.c */
 Handler command_procedure;                                                 /* procedures.c */
 Handler command_restart;                                                   /* drivers.c */
+Handler command_resize, command_grow;                                      /* resize.c */
+Handler command_trim;                                                      /* trim.c */
 Handler command_wait;                                                      /* wait.c */
 Handler query_status, query_get, query_describe, query_path, query_events; /* queries.c */
 Handler query_ls;                                                          /* overview.c */

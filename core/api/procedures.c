@@ -22,6 +22,7 @@ static const ProcedureCommand commands[] = {
     {"export", PROCEDURE_EXPORT, .has_archive = true},
     {"import", PROCEDURE_IMPORT, .has_archive = true},
     {"move", PROCEDURE_MOVE, .fields = {"volume", "released"}},
+    {"fsck", PROCEDURE_FSCK, .fields = {"snapshot"}},
 };
 
 /* It lives until its procedure has ended, also after the reply, as a step may use `archive`. */
@@ -34,9 +35,10 @@ typedef struct ProcedureWaiter {
     Fd archive;
 } ProcedureWaiter;
 
-static json_t *describe_result(const ProcedureCommand *command, const GPtrArray *made)
+static json_t *describe_result(const ProcedureCommand *command, const ProcedureStatus *status)
 {
-    json_t *result = json_object();
+    const GPtrArray *made = status->made;
+    json_t *result = json_copy(status->report);
 
     if (command->list != NULL)
         put_json(result, command->list, json_array());
@@ -72,6 +74,8 @@ static void conclude(const ProcedureWaiter *waiter, const ProcedureStatus *statu
     if (status->warning != NULL)
         request_warn(request, text_to_json(status->warning));
     if (status->state == PROCEDURE_FAILED) {
+        if (get_text(status->report, "output") != NULL)
+            request_set(request, "result", describe_result(waiter->command, status));
         request->reason = error_reason(status->error);
         request_fail(request, error_reason(status->error) == REASON_IN_USE ? "refused" : "failed",
                      "%s", status->error->message);
@@ -80,7 +84,7 @@ static void conclude(const ProcedureWaiter *waiter, const ProcedureStatus *statu
                      "the %s is done, but a crash would undo it until it is journalled: %s",
                      waiter->command->name, server->status->journal_error);
     } else {
-        request_set(request, "result", describe_result(waiter->command, status->made));
+        request_set(request, "result", describe_result(waiter->command, status));
         wait_for_goals(server, request, remount_goals(waiter), request_wait_ms(request), false);
     }
 }
@@ -156,6 +160,8 @@ void command_procedure(Server *server, Request *request)
         .live = request_has(request, "live"),
         .max_freeze_ms = get_number(request->fields, "max_freeze_ms"),
         .class_name = get_text(request->fields, "class"),
+        .repair = request_has(request, "repair"),
+        .no_snapshot = request_has(request, "no_snapshot"),
         .fd = archive,
         .now = g_get_real_time(),
     };

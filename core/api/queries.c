@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The commands that only read: get, describe, status, path and events. */
 
+#include "api/pools.h"
 #include "api/waiters.h"
 #include "base/each.h"
 #include "base/text.h"
@@ -121,6 +122,18 @@ static void list_nodes(const Server *server, const char *name, GPtrArray *views)
                                          PACKAGE_VERSION, "pid", getpid()));
 }
 
+/* `name` is a pool's, or that of one of its classes. */
+static void list_pools(const Server *server, const char *name, GPtrArray *views)
+{
+    g_autoptr(GPtrArray) pools = pools_list(server);
+
+    FOR_EACH(const StoragePool, pool, pools) {
+        if (matches(name, pool->name) ||
+            g_ptr_array_find_with_equal_func(pool->classes, name, g_str_equal, NULL))
+            g_ptr_array_add(views, pool_view(pool));
+    }
+}
+
 /* What `get` and `describe` can show. */
 typedef struct Listing {
     const char *kind;
@@ -130,7 +143,7 @@ typedef struct Listing {
 static const Listing listings[] = {
     {"workload", list_workloads}, {"volume", list_volumes},     {"claim", list_claims},
     {"class", list_classes},      {"driver", list_drivers},     {"attachment", list_attachments},
-    {"node", list_nodes},         {"snapshot", list_snapshots},
+    {"node", list_nodes},         {"snapshot", list_snapshots}, {"pool", list_pools},
 };
 
 static const Listing *find_listing(const char *kind, GError **error)
@@ -267,6 +280,11 @@ static void query_objects(Server *server, Request *request, bool walk, Handler *
         return;
     }
 
+    if (strcmp(kind, "pool") == 0) {
+        pools_read_then(server, request, true, answer);
+        return;
+    }
+
     GPtrArray *goals = verify_goals();
     const char *name = get_text(request->fields, "name");
     bool claims = kind_named(kind) == KIND_CLAIM && walk;
@@ -312,9 +330,14 @@ void query_after_measuring(Server *server, Request *request, Handler *answer)
     wait_then_answer(server, request, goals, WALK_WAIT_MS, answer);
 }
 
-void query_status(Server *server, Request *request)
+static void check_for_status(Server *server, Request *request)
 {
     query_after_health_check(server, request, answer_status);
+}
+
+void query_status(Server *server, Request *request)
+{
+    pools_read_then(server, request, false, check_for_status);
 }
 
 static void answer_with_mount(const World *world, Request *request, const Mount *mount)

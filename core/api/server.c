@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* The server's life, and its part in each turn of the engine. */
 
+#include "api/growers.h"
+#include "api/meters.h"
 #include "api/schedules.h"
 #include "api/waiters.h"
 #include "engine/drivers.h"
@@ -52,6 +54,7 @@ static void after_turn(EngineHooks *hooks)
     if (!server->status->stopping)
         waiters_check(server);
     schedules_review(server->schedules);
+    growers_review(server->growers);
 }
 
 static void on_idle(EngineHooks *hooks)
@@ -94,6 +97,8 @@ Server *server_new(const EngineSetup *setup, ServerHooks *hooks)
     };
     server->status = engine_status(server->engine);
     server->schedules = schedules_new(server);
+    server->meters = meters_new(server->engine);
+    server->growers = growers_new(server);
     drivers_listen(server->engine);
     return server;
 }
@@ -170,6 +175,7 @@ void server_stop(Server *server)
     engine_log(server->engine, "node", world_node_name(server->world), "stopping", false,
                "berthd is stopping; the mounts stay");
     engine_stop(server->engine);
+    meters_stop(server->meters);
 }
 
 void server_close(Server *server)
@@ -186,6 +192,8 @@ void server_free(Server *server)
 {
     drivers_stop_listening();
     schedules_free(server->schedules);
+    growers_free(server->growers);
+    meters_free(server->meters);
     monitor_free(server->monitor);
     engine_free(server->engine);
     json_decref(server->config_errors);

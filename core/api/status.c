@@ -2,6 +2,8 @@
 /* The node's status: counts of its objects, and each problem with its cause. */
 
 #include "api/goals.h"
+#include "api/growers.h"
+#include "api/pools.h"
 #include "api/schedules.h"
 #include "base/each.h"
 #include "base/log.h"
@@ -74,6 +76,9 @@ static void survey_volume(Survey *survey, const Volume *volume)
     add(survey->problems, "volume", name, explain_pending_change(volume));
     add(survey->problems, "volume", name,
         schedules_explain_miss(survey->server->schedules, volume));
+    add(survey->problems, "volume", name,
+        g_strdup(growers_obstacle(survey->server->growers, volume)));
+    add(survey->notes, "volume", name, growers_explain_limit(survey->server->world, volume));
     if (volume->health != HEALTH_HEALTHY && volume->health != HEALTH_UNKNOWN)
         add(survey->problems, "volume", name,
             g_strconcat(health_name(volume->health), ": ", volume->health_message, NULL));
@@ -151,6 +156,14 @@ static void survey_claims(Survey *survey)
     put_number(survey->counts, "claims_bound", bound);
 }
 
+static void survey_pools(Survey *survey)
+{
+    g_autoptr(GPtrArray) pools = pools_list(survey->server);
+
+    FOR_EACH(const StoragePool, pool, pools)
+        add(survey->problems, "pool", pool->name, pool_explain(pool));
+}
+
 static void survey_node(Survey *survey)
 {
     const Server *server = survey->server;
@@ -221,6 +234,7 @@ json_t *status_view(const Server *server)
     survey_workloads(&survey);
     json_t *in_use = survey_volumes(&survey);
     survey_claims(&survey);
+    survey_pools(&survey);
     survey_node(&survey);
     fstab_find_conflicts(server->world, survey.problems);
     put_text(view, "node", world_node_name(server->world));

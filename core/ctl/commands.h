@@ -35,6 +35,10 @@ Runner run_request;
 /* As run_request, for work that is cancelled if berthctl goes away. It shows the progress. */
 Runner run_procedure;
 
+/* The same for a command whose result is printed even if it has failed. */
+Runner run_findings;
+Printer print_resized, print_trimmed, print_checked;
+
 /* The other commands, and the printers of their results. */
 Runner run_status, run_check, run_plan, run_apply, run_delete, run_reload, run_wait, run_format,
     run_query, run_events, run_node, run_driver, run_help, run_create, run_import_fstab, run_export,

@@ -7,9 +7,9 @@
 
 #include <string.h>
 
-const KindView *const all_kinds[] = {&volume_view,     &claim_view,    &class_view,
-                                     &workload_view,   &snapshot_view, &driver_view,
-                                     &attachment_view, &node_view,     NULL};
+const KindView *const all_kinds[] = {
+    &volume_view,   &claim_view,  &class_view,      &pool_view, &workload_view,
+    &snapshot_view, &driver_view, &attachment_view, &node_view, NULL};
 
 const KindView *kind_find(const char *name, GError **error)
 {

@@ -33,7 +33,7 @@ typedef struct KindView {
 } KindView;
 
 extern const KindView volume_view, claim_view, class_view, workload_view, snapshot_view,
-    driver_view, attachment_view, node_view;
+    driver_view, attachment_view, node_view, pool_view;
 
 /* What `get` takes in place of a kind. */
 #define EVERY_KIND "all"

@@ -39,7 +39,7 @@ static json_t *fetch(Client *client, const char *kind, const char *name)
 
 static void draw_progress(const Invocation *invocation, Client *client, uint64_t seconds)
 {
-    const char *operand = invocation_operand(invocation, 0);
+    const char *operand = invocation->operands->len > 0 ? invocation_operand(invocation, 0) : "all";
     g_autofree char *source = g_strndup(operand, strcspn(operand, "@"));
     g_autoptr(json_t) claim = fetch(client, "claim", source);
     const char *bound = get_text(claim, "volume");

@@ -66,6 +66,24 @@ char *show_size(const json_t *object, const char *key)
     return g_steal_pointer(&asked_text);
 }
 
+char *show_bytes(const json_t *object, const char *key)
+{
+    return json_is_integer(json_object_get(object, key)) ? size_format(get_number(object, key))
+                                                         : NULL;
+}
+
+char *show_growth(const json_t *object, const char *key)
+{
+    const json_t *growth = json_object_get(object, key);
+    g_autofree char *step = show_bytes(growth, "by");
+    g_autofree char *limit = show_bytes(growth, "up_to");
+
+    if (limit == NULL)
+        return NULL;
+    return g_strdup_printf("by %s above %s, up to %s", step != NULL ? step : get_text(growth, "by"),
+                           get_text(growth, "above"), limit);
+}
+
 char *show_delay(const json_t *object, const char *key)
 {
     g_autofree char *delay = duration_format(get_number(object, key));

@@ -16,6 +16,10 @@ Show show_if_set;
 /* The size, and the real one if that differs. */
 Show show_size;
 
+/* A number of bytes. Unlike a size that was never asked for, 0 is a fact here. */
+Show show_bytes;
+/* The key `grow`: "by 25% above 80%, up to 100GiB". */
+Show show_growth;
 /* Milliseconds from now: "in 4s". */
 Show show_delay;
 

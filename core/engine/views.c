@@ -3,6 +3,7 @@
 
 #include "base/each.h"
 #include "base/text.h"
+#include "model/growth.h"
 #include "model/snapshot.h"
 #include "plan/condition.h"
 #include "plan/explain.h"
@@ -274,6 +275,20 @@ static const char *class_of(const Spec *claim, const Volume *volume)
     return claim_class(claim);
 }
 
+static json_t *view_amount(Amount amount)
+{
+    return amount.percent != 0 ? json_sprintf("%u%%", (unsigned)amount.percent)
+                               : json_integer((json_int_t)amount.bytes);
+}
+
+static json_t *view_growth(const Growth *growth)
+{
+    if (growth == NULL)
+        return NULL;
+    return json_pack("{so so sI}", "above", view_amount(growth->above), "by",
+                     view_amount(growth->by), "up_to", (json_int_t)growth->up_to);
+}
+
 json_t *view_claim(const World *world, const Spec *claim)
 {
     const Spec *binding = catalog_binding_of(world->catalog, claim->name);
@@ -299,7 +314,12 @@ json_t *view_claim(const World *world, const Spec *claim)
     put_json(view, "labels",
              as_claim(claim)->labels != NULL ? json_incref(as_claim(claim)->labels)
                                              : json_object());
-    put_size(view, "size", claim->size != 0 || volume == NULL ? claim->size : volume->size);
+    /* A cluster's claim is resized through its volume. */
+    bool follows =
+        volume != NULL && (claim->size == 0 ||
+                           (spec_is_shared(claim) && spec_is_provisioned(volume_current(volume))));
+    put_size(view, "size", follows ? volume->size : claim->size);
+    put_json(view, "grow", view_growth(claim->grow));
     put_sizes(view, volume);
     put_json(view, "holders", volume != NULL ? view_holders(volume) : json_array());
     put_condition(view, volume);
@@ -337,6 +357,9 @@ json_t *view_class(const Spec *class)
     json_t *view = view_storage_spec(class);
 
     put_size(view, "size", class->size);
+    put_size(view, "max_size", as_class(class)->max_size);
+    put_size(view, "max_total", as_class(class)->max_total);
+    put_json(view, "grow", view_growth(class->grow));
     put_flag(view, "built_in", class->origin == ORIGIN_BUILT_IN);
     return view;
 }

@@ -69,6 +69,7 @@ static void visit_indexes(Catalog *catalog, const Spec *spec, IndexAction act)
         [INDEX_SNAPSHOTS] = as_snapshot(spec)->volume,
         [INDEX_SOURCE] = as_snapshot(spec)->source,
         [INDEX_ALIAS] = as_volume(spec)->alias,
+        [INDEX_GROWTH] = spec->grow != NULL ? "" : NULL,
     };
 
     for (Index index = 0; index < INDEX_COUNT; index++) {

@@ -15,6 +15,7 @@ typedef enum Index {
     INDEX_SNAPSHOTS, /* a volume's name: the snapshots of its present life */
     INDEX_SOURCE,    /* a claim's or volume's name: the snapshots listed under it, of any life */
     INDEX_ALIAS,     /* a name: the volumes with that alias */
+    INDEX_GROWTH,    /* "": the claims and classes that have `grow` */
     INDEX_COUNT
 } Index;
 

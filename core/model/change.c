@@ -2,6 +2,7 @@
 #include "model/change.h"
 
 #include "base/each.h"
+#include "model/growth.h"
 
 static void edit_free(gpointer data)
 {
@@ -121,6 +122,8 @@ void change_merge(Change *change, const Manifest *manifest, Problems *problems)
 
         if (spec->origin == ORIGIN_BUILT_IN && present != NULL && present->owner != OWNER_CONFIG)
             continue;
+        if (present != NULL)
+            spec_keep_resize(draft->spec, present);
         if (may_replace(draft, present, problems))
             change_put(change, spec);
         if (kind_info(spec->kind)->check_kept != NULL && present != NULL &&

@@ -23,6 +23,11 @@ uint64_t filesystem_least_size(Filesystem fs)
     return limits[fs].make;
 }
 
+uint64_t filesystem_least_growth(Filesystem fs)
+{
+    return limits[fs].grow;
+}
+
 char *why_too_small(Filesystem fs, uint64_t size)
 {
     if (size == 0 || size >= limits[fs].make)

@@ -9,6 +9,9 @@
 /* The smallest device that mkfs takes. */
 uint64_t filesystem_least_size(Filesystem fs);
 
+/* The least size that the kernel grows it to; 0 if any will do. */
+uint64_t filesystem_least_growth(Filesystem fs);
+
 /* Why a filesystem cannot be made in that size; 0 stands for an unknown one. */
 char *why_too_small(Filesystem fs, uint64_t size);
 

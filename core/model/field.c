@@ -117,6 +117,8 @@ bool field_read(const Field *field, Record *record, json_t *value, GError **erro
         return value_number(value, INT64_MAX, &MEMBER(uint64_t, field, record), error);
     case FIELD_SIZE:
         return value_size(value, &MEMBER(uint64_t, field, record), error);
+    case FIELD_AMOUNT:
+        return value_amount(value, &MEMBER(Amount, field, record), error);
     case FIELD_DURATION:
         return value_duration(value, &MEMBER(uint64_t, field, record), error);
     case FIELD_TEXTS:
@@ -156,7 +158,7 @@ static bool lists_equal(const Field *members, const GPtrArray *left, const GPtrA
 
 bool field_equal(const Field *field, const Record *left, const Record *right)
 {
-    static const uint64_t zero;
+    static const Amount zero; /* the largest of the plain members */
     const void *other = right != NULL ? &MEMBER(char, field, right) : (const char *)&zero;
 
     if (shapes[field->type] == SHAPE_PLAIN)
@@ -200,6 +202,14 @@ static void dump_list(const Field *members, const GPtrArray *items, GString *out
     g_string_append_c(out, ']');
 }
 
+static void dump_amount(Amount amount, GString *out)
+{
+    if (amount.percent != 0)
+        g_string_append_printf(out, "\"%" PRIu64 "%%\"", amount.percent);
+    else
+        dump_integer(out, (json_int_t)amount.bytes);
+}
+
 static void dump_member(const Field *field, const Record *record, GString *out)
 {
     g_autoptr(json_t) texts = NULL;
@@ -220,6 +230,9 @@ static void dump_member(const Field *field, const Record *record, GString *out)
     case FIELD_NUMBER:
     case FIELD_SIZE:
         dump_integer(out, (json_int_t)MEMBER(uint64_t, field, record));
+        break;
+    case FIELD_AMOUNT:
+        dump_amount(MEMBER(Amount, field, record), out);
         break;
     case FIELD_DURATION:
         g_string_append_printf(out, "\"%" PRIu64 "ms\"", MEMBER(uint64_t, field, record));

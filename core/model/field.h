@@ -24,6 +24,7 @@ typedef enum FieldType {
     FIELD_MODE,          /* uint32_t */
     FIELD_NUMBER,        /* uint64_t */
     FIELD_SIZE,          /* uint64_t */
+    FIELD_AMOUNT,        /* Amount */
     FIELD_DURATION,      /* uint64_t */
     FIELD_TEXTS,         /* char **; NULL if empty */
     FIELD_OPTIONS,       /* char **; NULL if empty */

@@ -3,6 +3,7 @@
 
 #include "base/load.h"
 #include "base/text.h"
+#include "model/growth.h"
 #include "model/schedule.h"
 
 #include <string.h>
@@ -111,6 +112,8 @@ static void read_object(const Reader *reader, Kind kind, Owner owner)
         info->read(reader);
     if (spec->snapshots != NULL)
         schedule_read(reader);
+    if (spec->grow != NULL)
+        growth_read(reader);
     if (spec->name == NULL)
         g_clear_pointer(&draft->spec, spec_unref);
     else

@@ -91,10 +91,11 @@ typedef struct DriverSpec {
     uint64_t timeout_ms; /* 0 for the default */
 } DriverSpec;
 
-/* What the driver said of a class. */
+/* What only a class has. */
 typedef struct ClassSpec {
-    char **changeable;       /* the params that its volumes follow */
-    uint32_t allowed_access; /* a bit for each Access */
+    char **changeable;            /* the params that its volumes follow */
+    uint32_t allowed_access;      /* a bit for each Access */
+    uint64_t max_size, max_total; /* 0 for no limit */
 } ClassSpec;
 
 /* What only a volume has. */
@@ -166,6 +167,7 @@ typedef struct SnapshotSpec {
     bool temporary; /* it was taken for an export or a clone, and is not listed */
 } SnapshotSpec;
 
+typedef struct Growth Growth;
 typedef struct Schedule Schedule;
 
 /* One object: what every kind has, what those that describe storage share, and its kind's own. */
@@ -192,7 +194,10 @@ struct Spec {
     uint32_t root_uid, root_gid, root_mode;
     char *at;
     Schedule *snapshots; /* may be NULL */
-    Spec *shorthand;     /* the workload that `at` stands for */
+    Growth *grow;        /* likewise */
+    bool resized; /* `size` is from `resize` or `grow`, and its owner wrote `declared_size` */
+    uint64_t declared_size;
+    Spec *shorthand; /* the workload that `at` stands for */
 
     /* What the driver said of a volume or class. `served_by` is NULL if the driver is broken. */
     char *served_by;

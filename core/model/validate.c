@@ -4,6 +4,7 @@
 #include "base/each.h"
 #include "base/text.h"
 #include "model/clone.h"
+#include "model/limits.h"
 #include "model/sharing.h"
 
 #include <string.h>
@@ -165,5 +166,6 @@ void validate_change(const Change *change, const Surroundings *surroundings, Pro
     }
     FOR_EACH(const Spec, spec, change->kept)
         kind_info(spec->kind)->check_kept(&lenient, spec);
+    limits_validate(change, problems);
     sharing_validate(change, surroundings, problems);
 }

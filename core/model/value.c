@@ -84,6 +84,26 @@ bool value_size(const json_t *value, uint64_t *bytes, GError **error)
     return true;
 }
 
+bool value_amount(const json_t *value, Amount *amount, GError **error)
+{
+    enum { MOST_PERCENT = 1000 };
+    const char *text = json_string_value(value);
+    guint64 percent = 0;
+    uint64_t bytes = 0;
+
+    if (text == NULL || strchr(text, '%') == NULL) {
+        if (!value_size(value, &bytes, NULL))
+            return value_mismatch(value, "a percentage like \"25%\", or a size", error);
+    } else {
+        g_autofree char *digits = g_strstrip(g_strndup(text, strlen(text) - 1));
+
+        if (!g_ascii_string_to_unsigned(digits, 10, 1, MOST_PERCENT, &percent, NULL))
+            return value_mismatch(value, "a whole percentage from \"1%\" to \"1000%\"", error);
+    }
+    *amount = (Amount){bytes, percent};
+    return true;
+}
+
 bool value_duration(const json_t *value, uint64_t *milliseconds, GError **error)
 {
     if (!json_is_string(value))

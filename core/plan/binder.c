@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "model/clone.h"
 #include "model/feasible.h"
+#include "model/limits.h"
 #include "model/snapshot.h"
 #include "plan/condition.h"
 
@@ -20,6 +21,7 @@ struct Binder {
     GHashTable *taken;
     GRand *random;
     GHashTable *free_volumes; /* by class, as they were when first asked for; smallest first */
+    GHashTable *totals;       /* from a class that has limits to what it has promised */
 };
 
 Binder *binder_new(Change *change, const char *node, GHashTable *taken, GRand *random)
@@ -32,7 +34,8 @@ Binder *binder_new(Change *change, const char *node, GHashTable *taken, GRand *r
         node,
         taken,
         random,
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref)};
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref),
+        g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     return binder;
 }
 
@@ -41,6 +44,7 @@ void binder_free(Binder *binder)
     if (binder == NULL)
         return;
     g_hash_table_unref(binder->free_volumes);
+    g_hash_table_unref(binder->totals);
     g_free(binder);
 }
 
@@ -378,6 +382,28 @@ static char *check_for_orphan(const Binder *binder, const Spec *claim)
     return NULL;
 }
 
+/*
+ * Counts a new volume toward its class's limits, or says why it is past them. The claim was within
+ * them when it was accepted, but its source or its class may have changed since.
+ */
+static char *take_from_limits(Binder *binder, const Spec *class, uint64_t size)
+{
+    if (!class_has_limits(class))
+        return NULL;
+
+    uint64_t *total = g_hash_table_lookup(binder->totals, class);
+    if (total == NULL) {
+        total = g_new(uint64_t, 1);
+        *total = class_total(binder->catalog, class);
+        g_hash_table_insert(binder->totals, (gpointer) class, total);
+    }
+
+    char *why = why_over_limit(class, size, size_add(*total, size));
+    if (why == NULL)
+        *total = size_add(*total, size);
+    return why;
+}
+
 char *binder_bind(Binder *binder, const Spec *claim)
 {
     if (as_claim(claim)->volume != NULL)
@@ -416,6 +442,8 @@ char *binder_bind(Binder *binder, const Spec *claim)
                                class_name, why != NULL ? why : "");
 
     char *obstacle = why_cannot_provision(claim, class);
+    if (obstacle == NULL)
+        obstacle = take_from_limits(binder, class, promised_to_claim(binder->catalog, claim));
     if (obstacle != NULL)
         return obstacle;
     g_autofree char *name = choose_name(binder, claim, class);

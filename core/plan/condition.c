@@ -71,9 +71,10 @@ bool volume_is_staged(const Volume *volume)
 
 bool volume_is_wanted(const Volume *volume)
 {
-    return volume->spec != NULL && ((volume->wanted > 0 && !volume_is_withheld(volume)) ||
-                                    operation_types[volume->operation].needs_device ||
-                                    volume->need == NEED_STAGED || volume->need == NEED_READABLE);
+    return volume->spec != NULL &&
+           ((volume->wanted > 0 && !volume_is_withheld(volume)) ||
+            operation_types[volume->operation].needs_device || volume->need == NEED_STAGED ||
+            volume->need == NEED_READABLE || volume->need == NEED_DEVICE);
 }
 
 bool volume_is_withheld(const Volume *volume)
@@ -81,6 +82,7 @@ bool volume_is_withheld(const Volume *volume)
     const Storage *storage = volume->storage;
 
     return volume->stopped || volume->need == NEED_STAGED || volume->need == NEED_DOWN ||
+           volume->need == NEED_DEVICE ||
            (volume->spec != NULL && as_volume(volume->spec)->from != NULL) ||
            (storage != NULL && (storage->dirty || storage->restoring != NULL));
 }

@@ -31,9 +31,10 @@ static char *obstacle(const Spec *volume, const FormatHistory *history, bool bla
     if (volume->fs == FS_AUTO)
         return g_strdup("has no filesystem, and fs is \"auto\"");
     if (format_was_made(history))
-        return g_strdup_printf("has had a filesystem, but none is found now; restore it, or erase "
+        return g_strdup_printf("has had a filesystem, but none is found now; if it is damaged, "
+                               "run `berthctl fsck %s --repair`; else restore it, or erase "
                                "it with `berthctl format %s`",
-                               volume->name);
+                               volume->name, volume->name);
     if (!blank)
         return g_strdup_printf("is not blank: it holds unknown data; to erase it, run "
                                "`berthctl format %s`",

@@ -54,12 +54,13 @@ static StepKind mount_step(const Mount *mount)
 static StepKind down_step(const Volume *volume)
 {
     const LayerType *top = layer_top(volume);
+    bool needs_bare_device =
+        operation_types[volume->operation].needs_device || volume->need == NEED_DEVICE;
 
     if (top == NULL || volume->held > 0)
         return STEP_NONE;
     if (!volume_is_wanted(volume) || volume_is_descending(volume) ||
-        (volume->rolling_back && !top->remote) ||
-        (operation_types[volume->operation].needs_device && top->above_device))
+        (volume->rolling_back && !top->remote) || (needs_bare_device && top->above_device))
         return top->down;
     return STEP_NONE;
 }
@@ -78,6 +79,8 @@ static StepKind up_step(const Volume *volume)
         if (volume->layers[layer->id] == STATE_DONE ||
             (layer->applies != NULL && !layer->applies(spec)))
             continue;
+        if (layer->above_device && volume->need == NEED_DEVICE)
+            break;
 
         StepKind first = layer->prepare != NULL ? layer->prepare(volume) : STEP_NONE;
         return first != STEP_NONE ? first : layer->up;

@@ -10,7 +10,8 @@ static const ProcedureType *const types[PROCEDURE_KIND_COUNT] = {
     [PROCEDURE_SNAPSHOT] = &snapshot_procedure, [PROCEDURE_STOP] = &stop_procedure,
     [PROCEDURE_START] = &start_procedure,       [PROCEDURE_RESTORE] = &restore_procedure,
     [PROCEDURE_EXPORT] = &export_procedure,     [PROCEDURE_IMPORT] = &import_procedure,
-    [PROCEDURE_MOVE] = &move_procedure,
+    [PROCEDURE_MOVE] = &move_procedure,         [PROCEDURE_TRIM] = &trim_procedure,
+    [PROCEDURE_FSCK] = &fsck_procedure,
 };
 
 static void lock_free(gpointer data)
@@ -29,6 +30,7 @@ Procedure *procedure_new(World *world, const ProcedureType *type)
     *procedure = (Procedure){
         .type = type,
         .status.made = g_ptr_array_new_with_free_func(g_free),
+        .status.report = json_object(),
         .locks = g_ptr_array_new_with_free_func(lock_free),
         .touched = g_ptr_array_new_with_free_func(g_free),
         .taking = spec_array_new(),
@@ -45,6 +47,7 @@ void procedure_free(Procedure *procedure)
     g_clear_error(&procedure->status.error);
     g_ptr_array_unref(procedure->status.made);
     g_free(procedure->status.warning);
+    json_decref(procedure->status.report);
     g_ptr_array_unref(procedure->locks);
     g_ptr_array_unref(procedure->touched);
     g_ptr_array_unref(procedure->taking);
@@ -99,6 +102,7 @@ void procedure_step_finished(World *world, Step *step)
     Procedure *procedure = step->volume->procedure;
     const GError *error = step->result.error;
 
+    put_all(procedure->status.report, step->result.report);
     /* A restore has nothing to keep if the storage is gone, which is when it is needed most. */
     procedure->stepped =
         step_is_done(step) || (procedure->type == &restore_procedure && step->result.source_lost);

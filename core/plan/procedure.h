@@ -18,6 +18,8 @@ typedef enum ProcedureKind {
     PROCEDURE_EXPORT,
     PROCEDURE_IMPORT,
     PROCEDURE_MOVE,
+    PROCEDURE_TRIM,
+    PROCEDURE_FSCK,
     PROCEDURE_KIND_COUNT
 } ProcedureKind;
 
@@ -32,6 +34,7 @@ typedef struct ProcedureRequest {
     const char *class_name;   /* to move to; NULL for the claim's own */
     int fd;                   /* the archive; keep it open until the procedure has ended */
     int64_t now;              /* in microseconds since 1970 */
+    bool repair, no_snapshot; /* for fsck */
 } ProcedureRequest;
 
 typedef enum ProcedureState { PROCEDURE_RUNNING, PROCEDURE_DONE, PROCEDURE_FAILED } ProcedureState;
@@ -42,7 +45,8 @@ typedef struct ProcedureStatus {
     GError *error; /* why it has failed, in full */
     GPtrArray
         *made; /* names: the snapshots taken or kept; after a move, the new and the old volume */
-    char *warning; /* may be NULL */
+    char *warning;  /* may be NULL */
+    json_t *report; /* an object with what its steps have found */
 } ProcedureStatus;
 
 /* Returns NULL if it is refused; for an unknown name, with REASON_NOT_FOUND. */

@@ -84,6 +84,7 @@ typedef enum VolumeNeed {
     NEED_STEADY,   /* up or down, but not in between */
     NEED_READABLE, /* staged; its mounts stay */
     NEED_STAGED,   /* staged, without its mounts */
+    NEED_DEVICE,   /* its device is up, with all that lies beneath its filesystem */
     NEED_DOWN,
 } VolumeNeed;
 

@@ -36,4 +36,7 @@ STEP(STEP_EMPTY, empty_step, step_empty)
 STEP(STEP_COPY, copy_step, step_copy)
 STEP(STEP_IMPORT, import_step, step_import)
 STEP(STEP_EXPORT, export_step, step_export)
+STEP(STEP_TRIM, trim_step, step_trim) STEP(STEP_ESTIMATE, estimate_step, step_estimate)
+    STEP(STEP_FSCK, fsck_step, step_fsck)
+
 #undef STEP

@@ -119,6 +119,7 @@ void step_free(Step *step)
     g_free(step->result.staged.path);
     spec_unref(step->result.provisioned);
     g_free(step->result.health_message);
+    json_decref(step->result.report);
 
     spec_unref(step->spec);
     g_free(step->node);

@@ -68,6 +68,7 @@ typedef struct StepType {
 } StepType;
 
 #define STEP(kind, type, worker) extern const StepType type;
+#include "plan/report.h"
 #include "plan/step-table.h"
 
 /* The type of the steps of that kind. Never NULL. */
@@ -144,6 +145,7 @@ typedef struct StepResult {
     Usage usage;
     Health health;
     char *health_message;
+    json_t *report; /* findings for the procedure that ordered the step; see report.h */
 } StepResult;
 
 /* A step's input and result. Only the main thread may follow `volume` and `mount`. */
@@ -181,6 +183,7 @@ typedef struct Step {
 
     bool dead;        /* the mount will never answer, so it may be detached by force */
     bool forced;      /* the step is part of a format that the admin ordered */
+    bool repairs;     /* an fsck step may write */
     bool walk;        /* count what a folder holds */
     bool live;        /* a snapshot or an export need not be consistent */
     bool offers_live; /* the command has a --live, which a refusal may name */

@@ -48,6 +48,8 @@ members_for() {
     get | describe) echo '"kind":"volume","name":"site",' ;;
     path) echo '"workload":"volume:site","mount":"data",' ;;
     snapshot | stop | start) echo '"names":["db"],' ;;
+    resize) echo '"name":"db","size":"32MiB",' ;;
+    trim | fsck) ;;
     restore) echo '"name":"db@monday",' ;;
     export | import | move | unprotect) echo '"name":"db",' ;;
     reload | wait | drain | recover | status | ls | events | metrics) ;;

@@ -4,6 +4,50 @@
 
 static const Command commands[] = {
     {
+        .name = "resize",
+        .run = run_request,
+        .fields = {"name", "size"},
+        .print = print_resized,
+        .options = OPTION_WAIT | OPTION_TIMEOUT,
+        .least_operands = 2,
+        .most_operands = 2,
+        .synopsis = "SOURCE SIZE",
+        .summary = "Grow a claim or volume, also while it is in use",
+        .details = "SIZE is like 20GiB, or +1GiB to add that much. It always waits; a time-out\n"
+                   "cancels nothing. For what the configuration declares, it names the file and\n"
+                   "line to change.",
+        .examples = "resize db 20GiB\nresize db +1GiB",
+    },
+    {
+        .name = "trim",
+        .run = run_findings,
+        .fields = {"names"},
+        .print = print_trimmed,
+        .slow = true,
+        .options = OPTION_WAIT | OPTION_TIMEOUT,
+        .most_operands = UINT_MAX,
+        .synopsis = "[SOURCE...]",
+        .summary = "Give the space of deleted files back to thin pools",
+        .details = "With no names, it takes every mounted volume. It never touches a thick one.",
+        .examples = "trim\ntrim db",
+    },
+    {
+        .name = "fsck",
+        .run = run_findings,
+        .fields = {"name"},
+        .print = print_checked,
+        .slow = true,
+        .options = OPTION_REPAIR | OPTION_NO_SNAPSHOT | OPTION_WAIT | OPTION_TIMEOUT,
+        .least_operands = 1,
+        .most_operands = 1,
+        .synopsis = "SOURCE [--repair [--no-snapshot]]",
+        .summary = "Check or repair the filesystem of a volume that is down",
+        .details =
+            "Without --repair it writes nothing, and exits 1 if it finds damage. Before a\n"
+            "repair it takes a snapshot, where that is cheap. For a mounted volume, see stop.",
+        .examples = "fsck db\nstop db\nfsck db --repair\nstart db",
+    },
+    {
         .name = "retry",
         .run = run_request,
         .fields = {"volume"},

@@ -12,6 +12,7 @@ static const Fact claim_facts[] = {
     {"Volume", "volume", show_value, FACT_BOTH},
     {"Class", "class", show_value, FACT_BOTH},
     {"Size", "size", show_size, FACT_BOTH},
+    {"Grows", "grow", show_growth, FACT_LINE},
     {"Used", "usage", show_space, FACT_LINE},
     {"Inodes", "usage", show_inodes, FACT_LINE},
     {"Access", "access", show_value, FACT_LINE},

@@ -1,14 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* What get and describe show of a snapshot. */
-#include "base/units.h"
 #include "ctl/kinds.h"
-
-/* Unlike a size that was never asked for, 0 is a fact here. */
-static char *show_bytes(const json_t *snapshot, const char *key)
-{
-    return json_is_integer(json_object_get(snapshot, key)) ? size_format(get_number(snapshot, key))
-                                                           : NULL;
-}
 
 static const Fact snapshot_facts[] = {
     {"Name", "name", show_value, FACT_BOTH},

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "model/clone.h"
 #include "model/feasible.h"
+#include "model/growth.h"
+#include "model/limits.h"
 #include "model/schedule.h"
 #include "model/snapshot.h"
 
@@ -23,6 +25,8 @@ static const Field keys[] = {
     KEY("fs", as.claim.fs, FIELD_NAME),
     KEY("labels", as.claim.labels, FIELD_GROUP),
     SCHEDULE_KEY,
+    GROWTH_KEY,
+    RESIZED_KEYS,
     ORIGIN_KEYS,
     {0},
 };
@@ -223,6 +227,8 @@ static void check_claim(const Checker *checker, const Edit *edit)
     const Spec *volume = find_storage(checker->catalog, claim);
     if (before != NULL && volume != NULL && !spec_is_provisioned(volume))
         check_growth(checker, claim, volume, MAX(before->size, volume->size), claim->size);
+    check_can_grow(checker, claim,
+                   volume != NULL ? volume : class_of_claim(checker->catalog, claim));
     check_users(checker, claim);
 }
 

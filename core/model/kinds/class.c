@@ -2,6 +2,7 @@
 /* A class: how to provision new volumes. Those that it has made follow some of its keys. */
 #include "base/each.h"
 #include "base/units.h"
+#include "model/growth.h"
 #include "model/schedule.h"
 #include "model/validate.h"
 
@@ -15,6 +16,9 @@ static const Field keys[] = {
     KEY("gid", gid, FIELD_ID),
     ROOT_KEYS,
     SCHEDULE_KEY,
+    GROWTH_KEY,
+    KEY("max_size", as.class.max_size, FIELD_SIZE),
+    KEY("max_total", as.class.max_total, FIELD_SIZE),
     ORIGIN_KEYS,
     INTERNAL_KEY("served_by", served_by, FIELD_NAME),
     INTERNAL_KEY("sources", sources, FIELD_TEXTS),
@@ -77,9 +81,21 @@ static void propagate_class(Change *change, const Edit *edit)
     }
 }
 
+static void check_default_size(const Checker *checker, const Spec *class)
+{
+    uint64_t limit = as_class(class)->max_size;
+
+    if (limit != 0 && class->size > limit)
+        check_report(checker, SEVERITY_WARNING, class, NULL,
+                     "its size is more than its max_size, so a claim without a size is refused");
+}
+
 static void check_class(const Checker *checker, const Edit *edit)
 {
-    (void)check_stays(checker, edit); /* a class that stays has nothing more to check */
+    if (!check_stays(checker, edit))
+        return;
+    check_default_size(checker, edit->after);
+    check_can_grow(checker, edit->after, edit->after);
 }
 
 const KindInfo class_kind = {

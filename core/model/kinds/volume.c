@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A volume: a piece of storage that one driver serves, declared or provisioned. */
 #include "model/feasible.h"
+#include "model/growth.h"
 #include "model/schedule.h"
 #include "model/snapshot.h"
 #include "model/validate.h"
@@ -24,6 +25,7 @@ static const Field keys[] = {
     KEY("at", at, FIELD_PATH),
     ROOT_KEYS,
     SCHEDULE_KEY,
+    RESIZED_KEYS,
     ORIGIN_KEYS,
     INTERNAL_KEY("served_by", served_by, FIELD_NAME),
     INTERNAL_KEY("storage", storage, FIELD_TEXT),

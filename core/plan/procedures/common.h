@@ -22,7 +22,7 @@ typedef struct ProcedureType {
 } ProcedureType;
 
 extern const ProcedureType snapshot_procedure, stop_procedure, start_procedure, restore_procedure,
-    export_procedure, import_procedure, move_procedure;
+    export_procedure, import_procedure, move_procedure, trim_procedure, fsck_procedure;
 /* The chores: see Chore. */
 extern const ProcedureType clone_chore, restore_chore, empty_chore, alias_chore, discard_chore;
 

@@ -3,6 +3,7 @@
 #include "plan/procedures/common.h"
 
 #include "plan/explain.h"
+#include "plan/layer.h"
 #include "plan/planner.h"
 
 static Volume *find_named(const World *world, Procedure *procedure, const char *name)
@@ -147,6 +148,18 @@ void procedure_need(World *world, Volume *volume, VolumeNeed need)
     volume_retry(world, volume);
 }
 
+static bool has_bare_device(const Volume *volume)
+{
+    FOR_EACH_LAYER(layer) {
+        bool wanted = !layer->above_device &&
+                      (layer->applies == NULL || layer->applies(volume_current(volume)));
+
+        if (volume->layers[layer->id] != (wanted ? STATE_DONE : STATE_NONE))
+            return false;
+    }
+    return !volume->rolling_back && !volume_is_descending(volume);
+}
+
 static bool is_as_needed(const Volume *volume)
 {
     bool staged = volume_is_staged(volume) && !volume_is_descending(volume);
@@ -158,6 +171,8 @@ static bool is_as_needed(const Volume *volume)
                (!volume_is_open(volume) && !volume_is_outdated(volume) && volume_may_start(volume));
     case NEED_DOWN:
         return !volume_is_up(volume);
+    case NEED_DEVICE:
+        return has_bare_device(volume);
     case NEED_READABLE:
         return staged;
     case NEED_STAGED:

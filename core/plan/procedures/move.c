@@ -4,6 +4,7 @@
  * binds it, so before then a crash or a failure only has it deleted.
  */
 #include "model/feasible.h"
+#include "model/limits.h"
 #include "model/snapshot.h"
 #include "plan/binder.h"
 #include "plan/desired.h"
@@ -86,6 +87,10 @@ static bool draft_target(World *world, Procedure *procedure)
     g_autofree char *cycle = why_cannot_mount(world->catalog, claim, draft);
     if (cycle != NULL)
         return procedure_fail(procedure, REASON_INVALID, "its new volume %s", cycle);
+    g_autofree char *excess = why_over_limit(
+        class, draft->size, size_add(class_total(world->catalog, class), draft->size));
+    if (excess != NULL)
+        return procedure_fail(procedure, REASON_NO_SPACE, "%s", excess);
     procedure->target = desired_add_temporary(world, draft);
     procedure_lock(world, procedure, procedure->target);
     procedure_need(world, source, NEED_STAGED);
