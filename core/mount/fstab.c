@@ -41,8 +41,11 @@ static void copy_fields(FstabLine *line, struct libmnt_fs *fs)
     line->options = copy_or(mnt_fs_get_options(fs), "");
 }
 
-static FstabLine *parse_line(char *text, unsigned number)
+/* libmount guesses a stream's format from its first line, so that is one that can only be fstab's.
+ */
+static FstabLine *parse_line(const char *given, unsigned number)
 {
+    g_autofree char *text = g_strconcat("none none none defaults\n", given, NULL);
     FstabLine *line = g_new0(FstabLine, 1);
     FILE *stream = fmemopen(text, strlen(text), "r");
     struct libmnt_table *table = mnt_new_table();
@@ -51,7 +54,8 @@ static FstabLine *parse_line(char *text, unsigned number)
     if (stream == NULL || table == NULL)
         g_error("out of memory");
     line->number = number;
-    if (mnt_table_parse_stream(table, stream, "fstab") == 0 && mnt_table_first_fs(table, &fs) == 0)
+    if (mnt_table_parse_stream(table, stream, "fstab") == 0 && mnt_table_get_nents(table) == 2 &&
+        mnt_table_last_fs(table, &fs) == 0)
         copy_fields(line, fs);
     mnt_unref_table(table);
     (void)fclose(stream); /* it was only read */

@@ -121,7 +121,7 @@ static berth_status take(berth_call *call, const struct berth_request *request, 
 {
     const struct berth_volume *volume = request->volume;
     const char *live = berth->text(request->facts, BERTH_KEY_ADOPT);
-    bool adopts = disk_is_mounted_at(disk, live);
+    bool adopts = device_is_mounted_at(disk->path, live);
     const char *holder = NULL;
 
     berth_status status = berth->lock(call, holder_key(call, disk));
@@ -138,7 +138,7 @@ static berth_status take(berth_call *call, const struct berth_request *request, 
         berth->set_text(call, BERTH_KEY_ADOPT, live);
     /* Berth opens a volume again while it is mounted, and then what uses the disk is Berth. */
     if (holder != NULL && (same(berth->text(request->facts, BERTH_KEY_DEVICE), disk->path) ||
-                           disk_is_mounted_at(disk, request->target)))
+                           device_is_mounted_at(disk->path, request->target)))
         return BERTH_DONE;
     status = adopts ? BERTH_DONE : device_check_unused(call, disk->path);
     if (status == BERTH_DONE)

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <mntent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -119,31 +118,6 @@ berth_status disk_find(berth_call *call, const char *path, const char *preferred
                            path);
     *disk = (Disk){berth->print(call, "%s", real), found.st_rdev, identity};
     return BERTH_DONE;
-}
-
-/* A mount's source is as it was written, which may be a link such as /dev/mapper/NAME. */
-static bool is_node_of(const Disk *disk, const char *path)
-{
-    struct stat found;
-
-    return path[0] == '/' && stat(path, &found) == 0 && S_ISBLK(found.st_mode) &&
-           found.st_rdev == disk->number;
-}
-
-/* By the mount's source, since btrfs gives its mounts device numbers of their own. */
-bool disk_is_mounted_at(const Disk *disk, const char *target)
-{
-    FILE *table = target != NULL ? setmntent("/proc/self/mounts", "re") : NULL;
-    char line[2 * PATH_MAX];
-    struct mntent entry;
-    bool found = false;
-
-    if (table == NULL)
-        return false;
-    while (!found && getmntent_r(table, &entry, line, sizeof line) != NULL)
-        found = strcmp(entry.mnt_dir, target) == 0 && is_node_of(disk, entry.mnt_fsname);
-    endmntent(table);
-    return found;
 }
 
 berth_status disk_rescan(berth_call *call, const Disk *disk)

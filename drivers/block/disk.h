@@ -20,9 +20,6 @@ typedef struct Disk {
  */
 berth_status disk_find(berth_call *call, const char *path, const char *preferred, Disk *disk);
 
-/* Whether its filesystem is mounted at `target`, which may be NULL. */
-bool disk_is_mounted_at(const Disk *disk, const char *target);
-
 /* Has the kernel read the disk's size again, where it does not do so by itself. */
 berth_status disk_rescan(berth_call *call, const Disk *disk);
 

@@ -3,8 +3,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { BUSY_TRIES = 20, PAUSE_US = 5000 };
@@ -30,6 +35,31 @@ int device_try_exclusive(const char *path, int flags)
     return 0;
 }
 
+static bool is_same_device(const char *left, const char *right)
+{
+    struct stat first;
+    struct stat second;
+
+    return left[0] == '/' && stat(left, &first) == 0 && stat(right, &second) == 0 &&
+           S_ISBLK(first.st_mode) && first.st_rdev == second.st_rdev;
+}
+
+/* By the mount's source, which may be a link, since btrfs gives its mounts numbers of their own. */
+bool device_is_mounted_at(const char *path, const char *target)
+{
+    FILE *table = target != NULL ? setmntent("/proc/self/mounts", "re") : NULL;
+    char line[2 * PATH_MAX];
+    struct mntent entry;
+    bool found = false;
+
+    if (table == NULL)
+        return false;
+    while (!found && getmntent_r(table, &entry, line, sizeof line) != NULL)
+        found = strcmp(entry.mnt_dir, target) == 0 && is_same_device(entry.mnt_fsname, path);
+    endmntent(table);
+    return found;
+}
+
 berth_status device_check_unused(berth_call *call, const char *path)
 {
     /* A filesystem that was just unmounted lets go of its device a moment later. */
@@ -44,7 +74,8 @@ berth_status device_check_unused(berth_call *call, const char *path)
     }
     return berth->fail(call, BERTH_FAILED | BERTH_IN_USE,
                        "%s is in use elsewhere: it or a partition of it is mounted, is swap, or "
-                       "belongs to another device; see `lsblk %s`",
+                       "belongs to another device; see `lsblk %s`; `berthctl adopt` takes over a "
+                       "mount at the volume's own path",
                        path, path);
 }
 

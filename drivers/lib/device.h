@@ -21,5 +21,8 @@ berth_status device_check_unused(berth_call *call, const char *path);
 /* Whether the kernel refuses writes to it. */
 berth_status device_is_read_only(berth_call *call, const char *path, bool *read_only);
 
+/* Whether the device's filesystem is mounted at `target`, which may be NULL. */
+bool device_is_mounted_at(const char *path, const char *target);
+
 /* Sets or clears the kernel's read-only flag, as `blockdev --setro` does. */
 berth_status device_set_read_only(berth_call *call, const char *path, bool read_only);

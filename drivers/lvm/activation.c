@@ -99,16 +99,20 @@ berth_status activation_forget(berth_call *call, const char *path)
 
 /* Checks an active volume that Berth does not have yet, and gives the state for its record. */
 static berth_status judge_active(berth_call *call, const struct berth_volume *volume,
-                                 const Mapping *mapping, bool protect, const char **state)
+                                 const Mapping *mapping, bool protect, const char *live,
+                                 const char **state)
 {
     bool read_only = false;
-    berth_status status = device_check_unused(call, mapping->path);
+    berth_status status = device_is_mounted_at(mapping->path, live)
+                              ? BERTH_DONE
+                              : device_check_unused(call, mapping->path);
 
     if (BERTH_REASON(status) == BERTH_IN_USE)
-        return berth->fail(call, status,
-                           "%s is in use elsewhere: it is mounted, is swap, or is beneath another "
-                           "device; see `lsblk %s`",
-                           path_of(call, volume), mapping->path);
+        return berth->fail(
+            call, status,
+            "%s is in use elsewhere: it is mounted, is swap, or is beneath another "
+            "device; see `lsblk %s`; `berthctl adopt` takes over a mount at the volume's own path",
+            path_of(call, volume), mapping->path);
     if (status == BERTH_DONE)
         status = device_is_read_only(call, mapping->path, &read_only);
     if ((volume->flags & BERTH_VOLUME_PROVISIONED) == 0)
@@ -116,9 +120,12 @@ static berth_status judge_active(berth_call *call, const struct berth_volume *vo
     return status;
 }
 
-/* Makes the volume active, and Berth's until activation_end. `fresh` says that it is all zeroes. */
+/*
+ * Makes the volume active, and Berth's until activation_end. It may be mounted at `live`, unless
+ * that is NULL. `fresh` says that it is all zeroes.
+ */
 static berth_status take(berth_call *call, const struct berth_volume *volume, bool protect,
-                         Mapping *mapping, bool *fresh)
+                         const char *live, Mapping *mapping, bool *fresh)
 {
     const char *path = path_of(call, volume);
     const char *next = ACTIVATED;
@@ -133,7 +140,7 @@ static berth_status take(berth_call *call, const struct berth_volume *volume, bo
     if (!*fresh)
         status = group_find_own(call, volume, &(Group){0}, &(Lv){0});
     if (status == BERTH_DONE && mapping->path != NULL)
-        status = judge_active(call, volume, mapping, protect, &next);
+        status = judge_active(call, volume, mapping, protect, live, &next);
     if (status == BERTH_DONE)
         status = write_state(call, path, next);
     if (status != BERTH_DONE || mapping->path != NULL)
@@ -167,7 +174,11 @@ static berth_status open_device(const struct berth_attacher *self, berth_call *c
     bool protect = (volume->flags & BERTH_VOLUME_READ_ONLY) != 0;
     bool fresh = false;
     Mapping mapping = {0};
-    berth_status status = take(call, volume, protect, &mapping, &fresh);
+    /* Closing would deactivate a provisioned volume, and so only a declared one can be adopted. */
+    const char *live = volume->flags & BERTH_VOLUME_PROVISIONED
+                           ? NULL
+                           : berth->text(request->facts, BERTH_KEY_ADOPT);
+    berth_status status = take(call, volume, protect, live, &mapping, &fresh);
 
     (void)self;
     if (status != BERTH_DONE)
@@ -177,6 +188,8 @@ static berth_status open_device(const struct berth_attacher *self, berth_call *c
         return BERTH_UNCERTAIN | BERTH_REASON(status);
     berth->set_text(call, BERTH_KEY_DEVICE, mapping.path);
     berth->set_text(call, BERTH_KEY_IDENTITY, mapping.uuid);
+    if (device_is_mounted_at(mapping.path, live))
+        berth->set_text(call, BERTH_KEY_ADOPT, live);
     if (fresh)
         berth->set_number(call, BERTH_KEY_ZEROED, 1);
     return BERTH_DONE;
@@ -186,7 +199,7 @@ berth_status activation_borrow(berth_call *call, const struct berth_volume *volu
                                Mapping *mapping)
 {
     uint32_t left_ms = IDLE_WAIT_MS;
-    berth_status status = take(call, volume, false, mapping, &(bool){false});
+    berth_status status = take(call, volume, false, NULL, mapping, &(bool){false});
 
     /* udev opens each new device for a moment. */
     while (status == BERTH_DONE && mapping->open_count > 0) {

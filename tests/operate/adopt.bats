@@ -101,8 +101,8 @@ take_over() {
     eventually holds mnt/cache/file warm
     eventually holds mnt/www/name logs
     refuses_writes mnt/www
-    berthctl remount logs
-    holds "mnt/my data/logs/name" logs
+    berthctl remount www
+    holds mnt/www/name logs
 
     reboot_machine
     plug data
@@ -259,7 +259,7 @@ LABEL="my\040disk" /srv/a\040"b"\134c auto users,exec,nofail,x-systemd.makefs 0 
 nas:/export/media /srv/media nfs4 ro,soft,bg,_netdev,hard,noauto,x-systemd.automount
 [2001:db8::1]:/ /mnt/media nfs defaults
 //nas/share/sub /srv/share cifs username=ann,password=hunter2,vers=3.0
-//nas/two /srv/two cifs user=ann%hunter2
+//nas/two /srv/two cifs user=OFFICE/ann%hunter2
 //nas/three /srv/three cifs password=a,,hunter2
 //nas/four /srv/four cifs credentials=/root/four
 mon:/ /srv/ceph ceph name=admin,secret=hunter2
@@ -287,7 +287,7 @@ END
         $'at = "/srv/media"; read_only = true;\n    mount_options = [ "vers=4" ];' "stop its .automount unit" \
         'name = "mnt-media"' 'server = "[2001:db8::1]"; export = "/";' \
         'share = "share"; path = "sub"; user = "ann"; password_file = "/etc/berth/secrets/share";' \
-        'share = "two"; user = "ann"; password_file' '"credentials=/root/four"' \
+        'share = "two"; user = "ann"; domain = "OFFICE"; password_file' '"credentials=/root/four"' \
         "line 1, /: it is the root filesystem" "line 3, /boot/efi: it belongs to the system" "line 4: it is swap" \
         "line 7, /media/cdrom: it has noauto" "line 13, /srv/three: its options cannot be told apart" \
         "line 15, /srv/ceph: its options have a password" "line 16, /srv/ftp: its source may have a password" \

@@ -134,6 +134,18 @@ static void move_to_params(Entry *entry, const char *param, const char *const *s
     }
 }
 
+/* mount.cifs also takes a user as DOMAIN/USER. */
+static void split_domain(json_t *params)
+{
+    const char *user = get_text(params, "user");
+    g_auto(GStrv) parts = g_strsplit_set(user != NULL ? user : "", "/\\", 2);
+
+    if (g_strv_length(parts) < 2)
+        return;
+    put_text(params, "domain", parts[0]);
+    put_text(params, "user", parts[1]);
+}
+
 /* The source is //SERVER/SHARE, perhaps with a path after it, and perhaps with backslashes. */
 static void become_smb(Entry *entry, bool has_password)
 {
@@ -151,6 +163,7 @@ static void become_smb(Entry *entry, bool has_password)
     if (parts[2] != NULL && parts[2][0] != '\0')
         put_text(entry->params, "path", parts[2]);
     move_to_params(entry, "user", (const char *const[]){"user", "username", NULL});
+    split_domain(entry->params);
     move_to_params(entry, "domain", (const char *const[]){"dom", "workgroup", "domain", NULL});
     g_free(entry_take_option(entry, "_netdev"));
     g_free(entry_take_option(entry, "guest"));

@@ -62,7 +62,8 @@ static void write_steps(GString *text, const char *file, const GPtrArray *order)
     }
     comment(text, "", "3. Remove these lines from %s, and run `systemctl daemon-reload`:", file);
     FOR_EACH(const Entry, entry, order)
-        comment(text, "", "     line %u, %s", entry->line->number, entry->line->target);
+        comment(text, "", "     line %u, %s, from %s", entry->line->number, entry->line->target,
+                entry->line->source);
     g_string_append_printf(
         text,
         "# 4. The boot no longer waits for these mounts, as if each had nofail, and nor does\n"
