@@ -44,24 +44,36 @@ bool helpers_await(const Call *call, Helper *helper, bool or_ready, GError **err
     return false;
 }
 
-berth_status helpers_stop(Call *call, Helper *helper)
+static bool end_helper(const Call *call, Helper *helper, bool at_once, GError **error)
+{
+    return helper_ask_to_stop(helper, at_once, error) && helpers_await(call, helper, false, error);
+}
+
+/* What start_helper has mounted elsewhere may be shared among the driver's volumes. */
+static bool owns_mount(const Call *call, const Helper *helper)
 {
     const char *target = get_text(helper->record, "mounts");
+
+    return target != NULL && (!is_unmanaged(helper) || (call->operation == OP_TEAR_DOWN &&
+                                                        g_str_equal(target, call->target)));
+}
+
+berth_status helpers_stop(Call *call, Helper *helper)
+{
+    g_autofree char *target = g_strdup(get_text(helper->record, "mounts"));
     bool serves = target != NULL && get_flag(helper->record, "ready");
     GError *error = NULL;
 
-    if (!is_unmanaged(helper)) {
-        berth_status status = target != NULL
-                                  ? service_unmount(call, target, serves ? 0 : BERTH_UNMOUNT_DEAD)
-                                  : BERTH_DONE;
+    /* One that an interrupted call has started may mount at any moment, even after tear_down. */
+    if (!serves && !end_helper(call, helper, true, &error))
+        return call_fail(call, BERTH_UNCERTAIN, error);
 
-        if (status != BERTH_DONE)
-            return status;
-        /* Once it is unmounted it may have data to write out, which a signal would cut short. */
-        if (!helper_ask_to_stop(helper, !serves, &error) ||
-            !helpers_await(call, helper, false, &error))
-            return call_fail(call, BERTH_UNCERTAIN, error);
-    }
+    berth_status status = owns_mount(call, helper) ? service_unmount(call, target, 0) : BERTH_DONE;
+    if (status != BERTH_DONE)
+        return status;
+    /* Once it is unmounted it may have data to write out, which a signal would cut short. */
+    if (serves && !is_unmanaged(helper) && !end_helper(call, helper, false, &error))
+        return call_fail(call, BERTH_UNCERTAIN, error);
     return helper_forget(helper, &error) ? BERTH_DONE : call_fail(call, BERTH_UNCERTAIN, error);
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "contract.h"
+#include "watchdog.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -14,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { GRACE_MS = 1000, REAP_TRIES = 5000, REAP_PAUSE_US = 1000 };
+enum { GRACE_MS = 1000, REAP_MS = 4000, REAP_PAUSE_US = 1000 };
 
 bool message_send(int socket, const json_t *message)
 {
@@ -41,8 +42,11 @@ static int end_agent(Agent *agent)
 {
     int status = SIGKILL;
 
+    watchdog_pause();
     (void)kill(agent->pid, SIGKILL); /* it may be dead already */
-    for (unsigned tries = 0; tries < REAP_TRIES; tries++) {
+    for (int64_t until = g_get_monotonic_time() + GRACE_MS * G_TIME_SPAN_MILLISECOND +
+                         (int64_t)MIN(agent->limit_ms, REAP_MS) * G_TIME_SPAN_MILLISECOND;
+         g_get_monotonic_time() < until;) {
         pid_t ended = waitpid(agent->pid, &status, WNOHANG);
 
         if (ended < 0 || (ended > 0 && !WIFSTOPPED(status)))
@@ -51,6 +55,7 @@ static int end_agent(Agent *agent)
     }
     close(agent->socket);
     agent->pid = 0;
+    watchdog_reset("looking at the volume");
     return status;
 }
 
@@ -90,6 +95,7 @@ static json_t *await_reply(Agent *agent, int64_t deadline, const char *what, GEr
 {
     struct pollfd reply = {.fd = agent->socket, .events = POLLIN};
 
+    watchdog_pause();
     while (poll(&reply, 1, GRACE_MS / 10) <= 0) {
         if (g_get_monotonic_time() >= deadline) {
             agent_stop(agent);
@@ -97,6 +103,8 @@ static json_t *await_reply(Agent *agent, int64_t deadline, const char *what, GEr
             return NULL;
         }
     }
+
+    watchdog_reset("looking at the volume after %s", what);
 
     json_t *message = message_receive(agent->socket);
     if (message == NULL)
@@ -130,11 +138,14 @@ bool agent_start(Agent *agent, GError **error)
     agent->pid = pid;
     agent->socket = ends[0];
 
-    g_autoptr(json_t) greeting = await_reply(agent, agent_deadline(agent, NULL), "loading", error);
-    if (greeting == NULL || get_text(greeting, "error") == NULL)
-        return greeting != NULL;
+    g_autoptr(GError) end = NULL;
+    g_autoptr(json_t) greeting = await_reply(agent, agent_deadline(agent, NULL), "loading", &end);
+    const char *failure = greeting != NULL ? get_text(greeting, "error") : end->message;
+    agent->program = (pid_t)get_number(greeting, "pid");
+    if (failure == NULL)
+        return true;
     agent_stop(agent);
-    return contract_break(error, CONTRACT_LOAD, g_strdup(get_text(greeting, "error")));
+    return contract_break(error, CONTRACT_LOAD, g_strdup(failure));
 }
 
 bool agent_send(const Agent *agent, const json_t *request, GError **error)
@@ -153,7 +164,8 @@ json_t *agent_ask(Agent *agent, const json_t *request, const char *what, GError 
 
 bool agent_count_descriptors(const Agent *agent, unsigned *count, GError **error)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/fd", agent->pid);
+    g_autofree char *path =
+        g_strdup_printf("/proc/%d/fd", agent->program != 0 ? agent->program : agent->pid);
     g_autoptr(GDir) listing = g_dir_open(path, 0, error);
 
     if (listing == NULL)

@@ -13,10 +13,12 @@
 
 /* The suite's handle on the agent. */
 typedef struct Agent {
-    const char *file;  /* the driver's shared object */
+    const char *file;  /* the driver's shared object or program */
     uint64_t limit_ms; /* for one call */
     pid_t pid;         /* 0 while there is none; the next request starts one */
+    pid_t program;     /* the process of a driver that is a program; else 0 */
     int socket;
+    bool starts_daemons; /* a program of the driver's has long outlived an agent */
 } Agent;
 
 /*
@@ -28,7 +30,7 @@ json_t *agent_ask(Agent *agent, const json_t *request, const char *what, GError 
 /* Kills the agent, if one runs, as a crash would. */
 void agent_stop(Agent *agent);
 
-/* Counts the agent's open descriptors. */
+/* Counts the open descriptors of the process that has the driver's code. */
 bool agent_count_descriptors(const Agent *agent, unsigned *count, GError **error);
 
 /*

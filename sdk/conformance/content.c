@@ -6,6 +6,7 @@
 #include "mount/filesystem.h"
 #include "mount/mkfs.h"
 #include "mount/point.h"
+#include "watchdog.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -61,6 +62,7 @@ bool content_mount(Subject *subject, GError **error)
 
     if (subject->mounted || !spec_uses_core_mounter(spec))
         return true;
+    watchdog_reset("formatting or mounting %s", subject_device(subject));
     subject->mounted =
         device_open(subject_device(subject), &device, error) &&
         prepare_filesystem(subject, &device, error) && point_make(subject->target, error) &&
@@ -74,6 +76,7 @@ bool content_unmount(Subject *subject, GError **error)
 
     if (!subject->mounted)
         return true;
+    watchdog_reset("unmounting %s", subject->target);
     if (!point_unmount(subject->target, false, error))
         return false;
     subject->mounted = false;
@@ -82,7 +85,7 @@ bool content_unmount(Subject *subject, GError **error)
                      device.path);
 }
 
-static bool is_blank_device(const char *path)
+bool content_is_blank_device(const char *path)
 {
     g_auto(Device) device = DEVICE_CLOSED;
     Contents contents;
@@ -99,7 +102,8 @@ const char *content_skip_reason(const Subject *subject)
     if (spec_is_read_only(subject->spec) || (subject->attributes & BERTH_MOUNTER_READ_ONLY) != 0)
         return "the volume is read-only";
     if (subject->spec->mode == MODE_BLOCK)
-        return subject->has_token || is_blank_device(path) ? NULL : "the device is not blank";
+        return subject->has_token || content_is_blank_device(path) ? NULL
+                                                                   : "the device is not blank";
     return g_file_test(path, G_FILE_TEST_IS_DIR) ? NULL : "the volume is not a folder";
 }
 
@@ -112,6 +116,9 @@ static char *token_file(const Subject *holder, const char *token)
 static bool write_start(const char *file, int flags, const char *text, GError **error)
 {
     char block[TOKEN_ROOM] = {0};
+
+    watchdog_reset("writing to %s", file);
+
     g_auto(Fd) fd = open(file, O_WRONLY | O_CLOEXEC | flags, 0600);
 
     g_strlcpy(block, text, sizeof block);
@@ -128,6 +135,11 @@ bool content_write(Subject *subject, GError **error)
     return subject->has_token;
 }
 
+bool content_write_if_able(Subject *subject, GError **error)
+{
+    return content_skip_reason(subject) != NULL || content_write(subject, error);
+}
+
 bool content_shows_on(const Subject *subject, const Subject *other)
 {
     g_autofree char *file = token_file(other, subject->token);
@@ -140,7 +152,7 @@ bool content_shows_on(const Subject *subject, const Subject *other)
 
 bool content_verify(const Subject *subject, GError **error)
 {
-    return content_shows_on(subject, subject) ||
+    return !subject->has_token || content_shows_on(subject, subject) ||
            error_set(error, REASON_OTHER, "what was written to the volume is gone");
 }
 
@@ -152,12 +164,14 @@ bool content_erase(Subject *subject, GError **error)
     subject->has_token = false;
     if (!there)
         return true;
-    if (subject->spec->mode == MODE_BLOCK)
-        return write_start(file, 0, "", error);
-    return unlink(file) == 0 || error_set_errno(error, errno, "cannot remove %s", file);
+    /* Overwriting it first shows up a snapshot or a clone that is only a hard link. */
+    if (!write_start(file, 0, "", error))
+        return false;
+    return subject->spec->mode == MODE_BLOCK || unlink(file) == 0 ||
+           error_set_errno(error, errno, "cannot remove %s", file);
 }
 
-static bool is_all_zeroes(const char *path, GError **error)
+bool content_is_zeroes(const char *path, bool ends_only, GError **error)
 {
     g_auto(Device) device = DEVICE_CLOSED;
     g_autofree char *zeroes = g_malloc0(MIB);
@@ -166,14 +180,17 @@ static bool is_all_zeroes(const char *path, GError **error)
     if (!device_open(path, &device, error))
         return false;
     for (uint64_t offset = 0; offset < device.size;) {
-        ssize_t length = pread(device.fd, block, MIB, (off_t)offset);
+        watchdog_reset("reading %s", path);
 
+        ssize_t length = pread(device.fd, block, MIB, (off_t)offset);
         if (length <= 0)
             return error_set_errno(error, length < 0 ? errno : EIO, "cannot read %s", path);
         if (memcmp(block, zeroes, (size_t)length) != 0)
             return error_set(error, REASON_OTHER, "%s still holds data in MiB %" PRIu64, path,
                              offset / MIB);
         offset += (uint64_t)length;
+        if (ends_only && offset + MIB < device.size)
+            offset = device.size - MIB;
     }
     return true;
 }
@@ -181,7 +198,7 @@ static bool is_all_zeroes(const char *path, GError **error)
 bool content_is_empty(const Subject *subject, GError **error)
 {
     if (!spec_has(subject->spec, TRAIT_MOUNTER))
-        return is_all_zeroes(subject_device(subject), error);
+        return content_is_zeroes(subject_device(subject), false, error);
 
     g_autoptr(GDir) listing = g_dir_open(subject_path(subject), 0, error);
     const char *name = listing != NULL ? g_dir_read_name(listing) : NULL;
@@ -194,4 +211,57 @@ void content_forget(Subject *subject)
 {
     subject->history = (FormatHistory){0};
     subject->has_token = false;
+}
+
+static char *bystander_file(const Subject *subject)
+{
+    return g_build_filename(subject->bench->scratch, "bystander", "file", NULL);
+}
+
+static bool mark_device_end(Subject *subject, GError **error)
+{
+    char block[TOKEN_ROOM] = "berth-test";
+
+    if (!content_unmount(subject, error))
+        return false;
+
+    g_auto(Fd) fd = open(subject_device(subject), O_WRONLY | O_CLOEXEC);
+    return (fd >= 0 && lseek(fd, -TOKEN_ROOM, SEEK_END) >= 0 &&
+            write(fd, block, sizeof block) == sizeof block && fsync(fd) == 0) ||
+           error_set_errno(error, errno, "cannot write to the end of %s", subject_device(subject));
+}
+
+bool content_litter(Subject *subject, GError **error)
+{
+    g_autofree char *bystander = bystander_file(subject);
+    g_autofree char *outside = g_path_get_dirname(bystander);
+    g_autofree char *hidden = g_strconcat(subject_path(subject), "/.", subject->token, NULL);
+    g_autofree char *file = g_build_filename(hidden, "file", NULL);
+    g_autofree char *link = g_build_filename(hidden, "link", NULL);
+
+    if (g_mkdir_with_parents(outside, 0700) < 0 || !write_start(bystander, O_CREAT, "", NULL))
+        return error_set_errno(error, errno, "cannot make %s", bystander);
+    if (content_skip_reason(subject) != NULL)
+        return true;
+    if (!content_write(subject, error))
+        return false;
+    if (!spec_has(subject->spec, TRAIT_MOUNTER))
+        return mark_device_end(subject, error);
+    if (mkdir(hidden, 0700) < 0 && errno != EEXIST)
+        return error_set_errno(error, errno, "cannot make %s", hidden);
+    if (!write_start(file, O_CREAT | O_NOFOLLOW, "", error))
+        return false;
+    /* A filesystem may have no links, and says so in many ways. */
+    return symlink(outside, link) == 0 || errno != ENOSPC ||
+           error_set_errno(error, errno, "cannot make %s", link);
+}
+
+bool content_link_was_spared(const Subject *subject, DriverOperation operation, GError **error)
+{
+    g_autofree char *bystander = bystander_file(subject);
+
+    return access(bystander, F_OK) == 0 ||
+           error_set(error, REASON_OTHER,
+                     "%s has followed a link out of the volume, and removed %s",
+                     operation_name(operation), bystander);
 }

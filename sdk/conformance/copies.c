@@ -19,16 +19,10 @@ TestSnapshot *copies_name_snapshot(Subject *subject)
 
 bool copies_estimate(Subject *subject, GError **error)
 {
-    g_autoptr(GError) refusal = NULL;
-
-    if (subject_call(subject, OP_ESTIMATE_SNAPSHOT, &refusal)) {
-        subject->snapshot->flags = (uint32_t)get_number(subject->answer, "estimate");
-        return true;
-    }
-    if (subject_was_refused(subject, REASON_UNSUPPORTED))
-        return contract_skip(error, get_text(subject->answer, "error"));
-    g_propagate_error(error, g_steal_pointer(&refusal));
-    return false;
+    if (!subject_call_if_supported(subject, OP_ESTIMATE_SNAPSHOT, error))
+        return false;
+    subject->snapshot->flags = (uint32_t)get_number(subject->answer, "estimate");
+    return true;
 }
 
 bool copies_advance(Subject *subject, DriverOperation operation, GError **error)

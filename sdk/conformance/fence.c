@@ -43,9 +43,8 @@ static bool expect_fence_denied(Subject *subject, GError **error)
 
 static bool can_write(Subject *subject, GError **error)
 {
-    return subject_up(subject, error) &&
-           (content_skip_reason(subject) != NULL ||
-            (content_write(subject, error) && content_erase(subject, error)));
+    return subject_up(subject, error) && content_write_if_able(subject, error) &&
+           content_erase(subject, error);
 }
 
 bool fence_lift(Subject *subject, GError **error)
@@ -91,6 +90,7 @@ bool check_fence(Subject *subject, GError **error)
     if (passed)
         agent_stop(&subject->bench->agent);
     passed = passed && reopen(subject, EARLIER, error) && expect_fence_denied(subject, error) &&
+             (expect_fence_denied(subject, error) || error_prefix(error, "after a denial: ")) &&
              fence_lift(subject, error) && reopen(subject, EARLIEST, error);
     subject->fenced = subject->fenced || passed;
     passed = passed && expect_fence_accepted(subject, "after " BERTH_KEY_UNFENCE, error) &&

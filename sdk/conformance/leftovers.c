@@ -6,11 +6,14 @@
 #include "mount/device.h"
 #include "mount/fd.h"
 #include "mount/table.h"
+#include "watchdog.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <sys/mount.h>
+#include <unistd.h>
 
-enum { RELEASE_TRIES = 10 };
+enum { RELEASE_TRIES = 10, MOUNT_TRIES = 4 };
 
 static GHashTable *read_mounts(GError **error)
 {
@@ -58,6 +61,31 @@ bool leftovers_count_mounts(const char *target, unsigned *count, GError **error)
     return true;
 }
 
+/* The table of the machine's namespace, where the parent of this process has stayed. */
+static GHashTable *read_outer_mounts(GError **error)
+{
+    g_autofree char *file = g_strdup_printf("/proc/%d/mountinfo", getppid());
+
+    return mount_table_read(file, error);
+}
+
+static char *identify(const MountEntry *entry)
+{
+    return g_strdup_printf("%" PRIu64 " %s", entry->device, entry->root);
+}
+
+void leftovers_note_staged(Subject *subject)
+{
+    g_autoptr(GHashTable) table = read_mounts(NULL);
+
+    FOR_EACH_VALUE(const MountEntry, entry, table) {
+        if (g_strcmp0(entry->target, subject_path(subject)) == 0) {
+            g_free(subject->staged);
+            subject->staged = identify(entry);
+        }
+    }
+}
+
 /*
  * Whether the mount is new. Its id alone cannot tell, since ids are reused; nor can its target,
  * which changes when a folder is renamed.
@@ -67,7 +95,36 @@ static bool is_new(const Bench *bench, const MountEntry *entry)
     const MountEntry *old = mount_table_find(bench->mounts, entry->number);
 
     return old == NULL || old->device != entry->device ||
-           path_within(entry->target, bench->scratch);
+           (path_within(entry->target, bench->scratch) &&
+            strcmp(entry->target, bench->volumes) != 0);
+}
+
+/* Whether the mount has come in from the machine, where any program may have made it. */
+static bool is_foreign(const Bench *bench, const MountEntry *entry)
+{
+    g_autoptr(GHashTable) outer =
+        path_within(entry->target, bench->scratch) ? NULL : read_outer_mounts(NULL);
+
+    FOR_EACH_VALUE(const MountEntry, other, outer) {
+        if (other->device == entry->device && strcmp(other->target, entry->target) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Sets `target` to that of a mount that the subject's driver has left, if there is one. */
+static bool find_mount(const Subject *subject, char **target, GError **error)
+{
+    g_autoptr(GHashTable) table = read_mounts(error);
+
+    FOR_EACH_VALUE(const MountEntry, entry, table) {
+        g_autofree char *shown = is_new(subject->bench, entry) ? identify(entry) : NULL;
+
+        if (shown != NULL &&
+            (g_strcmp0(shown, subject->staged) == 0 || !is_foreign(subject->bench, entry)))
+            text_set(target, entry->target);
+    }
+    return table != NULL;
 }
 
 static bool is_subjects_file(const Subject *subject, const char *file)
@@ -79,12 +136,19 @@ static bool is_subjects_file(const Subject *subject, const char *file)
     return path_within(file, subject->bench->scratch);
 }
 
+bool leftovers_has_device(const Subject *subject)
+{
+    g_auto(Device) device = DEVICE_CLOSED;
+
+    return subject->device != NULL && device_open(subject->device, &device, NULL) &&
+           device.sequence == subject->sequence && device.size > 0;
+}
+
 /* A killed open_device names no device, but a loop device can be traced to its file. */
 static char *find_device(const Subject *subject)
 {
     uint64_t last_disk = subject->bench->last_disk;
     g_autoptr(GDir) disks = g_dir_open("/sys/block", 0, NULL);
-    g_auto(Device) device = DEVICE_CLOSED;
 
     for (const char *disk = NULL; disks != NULL && (disk = g_dir_read_name(disks)) != NULL;) {
         g_autofree char *file = read_attribute(disk, "loop/backing_file");
@@ -93,33 +157,33 @@ static char *find_device(const Subject *subject)
             return g_strconcat("/dev/", disk, NULL);
     }
     /* A disk that was there before the test is not the driver's to take away. */
-    return subject->sequence > last_disk && device_open(subject->device, &device, NULL) &&
-                   device.sequence == subject->sequence && device.size > 0
+    return subject->sequence > last_disk && leftovers_has_device(subject)
                ? g_strdup(subject->device)
                : NULL;
 }
 
+/*
+ * It looks several times. A device goes away only after its last user, and udev opens each one
+ * briefly; and another program's mount may just have been on its way out.
+ */
 bool leftovers_absent(const Subject *subject, GError **error)
 {
-    g_autoptr(GHashTable) table = read_mounts(error);
-
-    if (table == NULL)
-        return false;
-    FOR_EACH_VALUE(const MountEntry, entry, table) {
-        if (is_new(subject->bench, entry))
-            return error_set(error, REASON_OTHER, "%s is still mounted", entry->target);
-    }
-
-    /* Retry: a device goes away only after its last user, and udev opens each one briefly. */
-    for (unsigned tries = 0;; tries++) {
+    for (unsigned tries = 0; !subject->bench->crowded; tries++) {
         g_autofree char *device = find_device(subject);
+        g_autofree char *target = NULL;
 
-        if (device == NULL)
-            return true;
+        if (!find_mount(subject, &target, error))
+            return false;
+        if (target == NULL && device == NULL)
+            break;
+        if (target != NULL && tries >= MOUNT_TRIES)
+            return error_set(error, REASON_OTHER, "%s is still mounted", target);
         if (tries == RELEASE_TRIES)
             return error_set(error, REASON_OTHER, "%s is still open; close it by hand", device);
+        watchdog_reset("looking for what is left of the volume");
         g_usleep(1000UL << tries);
     }
+    return true;
 }
 
 void leftovers_unmount(const Bench *bench, const char *folder)
@@ -129,7 +193,8 @@ void leftovers_unmount(const Bench *bench, const char *folder)
 
         progress = false;
         FOR_EACH_VALUE(const MountEntry, entry, table) {
-            if (!progress && is_new(bench, entry) && path_within(entry->target, folder))
+            if (!progress && is_new(bench, entry) && path_within(entry->target, folder) &&
+                !is_foreign(bench, entry))
                 progress = umount2(entry->target, MNT_DETACH | UMOUNT_NOFOLLOW) == 0;
         }
     }

@@ -10,6 +10,12 @@ bool leftovers_take_baseline(Bench *bench, GError **error);
 /* Counts the mounts that are stacked at `target`. */
 bool leftovers_count_mounts(const char *target, unsigned *count, GError **error);
 
+/* Notes what is mounted at the subject's path, to know it again wherever it is left mounted. */
+void leftovers_note_staged(Subject *subject);
+
+/* Whether the subject's latest device is there, and is still the same disk. */
+bool leftovers_has_device(const Subject *subject);
+
 /* Fails if any new mount, or the subject's device, remains. All subjects must be torn down. */
 bool leftovers_absent(const Subject *subject, GError **error);
 

@@ -48,7 +48,20 @@ static bool check_distinct_storage(Subject *subject, Subject *const *subjects, s
     return content_erase(subject, error);
 }
 
-static bool run_round(Subject *const *subjects, size_t count, GError **error)
+/* Volumes may share a session or a server's mount, which must last until the last one goes. */
+static bool leaves_others_up(Subject *const *subjects, size_t count, GError **error)
+{
+    if (!steps_down(subjects, 1, 1, error))
+        return false;
+    for (size_t i = 1; i < count; i++) {
+        if (!subject_confirm_up(subjects[i], error))
+            return error_prefix(error, "the teardown of \"%s\" has harmed \"%s\": ",
+                                subjects[0]->spec->name, subjects[i]->spec->name);
+    }
+    return true;
+}
+
+static bool run_round(Subject *const *subjects, size_t count, bool first, GError **error)
 {
     if (!steps_up(subjects, count, LAYER_COUNT, error))
         return false;
@@ -61,6 +74,7 @@ static bool run_round(Subject *const *subjects, size_t count, GError **error)
             return false;
     }
     if (!subjects_call(subjects, count, OP_MEASURE, error) ||
+        (first && !leaves_others_up(subjects, count, error)) ||
         !steps_down(subjects, count, 1, error))
         return false;
     for (size_t i = 0; i < count; i++) {
@@ -83,7 +97,7 @@ bool check_parallel(Subject *const *subjects, size_t count, GError **error)
     if (made->len > 0 && !provision_all(made, error))
         return false;
     for (unsigned round = 0; round < ROUNDS; round++) {
-        if (!run_round(subjects, count, error))
+        if (!run_round(subjects, count, round == 0, error))
             return false;
     }
     return made->len == 0 || delete_all(made, error);

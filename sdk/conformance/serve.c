@@ -3,15 +3,20 @@
 #include "agent.h"
 #include "base/each.h"
 #include "config/files.h"
+#include "habits.h"
 #include "model/validate.h"
 #include "plugin/call.h"
+#include "plugin/isolation.h"
 #include "plugin/params.h"
 #include "plugin/resolve.h"
 #include "plugin/results.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+enum { NOBODY = 65534 };
 
 typedef struct Task {
     Driver *driver;
@@ -46,6 +51,20 @@ static void read_manifest(Manifest *manifest, const json_t *request, Registry *r
                     problems);
 }
 
+/* The names of the settings and params that are secrets' files, with their defaults. */
+static json_t *list_secrets(const Driver *driver)
+{
+    json_t *secrets = json_object();
+
+    for (ParamSet set = 0; set < PARAM_SET_COUNT; set++) {
+        FOR_EACH(const struct berth_param, param, driver->params[set].declared) {
+            if (param->type == BERTH_SECRET_FILE)
+                put_text(secrets, param->name, param->fallback);
+        }
+    }
+    return secrets;
+}
+
 static void describe(const Driver *driver, const json_t *request, json_t *reply)
 {
     g_autoptr(Registry) registry =
@@ -73,6 +92,12 @@ static void describe(const Driver *driver, const json_t *request, json_t *reply)
     put_text(reply, "name", driver->table.name);
     put_number(reply, "flags", driver->table.flags);
     put_number(reply, "access", driver->table.access);
+    put_number(reply, "threads", driver->table.threads);
+    put_flag(reply, "validates",
+             driver->table.can_support != NULL || driver->table.volume_id != NULL);
+    put_flag(reply, "has_notify", driver->table.notify != NULL);
+    put_flag(reply, "first_release", !BERTH_HAS(berth_driver, &driver->table, create_snapshot));
+    put_json(reply, "secrets", list_secrets(driver));
 }
 
 /* The volume that provision's results describe. */
@@ -110,6 +135,7 @@ static void answer_call(Call *call, const json_t *request, json_t *answer)
     put_text(answer, "health_message", call->health_message);
     put_number(answer, "capacity", call->usage.capacity);
     put_number(answer, "used", call->usage.used);
+    put_number(answer, "available", call->usage.available);
 }
 
 static gpointer run_task(gpointer data)
@@ -124,6 +150,7 @@ static gpointer run_task(gpointer data)
     g_autoptr(Spec) spec = spec_from_json(KIND_VOLUME, json_object_get(given, "spec"), &unread);
     json_t *taken_of = json_object_get(given, "source");
     g_autoptr(Spec) source = taken_of != NULL ? spec_from_json(KIND_VOLUME, taken_of, NULL) : NULL;
+    const char *node = get_text(given, "node");
     g_auto(Call) call = {
         .operation = (DriverOperation)get_number(given, "operation"),
         .driver = task->driver,
@@ -131,7 +158,9 @@ static gpointer run_task(gpointer data)
         .config = config,
         .facts = json_object_get(given, "facts"),
         .memory = json_object_get(given, "memory"),
-        .node = g_get_host_name(),
+        .node = node != NULL ? node : g_get_host_name(),
+        .remote = node != NULL,
+        .read_only = get_flag(given, "read_only"),
         .target = get_text(given, "target"),
         .state_dir = get_text(task->request, "state_dir"),
         .snapshot = {.id = get_text(given, "id"),
@@ -168,10 +197,29 @@ static void run_calls(Driver *driver, const json_t *request, json_t *reply)
     FOR_EACH(GThread, thread, threads)
         g_thread_join(thread);
     put_json(reply, "answers", answers);
+}
 
-    /* The main loop is where the FUSE helpers that have ended are reaped. */
-    while (!get_flag(request, "here") && g_main_context_iteration(NULL, false))
-        continue;
+static void (*own_notify)(berth_call *call, const struct berth_event *event);
+
+static void notify_of_unknown(berth_call *call, const struct berth_event *event)
+{
+    struct berth_event unknown = *event;
+
+    unknown.type = UINT16_MAX;
+    own_notify(call, &unknown);
+}
+
+/* After either of these, the agent is of no use for other calls. */
+static void rig(Driver *driver, const json_t *request, json_t *reply)
+{
+    const char *jail = get_text(request, "jail");
+
+    if (jail != NULL && (chroot(jail) < 0 || chdir("/") < 0 || setuid(NOBODY) < 0))
+        put_text(reply, "error", g_strerror(errno));
+    if (get_flag(request, "unknown_events") && driver->table.notify != NULL) {
+        own_notify = driver->table.notify;
+        driver->table.notify = notify_of_unknown;
+    }
 }
 
 /* Drops the driver's ordinary log lines, which would bury the findings. */
@@ -186,10 +234,13 @@ void agent_serve(const char *file, int socket)
     GError *error = NULL;
     Driver *driver = driver_load(file, &error);
     json_t *reply = json_object();
+    json_t *habits = habits_read();
 
     if (g_getenv("BERTH_DEBUG") == NULL)
         g_set_printerr_handler(print_if_warning);
     put_text(reply, "error", driver == NULL ? error->message : NULL);
+    if (driver != NULL && driver->isolation != NULL)
+        put_number(reply, "pid", (uint64_t)isolation_state(driver->isolation).pid);
     while (message_send(socket, reply) && driver != NULL) {
         g_autoptr(json_t) request = message_receive(socket);
 
@@ -198,8 +249,13 @@ void agent_serve(const char *file, int socket)
         replace_json(&reply, json_object());
         if (json_object_get(request, "calls") != NULL)
             run_calls(driver, request, reply);
-        else
+        else if (json_object_get(request, "config_file") != NULL)
             describe(driver, request, reply);
+        else
+            rig(driver, request, reply);
+        /* A kill sweep would count these system calls. */
+        if (!get_flag(request, "here"))
+            put_text(reply, "changed", habits_find_change(habits));
     }
     _exit(EXIT_SUCCESS);
 }

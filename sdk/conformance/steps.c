@@ -47,6 +47,21 @@ static bool confirm_files(const Subject *subject, GError **error)
            error_set(error, REASON_OTHER, "set_up has stacked %u mounts at %s", mounts, path);
 }
 
+bool subject_confirm_up(Subject *subject, GError **error)
+{
+    bool attaches = spec_has(subject->spec, TRAIT_ATTACHER);
+    uint64_t sequence = subject->sequence;
+
+    if (attaches &&
+        (!subject_confirm_attached(subject, true, error) || !confirm_device(subject, error)))
+        return false;
+    if (subject->sequence != sequence ||
+        (subject_device(subject) != NULL && !leftovers_has_device(subject)))
+        return error_set(error, REASON_OTHER, "%s has been closed", subject->device);
+    return (!spec_has(subject->spec, TRAIT_MOUNTER) || confirm_files(subject, error)) &&
+           content_verify(subject, error);
+}
+
 bool steps_up(Subject *const *subjects, size_t count, Layer limit, GError **error)
 {
     for (Layer layer = 0; layer < limit; layer++) {
@@ -116,6 +131,24 @@ bool subject_down(Subject *subject, GError **error)
             subject_confirm_attached(subject, false, error));
 }
 
+bool subject_store(Subject *subject, GError **error)
+{
+    return subject_up(subject, error) &&
+           (!subject_keeps_data(subject) || content_write_if_able(subject, error)) &&
+           subject_down(subject, error);
+}
+
+bool subject_retrieve(Subject *subject, GError **error)
+{
+    return subject_up(subject, error) && content_verify(subject, error) &&
+           content_erase(subject, error) && subject_down(subject, error);
+}
+
+bool subject_provision(Subject *subject, GError **error)
+{
+    return subject_call(subject, OP_PROVISION, error) && subject_adopt(subject, false, error);
+}
+
 bool subject_adopt(Subject *subject, bool again, GError **error)
 {
     g_autoptr(Spec) volume =
@@ -124,11 +157,12 @@ bool subject_adopt(Subject *subject, bool again, GError **error)
     if (volume == NULL)
         return false;
     /* Storage that was there before is somebody's, and so is never written to or deleted. */
-    if (!again && get_number(subject_results(subject), BERTH_KEY_EXISTED) != 0)
+    if (!again && subject_existed(subject))
         return error_set(error, REASON_EXISTS,
                          "provision says that the new volume \"%s\" existed; it is left alone",
                          volume->name);
     spec_replace(&subject->spec, volume);
+    subject->granted = MAX(volume->size, get_number(subject_results(subject), BERTH_KEY_BYTES));
     subject->owned = true;
     return true;
 }
@@ -145,7 +179,7 @@ bool subject_delete(Subject *subject, GError **error)
     return true;
 }
 
-bool subject_clean_up(Subject *subject, GError **error)
+static bool clean_up_alone(Subject *subject, GError **error)
 {
     /* If the driver is too broken to give the volume back, the token stays on it. */
     if (subject->has_token && !subject->owned && subject_up(subject, NULL))
@@ -162,4 +196,12 @@ bool subject_clean_up(Subject *subject, GError **error)
     return (!spec_has(subject->spec, TRAIT_DELETE) ||
             subject_delete(subject, copies_gone ? error : NULL)) &&
            copies_gone;
+}
+
+bool subject_clean_up(Subject *subject, GError **error)
+{
+    bool gone = subject->neighbour == NULL || clean_up_alone(subject->neighbour, error);
+
+    subject->bench->crowded = false;
+    return clean_up_alone(subject, gone ? error : NULL) && gone;
 }

@@ -16,6 +16,16 @@ bool subject_up(Subject *subject, GError **error);
 /* Tears down every layer, and checks that nothing is left. */
 bool subject_down(Subject *subject, GError **error);
 
+/* Fails unless a subject that was set up still is, with the same device and its token. */
+bool subject_confirm_up(Subject *subject, GError **error);
+
+/* Each goes up and down again: to write the token if it would last, and to verify and erase it. */
+bool subject_store(Subject *subject, GError **error);
+bool subject_retrieve(Subject *subject, GError **error);
+
+/* Provisions a volume that must be a new one. */
+bool subject_provision(Subject *subject, GError **error);
+
 /* Makes the volume that provision gave the subject's own. Unless `again`, it must be a new one. */
 bool subject_adopt(Subject *subject, bool again, GError **error);
 

@@ -3,6 +3,8 @@
 
 #include "base/units.h"
 #include "model/schema.h"
+#include "secrets.h"
+#include "watchdog.h"
 
 /* For a class without a size. It is the least that every filesystem fits in. */
 #define DEFAULT_SIZE (320 * MIB)
@@ -61,7 +63,8 @@ Subject *subject_new(Bench *bench, const Spec *spec)
         subject->provision_spec = provision_spec_new(bench, spec, subject->token);
     }
     subject->spec = spec_ref(subject->provision_spec != NULL ? subject->provision_spec : spec);
-    subject->target = g_build_filename(bench->scratch, "volumes", subject->spec->name, NULL);
+    subject->target = g_build_filename(bench->volumes, subject->spec->name, NULL);
+    subject->granted = subject->spec->size;
     return subject;
 }
 
@@ -81,7 +84,32 @@ void subject_free(Subject *subject)
     g_free(subject->target);
     g_free(subject->token);
     g_free(subject->device);
+    g_free(subject->staged);
+    subject_free(subject->neighbour);
     g_free(subject);
+}
+
+Spec *subject_vary(Subject *subject)
+{
+    Spec *original = subject->spec;
+
+    subject->spec = spec_copy(original);
+    return original;
+}
+
+bool subject_keeps_data(const Subject *subject)
+{
+    return !spec_has(subject->spec, TRAIT_EPHEMERAL);
+}
+
+const char *subject_refusal(const Subject *subject)
+{
+    return get_text(subject->answer, "error");
+}
+
+bool subject_existed(const Subject *subject)
+{
+    return get_number(subject_results(subject), BERTH_KEY_EXISTED) != 0;
 }
 
 const json_t *subject_results(const Subject *subject)
@@ -120,6 +148,15 @@ static void describe_snapshot(json_t *call, const Subject *subject, DriverOperat
     put_flag(call, "temporary", subject->temporary && operation == OP_CLONE_SNAPSHOT);
 }
 
+static json_t *target_for(const Subject *subject, DriverOperation operation)
+{
+    g_autofree char *aside = g_strconcat(subject->target, ".pool", NULL);
+
+    if (operation == OP_POOL_USAGE)
+        return text_to_json(aside);
+    return text_to_json(operation == OP_MEASURE ? subject_path(subject) : subject->target);
+}
+
 static json_t *describe_call(Subject *subject, DriverOperation operation)
 {
     const DriverOperationInfo *row = driver_operation(operation);
@@ -139,11 +176,12 @@ static json_t *describe_call(Subject *subject, DriverOperation operation)
              spec_to_json(row->gives_params ? subject->provision_spec : subject->spec));
     if (row->has_snapshot)
         describe_snapshot(call, subject, operation);
+    put_flag(call, "read_only", (subject->attributes & BERTH_MOUNTER_READ_ONLY) != 0);
     put_text(call, "alias", subject->alias);
     put_json(call, "config", json_incref(subject->bench->config));
     put_json(call, "facts", facts);
     put_json(call, "memory", json_incref(subject->memory));
-    put_text(call, "target", operation == OP_MEASURE ? subject_path(subject) : subject->target);
+    put_json(call, "target", target_for(subject, operation));
     return call;
 }
 
@@ -178,6 +216,7 @@ static bool take_answer(Subject *subject, DriverOperation operation, json_t *ans
 {
     replace_json(&subject->answer, json_incref(answer));
     keep_memory(subject);
+    secrets_inspect(subject, operation);
     if (get_text(answer, "error") != NULL)
         return error_set(error, REASON_OTHER, "%s: %s", operation_name(operation),
                          get_text(answer, "error"));
@@ -188,6 +227,18 @@ static bool take_answer(Subject *subject, DriverOperation operation, json_t *ans
     if (operation == OP_SET_UP)
         subject->attributes = (uint32_t)get_number(answer, "attributes");
     return true;
+}
+
+/* Sends the request, and notes if the call has changed what it shares with its process. */
+static json_t *ask(Bench *bench, const json_t *request, DriverOperation operation, GError **error)
+{
+    json_t *reply = agent_ask(&bench->agent, request, operation_name(operation), error);
+    const char *changed = get_text(reply, "changed");
+
+    if (changed != NULL && bench->bad_habit == NULL)
+        bench->bad_habit = g_strdup_printf("%s, or init before it, has changed the process's %s",
+                                           operation_name(operation), changed);
+    return reply;
 }
 
 /* "Try again" is a valid answer, so the call is retried for as long as one call may last. */
@@ -202,10 +253,11 @@ static bool take_or_retry(Subject *subject, DriverOperation operation, json_t *f
          get_number(answer, "outcome") == OUTCOME_TRY_AGAIN &&
          g_get_monotonic_time() + (int64_t)pause < deadline && pause < 10UL * G_USEC_PER_SEC;
          pause *= 2) {
+        watchdog_pause();
         g_usleep(pause);
 
         g_autoptr(json_t) request = describe_request(&subject, 1, operation);
-        g_autoptr(json_t) reply = agent_ask(agent, request, operation_name(operation), error);
+        g_autoptr(json_t) reply = ask(subject->bench, request, operation, error);
         if (reply == NULL)
             return false;
         replace_json(&answer, json_incref(json_array_get(json_object_get(reply, "answers"), 0)));
@@ -217,8 +269,7 @@ bool subjects_call(Subject *const *subjects, size_t count, DriverOperation opera
                    GError **error)
 {
     g_autoptr(json_t) request = describe_request(subjects, count, operation);
-    g_autoptr(json_t) reply =
-        agent_ask(&subjects[0]->bench->agent, request, operation_name(operation), error);
+    g_autoptr(json_t) reply = ask(subjects[0]->bench, request, operation, error);
     bool done = reply != NULL;
 
     /* Every answer is taken, because cleaning up needs the facts of those that are done. */
@@ -233,6 +284,43 @@ bool subjects_call(Subject *const *subjects, size_t count, DriverOperation opera
 bool subject_call(Subject *subject, DriverOperation operation, GError **error)
 {
     return subjects_call(&subject, 1, operation, error);
+}
+
+bool subject_call_if_supported(Subject *subject, DriverOperation operation, GError **error)
+{
+    g_autoptr(GError) refusal = NULL;
+
+    replace_json(&subject->answer, NULL);
+    if (subject_call(subject, operation, &refusal))
+        return true;
+    if (subject_was_refused(subject, REASON_UNSUPPORTED))
+        return contract_skip(error, subject_refusal(subject));
+    g_propagate_error(error, g_steal_pointer(&refusal));
+    return false;
+}
+
+static void apply_twist(json_t *call, const Subject *subject, const Twist *twist)
+{
+    if (twist->as_class)
+        put_json(call, "spec", spec_to_json(subject->provision_spec));
+    if (twist->facts != NULL)
+        put_json(call, "facts", json_incref(twist->facts));
+    put_text(call, "node", twist->node);
+}
+
+bool subject_try(Subject *subject, DriverOperation operation, const Twist *twist, GError **error)
+{
+    g_autoptr(json_t) request = describe_request(&subject, 1, operation);
+
+    put_number(request, "limit_ms", MIN(subject->bench->agent.limit_ms, SHORT_CALL_MS));
+    if (twist != NULL)
+        apply_twist(json_array_get(json_object_get(request, "calls"), 0), subject, twist);
+
+    g_autoptr(json_t) reply = ask(subject->bench, request, operation, error);
+    if (reply != NULL)
+        (void)take_answer(subject, operation, json_array_get(json_object_get(reply, "answers"), 0),
+                          NULL); /* subject_refusal() has it */
+    return reply != NULL;
 }
 
 bool subject_confirm_attached(Subject *subject, bool expected, GError **error)

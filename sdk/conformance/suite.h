@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The conformance suite. It plays the daemon's part, in a mount namespace and a state folder of its
- * own: subject.c keeps what the journal would, agent.c has the driver in another process, and
- * steps.c asks the kernel whether what the driver says is so.
+ * own: run.c has the table of checks, subject.c keeps what the journal would, agent.c has the
+ * driver in another process, and steps.c asks the kernel whether what the driver says is so.
  */
 #pragma once
 
@@ -18,10 +18,7 @@ typedef struct Suite Suite;
  */
 typedef void SuiteCallback(json_t *finding, void *data);
 
-/*
- * Makes a suite for the driver in `file`; NULL on failure. This moves the process, which must have
- * one thread, into a new mount namespace.
- */
+/* Makes a suite for the driver in `file`; NULL on failure. The process must have one thread. */
 Suite *suite_new(const char *file, SuiteCallback *callback, void *data, GError **error);
 void suite_free(Suite *suite);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Suite, suite_free)

@@ -5,6 +5,9 @@
  */
 #include "agent.h"
 #include "contract.h"
+#include "mount/proc.h"
+#include "plugin/helper-files.h"
+#include "watchdog.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +18,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { SYSCALL_STOP = SIGTRAP | 0x80, ORPHAN_TRIES = 100, ORPHAN_PAUSE_US = 5000 };
+enum { SYSCALL_STOP = SIGTRAP | 0x80, ORPHAN_MS = 10000, DAEMON_MS = 500, ORPHAN_PAUSE_US = 5000 };
 
 /* glibc's ptrace() would have these numbers cast to pointers. */
 static long trace(long request, pid_t pid, unsigned long address, unsigned long data)
@@ -110,16 +113,41 @@ static bool run_to_point(Agent *agent, const json_t *request, const sigset_t *ch
     return true;
 }
 
-/* Waits briefly for the killed driver's children, which run on and may still change something. */
-static void await_orphans(void)
+/* A helper's keeper is meant to outlive the driver, and the host deals with it. */
+static bool has_orphans(void)
 {
-    for (unsigned tries = 0; tries < ORPHAN_TRIES; tries++) {
-        pid_t ended = waitpid(-1, NULL, WNOHANG);
+    pid_t ended = 0;
 
-        if (ended < 0)
+    while ((ended = waitpid(-1, NULL, WNOHANG)) > 0)
+        continue;
+
+    g_autoptr(GArray) children = ended == 0 ? proc_children() : NULL;
+    for (guint i = 0; children != NULL && i < children->len; i++) {
+        g_autofree char *file = g_strdup_printf("/proc/%d/comm", g_array_index(children, pid_t, i));
+        g_autofree char *name = NULL;
+
+        if (proc_read_file(file, &name) == 0 && !g_str_equal(name, KEEPER_NAME))
+            return true;
+    }
+    return false;
+}
+
+/*
+ * Waits for the killed driver's programs, which run on and may still change something. Once one
+ * has turned out to be a daemon, later waits are short.
+ */
+static void await_orphans(Agent *agent)
+{
+    uint64_t limit_ms = MIN(agent->starts_daemons ? DAEMON_MS : ORPHAN_MS, agent->limit_ms);
+    int64_t deadline = g_get_monotonic_time() + (int64_t)limit_ms * G_TIME_SPAN_MILLISECOND;
+
+    watchdog_pause();
+    while (has_orphans()) {
+        if (g_get_monotonic_time() >= deadline) {
+            agent->starts_daemons = true;
             return;
-        if (ended == 0)
-            g_usleep(ORPHAN_PAUSE_US);
+        }
+        g_usleep(ORPHAN_PAUSE_US);
     }
 }
 
@@ -134,9 +162,12 @@ bool agent_kill_during(Agent *agent, const json_t *request, unsigned point, cons
         sigprocmask(SIG_BLOCK, &child, NULL) < 0)
         return error_set_errno(error, errno, "cannot block SIGCHLD");
 
+    watchdog_pause();
+
     bool reached = run_to_point(agent, request, &child, point, what, finished, error);
     agent_stop(agent);
-    await_orphans();
+    await_orphans(agent);
+    watchdog_reset("looking at the volume after %s was killed", what);
     (void)sigprocmask(SIG_UNBLOCK, &child, NULL); /* the same arguments have just been accepted */
     return reached;
 }

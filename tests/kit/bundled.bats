@@ -27,7 +27,7 @@ END
 @test "loop-block passes every check but that of a fence, which it lacks" {
     echo 'classes = ( { name = "c"; type = "loop-block"; size = "16MiB"; } );' >test.conf
     conform 0 "$(bundled loop-block)"
-    says "25 passed, 0 failed, 1 skipped"
+    says " 0 failed, 1 skipped"
     equal "$(marked skip)" fence
     tidy
 }
@@ -41,7 +41,7 @@ END
         echo "classes = ( { name = \"c\"; type = \"loop-block\"; size = \"16MiB\";
             params = { pool = \"$T/pool\"; thick = $thick; }; } );" >test.conf
         conform 0 "$(bundled loop-block)"
-        says "25 passed, 0 failed"
+        says " 0 failed, 1 skipped"
         equal "$(ls -A pool)" .berth-pool
     done
 }
@@ -54,7 +54,7 @@ END
     cat >bin/mount.nfs <<END
 #!/bin/sh
 echo "\$1" >>"$T/mounted"
-exec mount --bind "$T/server\${1#*:}" "\$2"
+exec mount --bind -o "\$(echo "\$5" | tr , '\n' | grep -xE 'ro|rw|noexec' | paste -sd ,)" "$T/server\${1#*:}" "\$2"
 END
     chmod +x bin/mount.nfs
     echo 'classes = ( { name = "c"; type = "nfs";

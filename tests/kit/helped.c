@@ -36,7 +36,8 @@ static berth_status set_up(const struct berth_mounter *self, berth_call *call,
                                               : berth->run_helper(call, &helper);
     if (status == BERTH_DONE && berth->number(params, "fails"))
         return berth->fail(call, BERTH_FAILED, "it has changed its mind");
-    return status == BERTH_DONE ? berth->mount(call, "helped", request->target, "tmpfs", "")
+    const char *mode = request->volume->flags & BERTH_VOLUME_READ_ONLY ? "ro" : "rw";
+    return status == BERTH_DONE ? berth->mount(call, "helped", request->target, "tmpfs", mode)
                                 : status;
 }
 
