@@ -82,6 +82,14 @@ Recommends:     cifs-utils
 Lets Berth mount the shares of Windows and Samba servers as volumes, and make
 a folder on a share for each claim.
 
+%package csi
+Summary:        Container Storage Interface for the Berth volume manager
+Requires:       berth-driver-abi-1 berth%{?_isa} >= %{version}-%{release}
+
+%description csi
+Has a CSI plugin, through which Kubernetes uses any of Berth's drivers, and a
+driver, through which Berth uses any vendor's CSI plugin.
+
 %package devel
 Summary:        Header and examples for writing Berth storage drivers
 Recommends:     berth
@@ -94,8 +102,8 @@ storage. This package has its header and three examples.
 %autosetup
 
 %build
-%configure --with-curl --with-microhttpd --with-systemd --with-systemdunitdir=%{_unitdir} \
-    --docdir=%{_docdir}/berth
+%configure --with-csi --with-curl --with-microhttpd --with-systemd \
+    --with-systemdunitdir=%{_unitdir} --docdir=%{_docdir}/berth
 %make_build
 
 %install
@@ -115,6 +123,12 @@ install -d %{buildroot}%{_sysconfdir}/berth/conf.d
 
 %postun
 %{?systemd_postun_with_restart:%systemd_postun_with_restart berthd.service}
+
+%preun csi
+%{?systemd_preun:%systemd_preun berth-csi.service}
+
+%postun csi
+%{?systemd_postun_with_restart:%systemd_postun_with_restart berth-csi.service}
 
 # A package has changed the folder of drivers. A restart unmounts nothing.
 %transfiletriggerin -- %{driverdir}
@@ -145,6 +159,9 @@ systemctl try-restart berthd.service || :
 %{_datadir}/bash-completion/completions/*
 %{_datadir}/zsh/site-functions/*
 %{_mandir}/man[158]/*
+%exclude %{_sbindir}/berth-csi
+%exclude %{_unitdir}/berth-csi.service
+%exclude %{_mandir}/man8/berth-csi.8*
 %{_mandir}/man7/berth-block.7*
 %{_mandir}/man7/berth-host-path.7*
 %{_mandir}/man7/berth-loop-block.7*
@@ -172,6 +189,12 @@ systemctl try-restart berthd.service || :
 %files smb
 %{driverdir}/smb.so
 %{_mandir}/man7/berth-smb.7*
+
+%files csi
+%doc %{_docdir}/berth/kubernetes
+%{_sbindir}/berth-csi
+%{_unitdir}/berth-csi.service
+%{_mandir}/man8/berth-csi.8*
 
 %files devel
 %license LICENSE

@@ -27,7 +27,9 @@ METHODS = {
 def call(method, /, timeout=60, **fields):
     schema, service, known = METHODS[method]
     request = getattr(schema, known.input_type.name)(**fields)
-    reply = channel.unary_unary(f"/{service}/{method}")(request.SerializeToString(), timeout=timeout)
+    reply = channel.unary_unary(f"/{service}/{method}")(
+        request.SerializeToString(), timeout=timeout
+    )
     return getattr(schema, known.output_type.name).FromString(reply)
 
 

@@ -24,10 +24,8 @@ stop_plugin() {
 
 # serve [CLASS...]: berthd with these classes and one of folders, and berth-csi.
 serve() {
-    local IFS=,
-
     config <<END
-classes = ( { name = "folders"; type = "host-path"; params = { pool = "$T/folders"; }; }${*:+,$*} );
+classes = ( { name = "folders"; type = "host-path"; params = { pool = "$T/folders"; }; }${*/#/, } );
 END
     mkdir -p folders mnt
     start

@@ -122,6 +122,14 @@ END
     equal "$(section OPTIONS "$MAN/mount.berth.8.scd" | entries | options_in)" "$options"
 }
 
+@test "berth-csi has the same options in help and manual" {
+    local options
+
+    options=$("${PROGRAMS[0]%/*}/berth-csi" --help | grep '^ *-' | options_in)
+    contains "$options" --endpoint
+    equal "$(section OPTIONS "$MAN/berth-csi.8.scd" | entries | options_in)" "$options"
+}
+
 @test "the manual has each key of the configuration" {
     local keys key
 

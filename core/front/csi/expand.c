@@ -76,9 +76,7 @@ bool node_expand_volume(GrpcCall *call)
         return false;
 
     g_autoptr(json_t) source = find_source(call, request->volume_id);
-    /* For a block volume, kubelet gives a path of its own making. */
-    if (source == NULL || (!field_is(source, "mode", "block") &&
-                           !check_published(call, source, request->volume_path)))
+    if (source == NULL || !check_published(call, source, request->volume_path))
         return false;
     return grow(call, source, range, &response.capacity_bytes) && grpc_reply(call, &response.base);
 }

@@ -3,10 +3,12 @@
 #include "front/csi/target.h"
 
 #include "base/text.h"
+#include "front/csi/control.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 /* berthd follows no link to a mount point, but kubelet's folder is often behind one. */
 static char *resolve_parents(const char *path)
@@ -49,11 +51,32 @@ bool target_shows(const Target *target, const json_t *source)
     return false;
 }
 
+/* kubelet binds a published device at a second path, and asks about that one. */
+static bool find_same_device(GrpcCall *call, const json_t *source, const char *path, bool *same)
+{
+    const char *holder = json_string_value(json_array_get(json_object_get(source, "holders"), 0));
+    g_autoptr(json_t) workload = NULL;
+    struct stat asked;
+    struct stat published;
+
+    if (holder == NULL || !field_is(source, "mode", "block") || stat(path, &asked) < 0 ||
+        !S_ISBLK(asked.st_mode))
+        return true;
+    if (!control_find(call, "workload", holder, &workload))
+        return false;
+    FOR_EACH_JSON(mount, json_object_get(workload, "mounts"))
+        *same = *same || (stat(get_text(mount, "path"), &published) == 0 &&
+                          published.st_rdev == asked.st_rdev);
+    return true;
+}
+
 bool check_published(GrpcCall *call, const json_t *source, const char *path)
 {
     g_auto(Target) target = {0};
+    bool found = target_resolve(path, &target) && target_shows(&target, source);
 
-    return (target_resolve(path, &target) && target_shows(&target, source)) ||
-           grpc_fail(call, GRPC_NOT_FOUND, "\"%s\" is not published at %s",
-                     get_text(source, "name"), path);
+    if (!found && !find_same_device(call, source, path, &found))
+        return false;
+    return found || grpc_fail(call, GRPC_NOT_FOUND, "\"%s\" is not published at %s",
+                              get_text(source, "name"), path);
 }

@@ -18,5 +18,5 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Target, target_clear)
 /* Whether the claim or volume is, or may be, mounted at the target. */
 bool target_shows(const Target *target, const json_t *source);
 
-/* Fails the call with NOT_FOUND unless it is so at `path`. */
+/* Fails the call with NOT_FOUND unless it is so at `path`, or that is a node of its device. */
 bool check_published(GrpcCall *call, const json_t *source, const char *path);
