@@ -161,6 +161,20 @@ END
     (($(capacity mnt/xfs) > 500 * MiB))
 }
 
+@test "fs auto is checked, and trimmed, as the filesystem that it finds" {
+    local fs
+
+    start
+    for fs in ext4 xfs; do
+        make_disk "$fs" "$fs"
+        losetup -d "$(readlink "$fs")"
+        apply <<<"volumes = ( $(given_image "$fs" "fs = \"auto\"; $(at "$fs")") );"
+        berthctl trim "$fs"
+        berthctl stop "$fs"
+        berthctl fsck "$fs"
+    done
+}
+
 @test "fs auto formats nothing, by itself or on command, and is no fs for a class" {
     truncate -s 16M blank.img swap.img
     mkswap -q swap.img
