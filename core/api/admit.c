@@ -303,7 +303,8 @@ static Admission *admission_new(Server *server, Request *request, Intent intent)
         .manifest = manifest_new(intent == INTENT_RELOAD ? OWNER_CONFIG : request->owner),
         .problems = problems_new(),
         .goals = goals_new(),
-        .proposal = {draft_for_cluster, conclude_for_cluster, 0},
+        .proposal.draft = draft_for_cluster,
+        .proposal.concluded = conclude_for_cluster,
     };
     return admission;
 }

@@ -14,6 +14,7 @@ typedef enum CommandFlag {
     SEES_UMOUNTS = 1U << 2U,   /* holds that umount(8) has just ended are removed first */
     DESPITE_DAMAGE = 1U << 3U, /* it works before `recover`, though a client cannot wait for it */
     INTERNAL = 1U << 4U,       /* only a front end has it; the control socket does not */
+    LOCAL = 1U << 5U,          /* it never needs the cluster's objects that are for other nodes */
 } CommandFlag;
 
 enum { MOST_FIELDS = 12 };
@@ -38,7 +39,7 @@ static const Command commands[] = {
     {"release", admit_release, 0, 1, {"volume", "dry_run"}},
     {"unprotect", command_unprotect, 0, 1, {"name"}},
     {"wait", command_wait, QUERY, 0, {"workloads", "gone", "claims", "scope", "fail_fast"}},
-    {"retry", command_retry, 0, 0, {"volume"}},
+    {"retry", command_retry, LOCAL, 0, {"volume"}},
     {"remount", command_remount, SEES_UMOUNTS, 1, {"volume"}},
     {"adopt", command_adopt, 0, 1, {"volume"}},
     {"format", command_format, SEES_UMOUNTS | NEEDS_CLIENT, 1, {"volume"}},
@@ -52,19 +53,20 @@ static const Command commands[] = {
     {"import", command_procedure, SEES_UMOUNTS | NEEDS_CLIENT, 1, {"name"}},
     {"move", command_procedure, SEES_UMOUNTS | NEEDS_CLIENT, 1, {"name", "class"}},
     {"resize", command_resize, 0, 2, {"name", "size", "owner", "fail_fast", "dry_run"}},
-    {"trim", command_trim, NEEDS_CLIENT, 0, {"names"}},
+    {"trim", command_trim, NEEDS_CLIENT | LOCAL, 0, {"names"}},
     {"fsck", command_procedure, SEES_UMOUNTS | NEEDS_CLIENT, 1, {"name", "repair", "no_snapshot"}},
-    {"drain", command_drain, 0, 0, {"undo"}},
-    {"recover", command_recover, DESPITE_DAMAGE, 0, {NULL}},
+    {"drain", command_drain, LOCAL, 0, {"undo"}},
+    {"recover", command_recover, DESPITE_DAMAGE | LOCAL, 0, {NULL}},
     {"out-of-service", command_out_of_service, 0, 1, {"name"}},
-    {"restart", command_restart, DESPITE_DAMAGE, 1, {"name"}},
-    {"status", query_status, QUERY | DESPITE_DAMAGE, 0, {NULL}},
-    {"ls", query_ls, QUERY | DESPITE_DAMAGE, 0, {NULL}},
+    {"upgrade", command_upgrade, 0, 0, {NULL}},
+    {"restart", command_restart, DESPITE_DAMAGE | LOCAL, 1, {"name"}},
+    {"status", query_status, QUERY | DESPITE_DAMAGE | LOCAL, 0, {NULL}},
+    {"ls", query_ls, QUERY | DESPITE_DAMAGE | LOCAL, 0, {NULL}},
     {"get", query_get, QUERY | DESPITE_DAMAGE, 1, {"kind", "name", "usage"}},
     {"describe", query_describe, QUERY | DESPITE_DAMAGE, 2, {"kind", "name", "usage"}},
     {"path", query_path, QUERY, 2, {"workload", "mount"}},
-    {"events", query_events, QUERY | DESPITE_DAMAGE, 0, {"since", "stream"}},
-    {"metrics", query_metrics, QUERY | DESPITE_DAMAGE, 0, {NULL}},
+    {"events", query_events, QUERY | DESPITE_DAMAGE | LOCAL, 0, {"since", "stream"}},
+    {"metrics", query_metrics, QUERY | DESPITE_DAMAGE | LOCAL, 0, {NULL}},
     {"mount", command_mount, 0, 2,
      {"name", "at", "sub_path", "read_only", "mount_options", "fs_group", "owner", "dry_run"}},
 
@@ -74,7 +76,7 @@ static const Command commands[] = {
     {"create", command_create, INTERNAL, 2, {"name", "engine", "options"}},
     {"remove", command_remove, INTERNAL | SEES_UMOUNTS, 1, {"name", "engine", "prunes"}},
     {"hold", command_hold, INTERNAL, 2, {"name", "id"}},
-    {"unhold", command_unhold, INTERNAL | DESPITE_DAMAGE, 2, {"name", "id"}},
+    {"unhold", command_unhold, INTERNAL | DESPITE_DAMAGE | LOCAL, 2, {"name", "id"}},
     /* What berthd asks of itself. */
     {"grow", command_grow, INTERNAL, 2, {"name", "bytes"}},
 };
@@ -173,6 +175,14 @@ static void run_checked(Server *server, Request *request)
         command->run(server, request);
 }
 
+static void run_widened(Server *server, Request *request)
+{
+    if ((find_command(request, NULL)->flags & SEES_UMOUNTS) != 0)
+        holds_catch_up(server, request, run_checked);
+    else
+        run_checked(server, request);
+}
+
 /* Fails a request that cannot be served before `recover`, and says whether it did. */
 static bool refuse_for_damage(const Server *server, const Command *command, Request *request)
 {
@@ -212,10 +222,10 @@ void commands_dispatch(Server *server, Request *request)
         request_fail(request, "invalid", "%s", error->message);
     else if (refuse_for_damage(server, command, request))
         return;
-    else if ((command->flags & SEES_UMOUNTS) != 0)
-        holds_catch_up(server, request, run_checked);
+    else if ((command->flags & LOCAL) != 0)
+        run_widened(server, request);
     else
-        run_checked(server, request);
+        widen_for(server, request, (command->flags & QUERY) != 0, run_widened);
 }
 
 void server_submit(Server *server, Request *request)

@@ -40,6 +40,7 @@ Handler command_procedure;                                                 /* pr
 Handler command_restart;                                                   /* drivers.c */
 Handler command_resize, command_grow;                                      /* resize.c */
 Handler command_trim;                                                      /* trim.c */
+Handler command_upgrade;                                                   /* upgrade.c */
 Handler command_wait;                                                      /* wait.c */
 Handler query_status, query_get, query_describe, query_path, query_events; /* queries.c */
 Handler query_ls;                                                          /* overview.c */
@@ -62,6 +63,13 @@ void admit_change(Server *server, Request *request, Change *change);
 
 /* The same with no request. A refusal sets `error`. */
 bool admit_own_change(Server *server, Change *change, GError **error);
+
+/* widening.c: calls `next` once this node has the cluster's objects that the request may be about.
+ */
+void widen_for(Server *server, Request *request, bool query, Handler *next);
+
+/* Keeps the whole view while such a request waits. Call it in each turn. */
+void widen_for_waiters(const Server *server);
 
 /* holds.c: calls `next` once the holds that umount(8) has ended are removed, or after 1 s. */
 void holds_catch_up(Server *server, Request *request, Handler *next);

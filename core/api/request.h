@@ -20,6 +20,7 @@ typedef struct Request {
     Owner owner;                  /* of what it applies or deletes; OWNER_API unless set */
     SnapshotOwner snapshot_owner; /* of the snapshots that it takes */
     Reason reason;                /* set it before failing; without one, the code gives it */
+    bool whole_view;              /* it needs all of a cluster's objects, for as long as it lasts */
     json_t *fields;
     json_t *reply;
 } Request;

@@ -29,6 +29,7 @@ static bool defers_step(EngineHooks *hooks, Step *step)
 
 static void after_launch(EngineHooks *hooks)
 {
+    widen_for_waiters(server_of(hooks));
     cluster_act(server_of(hooks)->cluster);
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/each.h"
 #include "base/text.h"
-#include "cluster/etcd.h"
+#include "cluster/transport.h"
 #include "engine/recover.h"
 #include "model/service.h"
 
@@ -20,6 +20,8 @@ static const Route routes[] = {
     {KEYS_REPORTS, reports_take},          {KEYS_LIVE, nodes_take_live},
     {KEYS_MEMBERS, nodes_take_member},     {KEYS_RETIRED, nodes_take_retired},
     {KEY_VERSION, objects_take_version},   {KEY_CONTROLLER, nodes_take_controller},
+    {KEYS_INBOXES, inboxes_take},          {KEYS_STAGED, parts_take},
+    {KEY_LAYOUT, objects_take_layout},     {KEY_HEARTBEAT, nodes_take_heartbeat},
 };
 
 static void key_changed(gpointer data, const char *key, json_t *value)
@@ -91,7 +93,11 @@ static Cluster *cluster_new(Engine *engine, const Spec *config)
         .name = g_strdup(node),
         .id = make_id(engine),
         .live_key = g_strconcat(KEYS_LIVE, node, NULL),
+        .inbox = inbox_key(node, "", ""),
         .alarm.fire = on_alarm,
+        .live_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .incoming = json_table_new(),
+        .staged = json_table_new(),
         .members = json_table_new(),
         .live_nodes = json_table_new(),
         .live = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -101,7 +107,9 @@ static Cluster *cluster_new(Engine *engine, const Spec *config)
         .reports = json_table_new(),
     };
     record_cache_init(cluster);
-    cluster->session = session_new(config->params, key_changed, view_settled, cluster);
+    cluster->session = session_new(
+        &(SessionSetup){config->params, cluster->inbox, key_changed, view_settled, cluster},
+        scope_at_start(cluster->world));
     engine_touch_all(engine);
     return cluster;
 }
@@ -114,9 +122,7 @@ void cluster_free(Cluster *cluster)
     session_free(cluster->session);
     record_cache_clear(cluster);
     proposals_reject_all(cluster, "berthd is stopping, or joining anew");
-    if (cluster->arriving != NULL)
-        change_undo(cluster->arriving);
-    change_free(cluster->arriving);
+
     timer_cancel(&cluster->alarm);
     g_hash_table_unref(cluster->members);
     g_hash_table_unref(cluster->live_nodes);
@@ -125,11 +131,17 @@ void cluster_free(Cluster *cluster)
     g_hash_table_unref(cluster->awaited);
     g_hash_table_unref(cluster->unusable);
     g_hash_table_unref(cluster->reports);
+    g_hash_table_unref(cluster->live_names);
+    g_hash_table_unref(cluster->incoming);
+    g_hash_table_unref(cluster->staged);
     json_decref(cluster->controller);
     spec_unref(cluster->config);
     g_free(cluster->name);
     g_free(cluster->id);
     g_free(cluster->live_key);
+    g_free(cluster->inbox);
+    g_free(cluster->pending);
+    g_free(cluster->carried);
     g_free(cluster->trouble);
     g_free(cluster);
 }
@@ -152,7 +164,8 @@ Cluster *cluster_configure(Cluster *cluster, Engine *engine)
 bool cluster_is_unread(const Cluster *cluster, const World *world)
 {
     const Spec *config = catalog_find(world->catalog, KIND_SERVICE, SERVICE_CLUSTER);
-    return config != NULL && (cluster == NULL || !cluster->synced || cluster->config != config);
+    return config != NULL && (cluster == NULL || !cluster->synced || !cluster_is_whole(cluster) ||
+                              cluster->config != config);
 }
 
 static void refuse_if_in_use(const World *world, const Spec *spec, Problems *problems)
@@ -185,7 +198,7 @@ static void vet_cluster_group(const World *world, Change *change, const Edit *ed
 {
     g_autoptr(GError) error = NULL;
 
-    if (edit->after != NULL && !etcd_is_supported(&error))
+    if (edit->after != NULL && !transport_is_supported(&error))
         problems_add(problems, SEVERITY_ERROR, edit->after->place, "cluster: %s", error->message);
     if (edit->before == NULL ||
         (edit->after != NULL && json_equal(json_object_get(edit->before->params, "prefix"),
@@ -216,25 +229,37 @@ void cluster_vet(const Cluster *cluster, const World *world, Change *change, Pro
 static char *find_trouble(const Cluster *cluster)
 {
     const char *error = session_error(cluster->session);
+    uint64_t format = MAX(cluster->format, cluster->layout);
 
     if (error != NULL)
-        return g_strconcat("etcd is away: ", error, NULL);
-    if (cluster->format > CLUSTER_FORMAT)
+        return g_strdup(error);
+    if (format > CLUSTER_FORMAT)
         return g_strdup_printf("its keys in etcd are of format %" G_GUINT64_FORMAT
                                ", and this berthd knows only %d; upgrade it",
-                               cluster->format, CLUSTER_FORMAT);
+                               format, CLUSTER_FORMAT);
     if (cluster->keys_lost)
         return g_strdup_printf("etcd has lost the cluster's objects under %s, or is another etcd; "
                                "check `endpoints`, or restore it from a backup",
                                get_text(cluster->config->params, "prefix"));
+
     return nodes_explain_refusal(cluster);
 }
 
 static void update_status(Cluster *cluster)
 {
     g_autofree char *trouble = find_trouble(cluster);
-    bool online = trouble == NULL && session_holds(cluster->session, cluster->live_key);
-    bool is_controller = online && session_holds(cluster->session, KEY_CONTROLLER);
+
+    cluster->barred = trouble != NULL;
+    if (!cluster->barred && session_is_refused(cluster->session) &&
+        !session_holds(cluster->session, cluster->live_key))
+        trouble = g_strconcat("etcd refuses this node: ", session_refusal(cluster->session), NULL);
+
+    /* A catalog that lacks some of what was read is older than the records, so it is not acted on.
+     */
+    bool online = trouble == NULL && session_holds(cluster->session, cluster->live_key) &&
+                  cluster->adopted_read == session_reads(cluster->session);
+    bool is_controller =
+        online && session_holds(cluster->session, KEY_CONTROLLER) && cluster_is_whole(cluster);
     bool trouble_changed = (trouble == NULL) != (cluster->trouble == NULL);
 
     if (trouble != NULL && trouble_changed)
@@ -274,8 +299,10 @@ void cluster_act(Cluster *cluster)
     cluster_review(cluster);
     record_cache_act(cluster);
     nodes_act(cluster);
+    parts_act(cluster);
     proposals_act(cluster);
     reports_act(cluster);
+    scope_act(cluster);
     if (cluster->dirty.length > 0)
         engine_wake(cluster->engine);
 }
@@ -287,12 +314,18 @@ const char *cluster_trouble(const Cluster *cluster)
     return cluster->trouble != NULL ? cluster->trouble : "this node is joining the cluster";
 }
 
+bool cluster_is_away(const Cluster *cluster)
+{
+    return cluster != NULL && cluster->trouble != NULL;
+}
+
 bool cluster_is_busy(const Cluster *cluster)
 {
     if (cluster == NULL || cluster->trouble != NULL)
         return false;
     return !cluster->online || cluster->joining || cluster->writes > 0 ||
            cluster->proposing != PROPOSER_IDLE || cluster->reporting != NULL ||
+           cluster->pending != NULL || cluster->inbox_unfinished ||
            g_hash_table_size(cluster->awaited) > 0 || g_hash_table_size(cluster->calling) > 0 ||
            cluster->dirty.length > 0;
 }

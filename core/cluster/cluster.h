@@ -19,7 +19,7 @@ void cluster_free(Cluster *cluster);
  */
 void cluster_vet(const Cluster *cluster, const World *world, Change *change, Problems *problems);
 
-/* Whether the catalog names a cluster whose objects have not been read from etcd yet. */
+/* Whether the catalog names a cluster whose objects it may not have all of. */
 bool cluster_is_unread(const Cluster *cluster, const World *world);
 
 /*
@@ -31,6 +31,16 @@ void cluster_review(Cluster *cluster);
 bool cluster_takes_step(Cluster *cluster, Step *step);
 void cluster_act(Cluster *cluster);
 
+/*
+ * A node at rest has only the cluster's objects that its workloads need. cluster_widen has it read
+ * all, and follow them for some seconds.
+ */
+void cluster_widen(Cluster *cluster);
+bool cluster_is_whole(const Cluster *cluster);
+
+/* Whether `cluster upgrade` has nothing to do. The view must be whole. */
+bool cluster_is_upgraded(const Cluster *cluster);
+
 /* A change to the cluster's objects that a client asks for. Embed it. */
 typedef struct Proposal Proposal;
 struct Proposal {
@@ -41,7 +51,8 @@ struct Proposal {
     Change *(*draft)(Proposal *proposal);
     /* `failure` is NULL if the catalog has the change. Not called if `draft` returned NULL. */
     void (*concluded)(Proposal *proposal, const Change *change, const char *failure);
-    int64_t deadline; /* set by cluster_propose: when to stop waiting for etcd */
+    int64_t since; /* set by cluster_propose */
+    bool upgrades; /* it also brings the keys to the present format */
 };
 
 /* Queues the proposal, which must live until it is answered. That may be before this returns. */
@@ -59,6 +70,9 @@ bool cluster_retire_node(Cluster *cluster, const char *name, Retired *concluded,
 
 /* Why this node takes no part just now; NULL if it does. */
 const char *cluster_trouble(const Cluster *cluster);
+
+/* Whether that is more than its being about to join. */
+bool cluster_is_away(const Cluster *cluster);
 
 /* Whether the node is still joining, or waits for etcd, a driver or the controller. */
 bool cluster_is_busy(const Cluster *cluster);

@@ -1,328 +1,251 @@
 /* SPDX-License-Identifier: MIT */
 #include "cluster/etcd.h"
 
-#ifdef HAVE_CURL
-
 #include "base/each.h"
-#include "base/library.h"
 #include "base/load.h"
+#include "base/text.h"
+#include "cluster/transport.h"
+#include "config/files.h"
+#include "plan/paths.h"
 
-#define CURL_DISABLE_TYPECHECK /* its macros would break calls through the `curl` table */
-#include <curl/curl.h>
-#include <glib-unix.h>
 #include <string.h>
-#include <sys/socket.h>
 
-/* clang-format off */
-#define FUNCTIONS(X) \
-    X(curl_easy_init) X(curl_easy_setopt) X(curl_easy_getinfo) X(curl_easy_cleanup) \
-    X(curl_easy_strerror) X(curl_multi_init) X(curl_multi_setopt) X(curl_multi_add_handle) \
-    X(curl_multi_remove_handle) X(curl_multi_socket_action) X(curl_multi_info_read) \
-    X(curl_multi_cleanup) X(curl_slist_append) X(curl_slist_free_all)
-/* clang-format on */
-LIBRARY(curl, FUNCTIONS);
+/* The codes of gRPC with which etcd says no. With any other, the request may yet take effect. */
+typedef enum GrpcCode {
+    GRPC_INVALID_ARGUMENT = 3,
+    GRPC_PERMISSION_DENIED = 7,
+    GRPC_RESOURCE_EXHAUSTED = 8,
+    GRPC_FAILED_PRECONDITION = 9,
+    GRPC_UNAUTHENTICATED = 16,
+} GrpcCode;
 
-enum { CONNECT_MS = 2000, IDLE_CONNECTIONS = 24, PROBE_SECONDS = 5 };
+enum { LOGIN_MS = 5000, MOST_LOGINS = 2, QUOTED_BYTES = 80 };
 
 struct Etcd {
-    const json_t *settings;
+    Transport *transport;
     const char *endpoint;
-    CURLM *multi;
-    struct curl_slist *headers;
-    GHashTable *sockets;   /* from a descriptor to the id of its source */
-    GHashTable *transfers; /* a set of Transfer */
-    guint timer;
+    json_t *credentials; /* NULL if there is no user */
+    char *token;
+    bool logging_in;
+    GQueue requests;
 };
 
-typedef struct Transfer {
+typedef struct EtcdRequest {
+    Post post;
+    GList link;
     Etcd *etcd;
-    CURL *easy; /* NULL if it could not be set up */
     EtcdListener *listener;
     gpointer data;
-    bool stream;
-    char *body;
-    GString *received;
-    char error_text[CURL_ERROR_SIZE];
-} Transfer;
+    unsigned logins; /* how often it has waited for a new token */
+    bool parked;     /* it waits for one now */
+} EtcdRequest;
 
-static void transfer_free(gpointer data)
+static void request_end(EtcdRequest *request)
 {
-    Transfer *transfer = data;
+    transport_cancel(request->etcd->transport, &request->post);
+    g_queue_unlink(&request->etcd->requests, &request->link);
+    g_free(request->post.url);
+    g_free(request->post.body);
+    g_free(request);
+}
 
-    if (transfer->easy != NULL) {
-        /* It fails only for a handle that was never added. */
-        (void)curl.curl_multi_remove_handle(transfer->etcd->multi, transfer->easy);
-        curl.curl_easy_cleanup(transfer->easy);
+/* The request ends before its listener is called, so that the listener may cancel any other. */
+static void request_fail(EtcdRequest *request, const EtcdFailure *failure)
+{
+    EtcdListener *listener = request->listener;
+    gpointer data = request->data;
+
+    request_end(request);
+    listener(data, NULL, failure);
+}
+
+static void fail_for(EtcdRequest *request, const char *cause, bool refused)
+{
+    g_autofree char *message = g_strconcat(request->etcd->endpoint, ": ", cause, NULL);
+
+    request_fail(request, &(EtcdFailure){message, refused});
+}
+
+static EtcdRequest *first_parked(const Etcd *etcd)
+{
+    FOR_EACH_LINK(EtcdRequest, request, &etcd->requests) {
+        if (request->parked)
+            return request;
     }
-    g_string_free(transfer->received, true);
-    g_free(transfer->body);
-    g_free(transfer);
+    return NULL;
 }
 
-static void deliver_error(const Transfer *transfer, const char *cause)
-{
-    g_autofree char *failure = g_strconcat(transfer->etcd->endpoint, ": ", cause, NULL);
-
-    transfer->listener(transfer->data, NULL, failure);
-}
-
-/* A stream wraps each answer in "result", and its error in "error". */
-static void deliver_response(const Transfer *transfer, const char *text, size_t length)
-{
-    g_autoptr(json_t) answer = load_json(text, length, 0, NULL);
-    const json_t *wrapped = json_object_get(answer, "result");
-    const json_t *refusal = json_object_get(answer, "error");
-    const char *why =
-        json_is_object(refusal) ? get_text(refusal, "message") : get_text(answer, "message");
-    const json_t *result = wrapped != NULL ? wrapped : answer;
-
-    if (why != NULL) {
-        deliver_error(transfer, why);
-    } else if (json_object_get(result, "header") == NULL) {
-        g_autofree char *odd =
-            g_strdup_printf("its answer is not etcd's: \"%.*s\"", (int)MIN(length, 80), text);
-        deliver_error(transfer, odd);
-    } else {
-        transfer->listener(transfer->data, result, NULL);
-    }
-}
-
-static void deliver_lines(Transfer *transfer)
-{
-    GString *received = transfer->received;
-    size_t start = 0;
-
-    for (const char *end = NULL;
-         (end = memchr(received->str + start, '\n', received->len - start)) != NULL;
-         start = (size_t)(end - received->str) + 1)
-        deliver_response(transfer, received->str + start, (size_t)(end - received->str) - start);
-    g_string_erase(received, 0, (gssize)start);
-}
-
-static void finish_transfer(Transfer *transfer, CURLcode code)
-{
-    if (code != CURLE_OK)
-        deliver_error(transfer, transfer->error_text[0] != '\0' ? transfer->error_text
-                                                                : curl.curl_easy_strerror(code));
-    else if (transfer->stream && transfer->received->len == 0)
-        deliver_error(transfer, "it closed the connection");
-    else
-        deliver_response(transfer, transfer->received->str, transfer->received->len);
-    g_hash_table_remove(transfer->etcd->transfers, transfer);
-}
-
-/* Listeners are called from here, since libcurl may not be entered from its own callbacks. */
-static void advance(Etcd *etcd, curl_socket_t socket, int events)
-{
-    int count = 0;
-    CURLMcode status = curl.curl_multi_socket_action(etcd->multi, socket, events, &count);
-    g_autoptr(GPtrArray) transfers = g_ptr_array_new();
-
-    FOR_EACH_VALUE(Transfer, transfer, etcd->transfers)
-        g_ptr_array_add(transfers, transfer);
-    FOR_EACH(Transfer, transfer, transfers) {
-        if (transfer->easy == NULL || status != CURLM_OK)
-            finish_transfer(transfer, CURLE_FAILED_INIT);
-        else if (transfer->stream)
-            deliver_lines(transfer);
-    }
-    for (const CURLMsg *message = NULL;
-         (message = curl.curl_multi_info_read(etcd->multi, &count)) != NULL;) {
-        char *transfer = NULL;
-
-        if (curl.curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer) == CURLE_OK)
-            finish_transfer((Transfer *)(gpointer)transfer, message->data.result);
-    }
-}
-
-static gboolean on_ready(int fd, GIOCondition condition, gpointer data)
-{
-    advance(data, fd,
-            ((condition & (G_IO_IN | G_IO_HUP)) != 0 ? CURL_CSELECT_IN : 0) |
-                ((condition & G_IO_OUT) != 0 ? CURL_CSELECT_OUT : 0) |
-                ((condition & G_IO_ERR) != 0 ? CURL_CSELECT_ERR : 0));
-    return G_SOURCE_CONTINUE;
-}
-
-static gboolean on_time(gpointer data)
+static void on_login(gpointer data, const json_t *answer, const EtcdFailure *failure)
 {
     Etcd *etcd = data;
 
-    etcd->timer = 0;
-    advance(etcd, CURL_SOCKET_TIMEOUT, 0);
-    return G_SOURCE_REMOVE;
+    etcd->logging_in = false;
+    text_set(&etcd->token, get_text(answer, "token"));
+    for (EtcdRequest *request = NULL; (request = first_parked(etcd)) != NULL;) {
+        request->parked = false;
+        if (failure != NULL)
+            request_fail(request, failure);
+        else
+            transport_post(etcd->transport, &request->post, etcd->token);
+    }
 }
 
-static void remove_source(gpointer id)
+/*
+ * A user logs in only once etcd asks for it. So the same configuration serves before and after
+ * authentication is switched on, and a token that has expired costs no session.
+ */
+static bool log_in_for(EtcdRequest *request, const char *refusal)
 {
-    g_source_remove(GPOINTER_TO_UINT(id));
+    Etcd *etcd = request->etcd;
+
+    if (etcd->credentials == NULL || request->listener == on_login ||
+        request->logins == MOST_LOGINS ||
+        !g_regex_match_simple("user name is empty|invalid auth token|auth store is old", refusal, 0,
+                              0))
+        return false;
+    transport_cancel(etcd->transport, &request->post);
+    request->logins++;
+    request->parked = true;
+    if (etcd->logging_in)
+        return true;
+    etcd->logging_in = true;
+    g_clear_pointer(&etcd->token, g_free);
+    etcd_post(etcd, "auth/authenticate", json_incref(etcd->credentials), LOGIN_MS, on_login, etcd);
+    return true;
 }
 
-static int watch_socket(CURL *easy G_GNUC_UNUSED, curl_socket_t socket, int what, Etcd *etcd,
-                        gpointer socket_data G_GNUC_UNUSED)
+/* A stream of etcd 3.4 and 3.5 calls the code "grpc_code". */
+static bool is_refusal(const json_t *error)
 {
-    GIOCondition condition = G_IO_ERR | G_IO_HUP | ((what & CURL_POLL_IN) != 0 ? G_IO_IN : 0) |
-                             ((what & CURL_POLL_OUT) != 0 ? G_IO_OUT : 0);
+    uint64_t code = MAX(get_number(error, "code"), get_number(error, "grpc_code"));
 
-    g_hash_table_remove(etcd->sockets, GINT_TO_POINTER(socket));
-    if (what != CURL_POLL_REMOVE)
-        g_hash_table_insert(etcd->sockets, GINT_TO_POINTER(socket),
-                            GUINT_TO_POINTER(g_unix_fd_add(socket, condition, on_ready, etcd)));
-    return 0;
+    return code == GRPC_INVALID_ARGUMENT || code == GRPC_PERMISSION_DENIED ||
+           code == GRPC_RESOURCE_EXHAUSTED || code == GRPC_FAILED_PRECONDITION ||
+           code == GRPC_UNAUTHENTICATED;
 }
 
-static int set_timer(CURLM *multi G_GNUC_UNUSED, long milliseconds, Etcd *etcd)
+static void fail_for_oddity(EtcdRequest *request, const Delivery *delivery)
 {
-    g_clear_handle_id(&etcd->timer, g_source_remove);
-    if (milliseconds >= 0)
-        etcd->timer = g_timeout_add((guint)milliseconds, on_time, etcd);
-    return 0;
+    g_autofree char *text = g_strndup(delivery->text, MIN(delivery->length, QUOTED_BYTES));
+    g_autofree char *cause =
+        g_str_has_prefix(text, "404 page not found")
+            ? g_strdup("it has no JSON gateway; if it is etcd, set enable-grpc-gateway to true")
+            : g_strdup_printf("its answer is not etcd's: \"%s\"", text);
+
+    fail_for(request, cause, false);
 }
 
-static size_t receive(const char *bytes, size_t size, size_t count, GString *received)
+/* A stream wraps each answer in "result", and its error in "error". */
+static void take_answer(EtcdRequest *request, const Delivery *delivery)
 {
-    g_string_append_len(received, bytes, (gssize)(size * count));
-    return size * count;
+    g_autoptr(json_t) answer = load_json(delivery->text, delivery->length, 0, NULL);
+    const json_t *inner = json_object_get(answer, "result");
+    const json_t *inner_error = json_object_get(answer, "error");
+    const json_t *result = inner != NULL ? inner : answer;
+    const json_t *error = json_is_object(inner_error) ? inner_error : answer;
+    const char *cancelled = get_text(result, "cancel_reason");
+    const char *why = cancelled != NULL ? cancelled : get_text(error, "message");
+    EtcdListener *listener = request->listener;
+    gpointer data = request->data;
+
+    if (why != NULL) {
+        if (!log_in_for(request, why))
+            fail_for(request, why, cancelled != NULL || is_refusal(error));
+    } else if (json_object_get(result, "header") == NULL) {
+        fail_for_oddity(request, delivery);
+    } else {
+        if (delivery->last)
+            request_end(request);
+        listener(data, result, NULL);
+    }
 }
 
-static curl_socket_t open_socket(gpointer data G_GNUC_UNUSED, curlsocktype purpose G_GNUC_UNUSED,
-                                 const struct curl_sockaddr *address)
+static void deliver(Post *post, const Delivery *delivery)
 {
-    return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
-}
+    EtcdRequest *request = (EtcdRequest *)post;
 
-#define SET(option, value) (curl.curl_easy_setopt(transfer->easy, option, value) == CURLE_OK)
-
-/* If the cluster has its own CA, the system's CAs are not trusted. */
-static bool set_certificates(const Transfer *transfer)
-{
-    const json_t *settings = transfer->etcd->settings;
-    const char *authority = get_text(settings, "ca_file");
-
-    return SET(CURLOPT_SSLCERT, get_text(settings, "cert_file")) &&
-           SET(CURLOPT_SSLKEY, get_text(settings, "key_file")) &&
-           (authority == NULL || (SET(CURLOPT_CAINFO, authority) && SET(CURLOPT_CAPATH, NULL)));
-}
-
-/* A watch sends nothing, so only TCP keepalive shows that a firewall has dropped its connection. */
-static bool set_keepalive(const Transfer *transfer)
-{
-    return SET(CURLOPT_TCP_KEEPALIVE, 1L) && SET(CURLOPT_TCP_KEEPIDLE, (long)PROBE_SECONDS) &&
-           SET(CURLOPT_TCP_KEEPINTVL, 1L);
-}
-
-static bool set_up(Transfer *transfer, const char *url, uint64_t limit_ms)
-{
-    return SET(CURLOPT_URL, url) && SET(CURLOPT_PRIVATE, transfer) && SET(CURLOPT_PROXY, "") &&
-           SET(CURLOPT_NOSIGNAL, 1L) && SET(CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) &&
-           SET(CURLOPT_HTTPHEADER, transfer->etcd->headers) &&
-           SET(CURLOPT_POSTFIELDS, transfer->body) && SET(CURLOPT_WRITEFUNCTION, receive) &&
-           SET(CURLOPT_WRITEDATA, transfer->received) &&
-           SET(CURLOPT_OPENSOCKETFUNCTION, open_socket) &&
-           SET(CURLOPT_ERRORBUFFER, transfer->error_text) &&
-           SET(CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_MS) &&
-           SET(CURLOPT_TIMEOUT_MS, (long)limit_ms) && set_certificates(transfer) &&
-           set_keepalive(transfer) &&
-           curl.curl_multi_add_handle(transfer->etcd->multi, transfer->easy) == CURLM_OK;
+    if (delivery->failure != NULL)
+        fail_for(request, delivery->failure, false);
+    else
+        take_answer(request, delivery);
 }
 
 void etcd_post(Etcd *etcd, const char *path, json_t *body, uint64_t limit_ms,
                EtcdListener *listener, gpointer data)
 {
-    g_autofree char *url = g_strconcat(etcd->endpoint, "/v3/", path, NULL);
-    Transfer *transfer = g_new(Transfer, 1);
+    EtcdRequest *request = g_new(EtcdRequest, 1);
 
-    *transfer = (Transfer){
+    *request = (EtcdRequest){
+        .post.url = g_strconcat(etcd->endpoint, "/v3/", path, NULL),
+        .post.body = json_to_text(body),
+        .post.limit_ms = limit_ms,
+        .post.deliver = deliver,
+        .link.data = request,
         .etcd = etcd,
-        .easy = curl.curl_easy_init(),
         .listener = listener,
         .data = data,
-        .stream = limit_ms == 0,
-        .body = json_to_text(body),
-        .received = g_string_new(NULL),
     };
     json_decref(body);
-    g_hash_table_add(etcd->transfers, transfer);
-    if (transfer->easy == NULL || !set_up(transfer, url, limit_ms)) {
-        curl.curl_easy_cleanup(g_steal_pointer(&transfer->easy));
-        set_timer(etcd->multi, 0, etcd);
+    g_queue_push_tail_link(&etcd->requests, &request->link);
+    transport_post(etcd->transport, &request->post, etcd->token);
+}
+
+void etcd_cancel(Etcd *etcd, gconstpointer data)
+{
+    FOR_EACH_LINK(EtcdRequest, request, &etcd->requests) {
+        if (request->data == data)
+            request_end(request);
     }
 }
 
-bool etcd_is_supported(GError **error)
+/* The password is the file's text, less a byte-order mark and its last line break. */
+static json_t *read_credentials(const json_t *settings, GError **error)
 {
-    return LIBRARY_LOAD(curl, "libcurl.so.4", error);
-}
+    const char *file = get_text(settings, "password_file");
+    g_autoptr(GBytes) bytes = config_read_file(file, false, error);
+    gsize length = 0;
 
-/* With Hasleader, an etcd member that has lost its leader ends a watch instead of going silent. */
-static bool set_headers(Etcd *etcd)
-{
-    etcd->headers = curl.curl_slist_append(NULL, "Content-Type: application/json");
-    return etcd->headers != NULL && curl.curl_slist_append(etcd->headers, "Expect:") != NULL &&
-           curl.curl_slist_append(etcd->headers, "Grpc-Metadata-Hasleader: true") != NULL;
-}
+    if (bytes == NULL) {
+        error_prefix(error, "password_file %s: ", file);
+        return NULL;
+    }
 
-#define SET_ALL(option, value) (curl.curl_multi_setopt(etcd->multi, option, value) == CURLM_OK)
+    const char *data = g_bytes_get_data(bytes, &length);
+    g_autofree char *text = g_strndup(length > 0 ? data : "", length);
+    char *password = text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0);
+    char *end = password + strcspn(password, "\r\n");
+    if (strlen(text) != length || !g_utf8_validate(text, -1, NULL) || end == password ||
+        end[strspn(end, "\r\n")] != '\0') {
+        error_set(error, REASON_INVALID, "password_file %s must hold one line of UTF-8 text", file);
+        return NULL;
+    }
+    *end = '\0';
+    return json_pack("{ssss}", "name", get_text(settings, "user"), "password", password);
+}
 
 Etcd *etcd_new(const json_t *settings, const char *endpoint, GError **error)
 {
-    if (!etcd_is_supported(error))
+    bool has_user = get_text(settings, "user") != NULL;
+    g_autoptr(json_t) credentials = has_user ? read_credentials(settings, error) : NULL;
+    Transport *transport = has_user && credentials == NULL ? NULL : transport_new(settings, error);
+
+    if (transport == NULL)
         return NULL;
 
     Etcd *etcd = g_new(Etcd, 1);
     *etcd = (Etcd){
-        .settings = settings,
-        .endpoint = endpoint,
-        .multi = curl.curl_multi_init(),
-        .sockets = g_hash_table_new_full(NULL, NULL, NULL, remove_source),
-        .transfers = g_hash_table_new_full(NULL, NULL, transfer_free, NULL),
-    };
-    if (etcd->multi != NULL && set_headers(etcd) &&
-        SET_ALL(CURLMOPT_SOCKETFUNCTION, watch_socket) && SET_ALL(CURLMOPT_SOCKETDATA, etcd) &&
-        SET_ALL(CURLMOPT_TIMERFUNCTION, set_timer) && SET_ALL(CURLMOPT_TIMERDATA, etcd) &&
-        SET_ALL(CURLMOPT_MAXCONNECTS, (long)IDLE_CONNECTIONS))
-        return etcd;
-    etcd_free(etcd);
-    error_set(error, REASON_OTHER, "libcurl could not be set up");
-    return NULL;
+        .transport = transport, .endpoint = endpoint, .credentials = g_steal_pointer(&credentials)};
+    return etcd;
 }
 
 void etcd_free(Etcd *etcd)
 {
     if (etcd == NULL)
         return;
-    g_hash_table_unref(etcd->transfers);
-    (void)curl.curl_multi_cleanup(etcd->multi); /* it fails only if there is none */
-    curl.curl_slist_free_all(etcd->headers);
-    g_hash_table_unref(etcd->sockets);
-    g_clear_handle_id(&etcd->timer, g_source_remove);
+    FOR_EACH_LINK(EtcdRequest, request, &etcd->requests)
+        request_end(request);
+    transport_free(etcd->transport);
+    json_decref(etcd->credentials);
+    g_free(etcd->token);
     g_free(etcd);
 }
-
-#else
-
-bool etcd_is_supported(GError **error)
-{
-    return error_set(error, REASON_UNSUPPORTED, "this berthd was built without libcurl");
-}
-
-Etcd *etcd_new(const json_t *settings G_GNUC_UNUSED, const char *endpoint G_GNUC_UNUSED,
-               GError **error)
-{
-    (void)etcd_is_supported(error); /* called only to set the error */
-    return NULL;
-}
-
-void etcd_free(Etcd *etcd)
-{
-    g_assert(etcd == NULL);
-}
-
-void etcd_post(Etcd *etcd G_GNUC_UNUSED, const char *path, json_t *body G_GNUC_UNUSED,
-               uint64_t limit_ms G_GNUC_UNUSED, EtcdListener *listener G_GNUC_UNUSED,
-               gpointer data G_GNUC_UNUSED)
-{
-    g_error("there is no connection to post %s on", path);
-}
-
-#endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A client of etcd's JSON gateway, through libcurl on the main loop. */
+/* A client of etcd's JSON gateway. It logs in when it must, and tells refusals from outages. */
 #pragma once
 
 #include "base/error.h"
@@ -7,14 +7,16 @@
 
 typedef struct Etcd Etcd;
 
-/* Receives a response. If `failure` is set, `answer` is NULL and the request has failed. */
-typedef void EtcdListener(gpointer data, const json_t *answer, const char *failure);
+typedef struct EtcdFailure {
+    const char *message; /* with the endpoint, and in etcd's words if it gave any */
+    bool refused;        /* etcd has answered, and has said no */
+} EtcdFailure;
 
-/* Whether this build, on this machine, can reach etcd at all. */
-bool etcd_is_supported(GError **error);
+/* Receives a response. If `failure` is set, `answer` is NULL and the request has ended. */
+typedef void EtcdListener(gpointer data, const json_t *answer, const EtcdFailure *failure);
 
 /* `settings` are those of the configuration's cluster group. They and `endpoint` must outlive the
- * result, which is NULL if libcurl is not usable. */
+ * result, which is NULL if libcurl or the password is not usable. */
 Etcd *etcd_new(const json_t *settings, const char *endpoint, GError **error);
 
 /* Drops pending requests without calling their listeners. A listener must not call this. */
@@ -26,3 +28,6 @@ void etcd_free(Etcd *etcd);
  */
 void etcd_post(Etcd *etcd, const char *path, json_t *body, uint64_t limit_ms,
                EtcdListener *listener, gpointer data);
+
+/* Drops the requests that were posted with this `data`. A listener may call it. */
+void etcd_cancel(Etcd *etcd, gconstpointer data);

@@ -12,9 +12,10 @@
 
 /*
  * How long a node waits for the controller before it takes over. A controller answers within
- * milliseconds, and replacing one by mistake does no harm.
+ * milliseconds, and replacing one by mistake does no harm, but each node that tries reads the whole
+ * cluster. So they wait longer in a large one, and go one after another when the role is vacant.
  */
-enum { TAKEOVER_MS = 400 };
+enum { TAKEOVER_MS = 400, TAKEOVER_MS_PER_NODE = 5, TURN_MS = 1000, HEARTBEAT_MS = 200 };
 
 static void store_value(GHashTable *table, const char *key, json_t *value)
 {
@@ -37,10 +38,21 @@ static void update_id_set(Cluster *cluster, GHashTable *ids, const char *id, boo
 
 void nodes_take_live(Cluster *cluster, const char *name, json_t *value)
 {
-    update_id_set(cluster, cluster->live,
-                  get_text(g_hash_table_lookup(cluster->live_nodes, name), "id"), false);
-    update_id_set(cluster, cluster->live, get_text(value, "id"), true);
+    const char *before = get_text(g_hash_table_lookup(cluster->live_nodes, name), "id");
+    const char *id = get_text(value, "id");
+
+    update_id_set(cluster, cluster->live, before, false);
+    update_id_set(cluster, cluster->live, id, true);
+    if (before != NULL)
+        g_hash_table_remove(cluster->live_names, before);
+    if (id != NULL)
+        g_hash_table_insert(cluster->live_names, g_strdup(id), g_strdup(name));
     store_value(cluster->live_nodes, name, value);
+}
+
+const char *nodes_live_name(const Cluster *cluster, const char *id)
+{
+    return id != NULL ? g_hash_table_lookup(cluster->live_names, id) : NULL;
 }
 
 void nodes_take_member(Cluster *cluster, const char *name, json_t *value)
@@ -61,6 +73,24 @@ void nodes_take_controller(Cluster *cluster, const char *key, json_t *value)
     cluster->progress_at = g_get_monotonic_time();
 }
 
+void nodes_take_heartbeat(Cluster *cluster, const char *key G_GNUC_UNUSED,
+                          json_t *value G_GNUC_UNUSED)
+{
+    cluster->progress_at = g_get_monotonic_time();
+}
+
+void nodes_add_heartbeat(Cluster *cluster, Txn *txn)
+{
+    int64_t now = g_get_monotonic_time();
+
+    if (cluster->due.length == 0 || cluster->backlog_since == 0) {
+        cluster->backlog_since = cluster->due.length > 0 ? now : 0;
+    } else if (now - cluster->backlog_since > HEARTBEAT_MS * G_TIME_SPAN_MILLISECOND) {
+        cluster->backlog_since = now;
+        txn_put_leased(txn, KEY_HEARTBEAT, json_object());
+    }
+}
+
 static json_t *describe_self(const Cluster *cluster)
 {
     json_t *value = json_object();
@@ -70,6 +100,7 @@ static json_t *describe_self(const Cluster *cluster)
     put_text(value, "boot", get_text(cluster->world->meta, "boot"));
     put_text(value, "host", cluster->world->host_name);
     put_text(value, "version", PACKAGE_VERSION);
+    put_number(value, "format", CLUSTER_FORMAT);
     put_number(value, "pid", (uint64_t)getpid());
     return value;
 }
@@ -143,8 +174,12 @@ static bool is_eligible(const Cluster *cluster)
  */
 static void change_controller(Cluster *cluster, const char *unanswered)
 {
-    Txn *txn = cluster_txn(cluster, true);
+    if (!cluster_is_whole(cluster) && !session_holds(cluster->session, KEY_CONTROLLER)) {
+        cluster_widen(cluster);
+        return;
+    }
 
+    Txn *txn = cluster_txn(cluster, true);
     if (unanswered != NULL)
         txn_guard(txn, unanswered);
     if (cluster->is_controller)
@@ -156,7 +191,9 @@ static void change_controller(Cluster *cluster, const char *unanswered)
 
 static void take_over_if_stalled(Cluster *cluster)
 {
-    int64_t due = cluster->progress_at + TAKEOVER_MS * G_TIME_SPAN_MILLISECOND;
+    int64_t patience =
+        TAKEOVER_MS + TAKEOVER_MS_PER_NODE * (int64_t)g_hash_table_size(cluster->live);
+    int64_t due = cluster->progress_at + patience * G_TIME_SPAN_MILLISECOND;
 
     if (g_get_monotonic_time() < due) {
         cluster_wake_at(cluster, due);
@@ -168,16 +205,33 @@ static void take_over_if_stalled(Cluster *cluster)
     }
 }
 
+/* Whether the role is vacant, and this node has the whole view or those before it had their turn.
+ */
+static bool may_fill_vacancy(Cluster *cluster)
+{
+    int64_t due = cluster->progress_at;
+
+    if (cluster->controller != NULL)
+        return is_own(cluster, cluster->controller);
+    FOR_EACH_VALUE(const char, name, cluster->live_names)
+        due += strcmp(name, cluster->name) < 0 ? TURN_MS * G_TIME_SPAN_MILLISECOND : 0;
+    if (cluster_is_whole(cluster) || g_get_monotonic_time() >= due)
+        return true;
+    cluster_wake_at(cluster, due);
+    return false;
+}
+
 void nodes_act(Cluster *cluster)
 {
-    bool vacant = cluster->controller == NULL || is_own(cluster, cluster->controller);
+    bool live = session_holds(cluster->session, cluster->live_key);
 
-    if (cluster->joining || cluster->trouble != NULL || !session_is_open(cluster->session))
+    if (cluster->joining || !session_is_open(cluster->session) || cluster->barred)
         return;
     /* Do not join while the journal fails: an unsaved id would orphan this node's attachments. */
-    if (!cluster->online && engine_status(cluster->engine)->journal_error == NULL)
+    if (!live && engine_status(cluster->engine)->journal_error == NULL)
         join(cluster);
-    else if (cluster->is_controller ? !is_eligible(cluster) : vacant && is_eligible(cluster))
+    else if (cluster->is_controller ? !is_eligible(cluster)
+                                    : is_eligible(cluster) && may_fill_vacancy(cluster))
         change_controller(cluster, NULL);
     else if (g_hash_table_size(cluster->awaited) > 0 && !cluster->is_controller &&
              is_eligible(cluster))
@@ -200,6 +254,7 @@ static void retired(gpointer data, TxnResult result)
 {
     static const char *const failures[] = {
         [TXN_OUTDATED] = "the node has just come or gone; see `berthctl get nodes`, and try again",
+        [TXN_REFUSED] = "etcd refused it; `berthctl status` says why",
         [TXN_UNKNOWN] =
             "etcd went away before it answered; see `berthctl get nodes`, and try again",
     };

@@ -3,6 +3,7 @@
 #include "cluster/state.h"
 
 #include "base/each.h"
+#include "base/text.h"
 #include "model/sharing.h"
 
 #include <string.h>
@@ -14,7 +15,9 @@ char *objects_key(Kind kind, const char *name)
 
 uint64_t objects_revision(const Cluster *cluster, Kind kind, const char *name)
 {
-    g_autofree char *key = objects_key(kind, name);
+    g_autofree char *key = session_scope(cluster->session) == SCOPE_NODE
+                               ? inbox_object_key(cluster->name, kind, name)
+                               : objects_key(kind, name);
 
     return session_revision(cluster->session, key);
 }
@@ -59,6 +62,24 @@ char *objects_explain_unusable(const Cluster *cluster, const char *key)
                : NULL;
 }
 
+char *objects_explain_hidden(const Cluster *cluster)
+{
+    g_autofree const char **keys =
+        (const char **)g_hash_table_get_keys_as_array(cluster->unusable, NULL);
+
+    for (const char **key = keys; *key != NULL; key++) {
+        g_autoptr(GError) error = NULL;
+
+        spec_unref(read_object(cluster->world->catalog, *key,
+                               g_hash_table_lookup(cluster->unusable, *key), &error));
+        if (error != NULL && error_reason(error) == REASON_EXISTS)
+            return g_strdup_printf("the cluster's %s cannot be used here: %s, or run this on "
+                                   "another node",
+                                   *key, error->message);
+    }
+    return NULL;
+}
+
 static Change *arriving(Cluster *cluster)
 {
     if (cluster->arriving == NULL)
@@ -67,6 +88,15 @@ static Change *arriving(Cluster *cluster)
 }
 
 void objects_take(Cluster *cluster, const char *key, json_t *value)
+{
+    /* When the scope changes, an object leaves the view under one key and stays under another. */
+    if (value != NULL || !g_hash_table_contains(cluster->incoming, key))
+        g_hash_table_insert(cluster->incoming, g_strdup(key),
+                            value != NULL ? json_incref(value) : json_false());
+    cluster->parts_moved_at = g_get_monotonic_time();
+}
+
+static void enter(Cluster *cluster, const char *key, json_t *value)
 {
     const Catalog *catalog = cluster->world->catalog;
     const char *name = NULL;
@@ -91,8 +121,40 @@ void objects_take(Cluster *cluster, const char *key, json_t *value)
 
 void objects_take_version(Cluster *cluster, const char *key, json_t *value)
 {
+    if (key[0] != '\0')
+        return;
+    cluster->format = get_number(value, "format");
+    text_set(&cluster->pending, get_text(value, "pending"));
+    cluster->parts_moved_at = g_get_monotonic_time();
+}
+
+void objects_take_layout(Cluster *cluster, const char *key, json_t *value)
+{
     if (key[0] == '\0')
-        cluster->format = get_number(value, "format");
+        cluster->layout = get_number(value, "format");
+}
+
+/* Whether an object is gone is up to the view, as it is now that all of the change has come. */
+static void enter_incoming(Cluster *cluster)
+{
+    GHashTableIter objects;
+    gpointer key = NULL;
+    gpointer value = NULL;
+
+    g_hash_table_iter_init(&objects, cluster->incoming);
+    while (g_hash_table_iter_next(&objects, &key, &value)) {
+        const char *name = NULL;
+        Kind kind = split_key(key, &name);
+
+        if (kind == KIND_COUNT)
+            continue;
+        if (objects_revision(cluster, kind, name) == 0)
+            enter(cluster, key, NULL);
+        else if (!json_is_false((json_t *)value))
+            enter(cluster, key, value);
+    }
+    engine_note_work(cluster->engine, g_hash_table_size(cluster->incoming));
+    g_hash_table_remove_all(cluster->incoming);
 }
 
 static bool is_outdated_copy(const Cluster *cluster, const Spec *spec)
@@ -121,22 +183,23 @@ static void retry_unusable(Cluster *cluster)
 
     cluster->unusable = json_table_new();
     for (char **key = keys; *key != NULL; key++)
-        objects_take(cluster, *key, g_hash_table_lookup(unusable, *key));
+        enter(cluster, *key, g_hash_table_lookup(unusable, *key));
 }
 
 /*
  * Every change writes the version key. So if that is missing along with objects that this node
  * knows, etcd has lost them: they were not deleted by a client.
  */
-static bool has_lost_keys(const Cluster *cluster)
+static bool has_lost_keys(const Cluster *cluster, bool after_read)
 {
-    if (!session_has_read(cluster->session) || session_revision(cluster->session, KEY_VERSION) != 0)
+    if (session_scope(cluster->session) == SCOPE_NODE ||
+        session_revision(cluster->session, KEY_VERSION) != 0)
         return false;
     FOR_EACH(const Edit, edit, cluster->arriving != NULL ? cluster->arriving->edits : NULL) {
         if (is_outdated_copy(cluster, edit->before))
             return true;
     }
-    for (Kind kind = 0; !cluster->synced && kind < KIND_COUNT; kind++) {
+    for (Kind kind = 0; after_read && kind < KIND_COUNT; kind++) {
         FOR_EACH_VALUE(const Spec, spec, catalog_all(cluster->world->catalog, kind)) {
             if (is_outdated_copy(cluster, spec))
                 return true;
@@ -162,13 +225,19 @@ static void keep_copies(Cluster *cluster)
 void objects_adopt(Cluster *cluster)
 {
     const World *world = cluster->world;
-    bool first = !cluster->synced;
+    unsigned reads = session_reads(cluster->session);
+    /* After a full read, what arrives is not new. */
+    bool first = !cluster->synced || cluster->adopted_read != reads;
 
-    cluster->keys_lost = has_lost_keys(cluster);
+    if (cluster->pending != NULL || cluster->inbox_unfinished)
+        return;
+    enter_incoming(cluster);
+    cluster->adopted_read = reads;
+    cluster->keys_lost = has_lost_keys(cluster, first);
     if (cluster->keys_lost) {
         cluster->synced = false;
         keep_copies(cluster);
-    } else if (first && session_has_read(cluster->session)) {
+    } else if (first && reads > 0) {
         cluster->synced = true;
         drop_outdated_copies(cluster);
     }

@@ -162,8 +162,53 @@ void record_cache_review(Cluster *cluster)
     }
 }
 
+static char *own_notice(const CachedRecord *cached)
+{
+    return inbox_key(cached->cluster->name, KEYS_NOTICES, cached->key);
+}
+
+/* If the view lacks the record as it is, the write fails, and a notice to this node has it read. */
+static void notify_nodes(const CachedRecord *cached, Txn *txn, const AttachmentRecord *next)
+{
+    const Cluster *cluster = cached->cluster;
+    g_autoptr(json_t) notices = json_object();
+    g_autofree char *own = own_notice(cached);
+
+    inboxes_add_notices(notices, cluster, cached->key, cached->record);
+    inboxes_add_notices(notices, cluster, cached->key, next);
+    if (session_scope(cluster->session) == SCOPE_NODE)
+        put_json(notices, own, json_object());
+    txn_put_all(txn, notices);
+    txn_put_otherwise(txn, own, json_object());
+}
+
+/* Removes this node's notice of a record that it is no longer in. */
+static void drop_notice(CachedRecord *cached)
+{
+    Cluster *cluster = cached->cluster;
+    g_autofree char *own = own_notice(cached);
+
+    if (session_revision(cluster->session, own) == 0 || cached->call != NULL)
+        return;
+    FOR_EACH(const NodeAttachment, attachment, cached->record->attachments) {
+        if (strcmp(attachment->node, cluster->name) == 0 ||
+            g_strcmp0(attachment->caller, cluster->id) == 0)
+            return;
+    }
+
+    Txn *txn = cluster_txn(cluster, false);
+    txn_guard(txn, own);
+    txn_put(txn, own, NULL);
+    txn_commit(txn, written, cached);
+    cached->writing = true;
+    cluster->writes++;
+}
+
 static void write_record(CachedRecord *cached, Txn *txn, const AttachmentRecord *next)
 {
+    scope_guard(cached->cluster, txn);
+    if (scope_has_inboxes(cached->cluster))
+        notify_nodes(cached, txn, next);
     txn_guard(txn, cached->key);
     txn_put(txn, cached->key, next != NULL ? record_to_json(next) : NULL);
     txn_commit(txn, written, cached);
@@ -251,7 +296,7 @@ static void guard_absence(const Cluster *cluster, Txn *txn, const NodeAttachment
 
 static void plan_as_controller(CachedRecord *cached)
 {
-    const Cluster *cluster = cached->cluster;
+    Cluster *cluster = cached->cluster;
     const ControllerInput input = controller_input(cached);
     const ControllerDecision decision = controller_plan(cached->record, &input);
     g_autoptr(AttachmentRecord) next = decision.next;
@@ -269,6 +314,7 @@ static void plan_as_controller(CachedRecord *cached)
     Txn *txn = cluster_txn(cluster, true);
     if (decision.absent != NULL)
         guard_absence(cluster, txn, decision.absent);
+    nodes_add_heartbeat(cluster, txn);
     write_record(cached, txn, obsolete ? NULL : next);
 }
 
@@ -280,6 +326,8 @@ static void write_next(Cluster *cluster, CachedRecord *cached)
         write_record(cached, cluster_txn(cluster, false), next);
     else if (cluster->is_controller)
         plan_as_controller(cached);
+    if (!cached->writing)
+        drop_notice(cached);
 }
 
 static void act(Cluster *cluster, CachedRecord *cached)

@@ -18,14 +18,14 @@ void recovery_note_damage(Engine *engine)
     engine_set_meta(engine, DAMAGED_IN, get_text(engine_world(engine)->meta, "boot"));
 }
 
-static bool was_damaged(const World *world)
+bool recovery_was_damaged(const World *world)
 {
     return g_strcmp0(get_text(world->meta, DAMAGED_IN), get_text(world->meta, "boot")) == 0;
 }
 
 bool recovery_holds(const Cluster *cluster, const Volume *volume)
 {
-    if (cluster->synced || volume->drained || !was_damaged(cluster->world))
+    if (cluster->synced || volume->drained || !recovery_was_damaged(cluster->world))
         return false;
     FOR_EACH_LINK(const Mount, mount, &volume->mounts) {
         if (mount_must_leave(mount))
@@ -49,7 +49,7 @@ void recovery_check_attachments(Cluster *cluster)
     if (cluster->recovery_checked || !cluster->synced)
         return;
     cluster->recovery_checked = true;
-    if (!was_damaged(cluster->world))
+    if (!recovery_was_damaged(cluster->world))
         return;
     record_cache_touch(cluster, NULL);
     FOR_EACH_VALUE(CachedRecord, cached, g_hash_table_lookup(cluster->by_node, cluster->id)) {

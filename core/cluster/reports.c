@@ -10,6 +10,8 @@
 
 #include <string.h>
 
+enum { REPORTS_AT_A_TIME = 120 };
+
 void reports_take(Cluster *cluster, const char *key, json_t *value)
 {
     g_autofree char *workload = g_strndup(key, strcspn(key, "/"));
@@ -28,6 +30,21 @@ void reports_take(Cluster *cluster, const char *key, json_t *value)
         engine_touch(cluster->engine, TOUCHED_WORKLOADS, workload);
 }
 
+uint64_t reports_revision(const Cluster *cluster, const char *node, const char *workload)
+{
+    g_autofree char *key = scope_has_inboxes(cluster)
+                               ? inbox_object_key(node, KIND_WORKLOAD, workload)
+                               : objects_key(KIND_WORKLOAD, workload);
+
+    return session_revision(cluster->session, key);
+}
+
+static char *report_key(const Cluster *cluster, const char *workload)
+{
+    return g_strconcat(scope_has_inboxes(cluster) ? cluster->inbox : "", KEYS_REPORTS, workload,
+                       "/", cluster->id, NULL);
+}
+
 static json_t *make_report(const Cluster *cluster, const char *name)
 {
     const World *world = cluster->world;
@@ -40,7 +57,7 @@ static json_t *make_report(const Cluster *cluster, const char *name)
     FOR_EACH_JSON(mount, json_object_get(report, "mounts"))
         put_json(mount, "retry_in_ms", NULL);
     put_text(report, "boot", get_text(world->meta, "boot"));
-    put_number(report, "revision", objects_revision(cluster, KIND_WORKLOAD, name));
+    put_number(report, "revision", reports_revision(cluster, cluster->name, name));
     return report;
 }
 
@@ -58,7 +75,8 @@ static void written(gpointer data, TxnResult result)
  */
 void reports_act(Cluster *cluster)
 {
-    if (!cluster->online || cluster->reporting != NULL || cluster->writes > 0)
+    if (!cluster->online || cluster->reporting != NULL || cluster->writes > 0 ||
+        cluster->pending != NULL || cluster->inbox_unfinished)
         return;
 
     g_autoptr(GHashTable) touched = engine_take_touched(cluster->engine, TOUCHED_WORKLOADS);
@@ -66,9 +84,9 @@ void reports_act(Cluster *cluster)
     FOR_EACH_VALUE(const char, name, touched) {
         const json_t *published =
             json_object_get(g_hash_table_lookup(cluster->reports, name), cluster->id);
-        g_autofree char *key = g_strconcat(KEYS_REPORTS, name, "/", cluster->id, NULL);
+        g_autofree char *key = report_key(cluster, name);
 
-        if (txn != NULL && cluster->reporting->len == TXN_LIMIT) {
+        if (txn != NULL && cluster->reporting->len == REPORTS_AT_A_TIME) {
             engine_touch(cluster->engine, TOUCHED_WORKLOADS, name);
             continue;
         }
@@ -78,6 +96,7 @@ void reports_act(Cluster *cluster)
             continue;
         if (txn == NULL) {
             txn = cluster_txn(cluster, false);
+            scope_guard(cluster, txn);
             cluster->reporting = g_ptr_array_new_with_free_func(g_free);
         }
         txn_put(txn, key, g_steal_pointer(&report));

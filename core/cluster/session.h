@@ -1,49 +1,44 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * One node's dealings with etcd: a lease, a view of every key under the prefix that a watch keeps
- * up to date, and transactions that hold only if that view still does.
+ * One node's dealings with etcd: a lease, a view of keys that watches keep up to date, and
+ * transactions that hold only if that view still does.
  *
- * Any failure ends the session, and the next starts with a new lease. So a transaction whose fate
- * is unknown cannot take effect later, provided that it was guarded by a key of the old lease.
+ * Any failure but a refusal ends the session, and the next starts with a new lease. So a
+ * transaction whose fate is unknown cannot take effect later, provided that it was guarded by a key
+ * of the old lease.
  */
 #pragma once
 
 #include "base/json.h"
 #include "base/timer.h"
 
-/* etcd takes 128 operations in a transaction, and a few are needed for bookkeeping. */
-enum { TXN_LIMIT = 120 };
-
 typedef struct Session Session;
+
+/* Which keys the view has. */
+typedef enum Scope {
+    SCOPE_NODE,    /* the common keys, the node's inbox, and the keys that it has notices of */
+    SCOPE_CLUSTER, /* all */
+} Scope;
 
 /*
  * Is told of a change to the view. `key` is without the prefix. `value` is NULL if the key has
- * gone, and JSON null if it does not hold JSON.
+ * gone or has left the scope, and JSON null if it does not hold JSON.
  */
 typedef void KeyChanged(gpointer data, const char *key, json_t *value);
-
 /* Is called after a batch of changes, when the view is consistent, and when the session ends. */
 typedef void ViewSettled(gpointer data);
 
-/* How a transaction ended. */
-typedef enum TxnResult {
-    TXN_DONE,
-    TXN_OUTDATED, /* a guard did not hold, and the view has moved on since */
-    TXN_UNKNOWN,  /* the session ended, so it may or may not have been applied */
-} TxnResult;
+/* What a session is made from. All of it must outlive the session. */
+typedef struct SessionSetup {
+    const json_t *settings; /* those of the configuration's cluster group */
+    const char *inbox;      /* the start of the keys in this node's */
+    KeyChanged *changed;
+    ViewSettled *settled;
+    gpointer data; /* for both */
+} SessionSetup;
 
-/*
- * Receives a transaction's result. It is called once the view shows that result, and
- * never from within txn_commit.
- */
-typedef void TxnEnded(gpointer data, TxnResult result);
-
-typedef struct Txn Txn;
-
-/* `settings` are those of the configuration's cluster group, and must outlive the session. It keeps
- * trying to connect. */
-Session *session_new(const json_t *settings, KeyChanged *changed, ViewSettled *settled,
-                     gpointer data);
+/* It keeps trying to connect. */
+Session *session_new(const SessionSetup *setup, Scope scope);
 
 /* Pending transactions end with TXN_UNKNOWN. */
 void session_free(Session *session);
@@ -51,29 +46,31 @@ void session_free(Session *session);
 /* Whether the view is being kept up, and the lease cannot have run out. */
 bool session_is_open(const Session *session);
 
-/* Whether every key has been read, in this session or an earlier one. */
-bool session_has_read(const Session *session);
-
 /* Why the last session ended; NULL while it is open, and until every endpoint has failed. */
 const char *session_error(const Session *session);
 
-/* The revision at which the key was last written; 0 if it does not exist. */
+/* Why etcd last refused a transaction; and whether it did so in the last few seconds. */
+const char *session_refusal(const Session *session);
+bool session_is_refused(const Session *session);
+
+/*
+ * Has the keys of that scope read, which costs no lease. The session goes to SCOPE_CLUSTER by
+ * itself if the cluster has no inboxes.
+ */
+void session_ask_scope(Session *session, Scope scope);
+Scope session_asked_scope(const Session *session);
+
+/* The scope that the view has now. */
+Scope session_scope(const Session *session);
+
+/* How often all keys of the scope have been read, in this session and in earlier ones. */
+unsigned session_reads(const Session *session);
+
+/* The revision at which the key was last written; 0 if it is not in the view. */
 uint64_t session_revision(const Session *session, const char *key);
+
+/* The revision of etcd that the view shows. */
+uint64_t session_view_revision(const Session *session);
 
 /* Whether the key is held by this session's lease. */
 bool session_holds(const Session *session, const char *key);
-
-/* An empty transaction. Only txn_commit frees it. */
-Txn *txn_new(Session *session);
-
-/* The transaction fails unless the key is as the view has it. */
-void txn_guard(Txn *txn, const char *key);
-
-/*
- * Both take over `value`; NULL removes the key. A leased key goes when this session's lease does.
- */
-void txn_put(Txn *txn, const char *key, json_t *value);
-void txn_put_leased(Txn *txn, const char *key, json_t *value);
-
-/* Sends the transaction, and takes it over. The session must be open. */
-void txn_commit(Txn *txn, TxnEnded *ended, gpointer data);

@@ -3,22 +3,14 @@
 #pragma once
 
 #include "cluster/cluster.h"
-#include "cluster/session.h"
+#include "cluster/keys.h"
+#include "cluster/txn.h"
 #include "engine/shared.h"
 #include "plan/controller.h"
 #include "plan/member.h"
 
-enum { CLUSTER_FORMAT = 1 };
-
-/* The keys in etcd. */
-#define KEY_VERSION "version"
-#define KEY_CONTROLLER "controller"
-#define KEYS_LIVE "live/"
-#define KEYS_MEMBERS "members/"
-#define KEYS_RETIRED "retired/"
-#define KEYS_OBJECTS "objects/"
-#define KEYS_ATTACHMENTS "attachments/"
-#define KEYS_REPORTS "reports/"
+/* The most writes in one part of a change. A few of a transaction's are for bookkeeping. */
+enum { PART_WRITES = MOST_OPERATIONS - 8 };
 
 /* This node's copy of one attachment record in etcd, and the work that is under way on it. */
 typedef struct CachedRecord {
@@ -58,10 +50,12 @@ struct Cluster {
     const World *world;
     Spec *config;
     char *name, *id; /* of this node */
-    char *live_key;
+    char *live_key, *inbox;
     Session *session;
-    bool synced;                /* every key has been read once */
-    bool keys_lost;             /* etcd has lost the cluster's keys, or is a different etcd */
+    bool synced;    /* every key has been read once */
+    bool keys_lost; /* etcd has lost the cluster's keys, or is a different etcd */
+    bool barred;    /* it has a trouble that is more than a refusal of etcd's, so it does not try to
+                       join */
     bool online, is_controller; /* as of the last review */
     bool recovery_checked;      /* recovery_check_attachments has run */
     int64_t online_since;
@@ -72,24 +66,49 @@ struct Cluster {
     /* nodes.c */
     GHashTable *members, *live_nodes; /* from a node's name to its key's value */
     GHashTable *live, *retired;       /* sets of ids */
+    GHashTable *live_names;           /* from the id of a live node to its name */
     json_t *controller;               /* the value of KEY_CONTROLLER; NULL if there is none */
     bool joining;
-    GHashTable *awaited; /* a set of CachedRecord that wait for the controller */
-    int64_t progress_at; /* when a record or the controller last changed */
+    GHashTable *awaited;   /* a set of CachedRecord that wait for the controller */
+    int64_t progress_at;   /* when a record, the controller or its heartbeat last changed */
+    int64_t backlog_since; /* when the controller last had no backlog, or said that it had */
 
     /* objects.c */
-    uint64_t format;
-    Change *arriving;     /* edits from etcd that objects_adopt has not seen yet */
+    uint64_t format, layout; /* as KEY_VERSION and KEY_LAYOUT have it; 0 without the key */
+    char *pending;           /* the token of a change that is committed, and not wholly written */
+    bool inbox_unfinished;   /* a part of such a change is still to come to this node's inbox */
+    GHashTable *incoming; /* objects that are not in the catalog yet: from key to value, or false */
+    unsigned
+        adopted_read; /* the last of the session's full reads that the catalog has caught up with */
+    Change *arriving; /* the edits that objects_adopt is making */
     GHashTable *unusable; /* objects that this node cannot use: from key to value */
     unsigned tried_at;    /* the world's count of changes when those were last tried */
 
     /* proposals.c */
     GQueue proposals;
-    enum { PROPOSER_IDLE, PROPOSER_CHECKING, PROPOSER_CURRENT, PROPOSER_WRITING } proposing;
+    enum {
+        PROPOSER_IDLE,
+        PROPOSER_WRITING,   /* a transaction is under way */
+        PROPOSER_CURRENT,   /* the catalog is known to be up to date */
+        PROPOSER_STAGED,    /* one more part of the submission is */
+        PROPOSER_COMMITTED, /* it waits for its parts to be written */
+    } proposing;
     unsigned bound_at; /* the world's count of changes when the binder last ran */
-    Change *proposed;  /* the client's change that is being written */
-    bool begun;        /* a part of the first proposal may be in etcd */
-    bool rebind;       /* the binder must run again */
+    struct Submission *submission;
+    int64_t troubled_since;
+    bool rebind; /* the binder must run again */
+
+    /* parts.c */
+    GHashTable *staged; /* from TOKEN/INDEX to that part's writes */
+    char *carried;      /* the token of the change that this node carries through */
+    bool carrying;      /* a part is being written */
+    int64_t parts_moved_at;
+
+    /* scope.c */
+    int64_t wide_until;
+    unsigned
+        scope_checked_at; /* one more than the world's count of changes, when the next was set */
+    bool needs_all;
 
     /* record-cache.c, volumes.c and calls.c */
     GHashTable *record_cache, *volumes; /* key to CachedRecord; name to ClusterVolume */
@@ -125,6 +144,15 @@ void nodes_take_live(Cluster *cluster, const char *name, json_t *value);
 void nodes_take_member(Cluster *cluster, const char *name, json_t *value);
 void nodes_take_retired(Cluster *cluster, const char *id, json_t *value);
 void nodes_take_controller(Cluster *cluster, const char *key, json_t *value);
+void nodes_take_heartbeat(Cluster *cluster, const char *key, json_t *value);
+
+/* The name of the live node with that id, which may be NULL; NULL if there is none. */
+const char *nodes_live_name(const Cluster *cluster, const char *id);
+
+/* Has the controller's transaction tell all nodes that it is at work, if it has long had a backlog.
+ */
+void nodes_add_heartbeat(Cluster *cluster, Txn *txn);
+
 /* NULL unless another node holds this one's name. */
 char *nodes_explain_refusal(const Cluster *cluster);
 /* Makes the transaction fail if the node has joined or left meanwhile, or has done both. */
@@ -136,13 +164,58 @@ void nodes_await_controller(Cluster *cluster, CachedRecord *cached, bool awaited
 /* objects.c: volumes, classes, claims, bindings and workloads, as they arrive. */
 void objects_take(Cluster *cluster, const char *key, json_t *value);
 void objects_take_version(Cluster *cluster, const char *key, json_t *value);
+void objects_take_layout(Cluster *cluster, const char *key, json_t *value);
 /* Hands the objects that have arrived to the engine, and updates `synced` and `keys_lost`. */
 void objects_adopt(Cluster *cluster);
 char *objects_key(Kind kind, const char *name);
-/* 0 if etcd does not have the object. */
+/* 0 if the view does not have the object. */
 uint64_t objects_revision(const Cluster *cluster, Kind kind, const char *name);
 /* `key` is one of `unusable`. NULL if the object has become usable. */
 char *objects_explain_unusable(const Cluster *cluster, const char *key);
+
+/* NULL unless an object of this node's own hides one of the cluster's. */
+char *objects_explain_hidden(const Cluster *cluster);
+
+/* scope.c: how much of the cluster this node follows. */
+Scope scope_at_start(const World *world);
+bool scope_has_inboxes(const Cluster *cluster);
+void scope_act(Cluster *cluster);
+
+/* Adds the guard that a write of a record or report needs in this scope. */
+void scope_guard(const Cluster *cluster, Txn *txn);
+
+/* inboxes.c. `writes` is an object from each key to its new value, or to null for its removal. */
+void inboxes_take(Cluster *cluster, const char *key, json_t *value);
+char *inbox_key(const char *node, const char *keys, const char *rest);
+char *inbox_object_key(const char *node, Kind kind, const char *name);
+void txn_put_all(Txn *txn, json_t *writes);
+
+/* A new table from each node's name to the set of Specs that it needs; empty without a catalog. */
+GHashTable *inboxes_survey(const Catalog *catalog);
+
+/* Adds what takes the inboxes from one survey to the other. An inbox's head follows its copies. */
+void inboxes_add_copies(json_t *writes, GHashTable *before, GHashTable *after);
+
+/* Adds a notice of the record under `key` for each node that is in it. `record` may be NULL. */
+void inboxes_add_notices(json_t *writes, const Cluster *cluster, const char *key,
+                         const AttachmentRecord *record);
+
+/* parts.c: changes that take several transactions. parts_split gives a new list of `writes`. */
+json_t *parts_split(json_t *writes);
+void parts_stage(Txn *txn, const char *token, const json_t *parts, size_t index);
+void parts_take(Cluster *cluster, const char *name, json_t *value);
+void parts_act(Cluster *cluster);
+
+/* upgrade.c: from the first format to the present one. NULL unless a node is too old for that. */
+char *upgrade_explain_refusal(const Cluster *cluster);
+
+/* Whether the next change also upgrades: as the first of a new cluster, or because it was `asked`.
+ */
+bool upgrade_is_due(const Cluster *cluster, bool asked);
+void upgrade_add_writes(const Cluster *cluster, json_t *writes);
+
+/* Makes the commit fail if a record or a node has changed since the writes were listed. */
+void upgrade_guard(Txn *txn, uint64_t revision);
 
 /* proposals.c: changes to them, a client's or the binder's. */
 void proposals_act(Cluster *cluster);
@@ -203,6 +276,9 @@ char *causes_explain_wait(const Cluster *cluster, const ClusterVolume *clustered
     "its journal was damaged, so a mount may be left there; use the volume on that node once "     \
     "more, or reboot it"
 void recovery_note_damage(Engine *engine);
+
+/* Whether that happened in this boot. */
+bool recovery_was_damaged(const World *world);
 /* Whether the volume is to be left as it is until etcd has been read. */
 bool recovery_holds(const Cluster *cluster, const Volume *volume);
 void recovery_check_attachments(Cluster *cluster);
@@ -211,3 +287,6 @@ void recovery_review(CachedRecord *cached);
 /* reports.c: the state of the cluster's workloads, as each node publishes it. */
 void reports_take(Cluster *cluster, const char *key, json_t *value);
 void reports_act(Cluster *cluster);
+
+/* The revision of the workload as that node gets it, which its report names; 0 if it gets none. */
+uint64_t reports_revision(const Cluster *cluster, const char *node, const char *workload);

@@ -95,7 +95,7 @@ static json_t *find_report(const Cluster *cluster, const Spec *workload)
     return session_is_open(cluster->session) &&
                    g_strcmp0(get_text(report, "boot"), get_text(node, "boot")) == 0 &&
                    get_number(report, "revision") ==
-                       objects_revision(cluster, KIND_WORKLOAD, workload->name)
+                       reports_revision(cluster, as_workload(workload)->node, workload->name)
                ? report
                : NULL;
 }
@@ -152,6 +152,9 @@ json_t *cluster_view(const Cluster *cluster, GPtrArray *problems)
 
     if (cluster->trouble != NULL)
         g_ptr_array_add(problems, g_strdup(cluster->trouble));
+    else if (session_is_refused(cluster->session))
+        g_ptr_array_add(problems, g_strconcat("etcd refuses a write: ",
+                                              session_refusal(cluster->session), NULL));
     for (const char **key = keys; *key != NULL; key++) {
         char *why = objects_explain_unusable(cluster, *key);
 
@@ -170,6 +173,8 @@ json_t *cluster_view(const Cluster *cluster, GPtrArray *problems)
     }
     put_text(view, "name", get_text(cluster->config->params, "name"));
     put_flag(view, "online", cluster->online);
+    put_number(view, "format", MAX(cluster->format, cluster->layout));
+    put_flag(view, "whole_view", cluster_is_whole(cluster));
     put_text(view, "controller", cluster->online ? get_text(cluster->controller, "node") : NULL);
     put_number(view, "nodes", g_hash_table_size(cluster->members));
     put_number(view, "nodes_ready", cluster->online ? g_hash_table_size(cluster->live_nodes) : 0);

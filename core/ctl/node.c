@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The commands about a whole node: metrics, drain, recover and node out-of-service. */
+/* The commands about a whole node: metrics, drain and recover; and about a cluster and its nodes.
+ */
 #include "ctl/commands.h"
 #include "ctl/output.h"
 #include "ctl/reply.h"
@@ -44,4 +45,20 @@ ExitStatus run_node(const Invocation *invocation)
         return report_usage_error(invocation, "node takes out-of-service NODE");
     put_text(request, "name", invocation_operand(invocation, 1));
     return report_reply(invocation, client_ask(invocation, request), print_retired);
+}
+
+static void print_upgraded(const Invocation *invocation G_GNUC_UNUSED, json_t *result)
+{
+    output_line("the cluster's keys %s", get_flag(result, "changed")
+                                             ? "are upgraded; release 1 can no longer join"
+                                             : "have the present format already");
+}
+
+ExitStatus run_cluster(const Invocation *invocation)
+{
+    g_autoptr(json_t) request = request_new("upgrade");
+
+    if (strcmp(invocation_operand(invocation, 0), "upgrade") != 0)
+        return report_usage_error(invocation, "cluster takes upgrade");
+    return report_reply(invocation, client_ask(invocation, request), print_upgraded);
 }

@@ -133,8 +133,6 @@ source "$BATS_TEST_DIRNAME/cluster.bash"
     exits 2 ctl n1 apply -f - <<<"$(placed w n2 'volume = "own";')"
     says "apply it with --cluster"
     exits 1 ctl n1 delete --cluster volume own
-    exits 1 put n1 <<<"workloads = ( $(seq 121 | sed 's/.*/{ name = "w&"; node = "n1"; },/') );"
-    says "at most 120"
     has_no_keys /berth/objects
     exits 0 put n1 <<<'workloads = ( { name = "w"; node = "n9"; } );'
     says 'no node "n9" has joined'

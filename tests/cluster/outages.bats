@@ -168,8 +168,8 @@ source "$BATS_TEST_DIRNAME/cluster.bash"
     etcd_ctl put "/berth/attachments/storage/loop-block:$T/v.img" rubbish
     placed x n1 'volume = "v";' | put n1
     eventually ask n1 reports "is damaged"
-    etcd_ctl put /berth/version '{"format":2}'
-    eventually ask n1 reports "format 2"
+    etcd_ctl put /berth/version '{"format":3}'
+    eventually ask n1 reports "format 3"
     held_by w n1
     held_by x ""
 }

@@ -72,5 +72,5 @@ source "$BATS_TEST_DIRNAME/cluster.bash"
     start_etcd
     ENDPOINT=http://$HOST:23800 # etcd's port for its peers
     spawn_node n1
-    eventually ask n1 reports "etcd is away" "its answer is not etcd's"
+    eventually ask n1 reports "etcd is away" "it has no JSON gateway"
 }

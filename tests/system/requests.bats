@@ -52,7 +52,7 @@ members_for() {
     trim | fsck) ;;
     restore) echo '"name":"db@monday",' ;;
     export | import | move | unprotect) echo '"name":"db",' ;;
-    reload | wait | drain | recover | status | ls | events | metrics) ;;
+    reload | wait | drain | recover | upgrade | status | ls | events | metrics) ;;
     *) fail "give the command \"$1\" a line in members_for" ;;
     esac
 }

@@ -16,6 +16,19 @@ static const Command commands[] = {
         .examples = "node out-of-service web2",
     },
     {
+        .name = "cluster",
+        .run = run_cluster,
+        .options = OPTION_TIMEOUT,
+        .least_operands = 1,
+        .most_operands = 1,
+        .synopsis = "upgrade",
+        .summary = "Bring a cluster's keys in etcd to the present format",
+        .details =
+            "Refused while any node last ran release 1, which cannot join afterwards. It is all\n"
+            "or nothing, and disturbs no mount.",
+        .examples = "cluster upgrade",
+    },
+    {
         .name = "driver",
         .run = run_driver,
         .options = OPTION_FILE | OPTION_TIMEOUT | OPTION_CHECKS | OPTION_LANGUAGE,

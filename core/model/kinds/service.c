@@ -33,6 +33,13 @@ static json_t *read_group_id(json_t *value, GError **error)
     return value_number(value, ID_UNSET - 1, &id, error) ? json_incref(value) : NULL;
 }
 
+static json_t *read_text(json_t *value, GError **error)
+{
+    const char *text = NULL;
+
+    return value_text(value, &text, error) ? json_incref(value) : NULL;
+}
+
 static json_t *read_path(json_t *value, GError **error)
 {
     g_autofree char *path = NULL;
@@ -131,6 +138,8 @@ static const ServiceKey keys[] = {
     {SERVICE_CLUSTER, "ca_file", read_path, NULL, NULL},
     {SERVICE_CLUSTER, "cert_file", read_path, NULL, NULL},
     {SERVICE_CLUSTER, "key_file", read_path, NULL, NULL},
+    {SERVICE_CLUSTER, "user", read_text, NULL, NULL},
+    {SERVICE_CLUSTER, "password_file", read_path, NULL, NULL},
     {SERVICE_CLUSTER, "lease", read_seconds, "10000", NULL},
     {SERVICE_CLUSTER, "controller_attach", read_flag, "true", NULL},
     {SERVICE_CLUSTER, "verify_every", read_seconds, "60000", NULL},
@@ -157,6 +166,15 @@ static void read_key(Draft *draft, const ServiceKey *key, Problems *problems)
                      error->message);
     if (value != NULL)
         put_json(draft->spec->params, key->name, value);
+}
+
+static void check_pair(Draft *draft, Problems *problems, const char *what, const char *one,
+                       const char *other)
+{
+    if (!draft->broken && (json_object_get(draft->node, one) == NULL) !=
+                              (json_object_get(draft->node, other) == NULL))
+        draft_report(draft, problems, SEVERITY_ERROR, NULL, NULL, "%s needs both %s and %s", what,
+                     one, other);
 }
 
 static void read_service(Draft *draft, const char *group, Problems *problems)
@@ -188,10 +206,8 @@ static void read_service(Draft *draft, const char *group, Problems *problems)
             draft_report(draft, problems, SEVERITY_ERROR, NULL, name, "unknown key \"%s\"%s", name,
                          hint);
     }
-    if (!draft->broken && (json_object_get(draft->node, "cert_file") == NULL) !=
-                              (json_object_get(draft->node, "key_file") == NULL))
-        draft_report(draft, problems, SEVERITY_ERROR, NULL, NULL,
-                     "a client certificate needs both cert_file and key_file");
+    check_pair(draft, problems, "a client certificate", "cert_file", "key_file");
+    check_pair(draft, problems, "a login", "user", "password_file");
 }
 
 const KindInfo service_kind = {
