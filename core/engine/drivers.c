@@ -2,6 +2,7 @@
 #include "engine/drivers.h"
 
 #include "base/each.h"
+#include "base/timer.h"
 #include "engine/private.h"
 #include "plugin/host.h"
 #include "plugin/isolation.h"
@@ -13,8 +14,21 @@ typedef struct Notification {
     bool good;
 } Notification;
 
+/* The next try of the drivers that were too slow to load. */
+typedef struct SlowRetry {
+    Task task;
+    Timer timer;
+    Registry *registry; /* NULL once the daemon stops */
+    bool under_way;
+    int64_t pause; /* microseconds */
+    const Driver *loaded;
+} SlowRetry;
+
+enum { LONGEST_RETRY_PAUSE_MINUTES = 10 };
+
 /* A global, because the notification callbacks have no context argument. */
 static Engine *listening;
+static SlowRetry slow_retry;
 
 static void handle_notification(Task *task)
 {
@@ -51,20 +65,7 @@ static void on_reconcile_request(const char *volume)
     post_notification(volume, true, NULL);
 }
 
-void drivers_listen(Engine *engine)
-{
-    listening = engine;
-    host_on_reconcile(on_reconcile_request);
-    isolation_on_news(post_notification);
-}
-
-void drivers_stop_listening(void)
-{
-    host_on_reconcile(NULL);
-    isolation_on_news(NULL);
-}
-
-void drivers_configure(Engine *engine)
+static void isolate_as_configured(const Engine *engine)
 {
     g_autoptr(GPtrArray) drivers = registry_drivers(engine->setup->registry);
 
@@ -73,5 +74,65 @@ void drivers_configure(Engine *engine)
 
         isolation_set(driver->isolation, config != NULL && as_driver(config)->isolate);
     }
+}
+
+static void schedule_retry(int64_t pause)
+{
+    slow_retry.pause = pause;
+    if (slow_retry.registry != NULL && !slow_retry.under_way &&
+        registry_has_slow_files(slow_retry.registry))
+        timer_set(&slow_retry.timer, clock_now() + pause);
+}
+
+static void start_retry(Timer *timer G_GNUC_UNUSED)
+{
+    slow_retry.under_way = true;
+    pool_submit(listening->setup->pool, &slow_retry.task, false);
+}
+
+static void retry_slow_drivers(Task *task G_GNUC_UNUSED)
+{
+    slow_retry.loaded = registry_retry_slow_files(listening->setup->registry);
+}
+
+/* This is no reload: the admin may be half-way through an edit of the files. */
+static void finish_retry(Task *task G_GNUC_UNUSED)
+{
+    slow_retry.under_way = false;
+    if (slow_retry.loaded == NULL) {
+        schedule_retry(CLAMP(2 * slow_retry.pause, G_TIME_SPAN_MINUTE,
+                             LONGEST_RETRY_PAUSE_MINUTES * G_TIME_SPAN_MINUTE));
+        return;
+    }
+
+    const char *name = slow_retry.loaded->table.name;
+    engine_log(listening, "driver", name, "started", false, "it was slow, but has loaded now");
+    isolate_as_configured(listening);
+    refresh_for_late_driver(listening, name);
+    schedule_retry(0);
+}
+
+void drivers_listen(Engine *engine)
+{
+    listening = engine;
+    slow_retry = (SlowRetry){.task = {.work = retry_slow_drivers, .finish = finish_retry},
+                             .timer = {.fire = start_retry},
+                             .registry = engine->setup->registry};
+    host_on_reconcile(on_reconcile_request);
+    isolation_on_news(post_notification);
+}
+
+void drivers_stop_listening(void)
+{
+    timer_cancel(&slow_retry.timer);
+    slow_retry.registry = NULL;
+    host_on_reconcile(NULL);
+    isolation_on_news(NULL);
+}
+
+void drivers_configure(Engine *engine)
+{
+    isolate_as_configured(engine);
     refresh_objects(engine);
+    schedule_retry(0);
 }

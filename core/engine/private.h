@@ -52,3 +52,6 @@ void recover_adopt(World *world, Step *step);
 
 /* Shows stored classes and volumes that no driver has seen to the drivers that are there now. */
 void refresh_objects(Engine *engine);
+
+/* The same for a driver that has loaded since the last reload, so also for the files' objects. */
+void refresh_for_late_driver(Engine *engine, const char *name);

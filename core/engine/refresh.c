@@ -6,6 +6,7 @@
 #include "engine/private.h"
 
 #include "base/each.h"
+#include "engine/volumes.h"
 #include "model/validate.h"
 #include "plan/desired.h"
 #include "plugin/params.h"
@@ -21,7 +22,8 @@ typedef struct Unresolved {
 typedef struct Refresh {
     Task task;
     Engine *engine;
-    GPtrArray *objects; /* of Unresolved */
+    GPtrArray *objects;      /* of Unresolved */
+    const char *late_driver; /* its volumes are tried again afterwards; or NULL */
 } Refresh;
 
 static Unresolved *unresolved_new(const Spec *stored)
@@ -50,9 +52,18 @@ static void unresolved_free(gpointer data)
 static void ask_drivers(Task *task)
 {
     const Refresh *refresh = (const Refresh *)task;
+    Registry *registry = refresh->engine->setup->registry;
 
-    FOR_EACH(Unresolved, object, refresh->objects)
-        resolve_draft(&object->draft, refresh->engine->setup->registry, object->problems);
+    FOR_EACH(Unresolved, object, refresh->objects) {
+        Draft *draft = &object->draft;
+
+        if (draft->spec->kind == KIND_DRIVER)
+            (void)params_accept(
+                &registry_find(registry, draft->spec->name)->params[PARAMS_SETTINGS], draft,
+                object->problems); /* it marks the draft as broken */
+        else
+            resolve_draft(draft, registry, object->problems);
+    }
 }
 
 static void adopt_resolved(Engine *engine, const Unresolved *object)
@@ -64,7 +75,7 @@ static void adopt_resolved(Engine *engine, const Unresolved *object)
     /* It may have been deleted or applied again meanwhile. */
     if (catalog_find(world->catalog, spec->kind, spec->name) != object->stored)
         return;
-    if (!object->draft.broken && spec->served_by != NULL) {
+    if (!object->draft.broken && (spec->served_by != NULL || spec->kind == KIND_DRIVER)) {
         change_put(change, spec);
         validate_change(change, &(Surroundings){.node = world_node_name(world), .incomplete = true},
                         object->problems);
@@ -87,8 +98,14 @@ static void finish_refresh(Task *task)
     g_autofree Refresh *refresh = (Refresh *)task;
     g_autoptr(GPtrArray) objects = refresh->objects;
 
-    FOR_EACH(const Unresolved, object, objects)
+    FOR_EACH(const Unresolved, object, objects) {
         adopt_resolved(refresh->engine, object);
+        /* A driver's entry comes first. Its volumes wait while its settings are wrong. */
+        if (object->draft.spec->kind == KIND_DRIVER && object->draft.broken)
+            break;
+    }
+    if (refresh->late_driver != NULL)
+        engine_retry_all(refresh->engine, refresh->late_driver);
     refresh->engine->status.refreshing--;
     engine_wake(refresh->engine);
 }
@@ -137,6 +154,35 @@ static void find_outdated(const Engine *engine, Kind kind, GPtrArray *unresolved
     }
 }
 
+/* Takes over the objects. */
+static void start_refresh(Engine *engine, GPtrArray *objects, const char *late_driver)
+{
+    Refresh *refresh = g_new(Refresh, 1);
+
+    *refresh =
+        (Refresh){{.work = ask_drivers, .finish = finish_refresh}, engine, objects, late_driver};
+    engine->status.refreshing++;
+    pool_submit(engine->setup->pool, &refresh->task, true);
+}
+
+void refresh_for_late_driver(Engine *engine, const char *name)
+{
+    static const Kind kinds[] = {KIND_CLASS, KIND_VOLUME};
+    GPtrArray *unresolved = g_ptr_array_new_with_free_func(unresolved_free);
+    const Spec *entry = catalog_find(engine->world->catalog, KIND_DRIVER, name);
+
+    if (entry != NULL)
+        g_ptr_array_add(unresolved, unresolved_new(entry));
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        FOR_EACH_VALUE(const Spec, spec, catalog_all(engine->world->catalog, kinds[i])) {
+            if (spec->served_by == NULL && !spec_is_shared(spec) &&
+                (spec->origin == ORIGIN_DECLARED || spec->origin == ORIGIN_BUILT_IN))
+                g_ptr_array_add(unresolved, unresolved_new(spec));
+        }
+    }
+    start_refresh(engine, unresolved, name);
+}
+
 void refresh_objects(Engine *engine)
 {
     g_autoptr(GPtrArray) unresolved = g_ptr_array_new_with_free_func(unresolved_free);
@@ -148,12 +194,6 @@ void refresh_objects(Engine *engine)
     FOR_EACH(const Spec, spec, completed)
         change_put(change, spec);
     desired_adopt_unsaved(engine->world, change);
-    if (unresolved->len == 0)
-        return;
-
-    Refresh *refresh = g_new(Refresh, 1);
-    *refresh = (Refresh){
-        {.work = ask_drivers, .finish = finish_refresh}, engine, g_steal_pointer(&unresolved)};
-    engine->status.refreshing++;
-    pool_submit(engine->setup->pool, &refresh->task, true);
+    if (unresolved->len > 0)
+        start_refresh(engine, g_steal_pointer(&unresolved), NULL);
 }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "mount/fault.h"
+#include "mount/program.h"
 #include "mount/tree.h"
 #include "plugin/helpers.h"
 
@@ -152,6 +153,21 @@ static berth_status ask_kernel(Call *call)
     return BERTH_DONE;
 }
 
+/*
+ * For an isolated driver this runs in berthd, where a network filesystem that hangs would keep the
+ * volume locked for good. So a process that can be killed touches it first.
+ */
+static bool would_hang(const Call *call)
+{
+    const Program probe = {.arguments =
+                               (const char *const[]){"stat", "-f", "--", call->target, NULL}};
+    g_auto(Output) output = {0};
+
+    return call->driver->description != NULL && spec_has(call->spec, TRAIT_NETWORK) &&
+           spec_has(call->spec, TRAIT_MOUNTER) &&
+           !program_run(&probe, call->watch, &output, NULL) && output.started;
+}
+
 berth_status measure_volume(Call *call, const struct berth_request *request)
 {
     const struct berth_driver *table = &call->driver->table;
@@ -172,6 +188,8 @@ berth_status measure_volume(Call *call, const struct berth_request *request)
                               : BERTH_DONE;
     if (status != BERTH_DONE || call->health == HEALTH_UNREACHABLE || call->health == HEALTH_STALE)
         return status;
+    if (would_hang(call))
+        return call_refuse(call, BERTH_UNCERTAIN, "%s does not answer", call->target);
     if (spec_uses_core_mounter(call->spec))
         check_own_filesystem(call);
     else if (call->whole && call->spec->mode == MODE_FILESYSTEM)

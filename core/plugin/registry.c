@@ -386,7 +386,7 @@ bool registry_has_slow_files(Registry *registry)
     return false;
 }
 
-static bool retry_file(Registry *registry, const char *file)
+static const Driver *retry_file(Registry *registry, const char *file)
 {
     g_autoptr(GPtrArray) yielding = g_ptr_array_new();
     g_autoptr(GError) error = NULL;
@@ -396,6 +396,7 @@ static bool retry_file(Registry *registry, const char *file)
     LOCK_SCOPE(&registry->scan_lock);
     g_autoptr(json_t) before = registry_failures(registry);
     json_t *failures = json_array();
+    g_autofree char *name = driver != NULL ? g_strdup(driver->table.name) : NULL;
     /* A reload may have loaded it meanwhile. */
     bool loaded =
         !is_loaded(registry, file) && admit(registry, g_steal_pointer(&driver), yielding, &error);
@@ -408,16 +409,17 @@ static bool retry_file(Registry *registry, const char *file)
     }
     add_yielding(registry, yielding, failures);
     set_failures(registry, failures);
-    return loaded;
+    return loaded ? registry_find(registry, name) : NULL;
 }
 
-bool registry_retry_slow_files(Registry *registry)
+const Driver *registry_retry_slow_files(Registry *registry)
 {
     g_autoptr(json_t) failures = registry_failures(registry);
+    const Driver *loaded = NULL;
 
     FOR_EACH_JSON(failure, failures) {
-        if (get_flag(failure, "slow") && retry_file(registry, get_text(failure, "file")))
-            return true;
+        if (loaded == NULL && get_flag(failure, "slow"))
+            loaded = retry_file(registry, get_text(failure, "file"));
     }
-    return false;
+    return loaded;
 }

@@ -26,8 +26,8 @@ void registry_supervise(Registry *registry, const char *run_dir, const char *sta
 /* Whether a file failed for want of time. */
 bool registry_has_slow_files(Registry *registry);
 
-/* Gives each such file much longer, and holds nothing up meanwhile. True if one has loaded. */
-bool registry_retry_slow_files(Registry *registry);
+/* Gives each such file much longer, and holds nothing up. Gives the first that loads, or NULL. */
+const Driver *registry_retry_slow_files(Registry *registry);
 
 /* Reads the file of a driver that runs outside berthd anew, and replaces its process. */
 bool registry_restart(Registry *registry, const char *name, GError **error);
