@@ -290,6 +290,7 @@ void command_unprotect(Server *server, Request *request)
         g_autofree char *hint = catalog_hint(catalog, KIND_CLAIM, name);
         request_fail(request, "not-found", "there is no claim \"%s\"%s", name, hint);
     } else if (spec != claim || claim->owner != OWNER_DOCKER) {
+        request->reason = REASON_DENIED;
         request_fail(request, "refused",
                      "%s \"%s\" was not made by a container engine; declare it without protect "
                      "where it is declared",

@@ -30,6 +30,7 @@ static void restart_finish(Task *task)
     const char *name = get_text(restart->request->fields, "name");
 
     if (error != NULL) {
+        restart->request->reason = error_reason(error);
         request_fail(restart->request,
                      error_reason(error) == REASON_NOT_FOUND ? "not-found" : "failed",
                      "cannot restart driver \"%s\": %s", name, error->message);

@@ -432,6 +432,7 @@ static void refuse_name(const Catalog *catalog, Request *request, const char *na
     Guess guess = {.typed = name};
 
     if (catalog_find(catalog, KIND_CLAIM, name) != NULL) {
+        request->reason = REASON_DENIED;
         request_fail(request, "refused", "claim \"%s\" is orphaned; declare it again", name);
         return;
     }

@@ -48,6 +48,18 @@ void command_retry(Server *server, Request *request)
     request_succeed(request);
 }
 
+static Reason reason_for_refusal(const World *world, const Volume *volume, Operation operation)
+{
+    bool erases = operation == OPERATION_FORMAT;
+
+    if (erases && desired_is_protected(world, volume->name))
+        return REASON_DENIED;
+    if (volume->operation != OPERATION_NONE || volume->procedure != NULL ||
+        (erases && volume->held > 0))
+        return REASON_IN_USE;
+    return REASON_OTHER;
+}
+
 /* Starts the operation and waits for its end, or refuses the request. `withdraw` may be NULL. */
 static void run_operation(Server *server, Request *request, const Volume *volume,
                           Operation operation, Withdraw *withdraw)
@@ -56,6 +68,7 @@ static void run_operation(Server *server, Request *request, const Volume *volume
         operation_refusal(server->world, volume, operation, cluster_trouble(server->cluster));
 
     if (obstacle != NULL) {
+        request->reason = reason_for_refusal(server->world, volume, operation);
         refuse(request, obstacle);
     } else if (!waiters_refuse(server, request)) {
         GPtrArray *goals = goals_new();
@@ -146,10 +159,14 @@ void command_forget(Server *server, Request *request)
     if (storages->len == 0 && find_volume(server, request, false) == NULL)
         return;
     if (obstacle != NULL) {
+        bool barred = volume_is_shared(volume) || desired_is_protected(server->world, volume->name);
+
+        request->reason = barred ? REASON_DENIED : REASON_IN_USE;
         refuse(request, obstacle);
         return;
     }
     if (!engine_forget(server->engine, storages, &error)) {
+        request->reason = error_reason(error);
         request_fail(request, "failed", "%s; nothing was forgotten", error->message);
         return;
     }

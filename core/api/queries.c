@@ -8,6 +8,7 @@
 #include "cluster/views.h"
 #include "engine/views.h"
 #include "engine/volumes.h"
+#include "model/limits.h"
 #include "plan/explain.h"
 
 #include <string.h>
@@ -81,8 +82,12 @@ static void list_snapshots(const Server *server, const char *name, GPtrArray *vi
 static void list_classes(const Server *server, const char *name, GPtrArray *views)
 {
     FOR_EACH_VALUE(const Spec, class, catalog_all(server->world->catalog, KIND_CLASS)) {
-        if (matches(name, class->name))
-            g_ptr_array_add(views, view_class(class));
+        if (!matches(name, class->name))
+            continue;
+
+        json_t *view = view_class(class);
+        put_number(view, "promised", class_total(server->world->catalog, class));
+        g_ptr_array_add(views, view);
     }
 }
 

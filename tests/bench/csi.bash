@@ -10,7 +10,8 @@ adds() {
 
 # idle_plugin PID
 idle_plugin() {
-    local daemon=$1 before # `switches` reads $daemon.
+    # shellcheck disable=SC2034  # `switches` reads it
+    local daemon=$1 before
 
     sleep 1
     before=$(switches)

@@ -14,7 +14,12 @@ HERE = {"segments": {"csi.berth/node": "n1"}}
 ELSEWHERE = {"segments": {"csi.berth/node": "n2"}}
 
 channel = grpc.insecure_channel(
-    os.environ["CSI_ENDPOINT"], [("grpc.default_authority", "localhost")]
+    os.environ["CSI_ENDPOINT"],
+    [
+        ("grpc.default_authority", "localhost"),
+        ("grpc.initial_reconnect_backoff_ms", 100),
+        ("grpc.max_reconnect_backoff_ms", 100),
+    ],
 )
 METHODS = {
     method.name: (schema, service.full_name, method)

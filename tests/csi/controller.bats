@@ -107,6 +107,9 @@ equal(berth("claims"), [])
 create("db", 16 * MiB, parameters=small)
 fails("RESOURCE_EXHAUSTED", expand, "db", 64 * MiB)
 fails("RESOURCE_EXHAUSTED", expand, "db", 64 * MiB)
+publish("db", "a")
+assert stats("db", "a").volume_condition.abnormal
+unpublish("db", "a")
 delete("db")
 END
     umount small

@@ -23,6 +23,7 @@ stop_plugin() {
 }
 
 # serve [CLASS...]: berthd with these classes and one of folders, and berth-csi.
+# shellcheck disable=SC2120  # most give none
 serve() {
     config <<END
 classes = ( { name = "folders"; type = "host-path"; params = { pool = "$T/folders"; }; }${*/#/, } );

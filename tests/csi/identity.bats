@@ -24,7 +24,7 @@ call("NotifyRegistrationStatus", error="too\nold")
 for method in "NodeStageVolume", "ControllerPublishVolume", "ControllerModifyVolume":
     fails("UNIMPLEMENTED", method)
 END
-    contains "$(cat plugin.log)" 'kubelet has refused csi.berth: too\'
+    contains "$(cat plugin.log)" "kubelet has refused csi.berth: too\\"
     equal "$(stat -c %a csi.sock)" 600
     stop_plugin
     [[ ! -e csi.sock ]]
@@ -126,4 +126,50 @@ END
     signal CONT "$DAEMON"
     settle
     nothing_left_mounted
+}
+
+@test "calls that are repeated until they succeed leave nothing behind, whenever berth-csi is killed" {
+    serve
+    end_process "$PLUGIN"
+    csi <<'END'
+import random, time
+from concurrent.futures import ThreadPoolExecutor
+
+def persist(action, *arguments, **fields):
+    while True:
+        try:
+            return action(*arguments, **fields)
+        except grpc.RpcError as error:
+            assert error.code().name in ("UNAVAILABLE", "ABORTED"), error
+            time.sleep(0.01)
+
+def live(name):
+    persist(create, name)
+    persist(publish, name, name)
+    persist(publish_inline, name + "-inline", name + "-inline", {"size": "16Mi"})
+    write(name + "/rows", name)
+    taken = persist(snapshot, name, name).snapshot_id
+    for volume in name, name + "-inline":
+        persist(unpublish, volume, volume)
+    persist(delete, name)
+    persist(create, name + "-copy", volume_content_source={"snapshot": {"snapshot_id": taken}})
+    persist(publish, name + "-copy", name)
+    equal(read(name + "/rows"), name)
+    persist(unpublish, name + "-copy", name)
+    persist(delete_snapshot, taken)
+    persist(delete, name + "-copy")
+
+# Each life of berth-csi may be longer than the last, so that a slow machine gets through too.
+for _ in range(int(os.environ.get("BERTH_CSI_ROUNDS", 1))):
+    with ThreadPoolExecutor(3) as pool:
+        lives, longest = [pool.submit(live, name) for name in "abc"], 0.03
+        while not all(life.done() for life in lives):
+            with subprocess.Popen("berth-csi", stderr=subprocess.DEVNULL) as plugin:
+                time.sleep(random.uniform(0, longest := longest * 1.05))
+                plugin.kill()
+        [life.result() for life in lives]
+END
+    start_plugin
+    settle
+    ends_bare
 }

@@ -30,6 +30,7 @@ claim() {
     gives exists apply "$(claim db '"size":"32MiB"'),\"create\":true"
     gives in-use delete '"kind":"claim","names":["db"]'
     gives in-use mount "\"name\":\"db\",\"at\":\"$T/mnt/second\""
+    gives in-use format '"volume":"n1-db"'
     gives denied delete '"kind":"claim","names":["filed"]'
     gives denied apply "$(claim db '"size":"32MiB"'),\"owner\":\"csi\""
     gives out-of-range apply "$(claim db '"size":"8MiB","access":"one-workload"')"

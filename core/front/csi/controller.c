@@ -154,29 +154,15 @@ static uint64_t available_in(const json_t *pools, const char *class)
     return 0;
 }
 
-/* What the class's `max_total` leaves for new claims. */
-static uint64_t left_of_total(const json_t *class, const json_t *claims)
-{
-    uint64_t left = get_number(class, "max_total");
-
-    FOR_EACH_JSON(claim, claims) {
-        if (field_is(claim, "class", get_text(class, "name")))
-            left -= MIN(left, get_number(claim, "size"));
-    }
-    return left;
-}
-
 static bool find_room(GrpcCall *call, const json_t *class, uint64_t *room)
 {
     g_autoptr(json_t) pools = control_list(call, "pool");
+    uint64_t most = get_number(class, "max_total");
 
     *room = available_in(pools, get_text(class, "name"));
-    if (pools == NULL || get_number(class, "max_total") == 0)
-        return pools != NULL;
-
-    g_autoptr(json_t) claims = control_list(call, "claim");
-    *room = MIN(*room, left_of_total(class, claims));
-    return claims != NULL;
+    if (most != 0)
+        *room = MIN(*room, most - MIN(get_number(class, "promised"), most));
+    return pools != NULL;
 }
 
 /* There is no room on another node, or in a class that this node lacks. */

@@ -216,7 +216,9 @@ static bool unmount(GrpcCall *call, const char *name, const Target *target)
                          target->path);
     if (!is_holder_of(workload, name))
         return true;
-    if (!delete_object(call, "workload", target->holder))
+    /* The wait also ends on a failure of the volume, such as its growth, once the mount is gone. */
+    if (!delete_object(call, "workload", target->holder) &&
+        (!control_find(call, "workload", target->holder, &workload) || workload != NULL))
         return false;
     /* berthd removes only a mount point that it made. One that is not empty is right to stay. */
     (void)rmdir(target->path);

@@ -74,14 +74,14 @@ end_pod_across_kills() {
     start_pod db "persistentVolumeClaim: {claimName: raw}" \
         "volumeDevices: [{name: data, devicePath: /dev/data}]"
     has_size() { equal "$(blockdev --getsize64 "$POD/volumeDevices/kubernetes.io~csi/raw")" "$1"; }
-    patiently has_size $((32 * MiB))
+    patiently has_size $((32 << 20))
 
     # The last two are what the resizer does for a plugin that grows volumes only on the node.
     kubectl patch pvc raw -p '{"spec": {"resources": {"requests": {"storage": "48Mi"}}}}'
     kubectl patch pv raw -p '{"spec": {"capacity": {"storage": "48Mi"}}}'
     kubectl patch pvc raw --subresource status -p '{"status": {"allocatedResources": {"storage": "48Mi"},
         "allocatedResourceStatuses": {"storage": "NodeResizePending"}}}'
-    patiently has_size $((48 * MiB))
+    patiently has_size $((48 << 20))
     not grep NOT_FOUND plugin.log
     end_pod db
     patiently is_bare

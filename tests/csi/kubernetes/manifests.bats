@@ -8,6 +8,7 @@ source "$BATS_TEST_DIRNAME/cluster.bash"
     start_api_server
     exits 0 kubectl apply --validate=strict --warnings-as-errors -f "$TOP/conf/kubernetes"
     says {csidriver,storageclass}.storage.k8s.io/ daemonset.apps/berth-csi
+    # shellcheck disable=SC2016  # these are Markdown's fences
     sed -n '/^```yaml$/,/^```$/ { s/^```.*/---/; p }' "$TOP/docs/kubernetes.md" >examples.yaml
     exits 0 kubectl apply --validate=strict --warnings-as-errors -f examples.yaml
     says persistentvolumeclaim/ pod/
