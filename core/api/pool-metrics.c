@@ -48,8 +48,11 @@ void pools_write_metrics(const Server *server, Page *page)
             g_ptr_array_add(pools, pool);
     }
     page_begin(page, "berth_pool_up", "gauge", "0 if the pool's space could not be read.");
-    FOR_EACH(const StoragePool, pool, pools)
-        page_add(page, POOL_LABELS(pool), pool_figures(pool) != NULL);
+    FOR_EACH(const StoragePool, pool, pools) {
+        /* A pool may be switched off for as long as none of its volumes is in use. */
+        if (pool->in_use || pool_figures(pool) != NULL)
+            page_add(page, POOL_LABELS(pool), pool_figures(pool) != NULL);
+    }
 
     page_begin(page, "berth_pool_promised_bytes", "gauge", "The sum of its volumes' sizes.");
     FOR_EACH(const StoragePool, pool, pools)

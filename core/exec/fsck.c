@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "mount/filesystem.h"
 #include "mount/fsck.h"
 
 #include <string.h>
@@ -52,7 +53,8 @@ static bool check_contents(const Step *step, const Contents *contents, GError **
     if (contents->partition_table[0] != '\0')
         return error_set(error, REASON_INVALID, "it holds a partition table (%s)",
                          contents->partition_table);
-    if (contents->type[0] != '\0' && strcmp(contents->type, wanted) != 0)
+    if (contents->type[0] != '\0' && step->spec->fs != FS_AUTO &&
+        strcmp(contents->type, wanted) != 0)
         return error_set(error, REASON_INVALID, "it holds %s, but fs is \"%s\"", contents->type,
                          wanted);
     if (contents->type[0] == '\0' && contents->zero_ends && !format_was_made(&step->history))
@@ -60,20 +62,43 @@ static bool check_contents(const Step *step, const Contents *contents, GError **
     return true;
 }
 
+/* Finds the filesystem whose tools are to be used. */
+static bool choose_tools(const Step *step, const Device *device, Filesystem *fs, GError **error)
+{
+    const Contents *contents = &step->result.contents;
+    FilesystemType type;
+
+    if (step->spec->fs == FS_AUTO && contents->type[0] == '\0') {
+        *fs = fsck_recognise(device, step->history.uuid);
+        return *fs != FS_AUTO || error_set(error, REASON_INVALID,
+                                           "no filesystem is found on it; write the one that it "
+                                           "had as its fs, in place of \"auto\"");
+    }
+    if (!filesystem_find(step->spec->fs, device, &type, error))
+        return false;
+    *fs = type.fs;
+    if (type.fs == FS_AUTO)
+        return error_set(error, REASON_UNSUPPORTED, "it holds %s, which Berth can only mount",
+                         type.name);
+    return type.fs != FS_BTRFS || !step->repairs ||
+           error_set(error, REASON_UNSUPPORTED, NO_BTRFS_REPAIR);
+}
+
 bool step_fsck(Job *job, GError **error)
 {
     Step *step = job->step;
     StepResult *result = &step->result;
     g_auto(Device) device = DEVICE_CLOSED;
+    Filesystem fs = FS_AUTO;
 
     if (!job_open_device(job, &device, error) || !device_lock(&device, error) ||
         !device_probe(&device, &result->contents, error) ||
-        !check_contents(step, &result->contents, error))
+        !check_contents(step, &result->contents, error) || !choose_tools(step, &device, &fs, error))
         return false;
     if (device_is_claimed(&device))
         return error_set(error, REASON_IN_USE, "%s is mounted, or in use otherwise", device.path);
 
-    g_auto(Fsck) fsck = {.fs = step->spec->fs,
+    g_auto(Fsck) fsck = {.fs = fs,
                          .device = &device,
                          .watch = &job->watch,
                          .lacks_signature = result->contents.type[0] == '\0'};

@@ -110,6 +110,15 @@ static char *mount_options_of(const Spec *spec, Filesystem fs)
     return g_strdup(options[0] == ',' ? options + 1 : options);
 }
 
+/* Adds the way out to an error that is set, and returns false. */
+static bool advise_repair(const Spec *volume, GError **error)
+{
+    g_autoptr(GError) cause = g_steal_pointer(error);
+
+    return error_set(error, error_reason(cause), "%s; to mend damage, run `berthctl fsck %s%s`",
+                     cause->message, volume->name, spec_is_read_only(volume) ? "" : " --repair");
+}
+
 static bool mount_device(Job *job, const Device *device, const FilesystemType *type, bool *repaired,
                          GError **error)
 {
@@ -117,19 +126,22 @@ static bool mount_device(Job *job, const Device *device, const FilesystemType *t
     const Spec *spec = step->spec;
     bool read_only = spec_is_read_only(spec);
     g_autofree char *options = mount_options_of(spec, type->fs);
+    bool damaged = false;
 
     /* A filesystem that a container still has mounted must not be checked, and needs no check. */
     if (!read_only && type->fs != FS_AUTO && step->history.state != FORMAT_MADE &&
-        !device_is_claimed(device) &&
-        (!device_lock(device, error) ||
-         !filesystem_check(type->fs, device, &job->watch, repaired, error)))
-        return false;
+        !device_is_claimed(device)) {
+        if (!device_lock(device, error))
+            return false;
+        if (!filesystem_check(type->fs, device, &job->watch, repaired, error))
+            return error_reason(*error) != REASON_UNSUPPORTED && advise_repair(spec, error);
+    }
     if (!point_make(step->staging, error))
         return false;
-    if (filesystem_mount_device(type, device, step->staging, options, error))
+    if (filesystem_mount_device(type, device, step->staging, options, &damaged, error))
         return true;
     point_remove(step->staging, 1);
-    return false;
+    return damaged && advise_repair(spec, error);
 }
 
 /* Reads the size from the superblock: a restored filesystem may be smaller than its device. */

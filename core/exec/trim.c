@@ -8,8 +8,10 @@
 
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <linux/magic.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 /* A trim cannot be interrupted, so it is made in parts of this size. */
 #define PART (16 * GIB)
@@ -44,12 +46,14 @@ static uint64_t space_taken(const Spec *volume, const struct berth_pool *pool)
 /* Returns 0 or an errno. */
 static int discard_free_blocks(Job *job, int root, const Device *device)
 {
-    /* The addresses of btrfs are not those of its device, so it is trimmed in one go. */
-    uint64_t part = job->step->spec->fs == FS_BTRFS ? UINT64_MAX : PART;
+    struct statfs disk;
 
     /* The blocks of a deleted file are free only once that is on disk. */
-    if (syncfs(root) < 0)
+    if (syncfs(root) < 0 || fstatfs(root, &disk) < 0)
         return errno;
+
+    /* The addresses of btrfs are not those of its device, so it is trimmed in one go. */
+    uint64_t part = (uint32_t)disk.f_type == BTRFS_SUPER_MAGIC ? UINT64_MAX : PART;
     job->watch.total = device->size;
     for (uint64_t start = 0; start < device->size; start += MIN(part, device->size)) {
         if (job->watch.cancelled)
@@ -92,8 +96,8 @@ bool step_trim(Job *job, GError **error)
         return false;
 
     int code = discard_free_blocks(job, root, &device);
-    if (code == EOPNOTSUPP)
-        return skip(step, "its device passes no discards on");
+    if (code == EOPNOTSUPP || code == ENOTTY)
+        return skip(step, "its filesystem or its device takes no discards");
     if (code != 0)
         return error_set_errno(error, code, "cannot discard the free blocks of %s", device.path);
     if (!read_pool(job, &pool, error))

@@ -63,7 +63,7 @@ bool filesystem_check(Filesystem fs, const Device *device, const Watch *watch, b
         return false;
     if ((output.status & ~(FSCK_REPAIRED | FSCK_WANTS_REBOOT)) != 0) {
         program_report_failure(&fsck, &output, error);
-        return error_prefix(error, "the filesystem needs repair by hand: ");
+        return error_prefix(error, "the filesystem is damaged: ");
     }
     *repaired = output.status != 0;
     return true;
@@ -174,8 +174,13 @@ static char *diagnose(Filesystem fs, const Device *device, const char *options, 
                            duplicate);
 }
 
+bool filesystem_is_corrupt(int code)
+{
+    return code == EUCLEAN || code == EBADMSG || code == EIO || code == EINVAL || code == ESTALE;
+}
+
 bool filesystem_mount_device(const FilesystemType *type, const Device *device, const char *target,
-                             const char *options, GError **error)
+                             const char *options, bool *damaged, GError **error)
 {
     g_autoptr(GError) failure = NULL;
     int code = 0;
@@ -190,6 +195,7 @@ bool filesystem_mount_device(const FilesystemType *type, const Device *device, c
     g_autofree char *cause = diagnose(type->fs, device, options, code);
     if (cause != NULL)
         return error_set(error, REASON_INVALID, "cannot mount it: %s", cause);
+    *damaged = filesystem_is_corrupt(code);
     g_propagate_error(error, g_steal_pointer(&failure));
     return false;
 }

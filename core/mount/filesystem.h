@@ -27,9 +27,15 @@ bool filesystem_check(Filesystem fs, const Device *device, const Watch *watch, b
 bool filesystem_mount(const char *source, const char *target, const char *type, const char *options,
                       GError **error);
 
-/* The same for a volume's device. It also diagnoses failures whose cause the kernel only logs. */
+/*
+ * The same for a volume's device. It also diagnoses failures whose cause the kernel only logs, and
+ * sets `damaged` if damage may be the cause.
+ */
 bool filesystem_mount_device(const FilesystemType *type, const Device *device, const char *target,
-                             const char *options, GError **error);
+                             const char *options, bool *damaged, GError **error);
+
+/* Whether a mount's errno can stand for damage, and not for want of memory or permission. */
+bool filesystem_is_corrupt(int code);
 
 /* Whether a filesystem of `size` bytes spans its device, but for an end too short to be of use. */
 bool filesystem_fills(uint64_t size, uint64_t device_size);

@@ -2,7 +2,9 @@
 #include "mount/fsck.h"
 
 #include "base/fd.h"
+#include "mount/filesystem.h"
 #include "mount/program.h"
+#include "mount/sparse.h"
 #include "mount/superblock.h"
 
 #include <linux/mount.h>
@@ -24,6 +26,33 @@ void fsck_clear(Fsck *fsck)
 {
     if (fsck->output != NULL)
         g_string_free(g_steal_pointer(&fsck->output), true);
+}
+
+static bool has_bytes(const Device *device, off_t offset, const void *wanted, size_t length)
+{
+    uint8_t found[SUPERBLOCK_UUID_BYTES];
+
+    return sparse_read(device->fd, found, length, offset) == 0 &&
+           memcmp(found, wanted, length) == 0;
+}
+
+Filesystem fsck_recognise(const Device *device, const char *uuid)
+{
+    /* Where the UUID is in ext4's first backup, and in XFS's AGF, for each usual block size. */
+    static const struct {
+        Filesystem fs;
+        off_t offset;
+    } places[] = {{FS_EXT4, (off_t)32768 * 4096 + 104},
+                  {FS_EXT4, 8193 * 1024 + 104},
+                  {FS_XFS, 512 + 64},
+                  {FS_XFS, 4096 + 64}};
+    uint8_t bytes[SUPERBLOCK_UUID_BYTES];
+
+    for (size_t i = 0; i < G_N_ELEMENTS(places) && superblock_parse_uuid(uuid, bytes); i++) {
+        if (has_bytes(device, places[i].offset, bytes, sizeof bytes))
+            return places[i].fs;
+    }
+    return FS_AUTO;
 }
 
 /* Runs a tool. With `keep`, what it prints is added to the output. */
@@ -113,12 +142,6 @@ static int replay_xfs_log(const Device *device)
     return 0;
 }
 
-/* Whether a mount failed for what is on the device, and not for want of memory or permission. */
-static bool is_corruption(int code)
-{
-    return code == EUCLEAN || code == EBADMSG || code == EIO || code == EINVAL;
-}
-
 static bool run_xfs_repair(Fsck *fsck, bool drop_log, bool *log_remains, GError **error)
 {
     const char *path = fsck->device->path;
@@ -144,7 +167,7 @@ static bool repair_xfs(Fsck *fsck, GError **error)
         return true;
 
     int code = replay_xfs_log(fsck->device);
-    if (code != 0 && !is_corruption(code))
+    if (code != 0 && !filesystem_is_corrupt(code))
         return error_set_errno(error, code, "cannot mount %s to replay its log",
                                fsck->device->path);
     for (int tries = 0; tries < RELEASE_TRIES && device_is_claimed(fsck->device); tries++)

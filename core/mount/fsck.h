@@ -28,6 +28,12 @@ typedef struct Fsck {
 void fsck_clear(Fsck *fsck);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fsck, fsck_clear)
 
+/*
+ * The type of a filesystem that has lost its first superblock, by what is left of it; FS_AUTO if
+ * that cannot be told. `uuid` is the one that it had.
+ */
+Filesystem fsck_recognise(const Device *device, const char *uuid);
+
 /* Writes nothing. It fails only if it cannot tell the state. */
 bool fsck_check(Fsck *fsck, GError **error);
 

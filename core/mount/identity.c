@@ -139,17 +139,6 @@ static bool change_btrfs(const Change *change, GError **error)
     return code == 0 || error_set_errno(error, code, "cannot change the UUID of %s", path);
 }
 
-static bool parse_uuid(const char *text, uint8_t bytes[SUPERBLOCK_UUID_BYTES])
-{
-    if (!g_uuid_string_is_valid(text))
-        return false;
-    for (size_t i = 0; i < SUPERBLOCK_UUID_BYTES; i++, text += 2) {
-        text += *text == '-';
-        bytes[i] = (uint8_t)(g_ascii_xdigit_value(text[0]) * 16 + g_ascii_xdigit_value(text[1]));
-    }
-    return true;
-}
-
 static bool is_done(const Change *change)
 {
     return memcmp(change->superblock.uuid, change->bytes, sizeof change->bytes) == 0;
@@ -168,7 +157,7 @@ bool identity_set(Filesystem fs, const Device *device, const char *uuid, const W
     if (!identity_can_change(fs))
         return error_set(error, REASON_UNSUPPORTED, "a copy of %s keeps its UUID",
                          filesystem_names[fs]);
-    if (!parse_uuid(uuid, change.bytes))
+    if (!superblock_parse_uuid(uuid, change.bytes))
         return error_set(error, REASON_INVALID, "\"%s\" is not a UUID", uuid);
     if (!reread(&change, error))
         return false;

@@ -97,3 +97,14 @@ bool superblock_read(int fd, Filesystem fs, Superblock *superblock, GError **err
     layout->decode(bytes, superblock);
     return true;
 }
+
+bool superblock_parse_uuid(const char *text, uint8_t bytes[SUPERBLOCK_UUID_BYTES])
+{
+    if (!g_uuid_string_is_valid(text))
+        return false;
+    for (size_t i = 0; i < SUPERBLOCK_UUID_BYTES; i++, text += 2) {
+        text += *text == '-';
+        bytes[i] = (uint8_t)(g_ascii_xdigit_value(text[0]) * 16 + g_ascii_xdigit_value(text[1]));
+    }
+    return true;
+}

@@ -16,3 +16,6 @@ typedef struct Superblock {
 
 /* Fails if the device that is open as `fd` cannot be read, or holds no such filesystem. */
 bool superblock_read(int fd, Filesystem fs, Superblock *superblock, GError **error);
+
+/* Converts a UUID to the bytes that a superblock has. False if the text is none. */
+bool superblock_parse_uuid(const char *text, uint8_t bytes[SUPERBLOCK_UUID_BYTES]);

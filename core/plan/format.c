@@ -28,6 +28,10 @@ static bool is_unfinished(const FormatHistory *history, const Contents *contents
 /* Why a device without a filesystem must not be formatted; NULL if it may be. */
 static char *obstacle(const Spec *volume, const FormatHistory *history, bool blank)
 {
+    if (volume->fs == FS_AUTO && format_was_made(history))
+        return g_strdup_printf("has had a filesystem, but none is found now; if it is damaged, "
+                               "run `berthctl fsck %s --repair`",
+                               volume->name);
     if (volume->fs == FS_AUTO)
         return g_strdup("has no filesystem, and fs is \"auto\"");
     if (format_was_made(history))

@@ -54,8 +54,8 @@ static void check_own_filesystem(Call *call)
         add_finding(
             call, findings[fault].health,
             "its filesystem %s; dmesg says why, and `berthctl remount %s` checks it and mounts "
-            "it again",
-            findings[fault].text, call->spec->name);
+            "it again; if it is damaged, stop it and run `berthctl fsck %s --repair`",
+            findings[fault].text, call->spec->name, call->spec->name);
 }
 
 /* Whether workloads may write to the volume. */

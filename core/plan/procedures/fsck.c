@@ -15,11 +15,8 @@ static bool check_target(World *world, Procedure *procedure)
                               "it is mounted; run `berthctl stop %s` first", name);
     if (procedure->request.repair && spec_is_read_only(volume->spec))
         return procedure_fail(procedure, REASON_DENIED, "it is read-only");
-    /* The makers of `btrfs check --repair` warn that it can destroy a filesystem. */
     if (procedure->request.repair && volume->spec->fs == FS_BTRFS)
-        return procedure_fail(procedure, REASON_UNSUPPORTED,
-                              "btrfs has no repair that is safe without an expert; `berthctl "
-                              "restore` goes back to a snapshot");
+        return procedure_fail(procedure, REASON_UNSUPPORTED, NO_BTRFS_REPAIR);
     procedure_need(world, volume, NEED_DOWN);
     return true;
 }
@@ -74,6 +71,8 @@ static bool conclude(G_GNUC_UNUSED World *world, Procedure *procedure)
     if (get_flag(status->report, REPORT_LOG_DROPPED))
         status->warning = g_strdup("its log was too damaged to be replayed, so the last changes "
                                    "before it went down are lost");
+    if (g_strcmp0(state, "clean") != 0 && g_strcmp0(get_text(status->report, "fs"), "btrfs") == 0)
+        return error_set(&status->error, REASON_OTHER, "\"%s\" is damaged; " NO_BTRFS_REPAIR, name);
     if (g_strcmp0(state, "unreplayed") == 0)
         return error_set(&status->error, REASON_OTHER,
                          "\"%s\" was not unmounted cleanly, so what was found may be no damage; "
