@@ -114,12 +114,12 @@ install -d %{buildroot}%{_sysconfdir}/berth/conf.d
 %check
 %make_build check
 
-# The other two units are never restarted or stopped: services and the shutdown depend on them.
+# The other units are never restarted or stopped: services and the shutdown depend on them.
 %post
-%{?systemd_post:%systemd_post berthd.service}
+%{?systemd_post:%systemd_post berthd.service berth-trim.timer}
 
 %preun
-%{?systemd_preun:%systemd_preun berthd.service}
+%{?systemd_preun:%systemd_preun berthd.service berth-trim.timer}
 
 %postun
 %{?systemd_postun_with_restart:%systemd_postun_with_restart berthd.service}
@@ -150,6 +150,8 @@ systemctl try-restart berthd.service || :
 %{_bindir}/*
 %{_sbindir}/*
 %{_libexecdir}/berth
+%dir %{_datadir}/berth
+%{_datadir}/berth/berth-alerts.yml
 %{_unitdir}/*
 %dir %{_libdir}/berth
 %dir %{driverdir}

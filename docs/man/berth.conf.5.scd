@@ -203,6 +203,14 @@ with its params and settings; see *SEE ALSO*.
 *snapshots*
 	The schedule of its volumes whose claims have none; see *SNAPSHOTS*.
 
+*max_size*, *max_total*
+	The most for one claim, and for all of them together with the released volumes
+	that keep their data. More is refused, whoever asks. So is a claim without a size,
+	if the class gives none.
+
+*grow*
+	For its volumes whose claims have none; see *GROWTH*.
+
 The built-in class *default* is loop-block, ext4 and 1 GiB, in the state folder.
 Declare a class of that name to replace it. A class's volumes follow its present
 *reclaim* and *mount_options*; its other keys count only when a volume is made.
@@ -252,6 +260,9 @@ error.
 
 *snapshots*
 	A schedule; see *SNAPSHOTS*.
+
+*grow*
+	Has it grow by itself; see *GROWTH*.
 
 A claim takes the volume it names; else the smallest free volume of its class that
 fits its size, access and mode; else a new one. A volume that a workload names is
@@ -325,6 +336,27 @@ one that:
 
 A path beneath another mount's *at* (a nested *at*, a pool, a source) waits for that
 mount, and is let go before it.
+
+# GROWTH
+
+```
+claims = ( { name = "db"; size = "10GiB"; at = "/srv/db";
+             grow = { above = "80%"; by = "25%"; up_to = "100GiB"; }; } );
+```
+
+The group *grow* has a mounted volume resized as it fills. Growth that its pool or its
+class cannot back is not made, and *berthctl status* says so. After growth, as after
+*berthctl resize*, any *size* from the declared one to the present one changes nothing.
+
+*above*
+	How full it may be, in space or inodes; "80%".
+
+*by*
+	A step, as a percentage of its present size or as a size; "25%". A step is at least
+	16 MiB, and as many are taken at once as bring it back to *above*.
+
+*up_to* (required)
+	The size that it never passes by itself.
 
 # SNAPSHOTS
 

@@ -17,8 +17,8 @@ needs *berthd*(8), and root or the daemon's own user. Without a daemon they fail
 at once, and after 5 s if it takes no connection; only *wait* waits for it.
 Members of *read_group* (see *berth.conf*(5)) may run the commands that only look.
 
-_KIND_ is *volumes*, *claims*, *classes*, *workloads*, *snapshots*, *drivers*,
-*attachments* or *nodes*, or its singular. A volume or claim with *at* is also the workload
+_KIND_ is *volumes*, *claims*, *classes*, *pools*, *workloads*, *snapshots*,
+*drivers*, *attachments* or *nodes*, or its singular. A volume or claim with *at* is also the workload
 *volume:*_NAME_ or *claim:*_NAME_, whose one mount is *data*.
 
 bash and zsh complete commands, options and the names of objects.
@@ -154,6 +154,17 @@ unless it is past undoing; the message says which. None works on a cluster's vol
 	released, with its data. For a claim of the configuration, change *class* there and
 	reload first; *--class* must then agree. Its snapshots follow it.
 
+## Space
+
+*resize* _SOURCE_ _SIZE_
+	Grows a claim or volume, also while it is in use, and waits. _SIZE_ is like *20GiB*,
+	or *+1GiB* to add that much. The size in the file that was applied is no shrink
+	afterwards. For what the configuration declares, it names the file and line to change.
+
+*trim* [_SOURCE_...]
+	Gives the space of deleted files back to thin pools, and says how much. With no names
+	it takes every mounted volume. It never touches a thick one.
+
 ## Repair
 
 *retry* [_VOLUME_]
@@ -163,6 +174,12 @@ unless it is past undoing; the message says which. None works on a cluster's vol
 *remount* _VOLUME_
 	Takes it down and up, to apply a change that is waiting. Refused while it is
 	busy. The name of its claim does as well.
+
+*fsck* _SOURCE_ [*--repair* [*--no-snapshot*]]
+	Checks the filesystem of a claim or volume that is down, writes nothing, and exits 1
+	if it finds damage. *--repair* mends an ext4 or XFS, which *may remove* what is beyond
+	that; it first takes a snapshot, where that is cheap. A repair that has begun goes on
+	to its end.
 
 *release* _VOLUME_
 	Offers a released volume to claims again, with the data that it holds.
@@ -280,6 +297,12 @@ Options may stand anywhere before a *--*.
 
 *--size* _SIZE_, *--class* _CLASS_, *--from* _FROM_, *--at* _DIR_
 	The claim's keys of those names.
+
+*--repair*
+	Put right what *fsck* finds.
+
+*--no-snapshot*
+	Take no snapshot before the repair.
 
 *--timeout* _TIME_
 	Such as *30s*, *5m*, a number of seconds or *infinity*; 2 minutes. On *apply*, *reload* and

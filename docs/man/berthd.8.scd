@@ -92,6 +92,11 @@ The unit ends when the workload is wholly unmounted, so a service that starts
 later waits for it anew. To have a running service stopped then, give it
 *BindsTo=* in place of *Requires=*. A *berthctl remount* can stop it too.
 
+## berth-trim.timer
+
+Runs *berthctl trim* once a day, through *berth-trim.service*, so that thin volumes give the
+space of deleted files back to their pools.
+
 ## berth-shutdown.service
 
 berthd.service starts it. When the machine shuts down, it runs *berthctl drain*:
