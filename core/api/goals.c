@@ -362,6 +362,8 @@ static void explain_base(const Volume *volume, GPtrArray *lines)
         state = "not reclaimed";
     else if (volume_growth(volume) != STEP_NONE)
         state = "not grown";
+    else if (volume_needs_modify(volume))
+        state = "not modified";
     else if (volume->layers[LAYER_OPEN] != STATE_DONE && !volume_is_staged(volume))
         state = "not attached";
     g_ptr_array_add(lines, g_strdup_printf("%s \"%s\" is %s: %s",

@@ -110,6 +110,13 @@ static void finish_refresh(Task *task)
     engine_wake(refresh->engine);
 }
 
+static bool same_names(char **left, char **right)
+{
+    return left == NULL || right == NULL
+               ? left == right
+               : g_strv_equal((const char *const *)left, (const char *const *)right);
+}
+
 /*
  * A copy of `spec` with what a newer driver says of it: the sources that it declares, and whether
  * it takes snapshots and reports pools. NULL if that changes nothing.
@@ -117,7 +124,7 @@ static void finish_refresh(Task *task)
 static Spec *follow_driver(const Spec *spec, const Driver *driver)
 {
     const uint32_t followed =
-        TRAIT_SNAPSHOT | TRAIT_CLONE | TRAIT_ROLL_BACK | TRAIT_ALIAS | TRAIT_POOL;
+        TRAIT_SNAPSHOT | TRAIT_CLONE | TRAIT_ROLL_BACK | TRAIT_ALIAS | TRAIT_MODIFY | TRAIT_POOL;
     const Params *params = &driver->params[spec->kind == KIND_CLASS ? PARAMS_CLASS : PARAMS_VOLUME];
     g_auto(GStrv) sources = params_sources(params, spec->params);
     uint32_t traits = (spec->traits & ~followed) | (driver->traits & followed);
@@ -125,11 +132,18 @@ static Spec *follow_driver(const Spec *spec, const Driver *driver)
         sources != NULL && spec->origin != ORIGIN_PROVISIONING &&
         (spec->sources == NULL || g_strv_length(spec->sources) < g_strv_length(sources));
 
-    if (!lacks_sources && traits == spec->traits)
+    g_auto(GStrv) modifiable = spec->storage != NULL ? resolve_modifiable(driver) : NULL;
+
+    if (!lacks_sources && traits == spec->traits &&
+        same_names(modifiable, as_volume(spec)->modifiable))
         return NULL;
 
     Spec *copy = spec_copy(spec);
     copy->traits = traits;
+    if (spec->kind == KIND_VOLUME) {
+        g_strfreev(copy->as.volume.modifiable);
+        copy->as.volume.modifiable = g_steal_pointer(&modifiable);
+    }
     if (lacks_sources) {
         g_strfreev(copy->sources);
         copy->sources = g_steal_pointer(&sources);

@@ -185,6 +185,8 @@ bool step_provision(Job *job, GError **error)
     if (clones && step->snapshot == NULL)
         return error_set(error, REASON_NOT_FOUND, "the snapshot that it is a clone of is gone");
     job_be_patient(job); /* zeroing a large volume can take hours */
+    if (step->validate && !job_call(job, OP_CAN_SUPPORT, NULL, error))
+        return false;
     if (!job_call(job, clones ? OP_CLONE_SNAPSHOT : OP_PROVISION, NULL, error))
         return false;
     result->outcome = OUTCOME_UNCERTAIN;

@@ -71,6 +71,8 @@ static bool call_driver(Job *job, Part *part, DriverOperation operation, int64_t
     if (!job_run_call_of(job, part->driver, source->config, &call)) {
         job->step->result.source_lost =
             operation == OP_ESTIMATE_SNAPSHOT && error_reason(call.error) == REASON_NOT_FOUND;
+        job->step->result.no_snapshots =
+            operation == OP_ESTIMATE_SNAPSHOT && error_reason(call.error) == REASON_UNSUPPORTED;
         g_propagate_error(error, g_steal_pointer(&call.error));
         if (job->step->sources->len > 1)
             g_prefix_error(error, "\"%s\": ", label(part));

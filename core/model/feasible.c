@@ -3,6 +3,7 @@
 
 #include "base/each.h"
 #include "base/units.h"
+#include "model/claim-params.h"
 #include "model/clone.h"
 #include "model/nesting.h"
 
@@ -74,14 +75,14 @@ char *why_cannot_provision(const Spec *claim, const Spec *class)
     if ((as_class(class)->allowed_access & (1U << claim->access)) == 0)
         return g_strdup_printf("the %s driver of class \"%s\" does not allow access \"%s\"",
                                class->served_by, class->name, access_names[claim->access]);
-    if (claim->mode == MODE_BLOCK && !makes_devices(class))
+    if (claim->mode == MODE_BLOCK && !makes_devices(class) && !spec_has(class, TRAIT_BLOCK))
         return g_strdup_printf("class \"%s\" makes no devices, which mode \"block\" needs",
                                class->name);
     if (formats && claim->access == ACCESS_MANY_NODES)
         return g_strdup("on a device, access \"many-nodes\" needs mode \"block\"");
     if (formats && claim->access == ACCESS_MANY_READERS && as_claim(claim)->from == NULL)
         return g_strdup("a new device must be formatted, which access \"many-readers\" forbids");
-    return NULL;
+    return why_params_refused(claim, class);
 }
 
 char *why_cannot_mount(const Catalog *catalog, const Spec *claim, const Spec *volume)

@@ -154,12 +154,50 @@ bool spec_uses_core_mounter(const Spec *volume)
     return !spec_has(volume, TRAIT_MOUNTER) && volume->mode == MODE_FILESYSTEM;
 }
 
+bool spec_can_modify(const Spec *volume, const char *param)
+{
+    const char *const *names = (const char *const *)as_volume(volume)->modifiable;
+
+    return names != NULL && g_strv_contains(names, param);
+}
+
+/* The params, less those that the driver of `volume` can modify. */
+static json_t *without_modifiable(json_t *params, const Spec *volume)
+{
+    if (as_volume(volume)->modifiable == NULL)
+        return json_incref(params);
+
+    g_autoptr(json_t) fixed = json_object();
+    const char *name = NULL;
+    json_t *value = NULL;
+
+    json_object_foreach(params, name, value) {
+        if (!spec_can_modify(volume, name))
+            put_json(fixed, name, json_incref(value));
+    }
+    return json_object_size(fixed) > 0 ? g_steal_pointer(&fixed) : NULL;
+}
+
+json_t *spec_fixed_params(const Spec *volume)
+{
+    return without_modifiable(volume->params, volume);
+}
+
+uint32_t traits_in_mode(uint32_t traits, Mode mode)
+{
+    bool raw = mode == MODE_BLOCK && (traits & TRAIT_BLOCK) != 0;
+
+    return raw ? traits & ~(uint32_t)(TRAIT_MOUNTER | TRAIT_NAMES_FS) : traits;
+}
+
 bool spec_stages_alike(const Spec *left, const Spec *right)
 {
     if (left == right)
         return true;
 
-    bool same_params = left->params == right->params || json_equal(left->params, right->params);
+    g_autoptr(json_t) left_params = without_modifiable(left->params, right);
+    g_autoptr(json_t) right_params = spec_fixed_params(right);
+    bool same_params = left_params == right_params || json_equal(left_params, right_params);
     bool same_options = left->mount_options == NULL || right->mount_options == NULL
                             ? left->mount_options == right->mount_options
                             : g_strv_equal((const char *const *)left->mount_options,

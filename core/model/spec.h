@@ -96,6 +96,9 @@ typedef struct ClassSpec {
     char **changeable;            /* the params that its volumes follow */
     uint32_t allowed_access;      /* a bit for each Access */
     uint64_t max_size, max_total; /* 0 for no limit */
+    json_t *claim_params; /* the params that a claim may set, and their limits, as written */
+    json_t *claim_rules;  /* the same in normal form, with each one's type */
+    json_t *defaults;     /* of the changeable params, where a volume's own default is another */
 } ClassSpec;
 
 /* What only a volume has. */
@@ -106,6 +109,7 @@ typedef struct VolumeSpec {
     char *from;     /* what it is to be filled from; NULL once it is whole */
     char *clone_of; /* the id of the snapshot that its driver provisions it from; or NULL */
     char *alias; /* after a move, the plain name that adopts it on a reinstalled machine; or NULL */
+    char **modifiable; /* the params that its driver changes with no remount; or NULL */
 } VolumeSpec;
 
 /* What only a claim has. */
@@ -285,6 +289,15 @@ bool spec_source_is_default(const Spec *volume, const char *source);
 
 /* Whether the core formats and mounts the volume's device. */
 bool spec_uses_core_mounter(const Spec *volume);
+
+/* Whether the volume's driver changes that param with no remount. */
+bool spec_can_modify(const Spec *volume, const char *param);
+
+/* The volume's params but for those, as a new reference; NULL if there are none. */
+json_t *spec_fixed_params(const Spec *volume);
+
+/* The traits that a driver with `traits` has for a volume in that mode. */
+uint32_t traits_in_mode(uint32_t traits, Mode mode);
 
 /* Whether two versions of a volume are attached, opened and mounted alike. */
 bool spec_stages_alike(const Spec *left, const Spec *right);

@@ -4,6 +4,7 @@
 #include "base/each.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "model/claim-params.h"
 #include "model/clone.h"
 #include "model/feasible.h"
 #include "model/limits.h"
@@ -114,6 +115,7 @@ static char *bind_by_name(Binder *binder, const Spec *claim)
     g_autofree char *why = why_unsuitable(volume, claim, renamed || volume->size == 0);
     if (why != NULL)
         return g_strdup_printf("volume \"%s\" %s", name, why);
+    params_change_claim(binder->change, volume, holder, claim);
     if (renamed) {
         snapshots_rename(binder->change, name, holder->name, claim->name);
         change_remove(binder->change, KIND_CLAIM, holder->name);
@@ -237,7 +239,7 @@ Spec *binder_draft(const char *name, const Spec *claim, const Spec *class)
     volume->origin = ORIGIN_PROVISIONING;
     volume->type = g_strdup(class->type);
     volume->driver = g_strdup(class->driver);
-    volume->params = json_incref(class->params);
+    volume->params = claim_params_merge(claim, class);
     volume->size = claim->size != 0 ? claim->size : class->size;
     volume->class_name = g_strdup(class->name);
     volume->access = binder_access(claim, class);
@@ -251,7 +253,8 @@ Spec *binder_draft(const char *name, const Spec *claim, const Spec *class)
     volume->root_mode = first_set(claim->root_mode, class->root_mode);
     volume->served_by = g_strdup(class->served_by);
     volume->sources = g_strdupv(class->sources);
-    volume->traits = class->traits;
+    bool names_fs = as_claim(claim)->fs != NULL && spec_has(class, TRAIT_MOUNTER);
+    volume->traits = traits_in_mode(class->traits | (names_fs ? TRAIT_NAMES_FS : 0U), claim->mode);
     return volume;
 }
 
@@ -421,8 +424,9 @@ char *binder_bind(Binder *binder, const Spec *claim)
     g_autoptr(Spec) sized = spec_copy(claim);
     if (sized->size == 0 && class != NULL)
         sized->size = class->size;
-    /* A copy never takes a free volume. */
-    for (guint i = 0; as_claim(claim)->from == NULL && i < candidates->len; i++) {
+    /* A copy never takes a free volume, and nor does a claim with params, which that lacks. */
+    for (guint i = 0; as_claim(claim)->from == NULL && claim->params == NULL && i < candidates->len;
+         i++) {
         const Spec *volume = candidates->pdata[i];
         g_autofree char *unfit = why_unsuitable(volume, sized, false);
 
@@ -487,6 +491,12 @@ void binder_provisioned(Change *change, const Spec *volume, const Spec *result)
     replace_json(&spec->params, json_incref(result->params));
     g_strfreev(spec->sources);
     spec->sources = g_strdupv(result->sources);
+    spec->as.volume.modifiable = g_strdupv(as_volume(result)->modifiable);
+
+    /* The storage may have been adopted with other params, or these have changed meanwhile. */
+    const Spec *class = class_followed_by(change->catalog, spec);
+    if (class != NULL)
+        params_follow_modifiable(spec, class, catalog_claim_of(change->catalog, spec->name));
     change_put(change, spec);
 }
 

@@ -2,6 +2,7 @@
 #include "plan/condition.h"
 
 #include "base/each.h"
+#include "model/param.h"
 #include "plan/layer.h"
 #include "plan/operation.h"
 
@@ -282,11 +283,35 @@ StepKind volume_growth(const Volume *volume)
                                                                                        : STEP_NONE;
 }
 
+static bool has_applied(const Storage *storage, const Spec *spec)
+{
+    for (char **name = as_volume(spec)->modifiable; *name != NULL; name++) {
+        if (!param_equal(json_object_get(spec->params, *name),
+                         json_object_get(storage->applied, *name)))
+            return false;
+    }
+    return !storage->modifying;
+}
+
+bool volume_needs_modify(const Volume *volume)
+{
+    const Spec *spec = volume->spec;
+
+    if (spec == NULL || volume->storage == NULL || as_volume(spec)->modifiable == NULL ||
+        as_volume(spec)->temporary || has_applied(volume->storage, spec) ||
+        volume_is_outdated(volume) || volume_reclaim(volume) != RECLAIM_RETAIN)
+        return false;
+    /* As with growth, only provisioned storage is touched while it is down. */
+    if (volume_is_wanted(volume))
+        return volume_is_staged(volume);
+    return spec->origin == ORIGIN_PROVISIONED && !spec_is_shared(spec) && !volume_is_up(volume);
+}
+
 bool volume_base_is_settled(const Volume *volume)
 {
     if (volume->needs_verify == VERIFY_AFTER_RESTART || volume->operation != OPERATION_NONE ||
         volume_is_provisioning(volume) || volume_reclaim(volume) != RECLAIM_RETAIN ||
-        volume_growth(volume) != STEP_NONE)
+        volume_growth(volume) != STEP_NONE || volume_needs_modify(volume))
         return false;
     if (volume->procedure != NULL || volume_chore(volume) != CHORE_NONE)
         return false;
@@ -398,7 +423,8 @@ bool storage_is_known(const Storage *storage)
 {
     return storage->history.state != FORMAT_UNSEEN || storage->size != 0 ||
            json_object_size(storage->memory) > 0 || storage->restoring != NULL ||
-           storage->fresh_uuid != NULL || storage->dirty || storage->alias_due;
+           storage->fresh_uuid != NULL || storage->dirty || storage->alias_due ||
+           storage->applied != NULL || storage->modifying;
 }
 
 bool mount_is_steady(const Mount *mount)

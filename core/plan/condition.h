@@ -60,6 +60,9 @@ uint64_t volume_actual_size(const Volume *volume);
 /* The step that a resize needs next: STEP_EXPAND, STEP_GROW or STEP_NONE. */
 StepKind volume_growth(const Volume *volume);
 
+/* Whether its storage lacks a modifiable param's value, and is in a state to be given it. */
+bool volume_needs_modify(const Volume *volume);
+
 /* Whether the volume is as desired. The first ignores its mounts; the second includes them. */
 bool volume_base_is_settled(const Volume *volume);
 bool volume_is_settled(const Volume *volume);

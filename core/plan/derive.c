@@ -98,6 +98,8 @@ static void drop_idle_failures(Volume *volume)
         failure_clear(&volume->failures[BACK_OFF_CHORE]);
     if (volume_growth(volume) == STEP_NONE)
         failure_clear(&volume->failures[BACK_OFF_GROW]);
+    if (!volume_needs_modify(volume))
+        failure_clear(&volume->failures[BACK_OFF_MODIFY]);
 }
 
 static void sync_owner(World *world, Volume *volume)

@@ -124,7 +124,8 @@ Plan plan_next(const Volume *volume, int64_t now)
     if (volume_may_advance(volume) &&
         (choose_for(&plan, volume, due_step(volume, PRIORITY_AFTER_TEARDOWN), now) ||
          choose_for(&plan, volume, up_step(volume), now) ||
-         choose_for(&plan, volume, due_step(volume, PRIORITY_AFTER_SET_UP), now)))
+         choose_for(&plan, volume, due_step(volume, PRIORITY_AFTER_SET_UP), now) ||
+         choose_for(&plan, volume, due_step(volume, PRIORITY_AFTER_GROWTH), now)))
         return plan;
 
     /* procedures_advance starts a chore again, in the turn that this asks for. */

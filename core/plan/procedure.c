@@ -97,6 +97,13 @@ void procedure_step_begun(World *world, Step *step)
     set_running(world, step->volume->procedure, step);
 }
 
+/* A source that turns out to have no snapshots is read itself, as if its driver had none. */
+static bool can_do_without_snapshot(const Procedure *procedure, const Step *step)
+{
+    return step->result.no_snapshots && as_snapshot(procedure->taking->pdata[0])->temporary &&
+           (step->volume->held == 0 || procedure->request.live);
+}
+
 void procedure_step_finished(World *world, Step *step)
 {
     Procedure *procedure = step->volume->procedure;
@@ -104,8 +111,9 @@ void procedure_step_finished(World *world, Step *step)
 
     put_all(procedure->status.report, step->result.report);
     /* A restore has nothing to keep if the storage is gone, which is when it is needed most. */
-    procedure->stepped =
-        step_is_done(step) || (procedure->type == &restore_procedure && step->result.source_lost);
+    procedure->stepped = step_is_done(step) ||
+                         (procedure->type == &restore_procedure && step->result.source_lost) ||
+                         can_do_without_snapshot(procedure, step);
     if (!procedure->stepped)
         procedure_fail(procedure, error_reason(error), "%s", error->message);
     set_running(world, procedure, NULL);

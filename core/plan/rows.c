@@ -161,6 +161,10 @@ json_t *storage_to_json(const Storage *storage)
         put_flag(row, "dirty", true);
     if (storage->alias_due)
         put_flag(row, "alias_due", true);
+    if (storage->modifying)
+        put_flag(row, "modifying", true);
+    if (storage->applied != NULL)
+        put_json(row, "applied", json_incref(storage->applied));
     if (storage->memory != NULL)
         put_json(row, "memory", json_incref(storage->memory));
     return row;
@@ -338,6 +342,8 @@ bool storage_from_json(Storage *storage, const json_t *row, GError **error)
     storage->fresh_uuid = g_strdup(get_text(row, "fresh_uuid"));
     storage->dirty = get_flag(row, "dirty");
     storage->alias_due = get_flag(row, "alias_due");
+    storage->modifying = get_flag(row, "modifying");
+    replace_json(&storage->applied, json_incref(json_object_get(row, "applied")));
     replace_json(&storage->memory, json_incref(json_object_get(row, "memory")));
     return true;
 }

@@ -56,12 +56,14 @@ typedef struct Storage {
     uint64_t size;   /* 0 if unknown */
     uint64_t fitted; /* the device's size when its filesystem was last fitted to it */
     json_t *memory;  /* what the driver asked to have remembered */
+    json_t *applied; /* the modifiable params that it has, less those at their defaults; or NULL */
     GSList *volumes; /* the volumes that name this storage */
 
     /* Marks, which are journalled ahead of the work that they stand for. */
     char *restoring;  /* the id of the snapshot that it is being restored from */
     char *fresh_uuid; /* it is a clone, whose filesystem must get this UUID before it is mounted */
     bool dirty;       /* it holds part of a copy or an import, and must be emptied */
+    bool modifying;   /* a modify has begun, so `applied` may be wrong */
     bool alias_due;   /* its driver has yet to be told of the volume's alias */
 } Storage;
 

@@ -32,6 +32,7 @@ typedef enum BackOffClass {
     BACK_OFF_DOWN,
     BACK_OFF_LIFECYCLE,
     BACK_OFF_GROW,
+    BACK_OFF_MODIFY,
     BACK_OFF_CHORE,
     BACK_OFF_COUNT
 } BackOffClass;
@@ -41,6 +42,7 @@ typedef enum Priority {
     PRIORITY_FIRST,
     PRIORITY_AFTER_TEARDOWN, /* of mounts and layers; only with a cluster's permit */
     PRIORITY_AFTER_SET_UP,   /* likewise */
+    PRIORITY_AFTER_GROWTH,   /* likewise */
     PRIORITY_LAST,
 } Priority;
 
@@ -133,6 +135,7 @@ typedef struct StepResult {
     unsigned missing_folders; /* more must be made than the step was allowed to */
     bool source_lost;    /* what was staged is no longer at its path; for a snapshot, the storage is
                             gone */
+    bool no_snapshots;   /* the driver says that this volume can have none */
     bool must_close;     /* the device is open, but of no use */
     PointContents point; /* beneath the mount that was published */
     Verdict verdict;
@@ -184,6 +187,7 @@ typedef struct Step {
     bool dead;        /* the mount will never answer, so it may be detached by force */
     bool forced;      /* the step is part of a format that the admin ordered */
     bool repairs;     /* an fsck step may write */
+    bool validate;    /* a claim has added params, which the driver has yet to see */
     bool walk;        /* count what a folder holds */
     bool live;        /* a snapshot or an export need not be consistent */
     bool offers_live; /* the command has a --live, which a refusal may name */

@@ -47,6 +47,7 @@ static void storage_free(gpointer data)
 
     g_slist_free(storage->volumes);
     json_decref(storage->memory);
+    json_decref(storage->applied);
     g_free(storage->restoring);
     g_free(storage->fresh_uuid);
     g_free(storage->key);
@@ -275,7 +276,8 @@ void world_forget(World *world, Storage *storage)
     storage->history = (FormatHistory){0};
     storage->size = storage->fitted = 0;
     storage_clear_marks(storage);
-    storage->alias_due = false;
+    storage->alias_due = storage->modifying = false;
+    replace_json(&storage->applied, NULL);
     replace_json(&storage->memory, NULL);
     if (storage->volumes == NULL)
         g_hash_table_remove(world->storages, storage->key);

@@ -3,7 +3,7 @@
 
 #include "base/each.h"
 #include "base/text.h"
-#include "model/map.h"
+#include "model/param.h"
 
 #include <blkid.h>
 #include <inttypes.h>
@@ -11,16 +11,6 @@
 #include <string.h>
 
 typedef struct berth_param Param;
-
-json_t *params_read_choice(const struct berth_param *param, const json_t *value, GError **error)
-{
-    g_auto(GStrv) names = g_strsplit(param->choices != NULL ? param->choices : "", "|", -1);
-    int choice = 0;
-
-    return value_choice(value, (const char *const *)names, &choice, error)
-               ? json_string(names[choice])
-               : NULL;
-}
 
 /* The tags by which fstab names a device. udev has a folder of links for each. */
 static const char *const tag_names[] = {"UUID", "LABEL", "PARTUUID", "PARTLABEL", NULL};
@@ -50,52 +40,23 @@ static json_t *read_path_or_tag(const json_t *value, GError **error)
     return NULL;
 }
 
+static bool takes_tag(const Param *param)
+{
+    return param->type == BERTH_PATH && (param->flags & BERTH_OR_TAG) != 0;
+}
+
 /* The value in its normal form, or NULL. */
 static json_t *read_value(const Param *param, json_t *value, GError **error)
 {
-    g_autofree char *path = NULL;
-    const char *text = NULL;
-    uint64_t number = 0;
-    bool flag = false;
-
-    switch (param->type) {
-    case BERTH_TEXT:
-        return value_text(value, &text, error) ? json_incref(value) : NULL;
-    case BERTH_NUMBER:
-        return value_number(value, INT64_MAX, &number, error) ? json_incref(value) : NULL;
-    case BERTH_FLAG:
-        return value_flag(value, &flag, error) ? json_incref(value) : NULL;
-    case BERTH_SIZE:
-        return value_size(value, &number, error) ? json_integer((json_int_t)number) : NULL;
-    case BERTH_DURATION:
-        return value_duration(value, &number, error) ? json_integer((json_int_t)number) : NULL;
-    case BERTH_PATH:
-    case BERTH_SECRET_FILE:
-        if ((param->flags & BERTH_OR_TAG) != 0)
-            return read_path_or_tag(value, error);
-        return value_path(value, &path, error) ? json_string(path) : NULL;
-    case BERTH_LIST:
-        return value_texts(value, error) ? json_incref(value) : NULL;
-    case BERTH_MAP:
-        return map_read(value, error);
-    case BERTH_CHOICE:
-        return params_read_choice(param, value, error);
-    default:
-        error_set(error, REASON_UNSUPPORTED, "has a type that needs a newer Berth");
-        return NULL;
-    }
+    return takes_tag(param) ? read_path_or_tag(value, error) : param_read(param, value, error);
 }
 
 static bool add_default(Params *params, const Param *param, GError **error)
 {
-    bool bare = param->type == BERTH_NUMBER || param->type == BERTH_FLAG ||
-                param->type == BERTH_LIST || param->type == BERTH_MAP;
-    g_autoptr(json_t) written = bare ? json_loads(param->fallback, JSON_DECODE_ANY, NULL) : NULL;
+    g_autoptr(json_t) text = text_to_json(param->fallback);
+    json_t *value = takes_tag(param) ? read_path_or_tag(text, error)
+                                     : param_read_text(param, param->fallback, error);
 
-    if (written == NULL)
-        written = text_to_json(param->fallback);
-
-    json_t *value = read_value(param, written, error);
     if (value == NULL)
         return error_prefix(error, "the default of its param %s ", param->name);
     put_json(params->defaults, param->name, value);
@@ -125,7 +86,7 @@ void params_clear(Params *params)
     replace_json(&params->defaults, NULL);
 }
 
-static const Param *find_param(const Params *params, const char *name)
+const struct berth_param *params_find(const Params *params, const char *name)
 {
     FOR_EACH(const Param, param, params->declared) {
         if (strcmp(param->name, name) == 0)
@@ -134,7 +95,7 @@ static const Param *find_param(const Params *params, const char *name)
     return NULL;
 }
 
-static char *hint_for(const Params *params, const char *typed)
+char *params_hint(const Params *params, const char *typed)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
 
@@ -156,12 +117,12 @@ bool params_accept(const Params *params, Draft *draft, Problems *problems)
     json_t *value = NULL;
 
     json_object_foreach(given, name, value) {
-        const Param *param = find_param(params, name);
+        const Param *param = params_find(params, name);
         g_autoptr(GError) error = NULL;
-        g_autofree char *hint = param == NULL ? hint_for(params, name) : NULL;
+        g_autofree char *hint = param == NULL ? params_hint(params, name) : NULL;
 
         if (param == NULL && draft->spec->kind != KIND_DRIVER && strcmp(name, PARAM_SHARED) == 0)
-            put_json(normal, name, read_value(&shared, value, &error));
+            put_json(normal, name, param_read(&shared, value, &error));
         else if (param == NULL)
             draft_report(&trial, problems, SEVERITY_ERROR, given, name,
                          "unknown key \"%s\" in %s%s", name, group, hint);

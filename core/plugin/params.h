@@ -18,8 +18,11 @@ bool params_accept(const Params *params, Draft *draft, Problems *problems);
 /* A new reference to `given`, which may be NULL, with the defaults filled in. Do not change it. */
 json_t *params_complete(const Params *params, json_t *given);
 
-/* A new string with the choice as the driver spells it; NULL if `value` is none of the choices. */
-json_t *params_read_choice(const struct berth_param *param, const json_t *value, GError **error);
+/* NULL if there is none of that name. */
+const struct berth_param *params_find(const Params *params, const char *name);
+
+/* A hint at the name that was meant, for g_free. */
+char *params_hint(const Params *params, const char *typed);
 
 /* The names of the params with that flag, for g_strfreev; NULL if there are none. */
 char **params_flagged(const Params *params, uint64_t flag);

@@ -6,6 +6,7 @@
 #include "model/catalog.h"
 #include "model/options.h"
 #include "mount/filesystem.h"
+#include "plugin/class-params.h"
 #include "plugin/isolation.h"
 #include "plugin/params.h"
 
@@ -40,15 +41,26 @@ static json_t *ask(Driver *driver, DriverOperation operation, const Spec *spec, 
     return NULL;
 }
 
+char **resolve_modifiable(const Driver *driver)
+{
+    return (driver->traits & TRAIT_MODIFY) != 0
+               ? params_flagged(&driver->params[PARAMS_VOLUME], BERTH_MODIFIABLE)
+               : NULL;
+}
+
 bool resolve_storage(Driver *driver, Spec *volume, GError **error)
 {
     g_autoptr(json_t) results = ask(driver, OP_VOLUME_ID, volume, error);
     const char *id = get_text(results, BERTH_KEY_ID);
-    g_autofree char *params =
-        volume->params != NULL ? json_dumps(volume->params, JSON_COMPACT | JSON_SORT_KEYS) : NULL;
 
     if (results == NULL)
         return false;
+    g_strfreev(volume->as.volume.modifiable);
+    volume->as.volume.modifiable = resolve_modifiable(driver);
+
+    g_autoptr(json_t) fixed = spec_fixed_params(volume);
+    g_autofree char *params =
+        fixed != NULL ? json_dumps(fixed, JSON_COMPACT | JSON_SORT_KEYS) : NULL;
     volume->traits |= id != NULL ? TRAIT_UNIQUE : 0U;
     volume->storage = id != NULL ? g_strconcat(driver->table.name, ":", id, NULL)
                                  : g_strconcat(driver->table.name, ":", volume->name, params, NULL);
@@ -154,12 +166,16 @@ static void check_mounter_keys(const Resolver *resolver, Draft *draft, const Dri
     static const char *const formatting[] = {"fs", "format"};
     const Spec *spec = draft->spec;
     const char *name = driver->table.name;
+    bool formats = (driver->table.flags & BERTH_DRIVER_FORMATS) != 0 && spec->mode != MODE_BLOCK;
 
     for (size_t i = 0; i < G_N_ELEMENTS(formatting); i++) {
-        if (json_object_get(draft->node, formatting[i]) != NULL)
+        if (!formats && json_object_get(draft->node, formatting[i]) != NULL)
             REJECT(resolver, draft, formatting[i], "%s never formats, so it takes no %s; remove it",
                    spec->mode == MODE_BLOCK ? "mode \"block\"" : name, formatting[i]);
     }
+    if (formats && json_object_get(draft->node, "format") != NULL)
+        REJECT(resolver, draft, "format",
+               "%s decides by itself when to format, so it takes no format; remove it", name);
     if (spec->mode == MODE_BLOCK && spec_has(spec, TRAIT_MOUNTER))
         REJECT(resolver, draft, "mode", "%s gives no device, which mode \"block\" needs", name);
     if (spec->mode != MODE_BLOCK && (driver->table.flags & BERTH_DRIVER_MOUNT_OPTIONS) != 0)
@@ -267,6 +283,19 @@ static uint32_t unused_traits(const Params *params, const Spec *spec)
     return 0;
 }
 
+static uint32_t traits_for(const Driver *driver, const Draft *draft)
+{
+    const uint64_t flags = driver->table.flags;
+    const char *fs = get_text(draft->node, "fs");
+    uint32_t traits = driver->traits;
+
+    if ((flags & BERTH_DRIVER_BLOCK) != 0 && (traits & TRAIT_ATTACHER) != 0)
+        traits |= TRAIT_BLOCK;
+    if ((flags & BERTH_DRIVER_FORMATS) != 0 && fs != NULL && g_ascii_strcasecmp(fs, "auto") != 0)
+        traits |= TRAIT_NAMES_FS;
+    return traits_in_mode(traits, draft->spec->mode);
+}
+
 static void resolve_object(const Resolver *resolver, Draft *draft)
 {
     Spec *spec = draft->spec;
@@ -278,7 +307,7 @@ static void resolve_object(const Resolver *resolver, Draft *draft)
     if (driver == NULL)
         return;
     spec->served_by = g_strdup(driver->table.name);
-    spec->traits = driver->traits;
+    spec->traits = traits_for(driver, draft);
 
     bool whole = !draft->broken;
     const Params *params = params_for(driver, spec);
@@ -296,7 +325,7 @@ static void resolve_object(const Resolver *resolver, Draft *draft)
         REJECT(resolver, draft, NULL, "%s", error->message);
     } else if (spec->kind == KIND_CLASS) {
         spec->sources = params_sources(params, spec->params);
-        spec->as.class.changeable = params_flagged(params, BERTH_CHANGEABLE);
+        class_params_resolve(driver, draft, resolver->problems);
         spec->as.class.allowed_access = allowed_access(driver, spec);
     }
     check_sharing(resolver, draft, driver);

@@ -11,6 +11,9 @@
  */
 void resolve_manifest(Manifest *manifest, Registry *registry, Severity absent, Problems *problems);
 
+/* The volume params that the driver can modify, for g_strfreev; NULL if there are none. */
+char **resolve_modifiable(const Driver *driver);
+
 /* Fills in a volume's sources and identity from its params. */
 bool resolve_storage(Driver *driver, Spec *volume, GError **error);
 

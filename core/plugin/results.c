@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/map.h"
-#include "plugin/params.h"
+#include "model/param.h"
 
 #include <inttypes.h>
 
@@ -61,7 +61,7 @@ static json_t *read_result(const Param *param, json_t *value, GError **error)
     case BERTH_MAP:
         return map_is_normal(value, error) ? json_incref(value) : NULL;
     case BERTH_CHOICE:
-        return params_read_choice(param, value, error);
+        return param_read(param, value, error);
     default:
         return json_incref(value); /* a type of a later header, which only the driver reads */
     }
@@ -127,10 +127,13 @@ json_t *results_to_params(const Driver *driver, const json_t *results)
     g_autoptr(json_t) params = json_object();
 
     FOR_EACH(const Param, param, driver->params[PARAMS_VOLUME].declared) {
-        json_t *value = json_object_get(results, param->name);
+        json_t *given = json_object_get(results, param->name);
+        g_autoptr(json_t) value = given != NULL ? read_result(param, given, NULL) : NULL;
+        const json_t *usual = json_object_get(driver->params[PARAMS_VOLUME].defaults, param->name);
 
-        if (value != NULL)
-            put_json(params, param->name, read_result(param, value, NULL));
+        /* A class leaves out its defaults, and the difference would call for a modify. */
+        if (value != NULL && !((param->flags & BERTH_MODIFIABLE) != 0 && json_equal(value, usual)))
+            put_json(params, param->name, g_steal_pointer(&value));
     }
     return json_object_size(params) > 0 ? g_steal_pointer(&params) : NULL;
 }

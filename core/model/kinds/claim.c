@@ -2,6 +2,7 @@
 /* A claim: a request for a volume, which outlasts the workloads that use it. */
 #include "base/each.h"
 #include "base/text.h"
+#include "model/claim-params.h"
 #include "model/clone.h"
 #include "model/feasible.h"
 #include "model/growth.h"
@@ -15,6 +16,7 @@ static const Field keys[] = {
     NAME_KEY,
     KEY("size", size, FIELD_SIZE),
     KEY("class", class_name, FIELD_NAME),
+    KEY("params", params, FIELD_GROUP),
     KEY("volume", as.claim.volume, FIELD_NAME),
     CHOICE_KEY("access", access, access_names),
     CHOICE_KEY("mode", mode, mode_names),
@@ -77,6 +79,13 @@ static void propagate_claim_size(Change *change, const Edit *edit)
     change_put(change, resized);
 }
 
+static void propagate_claim(Change *change, const Edit *edit)
+{
+    propagate_claim_size(change, edit);
+    params_change_claim(change, catalog_volume_of(change->catalog, edit->after->name), edit->before,
+                        edit->after);
+}
+
 /* A bound claim that leaves the files is orphaned and not removed, so that it keeps its data. */
 static void withdraw_claim(Change *change, const Spec *claim)
 {
@@ -106,6 +115,9 @@ static const char *delete_claim(Change *change, const Spec *claim)
         change_mark_released(change, binding, volume,
                              volume != NULL ? volume->reclaim : RECLAIM_RETAIN);
         snapshots_end_life(change, volume_name);
+        /* The next claim must not inherit this one's params. */
+        if (volume != NULL && volume->reclaim == RECLAIM_RECYCLE)
+            params_change_claim(change, volume, claim, NULL);
     }
     change_remove(change, KIND_CLAIM, claim->name);
     return NULL;
@@ -221,7 +233,8 @@ static void check_claim(const Checker *checker, const Edit *edit)
         check_bound_claim(checker, before, claim);
     if (clone_is_pending(checker->catalog, claim))
         check_clone(checker, claim);
-    check_can_bind(checker, claim);
+    if (check_claim_params(checker, before, claim))
+        check_can_bind(checker, claim);
 
     /* A provisioned volume follows its claim, and is checked by itself. */
     const Spec *volume = find_storage(checker->catalog, claim);
@@ -251,7 +264,7 @@ const KindInfo claim_kind = {
     .sections = (const char *const[]){"claims", NULL},
     .keys = keys,
     .read = read_claim,
-    .propagate = propagate_claim_size,
+    .propagate = propagate_claim,
     .withdraw = withdraw_claim,
     .delete = delete_claim,
     .check = check_claim,

@@ -2,6 +2,7 @@
 /* A class: how to provision new volumes. Those that it has made follow some of its keys. */
 #include "base/each.h"
 #include "base/units.h"
+#include "model/claim-params.h"
 #include "model/growth.h"
 #include "model/schedule.h"
 #include "model/validate.h"
@@ -9,6 +10,7 @@
 static const Field keys[] = {
     NAME_KEY,
     DRIVER_KEYS,
+    KEY("claim_params", as.class.claim_params, FIELD_GROUP),
     KEY("size", size, FIELD_SIZE),
     CHOICE_KEY("fs", fs, filesystem_names),
     KEY("mount_options", mount_options, FIELD_OPTIONS),
@@ -23,6 +25,8 @@ static const Field keys[] = {
     INTERNAL_KEY("served_by", served_by, FIELD_NAME),
     INTERNAL_KEY("sources", sources, FIELD_TEXTS),
     INTERNAL_KEY("changeable", as.class.changeable, FIELD_TEXTS),
+    INTERNAL_KEY("defaults", as.class.defaults, FIELD_GROUP),
+    INTERNAL_KEY("claim_rules", as.class.claim_rules, FIELD_GROUP),
     INTERNAL_KEY("traits", traits, FIELD_ID),
     INTERNAL_KEY("allowed_access", as.class.allowed_access, FIELD_ID),
     {0},
@@ -43,23 +47,6 @@ Spec *built_in_class(void)
     return class;
 }
 
-/* A param that was among the class's params `before`, and is no longer, is back at its default. */
-static void copy_changeable_params(Spec *volume, const Spec *class, const json_t *before)
-{
-    g_autoptr(json_t) params = json_object();
-
-    put_all(params, volume->params);
-    for (char **name = as_class(class)->changeable; name != NULL && *name != NULL; name++) {
-        json_t *value = json_object_get(class->params, *name);
-
-        if (value != NULL)
-            put_json(params, *name, json_incref(value));
-        else if (json_object_get(before, *name) != NULL)
-            (void)json_object_del(params, *name); /* it fails only if the volume lacks it too */
-    }
-    replace_json(&volume->params, json_object_size(params) > 0 ? g_steal_pointer(&params) : NULL);
-}
-
 /* Brings a class's own volumes in line with it. */
 static void propagate_class(Change *change, const Edit *edit)
 {
@@ -67,16 +54,15 @@ static void propagate_class(Change *change, const Edit *edit)
     g_autoptr(GPtrArray) volumes = spec_array_new();
 
     FOR_EACH(const Spec, member, catalog_lookup(change->catalog, INDEX_CLASS, class->name)) {
-        if (spec_is_provisioned(member) && !as_volume(member)->temporary &&
-            spec_is_shared(member) == spec_is_shared(class) &&
-            g_strcmp0(member->served_by, class->served_by) == 0)
+        if (class_followed_by(change->catalog, member) != NULL)
             g_ptr_array_add(volumes, spec_copy(member));
     }
     FOR_EACH(Spec, volume, volumes) {
         volume->reclaim = class->reclaim;
         g_strfreev(volume->mount_options);
         volume->mount_options = g_strdupv(class->mount_options);
-        copy_changeable_params(volume, class, edit->before != NULL ? edit->before->params : NULL);
+        params_follow(volume, class, catalog_claim_of(change->catalog, volume->name),
+                      edit->before != NULL ? edit->before->params : NULL);
         change_put(change, volume);
     }
 }
@@ -95,6 +81,7 @@ static void check_class(const Checker *checker, const Edit *edit)
     if (!check_stays(checker, edit))
         return;
     check_default_size(checker, edit->after);
+    check_claims_of_class(checker, edit->before, edit->after);
     check_can_grow(checker, edit->after, edit->after);
 }
 

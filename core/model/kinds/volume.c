@@ -30,6 +30,7 @@ static const Field keys[] = {
     INTERNAL_KEY("served_by", served_by, FIELD_NAME),
     INTERNAL_KEY("storage", storage, FIELD_TEXT),
     INTERNAL_KEY("sources", sources, FIELD_TEXTS),
+    INTERNAL_KEY("modifiable", as.volume.modifiable, FIELD_TEXTS),
     INTERNAL_KEY("traits", traits, FIELD_ID),
     INTERNAL_KEY("from", as.volume.from, FIELD_SOURCE),
     INTERNAL_KEY("clone_of", as.volume.clone_of, FIELD_NAME),

@@ -176,7 +176,10 @@ bool phase_snapshot_source(World *world, Procedure *procedure)
         return false;
 
     const Spec *record = procedure->taking->pdata[0];
-    spec_replace(&procedure->snapshot, catalog_find(world->catalog, KIND_SNAPSHOT, record->name));
+    const Spec *taken = catalog_find(world->catalog, KIND_SNAPSHOT, record->name);
+    if (taken == NULL || as_snapshot(taken)->state != SNAPSHOT_READY)
+        return true; /* the source can have none, and stays locked to be read */
+    spec_replace(&procedure->snapshot, taken);
     procedure_unlock(world, procedure, source);
     return true;
 }

@@ -29,6 +29,9 @@ void step_end_restore(World *world, Step *step);
 /* Notes that the storage now holds what the step's snapshot does. */
 void step_inherit_history(World *world, Step *step);
 
+/* Notes that the storage now has the modifiable params of `volume`. */
+void step_note_applied(World *world, Step *step, const Spec *volume);
+
 /* Reports the step's error, and delays the next try. */
 void step_back_off(World *world, Step *step);
 /* Emits an event only if the message is new, so that retries do not flood the log. */

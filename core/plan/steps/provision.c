@@ -25,6 +25,9 @@ static void prepare_clone(const World *world, Step *step)
 
 static void begin_provision(World *world, Step *step)
 {
+    const Spec *claim = catalog_claim_of(world->catalog, step->volume->name);
+
+    step->validate = claim != NULL && claim->params != NULL;
     step->snapshot = spec_ref(world_find_snapshot(world, as_volume(step->spec)->clone_of));
     if (step->snapshot != NULL)
         prepare_clone(world, step);
@@ -69,6 +72,8 @@ static void finish_provision(World *world, Step *step)
         volume->provision = own ? STATE_NONE : STATE_UNCERTAIN;
         if (own && result->size != 0 && spec_has(volume->spec, TRAIT_EXPAND))
             step_edit_storage(world, step)->size = result->size;
+        if (own && as_volume(volume->spec)->modifiable != NULL)
+            step_note_applied(world, step, result->provisioned);
         if (step->snapshot != NULL && !adopted)
             note_clone(world, step);
         /* Storage that was adopted is never written to. */
