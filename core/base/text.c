@@ -130,6 +130,30 @@ char *text_printable(const char *text)
     return g_string_free(safe, false);
 }
 
+static bool is_prose(const char *text)
+{
+    for (; *text != '\0'; text++) {
+        if (g_ascii_iscntrl(*text) && strchr("\t\r\n", *text) == NULL)
+            return false;
+    }
+    return true;
+}
+
+char **text_lines(const char *text)
+{
+    g_auto(GStrv) parts =
+        strchr(text, '\n') != NULL && is_prose(text) ? g_strsplit(text, "\n", -1) : NULL;
+    GPtrArray *lines = g_ptr_array_new();
+
+    for (char **part = parts; part != NULL && *part != NULL; part++) {
+        if (g_strchomp(*part)[0] != '\0')
+            g_ptr_array_add(lines, g_strdelimit(g_strdup(*part), "\t", ' '));
+    }
+    if (lines->len == 0)
+        g_ptr_array_add(lines, g_strdup(text));
+    return text_vector(lines);
+}
+
 char *text_replace(const char *text, const char *part, const char *replacement)
 {
     g_auto(GStrv) pieces = g_strsplit(text, part, -1);

@@ -43,6 +43,12 @@ char *hint_from(const char *typed, const char *const *names);
 char *text_printable(const char *text);
 void text_append_printable(GString *safe, const char *text);
 
+/*
+ * The lines of a message that are not blank, for g_strfreev; at least one. Text that has other
+ * control characters is no program's message, and stays whole, to be escaped.
+ */
+char **text_lines(const char *text);
+
 /* A copy of `text` with `replacement` for every `part`, which must not be empty. */
 char *text_replace(const char *text, const char *part, const char *replacement);
 

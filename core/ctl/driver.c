@@ -15,6 +15,8 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { MESSAGE_INDENT = 8 };
+
 typedef struct Tally {
     bool quiet;
     json_t *findings;
@@ -87,12 +89,11 @@ static void print_finding(const json_t *finding, const json_t *previous, Tone to
     output_print("  ");
     output_text(tone, marks[tone]);
     output_print("  %-16s ", get_text(finding, "contract"));
-    output_text(TONE_PLAIN, get_text(finding, tone == TONE_UNSURE ? "message" : "promise"));
+    output_lines(get_text(finding, tone == TONE_UNSURE ? "message" : "promise"), MESSAGE_INDENT);
     if (tone == TONE_BAD) {
-        output_print("\n        ");
-        output_text(TONE_PLAIN, get_text(finding, "message"));
+        output_print("%*s", MESSAGE_INDENT, "");
+        output_lines(get_text(finding, "message"), MESSAGE_INDENT);
     }
-    output_print("\n");
     (void)output_flush(); /* output_finish reports a failure */
 }
 

@@ -6,6 +6,8 @@
 
 #include <inttypes.h>
 
+enum { MESSAGE_INDENT = 8 };
+
 void finding_print(const json_t *finding, Tone tone)
 {
     const char *kind = get_text(finding, "kind");
@@ -18,8 +20,7 @@ void finding_print(const json_t *finding, Tone tone)
         output_text(tone, subject);
         output_print(": ");
     }
-    output_text(TONE_PLAIN, get_text(finding, "message"));
-    output_print("\n");
+    output_lines(get_text(finding, "message"), MESSAGE_INDENT);
 }
 
 void event_print(const json_t *event)

@@ -32,6 +32,15 @@ static Tone tone_of_fact(const Fact *fact, const char *text)
     return (fact->flags & FACT_STATE) != 0 ? tone_of(text) : TONE_PLAIN;
 }
 
+/* Takes over `text`. */
+static void add_value(Table *table, const Fact *fact, char *text)
+{
+    if ((fact->flags & (FACT_LINES | FACT_ERROR)) != 0)
+        table_take_lines(table, tone_of_fact(fact, text), text);
+    else
+        table_take(table, tone_of_fact(fact, text), text);
+}
+
 static bool has_column(const Fact *fact, const json_t *objects)
 {
     if ((fact->flags & FACT_COLUMN) == 0)
@@ -61,11 +70,8 @@ void facts_print_columns(const Fact *facts, const json_t *objects, const char *i
     FOR_EACH(const Fact, fact, columns)
         table_take(table, TONE_HEADING, g_strdelimit(g_ascii_strup(fact->label, -1), " ", '-'));
     FOR_EACH_JSON(object, objects) {
-        FOR_EACH(const Fact, fact, columns) {
-            char *text = fact->show(object, fact->key);
-
-            table_take(table, tone_of_fact(fact, text), text);
-        }
+        FOR_EACH(const Fact, fact, columns)
+            add_value(table, fact, fact->show(object, fact->key));
     }
     table_print(table);
 }
@@ -77,7 +83,10 @@ void facts_print_lines(const Fact *facts, const json_t *object)
     for (const Fact *fact = facts; fact->label != NULL; fact++) {
         char *text = (fact->flags & FACT_LINE) != 0 ? fact->show(object, fact->key) : NULL;
 
-        table_take_pair(table, fact->label, tone_of_fact(fact, text), text);
+        if (text == NULL)
+            continue;
+        table_take(table, TONE_PLAIN, g_strconcat(fact->label, ":", NULL));
+        add_value(table, fact, text);
     }
     table_print(table);
 }

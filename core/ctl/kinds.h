@@ -12,6 +12,7 @@ typedef enum FactFlag {
     FACT_SPARSE = 1U << 2U, /* its column is left out if no object has it */
     FACT_STATE = 1U << 3U,  /* coloured by its value */
     FACT_ERROR = 1U << 4U,  /* coloured as an error */
+    FACT_LINES = 1U << 5U,  /* its line breaks are kept, as they are in an error */
     FACT_BOTH = FACT_COLUMN | FACT_LINE,
     FACT_STATUS = FACT_BOTH | FACT_STATE,
     FACT_TROUBLE = FACT_BOTH | FACT_SPARSE | FACT_ERROR,
@@ -40,6 +41,9 @@ extern const KindView volume_view, claim_view, class_view, workload_view, snapsh
 
 /* A volume's or claim's `usage`: in short, in full, and its inodes. */
 Show show_used, show_space, show_inodes;
+
+/* Its `health`, if that needs attention; and its driver's `facts`, one on a line. */
+Show show_ill_health, show_facts;
 
 /* The table of kinds, which ends in NULL. */
 extern const KindView *const all_kinds[];

@@ -79,6 +79,14 @@ void output_line(const char *format, ...)
     output_print("\n");
 }
 
+void output_lines(const char *text, int indent)
+{
+    g_auto(GStrv) lines = text_lines(text != NULL ? text : "");
+
+    for (char **line = lines; *line != NULL; line++)
+        output_line("%*s%s", line == lines ? 0 : indent, "", *line);
+}
+
 void output_heading(const char *title)
 {
     output_print("\n");
@@ -118,11 +126,15 @@ static void write_stderr(const char *before, const char *text, const char *after
 
 void output_message(const char *prefix, const char *text)
 {
-    g_autofree char *safe = text_printable(text != NULL ? text : "");
+    g_auto(GStrv) lines = text_lines(text != NULL ? text : "");
 
     /* Keeps the two streams in order where they go to one place. */
     note_write(fflush(stdout));
-    write_stderr(prefix, safe, "\n");
+    for (char **line = lines; *line != NULL; line++) {
+        g_autofree char *safe = text_printable(*line);
+
+        write_stderr(line == lines ? prefix : "    ", safe, "\n");
+    }
 }
 
 void output_prompt(const char *text)

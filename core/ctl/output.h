@@ -14,6 +14,9 @@ void output_print(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* Escapes control characters, and colours the text on a terminal. NULL prints nothing. */
 void output_text(Tone tone, const char *text);
 
+/* Prints a message and a newline. Its further lines are indented, so none can pass for another. */
+void output_lines(const char *text, int indent);
+
 /* Prints a line, with control characters escaped. */
 void output_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
@@ -29,7 +32,7 @@ bool output_flush(void);
 /* Flushes. If any write failed, reports it and turns EXIT_DONE into EXIT_FAILED. */
 ExitStatus output_finish(ExitStatus status);
 
-/* A line on standard error; `text` is escaped. */
+/* A message on standard error; `text` is escaped, and its further lines are indented. */
 void output_message(const char *prefix, const char *text);
 
 /* Prints a question on standard error, with no newline. */

@@ -59,6 +59,22 @@ void table_take(Table *table, Tone tone, char *text)
     g_free(text);
 }
 
+void table_take_lines(Table *table, Tone tone, char *text)
+{
+    if (text == NULL || (table->cells->len + 1) % table->columns != 0) {
+        table_take(table, tone, text);
+        return;
+    }
+
+    g_auto(GStrv) lines = text_lines(text);
+    for (char **line = lines; *line != NULL; line++) {
+        while ((table->cells->len + 1) % table->columns != 0)
+            table_add(table, TONE_PLAIN, "");
+        table_add(table, tone, *line);
+    }
+    g_free(text);
+}
+
 void table_take_pair(Table *table, const char *label, Tone tone, char *text)
 {
     if (text == NULL)

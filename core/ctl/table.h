@@ -17,6 +17,9 @@ void table_add(Table *table, Tone tone, const char *text);
 /* The same, taking over `text`. */
 void table_take(Table *table, Tone tone, char *text);
 
+/* As table_take. In the last column, each further line of the text gets a row of its own. */
+void table_take_lines(Table *table, Tone tone, char *text);
+
 /* A row of a table with two columns; none if `text`, which it takes over, is NULL. */
 void table_take_pair(Table *table, const char *label, Tone tone, char *text);
 

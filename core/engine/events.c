@@ -62,24 +62,34 @@ static uint64_t first_kept(const EventLog *log)
     return log->last - log->entries->len + 1;
 }
 
+/* Each line of a message names its object, so that none can pass for another event's. */
+static void append_line(GString *lines, const char *kind, const char *name, bool warning,
+                        const char *text)
+{
+    if (warning)
+        g_string_append(lines, "warning: ");
+    if (name[0] != '\0') {
+        g_string_append(g_string_append(lines, kind), " \"");
+        g_string_append(g_string_append(lines, name), "\": ");
+    }
+    text_append_printable(lines, text);
+    g_string_append_c(lines, '\n');
+}
+
 void event_log_put(EventLog *log, const char *kind, const char *name, const char *type,
                    bool warning, const char *message)
 {
     Entry entry = {g_get_real_time(), kind, type, warning,
                    g_malloc(strlen(name) + strlen(message) + 2)};
-    GString *line = log->unwritten;
+    g_auto(GStrv) lines = strchr(message, '\n') != NULL ? text_lines(message) : NULL;
 
     g_stpcpy(g_stpcpy(entry.text, name) + 1, message);
     g_array_append_val(log->entries, entry);
     log->last++;
-    if (warning)
-        g_string_append(line, "warning: ");
-    if (name[0] != '\0') {
-        g_string_append(g_string_append(line, kind), " \"");
-        g_string_append(g_string_append(line, name), "\": ");
-    }
-    text_append_printable(line, message);
-    g_string_append_c(line, '\n');
+    if (lines == NULL)
+        append_line(log->unwritten, kind, name, warning, message);
+    for (char **line = lines; line != NULL && *line != NULL; line++)
+        append_line(log->unwritten, kind, name, warning, *line);
 }
 
 static json_t *entry_to_json(const EventLog *log, uint64_t number)

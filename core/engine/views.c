@@ -211,6 +211,22 @@ static void put_sizes(json_t *view, const Volume *volume)
                             : NULL);
 }
 
+/* Berth's own keys are left out, as other fields have what matters of them; but for the WWID. */
+static json_t *view_facts(const Volume *volume)
+{
+    json_t *view = json_object();
+    const char *key = NULL;
+    json_t *value = NULL;
+
+    for (Layer layer = 0; volume != NULL && layer < LAYER_COUNT; layer++) {
+        json_object_foreach(volume->facts[layer], key, value) {
+            if (!g_str_has_prefix(key, "berth.") || g_str_equal(key, "berth.identity"))
+                put_json(view, key, json_incref(value));
+        }
+    }
+    return view;
+}
+
 /* `volume` is NULL for a claim that has none. */
 static void put_condition(json_t *view, const Volume *volume)
 {
@@ -218,6 +234,7 @@ static void put_condition(json_t *view, const Volume *volume)
 
     put_text(view, "health",
              health_name(volume != NULL && volume->missing ? HEALTH_MISSING : health));
+    put_json(view, "facts", view_facts(volume));
     put_text(view, "health_message", volume != NULL ? volume->health_message : NULL);
     put_json(view, "usage", volume != NULL ? view_usage(&volume->usage) : NULL);
 }

@@ -42,12 +42,16 @@ BERTH_PRINTF(3, 4) static void log_line(Call *call, uint32_t level, const char *
 
     g_autofree char *text = FORMAT_ARGUMENTS(format);
     g_autofree char *clean = call_scrub(call, text);
-    g_autofree char *line = text_printable(clean);
+    g_auto(GStrv) lines = text_lines(clean);
     g_autofree char *volume = call->spec->name[0] != '\0'
                                   ? g_strdup_printf("volume \"%s\": ", call->spec->name)
                                   : g_strdup("");
-    g_printerr("%sdriver \"%s\": %s%s\n", level <= BERTH_LOG_WARNING ? "warning: " : "",
-               call->driver->table.name, volume, line);
+    for (char **line = lines; *line != NULL; line++) {
+        g_autofree char *safe = text_printable(*line);
+
+        g_printerr("%sdriver \"%s\": %s%s\n", level <= BERTH_LOG_WARNING ? "warning: " : "",
+                   call->driver->table.name, volume, safe);
+    }
 }
 
 berth_status call_refuse(Call *call, berth_status status, const char *format, ...)

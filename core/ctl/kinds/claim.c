@@ -20,8 +20,10 @@ static const Fact claim_facts[] = {
     {"Protected", "protect", show_if_set, FACT_LINE},
     {"At", "at", show_value, FACT_BOTH | FACT_SPARSE},
     {"Holders", "holders", show_value, FACT_LINE},
+    {"Driver facts", "facts", show_facts, FACT_LINE | FACT_LINES},
+    {"Health", "health", show_ill_health, FACT_COLUMN | FACT_SPARSE | FACT_STATE},
     {"Health", "health", show_value, FACT_LINE | FACT_STATE},
-    {"Health note", "health_message", show_value, FACT_LINE},
+    {"Health note", "health_message", show_value, FACT_LINE | FACT_LINES},
     {"Error", "error", show_value, FACT_TROUBLE},
     {0},
 };

@@ -2,6 +2,7 @@
 /* What get and describe show of a volume. */
 #include "ctl/kinds.h"
 
+#include "base/text.h"
 #include "base/units.h"
 
 #include <inttypes.h>
@@ -43,6 +44,31 @@ char *show_inodes(const json_t *object, const char *key)
                            get_number(usage, "inodes"));
 }
 
+char *show_ill_health(const json_t *object, const char *key)
+{
+    static const char *const unremarkable[] = {"healthy", "unknown", NULL};
+    const char *health = get_text(object, key);
+
+    return health != NULL && name_index(unremarkable, health) < 0 ? g_strdup(health) : NULL;
+}
+
+char *show_facts(const json_t *object, const char *key)
+{
+    json_t *facts = json_object_get(object, key);
+    GString *lines = g_string_new(NULL);
+    const char *name = NULL;
+    const json_t *value = NULL;
+
+    json_object_foreach(facts, name, value) {
+        g_autofree char *text = show_value(facts, name);
+        g_autofree char *line = g_strconcat(name, "=", text, NULL);
+
+        text_append_printable(lines, line);
+        g_string_append_c(lines, '\n');
+    }
+    return g_string_free(lines, lines->len == 0);
+}
+
 static const Fact volume_facts[] = {
     {"Name", "name", show_value, FACT_BOTH},
     {"Owner", "owner", show_value, FACT_LINE},
@@ -68,8 +94,10 @@ static const Fact volume_facts[] = {
     {"In use", "in_use", show_value, FACT_BOTH},
     {"Holders", "holders", show_value, FACT_LINE},
     {"Device", "device", show_value, FACT_BOTH},
+    {"Driver facts", "facts", show_facts, FACT_LINE | FACT_LINES},
+    {"Health", "health", show_ill_health, FACT_COLUMN | FACT_SPARSE | FACT_STATE},
     {"Health", "health", show_value, FACT_LINE | FACT_STATE},
-    {"Health note", "health_message", show_value, FACT_LINE},
+    {"Health note", "health_message", show_value, FACT_LINE | FACT_LINES},
     {"Step", "step", show_step, FACT_BOTH | FACT_SPARSE},
     {"Waiting change", "pending_change", show_value, FACT_LINE},
     {"Error", "error", show_value, FACT_TROUBLE},
