@@ -274,6 +274,7 @@ db /srv/db berth _netdev
 /dev/sde1 /var/lib ext4 defaults
 END
     printf '/dev/sdf1 /srv/caf\xe9 ext4 defaults\n' >>fstab
+    printf 'tmpfs /srv/twice tmpfs\n%.0s' 1 2 >>fstab
 }
 
 @test "import-fstab translates each kind of line, and says why it leaves one out" {
@@ -294,9 +295,10 @@ END
         "line 17: it is malformed" "line 18, /data: line 19 stays, and needs it" \
         'line 20, /srv/shared: as a volume it would be refused: mount_options cannot have "rshared"' \
         "line 21, /srv/tab" "line 22, /srv/all: it has rbind" "line 23, /srv/db: Berth mounts it already" \
-        "line 25, /srv/caf" "Requires=berth-workload@volume:home.service"
+        "line 25, /srv/caf" "line 26, /srv/twice: line 27 mounts on the same path" \
+        "line 27, /srv/twice: line 26 stays" "Requires=berth-workload@volume:home.service"
     equal "$(import_fstab fstab --json | jq -c '[.volumes[].line]')" "[2,8,9,10,11,12,14]"
-    equal "$(import_fstab fstab --json | jq '.left_out | length')" 18
+    equal "$(import_fstab fstab --json | jq '.left_out | length')" 20
 }
 
 @test "import-fstab reads a file however it was saved, and refuses what is none" {

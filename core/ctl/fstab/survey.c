@@ -78,6 +78,20 @@ static GHashTable *index_targets(const GPtrArray *entries)
     return targets;
 }
 
+/* Of several lines for one path, all but the last are left out here, and the last follows them. */
+static void leave_stacked_out(const GPtrArray *entries)
+{
+    g_autoptr(GHashTable) targets = index_targets(entries);
+
+    FOR_EACH(Entry, entry, entries) {
+        const Entry *last =
+            entry->reason == NULL ? g_hash_table_lookup(targets, entry->line->target) : entry;
+
+        if (last != entry)
+            entry_leave_out(entry, "line %u mounts on the same path", last->line->number);
+    }
+}
+
 static void add_above(GPtrArray *needed, GHashTable *targets, const char *path)
 {
     g_autofree char *above = path[0] == '/' ? path_normalise(path) : NULL;
@@ -178,6 +192,7 @@ GPtrArray *survey_fstab(const GPtrArray *lines, const char *const *driver_dirs, 
 {
     GPtrArray *entries = translate_lines(lines);
 
+    leave_stacked_out(entries);
     do
         leave_needed_out(entries);
     while (leave_rejected_out(entries, driver_dirs, run_dir));
