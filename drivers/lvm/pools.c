@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 #include "pools.h"
 
-#include "group.h"
 #include "mapper.h"
 #include "tool.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { METADATA_BLOCK = 4096 };
+enum { METADATA_BLOCK = 4096, ZEROING_ATTRIBUTE = 7 };
 
 typedef struct ThinPool {
     const char *path;   /* "VG/POOL" */
@@ -72,7 +71,24 @@ static const char *trouble_of(berth_call *call, const ThinPool *pool)
     return NULL;
 }
 
-berth_status thin_pool_check(berth_call *call, const char *vg, const char *name)
+berth_status thin_pool_check_zeroing(berth_call *call, const Group *group, const char *name)
+{
+    Lv pool = group_find(call, group, name);
+
+    if (pool.name == NULL || strcmp(pool.layout, "thin,pool") != 0)
+        return berth->fail(call, BERTH_FAILED | BERTH_INVALID,
+                           "%s %s; `lvcreate --thinpool %s --size SIZE %s` makes a thin pool",
+                           pool.path, pool.name == NULL ? "does not exist" : "is not a thin pool",
+                           pool.name == NULL ? name : "NAME", group->name);
+    if (strlen(pool.attributes) <= ZEROING_ATTRIBUTE || pool.attributes[ZEROING_ATTRIBUTE] != 'z')
+        return berth->fail(call, BERTH_FAILED | BERTH_INVALID,
+                           "the thin pool %s does not zero new chunks, so a volume could read the "
+                           "data of deleted ones; run `lvchange --zero y %s`",
+                           pool.path, pool.path);
+    return BERTH_DONE;
+}
+
+berth_status thin_pool_check_room(berth_call *call, const char *vg, const char *name)
 {
     ThinPool pool = {0};
     berth_status status = examine(call, vg, name, &pool);

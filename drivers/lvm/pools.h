@@ -2,7 +2,7 @@
 /* How full a volume group or a thin pool is, and what that means for the volumes in it. */
 #pragma once
 
-#include <berth/driver.h>
+#include "group.h"
 
 /* <berth/driver.h> has the contracts of these two. */
 berth_status pool_usage(berth_call *call, const struct berth_request *request,
@@ -10,4 +10,8 @@ berth_status pool_usage(berth_call *call, const struct berth_request *request,
 berth_status check_health(berth_call *call, const struct berth_request *request);
 
 /* Fails if the thin pool is active, and full or broken. */
-berth_status thin_pool_check(berth_call *call, const char *vg, const char *name);
+berth_status thin_pool_check_room(berth_call *call, const char *vg, const char *name);
+
+/* Fails unless the group has a thin pool of that name, which zeroes each chunk that it hands out.
+ */
+berth_status thin_pool_check_zeroing(berth_call *call, const Group *group, const char *name);

@@ -69,7 +69,7 @@ berth_status estimate_snapshot(berth_call *call, const struct berth_request *req
         estimate->flags |= BERTH_SNAPSHOT_FREEZES;
     /* A thin volume's status starts with the sectors that it has. */
     estimate->used = strtoull(mapping.status, NULL, 10) * SECTOR;
-    return status == BERTH_DONE ? thin_pool_check(call, vg_of(volume), lv.pool) : status;
+    return status == BERTH_DONE ? thin_pool_check_room(call, vg_of(volume), lv.pool) : status;
 }
 
 berth_status create_snapshot(berth_call *call, const struct berth_request *request)
@@ -175,6 +175,9 @@ berth_status clone_snapshot(berth_call *call, const struct berth_request *reques
         return status;
     if (snapshot.pool == NULL || (!temporary && strcmp(snapshot.pool, pool) != 0))
         return refuse_other_pool(call);
+    status = temporary ? BERTH_DONE : thin_pool_check_zeroing(call, &group, pool);
+    if (status != BERTH_DONE)
+        return status;
     lv_report(call, vg, name, snapshot.bytes, false);
     return make_clone(call, &snapshot, name, berth->print(call, TAG_VOLUME ",%s", origin), false);
 }

@@ -16,7 +16,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { SECTOR = 512, ZEROING_ATTRIBUTE = 7 };
+enum { SECTOR = 512 };
 
 static berth_status uncertain_unless_done(berth_status status)
 {
@@ -39,23 +39,6 @@ static berth_status create_thick(berth_call *call, const char *vg, const char *n
                             "--activate", "y", "--addtag", tag, "--addtag", TAG_UNZEROED, vg));
 }
 
-static berth_status check_thin_pool(berth_call *call, const Group *group, const char *name)
-{
-    Lv pool = group_find(call, group, name);
-
-    if (pool.name == NULL || strcmp(pool.layout, "thin,pool") != 0)
-        return berth->fail(call, BERTH_FAILED | BERTH_INVALID,
-                           "%s %s; `lvcreate --thinpool %s --size SIZE %s` makes a thin pool",
-                           pool.path, pool.name == NULL ? "does not exist" : "is not a thin pool",
-                           pool.name == NULL ? name : "NAME", group->name);
-    if (strlen(pool.attributes) <= ZEROING_ATTRIBUTE || pool.attributes[ZEROING_ATTRIBUTE] != 'z')
-        return berth->fail(call, BERTH_FAILED | BERTH_INVALID,
-                           "the thin pool %s does not zero new chunks, so a volume could read the "
-                           "data of deleted ones; run `lvchange --zero y %s`",
-                           pool.path, pool.path);
-    return thin_pool_check(call, group->name, name);
-}
-
 static berth_status create(berth_call *call, const struct berth_volume *class, const Group *group,
                            const char *name)
 {
@@ -67,8 +50,10 @@ static berth_status create(berth_call *call, const struct berth_volume *class, c
     if (pool == NULL)
         return create_thick(call, group->name, name, class->bytes, TAG_VOLUME);
 
-    berth_status status = check_thin_pool(call, group, pool);
+    berth_status status = thin_pool_check_zeroing(call, group, pool);
 
+    if (status == BERTH_DONE)
+        status = thin_pool_check_room(call, group->name, pool);
     if (status != BERTH_DONE)
         return status;
     return lvm_change(call, berth->print(call, "make %s/%s", group->name, name),
@@ -213,6 +198,8 @@ berth_status recycle(berth_call *call, const struct berth_request *request)
     Lv lv = {0};
     berth_status status = group_find_own(call, volume, &group, &lv);
 
+    if (status == BERTH_DONE && lv.pool != NULL)
+        status = thin_pool_check_zeroing(call, &group, lv.pool);
     if (status == BERTH_DONE)
         status = disks_check_not_lent(call, group.name);
     if (status == BERTH_DONE)

@@ -133,6 +133,7 @@ static berth_status read_password(berth_call *call, const struct berth_volume *v
 static berth_status mount_share(berth_call *call, const struct berth_volume *volume,
                                 const char *source, const char *target, Purpose purpose)
 {
+    /* All of its standard input is the password, so that has no line break. */
     static const char *const environment[] = {"PASSWD_FD=0", NULL};
     const char *options = options_of(call, volume, purpose);
     const char *const arguments[] = {"mount.cifs", source, target, "-n", "-o", options, NULL};
@@ -150,7 +151,7 @@ static berth_status mount_share(berth_call *call, const struct berth_volume *vol
     return remote_run_mount(call, volume,
                             (struct berth_command){.arguments = arguments,
                                                    .environment = environment,
-                                                   .input = berth->print(call, "%s\n", password)});
+                                                   .input = password});
 }
 
 static const char *const inherited_keys[] = {"server", "share",         "user",
