@@ -51,11 +51,17 @@ passed() {
 }
 
 @test "each package has its own dependencies, and the archive's version" {
+    local pair
+
     contains "$(dpkg-deb -f "$OUT/berth.deb" Provides)" berth-driver-abi-1
     contains "$(dpkg-deb -f "$OUT/berth.deb" Depends Recommends)" libcurl4 libmicrohttpd12 libsystemd0
     not grep -E 'nfs|iscsi' <(dpkg-deb -f "$OUT/berth.deb" Depends Recommends)
     contains "$(dpkg-deb -f "$OUT/berth-nfs.deb" Depends)" berth-driver-abi-1 nfs-common
     contains "$(dpkg-deb -f "$OUT/berth-iscsi.deb" Depends)" berth-driver-abi-1 open-iscsi
+    for pair in lvm:lvm2 btrfs:btrfs-progs smb:cifs-utils; do
+        contains "$(dpkg-deb -f "$CLONE"/deb/berth-"${pair%:*}"_*.deb Recommends)" "${pair#*:}"
+        not grep -F "${pair#*:}" <(dpkg-deb -f "$CLONE"/deb/berth-"${pair%:*}"_*.deb Depends)
+    done
     [[ -f $CLONE/berth-$(dpkg-deb -f "$OUT/berth.deb" Version | cut -d - -f 1).tar.gz ]]
 }
 

@@ -34,6 +34,18 @@ does_its_job() {
     does_its_job "$BATS_FILE_TMPDIR/prefix"
 }
 
+@test "make install and uninstall spare a vendor's file that has a bundled driver's name" {
+    local folder=$T/staged$BATS_FILE_TMPDIR/prefix/lib/berth/drivers
+
+    mkdir -p "$folder"
+    echo theirs >"$folder/lvm.so"
+    quietly make -C "$CLONE" install-data-local DESTDIR="$T/staged"
+    holds "$folder/lvm.so" theirs
+    [[ -x $folder/btrfs.so ]]
+    quietly make -C "$CLONE" uninstall-local DESTDIR="$T/staged"
+    equal "$(ls "$folder")" lvm.so
+}
+
 @test "the links in the installed manual lead somewhere" {
     "$TOP/tests/package/links" "$BATS_FILE_TMPDIR/prefix/share/doc/berth"
 }
@@ -92,4 +104,5 @@ does_its_job() {
     contains "$(query --provides "$rpms"/*/berth-[0-9]*.rpm)" berth-driver-abi-1
     contains "$(query --list "$rpms"/*/berth-[0-9]*.rpm)" /sbin/berthd /berthd.service /loop-block.so
     contains "$(query --requires "$rpms"/*/berth-nfs-[0-9]*.rpm)" berth-driver-abi-1 nfs-utils
+    contains "$(query --recommends "$rpms"/*/berth-lvm-[0-9]*.rpm)" lvm2
 }
