@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The `metrics` command. All but the steps' timings are counted from the state when it runs. */
 
+#include "api/alarms.h"
 #include "api/goals.h"
 #include "api/growers.h"
 #include "api/pools.h"
@@ -287,6 +288,7 @@ static void answer(Server *server, Request *request)
     for (size_t i = 0; i < G_N_ELEMENTS(usage_families); i++)
         write_usage(&scrape, &usage_families[i]);
     pools_write_metrics(server, &scrape.page);
+    alarms_write_metrics(server, &scrape.page);
     request_answer(request, json_with("text", text_to_json(text->str)));
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The commands about a whole node: drain, recover and out-of-service. */
+/* The commands about a whole node: drain and recover. */
 #include "api/waiters.h"
 
 #include "base/text.h"
@@ -42,23 +42,4 @@ void command_recover(Server *server, Request *request)
         request_fail(request, "failed", "%s; nothing is recovered", error->message);
     else
         request_fail_with(request, "refused", lines_to_json(obstacles));
-}
-
-static void on_retired(gpointer request, const char *failure)
-{
-    if (failure != NULL)
-        request_fail(request, "failed", "%s", failure);
-    else
-        request_succeed(request);
-}
-
-void command_out_of_service(Server *server, Request *request)
-{
-    const char *name = get_text(request->fields, "name");
-    g_autoptr(GError) error = NULL;
-
-    if (server->cluster == NULL)
-        request_fail(request, "refused", "this node is in no cluster");
-    else if (!cluster_retire_node(server->cluster, name, on_retired, request, &error))
-        request_refuse(request, error);
 }

@@ -35,11 +35,13 @@ typedef void Handler(Server *server, Request *request);
 Handler admit_apply, admit_reload, admit_delete, admit_release;            /* admit.c */
 Handler command_retry, command_remount, command_format, command_forget;    /* operations.c */
 Handler command_adopt;                                                     /* likewise */
-Handler command_drain, command_recover, command_out_of_service;            /* node.c */
+Handler command_drain, command_recover;                                    /* node.c */
 Handler command_procedure;                                                 /* procedures.c */
 Handler command_restart;                                                   /* drivers.c */
 Handler command_resize, command_grow;                                      /* resize.c */
 Handler command_trim;                                                      /* trim.c */
+Handler command_evacuate, command_out_of_service, command_remove_node;     /* cluster-nodes.c */
+Handler command_resume;                                                    /* likewise */
 Handler command_upgrade;                                                   /* upgrade.c */
 Handler command_wait;                                                      /* wait.c */
 Handler query_status, query_get, query_describe, query_path, query_events; /* queries.c */

@@ -193,15 +193,42 @@ static bool is_found(const Catalog *catalog, const Request *request, const GPtrA
             catalog_find(catalog, KIND_VOLUME, name) != NULL);
 }
 
+/* Leaves only the cluster's objects, with the state that they have on whichever node. */
+static void keep_shared(const Server *server, const char *kind, GPtrArray *views)
+{
+    bool all = strcmp(kind, "node") == 0 || strcmp(kind, "attachment") == 0;
+
+    for (guint i = all ? 0 : views->len; i-- > 0;) {
+        json_t *view = views->pdata[i];
+
+        if (g_strcmp0(get_text(view, "owner"), owner_names[OWNER_CLUSTER]) != 0)
+            json_decref(g_ptr_array_steal_index_fast(views, i));
+        else if (kind_named(kind) == KIND_VOLUME)
+            cluster_complete_view(server->cluster, get_text(view, "name"), view);
+        else if (kind_named(kind) == KIND_CLAIM)
+            cluster_complete_view(server->cluster, get_text(view, "volume"), view);
+    }
+}
+
 /* If the name is unknown, this answers the request itself and gives NULL. */
 static json_t *find_views(Server *server, Request *request)
 {
+    if (request_has(request, "cluster") &&
+        (server->cluster == NULL || cluster_trouble(server->cluster) != NULL)) {
+        request_fail(request, "failed", "%s",
+                     server->cluster != NULL ? cluster_trouble(server->cluster)
+                                             : "this node is in no cluster");
+        return NULL;
+    }
+
     const char *kind = get_text(request->fields, "kind");
     const char *name = get_text(request->fields, "name");
     g_autoptr(GPtrArray) views = g_ptr_array_new();
     Kind stored = kind_named(kind);
 
     find_listing(kind, NULL)->list(server, name, views);
+    if (request_has(request, "cluster"))
+        keep_shared(server, kind, views);
     if (!is_found(server->world->catalog, request, views)) {
         FOR_EACH(json_t, view, views)
             json_decref(view);

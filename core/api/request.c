@@ -15,11 +15,11 @@ typedef struct FieldRule {
 } FieldRule;
 
 static const FieldRule rules[] = {
-    {" command text file kind name workload mount volume stream at sub_path class size owner ",
+    {" command text file kind name workload mount volume stream at sub_path class to size owner ",
      JSON_STRING, "a string"},
     {" version wait_ms since max_freeze_ms fs_group ", JSON_INTEGER, "a whole number"},
-    {" dry_run read_only gone usage undo cluster live create with_snapshots fail_fast ", JSON_TRUE,
-     "true or false"},
+    {" dry_run read_only gone usage undo cluster force live create with_snapshots fail_fast ",
+     JSON_TRUE, "true or false"},
     {" repair no_snapshot ", JSON_TRUE, "true or false"},
     {" names workloads claims mount_options ", JSON_ARRAY, "a list of strings"},
     {" objects scope ", JSON_OBJECT, "an object"},

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The node's status: counts of its objects, and each problem with its cause. */
 
+#include "api/alarms.h"
 #include "api/goals.h"
 #include "api/growers.h"
 #include "api/pools.h"
@@ -236,6 +237,7 @@ json_t *status_view(const Server *server)
     survey_claims(&survey);
     survey_pools(&survey);
     survey_node(&survey);
+    alarms_add_problems(server, survey.problems);
     fstab_find_conflicts(server->world, survey.problems);
     put_text(view, "node", world_node_name(server->world));
     put_text(view, "version", PACKAGE_VERSION);

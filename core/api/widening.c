@@ -5,6 +5,8 @@
  */
 #include "api/waiters.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 /* After so long, the request is served with what the node has. */
@@ -48,13 +50,22 @@ static bool names_only_local(const Server *server, const Request *request, bool 
     return any;
 }
 
+/* These commands name a node, which a volume of this node's may be named after. */
+static bool names_objects(const Request *request)
+{
+    static const char *const about_nodes[] = {"evacuate", "out-of-service", "remove-node", NULL};
+
+    return name_index(about_nodes, get_text(request->fields, "command")) < 0;
+}
+
 static bool needs_whole_view(const Server *server, const Request *request, bool query)
 {
     const char *kind = get_text(request->fields, "kind");
     Kind stored = kind_named(kind);
 
-    if (request_has(request, "cluster") || request_has(request, "scope") ||
-        g_strcmp0(kind, "node") == 0 || g_strcmp0(kind, "attachment") == 0)
+    if (request_has(request, "cluster") || !names_objects(request) ||
+        request_has(request, "scope") || g_strcmp0(kind, "node") == 0 ||
+        g_strcmp0(kind, "attachment") == 0)
         return true;
     if (kind != NULL && (stored == KIND_COUNT || !kind_info(stored)->shareable))
         return false;

@@ -130,9 +130,7 @@ static void start(CachedRecord *cached, DriverOperation operation, const Spec *s
     };
     if (attachment != NULL) {
         own->attachment = record_find(own->record, attachment->id, attachment->volume);
-        own->call.epoch = operation == OP_IS_ATTACHED
-                              ? session_revision(cluster->session, KEY_CONTROLLER)
-                              : attachment->epoch;
+        own->call.epoch = operation == OP_IS_ATTACHED ? cluster_epoch(cluster) : attachment->epoch;
         put_all(own->call.facts, attachment->info);
         put_all(own->call.facts, attachment->facts);
     }

@@ -74,3 +74,10 @@ char *causes_explain_wait(const Cluster *cluster, const ClusterVolume *clustered
     return rival != NULL ? explain_rival(cached, attachment, rival)
                          : explain_call(cached, attachment);
 }
+
+const char *causes_of_attachment(const Cluster *cluster, const NodeAttachment *attachment)
+{
+    if (attachment->in_use && !g_hash_table_contains(cluster->live, attachment->id))
+        return "that node is gone";
+    return attachment->obstacle != NULL ? attachment->obstacle : attachment->error;
+}

@@ -16,16 +16,26 @@ typedef struct Route {
 } Route;
 
 static const Route routes[] = {
-    {KEYS_ATTACHMENTS, record_cache_take}, {KEYS_OBJECTS, objects_take},
-    {KEYS_REPORTS, reports_take},          {KEYS_LIVE, nodes_take_live},
-    {KEYS_MEMBERS, nodes_take_member},     {KEYS_RETIRED, nodes_take_retired},
-    {KEY_VERSION, objects_take_version},   {KEY_CONTROLLER, nodes_take_controller},
-    {KEYS_INBOXES, inboxes_take},          {KEYS_STAGED, parts_take},
-    {KEY_LAYOUT, objects_take_layout},     {KEY_HEARTBEAT, nodes_take_heartbeat},
+    {KEYS_ATTACHMENTS, record_cache_take},
+    {KEYS_OBJECTS, objects_take},
+    {KEYS_REPORTS, reports_take},
+    {KEYS_LIVE, nodes_take_live},
+    {KEYS_MEMBERS, nodes_take_member},
+    {KEYS_RETIRED, nodes_take_retired},
+    {KEY_VERSION, objects_take_version},
+    {KEY_CONTROLLER, nodes_take_controller},
+    {KEYS_INBOXES, inboxes_take},
+    {KEYS_STAGED, parts_take},
+    {KEY_LAYOUT, objects_take_layout},
+    {KEY_HEARTBEAT, nodes_take_heartbeat},
+    {KEY_HEALTH, alarms_take},
+    {KEYS_HALTED, halt_take},
+    {KEY_GRANTS, halt_take_base},
 };
 
 static void key_changed(gpointer data, const char *key, json_t *value)
 {
+    alarms_note_change(data);
     for (size_t i = 0; i < G_N_ELEMENTS(routes); i++) {
         if (g_str_has_prefix(key, routes[i].keys))
             routes[i].take(data, key + strlen(routes[i].keys), value);
@@ -59,6 +69,40 @@ Txn *cluster_txn(const Cluster *cluster, bool as_controller)
     if (as_controller)
         txn_guard(txn, KEY_CONTROLLER);
     return txn;
+}
+
+uint64_t cluster_epoch(const Cluster *cluster)
+{
+    return cluster->base + session_revision(cluster->session, KEY_CONTROLLER);
+}
+
+typedef struct AdminTxn {
+    const Cluster *cluster;
+    Concluded *concluded;
+    gpointer data;
+} AdminTxn;
+
+static void end_admin_txn(gpointer data, TxnResult result)
+{
+    static const char *const failures[] = {
+        [TXN_OUTDATED] =
+            "a node has just come, gone or changed; see `berthctl get nodes`, and try again",
+        [TXN_REFUSED] = "etcd refused it: ",
+        [TXN_UNKNOWN] =
+            "etcd went away before it answered; see `berthctl get nodes`, and try again",
+    };
+    g_autofree AdminTxn *own = data;
+    g_autofree char *failure =
+        g_strconcat(failures[result],
+                    result == TXN_REFUSED ? session_refusal(own->cluster->session) : "", NULL);
+
+    own->concluded(own->data, failure);
+}
+
+void cluster_commit_for_admin(Cluster *cluster, Txn *txn, Concluded *concluded, gpointer data)
+{
+    txn_commit(txn, end_admin_txn,
+               g_memdup(&(AdminTxn){cluster, concluded, data}, sizeof(AdminTxn)));
 }
 
 /*
@@ -98,6 +142,7 @@ static Cluster *cluster_new(Engine *engine, const Spec *config)
         .live_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .incoming = json_table_new(),
         .staged = json_table_new(),
+        .halts = json_table_new(),
         .members = json_table_new(),
         .live_nodes = json_table_new(),
         .live = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -134,6 +179,9 @@ void cluster_free(Cluster *cluster)
     g_hash_table_unref(cluster->live_names);
     g_hash_table_unref(cluster->incoming);
     g_hash_table_unref(cluster->staged);
+    g_hash_table_unref(cluster->halts);
+    json_decref(cluster->alarms);
+    json_decref(cluster->waiting);
     json_decref(cluster->controller);
     spec_unref(cluster->config);
     g_free(cluster->name);
@@ -237,6 +285,10 @@ static char *find_trouble(const Cluster *cluster)
         return g_strdup_printf("its keys in etcd are of format %" G_GUINT64_FORMAT
                                ", and this berthd knows only %d; upgrade it",
                                format, CLUSTER_FORMAT);
+    if (halt_is_in_force(cluster))
+        return g_strdup(
+            "etcd has gone back in time, as after a restore, so the cluster is halted; run "
+            "`berthctl drain` on every node, and then `berthctl cluster resume`");
     if (cluster->keys_lost)
         return g_strdup_printf("etcd has lost the cluster's objects under %s, or is another etcd; "
                                "check `endpoints`, or restore it from a backup",
@@ -302,6 +354,8 @@ void cluster_act(Cluster *cluster)
     parts_act(cluster);
     proposals_act(cluster);
     reports_act(cluster);
+    alarms_act(cluster);
+    halt_act(cluster);
     scope_act(cluster);
     if (cluster->dirty.length > 0)
         engine_wake(cluster->engine);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * This node's part in a cluster; docs/cluster.md has the design. Outside a cluster the Cluster is
- * NULL, which every function here accepts, but cluster_propose and cluster_retire_node.
+ * NULL, which every function here accepts, but cluster_propose and those that conclude.
  */
 #pragma once
 
@@ -61,12 +61,19 @@ void cluster_propose(Cluster *cluster, Proposal *proposal);
 /* Skips the back-off of the volume's attach or detach; with NULL, of every volume's. */
 void cluster_retry(Cluster *cluster, const char *volume);
 
-/* Receives the outcome of cluster_retire_node. `failure` is NULL on success. */
-typedef void Retired(gpointer data, const char *failure);
+/* Receives the outcome of the next three, unless they fail at once. `failure` is NULL on success.
+ */
+typedef void Concluded(gpointer data, const char *failure);
 
-/* Declares a node out of service. If this fails at once, `concluded` is not called. */
-bool cluster_retire_node(Cluster *cluster, const char *name, Retired *concluded, gpointer data,
+/* The first declares a node out of service, and the second forgets one. */
+bool cluster_retire_node(Cluster *cluster, const char *name, Concluded *concluded, gpointer data,
                          GError **error);
+bool cluster_remove_node(Cluster *cluster, const char *name, Concluded *concluded, gpointer data,
+                         GError **error);
+
+/* Ends a halt. With `forced`, the admin vouches for the nodes that have not been heard from. */
+bool cluster_resume(Cluster *cluster, bool forced, Concluded *concluded, gpointer data,
+                    GError **error);
 
 /* Why this node takes no part just now; NULL if it does. */
 const char *cluster_trouble(const Cluster *cluster);

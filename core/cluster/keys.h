@@ -7,6 +7,9 @@ enum { FORMAT_WITH_INBOXES = 2, CLUSTER_FORMAT = 2 };
 
 /* Every node follows these. They sort next to each other, so that one watch serves for all. */
 #define KEY_CONTROLLER "controller"
+#define KEY_GRANTS "grants"
+#define KEYS_HALTED "halted/"
+#define KEY_HEALTH "health"
 #define KEY_HEARTBEAT "heartbeat"
 #define KEY_LAYOUT "layout"
 #define KEYS_LIVE "live/"
@@ -22,8 +25,10 @@ enum { FORMAT_WITH_INBOXES = 2, CLUSTER_FORMAT = 2 };
 #define KEYS_REPORTS "reports/"
 #define KEYS_STAGED "staged/"
 
-/* A node's inbox is "nodes/NAME/". It has the next two, and its own KEYS_OBJECTS and KEYS_REPORTS.
+/* A node's inbox is "nodes/NAME/". It has the next three, and its own KEYS_OBJECTS and
+ * KEYS_REPORTS.
  */
 #define KEYS_INBOXES "nodes/"
 #define KEY_HEAD "head"
+#define KEY_MARK "mark"
 #define KEYS_NOTICES "notices/"

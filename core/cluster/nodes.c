@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Membership: joining, electing and replacing the controller, and declaring a node out of service.
- */
+/* Membership: joining, and electing and replacing the controller. */
 #include "cluster/state.h"
 
 #include "base/each.h"
@@ -243,77 +241,4 @@ void nodes_await_controller(Cluster *cluster, CachedRecord *cached, bool awaited
     if (awaited && g_hash_table_size(cluster->awaited) == 0)
         cluster->progress_at = g_get_monotonic_time();
     set_member(cluster->awaited, cached, awaited);
-}
-
-typedef struct Retirement {
-    Retired *concluded;
-    gpointer data;
-} Retirement;
-
-static void retired(gpointer data, TxnResult result)
-{
-    static const char *const failures[] = {
-        [TXN_OUTDATED] = "the node has just come or gone; see `berthctl get nodes`, and try again",
-        [TXN_REFUSED] = "etcd refused it; `berthctl status` says why",
-        [TXN_UNKNOWN] =
-            "etcd went away before it answered; see `berthctl get nodes`, and try again",
-    };
-    g_autofree Retirement *retirement = data;
-
-    retirement->concluded(retirement->data, failures[result]);
-}
-
-/* The ids under this name that are not live. A reinstalled machine has left earlier ones behind. */
-static GHashTable *absent_ids(const Cluster *cluster, const char *name)
-{
-    GHashTable *ids = g_hash_table_new(g_str_hash, g_str_equal);
-    const char *last = get_text(g_hash_table_lookup(cluster->members, name), "id");
-
-    if (last != NULL && !g_hash_table_contains(cluster->live, last))
-        g_hash_table_add(ids, (gpointer)last);
-    FOR_EACH_VALUE(const CachedRecord, cached, cluster->record_cache) {
-        FOR_EACH(const NodeAttachment, attachment, cached->record->attachments) {
-            if (strcmp(attachment->node, name) == 0 &&
-                !g_hash_table_contains(cluster->live, attachment->id))
-                g_hash_table_add(ids, attachment->id);
-        }
-    }
-    return ids;
-}
-
-static bool refuse_retirement(const Cluster *cluster, const char *name, GError **error)
-{
-    g_autofree const char **names =
-        (const char **)g_hash_table_get_keys_as_array(cluster->members, NULL);
-    g_autofree char *hint = hint_from(name, names);
-
-    if (g_hash_table_contains(cluster->live_nodes, name))
-        return error_set(
-            error, REASON_IN_USE,
-            "node \"%s\" still holds its lease; switch it off, and wait until `berthctl "
-            "get nodes` shows it as gone",
-            name);
-    return error_set(error, REASON_NOT_FOUND, "there is no node \"%s\"%s", name, hint);
-}
-
-bool cluster_retire_node(Cluster *cluster, const char *name, Retired *concluded, gpointer data,
-                         GError **error)
-{
-    if (!cluster->online || !session_is_open(cluster->session))
-        return error_set(error, REASON_OTHER, "%s",
-                         cluster->trouble != NULL ? cluster->trouble
-                                                  : "this node is joining the cluster");
-    g_autoptr(GHashTable) ids = absent_ids(cluster, name);
-    if (g_hash_table_size(ids) == 0)
-        return refuse_retirement(cluster, name, error);
-
-    Txn *txn = cluster_txn(cluster, false);
-    nodes_guard(txn, name);
-    FOR_EACH_VALUE(const char, id, ids) {
-        g_autofree char *key = g_strconcat(KEYS_RETIRED, id, NULL);
-
-        txn_put(txn, key, json_pack("{ss}", "node", name));
-    }
-    txn_commit(txn, retired, g_memdup(&(Retirement){concluded, data}, sizeof(Retirement)));
-    return true;
 }

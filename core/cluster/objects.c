@@ -229,7 +229,8 @@ void objects_adopt(Cluster *cluster)
     /* After a full read, what arrives is not new. */
     bool first = !cluster->synced || cluster->adopted_read != reads;
 
-    if (cluster->pending != NULL || cluster->inbox_unfinished)
+    halt_review(cluster);
+    if (cluster->pending != NULL || cluster->inbox_unfinished || halt_is_in_force(cluster))
         return;
     enter_incoming(cluster);
     cluster->adopted_read = reads;

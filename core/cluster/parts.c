@@ -120,7 +120,8 @@ void parts_act(Cluster *cluster)
     int64_t due = cluster->parts_moved_at + STALL_MS * G_TIME_SPAN_MILLISECOND;
 
     if ((cluster->pending == NULL && !cluster->inbox_unfinished) || cluster->carrying ||
-        !session_is_open(cluster->session) || cluster->format > CLUSTER_FORMAT)
+        !session_is_open(cluster->session) || cluster->format > CLUSTER_FORMAT ||
+        halt_is_in_force(cluster))
         return;
     if (cluster->pending != NULL && g_strcmp0(cluster->pending, cluster->carried) == 0)
         due = 0;

@@ -252,7 +252,8 @@ static ControllerInput controller_input(const CachedRecord *cached)
         .live = cluster->live,
         .retired = cluster->retired,
         .self = cluster->id,
-        .epoch = session_revision(cluster->session, KEY_CONTROLLER),
+        .epoch = cluster_epoch(cluster),
+        .base = cluster->base,
         .now = (uint64_t)g_get_real_time() / 1000,
         .unchanged = (uint64_t)(now - cached->changed_at) / 1000,
         .grace = grace - MIN((uint64_t)(now - cluster->online_since) / 1000, grace),
@@ -322,10 +323,14 @@ static void write_next(Cluster *cluster, CachedRecord *cached)
 {
     g_autoptr(AttachmentRecord) next = plan_as_member(cached);
 
-    if (next != NULL)
-        write_record(cached, cluster_txn(cluster, false), next);
-    else if (cluster->is_controller)
+    if (next != NULL) {
+        Txn *txn = cluster_txn(cluster, false);
+
+        halt_add_mark(cluster, txn);
+        write_record(cached, txn, next);
+    } else if (cluster->is_controller) {
         plan_as_controller(cached);
+    }
     if (!cached->writing)
         drop_notice(cached);
 }

@@ -39,6 +39,59 @@ uint64_t reports_revision(const Cluster *cluster, const char *node, const char *
     return session_revision(cluster->session, key);
 }
 
+json_t *reports_find(const Cluster *cluster, const Spec *workload)
+{
+    const json_t *node = g_hash_table_lookup(cluster->live_nodes, as_workload(workload)->node);
+    const char *id = get_text(node, "id");
+    json_t *report =
+        id != NULL ? json_object_get(g_hash_table_lookup(cluster->reports, workload->name), id)
+                   : NULL;
+
+    return session_is_open(cluster->session) &&
+                   g_strcmp0(get_text(report, "boot"), get_text(node, "boot")) == 0 &&
+                   get_number(report, "revision") ==
+                       reports_revision(cluster, as_workload(workload)->node, workload->name)
+               ? report
+               : NULL;
+}
+
+json_t *reports_volume_state(const json_t *report, const char *volume)
+{
+    return volume != NULL ? json_object_get(json_object_get(report, "volumes"), volume) : NULL;
+}
+
+const char *reports_explain_state(const json_t *state)
+{
+    static const char *const keys[] = {"error", "pending_change", "health_message"};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        if (get_text(state, keys[i]) != NULL)
+            return get_text(state, keys[i]);
+    }
+    return NULL;
+}
+
+/* What only this node knows of the workload's volumes. Usage would be a write at every check. */
+static json_t *volume_states(const Workload *workload)
+{
+    static const char *const keys[] = {"attach", "stage",          "in_use",
+                                       "device", "actual_size",    "health",
+                                       "error",  "health_message", "pending_change"};
+    json_t *states = json_object();
+
+    FOR_EACH_LINK(const Mount, mount, &workload->mounts) {
+        if (!volume_is_listed(mount->volume))
+            continue;
+
+        g_autoptr(json_t) view = view_volume(mount->volume);
+        json_t *state = json_object();
+        for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+            put_json(state, keys[i], json_incref(json_object_get(view, keys[i])));
+        put_json(states, mount->volume->name, state);
+    }
+    return states;
+}
+
 static char *report_key(const Cluster *cluster, const char *workload)
 {
     return g_strconcat(scope_has_inboxes(cluster) ? cluster->inbox : "", KEYS_REPORTS, workload,
@@ -56,6 +109,7 @@ static json_t *make_report(const Cluster *cluster, const char *name)
     json_t *report = view_workload(world, workload);
     FOR_EACH_JSON(mount, json_object_get(report, "mounts"))
         put_json(mount, "retry_in_ms", NULL);
+    put_json(report, "volumes", volume_states(workload));
     put_text(report, "boot", get_text(world->meta, "boot"));
     put_number(report, "revision", reports_revision(cluster, cluster->name, name));
     return report;

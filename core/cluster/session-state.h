@@ -47,6 +47,8 @@ struct Session {
     Feed feeds[MOST_FEEDS]; /* the first has the inbox */
     size_t feed_count;
     Batch batch;
+    uint64_t highest, highest_before_read;
+    bool gone_back;
     unsigned reads;
     uint64_t updates; /* counts the batches that have changed the view */
 

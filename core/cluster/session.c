@@ -67,6 +67,7 @@ static void on_renewal(gpointer data, const json_t *answer, const EtcdFailure *f
         session_fail(session, "this node's lease has run out");
     if (!session_check(session, failure))
         return;
+    session->highest = MAX(session->highest, gateway_revision(answer));
     timer_set(&session->expiry, session->asked_at + lasts);
     timer_set(&session->renewal, session->asked_at + lasts / RENEWALS);
 }

@@ -69,8 +69,15 @@ unsigned session_reads(const Session *session);
 /* The revision at which the key was last written; 0 if it is not in the view. */
 uint64_t session_revision(const Session *session, const char *key);
 
-/* The revision of etcd that the view shows. */
+/* The revision of etcd that the view shows: of all its keys but the common ones, and of those. */
 uint64_t session_view_revision(const Session *session);
+uint64_t session_common_revision(const Session *session);
+
+/* The highest revision that etcd has named, and whether a read has found it at a lower one since.
+ */
+uint64_t session_highest_revision(const Session *session);
+bool session_has_gone_back(const Session *session);
+void session_forget_history(Session *session);
 
 /* Whether the key is held by this session's lease. */
 bool session_holds(const Session *session, const char *key);

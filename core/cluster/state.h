@@ -104,6 +104,18 @@ struct Cluster {
     bool carrying;      /* a part is being written */
     int64_t parts_moved_at;
 
+    /* alarms.c */
+    json_t *alarms;     /* NULL if there are none */
+    json_t *waiting;    /* what the last survey found */
+    int64_t survey_due; /* 0 if nothing has changed since */
+    bool publishing;
+
+    /* halt.c */
+    uint64_t base;     /* a grant or an epoch is a revision plus this */
+    GHashTable *halts; /* from a node's name to its key's value */
+    bool gone_back;    /* this node has found that etcd is behind what it has seen */
+    bool announcing;
+
     /* scope.c */
     int64_t wide_until;
     unsigned
@@ -127,6 +139,12 @@ struct Cluster {
 
 /* A transaction that holds only while this node is live, and if asked, the controller. */
 Txn *cluster_txn(const Cluster *cluster, bool as_controller);
+
+/* Commits an admin's transaction, and passes its result on in words. */
+void cluster_commit_for_admin(Cluster *cluster, Txn *txn, Concluded *concluded, gpointer data);
+
+/* The present controller's epoch, which is larger than any before. */
+uint64_t cluster_epoch(const Cluster *cluster);
 
 /* Asks for a turn no later than `due`. A file that needs a later one asks again in that turn. */
 void cluster_wake_at(Cluster *cluster, int64_t due);
@@ -175,6 +193,21 @@ char *objects_explain_unusable(const Cluster *cluster, const char *key);
 
 /* NULL unless an object of this node's own hides one of the cluster's. */
 char *objects_explain_hidden(const Cluster *cluster);
+
+/* alarms.c: what is wrong anywhere in the cluster. */
+void alarms_take(Cluster *cluster, const char *key, json_t *value);
+void alarms_note_change(Cluster *cluster);
+void alarms_act(Cluster *cluster);
+
+/* halt.c: an etcd that was restored from a backup. Call halt_review before the view is acted on. */
+void halt_take(Cluster *cluster, const char *name, json_t *value);
+void halt_take_base(Cluster *cluster, const char *key, json_t *value);
+void halt_review(Cluster *cluster);
+bool halt_is_in_force(const Cluster *cluster);
+void halt_act(Cluster *cluster);
+
+/* Has the transaction leave a trace, by which this node can later tell that etcd has lost it. */
+void halt_add_mark(const Cluster *cluster, Txn *txn);
 
 /* scope.c: how much of the cluster this node follows. */
 Scope scope_at_start(const World *world);
@@ -271,6 +304,9 @@ void calls_schedule_checks(Cluster *cluster);
 /* causes.c: why a volume waits. NULL if nothing is wrong. */
 char *causes_explain_wait(const Cluster *cluster, const ClusterVolume *clustered, bool to_use);
 
+/* What keeps the attachment from going on, which it owns; NULL if nothing is known. */
+const char *causes_of_attachment(const Cluster *cluster, const NodeAttachment *attachment);
+
 /* recovery.c: after a damaged journal, this node may have more mounted than it knows. */
 #define RECOVERY_OBSTACLE                                                                          \
     "its journal was damaged, so a mount may be left there; use the volume on that node once "     \
@@ -290,3 +326,12 @@ void reports_act(Cluster *cluster);
 
 /* The revision of the workload as that node gets it, which its report names; 0 if it gets none. */
 uint64_t reports_revision(const Cluster *cluster, const char *node, const char *workload);
+
+/* The report of the workload's own node, if that is live and has seen it as it is now; else NULL.
+ */
+json_t *reports_find(const Cluster *cluster, const Spec *workload);
+
+/* What a report says of one of its volumes, and what is wrong in that. Each takes and may give
+ * NULL. */
+json_t *reports_volume_state(const json_t *report, const char *volume);
+const char *reports_explain_state(const json_t *state);

@@ -24,6 +24,13 @@ static json_t *list_reported(const Cluster *cluster, const char *id)
     return strv_to_json((const char *const *)names->pdata);
 }
 
+NodeState cluster_node_state(const Cluster *cluster, const char *name)
+{
+    if (g_hash_table_contains(cluster->live_nodes, name))
+        return NODE_LIVE;
+    return g_hash_table_contains(cluster->members, name) ? NODE_GONE : NODE_UNKNOWN;
+}
+
 static const char *state_of(const Cluster *cluster, const char *id)
 {
     if (!session_is_open(cluster->session))
@@ -83,23 +90,6 @@ void cluster_list_attachments(const Cluster *cluster, const char *name, GPtrArra
     }
 }
 
-/* The report of the workload's own node, if that is live and has seen it as it is now. */
-static json_t *find_report(const Cluster *cluster, const Spec *workload)
-{
-    const json_t *node = g_hash_table_lookup(cluster->live_nodes, as_workload(workload)->node);
-    const char *id = get_text(node, "id");
-    json_t *report =
-        id != NULL ? json_object_get(g_hash_table_lookup(cluster->reports, workload->name), id)
-                   : NULL;
-
-    return session_is_open(cluster->session) &&
-                   g_strcmp0(get_text(report, "boot"), get_text(node, "boot")) == 0 &&
-                   get_number(report, "revision") ==
-                       reports_revision(cluster, as_workload(workload)->node, workload->name)
-               ? report
-               : NULL;
-}
-
 static char *explain_missing_report(const Cluster *cluster, const char *node)
 {
     if (!session_is_open(cluster->session))
@@ -113,13 +103,14 @@ static char *explain_missing_report(const Cluster *cluster, const char *node)
 
 json_t *cluster_view_workload(const Cluster *cluster, const Spec *workload)
 {
-    json_t *report = find_report(cluster, workload);
+    json_t *report = reports_find(cluster, workload);
 
     if (report != NULL) {
         json_t *shown = json_copy(report);
 
-        (void)json_object_del(shown, "boot"); /* find_report has checked that both keys exist */
+        (void)json_object_del(shown, "boot"); /* reports_find has checked that both keys exist */
         (void)json_object_del(shown, "revision");
+        (void)json_object_del(shown, "volumes"); /* release 1 reports none */
         return shown;
     }
 
@@ -129,9 +120,13 @@ json_t *cluster_view_workload(const Cluster *cluster, const Spec *workload)
     FOR_EACH(const MountSpec, mount, as_workload(workload)->mounts) {
         const Spec *volume = catalog_volume_for(cluster->world->catalog, mount);
 
-        push_json(mounts, json_pack("{ss ss? ss? ss? ss ss}", "name", mount->name, "volume",
-                                    volume != NULL ? volume->name : NULL, "claim", mount->claim,
-                                    "path", mount->at, "state", "uncertain", "error", why));
+        push_json(mounts,
+                  json_pack("{ss ss? ss? sn ss? sb ss? ss sb ss sn}", "name", mount->name, "volume",
+                            volume != NULL ? volume->name : NULL, "claim", mount->claim, "snapshot",
+                            "path", mount->at, "read_only",
+                            mount->read_only || (volume != NULL && spec_is_read_only(volume)),
+                            "sub_path", mount->sub_path, "state", "uncertain", "wanted", true,
+                            "error", why, "retry_in_ms"));
     }
     put_text(view, "name", workload->name);
     put_text(view, "owner", owner_names[workload->owner]);
@@ -140,6 +135,7 @@ json_t *cluster_view_workload(const Cluster *cluster, const Spec *workload)
     put_json(view, "groups",
              as_workload(workload)->groups != NULL ? json_incref(as_workload(workload)->groups)
                                                    : json_array());
+    put_json(view, "holds", NULL);
     put_json(view, "mounts", mounts);
     return view;
 }
@@ -220,7 +216,7 @@ char *cluster_awaits_workload(const Cluster *cluster, const char *name)
     if (workload != NULL && !spec_is_shared(workload))
         return NULL;
     if (workload != NULL && strcmp(as_workload(workload)->node, cluster->name) != 0) {
-        const json_t *report = find_report(cluster, workload);
+        const json_t *report = reports_find(cluster, workload);
         g_autofree char *why =
             report == NULL ? explain_missing_report(cluster, as_workload(workload)->node) : NULL;
 
@@ -241,11 +237,54 @@ static bool is_growing(const Volume *volume, const AttachmentRecord *record,
            spec_has(volume->spec, TRAIT_EXPAND) && fitted != 0 && fitted < volume->size;
 }
 
-static const char *cause_of(const Cluster *cluster, const NodeAttachment *attachment)
+/* What the node reports of the volume, through any workload that has it there; NULL if nothing. */
+static json_t *state_on(const Cluster *cluster, const char *volume, const char *node)
 {
-    if (attachment->in_use && !g_hash_table_contains(cluster->live, attachment->id))
-        return "that node is gone";
-    return attachment->obstacle != NULL ? attachment->obstacle : attachment->error;
+    const Catalog *catalog = cluster->world->catalog;
+    const Spec *claim = catalog_claim_of(catalog, volume);
+    const char *const sources[] = {volume, claim != NULL ? claim->name : volume};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
+        FOR_EACH(const Spec, user, catalog_lookup(catalog, INDEX_USERS, sources[i])) {
+            json_t *state = spec_is_shared(user) && g_strcmp0(as_workload(user)->node, node) == 0
+                                ? reports_volume_state(reports_find(cluster, user), volume)
+                                : NULL;
+
+            if (state != NULL)
+                return state;
+        }
+    }
+    return NULL;
+}
+
+void cluster_complete_view(const Cluster *cluster, const char *volume, json_t *view)
+{
+    g_autoptr(GPtrArray) nodes = g_ptr_array_new();
+    json_t *shown = NULL;
+    const char *key = NULL;
+    json_t *value = NULL;
+
+    FOR_EACH_VALUE(const CachedRecord, cached,
+                   volume != NULL ? g_hash_table_lookup(cluster->by_volume, volume) : NULL) {
+        FOR_EACH(const NodeAttachment, attachment, cached->record->attachments) {
+            if (strcmp(attachment->volume, volume) != 0 || !attachment->in_use)
+                continue;
+
+            json_t *state = state_on(cluster, volume, attachment->node);
+            g_ptr_array_add(nodes, attachment->node);
+            if (shown == NULL || reports_explain_state(state) != NULL)
+                shown = state;
+        }
+    }
+    json_object_foreach(shown, key, value) {
+        if (json_object_get(view, key) != NULL)
+            put_json(view, key, json_incref(value));
+    }
+    if (nodes->len > 0 && json_object_get(view, "in_use") != NULL)
+        put_flag(view, "in_use", true);
+    g_ptr_array_sort(nodes, text_order);
+    g_ptr_array_add(nodes, NULL);
+    put_json(view, "nodes", strv_to_json((const char *const *)nodes->pdata));
 }
 
 char *cluster_awaits_volume(const Cluster *cluster, const char *name)
@@ -258,7 +297,10 @@ char *cluster_awaits_volume(const Cluster *cluster, const char *name)
         FOR_EACH(const NodeAttachment, attachment, cached->record->attachments) {
             bool leaving = !attachment->wanted ||
                            (cached->yielding && strcmp(attachment->id, cluster->id) == 0);
-            const char *cause = cause_of(cluster, attachment);
+            const char *cause = causes_of_attachment(cluster, attachment);
+
+            if (cause == NULL && !leaving)
+                cause = reports_explain_state(state_on(cluster, name, attachment->node));
 
             if (strcmp(attachment->volume, name) == 0 &&
                 (leaving || is_growing(volume, cached->record, attachment)))

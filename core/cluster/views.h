@@ -16,6 +16,22 @@ json_t *cluster_view_workload(const Cluster *cluster, const Spec *workload);
 /* A new summary for `status`. Lines are added to `problems`, which owns them. */
 json_t *cluster_view(const Cluster *cluster, GPtrArray *problems);
 
+/*
+ * Adds `nodes`, those that use the volume, to its view or its claim's, and puts in the state that
+ * they report; of several, one that has trouble. `volume` is NULL for a pending claim.
+ */
+void cluster_complete_view(const Cluster *cluster, const char *volume, json_t *view);
+
+/*
+ * What is wrong anywhere in the cluster; NULL if nothing is known to be. It has `gone`, a list of
+ * { node, workloads }; `stuck`, of { volume, node, cause }; and `stuck_count`, which may be more.
+ */
+const json_t *cluster_alarms(const Cluster *cluster);
+
+typedef enum NodeState { NODE_UNKNOWN, NODE_GONE, NODE_LIVE } NodeState;
+
+NodeState cluster_node_state(const Cluster *cluster, const char *name);
+
 /* What is still to happen on other nodes, for g_free; NULL if nothing. */
 char *cluster_awaits_workload(const Cluster *cluster, const char *name);
 char *cluster_awaits_volume(const Cluster *cluster, const char *name);

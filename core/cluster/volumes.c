@@ -91,6 +91,9 @@ static void follow_volume(Cluster *cluster, const char *name)
         g_hash_table_insert(cluster->volumes, clustered->name, clustered);
     }
     cached_record_touch(clustered->cached);
+    /* Their reports have the volume's state. */
+    FOR_EACH_LINK(const Mount, mount, &volume_of(cluster, clustered)->mounts)
+        engine_touch(cluster->engine, TOUCHED_WORKLOADS, mount->workload->name);
     FOR_EACH_VALUE(CachedRecord, cached, g_hash_table_lookup(cluster->by_volume, name))
         cached_record_touch(cached);
 }
@@ -157,6 +160,7 @@ static Need need_of(const Cluster *cluster, const ClusterVolume *clustered, cons
               clustered->cached->may_be_mounted,
         .grant = own->grant,
         .storage = own->grant != 0 ? row_of(volume) : NULL,
+        .base = cluster->base,
         .retry = clustered->retry,
     };
 }

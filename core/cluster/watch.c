@@ -76,6 +76,7 @@ static void take_events(Session *session, const json_t *events)
 static void settle(Session *session)
 {
     session->updates++;
+    session->highest = MAX(session->highest, session->feeds[0].revision);
     txns_settle(session);
     session->setup.settled(session->setup.data);
 }
@@ -319,6 +320,8 @@ static void on_read(gpointer data, const json_t *answer, const EtcdFailure *fail
 
     if (!session_check(session, failure))
         return;
+    session->gone_back =
+        session->gone_back || gateway_revision(answer) < session->highest_before_read;
     gateway_collect(answer, pairs);
     FOR_EACH_JSON(pair, pairs) {
         has_inboxes = has_inboxes || g_strcmp0(get_text(pair, "key"), get_text(layout, "key")) == 0;
@@ -351,6 +354,7 @@ void watch_start(Session *session)
     json_t *reads = json_array();
 
     watch_stop(session);
+    session->highest_before_read = session->highest;
     for (size_t i = 0; i < count; i++)
         push_json(reads, json_with("request_range",
                                    gateway_range(session->prefix, feeds[i].first, feeds[i].last)));
@@ -403,6 +407,27 @@ uint64_t session_revision(const Session *session, const char *key)
 uint64_t session_view_revision(const Session *session)
 {
     return session->feeds[0].revision;
+}
+
+uint64_t session_common_revision(const Session *session)
+{
+    return session->feeds[session->scope == SCOPE_NODE ? 1 : 0].revision;
+}
+
+uint64_t session_highest_revision(const Session *session)
+{
+    return session->highest;
+}
+
+bool session_has_gone_back(const Session *session)
+{
+    return session->gone_back;
+}
+
+void session_forget_history(Session *session)
+{
+    session->highest = session->highest_before_read = session->feeds[0].revision;
+    session->gone_back = false;
 }
 
 bool session_holds(const Session *session, const char *key)

@@ -17,6 +17,7 @@ const Option all_options[] = {
      "cluster"},
     {OPTION_DRY_RUN, 0, "--dry-run", NULL, "only name what would be removed and erased", "dry_run"},
     {OPTION_CHECK, 0, "--check", NULL, "exit with 1 if anything is wrong", NULL},
+    {OPTION_TO, 0, "--to", "NODE", "the node that takes the workloads", "to"},
     {OPTION_GONE, 0, "--gone", NULL, "wait until the workloads are wholly unmounted", NULL},
     {OPTION_FOLLOW, 0, "--follow", NULL, "go on printing events as they happen", NULL},
     {OPTION_SINCE, 0, "--since", "N", "only the events after number N", NULL},

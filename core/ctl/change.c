@@ -29,7 +29,7 @@ static bool erases_any(const json_t *changes)
     return false;
 }
 
-static void print_changes(const Invocation *invocation, json_t *result)
+void print_changes(const Invocation *invocation, json_t *result)
 {
     json_t *changes = json_object_get(result, "changes");
     g_autoptr(Table) table = table_new(4, "");

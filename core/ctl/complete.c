@@ -204,7 +204,7 @@ ExitStatus complete_words(int argc, char **argv)
         return EXIT_USAGE;
 
     const Option *option = option_being_given(argc, argv);
-    if (option != NULL && (option->bit & (OPTION_CLASS | OPTION_FROM)) == 0) {
+    if (option != NULL && (option->bit & (OPTION_CLASS | OPTION_FROM | OPTION_TO)) == 0) {
         offer_paths(option->value);
         return EXIT_DONE;
     }
@@ -214,7 +214,9 @@ ExitStatus complete_words(int argc, char **argv)
     /* An unfinished line is seldom valid, so a parse error matters only if no command was found. */
     if (!arguments_parse(argc - 1, argv, &typed, NULL) && typed.command == NULL && option == NULL)
         return EXIT_DONE;
-    if (option != NULL)
+    if (option != NULL && option->bit == OPTION_TO)
+        offer_objects(&completion, "node");
+    else if (option != NULL)
         offer_objects(&completion, option->bit == OPTION_CLASS ? "class" : "snapshot");
     else if (completion.partial[0] == '-')
         offer_options(&completion);

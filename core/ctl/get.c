@@ -56,6 +56,7 @@ static ExitStatus get_all(const Invocation *invocation)
     for (const KindView *const *kind = all_kinds; *kind != NULL; kind++) {
         g_autoptr(json_t) request = request_new("get");
 
+        put_all(request, invocation->fields);
         put_text(request, "kind", (*kind)->name);
         put_flag(request, "usage", invocation_has(invocation, OPTION_JSON));
 
@@ -83,6 +84,7 @@ ExitStatus run_query(const Invocation *invocation)
 
     if (kind == NULL)
         return report_usage_error(invocation, "%s", error->message);
+    put_all(request, invocation->fields);
     put_text(request, "kind", kind->name);
     if (name != NULL)
         put_text(request, "name", name);

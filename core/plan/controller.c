@@ -77,7 +77,7 @@ static bool reconcile_attach(const Pass *pass, NodeAttachment *attachment)
     attachment->unwanted_since = 0;
     attachment->reported = attachment->state == STATE_DONE;
     if (attachment->reported && !attachment->in_use)
-        attachment->grant = pass->next->revision;
+        attachment->grant = pass->input->base + pass->next->revision;
     return true;
 }
 

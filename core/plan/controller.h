@@ -10,6 +10,7 @@ typedef struct ControllerInput {
     GHashTable *retired; /* the ids of those that an admin declared out of service */
     const char *self;    /* this node's id */
     uint64_t epoch;
+    uint64_t base;        /* a grant is the record's revision plus this */
     uint64_t now;         /* since 1970 */
     uint64_t unchanged;   /* how long the record has been as it is */
     uint64_t grace;       /* how much longer nodes have to come back after an outage of etcd */

@@ -29,12 +29,19 @@ static bool holds_same_grant(const NodeAttachment *attachment, const Need *need)
     return holds(attachment) && attachment->grant == need->grant;
 }
 
-/* An attachment that was lost, or asked for on other terms, is given up before a new request. */
+static bool is_void(const NodeAttachment *attachment, const Need *need)
+{
+    return attachment->grant != 0 && attachment->grant <= need->base;
+}
+
+/* An attachment that was lost, is void, or was asked for on other terms, is given up before a new
+ * request. */
 static bool wants(const NodeAttachment *attachment, const Need *need)
 {
-    return need->ask.wanted &&
-           (need->up ? holds_same_grant(attachment, need)
-                     : attachment == NULL || matches_request(attachment, &need->ask));
+    if (need->up)
+        return need->ask.wanted && holds_same_grant(attachment, need);
+    return need->ask.wanted && (attachment == NULL || (matches_request(attachment, &need->ask) &&
+                                                       !is_void(attachment, need)));
 }
 
 Permit member_permit(const AttachmentRecord *record, const Need *need)

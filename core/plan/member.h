@@ -13,6 +13,7 @@ typedef struct Need {
     NodeAttachment ask; /* what it would ask for; `id` and `volume` are always set */
     bool up;            /* the volume is, or may be, open, mounted or in a step */
     uint64_t grant;     /* under which it read the storage's row; 0 if it has not */
+    uint64_t base;      /* a grant up to this is from before etcd was restored */
     json_t *storage;    /* that row as it is now; may be NULL */
     bool retry;         /* an admin wants the back-off skipped */
 } Need;

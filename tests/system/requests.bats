@@ -44,7 +44,8 @@ members_for() {
     adopt | remount | retry) echo '"volume":"site",' ;;
     mount) echo "\"name\":\"db\",\"at\":\"$T/mnt/db\"," ;;
     restart) echo '"name":"host-path",' ;;
-    out-of-service) echo '"name":"n2",' ;;
+    out-of-service | remove-node) echo '"name":"n2",' ;;
+    evacuate) echo '"name":"n2","to":"n3",' ;;
     get | describe) echo '"kind":"volume","name":"site",' ;;
     path) echo '"workload":"volume:site","mount":"data",' ;;
     snapshot | stop | start) echo '"names":["db"],' ;;
@@ -52,7 +53,7 @@ members_for() {
     trim | fsck) ;;
     restore) echo '"name":"db@monday",' ;;
     export | import | move | unprotect) echo '"name":"db",' ;;
-    reload | wait | drain | recover | upgrade | status | ls | events | metrics) ;;
+    reload | wait | drain | recover | upgrade | resume | status | ls | events | metrics) ;;
     *) fail "give the command \"$1\" a line in members_for" ;;
     esac
 }

@@ -5,28 +5,32 @@
 static const Command commands[] = {
     {
         .name = "node",
-        .run = run_node,
-        .options = OPTION_TIMEOUT,
+        .run = run_verb,
+        .options = OPTION_TO | OPTION_DRY_RUN | OPTION_WAIT | OPTION_TIMEOUT,
         .least_operands = 2,
         .most_operands = 2,
-        .synopsis = "out-of-service NODE",
-        .summary = "Declare that a cluster's node is switched off",
-        .details = "Its volumes go to other nodes without fencing, so a node that still runs can\n"
-                   "corrupt them. Refused while it holds its lease. It ends when the node is back.",
-        .examples = "node out-of-service web2",
+        .synopsis = "(evacuate NODE --to NODE | out-of-service NODE | remove NODE)",
+        .summary = "Empty a cluster's node, declare it switched off, or forget it",
+        .details =
+            "evacuate moves all its workloads, or none, and waits for them.\n\n"
+            "After out-of-service its volumes go to other nodes without fencing, so a node\n"
+            "that still runs can corrupt them. It ends when the node is back. remove is\n"
+            "refused while the node may be writing. Both are refused while it holds its lease.",
+        .examples = "node evacuate web2 --to web3\nnode out-of-service web2\nnode remove web2",
     },
     {
         .name = "cluster",
-        .run = run_cluster,
-        .options = OPTION_TIMEOUT,
+        .run = run_verb,
+        .options = OPTION_YES | OPTION_TIMEOUT,
         .least_operands = 1,
         .most_operands = 1,
-        .synopsis = "upgrade",
-        .summary = "Bring a cluster's keys in etcd to the present format",
-        .details =
-            "Refused while any node last ran release 1, which cannot join afterwards. It is all\n"
-            "or nothing, and disturbs no mount.",
-        .examples = "cluster upgrade",
+        .synopsis = "(upgrade | resume [--yes])",
+        .summary = "Upgrade a cluster's keys, or go on after etcd was restored",
+        .details = "upgrade is refused while any node last ran release 1, which cannot join\n"
+                   "afterwards. It is all or nothing, and disturbs no mount.\n\n"
+                   "resume is refused until every node is drained. --yes is your word that those\n"
+                   "which have not been heard from are switched off.",
+        .examples = "cluster upgrade\ncluster resume",
     },
     {
         .name = "driver",

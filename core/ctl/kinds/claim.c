@@ -19,6 +19,7 @@ static const Fact claim_facts[] = {
     {"Mode", "mode", show_value, FACT_LINE},
     {"Protected", "protect", show_if_set, FACT_LINE},
     {"At", "at", show_value, FACT_BOTH | FACT_SPARSE},
+    {"Nodes", "nodes", show_value, FACT_BOTH | FACT_SPARSE},
     {"Holders", "holders", show_value, FACT_LINE},
     {"Driver facts", "facts", show_facts, FACT_LINE | FACT_LINES},
     {"Health", "health", show_ill_health, FACT_COLUMN | FACT_SPARSE | FACT_STATE},

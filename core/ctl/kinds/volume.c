@@ -89,6 +89,7 @@ static const Fact volume_facts[] = {
     {"Phase", "phase", show_value, FACT_STATUS},
     {"Stopped", "stopped", show_if_set, FACT_BOTH | FACT_SPARSE},
     {"Claim", "claim", show_value, FACT_BOTH},
+    {"Nodes", "nodes", show_value, FACT_BOTH | FACT_SPARSE},
     {"Attach", "attach", show_value, FACT_STATUS},
     {"Stage", "stage", show_value, FACT_LINE | FACT_STATE},
     {"In use", "in_use", show_value, FACT_BOTH},

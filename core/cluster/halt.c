@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * An etcd that was restored from a backup says that volumes are where they were then, and gives
+ * out grants that it has given before. So a node that finds it has gone back halts the cluster:
+ * all mounts stay as they are, until an admin has drained the nodes and run `cluster resume`.
+ */
+#include "cluster/state.h"
+
+#include "base/each.h"
+#include "base/text.h"
+
+/* Rows of `meta`: the base of the grants, and the revision of this node's mark, as last seen. */
+#define KNOWN_BASE "cluster-base"
+#define KNOWN_MARK "cluster-mark"
+
+/* A new base is the time, shifted so that revisions cannot keep up with it. A grant has 48 bits. */
+enum { BASE_SHIFT = 15 };
+
+static uint64_t known(const Cluster *cluster, const char *row)
+{
+    return gateway_get_number(cluster->world->meta, row);
+}
+
+static void remember(const Cluster *cluster, const char *row, uint64_t number)
+{
+    g_autofree char *text = g_strdup_printf("%" G_GUINT64_FORMAT, number);
+
+    if (known(cluster, row) != number)
+        engine_set_meta(cluster->engine, row, text);
+}
+
+void halt_take(Cluster *cluster, const char *name, json_t *value)
+{
+    if (value != NULL)
+        g_hash_table_insert(cluster->halts, g_strdup(name), json_incref(value));
+    else
+        g_hash_table_remove(cluster->halts, name);
+}
+
+void halt_take_base(Cluster *cluster, const char *key, json_t *value)
+{
+    if (key[0] == '\0')
+        cluster->base = get_number(value, "base");
+}
+
+void halt_add_mark(const Cluster *cluster, Txn *txn)
+{
+    g_autofree char *key = inbox_key(cluster->name, KEY_MARK, "");
+
+    txn_put(txn, key, json_object());
+}
+
+void halt_review(Cluster *cluster)
+{
+    g_autofree char *key = inbox_key(cluster->name, KEY_MARK, "");
+    uint64_t mark = session_revision(cluster->session, key);
+    const json_t *member = g_hash_table_lookup(cluster->members, cluster->name);
+
+    if (session_reads(cluster->session) == 0)
+        return;
+    /* An etcd that does not know this node is another one, and one with a new base has resumed. */
+    if (g_strcmp0(get_text(member, "id"), cluster->id) != 0 ||
+        cluster->base > known(cluster, KNOWN_BASE)) {
+        session_forget_history(cluster->session);
+        cluster->gone_back = false;
+    } else if (cluster->base < known(cluster, KNOWN_BASE) || mark < known(cluster, KNOWN_MARK) ||
+               session_has_gone_back(cluster->session)) {
+        cluster->gone_back = true;
+    }
+    if (cluster->gone_back)
+        return;
+    remember(cluster, KNOWN_BASE, cluster->base);
+    remember(cluster, KNOWN_MARK, mark);
+}
+
+bool halt_is_in_force(const Cluster *cluster)
+{
+    return cluster->gone_back || g_hash_table_size(cluster->halts) > 0;
+}
+
+static bool is_drained(const World *world)
+{
+    FOR_EACH_VALUE(const Volume, volume, world->volumes) {
+        if (volume_is_shared(volume) && (volume_is_up(volume) || volume->running != NULL))
+            return false;
+    }
+    return world->draining;
+}
+
+static void announced(gpointer data, TxnResult result G_GNUC_UNUSED)
+{
+    ((Cluster *)data)->announcing = false;
+}
+
+void halt_act(Cluster *cluster)
+{
+    if (!halt_is_in_force(cluster) || cluster->announcing || !session_is_open(cluster->session))
+        return;
+
+    const json_t *own = g_hash_table_lookup(cluster->halts, cluster->name);
+    bool drained = is_drained(cluster->world);
+    if (own != NULL && get_flag(own, "drained") == drained)
+        return;
+
+    g_autofree char *key = g_strconcat(KEYS_HALTED, cluster->name, NULL);
+    json_t *value = json_pack("{sssb}", "node", cluster->name, "drained", drained);
+    Txn *txn = txn_new(cluster->session);
+    put_number(value, "highest",
+               known(cluster, KNOWN_BASE) +
+                   MAX(known(cluster, KNOWN_MARK), session_highest_revision(cluster->session)));
+    txn_guard(txn, KEY_GRANTS);
+    txn_put(txn, key, value);
+    cluster->announcing = true;
+    txn_commit(txn, announced, cluster);
+}
+
+/* The nodes that have said that they are not drained; or those that have said nothing. NULL if
+ * none. */
+static char *list_nodes(const Cluster *cluster, bool silent)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+    FOR_EACH_VALUE(const json_t, node, silent ? cluster->members : cluster->halts) {
+        const char *name = get_text(node, "node");
+
+        if (name != NULL &&
+            (silent ? !g_hash_table_contains(cluster->halts, name) : !get_flag(node, "drained")))
+            g_ptr_array_add(names, (gpointer)name);
+    }
+    if (names->len == 0)
+        return NULL;
+    g_ptr_array_sort(names, text_order);
+    g_ptr_array_add(names, NULL);
+    return text_abridge(g_strjoinv(", ", (char **)names->pdata));
+}
+
+static bool may_resume(const Cluster *cluster, bool forced, GError **error)
+{
+    g_autofree char *undrained = list_nodes(cluster, false);
+    g_autofree char *silent = forced ? NULL : list_nodes(cluster, true);
+
+    if (!session_is_open(cluster->session))
+        return error_set(error, REASON_OTHER, "%s", cluster_trouble(cluster));
+    if (!halt_is_in_force(cluster) && !forced)
+        return error_set(
+            error, REASON_OTHER,
+            "the cluster is not halted; if etcd was restored all the same, drain every "
+            "node, and add --yes");
+    if (undrained != NULL)
+        return error_set(
+            error, REASON_IN_USE,
+            "these nodes may still use the cluster's volumes: %s; run `berthctl drain` "
+            "on each",
+            undrained);
+    return silent == NULL ||
+           error_set(error, REASON_IN_USE,
+                     "nothing has been heard from these nodes: %s; start and drain them, or add "
+                     "--yes if each is switched off or drained for certain",
+                     silent);
+}
+
+bool cluster_resume(Cluster *cluster, bool forced, Concluded *concluded, gpointer data,
+                    GError **error)
+{
+    uint64_t base = (uint64_t)(g_get_real_time() / G_USEC_PER_SEC) << BASE_SHIFT;
+
+    if (!may_resume(cluster, forced, error))
+        return false;
+    base = MAX(base, cluster->base + session_highest_revision(cluster->session));
+    FOR_EACH_VALUE(const json_t, halt, cluster->halts)
+        base = MAX(base, get_number(halt, "highest"));
+
+    Txn *txn = txn_new(cluster->session);
+    txn_guard(txn, KEY_GRANTS);
+    txn_guard_since(txn, KEYS_HALTED, session_common_revision(cluster->session));
+    txn_put(txn, KEYS_HALTED, NULL);
+    txn_put(txn, KEY_GRANTS, json_with("base", json_integer((json_int_t)base + 1)));
+    cluster_commit_for_admin(cluster, txn, concluded, data);
+    return true;
+}
