@@ -85,10 +85,20 @@ typedef struct MountSpec {
     unsigned line;
 } MountSpec;
 
+/* How much of what a driver logs is kept. The default comes first. */
+typedef enum LogLevel {
+    LOG_LEVEL_INFO,
+    LOG_LEVEL_ERROR,
+    LOG_LEVEL_WARNING,
+    LOG_LEVEL_DEBUG
+} LogLevel;
+extern const char *const log_level_names[];
+
 /* How a driver is run. */
 typedef struct DriverSpec {
     bool isolate;
     uint64_t timeout_ms; /* 0 for the default */
+    LogLevel log_level;
 } DriverSpec;
 
 /* What only a class has. */

@@ -23,11 +23,11 @@ static uint32_t cancelled(const Call *call)
     return call->watch->cancelled || g_get_monotonic_time() >= call_deadline(call);
 }
 
-const char *const log_level_names[] = {"info", "error", "warning", "debug", NULL};
-
-LogLevel host_log_level(const Spec *config G_GNUC_UNUSED)
+LogLevel host_log_level(const Spec *config)
 {
-    return g_getenv("BERTH_DEBUG") != NULL ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO;
+    LogLevel level = config != NULL ? as_driver(config)->log_level : LOG_LEVEL_INFO;
+
+    return level == LOG_LEVEL_INFO && g_getenv("BERTH_DEBUG") != NULL ? LOG_LEVEL_DEBUG : level;
 }
 
 BERTH_PRINTF(3, 4) static void log_line(Call *call, uint32_t level, const char *format, ...)

@@ -8,15 +8,6 @@
 
 extern const struct berth_host host_table;
 
-/* How much of what a driver logs is kept. The default comes first. */
-typedef enum LogLevel {
-    LOG_LEVEL_INFO,
-    LOG_LEVEL_ERROR,
-    LOG_LEVEL_WARNING,
-    LOG_LEVEL_DEBUG
-} LogLevel;
-extern const char *const log_level_names[];
-
 /* The finest that is logged of a driver with that entry in `drivers`, which may be NULL. */
 LogLevel host_log_level(const Spec *config);
 

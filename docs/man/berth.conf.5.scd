@@ -105,7 +105,11 @@ with its params and settings; see *SEE ALSO*.
 
 *isolate*
 	If true, it runs in a supervised process of its own, where a crash or a hang
-	harms only its own volumes.
+	harms only its own volumes. A program, _NAME.driver_, always does.
+
+*log_level*
+	How much of what the driver logs is kept: "error", "warning", "info" (the default)
+	or "debug". A reload changes it.
 
 *timeout*
 	The deadline of each step of its volumes; "2m". Formatting, checking and

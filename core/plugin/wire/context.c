@@ -41,6 +41,7 @@ void context_write(const Call *call, json_t *message)
 void context_read(Context *context, const json_t *message, const char *volume)
 {
     const json_t *host = json_object_get(message, "host");
+    int level = name_index(log_level_names, get_text(message, "log_level"));
 
     *context = (Context){
         .watch = {.started = g_get_monotonic_time(),
@@ -54,6 +55,7 @@ void context_read(Context *context, const json_t *message, const char *volume)
     context->volume->params =
         json_incref(json_object_get(json_object_get(message, "volume"), "params"));
     context->config->params = json_incref(json_object_get(message, "settings"));
+    context->config->as.driver.log_level = (LogLevel)MAX(level, 0);
     context->call = (Call){
         .operation = (DriverOperation)get_number(host, "operation"),
         .spec = context->volume,
