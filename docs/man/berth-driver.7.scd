@@ -24,9 +24,13 @@ The header is the reference for each struct and constant. _drivers.md_, in Berth
 documentation, has each callback's contract and the host's services, and _examples_
 beside it has three drivers to start from.
 
+A driver may also be a program _NAME.driver_ in any language; _driver-protocol.md_ is
+its contract. *berthctl driver new* _NAME_ *--language python* writes one, which
+_python-drivers.md_ explains.
+
 # SHIPPING
 
-Install _NAME.so_, writable by root alone, in the folder that this prints, or in
+Install _NAME.so_ or _NAME.driver_, writable by root alone, in the folder that this prints, or in
 _/usr/local/lib/berth/drivers_:
 
 ```

@@ -231,10 +231,11 @@ unless it is past undoing; the message says which. None works on a cluster's vol
 
 *driver* *new* _NAME_
 	Writes the folder _NAME_: a working driver _NAME.c_ of type _NAME_, a _Makefile_
-	and _test.conf_.
+	and _test.conf_. With *--language python*, _NAME.driver_ and _test.conf_.
 
 *driver* *info* _FILE_
-	Prints the driver's version, capabilities, settings and params.
+	Prints the driver's version, capabilities, settings and params. Here and in
+	*driver test*, _FILE_ is a shared object, or a program whose name ends in _.driver_.
 
 *driver* *test* _FILE_ *-f* _CONFIG_
 	Runs the conformance suite of *berth-driver*(7), which *writes to the volumes*
@@ -243,7 +244,8 @@ unless it is past undoing; the message says which. None works on a cluster's vol
 	those names, and needs no _FILE_ or _CONFIG_.
 
 *driver* *restart* _DRIVER_
-	Has the daemon load an isolated driver's file anew. Its mounts stay.
+	Has the daemon load the file of a driver anew that is isolated, a program, or has a
+	process for each call. Its mounts stay.
 
 # OPTIONS
 
@@ -257,6 +259,9 @@ Options may stand anywhere before a *--*.
 
 *--driver-dir* _DIR_
 	Look for drivers only here, as *berthd*(8) does; may be repeated.
+
+*--language* _LANGUAGE_
+	That of a new driver: _c_, the default, or _python_.
 
 *--cluster*
 	The objects are the cluster's, and are kept in etcd.

@@ -125,7 +125,7 @@ restart of berthd would unmount it.
 # ENVIRONMENT
 
 *BERTH_DEBUG*
-	If set, drivers' debug messages are logged.
+	If set, each driver's *log_level* is _debug_ where it would be _info_.
 
 *NOTIFY_SOCKET*, *WATCHDOG_USEC*
 	Set by the service manager; see *sd_notify*(3). No child inherits them.
