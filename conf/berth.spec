@@ -196,6 +196,8 @@ systemctl try-restart berthd.service || :
 %doc %{_docdir}/berth/kubernetes
 %{_sbindir}/berth-csi
 %{_unitdir}/berth-csi.service
+%{driverdir}/csi.so
+%{_mandir}/man7/berth-csi.7*
 %{_mandir}/man8/berth-csi.8*
 
 %files devel
