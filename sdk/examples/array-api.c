@@ -4,6 +4,7 @@
  *
  *   password        what it accepts
  *   LUN.img         a LUN
+ *   .LUN.tuning     its IOPS and labels
  *   .ID/data        a snapshot; its folder also has drafts, and a link to each LUN from it
  *   LUN@HOST        a link to the image, while the LUN is mapped to that host
  */
@@ -18,7 +19,7 @@
 #include <unistd.h>
 
 /* Arrays allocate in extents, which is why a driver reports the size that it really got. */
-enum { EXTENT = 4 << 20, LONGEST_PASSWORD = 256 };
+enum { EXTENT = 4 << 20, LONGEST_PASSWORD = 256, MOST_IOPS = 50000 };
 
 const char *api_image(berth_call *call, const char *lun)
 {
@@ -105,6 +106,34 @@ berth_status api_grow(const Session *session, const char *lun, uint64_t *bytes)
     return fit(session, lun, 0, bytes);
 }
 
+static const char *tuning(const Session *session, const char *lun)
+{
+    return berth->print(session->call, "%s/.%s.tuning", session->address, lun);
+}
+
+berth_status api_check_iops(const Session *session, uint64_t iops)
+{
+    if (iops <= MOST_IOPS)
+        return BERTH_DONE;
+    return berth->fail(session->call, BERTH_FAILED | BERTH_NO_SPACE,
+                       "the array gives a LUN at most %d IOPS; lower iops", MOST_IOPS);
+}
+
+berth_status api_tune(const Session *session, const char *lun, uint64_t iops, const char *labels)
+{
+    berth_call *call = session->call;
+
+    if (access(api_image(call, lun), F_OK) < 0)
+        return berth->fail_errno(call, errno, "cannot tune LUN %s", lun);
+
+    FILE *file = fopen(tuning(session, lun), "we");
+    bool written = file != NULL && fprintf(file, "%llu\n%s", (unsigned long long)iops, labels) > 0;
+    if (file == NULL || fclose(file) != 0 || !written)
+        return BERTH_UNCERTAIN |
+               BERTH_REASON(berth->fail_errno(call, errno, "cannot tune LUN %s", lun));
+    return BERTH_DONE;
+}
+
 berth_status api_delete(const Session *session, const char *lun)
 {
     berth_call *call = session->call;
@@ -121,7 +150,8 @@ berth_status api_delete(const Session *session, const char *lun)
     closedir(listing);
     if (host != NULL)
         return berth->fail(call, BERTH_FAILED | BERTH_IN_USE, "LUN %s is mapped to %s", lun, host);
-    if (unlink(api_image(call, lun)) < 0 && errno != ENOENT)
+    if ((unlink(tuning(session, lun)) < 0 && errno != ENOENT) ||
+        (unlink(api_image(call, lun)) < 0 && errno != ENOENT))
         return berth->fail_errno(call, errno, "cannot delete LUN %s", lun);
     return BERTH_DONE;
 }

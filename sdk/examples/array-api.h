@@ -19,6 +19,10 @@ berth_status api_create(const Session *session, const char *lun, uint64_t *bytes
 berth_status api_grow(const Session *session, const char *lun, uint64_t *bytes);
 berth_status api_delete(const Session *session, const char *lun);
 
+/* These work on a LUN that is in use. `labels` is a line of KEY=VALUE for each. */
+berth_status api_check_iops(const Session *session, uint64_t iops);
+berth_status api_tune(const Session *session, const char *lun, uint64_t iops, const char *labels);
+
 /* A snapshot is made at one instant. Making one that exists, or deleting none, is no error. */
 berth_status api_snapshot(const Session *session, const char *lun, const char *id, uint64_t *bytes);
 berth_status api_delete_snapshot(const Session *session, const char *id);

@@ -39,6 +39,52 @@ static berth_status volume_id(berth_call *call, const struct berth_volume *volum
 
 /* ---- On the controller --------------------------------------------------------------------- */
 
+/* A class and a volume have these params under the same names, so this serves both. */
+static berth_status tune(const Session *session, const char *lun, const berth_values *params)
+{
+    const berth_values *labels = berth->map(params, "labels");
+    const char *lines = "";
+    const char *key = NULL;
+
+    for (uint32_t i = 0; (key = berth->key(labels, i)) != NULL; i++)
+        lines = berth->print(session->call, "%s%s=%s\n", lines, key, berth->text(labels, key));
+    return api_tune(session, lun, berth->number(params, "iops"), lines);
+}
+
+/* Logs in, and refuses what the array would, while nothing has been changed yet. */
+static berth_status begin_change(berth_call *call, const struct berth_volume *volume,
+                                 Session *session)
+{
+    berth_status status = api_log_in(call, session);
+
+    return status == BERTH_DONE ? api_check_iops(session, berth->number(volume->params, "iops"))
+                                : status;
+}
+
+/* Tunes a new LUN, and gives its params: Berth calls modify wherever they later differ. */
+static berth_status finish_lun(const Session *session, const struct berth_volume *volume)
+{
+    const berth_values *labels = berth->map(volume->params, "labels");
+    berth_status status = tune(session, volume->name, volume->params);
+    const char *key = NULL;
+
+    berth->set_text(session->call, "lun", volume->name);
+    berth->set_text(session->call, "tier", berth->text(volume->params, "tier"));
+    berth->set_number(session->call, "iops", berth->number(volume->params, "iops"));
+    for (uint32_t i = 0; (key = berth->key(labels, i)) != NULL; i++)
+        berth->set_entry(session->call, "labels", key, berth->text(labels, key));
+    return status == BERTH_DONE ? status : BERTH_UNCERTAIN | BERTH_REASON(status);
+}
+
+static berth_status modify(berth_call *call, const struct berth_request *request)
+{
+    Session session;
+
+    berth_status status = begin_change(call, request->volume, &session);
+    return status == BERTH_DONE ? tune(&session, lun_of(request->volume), request->volume->params)
+                                : status;
+}
+
 /* The LUN is named after the volume, so a second call finds what the first one made. */
 static berth_status provision(berth_call *call, const struct berth_request *request)
 {
@@ -50,15 +96,14 @@ static berth_status provision(berth_call *call, const struct berth_request *requ
     if (bytes == 0)
         return berth->fail(call, BERTH_FAILED | BERTH_INVALID,
                            "a LUN needs a size; give the claim or its class one");
-    berth_status status = api_log_in(call, &session);
+    berth_status status = begin_change(call, request->volume, &session);
     if (status == BERTH_DONE)
         status = api_create(&session, lun, &bytes, &existed);
     if (status != BERTH_DONE)
         return status;
-    berth->set_text(call, "lun", lun);
     berth->set_number(call, BERTH_KEY_BYTES, bytes);
     berth->set_number(call, BERTH_KEY_EXISTED, existed);
-    return BERTH_DONE;
+    return finish_lun(&session, request->volume);
 }
 
 static berth_status expand(berth_call *call, const struct berth_request *request)
@@ -151,7 +196,7 @@ static berth_status delete_snapshot(berth_call *call, const struct berth_request
     return status == BERTH_DONE ? api_delete_snapshot(&session, request->snapshot->id) : status;
 }
 
-/* A throw-away clone needs nothing special here, since this driver's classes have no params. */
+/* A throw-away clone needs nothing special here, since a volume has all of a class's params. */
 static berth_status clone_snapshot(berth_call *call, const struct berth_request *request)
 {
     const char *lun = request->volume->name;
@@ -159,13 +204,12 @@ static berth_status clone_snapshot(berth_call *call, const struct berth_request 
     bool own = true;
     Session session;
 
-    berth_status status = api_log_in(call, &session);
+    berth_status status = begin_change(call, request->volume, &session);
     if (status == BERTH_DONE && !api_find(&session, lun, request->snapshot->id, &bytes, &own))
         status = api_restore(&session, request->snapshot->id, lun, &bytes);
-    berth->set_text(call, "lun", lun);
     berth->set_number(call, BERTH_KEY_BYTES, bytes);
     berth->set_number(call, BERTH_KEY_EXISTED, !own);
-    return status;
+    return status == BERTH_DONE ? finish_lun(&session, request->volume) : status;
 }
 
 static berth_status roll_back(berth_call *call, const struct berth_request *request)
@@ -303,8 +347,20 @@ static const struct berth_param settings[] = {
     BERTH_PARAMS_END,
 };
 
+/* Volumes follow what is changeable in their class or claim; what is modifiable needs no remount.
+ */
+static const struct berth_param class_params[] = {
+    BERTH_PARAM_CHOICE("tier", "flash|disk", 0, "disk", "the media that a LUN is made on"),
+    BERTH_PARAM("iops", BERTH_NUMBER, BERTH_CHANGEABLE, "1000", "the most operations a second"),
+    BERTH_PARAM("labels", BERTH_MAP, BERTH_CHANGEABLE, NULL, "shown in the array's console"),
+    BERTH_PARAMS_END,
+};
+
 static const struct berth_param volume_params[] = {
     BERTH_PARAM("lun", BERTH_TEXT, BERTH_REQUIRED, NULL, "the LUN's name on the array"),
+    BERTH_PARAM_CHOICE("tier", "flash|disk", 0, "disk", "the media that it was made on"),
+    BERTH_PARAM("iops", BERTH_NUMBER, BERTH_MODIFIABLE, "1000", "the most operations a second"),
+    BERTH_PARAM("labels", BERTH_MAP, BERTH_MODIFIABLE, NULL, "shown in the array's console"),
     BERTH_PARAMS_END,
 };
 
@@ -315,6 +371,7 @@ static const struct berth_driver driver = {
     .version = "1.0",
     .summary = "LUNs of a pretend storage array",
     .settings = settings,
+    .class_params = class_params,
     .volume_params = volume_params,
     .can_support = can_support,
     .volume_id = volume_id,
@@ -322,6 +379,7 @@ static const struct berth_driver driver = {
     .provision = provision,
     .delete_volume = delete_volume,
     .expand = expand,
+    .modify = modify,
     .node_info = node_info,
     /* A real array's snapshots are instant, so its `flags` have BERTH_DRIVER_ATOMIC_SNAPSHOTS. */
     .create_snapshot = create_snapshot,
