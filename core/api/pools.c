@@ -15,8 +15,8 @@ static const Freshness in_passing = {.wait_ms = 1000, .network_age_ms = 30000};
 
 /* What one class has promised of one pool. A class has several if its pool has been changed. */
 typedef struct Share {
-    const Spec *class;
-    const Spec *sample; /* a volume of it; NULL in the share that new volumes go to */
+    char *class;        /* its name, as the class itself may be gone */
+    const Spec *sample; /* the class, in the share that new volumes go to; else a volume of it */
     Meter *meter;
     uint64_t promised;
     unsigned volumes;
@@ -42,20 +42,22 @@ static Meter *class_meter(const Server *server, const Spec *class)
     return meter_for(server->meters, class, key);
 }
 
-static Share *add_share(const Server *server, GPtrArray *shares, const Spec *class,
-                        const Spec *sample)
+static Meter *volume_meter(const Server *server, const Spec *volume)
+{
+    g_autofree char *folder = folder_of(volume);
+    g_autofree char *key =
+        g_strjoin("\n", "in", volume->class_name, volume->served_by, folder, NULL);
+
+    return meter_for(server->meters, volume, key);
+}
+
+static Share *add_share(GPtrArray *shares, const Spec *sample, Meter *meter)
 {
     Share *share = g_new(Share, 1);
 
-    *share = (Share){.class = class, .sample = sample};
-    if (sample != NULL) {
-        g_autofree char *folder = folder_of(sample);
-        g_autofree char *key = g_strjoin("\n", "in", class->name, sample->served_by, folder, NULL);
-
-        share->meter = meter_for(server->meters, sample, key);
-    } else {
-        share->meter = class_meter(server, class);
-    }
+    *share = (Share){.class = sample->kind == KIND_CLASS ? sample->name : sample->class_name,
+                     .sample = sample,
+                     .meter = meter};
     g_ptr_array_add(shares, share);
     return share;
 }
@@ -70,22 +72,16 @@ static bool is_in_class_pool(const Server *server, const Spec *volume, const Spe
            (path == NULL || path_within(path, pool));
 }
 
-static bool are_neighbours(const Spec *one, const Spec *other)
+/* The share of a volume whose class has another pool by now, or is gone. */
+static Share *find_former_share(const Server *server, GPtrArray *shares, const Spec *volume)
 {
-    g_autofree char *left = folder_of(one);
-    g_autofree char *right = folder_of(other);
+    Meter *meter = volume_meter(server, volume);
 
-    return strcmp(one->served_by, other->served_by) == 0 && strcmp(left, right) == 0;
-}
-
-static Share *find_former_share(const Server *server, GPtrArray *shares, const Spec *class,
-                                const Spec *volume)
-{
     FOR_EACH(Share, share, shares) {
-        if (share->class == class && share->sample != NULL && are_neighbours(share->sample, volume))
+        if (share->meter == meter)
             return share;
     }
-    return add_share(server, shares, class, volume);
+    return add_share(shares, volume, meter);
 }
 
 static bool has_pool(const Spec *spec)
@@ -93,19 +89,20 @@ static bool has_pool(const Spec *spec)
     return spec != NULL && spec->served_by != NULL && spec_has(spec, TRAIT_POOL);
 }
 
-static void add_volumes(const Server *server, GPtrArray *shares, const Spec *class, Share *own)
+/* `own` leads from a class's name to the share that its new volumes go to. */
+static void add_volumes(const Server *server, GPtrArray *shares, GHashTable *own)
 {
     const World *world = server->world;
 
-    FOR_EACH(const Spec, member, catalog_lookup(world->catalog, INDEX_CLASS, class->name)) {
-        if (member->kind != KIND_VOLUME || !spec_is_provisioned(member) || !has_pool(member))
+    FOR_EACH_VALUE(const Spec, spec, catalog_all(world->catalog, KIND_VOLUME)) {
+        if (!spec_is_provisioned(spec) || spec->class_name == NULL || !has_pool(spec))
             continue;
 
-        const Volume *volume = world_find_volume(world, member->name);
-        Share *share = own != NULL && is_in_class_pool(server, member, class)
-                           ? own
-                           : find_former_share(server, shares, class, member);
-        share->promised = size_add(share->promised, promised_to_volume(world->catalog, member));
+        const Volume *volume = world_find_volume(world, spec->name);
+        Share *share = g_hash_table_lookup(own, spec->class_name);
+        if (share == NULL || !is_in_class_pool(server, spec, share->sample))
+            share = find_former_share(server, shares, spec);
+        share->promised = size_add(share->promised, promised_to_volume(world->catalog, spec));
         share->volumes++;
         share->in_use = share->in_use || (volume != NULL && volume_is_staged(volume));
     }
@@ -114,21 +111,21 @@ static void add_volumes(const Server *server, GPtrArray *shares, const Spec *cla
 static GPtrArray *list_shares(const Server *server)
 {
     const Catalog *catalog = server->world->catalog;
-    g_autoptr(GPtrArray) classes = catalog_sorted(catalog, KIND_CLASS);
-    g_autoptr(GHashTable) own = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) own = g_hash_table_new(g_str_hash, g_str_equal);
     GPtrArray *shares = g_ptr_array_new_with_free_func(g_free);
 
-    FOR_EACH(Spec, class, classes) {
+    FOR_EACH_VALUE(const Spec, class, catalog_all(catalog, KIND_CLASS)) {
         if (has_pool(class))
-            g_hash_table_insert(own, class, add_share(server, shares, class, NULL));
-        add_volumes(server, shares, class, g_hash_table_lookup(own, class));
+            g_hash_table_insert(own, class->name,
+                                add_share(shares, class, class_meter(server, class)));
     }
+    add_volumes(server, shares, own);
     FOR_EACH_VALUE(const Spec, claim, catalog_all(catalog, KIND_CLAIM)) {
-        Share *share =
-            as_claim(claim)->volume == NULL && catalog_binding_of(catalog, claim->name) == NULL
-                ? g_hash_table_lookup(own, class_of_claim(catalog, claim))
-                : NULL;
+        if (as_claim(claim)->volume != NULL || catalog_binding_of(catalog, claim->name) != NULL)
+            continue;
 
+        const Spec *class = class_of_claim(catalog, claim);
+        Share *share = class != NULL ? g_hash_table_lookup(own, class->name) : NULL;
         if (share != NULL)
             share->promised = size_add(share->promised, promised_to_claim(catalog, claim));
     }
@@ -148,9 +145,9 @@ static void storage_pool_free(gpointer data)
 static StoragePool *find_pool(GPtrArray *pools, const Share *share)
 {
     const char *known = meter_reading(share->meter)->name;
-    const char *driver = (share->sample != NULL ? share->sample : share->class)->served_by;
+    const char *driver = share->sample->served_by;
     g_autofree char *name =
-        known != NULL ? g_strdup(known) : g_strconcat("class:", share->class->name, NULL);
+        known != NULL ? g_strdup(known) : g_strconcat("class:", share->class, NULL);
 
     FOR_EACH(StoragePool, pool, pools) {
         if (strcmp(pool->name, name) == 0 && strcmp(pool->driver, driver) == 0)
@@ -184,8 +181,9 @@ GPtrArray *pools_list(const Server *server)
             continue;
 
         StoragePool *pool = find_pool(pools, share);
-        if (!g_ptr_array_find(pool->classes, share->class->name, NULL))
-            g_ptr_array_add(pool->classes, share->class->name);
+        if (!g_ptr_array_find_with_equal_func(pool->classes, share->class, g_str_equal, NULL))
+            g_ptr_array_add(pool->classes, share->class);
+        g_ptr_array_sort(pool->classes, text_order);
         /* The pools that have volumes are read more often. */
         if (pool->volumes == 0 && share->volumes > 0)
             pool->meter = share->meter;

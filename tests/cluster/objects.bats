@@ -57,6 +57,25 @@ source "$BATS_TEST_DIRNAME/cluster.bash"
     equal "$(on n2 blockdev --getsize64 mnt/w)" $((16 * MiB))
 }
 
+@test "any node resizes a claim, grow enlarges it, and its class's limits hold for both" {
+    start_etcd
+    start_nodes n1 n2
+    pool_class 'fs = "xfs"; max_total = "700MiB";' >all
+    echo 'claims = ( { name = "a"; class = "c"; size = "300MiB"; grow = { by = "100MiB"; up_to = "1GiB"; }; } );' >>all
+    put n1 <all
+    move w n2 'claim = "a";' n1
+    ctl n1 resize a +100MiB
+    ask n2 is claim a '[.size, .actual_size]' "[$((400 * MiB)),$((400 * MiB))]"
+    on n2 fallocate -l 280MiB mnt/w/rows
+    eventually ask n1 is claim a .size $((500 * MiB))
+    exits 0 put n2 --wait <all
+    says "No changes."
+    exits 1 ctl n1 resize a 701MiB
+    says max_total
+    exits 1 put n2 <<<'claims = ( { name = "b"; class = "c"; size = "300MiB"; } );'
+    says max_total
+}
+
 @test "what one node has seen on a disk, no other formats" {
     start_etcd
     start_nodes n1 n2

@@ -56,3 +56,20 @@ prepare() {
     delete workload "$holder"
     nothing_mounted
 }
+
+@test "a volume of Docker's is resized under a running container, within its class's limits" {
+    prepare
+    apply <<<'classes = ( { name = "xfs"; type = "loop-block"; fs = "xfs"; max_size = "1GiB"; } );'
+    exits 1 engine volume create --driver berth -o class=xfs -o size=2GiB big
+    says max_size
+    engine volume create --driver berth -o class=xfs -o size=300MiB db
+    keep user db
+    not engine exec user busybox fallocate -l 400M /data/rows
+    berthctl resize db +300MiB
+    engine exec user busybox fallocate -l 400M /data/rows
+    exits 1 berthctl resize db 2GiB
+    says max_size
+    is claim db '[.owner, .actual_size]' "[\"docker\",$((600 * MiB))]"
+    remove_container user
+    engine volume rm db
+}

@@ -19,6 +19,12 @@ END
     sync -f mnt/db
 }
 
+# Leaves nothing in the log of what was written so far.
+write_log_back() {
+    berthctl stop db
+    berthctl start db
+}
+
 # Stops all, as a power cut does, so that the filesystem's log is not replayed.
 cut_power() {
     xfs_io -x -c 'shutdown -f' mnt/db
@@ -84,30 +90,33 @@ is_whole() {
 
 @test "an XFS with a dirty log has it replayed before its repair, and loses nothing" {
     prepare xfs
-    echo latest >mnt/db/folder/last
-    sync mnt/db/folder/last
+    inode=$(stat -c %i mnt/db/folder/rows)
+    write_log_back
+    echo latest >mnt/db/last
+    sync mnt/db/last
     xfs_io -x -c 'shutdown -f' mnt/db
     reports "has shut down" "berthctl fsck n1-db --repair"
     berthctl stop db
-    xfs_db -x -c 'agf 3' -c 'write -d freeblks 1' "$IMAGE"
+    xfs_db -x -c "inode $inode" -c 'write -d core.nlinkv2 7' "$IMAGE"
     exits 1 berthctl fsck db
     says "was not unmounted cleanly"
-    exits 0 berthctl fsck db --repair --json
-    equal "$(jq -c '[.state, .log_dropped]' <<<"$output")" '["repaired",false]'
+    exits 0 berthctl fsck db --repair
+    says "resetting inode $inode nlinks from 7 to 1" "db: repaired"
+    [[ $output != *"may be lost"* ]]
     berthctl start db
-    holds mnt/db/folder/last latest
+    holds mnt/db/last latest
     is_whole
 }
 
 @test "an XFS whose dirty log cannot be replayed is repaired, with a warning" {
     prepare xfs
-    xfs_freeze -f mnt/db && xfs_freeze -u mnt/db # This writes the first file out of the log.
+    write_log_back
     touch mnt/db/late
     cut_power
     xfs_db -x -c 'agi 0' -c 'write -c magicnum 0' -c 'agf 0' -c 'write -c magicnum 0' "$IMAGE"
     launch
     do_as_status_says
-    says "the last changes before it went down are lost"
+    says "the last changes before it went down may be lost"
     is_whole
 }
 

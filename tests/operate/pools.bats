@@ -38,7 +38,7 @@ END
     says NAME DRIVER CLASSES CAPACITY USED AVAILABLE PROMISED VOLUMES 432MiB
 }
 
-@test "a volume stays counted in its pool when its class gets another" {
+@test "a volume stays counted in its pool when its class gets another, or is gone" {
     small_pool 64m
     mkdir other
     config <<<"classes = ( $(images c) ); claims = ( { name = \"db\"; class = \"c\"; size = \"16MiB\"; } );"
@@ -47,6 +47,9 @@ END
     reload
     is pool "$T/pool" '[.classes, .promised, .capacity]' "[[\"c\"],$((16 * MiB)),$((64 * MiB))]"
     is pool "$T/other" '[.classes, .promised]' '[["c"],0]'
+    config </dev/null
+    reload
+    is pool "$T/pool" '[.classes, .volumes]' '[["c"],1]'
 }
 
 @test "plan and apply warn of more than the pool has, and looking marks no pool" {

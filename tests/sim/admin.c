@@ -2,6 +2,9 @@
 /* Random edits and commands. Names and paths are few, so that they meet and nest often. */
 #include "sim.h"
 
+#include "base/units.h"
+#include "model/growth.h"
+#include "model/limits.h"
 #include "model/schema.h"
 #include "plan/operation.h"
 
@@ -49,6 +52,11 @@ static void fill_class(Sim *sim, json_t *class)
                        sim->copies ? ONE_OF(sim, "/pool", "/pool2", "/srv/d/pool")
                                    : ONE_OF(sim, "/pool", "/srv/d/pool")));
     put_text(class, "size", "1G");
+    /* One class has limits, and always the same, so that they hold at every moment. */
+    if (strcmp(get_text(class, "name"), LIMITED_CLASS) == 0) {
+        put_text(class, "max_size", "2G");
+        put_text(class, "max_total", "4G");
+    }
     put_text(class, "reclaim", ONE_OF(sim, "delete", "delete", "recycle", "retain"));
 }
 
@@ -263,9 +271,27 @@ static void wipe_signature(Sim *sim, const Volume *volume)
     disk->spoiled = true;
 }
 
+/* As `resize` and `grow` do. The file that declares the claim must stay acceptable. */
+static void enlarge(Sim *sim, const Volume *volume)
+{
+    const Spec *claim = catalog_claim_of(sim->world->catalog, volume->name);
+    g_autoptr(Change) change = engine_begin_change(sim->engine);
+    g_autoptr(Problems) problems = problems_new();
+    uint64_t size = promised_to_volume(sim->world->catalog, volume->spec) + GIB;
+
+    if (claim == NULL || claim->origin == ORIGIN_ORPHANED || volume_is_provisioning(volume))
+        return;
+    sim_log(sim, "resize %s to %u GiB", claim->name, (unsigned)(size / GIB));
+    change_resize(change, claim, size);
+    if (!daemon_accept(sim, change, false, problems))
+        return;
+    (void)reload(sim); /* the files may be refused for other reasons */
+    REQUIRE(sim, volume->size == size, "a reload has undone the growth of %s", volume->name);
+}
+
 static void command_volume(Sim *sim, Volume *volume)
 {
-    unsigned choice = sim_pick(sim, 8);
+    unsigned choice = sim_pick(sim, 10);
 
     if (choice < 2) {
         admin_remount(sim, volume);
@@ -275,6 +301,8 @@ static void command_volume(Sim *sim, Volume *volume)
         engine_retry(sim->engine, volume, true);
     } else if (choice == 4) {
         engine_measure(sim->engine, volume, MEASURE_QUICK);
+    } else if (choice < 7) {
+        enlarge(sim, volume);
     } else {
         wipe_signature(sim, volume);
     }

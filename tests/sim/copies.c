@@ -147,6 +147,42 @@ static void export(const Action *action)
             "%s is exported, but is not staged and whole", action->disk->key);
 }
 
+/* Every other disk is thin. */
+static void trim(const Action *action)
+{
+    bool thin = action->disk->number % 2 == 0;
+
+    action->result->report = json_with(REPORT_THIN, json_boolean(thin));
+    REQUIRE(action->sim, thin || action->step->volume->need == NEED_STEADY,
+            "%s is thick, but was staged for a trim", action->disk->key);
+}
+
+static bool has_snapshot_of_data(const Action *action)
+{
+    FOR_EACH_VALUE(const SimSnapshot, kept, action->sim->snapshots) {
+        if (kept->source == action->disk && kept->copy.data == action->disk->data)
+            return true;
+    }
+    return false;
+}
+
+static void fsck(const Action *action)
+{
+    const Procedure *procedure = action->step->volume->procedure;
+    const GPtrArray *made = procedure_status(procedure)->made;
+
+    require_device(action);
+    require_unused(action);
+    REQUIRE(action->sim, !action->step->repairs || made->len == 1,
+            "%s is repaired, but no snapshot was taken", action->disk->key);
+    /* The admin may have deleted it since. */
+    REQUIRE(action->sim,
+            !action->step->repairs || has_snapshot_of_data(action) ||
+                snapshot_find_ready(action->sim->world->catalog, made->pdata[0]) == NULL,
+            "%s has changed between its snapshot and its repair", action->disk->key);
+    action->result->report = json_with(REPORT_STATE, json_string("clean"));
+}
+
 void copies_act(const Action *action)
 {
     static void (*const actions[STEP_KIND_COUNT])(const Action *action) = {
@@ -159,6 +195,8 @@ void copies_act(const Action *action)
         [STEP_COPY] = fill,
         [STEP_IMPORT] = fill,
         [STEP_EXPORT] = export,
+        [STEP_TRIM] = trim,
+        [STEP_FSCK] = fsck,
     };
 
     if (actions[action->step->kind] != NULL)

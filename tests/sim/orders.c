@@ -12,7 +12,7 @@ typedef struct Order {
 static const char *const verbs[PROCEDURE_KIND_COUNT] = {
     [PROCEDURE_SNAPSHOT] = "snapshot", [PROCEDURE_STOP] = "stop",     [PROCEDURE_START] = "start",
     [PROCEDURE_RESTORE] = "restore",   [PROCEDURE_EXPORT] = "export", [PROCEDURE_IMPORT] = "import",
-    [PROCEDURE_MOVE] = "move",
+    [PROCEDURE_MOVE] = "move",         [PROCEDURE_TRIM] = "trim",     [PROCEDURE_FSCK] = "fsck",
 };
 
 static void give(Sim *sim, ProcedureKind kind, const char *name, const char *second)
@@ -25,6 +25,7 @@ static void give(Sim *sim, ProcedureKind kind, const char *name, const char *sec
         .live = sim_chance(sim, 50),
         .class_name =
             kind == PROCEDURE_MOVE && sim_chance(sim, 80) ? admin_pick_name(sim, KIND_CLASS) : NULL,
+        .repair = sim_chance(sim, 50),
         .fd = -1,
         .now = sim->now,
     };
@@ -48,7 +49,8 @@ void orders_give_one(Sim *sim)
     static const ProcedureKind kinds[] = {PROCEDURE_SNAPSHOT, PROCEDURE_SNAPSHOT, PROCEDURE_STOP,
                                           PROCEDURE_START,    PROCEDURE_RESTORE,  PROCEDURE_RESTORE,
                                           PROCEDURE_EXPORT,   PROCEDURE_IMPORT,   PROCEDURE_MOVE,
-                                          PROCEDURE_MOVE};
+                                          PROCEDURE_MOVE,     PROCEDURE_TRIM,     PROCEDURE_FSCK,
+                                          PROCEDURE_FSCK};
     ProcedureKind kind = kinds[sim_pick(sim, G_N_ELEMENTS(kinds))];
 
     if (sim->orders->len > 0 && sim_chance(sim, 20)) {

@@ -2,6 +2,7 @@
 /* The rules that span the daemon and the machine. Those of one step are checked as it is done. */
 #include "sim.h"
 
+#include "model/limits.h"
 #include "model/nesting.h"
 #include "model/snapshot.h"
 #include "plan/explain.h"
@@ -76,8 +77,30 @@ static void check_mount(Sim *sim, const Mount *mount)
             "rule 4: %s is ready, but not mounted", mount->key);
 }
 
+static void check_limits(Sim *sim)
+{
+    const Catalog *catalog = sim->world->catalog;
+    const Spec *class = catalog_find(catalog, KIND_CLASS, LIMITED_CLASS);
+    uint64_t total = 0;
+
+    if (class == NULL && catalog_lookup(catalog, INDEX_CLASS, LIMITED_CLASS) != NULL)
+        sim->limits_lapsed = true;
+    if (!class_has_limits(class) || sim->limits_lapsed)
+        return;
+    FOR_EACH(const Spec, member, catalog_lookup(catalog, INDEX_CLASS, LIMITED_CLASS)) {
+        if (!spec_is_provisioned(member) || catalog_claim_of(catalog, member->name) == NULL)
+            continue;
+
+        uint64_t size = promised_to_volume(catalog, member);
+        total += size;
+        REQUIRE(sim, size <= as_class(class)->max_size, "%s is past max_size", member->name);
+    }
+    REQUIRE(sim, total <= as_class(class)->max_total, "%s is past max_total", LIMITED_CLASS);
+}
+
 void rules_check_state(Sim *sim)
 {
+    check_limits(sim);
     FOR_EACH_VALUE(const Mount, mount, sim->world->mounts)
         check_mount(sim, mount);
     FOR_EACH(const KernelMount, found, sim->mounts) {

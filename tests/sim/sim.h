@@ -12,6 +12,7 @@
 #include "plan/world.h"
 
 #define RUN_DIR "/run/berth"
+#define LIMITED_CLASS "k1"
 
 /* A piece of storage as it really is, whatever the daemon believes. */
 typedef struct Disk {
@@ -98,8 +99,9 @@ typedef struct Sim {
     GHashTable *journal; /* from TABLE/KEY to Row */
     GPtrArray *unsynced; /* of Batch: what undoes each commit since the last durable one */
 
-    GPtrArray *orders; /* of Order: the procedures that the admin waits for */
-    json_t *files;     /* the configuration: from sections to names to objects */
+    bool limits_lapsed; /* LIMITED_CLASS has had volumes while it was not declared */
+    GPtrArray *orders;  /* of Order: the procedures that the admin waits for */
+    json_t *files;      /* the configuration: from sections to names to objects */
 } Sim;
 
 /* stand-ins.c: the clock, the workers and the journal's file. They serve one Sim at a time. */

@@ -70,7 +70,7 @@ static bool conclude(G_GNUC_UNUSED World *world, Procedure *procedure)
 
     if (get_flag(status->report, REPORT_LOG_DROPPED))
         status->warning = g_strdup("its log was too damaged to be replayed, so the last changes "
-                                   "before it went down are lost");
+                                   "before it went down may be lost");
     if (g_strcmp0(state, "clean") != 0 && g_strcmp0(get_text(status->report, "fs"), "btrfs") == 0)
         return error_set(&status->error, REASON_OTHER, "\"%s\" is damaged; " NO_BTRFS_REPAIR, name);
     if (g_strcmp0(state, "unreplayed") == 0)
