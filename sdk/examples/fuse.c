@@ -2,24 +2,13 @@
 /*
  * fuse: wraps a FUSE client. bindfs stands in for yours; only the arguments differ.
  *
- * The client is a process of its own, which the host starts apart from driver and daemon, so both
- * can be restarted under a live mount. It ends by itself once it is unmounted.
+ * The client is a helper: the host starts it apart from driver and daemon, so both can be restarted
+ * under a live mount. If it dies, the host has the mount replaced; after tear_down, it stops it.
  */
 #include <berth/driver.h>
 
 #include <errno.h>
-#include <stdbool.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
-
-/* A mount whose client has died stays in the mount table. statvfs is never answered from a cache.
- */
-static bool is_dead(const char *target)
-{
-    struct statvfs answer;
-
-    return statvfs(target, &answer) < 0 && (errno == ENOTCONN || errno == ECONNABORTED);
-}
 
 static berth_status set_up(const struct berth_mounter *self, berth_call *call,
                            const struct berth_request *request)
@@ -28,27 +17,30 @@ static berth_status set_up(const struct berth_mounter *self, berth_call *call,
     const char *mode = request->volume->flags & BERTH_VOLUME_READ_ONLY ? "ro" : "rw";
     /* In the foreground, its complaints reach the log that the host keeps for it. */
     const char *const arguments[] = {"bindfs", "-f", "-o", mode, source, request->target, NULL};
-    const struct berth_command client = {.size = sizeof client, .arguments = arguments};
+    const struct berth_command command = {.size = sizeof command, .arguments = arguments};
+    const struct berth_helper client = {
+        .size = sizeof client,
+        .name = "client",
+        .command = &command,
+        .ready = BERTH_READY_MOUNT,
+        .sign = request->target,
+    };
     struct stat found;
 
     (void)self;
+    if (!BERTH_HAS(berth_host, berth, stop_helper))
+        return berth->fail(call, BERTH_FAILED | BERTH_UNSUPPORTED, "it needs a newer Berth");
     if (stat(source, &found) < 0)
         return berth->fail_errno(call, errno, "cannot reach %s", source);
-    /* start_helper would take a dead mount, left from an interrupted call, for a finished one. */
-    berth_status status = is_dead(request->target)
-                              ? berth->unmount(call, request->target, BERTH_UNMOUNT_DEAD)
-                              : BERTH_DONE;
-    if (status == BERTH_DONE)
-        status = berth->start_helper(call, &client, request->target);
-    return status;
+    return berth->run_helper(call, &client);
 }
 
 static berth_status tear_down(const struct berth_mounter *self, berth_call *call,
                               const struct berth_request *request)
 {
     (void)self;
-    /* Forcing a live mount could lose what its users have yet to write. */
-    return berth->unmount(call, request->target, is_dead(request->target) ? BERTH_UNMOUNT_DEAD : 0);
+    /* The host forces this only if the client has died, so that nothing unwritten is lost. */
+    return berth->unmount(call, request->target, 0);
 }
 
 static berth_status new_mounter(berth_call *call, const struct berth_volume *volume,
@@ -63,13 +55,6 @@ static berth_status new_mounter(berth_call *call, const struct berth_volume *vol
     (void)call;
     (void)volume;
     *mounter = &fuse;
-    return BERTH_DONE;
-}
-
-static berth_status check_health(berth_call *call, const struct berth_request *request)
-{
-    if (is_dead(request->target))
-        berth->health(call, BERTH_STALE, "its FUSE client has died");
     return BERTH_DONE;
 }
 
@@ -88,7 +73,6 @@ static const struct berth_driver driver = {
     .summary = "a folder, served through bindfs",
     .volume_params = volume_params,
     .new_mounter = new_mounter,
-    .check_health = check_health,
 };
 
 BERTH_DRIVER(driver)
