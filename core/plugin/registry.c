@@ -309,6 +309,8 @@ static GPtrArray *list_files(const char *folder)
     GPtrArray *files = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL); /* a folder need not exist */
 
+    if (g_file_test(folder, G_FILE_TEST_IS_REGULAR))
+        g_ptr_array_add(files, g_strdup(folder));
     for (const char *name = NULL; listing != NULL && (name = g_dir_read_name(listing)) != NULL;) {
         if (name[0] != '.' &&
             (g_str_has_suffix(name, DRIVER_LIBRARY_SUFFIX) || driver_is_program(name)))
@@ -325,7 +327,8 @@ static json_t *describe_failure(const char *file, const GError *error, bool slow
         g_strconcat(error->message, slow ? "; berthd goes on trying, with more time" : "", NULL);
     json_t *failure = json_object();
 
-    *strrchr(name, '.') = '\0';
+    if (strchr(name, '.') != NULL)
+        *strrchr(name, '.') = '\0';
     put_text(failure, "name", name);
     put_text(failure, "file", file);
     put_text(failure, "error", text);

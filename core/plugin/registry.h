@@ -6,7 +6,7 @@
 
 typedef struct Registry Registry;
 
-/* `folders` ends in NULL; if it is NULL, the usual ones are used. */
+/* `folders` ends in NULL; if it is NULL, the usual ones are used. One may be a driver's file. */
 Registry *registry_new(const char *const *folders);
 void registry_free(Registry *registry);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Registry, registry_free)

@@ -49,7 +49,8 @@ bash and zsh complete commands, options and the names of objects.
 
 *describe* _KIND_ _NAME_
 	State, holders, last error, next retry and recent events.
-	A claim has its volume's usage, health and events too.
+	A volume has the facts that its driver gave as it set it up. A claim has its volume's
+	usage, health, facts and events too.
 
 *path* _WORKLOAD_ _MOUNT_
 	The mount's path. Fails unless it is mounted.

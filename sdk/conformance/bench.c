@@ -36,17 +36,14 @@ static bool make_scratch(Bench *bench, GError **error)
     return true;
 }
 
-static bool populate_scratch(const Bench *bench, const char *file, GError **error)
+static bool populate_scratch(const Bench *bench, GError **error)
 {
     g_auto(Fd) top = open(bench->scratch, O_DIRECTORY | O_CLOEXEC);
-    const char *link = driver_is_program(file) ? "drivers/driver" DRIVER_PROGRAM_SUFFIX
-                                               : "drivers/driver" DRIVER_LIBRARY_SUFFIX;
 
     /* An agent that is killed leaves the folder of its program's sockets behind. */
     isolation_use_scratch(bench->scratch);
     return (top >= 0 && mkdirat(top, "state", 0700) == 0 && mkdirat(top, "volumes", 0700) == 0 &&
-            mkdirat(top, "empty", 0755) == 0 && mkdirat(top, "drivers", 0700) == 0 &&
-            symlinkat(file, top, link) == 0) ||
+            mkdirat(top, "empty", 0755) == 0) ||
            error_set_errno(error, errno, "cannot fill %s", bench->scratch);
 }
 
@@ -64,7 +61,7 @@ static bool share_volumes(const Bench *bench, GError **error)
 bool bench_open(Bench *bench, const char *file, GError **error)
 {
     bench->agent.file = file;
-    return make_scratch(bench, error) && populate_scratch(bench, file, error) &&
+    return make_scratch(bench, error) && populate_scratch(bench, error) &&
            share_volumes(bench, error);
 }
 

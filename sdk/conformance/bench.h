@@ -4,7 +4,7 @@
 
 #include "subject.h"
 
-/* Makes the scratch folder, whose "drivers" holds only a link to the driver `file`. */
+/* Makes the scratch folder for a test of the driver `file`. */
 bool bench_open(Bench *bench, const char *file, GError **error);
 
 /* Moves this process into a new mount namespace, and makes it the parent of all orphans. */

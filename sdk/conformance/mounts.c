@@ -23,6 +23,19 @@ static bool driver_mounts(const Subject *subject)
            (subject->attributes & BERTH_MOUNTER_EXISTING_PATH) == 0;
 }
 
+/*
+ * Whether the subject's mount has that ST_* flag. A remount does not propagate, so what a driver's
+ * own daemon has set shows only in the machine's namespace, where this process's parent is.
+ */
+static bool has_mount_flag(const Subject *subject, unsigned long flag)
+{
+    g_autofree char *outside = g_strdup_printf("/proc/%d/root%s", getppid(), subject->target);
+    struct statvfs mount;
+
+    return (statvfs(subject->target, &mount) == 0 && (mount.f_flag & flag) != 0) ||
+           (statvfs(outside, &mount) == 0 && (mount.f_flag & flag) != 0);
+}
+
 static bool tear_down_while_held(Subject *subject, GError **error)
 {
     g_auto(Fd) held = open(subject->target, O_PATH | O_CLOEXEC);
@@ -77,7 +90,10 @@ static bool up_if_supported(Subject *subject, GError **error)
 static bool refuses_writes(const Subject *subject, GError **error)
 {
     g_autofree char *file = g_build_filename(subject->target, subject->token, NULL);
-    g_auto(Fd) fd = open(file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    /* A FUSE server may refuse writes without that flag. */
+    g_auto(Fd) fd = has_mount_flag(subject, ST_RDONLY)
+                        ? -1
+                        : open(file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
     if (fd < 0)
         return true;
@@ -118,11 +134,7 @@ bool check_read_only(Subject *subject, GError **error)
 
 static bool has_noexec(const Subject *subject, GError **error)
 {
-    struct statvfs mount;
-
-    if (statvfs(subject->target, &mount) < 0)
-        return error_set_errno(error, errno, "cannot examine %s", subject->target);
-    return (mount.f_flag & ST_NOEXEC) != 0 ||
+    return has_mount_flag(subject, ST_NOEXEC) ||
            error_set(error, REASON_OTHER,
                      "the driver has BERTH_DRIVER_MOUNT_OPTIONS, but set_up ignores noexec");
 }

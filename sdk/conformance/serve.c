@@ -67,8 +67,7 @@ static json_t *list_secrets(const Driver *driver)
 
 static void describe(const Driver *driver, const json_t *request, json_t *reply)
 {
-    g_autoptr(Registry) registry =
-        registry_new((const char *const[]){get_text(request, "driver_dir"), NULL});
+    g_autoptr(Registry) registry = registry_new((const char *const[]){driver->file, NULL});
     g_autoptr(Manifest) manifest = manifest_new(OWNER_CONFIG);
     g_autoptr(Problems) problems = problems_new();
     json_t *volumes = json_array();

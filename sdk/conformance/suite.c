@@ -88,11 +88,9 @@ void suite_free(Suite *suite)
 
 static bool load(Suite *suite, const char *config_file, GError **error)
 {
-    g_autofree char *folder = g_build_filename(suite->bench.scratch, "drivers", NULL);
     g_autoptr(json_t) request = json_object();
 
     put_text(request, "config_file", config_file);
-    put_text(request, "driver_dir", folder);
     suite->description = agent_ask(&suite->bench.agent, request, "can_support or volume_id", error);
     agent_stop(&suite->bench.agent);
 
