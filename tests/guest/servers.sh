@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
 # Real servers for a guest script: `. /out/servers.sh`.
-# Debian packages: nfs-common nfs-kernel-server open-iscsi
+# Debian packages: nfs-common nfs-kernel-server open-iscsi cifs-utils samba
 
 TARGET_IQN=iqn.2026-01.test:target1
 CHAP_USER=tester
 CHAP_SECRET=made-up-secret-1
+SMB_USER=backup
+SMB_PASSWORD=',made up,,pass%word=1'
 
 # Exports /srv/nfs to loopback. Its folder v is 127.0.0.1:/v in version 4, 127.0.0.1:/srv/nfs/v in 3.
 start_nfs_server() {
@@ -70,4 +72,34 @@ start_iscsi_initiator() {
     echo "InitiatorName=iqn.2026-01.test:$1" >/etc/iscsi/initiatorname.iscsi
     iscsid -f >/run/iscsid.log 2>&1 &
     until grep -q ISCSIADM_ABSTRACT /proc/net/unix; do sleep 0.1; done
+}
+
+# Serves /srv/smb on loopback: as "office" to SMB_USER, whose password is also in the file
+# /run/smb/password, and as "open" to guests.
+start_smb_server() {
+    modprobe -a cifs nls_utf8 cmac gcm ccm ctr sha512_generic
+    mkdir -p /srv/smb /run/smb
+    mount -t tmpfs -o mode=777 share /srv/smb
+    echo "$SMB_PASSWORD" >/run/smb/password
+    {
+        printf '%s\n' '[global]' 'interfaces = 127.0.0.1 ::1' 'bind interfaces only = yes' \
+            'smb ports = 445' 'load printers = no' 'disable spoolss = yes' 'map to guest = bad user' \
+            'netbios name = nas' 'log file = /run/smb/log'
+        printf '%s = /run/smb\n' {lock,state,cache,pid}\ directory 'private dir' 'ncalrpc dir'
+        printf '%s\n' '[office]' 'path = /srv/smb' 'read only = no' "admin users = $SMB_USER" \
+            '[open]' 'path = /srv/smb' 'guest ok = yes'
+    } >/run/smb/smb.conf
+    printf '%s\n' "$SMB_PASSWORD" "$SMB_PASSWORD" | smbpasswd -c /run/smb/smb.conf -s -a "$SMB_USER"
+    resume_smb_server
+}
+
+resume_smb_server() {
+    smbd --daemon --configfile /run/smb/smb.conf
+    until grep -q ':01BD 00000000:0000 0A' /proc/net/tcp; do sleep 0.1; done
+}
+
+# As in a crash. smbd leads a process group, with a process for each connection.
+stop_smb_server() {
+    kill -KILL -- "-$(</run/smb/smbd.pid)"
+    rm /run/smb/smbd.pid
 }
