@@ -358,7 +358,7 @@ _any other_
 	The *result* of its request.
 
 _a failure with no result_
-	{ ok: false, code, errors }; the code is the protocol's, or *no-daemon*.
+	{ ok: false, code, reason, errors }; the code is the protocol's, or *no-daemon*.
 
 _protocol.md_, in Berth's documentation, has the objects, results and codes.
 

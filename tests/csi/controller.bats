@@ -116,6 +116,20 @@ END
     ends_bare
 }
 
+@test "a parameter that the class allows becomes a param of the claim" {
+    serve '{ name = "open"; type = "loop-block"; claim_params = [ "thick" ]; }'
+    csi <<'END'
+thick = {"class": "open", "thick": "true"}
+equal(create("db", parameters=thick), create("db", parameters=thick))
+assert os.stat(berth("volume", "n1-db")[0]["params"]["file"]).st_blocks * 512 >= 16 * MiB
+fails("ALREADY_EXISTS", create, "db", parameters={**thick, "thick": "false"})
+fails("INVALID_ARGUMENT", create, "other", parameters={**thick, "thick": "very"})
+fails("INVALID_ARGUMENT", create, "other", parameters={"thick": "true"}, saying="claim_params")
+delete("db")
+END
+    ends_bare
+}
+
 @test "what the admin declared can be published, but not deleted, grown or replaced" {
     serve
     mkdir site

@@ -92,3 +92,22 @@ for capability in mount(), block():
 END
     ends_bare
 }
+
+@test "the longest names and csi-sanity's 10 GiB go through a whole life" {
+    serve
+    csi <<'END'
+name, size = "v" * 128, 10 << 30
+equal(create(name, size, size).capacity_bytes, size)
+taken = snapshot("s" * 128, name).snapshot_id
+create("c" * 128, size, volume_content_source={"snapshot": {"snapshot_id": taken}})
+equal(expand(name, 11 << 30).capacity_bytes, 11 << 30)
+publish(name, "a")
+equal(expand_on_node(name, "a", 11 << 30).capacity_bytes, 11 << 30)
+assert stats(name, "a").usage[0].total > size
+for volume in "c" * 128, name:
+    unpublish(volume, "a")
+    delete(volume)
+delete_snapshot(taken)
+END
+    ends_bare
+}
