@@ -71,6 +71,7 @@ AC_DEFUN([BERTH_OPTIONAL], [
 ])
 BERTH_OPTIONAL([curl], [CURL], [libcurl], [clusters])
 BERTH_OPTIONAL([microhttpd], [MICROHTTPD], [libmicrohttpd], [the Docker plugin and metrics over HTTP])
+BERTH_OPTIONAL([cryptsetup], [CRYPTSETUP], [libcryptsetup], [encryption])
 BERTH_OPTIONAL([systemd], [SYSTEMD], [libsystemd], [the units and notifications])
 
 # berth-csi and the csi driver link these two libraries; berthd does not.
@@ -108,7 +109,7 @@ AM_CONDITIONAL([HAVE_SCDOC], [test -n "$SCDOC"])
 # The libraries' own headers are not held to this project's warnings.
 LIBRARY_CFLAGS=$(echo "$GLIB_CFLAGS $JANSSON_CFLAGS $LIBCONFIG_CFLAGS $LIBMOUNT_CFLAGS" \
     "$BLKID_CFLAGS $SQLITE_CFLAGS $CURL_CFLAGS $MICROHTTPD_CFLAGS $SYSTEMD_CFLAGS" \
-    "$LIBARCHIVE_CFLAGS $ZSTD_CFLAGS $ZLIB_CFLAGS" |
+    "$LIBARCHIVE_CFLAGS $ZSTD_CFLAGS $ZLIB_CFLAGS $CRYPTSETUP_CFLAGS" |
     sed 's/\(^\| \)-I/ -isystem /g')
 AC_SUBST([LIBRARY_CFLAGS])
 

@@ -139,7 +139,9 @@ static const char *forget_obstacle(const World *world, const Volume *volume)
 {
     if (volume->layers[LAYER_STAGE] != STATE_NONE || volume->held > 0 ||
         volume->procedure != NULL || volume_chore(volume) != CHORE_NONE ||
-        (volume->running != NULL && volume->running->kind == STEP_FORMAT))
+        volume->layers[LAYER_UNLOCK] != STATE_NONE ||
+        (volume->running != NULL &&
+         (volume->running->kind == STEP_FORMAT || volume->running->kind == STEP_ENCRYPT)))
         return "it is in use";
     if (volume_is_shared(volume))
         return "what is known of it is the cluster's; delete it and apply it again";

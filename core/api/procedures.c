@@ -23,6 +23,7 @@ static const ProcedureCommand commands[] = {
     {"import", PROCEDURE_IMPORT, .has_archive = true},
     {"move", PROCEDURE_MOVE, .fields = {"volume", "released"}},
     {"fsck", PROCEDURE_FSCK, .fields = {"snapshot"}},
+    {"rekey", PROCEDURE_REKEY, .list = "snapshots"},
 };
 
 /* It lives until its procedure has ended, also after the reply, as a step may use `archive`. */
@@ -162,6 +163,8 @@ void command_procedure(Server *server, Request *request)
         .class_name = get_text(request->fields, "class"),
         .repair = request_has(request, "repair"),
         .no_snapshot = request_has(request, "no_snapshot"),
+        .old_key_file = get_text(request->fields, "old_key_file"),
+        .may_decrypt = request_has(request, "decrypt"),
         .fd = archive,
         .now = g_get_real_time(),
     };

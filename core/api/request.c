@@ -17,8 +17,10 @@ typedef struct FieldRule {
 static const FieldRule rules[] = {
     {" command text file kind name workload mount volume stream at sub_path class to size owner ",
      JSON_STRING, "a string"},
+    {" old_key_file ", JSON_STRING, "a string"},
     {" version wait_ms since max_freeze_ms fs_group ", JSON_INTEGER, "a whole number"},
-    {" dry_run read_only gone usage undo cluster force live create with_snapshots fail_fast ",
+    {" dry_run read_only gone usage undo cluster force live create with_snapshots decrypt "
+     "fail_fast ",
      JSON_TRUE, "true or false"},
     {" repair no_snapshot ", JSON_TRUE, "true or false"},
     {" names workloads claims mount_options ", JSON_ARRAY, "a list of strings"},

@@ -61,6 +61,18 @@ bool error_prefix(GError **error, const char *format, ...)
     return false;
 }
 
+bool error_suffix(GError **error, const char *format, ...)
+{
+    g_autofree char *suffix = FORMAT_ARGUMENTS(format);
+
+    if (error != NULL && *error != NULL) {
+        g_autofree char *start = (*error)->message;
+
+        (*error)->message = g_strconcat(start, suffix, NULL);
+    }
+    return false;
+}
+
 Reason error_reason(const GError *error)
 {
     return error != NULL && error->domain == berth_error_quark() ? (Reason)error->code

@@ -42,5 +42,8 @@ bool error_set_errno(GError **error, int code, const char *format, ...) G_GNUC_P
 /* Puts text in front of the message of an error that is set already. It returns false likewise. */
 bool error_prefix(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* The same, behind the message. */
+bool error_suffix(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
 /* REASON_OTHER for NULL, and for an error that is not Berth's. */
 Reason error_reason(const GError *error);

@@ -21,7 +21,7 @@ const Option all_options[] = {
     {OPTION_GONE, 0, "--gone", NULL, "wait until the workloads are wholly unmounted", NULL},
     {OPTION_FOLLOW, 0, "--follow", NULL, "go on printing events as they happen", NULL},
     {OPTION_SINCE, 0, "--since", "N", "only the events after number N", NULL},
-    {OPTION_YES, 0, "--yes", NULL, "erase without asking", NULL},
+    {OPTION_YES, 0, "--yes", NULL, "go ahead without asking", NULL},
     {OPTION_UNDO, 0, "--undo", NULL, "let the volumes come up again", "undo"},
     {OPTION_WITH_SNAPSHOTS, 0, "--with-snapshots", NULL,
      "destroy a claim's or volume's snapshots too", "with_snapshots"},
@@ -34,6 +34,8 @@ const Option all_options[] = {
     {OPTION_SIZE, 0, "--size", "SIZE", "like 10GiB (its source's or its class's)", "size"},
     {OPTION_CLASS, 0, "--class", "CLASS", "the class of the new volume", "class"},
     {OPTION_FROM, 0, "--from", "FROM", "a snapshot, claim, volume or folder to copy", "from"},
+    {OPTION_OLD, 0, "--old", "FILE", "the key that it had before the configured one",
+     "old_key_file"},
     {OPTION_AT, 0, "--at", "DIR", "where to mount it", "at"},
     {OPTION_CHECKS, 0, "--only", "CHECKS", "make only these checks, like data,delete", "only"},
     {OPTION_CHECKS, 0, "--skip", "CHECKS", "leave these checks out", "skip"},
@@ -113,6 +115,12 @@ static bool store_value(Invocation *invocation, const Option *option, char *valu
         return error_set(error, REASON_INVALID, "%s is given twice; it takes one file",
                          option->name);
 
+    if (option->bit == OPTION_OLD) {
+        /* It is the daemon's side that opens the file, from another working folder. */
+        g_autofree char *absolute = g_canonicalize_filename(value, NULL);
+
+        return store_field(invocation->fields, option, absolute, error);
+    }
     if (option->field != NULL)
         return store_field(invocation->fields, option, value, error);
     if (option->bit == OPTION_TIMEOUT)

@@ -98,6 +98,22 @@ ExitStatus run_procedure(const Invocation *invocation)
                         get_flag(reply, "ok") ? invocation->command->print : NULL);
 }
 
+ExitStatus run_move(const Invocation *invocation)
+{
+    if (invocation_has(invocation, OPTION_YES))
+        put_flag(invocation->fields, "decrypt", true);
+    return run_procedure(invocation);
+}
+
+void print_rekeyed(const Invocation *invocation, json_t *result)
+{
+    output_line("%s: only the configured key opens it now", invocation_operand(invocation, 0));
+    if (json_array_size(json_object_get(result, "snapshots")) == 0)
+        return;
+    output_line("These snapshots still need the key that they were taken with:");
+    print_snapshots(invocation, result);
+}
+
 void print_snapshots(const Invocation *invocation G_GNUC_UNUSED, json_t *result)
 {
     g_auto(GStrv) names = json_to_strv(json_object_get(result, "snapshots"));

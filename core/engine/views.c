@@ -3,6 +3,7 @@
 
 #include "base/each.h"
 #include "base/text.h"
+#include "model/encryption.h"
 #include "model/growth.h"
 #include "model/snapshot.h"
 #include "plan/condition.h"
@@ -91,6 +92,7 @@ static json_t *view_mount(const World *world, const Mount *mount)
              target->read_only || mount->volume->staged.read_only ||
                  (volume != NULL && spec_is_read_only(volume)));
     put_text(view, "sub_path", target->sub_path);
+    put_text(view, "idmap", target->idmap);
     put_text(view, "state", mount_states[unchecked ? STATE_UNCERTAIN : mount->state]);
     put_flag(view, "wanted", mount->want != NULL);
     put_own_text(view, "error", explain_mount(world, mount));
@@ -251,6 +253,9 @@ static json_t *view_storage_spec(const Spec *spec)
     put_json(view, "params", spec->params != NULL ? json_incref(spec->params) : json_object());
     put_text(view, "fs", spec_uses_core_mounter(spec) ? filesystem_names[spec->fs] : NULL);
     put_json(view, "mount_options", strv_to_json((const char *const *)spec->mount_options));
+    put_flag(view, "encrypted", spec->encryption != NULL);
+    put_text(view, "key_file", key_file_of(spec));
+    put_text(view, "selinux_context", spec->selinux_context);
     put_text(view, "reclaim", reclaim_names[spec->reclaim]);
     return view;
 }
@@ -275,6 +280,7 @@ json_t *view_volume(const Volume *volume)
     put_flag(view, "in_use", volume_is_wanted(volume) || volume_is_up(volume));
     put_json(view, "holders", view_holders(volume));
     put_text(view, "device", get_text(volume->facts[LAYER_OPEN], "berth.device"));
+    put_text(view, "unlocked_device", get_text(volume->facts[LAYER_UNLOCK], KEY_UNLOCKED));
     put_condition(view, volume);
     put_text(view, "step", volume->running != NULL ? step_type(volume->running->kind)->name : NULL);
     put_json(view, "progress", NULL);
@@ -321,6 +327,8 @@ json_t *view_claim(const World *world, const Spec *claim)
     put_text(view, "access", access_names[claim->access]);
     put_text(view, "mode", mode_names[claim->mode]);
     put_flag(view, "protect", claim->protect);
+    put_flag(view, "encrypted",
+             key_file_of(volume != NULL ? volume_current(volume) : claim) != NULL);
     put_flag(view, "stopped", volume != NULL && volume->stopped);
     put_text(view, "at", claim->at);
     put_text(view, "from", as_claim(claim)->from);
@@ -363,6 +371,7 @@ json_t *view_snapshot(const World *world, const Spec *snapshot)
     put_own_text(view, "created",
                  created != NULL ? g_date_time_format(created, "%Y-%m-%dT%H:%M:%SZ") : NULL);
     put_size(view, "size", snapshot->size);
+    put_flag(view, "encrypted", own->taken_of->encryption != NULL);
     put_json(view, "used", taken ? json_integer((json_int_t)own->used) : NULL);
     put_text(view, "consistency", taken ? consistency_names[own->consistency] : NULL);
     put_text(view, "error", failure != NULL ? failure->message : NULL);

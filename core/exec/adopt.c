@@ -79,8 +79,8 @@ static bool stage_live_mount(Job *job, const LiveMount *live, GError **error)
                          step->spec->served_by, step->staging);
 
     /* A driver's set_up leaves a mount that is there as it is. */
-    if (!bind_mount(source, &point, false, NULL, error) || !job_call(job, OP_SET_UP, NULL, error) ||
-        !point_identify(&point, &staged, error))
+    if (!bind_mount(source, &point, false, NULL, NULL, error) ||
+        !job_call(job, OP_SET_UP, NULL, error) || !point_identify(&point, &staged, error))
         return false;
     if (!mount_id_same_root(staged, live->id))
         return error_set(error, REASON_UNSUPPORTED, "the %s driver uses only its own mounts",

@@ -3,6 +3,7 @@
 #include "exec/job.h"
 
 #include "base/units.h"
+#include "exec/encryption.h"
 #include "exec/reservation.h"
 #include "mount/filesystem.h"
 #include "mount/holders.h"
@@ -13,16 +14,36 @@
 
 enum { RELEASE_TRIES = 8, RECHECK_DELAY_US = 50000 };
 
-bool device_open_known(json_t *facts, const Spec *spec, Device *device, GError **error)
+static bool open_same(const char *path, uint64_t sequence, Device *device, GError **error)
+{
+    return device_open(path, device, error) &&
+           (device->sequence == sequence ||
+            error_set(error, REASON_OTHER, "%s is no longer the volume's device", path));
+}
+
+static bool open_storage(json_t *facts, const Spec *spec, Device *device, GError **error)
 {
     const char *path = get_text(facts, BERTH_KEY_DEVICE);
 
     if (path == NULL)
         return error_set(error, REASON_OTHER, "the %s driver gave no device", spec->served_by);
-    if (!device_open(path, device, error))
-        return false;
-    return device->sequence == get_number(facts, KEY_DISK_SEQUENCE) ||
-           error_set(error, REASON_OTHER, "%s is no longer the volume's device", path);
+    return open_same(path, get_number(facts, KEY_DISK_SEQUENCE), device, error);
+}
+
+bool device_open_known(json_t *facts, const Spec *spec, Device *device, GError **error)
+{
+    const char *path = get_text(facts, KEY_UNLOCKED);
+
+    if (spec->encryption == NULL)
+        return open_storage(facts, spec, device, error);
+    if (path == NULL)
+        return error_set(error, REASON_OTHER, "it is not unlocked");
+    return open_same(path, get_number(facts, KEY_UNLOCKED_SEQUENCE), device, error);
+}
+
+bool job_open_storage(const Job *job, Device *device, GError **error)
+{
+    return open_storage(job->step->facts, job->step->spec, device, error);
 }
 
 bool job_open_device(const Job *job, Device *device, GError **error)
@@ -136,7 +157,7 @@ bool step_identify(Job *job, GError **error)
     return true;
 }
 
-static bool refuse_if_held(const Job *job, const Device *device, bool always_scan, GError **error)
+bool job_refuse_if_held(const Job *job, const Device *device, bool always_scan, GError **error)
 {
     /* An unmounted filesystem lets go of its device a moment later. */
     int code = device_try_claim(device);
@@ -168,9 +189,9 @@ static bool write_filesystem(Job *job, const Device *device, GError **error)
     Step *step = job->step;
     /* The driver's word that the device is all zeroes holds only until the first write to it. */
     bool zeroed = get_number(step->facts, BERTH_KEY_ZEROED) != 0 && !step->forced &&
-                  step->history.state == FORMAT_UNSEEN;
+                  step->history.state == FORMAT_UNSEEN && step->spec->encryption == NULL;
 
-    step->result.contents.size = device->size;
+    step->result.contents.size = job_storage_size(job, device);
     step->result.outcome = OUTCOME_UNCERTAIN;
     if ((step->forced || step->history.state == FORMAT_BEGUN) && !device_blank(device, error))
         return false;
@@ -189,7 +210,8 @@ bool step_format(Job *job, GError **error)
     g_auto(Device) device = DEVICE_CLOSED;
 
     /* Check again that the device is blank, now under the lock and right before the first write. */
-    if (!open_locked(job, &device, error) || !refuse_if_held(job, &device, step->forced, error) ||
+    if (!open_locked(job, &device, error) ||
+        !job_refuse_if_held(job, &device, step->forced, error) ||
         (!step->forced && !probe_and_judge(job, &device, error)))
         return false;
     if (!step->forced && result->verdict != VERDICT_FORMAT)
@@ -200,7 +222,7 @@ bool step_format(Job *job, GError **error)
     if (write_filesystem(job, &device, error))
         return true;
     if (step->forced)
-        g_prefix_error(error, "the format had begun, so the old data is lost: ");
+        g_prefix_error(error, FORMAT_LOSS);
     return false;
 }
 
@@ -214,17 +236,20 @@ bool step_grow(Job *job, GError **error)
     step->result.size = step->size;
     if (get_text(step->facts, BERTH_KEY_DEVICE) == NULL)
         return true;
-    if (!job_open_device(job, &device, error))
+    if ((step->spec->encryption != NULL && !job_resize_mapping(job, error)) ||
+        !job_open_device(job, &device, error))
         return false;
-    if (device.size < step->size) {
-        g_autofree char *actual = size_format(device.size);
+
+    uint64_t size = job_storage_size(job, &device);
+    if (size < step->size) {
+        g_autofree char *actual = size_format(size);
         g_autofree char *wanted = size_format(step->size);
 
         return error_set(error, REASON_NO_SPACE,
                          "size is %s, but the device has only %s; grow the device, or lower size",
                          wanted, actual);
     }
-    step->result.size = device.size;
+    step->result.size = size;
     if (!spec_uses_core_mounter(step->spec))
         return true;
     if (point_presence(step->staged.path, &step->staged.root, NULL) != PRESENCE_THERE)
@@ -244,9 +269,10 @@ static bool may_close(const Job *job, GError **error)
     /* If the disk has gone, or its path names another disk now, there are no holders to find. */
     if (path == NULL || device_is_gone(path, get_number(step->facts, KEY_DISK_SEQUENCE)))
         return true;
-    return job_open_device(job, &device, error) &&
+    bool was_published = step->spec->mode == MODE_BLOCK && step->spec->encryption == NULL;
+    return job_open_storage(job, &device, error) &&
            (adoption_is_unfinished(step, &device) ||
-            refuse_if_held(job, &device, step->spec->mode == MODE_BLOCK, error));
+            job_refuse_if_held(job, &device, was_published, error));
 }
 
 bool step_close(Job *job, GError **error)

@@ -6,6 +6,8 @@
 #include "exec/job.h"
 
 #include "base/text.h"
+#include "base/units.h"
+#include "exec/encryption.h"
 #include "mount/archiver.h"
 #include "mount/copy.h"
 #include "mount/device.h"
@@ -141,6 +143,20 @@ static bool check_device_empty(Job *job, int fd, GError **error)
     return code == 0 || error_set_errno(error, code, "cannot read %s", device.path);
 }
 
+static bool check_unlocked_empty(Job *job, GError **error)
+{
+    const VolumeSpec *volume = as_volume(job->step->spec);
+    bool is_new = volume->temporary || volume->from != NULL;
+    g_auto(Device) device = DEVICE_CLOSED;
+    bool unwritten = false;
+
+    return job_open_device(job, &device, error) &&
+           job_check_unwritten(job, &device, is_new ? MIN(MIB, device.size) : device.size,
+                               &unwritten, error) &&
+           (unwritten || error_set(error, REASON_EXISTS,
+                                   "it is not empty: it has been written to; use a new claim"));
+}
+
 bool step_check_empty(Job *job, GError **error)
 {
     g_auto(Fd) fd = open_unused(job, error);
@@ -149,7 +165,8 @@ bool step_check_empty(Job *job, GError **error)
     if (fd < 0)
         return false;
     if (job->step->spec->mode == MODE_BLOCK)
-        return check_device_empty(job, fd, error);
+        return job->step->spec->encryption != NULL ? check_unlocked_empty(job, error)
+                                                   : check_device_empty(job, fd, error);
     /* A copy that fails is undone by emptying the volume, so that has to be allowed. */
     if (!tree_may_empty(fd, error) || !tree_is_empty(fd, &empty, error))
         return false;
@@ -240,6 +257,13 @@ bool step_import(Job *job, GError **error)
     if (volume < 0)
         return false;
     job->step->result.outcome = OUTCOME_UNCERTAIN;
+    /* An import skips the archive's holes, where an encrypted device would show noise. */
+    int code = job->step->spec->mode == MODE_BLOCK && job->step->spec->encryption != NULL
+                   ? sweep_device(volume, true, &job->watch)
+                   : 0;
+    if (code != 0)
+        return error_set_errno(error, code, "cannot erase %s", job->step->staged.path);
+    job->watch.done = job->watch.total = 0;
     return archiver_import(volume, job->step->fd, &job->watch, error);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "exec/encryption.h"
 #include "mount/filesystem.h"
 #include "mount/holders.h"
 #include "plugin/params.h"
@@ -181,6 +182,9 @@ bool step_provision(Job *job, GError **error)
 
     if (spec_uses_core_mounter(step->spec) && step->size != 0 &&
         !filesystem_fits(step->spec->fs, step->size, error))
+        return false;
+    if (step->spec->encryption != NULL && step->size != 0 && !clones &&
+        !check_room_for_header(step->spec, step->size, error))
         return false;
     if (clones && step->snapshot == NULL)
         return error_set(error, REASON_NOT_FOUND, "the snapshot that it is a clone of is gone");

@@ -72,14 +72,24 @@ void job_secure_points(Job *job);
  */
 bool job_call(Job *job, DriverOperation operation, uint32_t *attributes, GError **error);
 
-/* Opens the volume's device, provided that it is still the disk that the driver gave. */
+/*
+ * Opens the device that has the volume's data, provided that it is still the same: the one that the
+ * driver gave, or for an encrypted volume the one that it was unlocked as.
+ */
 struct Device;
 bool job_open_device(const Job *job, struct Device *device, GError **error);
+
+/* The same for the driver's device, also where that is encrypted. */
+bool job_open_storage(const Job *job, struct Device *device, GError **error);
+
+/* Fails if the device is claimed; with `always_scan`, also if anything has it open or bound. */
+bool job_refuse_if_held(const Job *job, const struct Device *device, bool always_scan,
+                        GError **error);
 
 /* Whether the device was opened beside a live mount that is still there, and so was not adopted. */
 bool adoption_is_unfinished(const Step *step, const struct Device *device);
 
-/* The same for any volume that is open, given the facts that its driver reported. */
+/* As job_open_device, for any volume that is open, given the facts that its driver reported. */
 bool device_open_known(json_t *facts, const Spec *spec, struct Device *device, GError **error);
 
 /*

@@ -166,7 +166,8 @@ static bool bind_new(Job *job, int root, struct statx found, const Point *point,
 
     g_auto(GStrv) options = options_of(step);
     step->result.point = point_secure(point, step->made > 0);
-    if (!bind_mount(source, point, must_be_read_only(step, mount_target), options, error))
+    if (!bind_mount(source, point, must_be_read_only(step, mount_target), options,
+                    mount_target->idmap, error))
         return false;
     step->result.outcome = OUTCOME_UNCERTAIN;
     return point_identify(point, &step->result.mount_id, error);
@@ -329,7 +330,8 @@ bool step_verify(Job *job, GError **error G_GNUC_UNUSED)
 bool step_check_idle(Job *job, GError **error)
 {
     const Step *step = job->step;
-    const char *device = get_text(step->facts, BERTH_KEY_DEVICE);
+    const char *device =
+        get_text(step->facts, step->spec->encryption != NULL ? KEY_UNLOCKED : BERTH_KEY_DEVICE);
     g_autoptr(GPtrArray) targets = g_ptr_array_new();
 
     FOR_EACH(const MountCheck, check, step->checks) {

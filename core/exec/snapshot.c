@@ -116,6 +116,13 @@ static char *find_holders(Job *job, const StepSource *source)
     return holders;
 }
 
+/* A driver that freezes what is on its device finds only the mapping there, if it is encrypted. */
+static bool is_frozen_by_driver(const Part *part)
+{
+    return (part->estimate.flags & BERTH_SNAPSHOT_FREEZES) != 0 &&
+           part->source->spec->encryption == NULL;
+}
+
 static Method method_without_freeze(const Part *part)
 {
     return (part->estimate.flags & (BERTH_SNAPSHOT_ATOMIC | BERTH_SNAPSHOT_FREEZES)) != 0
@@ -132,7 +139,7 @@ static Method choose_method(Job *job, Part *part)
     if (has_device && spec_is_read_only(source->spec))
         return METHOD_IDLE;
     if (has_own_filesystem(source))
-        return (part->estimate.flags & BERTH_SNAPSHOT_FREEZES) != 0 ? METHOD_ATOMIC : METHOD_FREEZE;
+        return is_frozen_by_driver(part) ? METHOD_ATOMIC : METHOD_FREEZE;
     if (!source->in_use)
         part->holders = find_holders(job, source);
     return source->in_use || part->holders != NULL ? method_without_freeze(part) : METHOD_IDLE;
@@ -225,8 +232,7 @@ static Consistency consistency_of(const GPtrArray *parts, const Part *part)
         return CONSISTENCY_FROZEN;
     if (part->method == METHOD_LIVE || find_second_instant(parts) != NULL)
         return CONSISTENCY_NONE;
-    return (part->estimate.flags & BERTH_SNAPSHOT_FREEZES) != 0 ? CONSISTENCY_FROZEN
-                                                                : CONSISTENCY_CRASH;
+    return is_frozen_by_driver(part) ? CONSISTENCY_FROZEN : CONSISTENCY_CRASH;
 }
 
 static Freeze *freeze_parts(const Job *job, const GPtrArray *parts, GError **error)

@@ -2,11 +2,13 @@
 /* Staging: a volume's files appear once on the node, by its driver's mounter or by the core's. */
 #include "exec/job.h"
 
+#include "exec/encryption.h"
 #include "exec/reservation.h"
-#include "model/options.h"
+#include "model/selinux.h"
 #include "mount/filesystem.h"
 #include "mount/holders.h"
 #include "mount/point.h"
+#include "mount/selinux.h"
 #include "mount/superblock.h"
 #include "mount/table.h"
 #include "plugin/helpers.h"
@@ -100,7 +102,7 @@ static bool prepare_root(const Step *step, bool fresh, GError **error)
 
 static char *mount_options_of(const Spec *spec, Filesystem fs)
 {
-    g_autofree char *given = options_join(spec->mount_options);
+    g_autofree char *given = mount_options_with_context(spec);
     /* A clone of an XFS has its source's UUID, and may have been adopted since; see
      * mount/identity.h. */
     bool may_be_clone = fs == FS_XFS && spec_is_provisioned(spec);
@@ -145,15 +147,16 @@ static bool mount_device(Job *job, const Device *device, const FilesystemType *t
 }
 
 /* Reads the size from the superblock: a restored filesystem may be smaller than its device. */
-static bool measure_filesystem(Step *step, const Device *device, Filesystem fs, GError **error)
+static bool measure_filesystem(Job *job, const Device *device, Filesystem fs, GError **error)
 {
+    Step *step = job->step;
     Superblock superblock;
 
     if (fs == FS_AUTO)
         return true;
     if (!superblock_read(device->fd, fs, &superblock, error))
         return false;
-    step->result.fs_size = superblock.size;
+    step->result.fs_size = superblock.size + (job_storage_size(job, device) - device->size);
     step->result.fs_is_short = !filesystem_fills(superblock.size, device->size);
     return true;
 }
@@ -174,9 +177,10 @@ static bool stage_device(Job *job, bool mounted, MountId top, GError **error)
         return error_set(error, REASON_UNSUPPORTED,
                          "the %s driver opened %s writable, so read-only cannot be enforced",
                          step->spec->served_by, device.path);
-    step->result.size = device.size;
+    step->result.size = job_storage_size(job, &device);
     if (step->spec->mode == MODE_BLOCK)
-        return record_existing(step, device.path, error);
+        return check_in_the_clear(step->spec, &step->history, error) &&
+               record_existing(step, device.path, error);
 
     step->result.staged.managed = true;
     if (mounted && (step->before == STATE_NONE || !is_mount_of(top, &device)))
@@ -184,8 +188,35 @@ static bool stage_device(Job *job, bool mounted, MountId top, GError **error)
     if (!filesystem_find(step->spec->fs, &device, &type, error) ||
         (!mounted && !mount_device(job, &device, &type, &repaired, error)))
         return false;
-    return record_mount(step, error) && measure_filesystem(step, &device, type.fs, error) &&
+    return record_mount(step, error) && measure_filesystem(job, &device, type.fs, error) &&
            (!(fresh || repaired) || prepare_root(step, fresh, error));
+}
+
+static bool check_can_label(const Spec *spec, GError **error)
+{
+    return spec->selinux_context == NULL || selinux_is_active() ||
+           error_set(error, REASON_UNSUPPORTED,
+                     "it has a selinux_context, but SELinux is off or has no policy, so it is not "
+                     "mounted; turn SELinux on, or remove that key");
+}
+
+/* A volume that has not got its context is unstaged again, before any workload sees it. */
+static bool check_labelled(Step *step, GError **error)
+{
+    const Staged *staged = &step->result.staged;
+
+    if (step->spec->selinux_context == NULL)
+        return true;
+    if (staged->existing)
+        error_set(error, REASON_UNSUPPORTED,
+                  "selinux_context is an option of a filesystem's mount, but this is %s; remove "
+                  "that key, or use a class that makes filesystems",
+                  step->spec->mode == MODE_BLOCK ? "a device" : "a folder in another filesystem");
+    else if (selinux_check_mount(staged->root.number, error))
+        return true;
+    step->result.outcome = OUTCOME_UNCERTAIN;
+    step->result.must_close = true;
+    return false;
 }
 
 bool step_stage(Job *job, GError **error)
@@ -193,13 +224,15 @@ bool step_stage(Job *job, GError **error)
     bool mounted = false;
     MountId top = {0};
 
+    if (!check_can_label(job->step->spec, error))
+        return false;
     if (!point_is_absent(job->step->staging) &&
         !point_inspect(job->step->staging, &mounted, &top, error))
         return false;
 
     bool staged = spec_has(job->step->spec, TRAIT_MOUNTER) ? stage_by_driver(job, mounted, error)
                                                            : stage_device(job, mounted, top, error);
-    if (!staged || !reserve_staged(job->step, error))
+    if (!staged || !check_labelled(job->step, error) || !reserve_staged(job->step, error))
         return false;
     job_notify(job, OP_NOTIFY_UP);
     return true;

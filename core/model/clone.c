@@ -4,6 +4,7 @@
 
 #include "base/each.h"
 #include "base/text.h"
+#include "model/encryption.h"
 #include "model/snapshot.h"
 
 #include <string.h>
@@ -37,6 +38,18 @@ const char *clone_class(const Catalog *catalog, const Spec *claim)
         catalog_find(catalog, KIND_CLASS, source->class_name) != NULL)
         return source->class_name;
     return claim_class(claim);
+}
+
+const char *clone_key_file(const Catalog *catalog, const Spec *claim, const Spec *class)
+{
+    const Spec *snapshot = snapshot_find_ready(catalog, as_claim(claim)->from);
+    const Spec *source = clone_source(catalog, as_claim(claim)->from);
+
+    if (key_file_wanted(claim, class) != NULL || source == NULL ||
+        (class != NULL && spec_has(class, TRAIT_MOUNTER)) ||
+        (claim->class_name != NULL && g_strcmp0(claim->class_name, source->class_name) != 0))
+        return key_file_wanted(claim, class);
+    return snapshot != NULL ? key_file_of_snapshot(catalog, snapshot) : key_file_of(source);
 }
 
 void clones_take_mode(const Manifest *manifest, const Catalog *catalog)
@@ -180,6 +193,13 @@ void check_clone(const Checker *checker, const Spec *claim)
         (void)check_snapshot_reference(checker, claim, NULL, from); /* `source` is its volume */
     else
         check_named_source(checker, claim, from);
+    const char *class = clone_class(checker->catalog, claim);
+    if (key_file_of(source) != NULL &&
+        clone_key_file(checker->catalog, claim,
+                       catalog_find(checker->catalog, KIND_CLASS, class)) == NULL)
+        check_report(checker, SEVERITY_WARNING, claim, NULL,
+                     "\"%s\" is encrypted, but its copy in class \"%s\" is in the clear", from,
+                     class);
     if (source != NULL && spec_is_shared(source))
         check_report(checker, SEVERITY_ERROR, claim, NULL,
                      "\"%s\" is the cluster's, and only this node's own volumes can be copied",

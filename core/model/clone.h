@@ -11,6 +11,12 @@
 bool clone_is_pending(const Catalog *catalog, const Spec *claim);
 
 /*
+ * The key file that the claim's copy in that class is to have, or NULL. A copy of what is encrypted
+ * is encrypted too, unless the claim asks for another class.
+ */
+const char *clone_key_file(const Catalog *catalog, const Spec *claim, const Spec *class);
+
+/*
  * The volume that a `from` stands for; for a snapshot, the volume as it was then. NULL for a
  * folder, and for a source that is absent, not ready or not bound.
  */

@@ -78,6 +78,12 @@ char *why_cannot_provision(const Spec *claim, const Spec *class)
     if (claim->mode == MODE_BLOCK && !makes_devices(class) && !spec_has(class, TRAIT_BLOCK))
         return g_strdup_printf("class \"%s\" makes no devices, which mode \"block\" needs",
                                class->name);
+    if (claim->encryption != NULL && !makes_devices(class))
+        return g_strdup_printf("class \"%s\" makes no devices, which encryption needs",
+                               class->name);
+    if (claim->access == ACCESS_MANY_NODES &&
+        (claim->encryption != NULL || class->encryption != NULL))
+        return g_strdup("an encrypted device cannot have access \"many-nodes\"");
     if (formats && claim->access == ACCESS_MANY_NODES)
         return g_strdup("on a device, access \"many-nodes\" needs mode \"block\"");
     if (formats && claim->access == ACCESS_MANY_READERS && as_claim(claim)->from == NULL)

@@ -286,6 +286,7 @@ static void duplicate_member(const Field *field, void **member)
         *member = spec_ref(*member);
     } else if (shapes[field->type] == SHAPE_STRUCT) {
         *member = memcpy(g_malloc(field->item_size), *member, field->item_size);
+        fields_duplicate(field->members, *member);
     } else {
         GPtrArray *items = *member = g_ptr_array_copy(*member, NULL, NULL);
 
@@ -307,6 +308,8 @@ void fields_duplicate(const Field *fields, Record *record)
 void fields_clear(const Field *fields, Record *record)
 {
     FOR_EACH_FIELD(field, fields) {
+        if (shapes[field->type] == SHAPE_STRUCT && MEMBER(Record *, field, record) != NULL)
+            fields_clear(field->members, MEMBER(Record *, field, record));
         if (shapes[field->type] == SHAPE_STRING || shapes[field->type] == SHAPE_STRUCT)
             g_free(MEMBER(void *, field, record));
         else if (shapes[field->type] == SHAPE_SPEC)

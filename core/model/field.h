@@ -31,7 +31,7 @@ typedef enum FieldType {
     FIELD_GROUP,         /* json_t *; NULL if empty */
     FIELD_IDS,           /* json_t *; NULL if empty */
     FIELD_LIST,   /* GPtrArray * of structs with `members`; the kind's `read` makes the items */
-    FIELD_STRUCT, /* a pointer to a struct with plain `members`, which is read by its owner */
+    FIELD_STRUCT, /* a pointer to a struct with `members`, which is read by its owner */
     FIELD_VOLUME, /* Spec * */
     FIELD_TYPE_COUNT
 } FieldType;

@@ -3,8 +3,10 @@
 
 #include "base/load.h"
 #include "base/text.h"
+#include "model/encryption.h"
 #include "model/growth.h"
 #include "model/schedule.h"
+#include "model/selinux.h"
 
 #include <string.h>
 
@@ -114,6 +116,10 @@ static void read_object(const Reader *reader, Kind kind, Owner owner)
         schedule_read(reader);
     if (spec->grow != NULL)
         growth_read(reader);
+    if (spec->encryption != NULL)
+        encryption_read(reader);
+    if (spec->selinux_context != NULL)
+        selinux_context_read(reader);
     if (spec->name == NULL)
         g_clear_pointer(&draft->spec, spec_unref);
     else

@@ -205,7 +205,9 @@ bool spec_stages_alike(const Spec *left, const Spec *right)
     return same_params && same_options && g_strcmp0(left->type, right->type) == 0 &&
            g_strcmp0(left->served_by, right->served_by) == 0 &&
            g_strcmp0(left->storage, right->storage) == 0 && left->mode == right->mode &&
-           left->fs == right->fs && spec_is_read_only(left) == spec_is_read_only(right);
+           (left->encryption != NULL) == (right->encryption != NULL) &&
+           g_strcmp0(left->selinux_context, right->selinux_context) == 0 && left->fs == right->fs &&
+           spec_is_read_only(left) == spec_is_read_only(right);
 }
 
 bool access_covers(Access offered, Access wanted)

@@ -81,6 +81,7 @@ typedef struct MountSpec {
     char *at;
     char *sub_path;
     char **mount_options; /* only those that work on a bind */
+    char *idmap;          /* see model/idmap.h; may be NULL */
     bool read_only;
     unsigned line;
 } MountSpec;
@@ -119,7 +120,8 @@ typedef struct VolumeSpec {
     char *from;     /* what it is to be filled from; NULL once it is whole */
     char *clone_of; /* the id of the snapshot that its driver provisions it from; or NULL */
     char *alias; /* after a move, the plain name that adopts it on a reinstalled machine; or NULL */
-    char **modifiable; /* the params that its driver changes with no remount; or NULL */
+    char **modifiable;  /* the params that its driver changes with no remount; or NULL */
+    char *old_key_file; /* of a view: what to try if its key does not open the snapshot; or NULL */
 } VolumeSpec;
 
 /* What only a claim has. */
@@ -127,7 +129,8 @@ typedef struct ClaimSpec {
     char *volume; /* the one that it asks for by name; or NULL */
     char *from; /* a snapshot, claim, volume or folder that its new volume is a copy of; or NULL */
     char *fs;   /* for its new volume, in place of its class's; or NULL */
-    json_t *labels; /* strings for its owner's own use; may be NULL */
+    json_t *labels;     /* strings for its owner's own use; may be NULL */
+    char *old_key_file; /* that opens `from`, if the configured key does not; or NULL */
 } ClaimSpec;
 
 /* With no claim the volume is released, and the Spec's `reclaim` is what becomes of it. */
@@ -182,6 +185,7 @@ typedef struct SnapshotSpec {
 } SnapshotSpec;
 
 typedef struct Growth Growth;
+typedef struct Encryption Encryption;
 typedef struct Schedule Schedule;
 
 /* One object: what every kind has, what those that describe storage share, and its kind's own. */
@@ -203,6 +207,8 @@ struct Spec {
     Filesystem fs;
     Reclaim reclaim;
     char **mount_options;
+    Encryption *encryption; /* NULL if it is in the clear */
+    char *selinux_context;  /* may be NULL */
     bool protect;
     uint32_t gid;
     uint32_t root_uid, root_gid, root_mode;

@@ -2,6 +2,8 @@
 /* Makes bind mounts with open_tree, mount_setattr and move_mount, and resolves sub-paths. */
 #include "mount/bind.h"
 
+#include "mount/idmap.h"
+
 #include <string.h>
 #include <sys/mount.h>
 
@@ -86,13 +88,32 @@ static struct mount_attr attributes_for(bool read_only, char *const *options)
     return attributes;
 }
 
+static bool apply_idmap(int tree, const char *idmap, GError **error)
+{
+    g_auto(Fd) users = idmap_open_namespace(idmap, error);
+    struct mount_attr attributes = {.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (unsigned)users};
+
+    if (users < 0)
+        return false;
+    if (mount_setattr(tree, "", AT_EMPTY_PATH, &attributes, sizeof attributes) == 0)
+        return true;
+    if (errno == EINVAL)
+        return error_set(error, REASON_UNSUPPORTED,
+                         "this kernel has no idmap for the volume's filesystem; remove that key, "
+                         "or use ext4, XFS or btrfs");
+    return error_set_errno(
+        error, errno, "the kernel refuses its idmap, as it does if the source has one already");
+}
+
 bool bind_mount(int source, const Point *point, bool read_only, char *const *options,
-                GError **error)
+                const char *idmap, GError **error)
 {
     const char *target = point->path;
     struct mount_attr attributes = attributes_for(read_only, options);
     g_auto(Fd) tree = open_tree(source, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
 
+    if (tree >= 0 && idmap != NULL && !apply_idmap(tree, idmap, error))
+        return error_prefix(error, "cannot mount at %s: ", target);
     if (tree >= 0 && mount_setattr(tree, "", AT_EMPTY_PATH, &attributes, sizeof attributes) == 0 &&
         move_mount(tree, "", point->parent, point->name, MOVE_MOUNT_F_EMPTY_PATH) == 0)
         return true;

@@ -9,10 +9,10 @@ int bind_open_beneath(int root, const char *sub_path, bool create, GError **erro
 
 /*
  * Binds the descriptor `source` at `point`, not recursively. Options that a bind cannot have are
- * ignored, and `options` may be NULL.
+ * ignored. `options` and `idmap` may be NULL.
  */
 bool bind_mount(int source, const Point *point, bool read_only, char *const *options,
-                GError **error);
+                const char *idmap, GError **error);
 
 /* Gives a mount that another has made what bind_mount would have: those options, and privacy. */
 bool bind_set_options(const char *target, char *const *options, GError **error);

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "model/feasible.h"
 #include "mount/program.h"
+#include "mount/selinux.h"
 #include "mount/superblock.h"
 
 #include <libmount/libmount.h>
@@ -84,10 +85,27 @@ static int try_mount(struct libmnt_context *context, const char *source, const c
     return mnt_context_mount(context);
 }
 
+static bool mount_labelled(const char *source, const char *target, const char *type,
+                           const char *options, int *code, GError **error)
+{
+    *code = selinux_mount(source, target, type, options);
+    if (*code == EINVAL)
+        return error_set(
+            error, REASON_INVALID,
+            "cannot mount it: SELinux's policy has no such context, or %s rejects it, or one "
+            "of the options %s; dmesg says more",
+            type, options);
+    return *code == 0 || error_set(error, REASON_OTHER, "cannot mount %s as %s: %s", source, type,
+                                   g_strerror(*code));
+}
+
 /* Sets `code` to the errno of the mount system call, if libmount got that far. */
 static bool mount_once(const char *source, const char *target, const char *type,
                        const char *options, int *code, GError **error)
 {
+    if (selinux_is_asked(options) && selinux_is_active())
+        return mount_labelled(source, target, type, options, code, error);
+
     struct libmnt_context *context = mnt_new_context();
     char cause[1024] = "";
 

@@ -34,6 +34,9 @@ char *adoption_obstacle(const World *world G_GNUC_UNUSED, const Volume *volume)
         return NULL;
     if (volume_is_shared(volume))
         return g_strdup("it is a cluster's, and only the cluster decides where it is mounted");
+    if (volume->spec->encryption != NULL)
+        return g_strdup("it is encrypted, and Berth uses only a mapping of its own; unmount it and "
+                        "run `cryptsetup close`, and Berth mounts it again");
     if (volume_is_withheld(volume))
         return g_strdup("it is stopped, or is being filled; see `berthctl status`");
     if (mount->state == STATE_UNCERTAIN && volume->running == NULL)

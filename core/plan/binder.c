@@ -6,8 +6,10 @@
 #include "base/units.h"
 #include "model/claim-params.h"
 #include "model/clone.h"
+#include "model/encryption.h"
 #include "model/feasible.h"
 #include "model/limits.h"
+#include "model/selinux.h"
 #include "model/snapshot.h"
 #include "plan/condition.h"
 
@@ -72,6 +74,11 @@ static char *why_unsuitable(const Spec *volume, const Spec *claim, bool any_size
         return g_strdup_printf("has access \"%s\"", access_names[volume->access]);
     if (claim->class_name != NULL && g_strcmp0(claim->class_name, volume->class_name) != 0)
         return g_strdup_printf("is not of class \"%s\"", claim->class_name);
+    if (claim->encryption != NULL && g_strcmp0(key_file_of(claim), key_file_of(volume)) != 0)
+        return g_strdup_printf("is not encrypted with key_file \"%s\"", key_file_of(claim));
+    if (claim->selinux_context != NULL &&
+        g_strcmp0(claim->selinux_context, volume->selinux_context) != 0)
+        return g_strdup_printf("does not have selinux_context \"%s\"", claim->selinux_context);
     if (any_size || volume->size >= claim->size)
         return NULL;
     if (volume->size == 0)
@@ -79,6 +86,16 @@ static char *why_unsuitable(const Spec *volume, const Spec *claim, bool any_size
 
     g_autofree char *size = size_format(volume->size);
     return g_strdup_printf("is too small: its size is %s", size);
+}
+
+/* A volume that another claim has left may still have that claim's own key or context. */
+static char *why_not_passed_on(const Spec *volume, const Spec *claim, const Spec *class)
+{
+    if (!spec_is_provisioned(volume) || class == NULL ||
+        (encrypted_alike(volume, claim) &&
+         g_strcmp0(volume->selinux_context, selinux_context_wanted(claim, class)) == 0))
+        return NULL;
+    return g_strdup("has another encryption or selinux_context");
 }
 
 static const Spec *find_user(const Catalog *catalog, const char *volume, bool claims_too)
@@ -247,6 +264,8 @@ Spec *binder_draft(const char *name, const Spec *claim, const Spec *class)
     volume->fs = claim_fs(claim, class);
     volume->reclaim = class->reclaim;
     volume->mount_options = g_strdupv(class->mount_options);
+    encryption_set(volume, key_file_wanted(claim, class));
+    volume->selinux_context = g_strdup(selinux_context_wanted(claim, class));
     volume->gid = class->gid;
     volume->root_uid = first_set(claim->root_uid, class->root_uid);
     volume->root_gid = first_set(claim->root_gid, class->root_gid);
@@ -279,7 +298,7 @@ Spec *binder_draft_move(const Binder *binder, const Spec *claim, const Spec *cla
     return volume;
 }
 
-Spec *binder_draft_view(const char *name, const Spec *snapshot)
+Spec *binder_draft_view(const Catalog *catalog, const char *name, const Spec *snapshot)
 {
     const Spec *source = as_snapshot(snapshot)->taken_of;
     Spec *view = spec_new(KIND_VOLUME, name);
@@ -302,6 +321,10 @@ Spec *binder_draft_view(const char *name, const Spec *snapshot)
     view->mode = source->mode;
     view->fs = source->fs;
     view->gid = source->gid;
+    view->selinux_context = g_strdup(source->selinux_context);
+    encryption_set(view, key_file_of_snapshot(catalog, snapshot));
+    if (g_strcmp0(key_file_of(view), key_file_of(source)) != 0)
+        view->as.volume.old_key_file = g_strdup(key_file_of(source));
     view->as.volume.read_only = source->mode == MODE_BLOCK;
     view->as.volume.temporary = true;
     view->as.volume.clone_of = g_strdup(as_snapshot(snapshot)->id);
@@ -321,8 +344,9 @@ static Spec *draft_for(const Catalog *catalog, const char *name, const Spec *cla
     const Spec *source = snapshot != NULL ? snapshot : clone_source(catalog, from);
     Spec *volume = draft_writable(name, claim, class);
     volume->as.volume.from = g_strdup(from);
+    encryption_set(volume, clone_key_file(catalog, claim, class));
     if (claim->size == 0 && source != NULL && source->size != 0)
-        volume->size = source->size;
+        volume->size = size_for_copy(clone_source(catalog, from), source->size, volume);
     return volume;
 }
 
@@ -424,12 +448,15 @@ char *binder_bind(Binder *binder, const Spec *claim)
     g_autoptr(Spec) sized = spec_copy(claim);
     if (sized->size == 0 && class != NULL)
         sized->size = class->size;
+    encryption_set(sized, key_file_wanted(claim, class));
     /* A copy never takes a free volume, and nor does a claim with params, which that lacks. */
     for (guint i = 0; as_claim(claim)->from == NULL && claim->params == NULL && i < candidates->len;
          i++) {
         const Spec *volume = candidates->pdata[i];
         g_autofree char *unfit = why_unsuitable(volume, sized, false);
 
+        if (unfit == NULL)
+            unfit = why_not_passed_on(volume, sized, class);
         if (unfit == NULL)
             unfit = why_cannot_mount(binder->catalog, claim, volume);
         if (unfit == NULL) {

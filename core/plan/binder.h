@@ -23,8 +23,11 @@ Spec *binder_draft(const char *name, const Spec *claim, const Spec *class);
 /* The same for the target of a move: temporary, and under a name that no storage has. */
 Spec *binder_draft_move(const Binder *binder, const Spec *claim, const Spec *class);
 
-/* A new Spec of a throw-away clone of the snapshot. */
-Spec *binder_draft_view(const char *name, const Spec *snapshot);
+/*
+ * A new Spec of a throw-away clone of the snapshot. It is unlocked with its source's present key,
+ * or else with the key file that its source had at the time.
+ */
+Spec *binder_draft_view(const Catalog *catalog, const char *name, const Spec *snapshot);
 
 /* The access of the volume that the class makes for the claim. */
 Access binder_access(const Spec *claim, const Spec *class);

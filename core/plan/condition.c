@@ -2,6 +2,7 @@
 #include "plan/condition.h"
 
 #include "base/each.h"
+#include "model/encryption.h"
 #include "model/param.h"
 #include "plan/layer.h"
 #include "plan/operation.h"
@@ -35,8 +36,17 @@ bool desired_is_protected(const World *world, const char *volume)
 
 bool desired_format_has_begun(const Volume *volume)
 {
-    return volume->running != NULL && volume->running->kind == STEP_FORMAT &&
-           volume->running->forced;
+    const Step *step = volume->running;
+
+    if (volume->operation == OPERATION_FORMAT && volume->has_new_header)
+        return true;
+    return step != NULL && (step->kind == STEP_FORMAT || step->kind == STEP_ENCRYPT) &&
+           step->forced;
+}
+
+bool volume_needs_new_header(const Volume *volume)
+{
+    return volume->operation == OPERATION_FORMAT && !volume->has_new_header;
 }
 
 const char *desired_engine_of(const World *world, const Spec *claim)
@@ -72,10 +82,10 @@ bool volume_is_staged(const Volume *volume)
 
 bool volume_is_wanted(const Volume *volume)
 {
-    return volume->spec != NULL &&
-           ((volume->wanted > 0 && !volume_is_withheld(volume)) ||
-            operation_types[volume->operation].needs_device || volume->need == NEED_STAGED ||
-            volume->need == NEED_READABLE || volume->need == NEED_DEVICE);
+    return volume->spec != NULL && ((volume->wanted > 0 && !volume_is_withheld(volume)) ||
+                                    operation_types[volume->operation].needs_device ||
+                                    volume->need == NEED_STAGED || volume->need == NEED_READABLE ||
+                                    volume->need == NEED_DEVICE || volume->need == NEED_OPEN);
 }
 
 bool volume_is_withheld(const Volume *volume)
@@ -128,7 +138,8 @@ bool volume_can_clone(const Volume *draft, const Spec *source)
     const Spec *spec = draft->spec;
 
     return volume_is_provisioning(draft) && draft->provision == STATE_NONE &&
-           spec_has(spec, TRAIT_CLONE) && g_strcmp0(spec->served_by, source->served_by) == 0 &&
+           spec_has(spec, TRAIT_CLONE) && encrypted_alike(spec, source) &&
+           g_strcmp0(spec->served_by, source->served_by) == 0 &&
            (spec_is_provisioned(source)
                 ? g_strcmp0(spec->class_name, source->class_name) == 0
                 : spec->fs == source->fs || strcmp(spec->class_name, DEFAULT_CLASS) == 0);
@@ -421,10 +432,10 @@ bool volume_needs_network(const Volume *volume)
 
 bool storage_is_known(const Storage *storage)
 {
-    return storage->history.state != FORMAT_UNSEEN || storage->size != 0 ||
-           json_object_size(storage->memory) > 0 || storage->restoring != NULL ||
-           storage->fresh_uuid != NULL || storage->dirty || storage->alias_due ||
-           storage->applied != NULL || storage->modifying;
+    return storage->history.state != FORMAT_UNSEEN || storage->history.stored != STORED_UNKNOWN ||
+           storage->size != 0 || json_object_size(storage->memory) > 0 ||
+           storage->restoring != NULL || storage->fresh_uuid != NULL || storage->dirty ||
+           storage->alias_due || storage->applied != NULL || storage->modifying;
 }
 
 bool mount_is_steady(const Mount *mount)

@@ -16,6 +16,9 @@ bool desired_is_protected(const World *world, const char *volume);
 /* Whether the step is under way in which the `format` command erases the volume. */
 bool desired_format_has_begun(const Volume *volume);
 
+/* Whether a format of an encrypted volume is still to replace its header, and with it the key. */
+bool volume_needs_new_header(const Volume *volume);
+
 /* The container engine that made the claim; NULL if none did, or there is no record of it. */
 const char *desired_engine_of(const World *world, const Spec *claim);
 

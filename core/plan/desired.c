@@ -110,6 +110,7 @@ static MountTarget *mount_target_for(const World *world, const Spec *workload,
 
     target->read_only = mount->read_only || (claim != NULL && claim->access == ACCESS_MANY_READERS);
     target->options = mount->mount_options != NULL ? g_strjoinv(",", mount->mount_options) : NULL;
+    target->idmap = g_strdup(mount->idmap);
     target->fs_group = as_workload(workload)->fs_group;
     target->fs_group_policy = as_workload(workload)->fs_group_policy;
     return target;

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/explain.h"
 
+#include "model/encryption.h"
+
 #include "model/snapshot.h"
 #include "plan/world.h"
 
@@ -179,14 +181,24 @@ char *explain_hidden_files(const Mount *mount)
                            mount->name, mount->have->path);
 }
 
+static char *explain_encryption(const World *world, const Spec *claim, const Spec *volume)
+{
+    if (!encryption_awaits_move(world->catalog, claim, volume))
+        return NULL;
+    return g_strdup_printf("its volume stays %s, with its data; the change to encryption waits for "
+                           "`berthctl stop %s` and `berthctl move %s`",
+                           volume->encryption != NULL ? "encrypted" : "in the clear", claim->name,
+                           claim->name);
+}
+
 char *explain_move(const World *world, const Spec *claim)
 {
     const Volume *volume = volume_of(world, claim);
 
-    if (volume == NULL || volume_is_provisioning(volume) || claim->class_name == NULL ||
-        claim->origin == ORIGIN_ORPHANED ||
-        g_strcmp0(claim->class_name, volume->spec->class_name) == 0)
+    if (volume == NULL || volume_is_provisioning(volume) || claim->origin == ORIGIN_ORPHANED)
         return NULL;
+    if (claim->class_name == NULL || g_strcmp0(claim->class_name, volume->spec->class_name) == 0)
+        return explain_encryption(world, claim, volume->spec);
     return g_strdup_printf(
         "the change to class \"%s\" waits for `berthctl stop %s` and `berthctl move %s`",
         claim->class_name, claim->name, claim->name);

@@ -13,6 +13,19 @@ static bool needs_attachment(const Spec *volume)
     return has_device(volume) || spec_is_shared(volume);
 }
 
+static bool is_encrypted(const Spec *volume)
+{
+    return volume->encryption != NULL;
+}
+
+/* A device is unlocked only once a header has been found there, or written. */
+static StepKind prepare_header(const Volume *volume)
+{
+    if (volume_needs_new_header(volume) || volume->verdict == VERDICT_ENCRYPT)
+        return STEP_ENCRYPT;
+    return volume->verdict == VERDICT_UNLOCK ? STEP_NONE : STEP_PROBE_HEADER;
+}
+
 /* The core mounts a device only once it has found a filesystem there, or made one. */
 static StepKind prepare_filesystem(const Volume *volume)
 {
@@ -28,6 +41,7 @@ static StepKind prepare_filesystem(const Volume *volume)
 const LayerType layer_stack[LAYER_COUNT] = {
     {LAYER_ATTACH, "attach", needs_attachment, NULL, STEP_ATTACH, STEP_DETACH, .remote = true},
     {LAYER_OPEN, "open", has_device, NULL, STEP_OPEN, STEP_CLOSE, .remote = false},
+    {LAYER_UNLOCK, "unlock", is_encrypted, prepare_header, STEP_UNLOCK, STEP_LOCK, .remote = false},
     {LAYER_STAGE, "stage", NULL, prepare_filesystem, STEP_STAGE, STEP_UNSTAGE,
      .above_device = true},
 };

@@ -24,7 +24,8 @@ static char *format_obstacle(const World *world, const Volume *volume)
         return g_strdup("it is mounted, and in use; remove its mounts first");
     if (desired_is_protected(world, volume->name))
         return g_strdup("it is protected; declare it without protect first");
-    if (volume->spec->served_by == NULL || !spec_uses_core_mounter(volume->spec))
+    if (volume->spec->served_by == NULL ||
+        (!spec_uses_core_mounter(volume->spec) && volume->spec->encryption == NULL))
         return g_strdup("Berth makes no filesystem on it");
     if (volume->spec->fs == FS_AUTO)
         return g_strdup("its fs is \"auto\"; declare which filesystem to make");
@@ -72,6 +73,7 @@ void operation_start(World *world, Volume *volume, Operation operation)
     const OperationType *type = &operation_types[operation];
 
     g_clear_pointer(&volume->operation_error, g_free);
+    volume->has_new_header = false;
     if (!type->ends_when_down || volume_is_up(volume))
         volume->operation = type->first != OPERATION_NONE ? type->first : operation;
     volume_retry(world, volume);

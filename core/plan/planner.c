@@ -60,7 +60,9 @@ static StepKind down_step(const Volume *volume)
     if (top == NULL || volume->held > 0)
         return STEP_NONE;
     if (!volume_is_wanted(volume) || volume_is_descending(volume) ||
-        (volume->rolling_back && !top->remote) || (needs_bare_device && top->above_device))
+        (volume->rolling_back && !top->remote) ||
+        (top->id == LAYER_UNLOCK && volume_needs_new_header(volume)) ||
+        (needs_bare_device && top->above_device))
         return top->down;
     return STEP_NONE;
 }
@@ -76,6 +78,8 @@ static StepKind up_step(const Volume *volume)
         return STEP_NONE;
 
     FOR_EACH_LAYER(layer) {
+        if (volume->need == NEED_OPEN && layer->id > LAYER_OPEN)
+            break;
         if (volume->layers[layer->id] == STATE_DONE ||
             (layer->applies != NULL && !layer->applies(spec)))
             continue;

@@ -11,7 +11,7 @@ static const ProcedureType *const types[PROCEDURE_KIND_COUNT] = {
     [PROCEDURE_START] = &start_procedure,       [PROCEDURE_RESTORE] = &restore_procedure,
     [PROCEDURE_EXPORT] = &export_procedure,     [PROCEDURE_IMPORT] = &import_procedure,
     [PROCEDURE_MOVE] = &move_procedure,         [PROCEDURE_TRIM] = &trim_procedure,
-    [PROCEDURE_FSCK] = &fsck_procedure,
+    [PROCEDURE_FSCK] = &fsck_procedure,         [PROCEDURE_REKEY] = &rekey_procedure,
 };
 
 static void lock_free(gpointer data)
@@ -44,6 +44,7 @@ void procedure_free(Procedure *procedure)
     g_strfreev((char **)procedure->request.names);
     g_free((char *)procedure->request.name);
     g_free((char *)procedure->request.class_name);
+    g_free((char *)procedure->request.old_key_file);
     g_clear_error(&procedure->status.error);
     g_ptr_array_unref(procedure->status.made);
     g_free(procedure->status.warning);
@@ -259,11 +260,17 @@ Procedure *procedure_start(World *world, const ProcedureRequest *request, GError
         return NULL;
     }
 
+    if (request->old_key_file != NULL && request->old_key_file[0] != '/') {
+        error_set(error, REASON_INVALID, "the old key's file must be an absolute path");
+        return NULL;
+    }
+
     Procedure *procedure = procedure_new(world, type);
     procedure->request = *request;
     procedure->request.names = (const char *const *)g_strdupv((char **)request->names);
     procedure->request.name = g_strdup(request->name);
     procedure->request.class_name = g_strdup(request->class_name);
+    procedure->request.old_key_file = g_strdup(request->old_key_file);
     (void)advance(world, procedure); /* as far as it goes, to find what refuses it */
     if (procedure->status.error == NULL)
         return procedure;

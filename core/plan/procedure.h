@@ -20,6 +20,7 @@ typedef enum ProcedureKind {
     PROCEDURE_MOVE,
     PROCEDURE_TRIM,
     PROCEDURE_FSCK,
+    PROCEDURE_REKEY,
     PROCEDURE_KIND_COUNT
 } ProcedureKind;
 
@@ -32,6 +33,8 @@ typedef struct ProcedureRequest {
     bool live;                /* a copy that is not consistent will do */
     uint64_t max_freeze_ms;   /* 0 for the default */
     const char *class_name;   /* to move to; NULL for the claim's own */
+    const char *old_key_file; /* that opens what the configured key does not; may be NULL */
+    bool may_decrypt;         /* a move may copy an encrypted volume to one in the clear */
     int fd;                   /* the archive; keep it open until the procedure has ended */
     int64_t now;              /* in microseconds since 1970 */
     bool repair, no_snapshot; /* for fsck */
@@ -42,11 +45,10 @@ typedef enum ProcedureState { PROCEDURE_RUNNING, PROCEDURE_DONE, PROCEDURE_FAILE
 /* How far a procedure has got. Once it has ended, none of its steps is running. */
 typedef struct ProcedureStatus {
     ProcedureState state;
-    GError *error; /* why it has failed, in full */
-    GPtrArray
-        *made; /* names: the snapshots taken or kept; after a move, the new and the old volume */
-    char *warning;  /* may be NULL */
-    json_t *report; /* an object with what its steps have found */
+    GError *error;   /* why it has failed, in full */
+    GPtrArray *made; /* snapshots taken, kept or left with an old key; or a move's two volumes */
+    char *warning;   /* may be NULL */
+    json_t *report;  /* an object with what its steps have found */
 } ProcedureStatus;
 
 /* Returns NULL if it is refused; for an unknown name, with REASON_NOT_FOUND. */

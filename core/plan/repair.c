@@ -268,8 +268,10 @@ static void forbid_formats(World *world)
     FOR_EACH_VALUE(Storage, storage, world->storages) {
         const Volume *volume = storage->volumes != NULL ? storage->volumes->data : NULL;
 
+        const Spec *spec = volume != NULL ? volume_current(volume) : NULL;
+
         if (storage->history.state == FORMAT_UNSEEN &&
-            (volume == NULL || !spec_uses_core_mounter(volume_current(volume))))
+            (spec == NULL || (!spec_uses_core_mounter(spec) && spec->encryption == NULL)))
             continue;
         storage->history.state = FORMAT_SEEN;
         world_mark_unsaved(world, TABLE_STORAGE, storage->key);

@@ -14,6 +14,7 @@
 static const char *const own_tables[] = {"state", "mount", "storage", "meta", NULL};
 static const char *const state_names[] = {"none", "uncertain", "done", NULL};
 static const char *const point_names[] = {"unknown", "empty", "hiding", NULL};
+static const char *const stored_names[] = {"unknown", "raw", "encrypted", NULL};
 static const char *const format_names[] = {"unseen", "begun", "made", "seen", NULL};
 
 const char *table_name(unsigned table)
@@ -133,6 +134,7 @@ static void write_mount(GString *row, const Mount *mount)
     write_flag(row, "always", mount->have->fs_group_policy == GROUP_ALWAYS);
     write_text(row, "sub_path", mount->have->sub_path);
     write_text(row, "options", mount->have->options);
+    write_text(row, "idmap", mount->have->idmap);
     write_text(row, "point", mount->point != POINT_UNKNOWN ? point_names[mount->point] : NULL);
     if (mount->have->fs_group != ID_UNSET) {
         dump_key(row, "fs_group");
@@ -153,6 +155,10 @@ json_t *storage_to_json(const Storage *storage)
     put_text(row, "device", storage->history.device);
     put_number(row, "size", storage->size);
     put_number(row, "fitted", storage->fitted);
+    if (storage->history.stored != STORED_UNKNOWN)
+        put_text(row, "stored", stored_names[storage->history.stored]);
+    if (storage->history.rekeyed != 0)
+        put_number(row, "rekeyed", storage->history.rekeyed);
     if (storage->restoring != NULL)
         put_text(row, "restoring", storage->restoring);
     if (storage->fresh_uuid != NULL)
@@ -304,6 +310,7 @@ static bool load_mount(const Loader *loader, const char *key, const json_t *row,
 
     g_autoptr(MountTarget) have = mount_target_new(target, get_text(row, "sub_path"));
     have->options = g_strdup(get_text(row, "options"));
+    have->idmap = g_strdup(get_text(row, "idmap"));
     have->read_only = get_flag(row, "read_only");
     have->fs_group_policy = get_flag(row, "always") ? GROUP_ALWAYS : GROUP_ON_ROOT_MISMATCH;
     if (json_object_get(row, "fs_group") != NULL)
@@ -326,12 +333,17 @@ bool storage_from_json(Storage *storage, const json_t *row, GError **error)
     const char *uuid = get_text(row, "uuid");
     const char *device = get_text(row, "device");
     int state = FORMAT_SEEN;
+    int stored = STORED_UNKNOWN;
 
-    if (!get_choice(row, "format", format_names, &state, error))
+    if (!get_choice(row, "format", format_names, &state, error) ||
+        (json_object_get(row, "stored") != NULL &&
+         !get_choice(row, "stored", stored_names, &stored, error)))
         return false;
     if (storage->volume == NULL)
         storage->volume = g_strdup(get_text(row, "volume"));
     storage->history.state = (FormatState)state;
+    storage->history.stored = (Stored)stored;
+    storage->history.rekeyed = get_number(row, "rekeyed");
     g_strlcpy(storage->history.uuid, uuid != NULL ? uuid : "", sizeof storage->history.uuid);
     g_strlcpy(storage->history.device, device != NULL ? device : "",
               sizeof storage->history.device);

@@ -68,7 +68,7 @@ typedef struct Storage {
 } Storage;
 
 /* What a volume is set up in before it can be published; see layer.h. */
-typedef enum Layer { LAYER_ATTACH, LAYER_OPEN, LAYER_STAGE, LAYER_COUNT } Layer;
+typedef enum Layer { LAYER_ATTACH, LAYER_OPEN, LAYER_UNLOCK, LAYER_STAGE, LAYER_COUNT } Layer;
 
 /* Something that an admin asked for by a command; see operation.h. It is not journalled. */
 typedef enum Operation {
@@ -84,6 +84,7 @@ typedef enum Operation {
 typedef enum VolumeNeed {
     NEED_NOTHING,
     NEED_STEADY,   /* up or down, but not in between */
+    NEED_OPEN,     /* its device is open, whatever that holds; its mounts stay */
     NEED_READABLE, /* staged; its mounts stay */
     NEED_STAGED,   /* staged, without its mounts */
     NEED_DEVICE,   /* its device is up, with all that lies beneath its filesystem */
@@ -173,6 +174,7 @@ typedef struct Volume {
     bool verify_again; /* mounts changed during the verify that follows a restart */
     Operation operation;
     char *operation_error;
+    bool has_new_header;  /* the format that is its operation has replaced the LUKS header */
     Procedure *procedure; /* that has locked it, if any */
     VolumeNeed need;      /* that procedure's */
     bool paused;          /* that procedure has ordered a step, so no other may start */

@@ -38,6 +38,7 @@ static void mount_target_clear(gpointer data)
     g_free(target->path);
     g_free(target->sub_path);
     g_free(target->options);
+    g_free(target->idmap);
 }
 
 void mount_target_unref(MountTarget *target)
@@ -52,7 +53,8 @@ bool mount_target_same_mount(const MountTarget *left, const MountTarget *right)
         return left == right;
     return strcmp(left->path, right->path) == 0 &&
            g_strcmp0(left->sub_path, right->sub_path) == 0 && left->read_only == right->read_only &&
-           g_strcmp0(left->options, right->options) == 0;
+           g_strcmp0(left->options, right->options) == 0 &&
+           g_strcmp0(left->idmap, right->idmap) == 0;
 }
 
 bool mount_target_equal(const MountTarget *left, const MountTarget *right)

@@ -7,6 +7,11 @@
 /* The fact in which a mounter names a path that exists already. */
 #define KEY_PATH "berth.path"
 
+/* The facts of the layer `unlock`: its device, and how much smaller that is than the storage. */
+#define KEY_UNLOCKED "berth.unlocked"
+#define KEY_UNLOCKED_SEQUENCE "berth.unlocked_sequence"
+#define KEY_HEADER_BYTES "berth.header_bytes"
+
 struct Mount;
 struct Step;
 struct Volume;
@@ -81,6 +86,7 @@ typedef struct MountTarget {
     char *path;
     char *sub_path;
     char *options; /* its own, with commas between them; or NULL */
+    char *idmap;   /* may be NULL */
     bool read_only;
     uint32_t fs_group;
     GroupPolicy fs_group_policy;
@@ -145,6 +151,8 @@ typedef struct StepResult {
     bool fs_is_short; /* it leaves part of its device unused */
     Spec *provisioned;
     bool existed;
+    bool used_old_key;   /* the volume's own key did not open it */
+    bool header_changed; /* a rekey has changed the header, or may have */
     Usage usage;
     Health health;
     char *health_message;

@@ -4,7 +4,7 @@
 
 #include "base/each.h"
 #include "base/text.h"
-#include "model/options.h"
+#include "model/selinux.h"
 #include "mount/fd.h"
 #include "plugin/helpers.h"
 #include "plugin/params.h"
@@ -128,7 +128,7 @@ static struct berth_volume describe_volume(Call *call, const Spec *spec, const j
         .type = spec->type,
         .params = call_values(params),
         .memory = call_values(own ? call->memory : NULL),
-        .mount_options = call_keep(call, options_join(spec->mount_options)),
+        .mount_options = call_keep(call, mount_options_with_context(spec)),
         .tag = tag_for(call, spec),
         .root_uid = spec->root_uid,
         .root_gid = spec->root_gid,

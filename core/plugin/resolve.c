@@ -208,6 +208,31 @@ static void check_device_keys(const Resolver *resolver, Draft *draft)
         REJECT(resolver, draft, "size", "%s", error->message);
 }
 
+static void check_protection(const Resolver *resolver, Draft *draft, const Driver *driver)
+{
+    const Spec *spec = draft->spec;
+    bool takes_options =
+        !spec_has(spec, TRAIT_MOUNTER) || (driver->table.flags & BERTH_DRIVER_MOUNT_OPTIONS) != 0;
+
+    if (spec->selinux_context != NULL && (spec->mode == MODE_BLOCK || !takes_options))
+        REJECT(resolver, draft, "selinux_context",
+               "selinux_context is an option of a filesystem's mount, and %s mounts none; remove "
+               "it, and label the files with chcon",
+               spec->mode == MODE_BLOCK ? "mode \"block\"" : driver->table.name);
+    if (spec->encryption == NULL)
+        return;
+    if (spec_has(spec, TRAIT_MOUNTER))
+        REJECT(resolver, draft, "encryption", "%s gives no device, which encryption needs",
+               driver->table.name);
+    else if (spec->access == ACCESS_MANY_NODES)
+        REJECT(resolver, draft, "encryption",
+               "an encrypted device cannot have access \"many-nodes\"");
+#ifndef HAVE_CRYPTSETUP
+    REJECT(resolver, draft, "encryption",
+           "this Berth was built without libcryptsetup, which encryption needs");
+#endif
+}
+
 /* A folder on a shared filesystem can serve many nodes, though its driver cannot know that. */
 static uint32_t allowed_access(const Driver *driver, const Spec *spec)
 {
@@ -312,6 +337,7 @@ static void resolve_object(const Resolver *resolver, Draft *draft)
     bool whole = !draft->broken;
     const Params *params = params_for(driver, spec);
     check_abilities(resolver, draft, driver);
+    check_protection(resolver, draft, driver);
     if ((json_object_get(draft->node, "params") != NULL &&
          !json_is_object(json_object_get(draft->node, "params"))) ||
         !params_accept(params, draft, resolver->problems) || !whole)

@@ -44,6 +44,12 @@ static void maybe_put(Sim *sim, unsigned percent, json_t *object, const char *ke
         put_text(object, key, text);
 }
 
+static void maybe_encrypt(Sim *sim, json_t *object)
+{
+    if (strcmp(get_text(object, "type"), "disk") == 0 && sim_chance(sim, 40))
+        put_json(object, "encryption", json_pack("{ss}", "key_file", "/key"));
+}
+
 static void fill_class(Sim *sim, json_t *class)
 {
     put_text(class, "type", ONE_OF(sim, "disk", "disk", "folder", "share"));
@@ -57,6 +63,7 @@ static void fill_class(Sim *sim, json_t *class)
         put_text(class, "max_size", "2G");
         put_text(class, "max_total", "4G");
     }
+    maybe_encrypt(sim, class);
     put_text(class, "reclaim", ONE_OF(sim, "delete", "delete", "recycle", "retain"));
 }
 
@@ -70,6 +77,7 @@ static void fill_volume(Sim *sim, json_t *volume)
     put_text(volume, "type", type);
     put_json(volume, "params", json_pack("{ss++}", "path", place, "/", leaf));
     put_text(volume, "size", ONE_OF(sim, "1G", "1G", "2G"));
+    maybe_encrypt(sim, volume);
     maybe_put(sim, 25, volume, "class", random_name(sim, KIND_CLASS));
     maybe_put(sim, 40, volume, "reclaim", ONE_OF(sim, "recycle", "recycle", "delete"));
     maybe_put(sim, 15, volume, "access", "one-workload");
@@ -267,6 +275,7 @@ static void wipe_signature(Sim *sim, const Volume *volume)
     if (sim->copies || !disk->provisioned || disk->open || !disk->has_data)
         return;
     sim_log(sim, "wipe %s", disk->key);
+    disk->header = (Header){0};
     disk->contents = (Contents){.size = disk->contents.size, .zero_ends = true};
     disk->spoiled = true;
 }

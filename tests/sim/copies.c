@@ -28,6 +28,9 @@ static void take_snapshots(const Action *action)
             return;
         }
         SimSnapshot snapshot = {.copy = *disk, .source = disk};
+        /* An edit may have given the source encryption that its disk lacks, or the reverse. */
+        if ((source->spec->encryption != NULL) != (disk->header.uuid[0] != '\0'))
+            snapshot.copy.spoiled = true;
         snapshot.copy.cloned = action->half; /* here it stands for a snapshot that is cut short */
         g_hash_table_insert(action->sim->snapshots, g_strdup(as_snapshot(source->snapshot)->id),
                             g_memdup(&snapshot, sizeof snapshot));
@@ -50,6 +53,7 @@ static void delete_snapshot(const Action *action)
 
 static void copy_device(Disk *disk, const Disk *from)
 {
+    disk->header = from->header;
     disk->contents = from->contents;
     disk->fitted = from->fitted;
     disk->has_data = from->has_data;
@@ -201,6 +205,8 @@ void copies_act(const Action *action)
 
     if (actions[action->step->kind] != NULL)
         actions[action->step->kind](action);
+    else
+        encryption_act(action);
 }
 
 void copies_check_state(Sim *sim)

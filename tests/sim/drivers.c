@@ -95,12 +95,24 @@ static void open_device(const Action *action)
         json_pack("{ssss}", "berth.device", action->disk->key, "berth.identity", action->disk->key);
 }
 
-void require_device(const Action *action)
+void require_storage(const Action *action)
 {
     REQUIRE(action->sim,
             action->disk->open &&
                 g_strcmp0(get_text(action->step->facts, "berth.device"), action->disk->key) == 0,
             "rule 4: %s of %s without its device", step_type(action->step->kind)->name,
+            action->disk->key);
+}
+
+void require_device(const Action *action)
+{
+    bool encrypted = action->step->spec->encryption != NULL;
+
+    require_storage(action);
+    REQUIRE(action->sim,
+            encrypted == action->disk->unlocked &&
+                encrypted == (get_text(action->step->facts, KEY_UNLOCKED) != NULL),
+            "%s of %s on the wrong side of its encryption", step_type(action->step->kind)->name,
             action->disk->key);
 }
 
@@ -116,7 +128,8 @@ static void probe(const Action *action)
     StepResult *result = action->result;
 
     require_device(action);
-    result->contents = action->disk->contents;
+    result->contents =
+        action->disk->unlocked ? action->disk->contents : encryption_probe_storage(action->disk);
     result->verdict = format_judge(action->step->spec, &action->step->history, &result->contents,
                                    action->disk->key, &result->error);
     if (result->verdict != VERDICT_NONE)
@@ -138,6 +151,8 @@ static void format(const Action *action)
     disk->has_data = disk->partial = false;
     disk->data = 0;
     disk->contents = (Contents){.size = disk->contents.size};
+    if (!disk->unlocked)
+        disk->header = (Header){0};
     if (action->half)
         return;
     g_strlcpy(disk->contents.type, filesystem_names[action->step->spec->fs],
@@ -268,6 +283,8 @@ static void unstage(const Action *action)
 
 static void close_device(const Action *action)
 {
+    REQUIRE(action->sim, !action->disk->unlocked, "rule 7: %s is closed while unlocked",
+            action->disk->key);
     require_unused(action);
     action->disk->open = false;
 }
@@ -292,6 +309,7 @@ static void reclaim(const Action *action)
             "rule 1: nobody asked to reclaim %s", disk->key);
     REQUIRE(action->sim, disk->provisioned || !deleting, "rule 3: %s is not ours", disk->key);
     disk->contents = (Contents){.size = disk->contents.size, .zero_ends = !action->half};
+    disk->header = (Header){0};
     disk->has_data = disk->partial = disk->cloned = false;
     disk->data = 0;
     disk->spoiled = true; /* until the daemon hears of it, which it may never do */

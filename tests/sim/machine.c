@@ -198,5 +198,5 @@ void machine_reboot(Sim *sim)
     g_ptr_array_set_size(sim->mounts, 0);
     g_hash_table_foreach_remove(sim->folders, is_in_run_dir, NULL);
     FOR_EACH_VALUE(Disk, disk, sim->disks)
-        disk->open = false;
+        disk->open = disk->unlocked = false;
 }

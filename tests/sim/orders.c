@@ -13,6 +13,7 @@ static const char *const verbs[PROCEDURE_KIND_COUNT] = {
     [PROCEDURE_SNAPSHOT] = "snapshot", [PROCEDURE_STOP] = "stop",     [PROCEDURE_START] = "start",
     [PROCEDURE_RESTORE] = "restore",   [PROCEDURE_EXPORT] = "export", [PROCEDURE_IMPORT] = "import",
     [PROCEDURE_MOVE] = "move",         [PROCEDURE_TRIM] = "trim",     [PROCEDURE_FSCK] = "fsck",
+    [PROCEDURE_REKEY] = "rekey",
 };
 
 static void give(Sim *sim, ProcedureKind kind, const char *name, const char *second)
@@ -26,6 +27,7 @@ static void give(Sim *sim, ProcedureKind kind, const char *name, const char *sec
         .class_name =
             kind == PROCEDURE_MOVE && sim_chance(sim, 80) ? admin_pick_name(sim, KIND_CLASS) : NULL,
         .repair = sim_chance(sim, 50),
+        .may_decrypt = sim_chance(sim, 70),
         .fd = -1,
         .now = sim->now,
     };
@@ -50,7 +52,7 @@ void orders_give_one(Sim *sim)
                                           PROCEDURE_START,    PROCEDURE_RESTORE,  PROCEDURE_RESTORE,
                                           PROCEDURE_EXPORT,   PROCEDURE_IMPORT,   PROCEDURE_MOVE,
                                           PROCEDURE_MOVE,     PROCEDURE_TRIM,     PROCEDURE_FSCK,
-                                          PROCEDURE_FSCK};
+                                          PROCEDURE_FSCK,     PROCEDURE_REKEY};
     ProcedureKind kind = kinds[sim_pick(sim, G_N_ELEMENTS(kinds))];
 
     if (sim->orders->len > 0 && sim_chance(sim, 20)) {

@@ -14,6 +14,12 @@
 #define RUN_DIR "/run/berth"
 #define LIMITED_CLASS "k1"
 
+/* A disk's LUKS header. All encrypted volumes have the same key. */
+typedef struct Header {
+    char uuid[40]; /* "" if there is no header */
+    bool has_key;
+} Header;
+
 /* A piece of storage as it really is, whatever the daemon believes. */
 typedef struct Disk {
     char *key;
@@ -21,8 +27,9 @@ typedef struct Disk {
     uint64_t number;
     bool local; /* it lives at `path` on this node */
     bool exists, provisioned;
-    bool attached, open;
-    Contents contents;
+    bool attached, open, unlocked;
+    Header header;
+    Contents contents; /* within the header, if there is one */
     uint64_t fitted;
     bool has_data;
     uint64_t data;    /* stands for its files; 0 if it has none */
@@ -161,6 +168,7 @@ void drivers_describe(Spec *spec);
 void drivers_perform(Sim *sim, Step *step, Fault fault);
 
 void action_refuse(const Action *action, Reason reason, const char *why);
+void require_storage(const Action *action);
 void require_device(const Action *action);
 void require_unused(const Action *action);
 
@@ -168,6 +176,11 @@ void require_unused(const Action *action);
 void copies_act(const Action *action);
 void copies_clone(const Action *action);
 void copies_check_state(Sim *sim);
+
+/* encryption.c: the steps on headers and mappings. */
+void encryption_act(const Action *action);
+/* What a probe of the disk itself finds. */
+Contents encryption_probe_storage(const Disk *disk);
 
 /* orders.c: the commands that start a procedure. */
 void orders_give_one(Sim *sim);

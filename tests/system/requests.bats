@@ -52,7 +52,7 @@ members_for() {
     resize) echo '"name":"db","size":"32MiB",' ;;
     trim | fsck) ;;
     restore) echo '"name":"db@monday",' ;;
-    export | import | move | unprotect) echo '"name":"db",' ;;
+    export | import | move | unprotect | rekey) echo '"name":"db",' ;;
     reload | wait | drain | recover | upgrade | resume | status | ls | events | metrics) ;;
     *) fail "give the command \"$1\" a line in members_for" ;;
     esac

@@ -36,8 +36,8 @@ static const Command commands[] = {
     {
         .name = "create",
         .run = run_create,
-        .options =
-            OPTION_SIZE | OPTION_CLASS | OPTION_FROM | OPTION_AT | OPTION_WAIT | OPTION_TIMEOUT,
+        .options = OPTION_SIZE | OPTION_CLASS | OPTION_FROM | OPTION_OLD | OPTION_AT | OPTION_WAIT |
+                   OPTION_TIMEOUT,
         .least_operands = 2,
         .most_operands = 2,
         .synopsis = "claim NAME [--size SIZE] [--class CLASS] [--from FROM] [--at DIR]",

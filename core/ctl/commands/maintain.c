@@ -104,6 +104,22 @@ static const Command commands[] = {
         .examples = "format disk2\nformat disk2 --yes",
     },
     {
+        .name = "rekey",
+        .run = run_procedure,
+        .fields = {"name"},
+        .print = print_rekeyed,
+        .options = OPTION_OLD | OPTION_WAIT | OPTION_TIMEOUT,
+        .least_operands = 1,
+        .most_operands = 1,
+        .synopsis = "SOURCE --old FILE",
+        .summary = "Make the configured key the only one of an encrypted volume",
+        .details =
+            "Name the new key as its key_file and reload, then give the previous one as\n"
+            "FILE. The volume may be in use. Every other key is removed. Snapshots keep the\n"
+            "key that they were taken with, and are listed.",
+        .examples = "rekey db --old /etc/berth/keys/db.old",
+    },
+    {
         .name = "forget",
         .run = run_request,
         .fields = {"volume"},

@@ -17,6 +17,7 @@ static const Fact claim_facts[] = {
     {"Inodes", "usage", show_inodes, FACT_LINE},
     {"Access", "access", show_value, FACT_LINE},
     {"Mode", "mode", show_value, FACT_LINE},
+    {"Encrypted", "encrypted", show_if_set, FACT_LINE},
     {"Protected", "protect", show_if_set, FACT_LINE},
     {"At", "at", show_value, FACT_BOTH | FACT_SPARSE},
     {"Nodes", "nodes", show_value, FACT_BOTH | FACT_SPARSE},

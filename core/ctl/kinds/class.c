@@ -14,6 +14,8 @@ static const Fact class_facts[] = {
     {"Grows", "grow", show_growth, FACT_LINE},
     {"Filesystem", "fs", show_value, FACT_BOTH},
     {"Mount options", "mount_options", show_value, FACT_LINE},
+    {"Key file", "key_file", show_value, FACT_LINE},
+    {"SELinux context", "selinux_context", show_value, FACT_LINE},
     {"Reclaim", "reclaim", show_value, FACT_BOTH},
     {"Params", "params", show_value, FACT_BOTH | FACT_SPARSE},
     {0},

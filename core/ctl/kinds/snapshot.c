@@ -11,6 +11,7 @@ static const Fact snapshot_facts[] = {
     {"Size", "size", show_size, FACT_BOTH},
     {"Used", "used", show_bytes, FACT_BOTH},
     {"Consistency", "consistency", show_value, FACT_BOTH},
+    {"Encrypted", "encrypted", show_if_set, FACT_LINE},
     {"Error", "error", show_value, FACT_TROUBLE},
     {0},
 };

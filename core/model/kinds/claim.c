@@ -4,10 +4,12 @@
 #include "base/text.h"
 #include "model/claim-params.h"
 #include "model/clone.h"
+#include "model/encryption.h"
 #include "model/feasible.h"
 #include "model/growth.h"
 #include "model/limits.h"
 #include "model/schedule.h"
+#include "model/selinux.h"
 #include "model/snapshot.h"
 
 #include <string.h>
@@ -29,6 +31,9 @@ static const Field keys[] = {
     SCHEDULE_KEY,
     GROWTH_KEY,
     RESIZED_KEYS,
+    KEY("old_key_file", as.claim.old_key_file, FIELD_PATH),
+    ENCRYPTION_KEY,
+    SELINUX_KEY,
     ORIGIN_KEYS,
     {0},
 };
@@ -79,9 +84,28 @@ static void propagate_claim_size(Change *change, const Edit *edit)
     change_put(change, resized);
 }
 
+static void propagate_key_and_context(Change *change, const Edit *edit)
+{
+    const Spec *claim = edit->after;
+    const Spec *volume = catalog_volume_of(change->catalog, claim->name);
+
+    if (volume == NULL || !spec_is_provisioned(volume) || edit->before == NULL)
+        return;
+
+    const Spec *class = catalog_find(change->catalog, KIND_CLASS, volume->class_name);
+    g_autoptr(Spec) edited = spec_copy(volume);
+    if (g_strcmp0(key_file_of(claim), key_file_of(edit->before)) != 0)
+        encryption_follow(edited, key_file_wanted(claim, class));
+    if (g_strcmp0(claim->selinux_context, edit->before->selinux_context) != 0)
+        text_set(&edited->selinux_context, selinux_context_wanted(claim, class));
+    if (!spec_equal(edited, volume))
+        change_put(change, edited);
+}
+
 static void propagate_claim(Change *change, const Edit *edit)
 {
     propagate_claim_size(change, edit);
+    propagate_key_and_context(change, edit);
     params_change_claim(change, catalog_volume_of(change->catalog, edit->after->name), edit->before,
                         edit->after);
 }

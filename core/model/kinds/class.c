@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* A class: how to provision new volumes. Those that it has made follow some of its keys. */
 #include "base/each.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "model/claim-params.h"
+#include "model/encryption.h"
 #include "model/growth.h"
 #include "model/schedule.h"
+#include "model/selinux.h"
 #include "model/validate.h"
 
 static const Field keys[] = {
@@ -21,6 +24,8 @@ static const Field keys[] = {
     GROWTH_KEY,
     KEY("max_size", as.class.max_size, FIELD_SIZE),
     KEY("max_total", as.class.max_total, FIELD_SIZE),
+    ENCRYPTION_KEY,
+    SELINUX_KEY,
     ORIGIN_KEYS,
     INTERNAL_KEY("served_by", served_by, FIELD_NAME),
     INTERNAL_KEY("sources", sources, FIELD_TEXTS),
@@ -47,6 +52,16 @@ Spec *built_in_class(void)
     return class;
 }
 
+/* A claim's own key and context come first. A volume keeps the key of a claim that is gone. */
+static void copy_key_and_context(const Catalog *catalog, Spec *volume, const Edit *edit)
+{
+    const Spec *claim = catalog_claim_of(catalog, volume->name);
+
+    if (claim != NULL || g_strcmp0(key_file_of(volume), key_file_of(edit->before)) == 0)
+        encryption_follow(volume, key_file_wanted(claim, edit->after));
+    text_set(&volume->selinux_context, selinux_context_wanted(claim, edit->after));
+}
+
 /* Brings a class's own volumes in line with it. */
 static void propagate_class(Change *change, const Edit *edit)
 {
@@ -61,6 +76,7 @@ static void propagate_class(Change *change, const Edit *edit)
         volume->reclaim = class->reclaim;
         g_strfreev(volume->mount_options);
         volume->mount_options = g_strdupv(class->mount_options);
+        copy_key_and_context(change->catalog, volume, edit);
         params_follow(volume, class, catalog_claim_of(change->catalog, volume->name),
                       edit->before != NULL ? edit->before->params : NULL);
         change_put(change, volume);
@@ -83,6 +99,7 @@ static void check_class(const Checker *checker, const Edit *edit)
     check_default_size(checker, edit->after);
     check_claims_of_class(checker, edit->before, edit->after);
     check_can_grow(checker, edit->after, edit->after);
+    check_encryption(checker, edit);
 }
 
 const KindInfo class_kind = {

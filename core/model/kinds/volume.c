@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* A volume: a piece of storage that one driver serves, declared or provisioned. */
+#include "model/encryption.h"
 #include "model/feasible.h"
 #include "model/growth.h"
 #include "model/schedule.h"
+#include "model/selinux.h"
 #include "model/snapshot.h"
 #include "model/validate.h"
 
@@ -26,6 +28,8 @@ static const Field keys[] = {
     ROOT_KEYS,
     SCHEDULE_KEY,
     RESIZED_KEYS,
+    ENCRYPTION_KEY,
+    SELINUX_KEY,
     ORIGIN_KEYS,
     INTERNAL_KEY("served_by", served_by, FIELD_NAME),
     INTERNAL_KEY("storage", storage, FIELD_TEXT),
@@ -36,6 +40,7 @@ static const Field keys[] = {
     INTERNAL_KEY("clone_of", as.volume.clone_of, FIELD_NAME),
     INTERNAL_KEY("alias", as.volume.alias, FIELD_NAME),
     INTERNAL_KEY("temporary", as.volume.temporary, FIELD_FLAG),
+    INTERNAL_KEY("old_key_file", as.volume.old_key_file, FIELD_PATH),
     {0},
 };
 
@@ -131,6 +136,7 @@ static void check_volume(const Checker *checker, const Edit *edit)
             "often as you like",
             ((const Spec *)same->pdata[0])->name, strchr(volume->storage, ':') + 1);
     check_volume_size(checker, edit->before, volume);
+    check_encryption(checker, edit);
     check_users(checker, volume);
 }
 

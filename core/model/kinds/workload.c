@@ -3,6 +3,7 @@
 #include "base/each.h"
 #include "base/text.h"
 #include "model/clone.h"
+#include "model/idmap.h"
 #include "model/nesting.h"
 #include "model/options.h"
 #include "model/validate.h"
@@ -18,6 +19,7 @@ static const Field mount_keys[] = {
     FIELD(MountSpec, "read_only", read_only, FIELD_FLAG),
     FIELD(MountSpec, "sub_path", sub_path, FIELD_RELATIVE_PATH),
     FIELD(MountSpec, "mount_options", mount_options, FIELD_OPTIONS),
+    FIELD(MountSpec, "idmap", idmap, FIELD_TEXT),
     {0},
 };
 
@@ -115,6 +117,16 @@ static void read_mount_options(const Reader *reader, json_t *group, MountSpec *m
     }
 }
 
+static void check_idmap(const Reader *reader, const json_t *group, const char *idmap,
+                        const char *prefix)
+{
+    g_autoptr(GError) error = NULL;
+    IdRange range;
+
+    if (idmap != NULL && !idmap_parse(idmap, &range, &error))
+        READER_REPORT(reader, group, "idmap", "%sidmap %s", prefix, error->message);
+}
+
 static void read_mount(const Reader *reader, json_t *group, GHashTable *names)
 {
     Spec *spec = reader->draft->spec;
@@ -129,6 +141,7 @@ static void read_mount(const Reader *reader, json_t *group, GHashTable *names)
     mount->line = document_locate(reader->draft->document, group, NULL).line;
     reader_read_keys(reader, group, mount_keys, (Record *)mount, prefix);
     read_mount_options(reader, group, mount, prefix);
+    check_idmap(reader, group, mount->idmap, prefix);
     if (names_volume && names_claim)
         READER_REPORT(reader, group, NULL, "%shas both volume and claim; keep one", prefix);
     else if (names_snapshot && (names_volume || names_claim))
@@ -244,10 +257,10 @@ static void check_use(const Checker *checker, const Spec *spec, const MountSpec 
                      mount->volume);
     if (source == NULL || source->mode != MODE_BLOCK)
         return;
-    if (mount->sub_path != NULL)
+    if (mount->sub_path != NULL || mount->idmap != NULL)
         check_report(checker, SEVERITY_ERROR, spec, mount,
-                     "sub_path needs a filesystem, but \"%s\" has mode = \"block\"",
-                     mount_source(mount));
+                     "%s needs a filesystem, but \"%s\" has mode = \"block\"",
+                     mount->sub_path != NULL ? "sub_path" : "idmap", mount_source(mount));
     if (mount->read_only && !spec_is_read_only(source))
         check_report(
             checker, SEVERITY_ERROR, spec, mount,

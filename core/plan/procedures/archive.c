@@ -19,7 +19,12 @@ static bool find_source(World *world, Procedure *procedure)
 
 static bool pack(World *world, Procedure *procedure)
 {
-    return procedure_run(world, procedure, procedure->source, STEP_EXPORT);
+    if (!procedure_run(world, procedure, procedure->source, STEP_EXPORT))
+        return false;
+    if (procedure->source->spec != NULL && procedure->source->spec->encryption != NULL)
+        procedure->status.warning = g_strdup_printf(
+            "\"%s\" is encrypted, but its archive is in the clear", procedure->request.names[0]);
+    return true;
 }
 
 static const Phase export_phases[] = {find_source, phase_snapshot_source, phase_open_source, pack,

@@ -65,7 +65,7 @@ static void provide_view(World *world, const Spec *snapshot)
 
     /* An earlier one may still be on its way out. */
     if (catalog_find(world->catalog, KIND_VOLUME, name) == NULL) {
-        g_autoptr(Spec) view = binder_draft_view(name, snapshot);
+        g_autoptr(Spec) view = binder_draft_view(world->catalog, name, snapshot);
 
         desired_add_temporary(world, view);
     }

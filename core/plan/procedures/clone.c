@@ -55,12 +55,18 @@ static void choose_clone(World *world, const Procedure *procedure)
     desired_put(world, draft);
 }
 
+static bool check_key(World *world, Procedure *procedure)
+{
+    return (procedure->source == NULL && is_filled(procedure)) || phase_check_key(world, procedure);
+}
+
 /* If the driver turns out not to clone into this class, the provision step drops `clone_of`. */
 static bool provision(World *world, Procedure *procedure)
 {
     Volume *target = procedure->target;
 
     if (target->need == NEED_NOTHING && procedure->snapshot != NULL && !is_filled(procedure) &&
+        !procedure->needs_old_key &&
         volume_can_clone(target, as_snapshot(procedure->snapshot)->taken_of))
         choose_clone(world, procedure);
     procedure_need(world, target, NEED_STAGED);
@@ -86,6 +92,6 @@ static bool fill(World *world, Procedure *procedure)
     return procedure_run(world, procedure, procedure->target, STEP_COPY);
 }
 
-static const Phase clone_chore_phases[] = {
-    find_source, phase_snapshot_source, provision, open_source, check_empty, fill, NULL};
+static const Phase clone_chore_phases[] = {find_source, phase_snapshot_source, check_key, provision,
+                                           open_source, check_empty,           fill,      NULL};
 const ProcedureType clone_chore = {.verb = "copy its source", .phases = clone_chore_phases};

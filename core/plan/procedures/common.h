@@ -22,7 +22,8 @@ typedef struct ProcedureType {
 } ProcedureType;
 
 extern const ProcedureType snapshot_procedure, stop_procedure, start_procedure, restore_procedure,
-    export_procedure, import_procedure, move_procedure, trim_procedure, fsck_procedure;
+    export_procedure, import_procedure, move_procedure, trim_procedure, fsck_procedure,
+    rekey_procedure;
 /* The chores: see Chore. */
 extern const ProcedureType clone_chore, restore_chore, empty_chore, alias_chore, discard_chore;
 
@@ -53,6 +54,7 @@ struct Procedure {
     Volume *target;     /* the locked volume that it writes, if any */
     Volume *source;     /* the locked volume that it reads, if any */
     Spec *snapshot;     /* that it reads, if any */
+    bool needs_old_key; /* the configured key does not open that snapshot, but the old one does */
     char *advice;       /* a way out, should the present phase fail; may be NULL */
 };
 
@@ -110,6 +112,20 @@ bool procedure_take_snapshots(World *world, Procedure *procedure, Volume *only, 
                               bool temporary);
 /* Sets the procedure's `snapshot` to the ready one of that name, or fails. */
 bool procedure_use_snapshot(const World *world, Procedure *procedure, const char *name);
+
+/* Adds a throw-away clone of the procedure's snapshot, and locks it as the source. */
+void procedure_add_view(World *world, Procedure *procedure);
+
+/* keys.c */
+
+/* Gives a new view the keys that this procedure may try on it. */
+void procedure_choose_keys(const World *world, const Procedure *procedure, Spec *view);
+
+/* If the procedure reads an encrypted snapshot, fails unless one of those keys opens that. */
+bool phase_check_key(World *world, Procedure *procedure);
+
+/* Makes the target's configured key its only one, by way of the request's old key. */
+bool phase_rekey(World *world, Procedure *procedure);
 
 /* chores.c */
 /* Starts the chores that are due, and has deleted what is temporary and no longer used. */

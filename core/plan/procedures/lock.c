@@ -173,6 +173,9 @@ static bool is_as_needed(const Volume *volume)
         return !volume_is_up(volume);
     case NEED_DEVICE:
         return has_bare_device(volume);
+    case NEED_OPEN:
+        return !volume_is_descending(volume) &&
+               (staged || (volume->layers[LAYER_OPEN] == STATE_DONE && !volume->rolling_back));
     case NEED_READABLE:
         return staged;
     case NEED_STAGED:

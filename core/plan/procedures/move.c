@@ -3,6 +3,7 @@
  * `move` copies a claim to a new volume of another class. That volume is temporary until one commit
  * binds it, so before then a crash or a failure only has it deleted.
  */
+#include "model/encryption.h"
 #include "model/feasible.h"
 #include "model/limits.h"
 #include "model/snapshot.h"
@@ -32,7 +33,10 @@ static const Spec *find_class(const World *world, Procedure *procedure)
 {
     const Spec *claim = claim_of(world, procedure);
     const char *asked = procedure->request.class_name;
-    const char *name = asked != NULL ? asked : claim->class_name;
+    const Spec *old = procedure->source->spec;
+    bool may_stay = encryption_awaits_move(world->catalog, claim, old);
+    const char *own = claim->class_name == NULL && may_stay ? old->class_name : claim->class_name;
+    const char *name = asked != NULL ? asked : own;
     const Spec *class = catalog_find(world->catalog, KIND_CLASS, name);
     bool in_files = claim->owner == OWNER_CONFIG && claim->origin != ORIGIN_ORPHANED;
     g_autofree char *why = class != NULL
@@ -43,7 +47,7 @@ static const Spec *find_class(const World *world, Procedure *procedure)
         procedure_fail(procedure, REASON_INVALID,
                        "the config files tie it to its volume; replace its volume = with a class "
                        "there, and reload");
-    else if (name == NULL || g_strcmp0(name, procedure->source->spec->class_name) == 0)
+    else if (name == NULL || (g_strcmp0(name, old->class_name) == 0 && !may_stay))
         procedure_fail(procedure, REASON_INVALID, "it has that class already; %s",
                        in_files ? "change its class in the config files, and reload"
                                 : "name another with --class");
@@ -72,6 +76,12 @@ static bool draft_target(World *world, Procedure *procedure)
     if (spec_has(class, TRAIT_EPHEMERAL))
         return procedure_fail(procedure, REASON_UNSUPPORTED,
                               "class \"%s\" keeps data only while it is mounted", class->name);
+    if (source->spec->encryption != NULL && key_file_wanted(claim, class) == NULL &&
+        !procedure->request.may_decrypt)
+        return procedure_fail(procedure, REASON_DENIED,
+                              "it is encrypted, and in class \"%s\" its data would be in the "
+                              "clear; confirm that with --yes",
+                              class->name);
     if (source->held > 0)
         return procedure_fail(procedure, REASON_IN_USE,
                               "it is mounted; run `berthctl stop %s` first", claim->name);
@@ -82,7 +92,7 @@ static bool draft_target(World *world, Procedure *procedure)
     g_autoptr(Spec) draft = binder_draft_move(binder, claim, class);
     uint64_t size =
         MAX(source->size, spec_has(source->spec, TRAIT_ATTACHER) ? volume_actual_size(source) : 0);
-    draft->size = size != 0 ? size : draft->size;
+    draft->size = size != 0 ? size_for_copy(source->spec, size, draft) : draft->size;
 
     g_autofree char *cycle = why_cannot_mount(world->catalog, claim, draft);
     if (cycle != NULL)

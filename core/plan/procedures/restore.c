@@ -3,6 +3,7 @@
  * `restore` keeps what a volume holds as a snapshot, and then rolls it back. The storage's mark
  * `restoring` is journalled before the first change, and has a chore redo the rest after a crash.
  */
+#include "model/encryption.h"
 #include "model/snapshot.h"
 #include "plan/procedures/common.h"
 
@@ -12,6 +13,7 @@ static bool can_roll_back(const Procedure *procedure)
     const Spec *volume = procedure->target->spec;
 
     return spec_has(volume, TRAIT_ROLL_BACK) &&
+           encrypted_alike(volume, as_snapshot(procedure->snapshot)->taken_of) &&
            g_strcmp0(as_snapshot(procedure->snapshot)->taken_of->storage, volume->storage) == 0;
 }
 
@@ -117,8 +119,20 @@ static bool put_back(World *world, Procedure *procedure)
                          procedure->source == NULL ? STEP_ROLL_BACK : STEP_COPY);
 }
 
-static const Phase restore_phases[] = {
-    lock_source_of_snapshot, keep_contents, prepare, make_room, put_back, NULL};
+/* A roll-back has brought back the snapshot's header, with the key of its time. */
+static bool renew_key(World *world, Procedure *procedure)
+{
+    return !procedure->needs_old_key || !can_roll_back(procedure) || phase_rekey(world, procedure);
+}
+
+static const Phase restore_phases[] = {lock_source_of_snapshot,
+                                       phase_check_key,
+                                       keep_contents,
+                                       prepare,
+                                       make_room,
+                                       put_back,
+                                       renew_key,
+                                       NULL};
 const ProcedureType restore_procedure = {
     .verb = "restore", .phases = restore_phases, .any_contents = true};
 

@@ -184,18 +184,23 @@ bool phase_snapshot_source(World *world, Procedure *procedure)
     return true;
 }
 
+void procedure_add_view(World *world, Procedure *procedure)
+{
+    g_autofree char *name = g_strdup_printf(
+        VIEW_PREFIX "%s-%08x", as_snapshot(procedure->snapshot)->id, g_rand_int(world->random));
+    g_autoptr(Spec) view = binder_draft_view(world->catalog, name, procedure->snapshot);
+
+    procedure_choose_keys(world, procedure, view);
+    procedure->source = desired_add_temporary(world, view);
+    procedure_lock(world, procedure, procedure->source);
+}
+
 bool phase_open_source(World *world, Procedure *procedure)
 {
+    if (procedure->snapshot != NULL)
+        procedure_add_view(world, procedure);
+
     Volume *source = procedure->source;
-
-    if (procedure->snapshot != NULL) {
-        g_autofree char *name = g_strdup_printf(
-            VIEW_PREFIX "%s-%08x", as_snapshot(procedure->snapshot)->id, g_rand_int(world->random));
-        g_autoptr(Spec) view = binder_draft_view(name, procedure->snapshot);
-
-        source = procedure->source = desired_add_temporary(world, view);
-        procedure_lock(world, procedure, source);
-    }
     if (source == NULL)
         return true;
     if (spec_has(source->spec, TRAIT_EPHEMERAL) && (source->held == 0 || !procedure->request.live))

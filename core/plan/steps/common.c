@@ -94,6 +94,8 @@ void step_require_reopen(World *world, Step *step)
 {
     if (step->volume->layers[LAYER_OPEN] == STATE_DONE)
         step_set_layer(world, step, LAYER_OPEN, STATE_UNCERTAIN);
+    if (step->volume->layers[LAYER_UNLOCK] == STATE_DONE)
+        step_set_layer(world, step, LAYER_UNLOCK, STATE_UNCERTAIN);
     step->volume->verdict = VERDICT_NONE;
 }
 
@@ -113,9 +115,16 @@ void step_fail_set_up(World *world, Step *step)
 {
     Volume *volume = step->volume;
 
+    /* The format step says so itself, once it has written anything. */
+    if (step->forced && volume->has_new_header &&
+        strstr(step->result.error->message, FORMAT_LOSS) == NULL)
+        g_prefix_error(&step->result.error, FORMAT_LOSS);
     step_require_reopen(world, step);
     volume->rolling_back =
         (step->result.outcome == OUTCOME_FAILED || step->result.must_close) && volume->held == 0;
     volume->missing = error_reason(step->result.error) == REASON_NOT_FOUND;
     step_back_off(world, step);
+    /* A rekey that came meanwhile needs only the device, and may be the cure for this failure. */
+    if (volume->need == NEED_OPEN && step->kind != STEP_ATTACH && step->kind != STEP_OPEN)
+        volume_retry(world, volume);
 }

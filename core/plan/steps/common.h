@@ -20,6 +20,9 @@ void step_find_tenant(World *world, Step *step);
 /* Writes a new UUID, drawn from the world's randomness. */
 void make_uuid(GRand *random, char *uuid, size_t size);
 
+/* Journals that a format of the storage begins, and gives the step its UUID. */
+void step_begin_format(World *world, Step *step);
+
 /* Marks the storage as being restored, ahead of the first change; that cannot be called off. */
 void step_mark_restoring(World *world, Step *step);
 /* Takes that mark back if this step set it, and has changed nothing. */

@@ -4,6 +4,11 @@
 
 #include "base/text.h"
 
+static Stored stored_by(const Spec *volume)
+{
+    return volume->encryption != NULL ? STORED_ENCRYPTED : STORED_UNKNOWN;
+}
+
 static void finish_probe(World *world, Step *step)
 {
     const FormatHistory *history = &step->volume->storage->history;
@@ -22,7 +27,8 @@ static void finish_probe(World *world, Step *step)
                    "its filesystem is now %s, and was %s", uuid, history->uuid);
 
     Storage *storage = step_edit_storage(world, step);
-    storage->history = (FormatHistory){.state = FORMAT_SEEN};
+    storage->history = (FormatHistory){
+        .state = FORMAT_SEEN, .stored = stored_by(step->spec), .rekeyed = history->rekeyed};
     g_strlcpy(storage->history.uuid, uuid, sizeof storage->history.uuid);
 }
 
@@ -37,21 +43,22 @@ void make_uuid(GRand *random, char *uuid, size_t size)
 }
 
 /* The volumes that may keep data anywhere on a device, even in what looks like a blank part. */
-static GPtrArray *list_raw_volumes(const World *world)
+static GPtrArray *list_raw_volumes(const World *world, const Spec *except)
 {
     GPtrArray *raw = spec_array_new();
 
     FOR_EACH_VALUE(const Spec, volume, catalog_all(world->catalog, KIND_VOLUME)) {
         const char *source = volume->sources != NULL ? volume->sources[0] : NULL;
 
-        if (source != NULL && (volume->mode == MODE_BLOCK ||
-                               (spec_has(volume, TRAIT_MOUNTER) && path_within(source, "/dev"))))
+        if (source != NULL && strcmp(volume->name, except->name) != 0 &&
+            (volume->mode == MODE_BLOCK ||
+             (spec_has(volume, TRAIT_MOUNTER) && path_within(source, "/dev"))))
             g_ptr_array_add(raw, spec_ref(volume));
     }
     return raw;
 }
 
-static void begin_format(World *world, Step *step)
+void step_begin_format(World *world, Step *step)
 {
     FormatHistory *history = &step_edit_storage(world, step)->history;
     const char *device = get_text(step->facts, "berth.identity");
@@ -59,11 +66,12 @@ static void begin_format(World *world, Step *step)
     if (history->state != FORMAT_BEGUN)
         make_uuid(world->random, history->uuid, sizeof history->uuid);
     history->state = FORMAT_BEGUN;
+    history->stored = stored_by(step->spec);
     g_strlcpy(history->device, device != NULL ? device : "", sizeof history->device);
     g_strlcpy(step->uuid, history->uuid, sizeof step->uuid);
     if (!spec_is_provisioned(step->spec) && step->spec->sources != NULL &&
         step->spec->sources[0] != NULL)
-        step->raw_volumes = list_raw_volumes(world);
+        step->raw_volumes = list_raw_volumes(world, step->spec);
 }
 
 static void finish_format(World *world, Step *step)
@@ -89,7 +97,7 @@ static void finish_format(World *world, Step *step)
 const StepType probe_step = {.name = "probe", .finish = finish_probe};
 
 const StepType format_step = {
-    .name = "format", .begin = begin_format, .finish = finish_format, .length = LENGTH_LONG};
+    .name = "format", .begin = step_begin_format, .finish = finish_format, .length = LENGTH_LONG};
 
 static void begin_identify(G_GNUC_UNUSED World *world, Step *step)
 {

@@ -4,6 +4,16 @@
 
 #include "plan/layer.h"
 
+/* Such a device may hold data and yet look blank, so it must never be given a LUKS header. */
+static void note_raw_use(World *world, Step *step)
+{
+    const Spec *spec = step->spec;
+
+    if (spec->mode == MODE_BLOCK && spec->encryption == NULL && !spec_is_read_only(spec) &&
+        step->volume->storage->history.stored == STORED_UNKNOWN)
+        step_edit_storage(world, step)->history.stored = STORED_RAW;
+}
+
 static void begin_layer(World *world, Step *step)
 {
     Volume *volume = step->volume;
@@ -14,6 +24,8 @@ static void begin_layer(World *world, Step *step)
     step_set_layer(world, step, layer, STATE_UNCERTAIN);
     if (layer == LAYER_OPEN)
         volume->verdict = VERDICT_NONE;
+    if (layer == LAYER_STAGE)
+        note_raw_use(world, step);
 }
 
 /* Mount points are sealed before the volume is set up, as set-up may keep failing for long. */
@@ -161,11 +173,13 @@ const StepType attach_step = {.name = "attach",
 
 const StepType open_step = {.name = "open", .begin = begin_layer_up, .finish = finish_open};
 
+const StepType unlock_step = {.name = "unlock", .begin = begin_layer_up, .finish = finish_layer_up};
 const StepType stage_step = {.name = "stage", .begin = begin_layer_up, .finish = finish_stage};
 
 #define LAYER_DOWN                                                                                 \
     .begin = begin_layer, .finish = finish_layer_down, .back_off = BACK_OFF_DOWN, .teardown = true
 
 const StepType unstage_step = {.name = "unstage", LAYER_DOWN};
+const StepType lock_step = {.name = "lock", LAYER_DOWN};
 const StepType close_step = {.name = "close", LAYER_DOWN};
 const StepType detach_step = {.name = "detach", .shortcut = detach_in_cluster, LAYER_DOWN};

@@ -14,6 +14,7 @@ static void forget_group(World *world, Mount *mount)
 
     plain->options = g_strdup(mount->have->options);
     plain->read_only = mount->have->read_only;
+    plain->idmap = g_strdup(mount->have->idmap);
     mount_set_have(world, mount, plain, mount->state);
 }
 

@@ -123,7 +123,12 @@ void step_inherit_history(World *world, Step *step)
     const SnapshotSpec *snapshot = as_snapshot(step->snapshot);
     Storage *storage = step_edit_storage(world, step);
 
-    storage->history = (FormatHistory){.state = snapshot->formatted ? FORMAT_SEEN : FORMAT_UNSEEN};
+    storage->history = (FormatHistory){.state = snapshot->formatted ? FORMAT_SEEN : FORMAT_UNSEEN,
+                                       .rekeyed = storage->history.rekeyed};
+    if (snapshot->taken_of->encryption != NULL && snapshot->formatted)
+        storage->history.stored = STORED_ENCRYPTED;
+    else if (snapshot->taken_of->encryption == NULL && snapshot->taken_of->mode == MODE_BLOCK)
+        storage->history.stored = STORED_RAW;
     if (snapshot->uuid != NULL)
         g_strlcpy(storage->history.uuid, snapshot->uuid, sizeof storage->history.uuid);
     if (!spec_has(step->spec, TRAIT_ATTACHER))

@@ -1,0 +1,383 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+# The guest's side of encryption.bats. Its argument is the library of tests/crash/trap.c.
+
+source "${BASH_SOURCE[0]%/*}/iscsi.sh"
+source "${BASH_SOURCE[0]%/*}/../backends/luks.bash"
+
+TRAP=$1
+export DM_DISABLE_UDEV=1
+
+mappings() {
+    count "$1" '/dev/mapper/berth-*'
+}
+
+# The harness knows of no mappings, and they would keep its loop devices.
+forget_boot_and_mappings() {
+    local point
+
+    mounts | tac | while read -r point; do umount "$point"; done
+    dmsetup ls | awk '/^berth-/ { print $1 }' | xargs -r dmsetup remove
+    forget_boot
+}
+
+mark() {
+    echo "$MARKER" >"$1"
+    sync "$1"
+}
+
+# secure TYPE [KEYS]: the class "safe", which encrypts with a.key.
+secure() {
+    echo "{ name = \"safe\"; type = \"$1\"; size = \"32MiB\"; $(key a) ${2:-} }"
+}
+
+drop_claims() {
+    config <<<""
+    reload
+    delete claim "$@" --with-snapshots
+    mappings 0
+}
+
+# has_key_in FILE...: the key is text here, so that grep can look for it.
+has_key_in() {
+    grep -rqaFf "$T/a.key" "$@"
+}
+
+an_image_keeps_its_secret() {
+    local image table
+
+    printf 'made-up-key-%s' "$RANDOM$RANDOM" >a.key
+    make_key b
+    config <<END
+classes = ( $(secure loop-block) );
+claims = ( { name = "db"; class = "safe"; $(at db) } );
+END
+    BERTH_DEBUG=1 start
+    image=$(field volume n1-db .params.file)
+    mark mnt/db/file
+    lacks_marker "$image"
+    is claim db '[.encrypted, .actual_size]' "[true,$((32 * MiB))]"
+    not has_key_in log state/journal* /proc/[0-9]*/cmdline
+
+    table=$(mount_table)
+    crash
+    start
+    equal "$(mount_table)" "$table"
+
+    # Growth needs no key, and a wrong one shows only at the next unlock.
+    mv a.key right.key
+    edit_config 's/class = "safe";/& size = "64MiB";/'
+    reload
+    (($(capacity mnt/db) > 48 * MiB))
+    berthctl stop db
+    mappings 0
+    cp b.key a.key
+    exits 1 berthctl start db --timeout 3s
+    eventually reports "the key in $T/a.key does not open it; nothing was formatted"
+    berthctl rekey db --old right.key
+    settle
+    holds mnt/db/file "$MARKER"
+
+    berthctl stop db
+    cryptsetup open --key-file a.key "$image" by-hand
+    equal "$(debugfs -R 'cat file' /dev/mapper/by-hand 2>/dev/null)" "$MARKER"
+    cryptsetup close by-hand
+    drop_claims db
+}
+
+# snapshots_work: of the claim "db", which is mounted and has the key a.key.
+snapshots_work() {
+    mark mnt/db/file
+    berthctl snapshot db --name first
+    is snapshot db@first .consistency frozen
+    echo later >mnt/db/file
+    berthctl create claim twin --from db@first --at "$T/mnt/twin"
+    holds mnt/twin/file "$MARKER"
+    is claim twin .encrypted true
+    delete claim twin
+
+    edit_config s/a.key/b.key/
+    reload
+    exits 0 berthctl rekey db --old a.key
+    says db@first
+    berthctl stop db
+    exits 1 berthctl restore db@first
+    berthctl restore db@first --old a.key
+    berthctl start db
+    holds mnt/db/file "$MARKER"
+}
+
+copies_and_moves() {
+    make_key a b
+    config <<END
+classes = ( $(secure loop-block), { name = "clear"; type = "loop-block"; } );
+claims = ( { name = "db"; class = "safe"; $(at db) } );
+END
+    start
+    snapshots_work
+
+    apply <<<"workloads = ( $(workload look 'snapshot = "db@first";') );"
+    holds mnt/look/file "$MARKER"
+    delete workload look
+    exits 1 berthctl create claim late --from db@first --timeout 100ms
+    eventually reports "the key in $T/b.key does not open it" "--old FILE"
+    delete claim late
+    berthctl create claim late --from db@first --old a.key --at "$T/mnt/late"
+    holds mnt/late/file "$MARKER"
+    opens "$(field volume n1-late .params.file)" b
+    not opens "$(field volume n1-late .params.file)" a
+
+    exits 0 berthctl export db -o db.tar.zst
+    says "its archive is in the clear"
+    rm mnt/late/file
+    berthctl import late -f db.tar.zst
+    berthctl stop late
+    exits 1 berthctl move late --class clear
+    says "confirm that with --yes"
+    berthctl move late --class clear --yes
+    is claim late .encrypted false
+    berthctl move late --class safe
+    berthctl start late
+    holds mnt/late/file "$MARKER"
+    lacks_marker "$(field volume "$(field claim late .volume)" .params.file)"
+    delete claim late
+    drop_claims db
+}
+
+a_device_in_block_mode() {
+    local size
+
+    make_key a
+    config <<<"classes = ( $(secure loop-block 'reclaim = "recycle";') );"
+    start
+    apply <<END
+claims = ( { name = "raw"; size = "8MiB"; mode = "block"; $(at raw) },
+    { name = "filled"; class = "safe"; size = "10MiB"; mode = "block"; $(at filled) } );
+END
+    echo "$MARKER" | dd of=mnt/raw bs=1M seek=4 conv=fsync status=none
+    berthctl export raw -o raw.tar.zst --live
+    berthctl import filled -f raw.tar.zst
+    cmp mnt/raw mnt/filled
+    exits 1 berthctl import filled -f raw.tar.zst
+    says "it is not empty"
+
+    # The new volume is larger by its header.
+    berthctl stop raw
+    berthctl move raw --class safe
+    berthctl start raw
+    cmp mnt/raw mnt/filled
+    lacks_marker "$(field volume "$(field claim raw .volume)" .params.file)"
+
+    apply <<<"claims = ( { name = \"filled\"; class = \"safe\"; size = \"20MiB\"; mode = \"block\"; $(at filled) } );"
+    size=$(blockdev --getsize64 mnt/filled)
+    equal "$size" $((18 * MiB))
+
+    start_holder "$(field volume "$(field claim filled .volume)" .unlocked_device)"
+    berthctl delete claim filled
+    eventually reports "is still in use, held by" sleep
+    end_process "$!"
+    berthctl retry
+    settle
+    apply <<<"claims = ( { name = \"next\"; class = \"safe\"; size = \"20MiB\"; mode = \"block\"; $(at next) } );"
+    has_event recycled "$(field claim next .volume)"
+    lacks_marker mnt/next
+    delete claim raw next
+    mappings 0
+}
+
+# start_holder DEVICE
+start_holder() {
+    background sh -c "exec sleep 600 <'$1'"
+    eventually grep -qx sleep "/proc/$!/comm"
+}
+
+a_disk_that_cryptsetup_made() {
+    local disk
+
+    make_key a b
+    truncate -s 40M disk.img
+    disk=$(losetup --find --show "$T/disk.img")
+    cryptsetup luksFormat -q --pbkdf pbkdf2 --pbkdf-force-iterations 1000 --key-file a.key "$disk"
+    cryptsetup open --key-file a.key "$disk" by-hand
+    mkdir files
+    mark files/file
+    mkfs.ext4 -q -d files /dev/mapper/by-hand
+    cryptsetup close by-hand
+    config <<<"volumes = ( { name = \"d\"; type = \"block\"; params = { device = \"$disk\"; }; read_only = true; $(key a) $(at d) } );"
+    start
+    holds mnt/d/file "$MARKER"
+    refuses_writes mnt/d
+    edit_config 's/read_only = true;//'
+    berthctl reload
+    berthctl remount d --wait
+
+    apply_without_waiting <<<"volumes = ( { name = \"twice\"; type = \"block\"; mode = \"block\";
+        params = { device = \"$(field volume d .unlocked_device)\"; }; $(at twice) } );"
+    eventually reports 'volume "twice"' "is in use"
+    unmounted mnt/twice
+    delete volume twice
+
+    # Its key is lost, so only a format brings it back into use.
+    berthctl stop d
+    edit_config s/a.key/b.key/
+    reload
+    berthctl format d --yes
+    berthctl start d
+    is_empty mnt/d
+    opens "$disk" b
+    not opens "$disk" a
+    berthctl stop d
+    mappings 0
+}
+
+thin_volumes() {
+    make_key a b
+    truncate -s 256M pv.img
+    vgcreate -q t "$(losetup --find --show "$T/pv.img")"
+    lvcreate -q --thinpool pool -L 160M t
+    config <<END
+classes = ( $(secure lvm 'params = { vg = "t"; thin_pool = "pool"; };') );
+claims = ( { name = "db"; class = "safe"; $(at db) } );
+END
+    start
+    snapshots_work
+    edit_config 's/class = "safe";/& size = "64MiB";/'
+    reload
+    (($(capacity mnt/db) > 48 * MiB))
+    lacks_marker pv.img
+    drop_claims db
+    vgremove -qfy t
+}
+
+a_lun() {
+    start_iscsi_target
+    start_iscsi_initiator n1
+    make_key a
+    echo "$CHAP_SECRET" >secret
+    config <<END
+volumes = ( { name = "v"; type = "iscsi"; $(key a) $(at v) params = { portals = [ "127.0.0.1" ];
+    iqn = "$TARGET_IQN"; lun = 1; chap_user = "$CHAP_USER"; chap_secret_file = "$T/secret"; }; } );
+END
+    start
+    mark mnt/v/file
+    truncate -s 96M /run/luns/1
+    echo "fd_dev_size=$((96 * MiB))" >"$STORES/lun1/control"
+    edit_config 's/type = "iscsi";/& size = "96MiB";/'
+    reload
+    (($(capacity mnt/v) > 72 * MiB))
+    berthctl remount v --wait
+    holds mnt/v/file "$MARKER"
+    berthctl stop v
+    all_gone
+    lacks_marker /run/luns/1
+    opens /run/luns/1 a
+}
+
+has_died_or_settled() {
+    has_exited "$DAEMON" || berthctl wait --timeout 1s
+}
+
+# berthd dies at one point in $BERTH_STRIDE of a first format, and every other time the machine too.
+kills_during_the_first_format() {
+    local stride=${BERTH_STRIDE:-9} point
+
+    make_key a
+    config <<<""
+    for ((point = 1 + RANDOM % stride; ; point += stride)); do
+        LD_PRELOAD=$TRAP BERTH_TRAP=$T/trap ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 start
+        echo "$point" >trap
+        config <<<"volumes = ( $(image v "$(key a) $(at v)" 16MiB) );"
+        berthctl reload || true
+        eventually has_died_or_settled
+        [[ ! -s trap ]] || break
+        wait "$DAEMON" || true
+        ((point % 2 == 0)) || forget_boot_and_mappings
+        start
+        mark mnt/v/file
+        opens v.img a
+        config <<<""
+        reload
+        stop
+        mappings 0
+        rm -r v.img state
+    done
+    : >trap
+    echo "died at: $(xargs <trap.sprung)"
+    berthctl stop v
+}
+
+# A mapping whose maker was killed before it had a table.
+a_mapping_without_a_table() {
+    local name
+
+    make_key a
+    config <<<"volumes = ( $(image v "$(key a) $(at v)" 16MiB) );"
+    start
+    name=$(dmsetup ls | awk '/^berth-v-/ { print $1 }')
+    berthctl stop v
+    dmsetup create --notable "$name"
+    berthctl start v
+    mounted mnt/v
+    berthctl stop v
+    mappings 0
+}
+
+# A policy that allows everything, and knows two types.
+load_policy() {
+    checkpolicy -M -U allow -o policy /dev/stdin <<END
+class process
+sid kernel
+class process { transition dyntransition }
+sensitivity s0;
+dominance { s0 }
+category c0; category c1; category c2;
+level s0:c0.c2;
+mlsconstrain process { transition } ( l1 eq l2 );
+type any_t; type data_t;
+allow any_t self:process *;
+role any_r; role any_r types any_t;
+user system_u roles any_r level s0 range s0 - s0:c0.c2;
+sid kernel system_u:any_r:any_t:s0
+END
+    mount -t selinuxfs selinuxfs /sys/fs/selinux
+    dd if=policy of=/sys/fs/selinux/load bs=1M status=none
+}
+
+label() {
+    getfattr --only-values -n security.selinux "$1" | tr -d '\0'
+}
+
+contexts_and_idmaps() {
+    local shared=system_u:object_r:data_t:s0 own=system_u:object_r:data_t:s0:c0,c2
+
+    config <<END
+classes = ( { name = "c"; type = "loop-block"; size = "16MiB"; selinux_context = "$shared"; },
+    { name = "dirs"; type = "host-path"; params = { pool = "$T/pool"; }; } );
+claims = ( { name = "a"; class = "c"; $(at a) }, { name = "b"; class = "c"; selinux_context = "$own"; } );
+workloads = ( $(workload b 'claim = "b"; idmap = "0:100000:65536";') );
+END
+    launch
+    eventually reports "SELinux is off or has no policy"
+    unmounted mnt/a
+    load_policy
+    berthctl retry
+    settle
+    touch mnt/a/file
+    equal "$(label mnt/a/file) $(label mnt/b) $(stat -c %u mnt/b)" "$shared $own 100000"
+    berthctl snapshot a --name first
+    apply <<<"workloads = ( $(workload look 'snapshot = "a@first";') );"
+    equal "$(label mnt/look/file)" "$shared"
+
+    mkdir pool
+    apply_without_waiting <<END
+claims = ( { name = "x"; class = "c"; selinux_context = "system_u:object_r:no_such_t:s0"; $(at x) },
+    { name = "y"; class = "dirs"; selinux_context = "$own"; $(at y) } );
+END
+    eventually reports "SELinux's policy has no such context" "a folder in another filesystem"
+    unmounted mnt/x
+    unmounted mnt/y
+}
+
+modprobe -a loop ext4 crc32c_generic dm_crypt dm_thin_pool xts ecb aes_generic algif_skcipher
+run_cases an_image_keeps_its_secret copies_and_moves a_device_in_block_mode a_disk_that_cryptsetup_made \
+    thin_volumes a_lun kills_during_the_first_format a_mapping_without_a_table contexts_and_idmaps
