@@ -9,6 +9,7 @@
 #include "mount/scan.h"
 #include "mount/tree.h"
 
+#include <berth/driver.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 
@@ -139,6 +140,17 @@ static bool locate(int fd, const char *given, Location *location, GError **error
     return true;
 }
 
+/* Whether the driver of the volume at `own` has made the mount for itself, in its scratch folder.
+ */
+static bool is_drivers_own(const Location *own, const MountEntry *mount)
+{
+    const char *within = strstr(own->path, BERTH_SCRATCH_SUFFIX "/");
+    int length = (int)(within != NULL ? (size_t)(within - own->path) : strlen(own->path));
+    g_autofree char *scratch = g_strdup_printf("%.*s" BERTH_SCRATCH_SUFFIX, length, own->path);
+
+    return path_within(mount->target, scratch);
+}
+
 static void add_users_of_device(Search *search, const Location *node, uint64_t number)
 {
     g_autoptr(GArray) numbers = g_array_new(false, false, sizeof(uint64_t));
@@ -176,7 +188,8 @@ char *holders_of_device(const char *device, const char *const *own_targets, cons
         bool holds = mount->device == number || g_strcmp0(mount->source, node.path) == 0 ||
                      (mount->device == node.filesystem && g_strcmp0(mount->root, node.root) == 0);
 
-        if (holds && (own_targets == NULL || !g_strv_contains(own_targets, mount->target)))
+        if (holds && !is_drivers_own(&node, mount) &&
+            (own_targets == NULL || !g_strv_contains(own_targets, mount->target)))
             add_mount(&search, mount);
     }
     if (own_targets == NULL)
@@ -285,7 +298,7 @@ static void add_mounts_and_paths(const FolderSearch *folder)
     FOR_EACH(const MountEntry, mount, search->scan->mounts) {
         /* The folder may be a mount itself, as when it is a whole disk. */
         if (mount->device == top->filesystem && path_within(mount->root, top->root) &&
-            strcmp(mount->target, top->path) != 0)
+            strcmp(mount->target, top->path) != 0 && !is_drivers_own(top, mount))
             add_mount(search, mount);
     }
     FOR_EACH(const Reference, reference, search->scan->references) {

@@ -1,45 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Block mode: the plugin stages and publishes within the folder `target`, and Berth is given the
- * device's own node in /dev, by which it finds the device's holders.
- */
+/* Block mode: the plugin publishes the device as a file, which is what Berth opens. */
 #include "node.h"
 
 #include "../lib/device.h"
-#include "../lib/sysfs.h"
 
-#include <errno.h>
-#include <limits.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
-#include <unistd.h>
 
-static Paths paths_of(berth_call *call, const char *target)
+/* The path, if a device is published there; else NULL. */
+static const char *find_device(const char *path)
 {
-    return (Paths){berth->print(call, "%s/staging", target),
-                   berth->print(call, "%s/device", target)};
-}
-
-/* The node of the device that is published at `path`; NULL if none is. */
-static const char *find_device(berth_call *call, const char *path)
-{
-    char folder[PATH_MAX];
     struct stat published;
-    struct stat node;
 
-    if (stat(path, &published) < 0 || !S_ISBLK(published.st_mode))
-        return NULL;
-    if (realpath(berth->print(call, "/sys/dev/block/%u:%u", major(published.st_rdev),
-                              minor(published.st_rdev)),
-                 folder) == NULL)
-        return path;
-
-    const char *device = berth->print(call, "/dev/%s", sysfs_name(folder));
-    return stat(device, &node) == 0 && S_ISBLK(node.st_mode) && node.st_rdev == published.st_rdev
-               ? device
-               : path;
+    return stat(path, &published) == 0 && S_ISBLK(published.st_mode) ? path : NULL;
 }
 
 static const char *record_key(berth_call *call, const struct berth_volume *volume)
@@ -76,40 +48,25 @@ static berth_status unprotect(berth_call *call, const struct berth_volume *volum
                                 : status;
 }
 
-static int make_folder(berth_call *call, const char *path)
-{
-    const char *parent = berth->print(call, "%.*s", (int)(strrchr(path, '/') - path), path);
-
-    if ((mkdir(parent, 0700) < 0 && errno != EEXIST) || (mkdir(path, 0700) < 0 && errno != EEXIST))
-        return errno;
-    return 0;
-}
-
 berth_status open_device(const struct berth_attacher *self, berth_call *call,
                          const struct berth_request *request)
 {
-    const Paths paths = paths_of(call, request->target);
+    const Paths paths = node_paths(call, request);
     AUTO_PLUGIN plugin = plugin_open(call, request->volume);
-    int code = make_folder(call, request->target);
+    berth_status status = node_publish(&plugin, request->facts, &paths);
 
     (void)self;
-    if (code != 0)
-        return BERTH_OUTCOME(berth->fail_errno(call, code, "cannot make %s", request->target));
+    if (status != BERTH_DONE)
+        return status;
 
-    berth_status status = node_publish(&plugin, request->facts, &paths);
-    if (status != BERTH_DONE) {
-        bool clean = BERTH_OUTCOME(status) != BERTH_UNCERTAIN && rmdir(request->target) == 0;
-
-        return clean ? status : BERTH_UNCERTAIN | BERTH_REASON(status);
-    }
-
-    const char *device = find_device(call, paths.published);
+    const char *device = find_device(paths.published);
     if (device == NULL)
-        return berth->fail(call, BERTH_UNCERTAIN,
-                           "the CSI plugin at %s says that it has published a device at %s, but "
-                           "Berth sees none there; a plugin in a container needs that folder's "
-                           "parent bound at the same path, with shared propagation",
-                           plugin_socket(request->volume, SERVICE_NODE), paths.published);
+        return berth->fail(
+            call, BERTH_UNCERTAIN,
+            "the CSI plugin at %s says that it has published a device at %s, but "
+            "Berth sees none there; a plugin in a container needs the folder volumes "
+            "of Berth's run folder at the same path, with shared propagation",
+            plugin_socket(request->volume, SERVICE_NODE), paths.published);
     berth->set_text(call, BERTH_KEY_DEVICE, device);
     if ((request->volume->flags & BERTH_VOLUME_READ_ONLY) != 0)
         status = protect(call, request->volume, device);
@@ -119,12 +76,10 @@ berth_status open_device(const struct berth_attacher *self, berth_call *call,
 berth_status close_device(const struct berth_attacher *self, berth_call *call,
                           const struct berth_request *request)
 {
-    const Paths paths = paths_of(call, request->target);
+    const Paths paths = node_paths(call, request);
     AUTO_PLUGIN plugin = plugin_open(call, request->volume);
-    berth_status status = unprotect(call, request->volume, find_device(call, paths.published));
+    berth_status status = unprotect(call, request->volume, find_device(paths.published));
 
     (void)self;
-    if (status == BERTH_DONE)
-        status = node_unpublish(&plugin, &paths);
-    return status == BERTH_DONE ? node_remove(&plugin, request->target) : status;
+    return status == BERTH_DONE ? node_unpublish(&plugin, &paths) : status;
 }

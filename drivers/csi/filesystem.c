@@ -10,15 +10,6 @@
 
 #define MEMORY_ROOT "root_prepared"
 
-/* No volume's name starts with a dot. */
-static Paths paths_of(berth_call *call, const char *target)
-{
-    const char *name = strrchr(target, '/') + 1;
-
-    return (Paths){berth->print(call, "%.*s.%s.staging", (int)(name - target), target, name),
-                   target};
-}
-
 /* Returns an errno, or ENOTEMPTY. */
 static int check_new(DIR *root)
 {
@@ -62,7 +53,7 @@ static berth_status prepare_root(berth_call *call, const struct berth_request *r
 berth_status set_up(const struct berth_mounter *self, berth_call *call,
                     const struct berth_request *request)
 {
-    const Paths paths = paths_of(call, request->target);
+    const Paths paths = node_paths(call, request);
     AUTO_PLUGIN plugin = plugin_open(call, request->volume);
     uint32_t mounted = 0;
     berth_status status = berth->is_mounted(call, request->target, &mounted);
@@ -76,18 +67,19 @@ berth_status set_up(const struct berth_mounter *self, berth_call *call,
     if (status != BERTH_DONE)
         return status;
     if (berth->is_mounted(call, request->target, &mounted) != BERTH_DONE || !mounted)
-        return berth->fail(call, BERTH_UNCERTAIN,
-                           "the CSI plugin at %s says that it has mounted %s, but Berth sees no "
-                           "mount there; a plugin in a container needs that folder's parent bound "
-                           "at the same path, with shared propagation",
-                           plugin_socket(request->volume, SERVICE_NODE), request->target);
+        return berth->fail(
+            call, BERTH_UNCERTAIN,
+            "the CSI plugin at %s says that it has mounted %s, but Berth sees no "
+            "mount there; a plugin in a container needs the folder volumes of Berth's run folder "
+            "at the same path, with shared propagation",
+            plugin_socket(request->volume, SERVICE_NODE), request->target);
     return prepare_root(call, request);
 }
 
 berth_status tear_down(const struct berth_mounter *self, berth_call *call,
                        const struct berth_request *request)
 {
-    const Paths paths = paths_of(call, request->target);
+    const Paths paths = node_paths(call, request);
     AUTO_PLUGIN plugin = plugin_open(call, request->volume);
 
     (void)self;

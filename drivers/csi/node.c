@@ -5,7 +5,17 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
+
+Paths node_paths(berth_call *call, const struct berth_request *request)
+{
+    const char *scratch = berth->print(call, "%s" BERTH_SCRATCH_SUFFIX, request->target);
+    bool raw = (request->volume->flags & BERTH_VOLUME_BLOCK) != 0;
+
+    return (Paths){scratch, berth->print(call, "%s/staging", scratch),
+                   raw ? berth->print(call, "%s/device", scratch) : request->target};
+}
 
 berth_status node_remove(const Plugin *plugin, const char *path)
 {
@@ -60,7 +70,7 @@ static berth_status check_nothing_mounted(const Plugin *plugin, const char *path
     return BERTH_UNCERTAIN | BERTH_REASON(status);
 }
 
-berth_status node_publish(Plugin *plugin, const berth_values *facts, const Paths *paths)
+static berth_status publish(Plugin *plugin, const berth_values *facts, const Paths *paths)
 {
     Csi__V1__NodePublishVolumeRequest request = CSI__V1__NODE_PUBLISH_VOLUME_REQUEST__INIT;
     berth_status status = plugin_learn(plugin, SERVICE_NODE);
@@ -83,6 +93,22 @@ berth_status node_publish(Plugin *plugin, const berth_values *facts, const Paths
         return check_nothing_mounted(plugin, paths->published, status);
     berth->set_text(plugin->call, FACT_PUBLISHED, paths->published);
     return BERTH_DONE;
+}
+
+berth_status node_publish(Plugin *plugin, const berth_values *facts, const Paths *paths)
+{
+    const char *scratch = paths->scratch;
+    const char *parent =
+        berth->print(plugin->call, "%.*s", (int)(strrchr(scratch, '/') - scratch), scratch);
+
+    if ((mkdir(parent, 0755) < 0 && errno != EEXIST) ||
+        (mkdir(scratch, 0700) < 0 && errno != EEXIST))
+        return BERTH_OUTCOME(berth->fail_errno(plugin->call, errno, "cannot make %s", scratch));
+
+    berth_status status = publish(plugin, facts, paths);
+    if (status == BERTH_DONE || (BERTH_OUTCOME(status) != BERTH_UNCERTAIN && remove(scratch) == 0))
+        return status;
+    return BERTH_UNCERTAIN | BERTH_REASON(status);
 }
 
 /* Makes a call that is to unmount `path`, and sees to it that it has. */
@@ -119,7 +145,7 @@ berth_status node_unpublish(Plugin *plugin, const Paths *paths)
         status = undo(plugin, "NodeUnpublishVolume", &unpublish.base, paths->published);
     if (status == BERTH_DONE && NODE_CAN(plugin, STAGE_UNSTAGE_VOLUME))
         status = undo(plugin, "NodeUnstageVolume", &unstage.base, paths->staged);
-    return status;
+    return status == BERTH_DONE ? node_remove(plugin, paths->scratch) : status;
 }
 
 berth_status refresh_device(const struct berth_attacher *self, berth_call *call,

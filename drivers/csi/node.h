@@ -8,9 +8,12 @@
 #define FACT_PUBLISHED "target_path"
 #define FACT_STAGED "staging_target_path" /* only if the plugin stages */
 
+/* A filesystem is published at Berth's target. All else is in the volume's scratch folder. */
 typedef struct Paths {
-    const char *staged, *published;
+    const char *scratch, *staged, *published;
 } Paths;
+
+Paths node_paths(berth_call *call, const struct berth_request *request);
 
 /* node.c: these call NodeStageVolume and NodePublishVolume, and undo them. */
 berth_status node_publish(Plugin *plugin, const berth_values *facts, const Paths *paths);

@@ -352,17 +352,12 @@ SIZE(berth_host, PADDED(AT(16, 37)));
 int main(void)
 {
     static const char *const keys[][2] = {
-        {BERTH_KEY_ID, "berth.id"},
-        {BERTH_KEY_DEVICE, "berth.device"},
-        {BERTH_KEY_IDENTITY, "berth.identity"},
-        {BERTH_KEY_PATH, "berth.path"},
-        {BERTH_KEY_BYTES, "berth.bytes"},
-        {BERTH_KEY_EXISTED, "berth.existed"},
-        {BERTH_KEY_POOL, "berth.pool"},
-        {BERTH_KEY_ZEROED, "berth.zeroed"},
-        {BERTH_KEY_USED, "berth.used"},
-        {BERTH_KEY_GRANT, "berth.grant"},
-        {BERTH_KEY_UNFENCE, "berth.unfence"},
+        {BERTH_KEY_ID, "berth.id"},           {BERTH_SCRATCH_SUFFIX, "+scratch"},
+        {BERTH_KEY_DEVICE, "berth.device"},   {BERTH_KEY_IDENTITY, "berth.identity"},
+        {BERTH_KEY_PATH, "berth.path"},       {BERTH_KEY_BYTES, "berth.bytes"},
+        {BERTH_KEY_EXISTED, "berth.existed"}, {BERTH_KEY_POOL, "berth.pool"},
+        {BERTH_KEY_ZEROED, "berth.zeroed"},   {BERTH_KEY_USED, "berth.used"},
+        {BERTH_KEY_GRANT, "berth.grant"},     {BERTH_KEY_UNFENCE, "berth.unfence"},
     };
 
     for (size_t i = 0; i < sizeof keys / sizeof keys[0]; i++) {

@@ -178,6 +178,13 @@ struct berth_request {
     const char *alias; /* for set_alias */
 };
 
+/*
+ * A driver that needs more mounts for a volume makes the folder `target` + this, and removes it
+ * again. What is mounted within does not count as a user of the volume's files or, if
+ * BERTH_KEY_DEVICE is a path in there, of its device.
+ */
+#define BERTH_SCRATCH_SUFFIX "+scratch"
+
 /* Results that Berth itself reads. Keys that start with "berth." are reserved. */
 #define BERTH_KEY_ID "berth.id"             /* text from volume_id: equal ids are one storage */
 #define BERTH_KEY_DEVICE "berth.device"     /* text from open_device: the block device's path */
@@ -300,10 +307,7 @@ struct berth_event {
 #define BERTH_DRIVER_FREEZES 0x20U          /* estimates start with BERTH_SNAPSHOT_FREEZES */
 #define BERTH_DRIVER_FORMATS                                                                       \
     0x40U /* its mounter makes filesystems, and is told the volume's `fs` */
-/*
- * It has a mounter, but serves BERTH_VOLUME_BLOCK with its attacher alone. The attacher may then
- * make the folder `target` and mount within it, and removes both in close_device.
- */
+/* It has a mounter, but serves BERTH_VOLUME_BLOCK with its attacher alone. */
 #define BERTH_DRIVER_BLOCK 0x80U
 /* It leaves its name, and each of its types, to any other driver that has the same. */
 #define BERTH_DRIVER_YIELDS 0x100U
