@@ -15,12 +15,13 @@ Source0:        berth-%{version}.tar.gz
 BuildRequires:  gcc gcc-c++ make nng-devel scdoc systemd-rpm-macros
 BuildRequires:  pkgconfig(blkid) pkgconfig(cmocka) pkgconfig(glib-2.0) pkgconfig(jansson)
 BuildRequires:  pkgconfig(libarchive) pkgconfig(libzstd) pkgconfig(zlib)
+BuildRequires:  pkgconfig(libcryptsetup)
 BuildRequires:  pkgconfig(libconfig) pkgconfig(libcurl) pkgconfig(libmicrohttpd)
 BuildRequires:  pkgconfig(libsystemd) pkgconfig(mount) pkgconfig(sqlite3)
 BuildRequires:  pkgconfig(libnghttp2) pkgconfig(libprotobuf-c) protobuf-c-compiler
 # berthd opens the three libraries when it needs them, so rpmbuild does not see them.
 Requires:       e2fsprogs libmicrohttpd%{?_isa} systemd-libs%{?_isa}
-Recommends:     libcurl%{?_isa}
+Recommends:     libcurl%{?_isa} cryptsetup-libs%{?_isa}
 Suggests:       btrfs-progs xfsprogs
 Provides:       berth-driver-abi-1
 
@@ -102,7 +103,7 @@ storage. This package has its header and three examples.
 %autosetup
 
 %build
-%configure --with-csi --with-curl --with-microhttpd --with-systemd \
+%configure --with-cryptsetup --with-csi --with-curl --with-microhttpd --with-systemd \
     --with-systemdunitdir=%{_unitdir} --docdir=%{_docdir}/berth
 %make_build
 

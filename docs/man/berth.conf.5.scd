@@ -189,6 +189,16 @@ with its params and settings; see *SEE ALSO*.
 *snapshots*
 	A schedule; see *SNAPSHOTS*.
 
+*encryption*
+	A group with *key_file*, the absolute path of a file whose exact bytes are the
+	key. The device is encrypted with LUKS2, if it is blank or is encrypted already.
+	It needs a driver that gives a device. The header takes 2 MiB of *size*.
+
+*selinux_context*
+	Labels all its files by the mount option _context_, like
+	"system_u:object_r:container_file_t:s0". It needs a filesystem of the volume's
+	own, and where the kernel cannot label it, the volume is not mounted.
+
 # CLASSES
 
 *type* (required), *params*, *driver*
@@ -214,6 +224,10 @@ with its params and settings; see *SEE ALSO*.
 
 *grow*
 	For its volumes whose claims have none; see *GROWTH*.
+
+*encryption*, *selinux_context*
+	For its volumes whose claims have none. They follow its *key_file* and context; see
+	*rekey* in *berthctl*(1). A volume stays encrypted, or in the clear, until it is moved.
 
 The built-in class *default* is loop-block, ext4 and 1 GiB, in the state folder.
 Declare a class of that name to replace it. A class's volumes follow its present
@@ -254,6 +268,12 @@ error.
 	then is the source needed, and kept from deletion. It never takes a free volume, and
 	storage that it adopts is left as it is. It cannot go with *volume*, and *mode*
 	must be the source's.
+
+*old_key_file*
+	The key of the snapshot in *from*, if the configured key does not open that.
+
+*encryption*, *selinux_context*
+	As for a volume; by default its class's. It takes only a volume that has the same.
 
 *fs*
 	The filesystem of its volume, if that has a device: "ext4", "xfs" or "btrfs". By
@@ -324,6 +344,10 @@ claim at an orphan's *at* stays pending and says why.
 *sub_path*
 	A file or folder within the volume, created if missing. It cannot leave the
 	volume.
+
+*idmap*
+	"0:100000:65536" shows the 65,536 users and groups from 0 on the disk as those
+	from 100000. Where the kernel cannot do that, the mount is refused.
 
 *mount_options*
 	For this mount alone, on top of its volume's: "ro", "nosuid", "nodev", "noexec",
@@ -463,10 +487,10 @@ control = { read_group = "adm"; };
 
 # WHAT A CHANGE DOES
 
-- A mount whose source, *at*, *read_only*, *sub_path* or *mount_options* changes is
+- A mount whose source, *at*, *read_only*, *sub_path*, *idmap* or *mount_options* changes is
   mounted anew.
 - A host path's mounts follow its params by themselves.
-- A change of *params*, *fs*, *mode*, *mount_options* or *read_only* on a mounted
+- A change of *params*, *fs*, *mode*, *mount_options*, *selinux_context* or *read_only* on a mounted
   volume with a device waits for *berthctl remount*; *berthctl status* says so.
 - With a larger *size*, device and filesystem grow while in use.
 - A workload or volume that leaves the files is unmounted, and the data stays.

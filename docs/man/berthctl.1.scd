@@ -80,7 +80,7 @@ bash and zsh complete commands, options and the names of objects.
 	file twice changes nothing. Here and in *check*, *plan* and *delete*, _FILE_ may
 	be JSON; see *berth.conf*(5).
 
-*create* *claim* _NAME_ [*--size* _SIZE_] [*--class* _CLASS_] [*--from* _FROM_] [*--at* _DIR_]
+*create* *claim* _NAME_ [*--size* _SIZE_] [*--class* _CLASS_] [*--from* _FROM_] [*--old* _FILE_] [*--at* _DIR_]
 	Applies one claim with those keys of *berth.conf*(5), and waits. Refused if the
 	name is taken. With *--from*, it has its source's mode.
 	A time-out cancels nothing: the claim stays, and so does its copying.
@@ -134,26 +134,29 @@ unless it is past undoing; the message says which. None works on a cluster's vol
 *start* _SOURCE_...
 	Brings them up again, and waits for their mounts.
 
-*restore* _SNAPSHOT_
+*restore* _SNAPSHOT_ [*--old* _FILE_]
 	Rolls the source back, and grows it to its present size. It must be down. What it
 	held is first kept as a snapshot, whose name is printed; if its storage is gone,
-	there is none.
+	there is none. Nothing changes unless the configured key, or that of *--old*, opens an
+	encrypted snapshot; the source ends with the configured one.
 
-*export* (_SOURCE_ | _SNAPSHOT_) [*-o* _FILE_] [*--live*]
+*export* (_SOURCE_ | _SNAPSHOT_) [*-o* _FILE_] [*--live*] [*--old* _FILE_]
 	Writes a snapshot as a pax archive, compressed with zstd; for a _SOURCE_, one that
 	is taken for the purpose. A volume in block mode is one sparse member. _FILE_ is
 	opened with your rights, has mode 0600, and appears only when it is whole, in place
 	of any that was there. A pipe or device is written directly, and a terminal is refused.
+	The archive of an encrypted volume is in the clear, and a warning says so.
 
 *import* _SOURCE_ *-f* _FILE_
 	Fills an empty claim or volume from such an archive, or from any tar file, plain or
 	compressed. Empty means no entry but _lost+found_. The volume is down meanwhile, so
 	it is refused while that is busy. After any failure it is empty as before.
 
-*move* _CLAIM_ [*--class* _CLASS_]
+*move* _CLAIM_ [*--class* _CLASS_] [*--yes*]
 	Copies a claim that is down to a new volume of that class, and leaves the old volume
 	released, with its data. For a claim of the configuration, change *class* there and
-	reload first; *--class* must then agree. Its snapshots follow it.
+	reload first; *--class* must then agree. Its snapshots follow it. A claim or class that
+	has gained or lost *encryption* may keep its class. From encrypted to clear takes *--yes*.
 
 ## Space
 
@@ -186,10 +189,16 @@ unless it is past undoing; the message says which. None works on a cluster's vol
 	Offers a released volume to claims again, with the data that it holds.
 
 *format* _VOLUME_ [*--yes*]
-	*Erases* it and makes a new filesystem. Needs *--yes*, or its name typed at a
+	*Erases* it and makes a new filesystem, within a new header if it is encrypted.
+	Needs *--yes*, or its name typed at a
 	terminal. Refused while it is mounted or protected, or needs the network on a
 	drained node. If it times out or is interrupted before the erase has begun, it is
 	called off; a failure or time-out says if the erase had begun.
+
+*rekey* _SOURCE_ *--old* _FILE_
+	Makes the configured *key_file* the only key of an encrypted claim or volume, which
+	may be in use. _FILE_ is a key that opens it now. If it is interrupted, one of the two
+	opens it, and a second run finishes. It lists the snapshots that still need an old key.
 
 *forget* _VOLUME_
 	Forgets that Berth created, formatted or identified its storage, so that a
@@ -281,7 +290,10 @@ Options may stand anywhere before a *--*.
 	Only the events after number _N_.
 
 *--yes*
-	Erase without asking.
+	Erase without asking, or let a move decrypt.
+
+*--old* _FILE_
+	The key that it had before the configured one.
 
 *--undo*
 	End a drain.

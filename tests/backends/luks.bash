@@ -7,7 +7,7 @@ make_key() {
     local name
 
     for name; do
-        { printf '\1\377\376\375\374\373\372\371\370' && head -c 55 /dev/urandom; } >"$T/$name.key"
+        { printf %s "$KEY_START" && head -c 55 /dev/urandom; } >"$T/$name.key"
     done
 }
 
@@ -26,4 +26,5 @@ lacks_marker() {
     not grep -qaF "$MARKER" "$1"
 }
 
+KEY_START=$'\1\377\376\375\374\373\372\371\370'
 MARKER=a-marker-that-must-stay-hidden

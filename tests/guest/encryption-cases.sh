@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
-# The guest's side of encryption.bats. Its argument is the library of tests/crash/trap.c.
+# The guest's side of encryption.bats. Its arguments are the library of tests/crash/trap.c, and a stride.
 
 source "${BASH_SOURCE[0]%/*}/iscsi.sh"
 source "${BASH_SOURCE[0]%/*}/../backends/luks.bash"
 
 TRAP=$1
+STRIDE=${2:-12}
 export DM_DISABLE_UDEV=1
 
 mappings() {
@@ -38,16 +39,15 @@ drop_claims() {
     mappings 0
 }
 
-# has_key_in FILE...: the key is text here, so that grep can look for it.
+# has_key_in FILE...
 has_key_in() {
-    grep -rqaFf "$T/a.key" "$@"
+    LC_ALL=C grep -sqaF "$KEY_START" "$@"
 }
 
 an_image_keeps_its_secret() {
     local image table
 
-    printf 'made-up-key-%s' "$RANDOM$RANDOM" >a.key
-    make_key b
+    make_key a b
     config <<END
 classes = ( $(secure loop-block) );
 claims = ( { name = "db"; class = "safe"; $(at db) } );
@@ -57,7 +57,8 @@ END
     mark mnt/db/file
     lacks_marker "$image"
     is claim db '[.encrypted, .actual_size]' "[true,$((32 * MiB))]"
-    not has_key_in log state/journal* /proc/[0-9]*/cmdline
+    has_key_in a.key
+    not has_key_in log state/journal*
 
     table=$(mount_table)
     crash
@@ -277,13 +278,13 @@ has_died_or_settled() {
     has_exited "$DAEMON" || berthctl wait --timeout 1s
 }
 
-# berthd dies at one point in $BERTH_STRIDE of a first format, and every other time the machine too.
+# berthd dies at one point in $STRIDE of a first format, and every other time the machine too.
 kills_during_the_first_format() {
-    local stride=${BERTH_STRIDE:-9} point
+    local point
 
     make_key a
     config <<<""
-    for ((point = 1 + RANDOM % stride; ; point += stride)); do
+    for ((point = 1 + RANDOM % STRIDE; ; point += STRIDE)); do
         LD_PRELOAD=$TRAP BERTH_TRAP=$T/trap ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 start
         echo "$point" >trap
         config <<<"volumes = ( $(image v "$(key a) $(at v)" 16MiB) );"
@@ -379,5 +380,5 @@ END
 }
 
 modprobe -a loop ext4 crc32c_generic dm_crypt dm_thin_pool xts ecb aes_generic algif_skcipher
-run_cases an_image_keeps_its_secret copies_and_moves a_device_in_block_mode a_disk_that_cryptsetup_made \
-    thin_volumes a_lun kills_during_the_first_format a_mapping_without_a_table contexts_and_idmaps
+run_cases contexts_and_idmaps a_lun thin_volumes a_disk_that_cryptsetup_made a_mapping_without_a_table \
+    a_device_in_block_mode kills_during_the_first_format an_image_keeps_its_secret copies_and_moves

@@ -61,7 +61,7 @@ does_its_job() {
     tar -C source --strip-components 1 -xf "$ARCHIVE"
     mapfile -t others < <(sed -n '/loop-block/d; s/^BERTH_DRIVER(\[\([a-z-]*\).*/--disable-driver-\1/p' source/configure.ac)
     quietly env -C source ./configure --prefix="$T/opt" --libdir="$T/opt/lib64" --enable-werror \
-        --without-{csi,curl,microhttpd,systemd} "${others[@]}" "${QUICK[@]}"
+        --without-{cryptsetup,csi,curl,microhttpd,systemd} "${others[@]}" "${QUICK[@]}"
     quietly make -C source -j 2 install DESTDIR="$T/staged"
     [[ ! -e opt ]]
     mv "staged/$T/opt" opt
