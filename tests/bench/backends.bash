@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash disable=SC2154  # run sets here, prefix and floor
 # The parts of `run` that time a claim on each back end against the same commands typed by hand.
-# lvm, quota and smb need more of a kernel than a container has, so `guest` runs them under QEMU.
+# All but btrfs need more of a kernel than a container has, so `guest` runs them under QEMU.
 
 # claim_against NAME CLASS-KEYS SCRIPT UNDO-SCRIPT: the script makes 1 GiB appear at run/one.
 claim_against() {
@@ -85,11 +85,25 @@ part_smb() {
     stop_smb_server
 }
 
+# By hand, cryptsetup gets the cheap key derivation and the small header that Berth chooses.
+part_encrypted() {
+    mount_disk images defaults mkfs.xfs -q
+    head -c 256 /dev/urandom >key
+    claim_against encrypted "type = \"loop-block\"; params = { pool = \"$T/run/images\"; };
+                             encryption = { key_file = \"$T/key\"; };" \
+        'truncate -s 1G run/images/own; losetup --find --show run/images/own >loop; read -r loop <loop
+         cryptsetup luksFormat -q --pbkdf pbkdf2 --pbkdf-force-iterations 1000 --offset 4096 "$loop" key
+         cryptsetup open --key-file key "$loop" own
+         mkfs.ext4 -q /dev/mapper/own; mount /dev/mapper/own run/one' \
+        'cryptsetup close own; xargs losetup --detach <loop; rm run/images/own'
+    umount run/images
+}
+
 part_guest() {
     {
-        echo 'modprobe -a loop ext4 xfs crc32c_generic dm_mod dm_thin_pool'
+        echo 'modprobe -a loop ext4 xfs crc32c_generic dm_mod dm_thin_pool dm_crypt xts ecb algif_skcipher'
         echo 'export BERTH_SCRATCH=/run MANY=0 RATIOS_ONLY=1 CLAIMS_PER_ROUND=1'
-        printf 'ROUNDS=%q %q %q %q lvm quota smb\n' "$ROUNDS" "$here/run" "$prefix" "$floor"
+        printf 'ROUNDS=%q %q %q %q lvm quota smb encrypted\n' "$ROUNDS" "$here/run" "$prefix" "$floor"
     } >guest-script
     GUEST_SECONDS=900 "$here/../guest/run" guest-script
 }
