@@ -336,6 +336,7 @@ json_t *view_claim(const World *world, const Spec *claim)
              volume != NULL && spec_uses_core_mounter(volume_current(volume))
                  ? filesystem_names[volume_current(volume)->fs]
                  : NULL);
+    put_json(view, "params", claim->params != NULL ? json_incref(claim->params) : json_object());
     put_json(view, "labels",
              as_claim(claim)->labels != NULL ? json_incref(as_claim(claim)->labels)
                                              : json_object());
@@ -383,6 +384,9 @@ json_t *view_class(const Spec *class)
     json_t *view = view_storage_spec(class);
 
     put_size(view, "size", class->size);
+    put_json(view, "claim_params",
+             as_class(class)->claim_params != NULL ? json_incref(as_class(class)->claim_params)
+                                                   : json_object());
     put_size(view, "max_size", as_class(class)->max_size);
     put_size(view, "max_total", as_class(class)->max_total);
     put_json(view, "grow", view_growth(class->grow));

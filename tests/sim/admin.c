@@ -50,6 +50,19 @@ static void maybe_encrypt(Sim *sim, json_t *object)
         put_json(object, "encryption", json_pack("{ss}", "key_file", "/key"));
 }
 
+/* The object's params may be shared with its earlier version, so they are copied. */
+static void vary_iops(Sim *sim, json_t *object)
+{
+    json_t *params = json_object();
+
+    put_all(params, json_object_get(object, "params"));
+    if (sim_chance(sim, 40))
+        put_number(params, "iops", 100 * (1 + (uint64_t)sim_pick(sim, 3)));
+    else
+        (void)json_object_del(params, "iops"); /* fails only if it was not there */
+    put_json(object, "params", params);
+}
+
 static void fill_class(Sim *sim, json_t *class)
 {
     put_text(class, "type", ONE_OF(sim, "disk", "disk", "folder", "share"));
@@ -63,6 +76,7 @@ static void fill_class(Sim *sim, json_t *class)
         put_text(class, "max_size", "2G");
         put_text(class, "max_total", "4G");
     }
+    put_json(class, "claim_params", json_pack("{sb}", "iops", true));
     maybe_encrypt(sim, class);
     put_text(class, "reclaim", ONE_OF(sim, "delete", "delete", "recycle", "retain"));
 }
@@ -133,11 +147,15 @@ static json_t *random_object(Sim *sim, Kind kind, const char *name, json_t *pres
     g_assert(fillers[kind] != NULL);
     if (present == NULL || sim_chance(sim, 50)) {
         fillers[kind](sim, object);
+        if (kind != KIND_WORKLOAD && sim_chance(sim, 50))
+            vary_iops(sim, object);
         return object;
     }
     put_all(object, present);
     if (kind == KIND_WORKLOAD)
         put_number(object, "fs_group", sim_pick(sim, 3));
+    else if (sim_chance(sim, 30))
+        vary_iops(sim, object);
     else if (kind == KIND_CLASS)
         put_text(object, "reclaim", ONE_OF(sim, "delete", "recycle", "retain"));
     else if (sim_chance(sim, 50))

@@ -2,9 +2,24 @@
 /* What workers and drivers do with a step. They trust the planner, and check that they can. */
 #include "sim.h"
 
+#include "model/claim-params.h"
 #include "model/schema.h"
 
 #include <string.h>
+
+static void describe_iops(Spec *spec)
+{
+    static const struct berth_param iops = BERTH_PARAM("iops", BERTH_NUMBER, 0, NULL, NULL);
+    json_t *limits = json_object_get(as_class(spec)->claim_params, iops.name);
+
+    spec->traits |= TRAIT_MODIFY;
+    if (spec->kind == KIND_CLASS)
+        spec->as.class.changeable = g_strsplit(iops.name, " ", -1);
+    else
+        spec->as.volume.modifiable = g_strsplit(iops.name, " ", -1);
+    if (limits != NULL)
+        spec->as.class.claim_rules = json_with(iops.name, claim_rule_read(&iops, limits, NULL));
+}
 
 void drivers_describe(Spec *spec)
 {
@@ -25,6 +40,7 @@ void drivers_describe(Spec *spec)
         spec->as.class.allowed_access = 1U << ACCESS_ONE_NODE | 1U << ACCESS_ONE_WORKLOAD;
     else
         spec->storage = g_strconcat(spec->type, ":", path, NULL);
+    describe_iops(spec);
 }
 
 void action_refuse(const Action *action, Reason reason, const char *why)
@@ -69,8 +85,12 @@ static void provision(const Action *action)
         action->disk->contents = (Contents){.size = action->step->size, .zero_ends = true};
     if (action->step->snapshot != NULL && !action->result->existed)
         copies_clone(action);
+    if (!action->disk->exists)
+        action->disk->iops = get_number(made->params, "iops");
     action->disk->exists = true;
     replace_json(&made->params, json_pack("{ss}", "path", action->disk->path));
+    if (action->disk->iops != 0)
+        put_number(made->params, "iops", action->disk->iops);
     g_clear_pointer(&made->served_by, g_free);
     g_clear_pointer(&made->sources, g_strfreev);
     drivers_describe(made);
@@ -258,6 +278,12 @@ static void expand(const Action *action)
     action->result->size = action->disk->contents.size;
 }
 
+/* One that is cut short leaves a value that nobody asked for. */
+static void modify(const Action *action)
+{
+    action->disk->iops = action->half ? 1 : get_number(action->step->spec->params, "iops");
+}
+
 static void grow(const Action *action)
 {
     require_device(action);
@@ -322,7 +348,7 @@ static void (*const actions[STEP_KIND_COUNT])(const Action *action) = {
     [STEP_STAGE] = stage,      [STEP_PUBLISH] = publish,     [STEP_EXPAND] = expand,
     [STEP_GROW] = grow,        [STEP_MEASURE] = measure,     [STEP_UNPUBLISH] = unpublish,
     [STEP_UNSTAGE] = unstage,  [STEP_CLOSE] = close_device,  [STEP_DETACH] = detach,
-    [STEP_RECYCLE] = reclaim,  [STEP_DELETE] = reclaim,
+    [STEP_RECYCLE] = reclaim,  [STEP_DELETE] = reclaim,      [STEP_MODIFY] = modify,
 };
 
 static void report_fault(StepResult *result, Fault fault)

@@ -2,6 +2,7 @@
 /* The rules that span the daemon and the machine. Those of one step are checked as it is done. */
 #include "sim.h"
 
+#include "model/claim-params.h"
 #include "model/limits.h"
 #include "model/nesting.h"
 #include "model/snapshot.h"
@@ -201,6 +202,18 @@ static bool is_mounted(Sim *sim, const Spec *workload, const MountSpec *mount)
                                    machine_disk(sim, volume), &wanted);
 }
 
+/* A declared volume that names none leaves its storage as it finds it. */
+static bool has_its_iops(Sim *sim, const Spec *volume)
+{
+    const Spec *class = class_followed_by(sim->world->catalog, volume);
+    const Spec *claim = catalog_claim_of(sim->world->catalog, volume->name);
+    uint64_t iops = get_number((class != NULL ? class : volume)->params, "iops");
+
+    if (class != NULL && claim != NULL && get_number(claim->params, "iops") != 0)
+        iops = get_number(claim->params, "iops");
+    return machine_disk(sim, volume)->iops == iops || (iops == 0 && class == NULL);
+}
+
 static char *find_volume_difference(Sim *sim, const Volume *volume)
 {
     const Spec *spec = volume->spec;
@@ -221,6 +234,8 @@ static char *find_volume_difference(Sim *sim, const Volume *volume)
     if (spec != NULL && volume_is_staged(volume) && spec_has(spec, TRAIT_EXPAND) &&
         machine_disk(sim, spec)->contents.size < volume->size)
         return g_strdup_printf("volume %s has not grown", volume->name);
+    if (spec != NULL && volume_is_staged(volume) && !has_its_iops(sim, spec))
+        return g_strdup_printf("volume %s has not been modified", volume->name);
     return NULL;
 }
 

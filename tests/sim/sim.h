@@ -31,6 +31,7 @@ typedef struct Disk {
     Header header;
     Contents contents; /* within the header, if there is one */
     uint64_t fitted;
+    uint64_t iops; /* stands for the params that a driver can modify; 0 is the default */
     bool has_data;
     uint64_t data;    /* stands for its files; 0 if it has none */
     bool partial;     /* a copy, an import or a restore was cut short */

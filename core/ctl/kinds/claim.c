@@ -18,6 +18,7 @@ static const Fact claim_facts[] = {
     {"Access", "access", show_value, FACT_LINE},
     {"Mode", "mode", show_value, FACT_LINE},
     {"Encrypted", "encrypted", show_if_set, FACT_LINE},
+    {"Params", "params", show_value, FACT_LINE},
     {"Protected", "protect", show_if_set, FACT_LINE},
     {"At", "at", show_value, FACT_BOTH | FACT_SPARSE},
     {"Nodes", "nodes", show_value, FACT_BOTH | FACT_SPARSE},

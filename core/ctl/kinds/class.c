@@ -18,6 +18,7 @@ static const Fact class_facts[] = {
     {"SELinux context", "selinux_context", show_value, FACT_LINE},
     {"Reclaim", "reclaim", show_value, FACT_BOTH},
     {"Params", "params", show_value, FACT_BOTH | FACT_SPARSE},
+    {"Claim params", "claim_params", show_value, FACT_LINE},
     {0},
 };
 

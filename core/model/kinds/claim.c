@@ -140,7 +140,7 @@ static const char *delete_claim(Change *change, const Spec *claim)
                              volume != NULL ? volume->reclaim : RECLAIM_RETAIN);
         snapshots_end_life(change, volume_name);
         /* The next claim must not inherit this one's params. */
-        if (volume != NULL && volume->reclaim == RECLAIM_RECYCLE)
+        if (volume != NULL && volume->reclaim != RECLAIM_DELETE)
             params_change_claim(change, volume, claim, NULL);
     }
     change_remove(change, KIND_CLAIM, claim->name);

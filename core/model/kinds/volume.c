@@ -129,7 +129,8 @@ static void check_volume(const Checker *checker, const Edit *edit)
                                 : NULL;
 
     check_name_is_free(checker, volume, KIND_CLAIM);
-    if (same != NULL && same->pdata[0] != volume)
+    /* One change may edit a volume twice, by its claim and its class, so the names are compared. */
+    if (same != NULL && strcmp(((const Spec *)same->pdata[0])->name, volume->name) != 0)
         check_report(
             checker, SEVERITY_ERROR, volume, NULL,
             "it is the same device as volume \"%s\" (%s); declare it once, and mount it as "

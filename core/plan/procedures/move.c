@@ -3,6 +3,7 @@
  * `move` copies a claim to a new volume of another class. That volume is temporary until one commit
  * binds it, so before then a crash or a failure only has it deleted.
  */
+#include "model/claim-params.h"
 #include "model/encryption.h"
 #include "model/feasible.h"
 #include "model/limits.h"
@@ -123,6 +124,7 @@ static void put_edits(Change *change, const Procedure *procedure, const Spec *cl
     volume->as.volume.temporary = false;
     volume->access = binder_access(claim, class);
     volume->reclaim = class->reclaim;
+    params_follow_modifiable(volume, class, claim);
     change_put(change, volume);
     change_mark_released(change, old->binding, old->spec, RECLAIM_RETAIN);
     g_free(binding->name);
