@@ -78,6 +78,11 @@ is_online() {
     equal "$(ctl "$1" status --json | jq .cluster.online)" true
 }
 
+# The node follows only its inbox.
+rests() {
+    equal "$(ctl "$1" status --json | jq -c '.cluster | [.online, .whole_view]')" "[true,false]"
+}
+
 # The first becomes the controller.
 start_nodes() {
     local node

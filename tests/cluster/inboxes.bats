@@ -4,10 +4,6 @@
 
 source "$BATS_TEST_DIRNAME/cluster.bash"
 
-rests() {
-    equal "$(ctl "$1" status --json | jq -c '.cluster | [.online, .whole_view]')" "[true,false]"
-}
-
 # count NODE KIND: how many the node has, by a query that does not widen its view.
 count() {
     ctl "$1" status --json | jq ".counts.$2"

@@ -38,6 +38,7 @@ Txn *etcd_send(Fleet *fleet, int node, Txn txn)
     sent->node = node;
     sent->view = fleet->nodes[node].view;
     sent->lease = fleet->nodes[node].lease;
+    sent->seen = node_record(fleet, node, txn.volume)->revision;
     g_ptr_array_add(fleet->txns, sent);
     return sent;
 }
@@ -52,8 +53,10 @@ static bool guards_hold(const Fleet *fleet, const Txn *txn)
         return false;
     if (txn->kind == TXN_RECLAIMED)
         return then->wished_at == now->wished_at;
+    if (txn->kind == TXN_DROP_NOTICE)
+        return then->notices[txn->node][txn->volume] == now->notices[txn->node][txn->volume];
     return txn->kind != TXN_RECORD ||
-           (then->records[txn->volume]->revision == now->records[txn->volume]->revision &&
+           (txn->seen == now->records[txn->volume]->revision &&
             (txn->absent == NOBODY || then->joined_at[txn->absent] == now->joined_at[txn->absent]));
 }
 
@@ -93,11 +96,26 @@ static void note_force(Fleet *fleet, const Txn *txn)
         fleet->luns[txn->volume].forced = true;
 }
 
+static void notify(const Fleet *fleet, Keys *keys, int volume)
+{
+    FOR_EACH(const NodeAttachment, attachment, keys->records[volume]->attachments) {
+        keys->notices[attachment->id[0] - 'a'][volume] = etcd_revision(fleet);
+        if (attachment->caller != NULL && keys->live[attachment->caller[0] - 'a'] != 0)
+            keys->notices[attachment->caller[0] - 'a'][volume] = etcd_revision(fleet);
+    }
+}
+
 void etcd_decide(Fleet *fleet, Txn *txn)
 {
     txn->decided = true;
     txn->held = guards_hold(fleet, txn);
     txn->shown_at = txn->held ? etcd_revision(fleet) + 1 : txn->view + 1;
+    if (!txn->held && txn->kind == TXN_RECORD) {
+        Keys *keys = etcd_advance(fleet);
+
+        keys->notices[txn->node][txn->volume] = etcd_revision(fleet);
+        fleet->stale += etcd_at(fleet, txn->view)->records[txn->volume]->revision != txn->seen;
+    }
     if (!txn->held)
         return;
 
@@ -117,7 +135,12 @@ void etcd_decide(Fleet *fleet, Txn *txn)
         break;
     case TXN_RECORD:
         note_force(fleet, txn);
+        notify(fleet, keys, txn->volume);
         keys->records[txn->volume] = store(fleet, txn);
+        notify(fleet, keys, txn->volume);
+        break;
+    case TXN_DROP_NOTICE:
+        keys->notices[txn->node][txn->volume] = 0;
         break;
     case TXN_RECLAIMED:
         fleet_log(fleet, "%s is reclaimed", fleet->luns[txn->volume].name);

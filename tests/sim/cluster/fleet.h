@@ -20,21 +20,23 @@ typedef struct Keys {
     const AttachmentRecord *records[VOLUMES];
     Wish wishes[VOLUMES];
     uint64_t wished_at;
-    uint64_t live[NODES];   /* the key's revision; 0 if there is none */
-    uint64_t leases[NODES]; /* that hold those keys */
+    uint64_t notices[NODES][VOLUMES]; /* the revision of each; 0 if there is none */
+    uint64_t live[NODES];             /* the key's revision; 0 if there is none */
+    uint64_t leases[NODES];           /* that hold those keys */
     uint64_t joined_at[NODES];
     bool retired[NODES];
     int controller;
     uint64_t epoch, controller_lease;
 } Keys;
 
-typedef enum TxnKind { TXN_JOIN, TXN_ELECT, TXN_RECORD, TXN_RECLAIMED } TxnKind;
+typedef enum TxnKind { TXN_JOIN, TXN_ELECT, TXN_RECORD, TXN_RECLAIMED, TXN_DROP_NOTICE } TxnKind;
 
 /* It holds if the keys that it is guarded by are still as at `view`. */
 typedef struct Txn {
     TxnKind kind;
     int node, volume;
     uint64_t view, lease;
+    uint64_t seen; /* the revision of the record as its writer had it */
     bool as_controller;
     bool reporting;         /* it tells of a call */
     int absent;             /* a node that must not have come back */
@@ -76,6 +78,7 @@ typedef struct Node {
     uint64_t view;
     int64_t online_since;
     Txn *operation; /* a write that is of no record */
+    bool at_rest;   /* it has only the records that it has notices of, as they were then */
     bool own_calls;
     bool is_far;        /* its writes are long on their way */
     uint64_t lapsed_at; /* the revision at which it last lost its key */
@@ -109,7 +112,7 @@ typedef struct Fleet {
     GHashTable *live, *retired; /* for the ControllerInput */
     Node nodes[NODES];
     Lun luns[VOLUMES];
-    unsigned long writes, calls, fencings;
+    unsigned long writes, calls, fencings, stale;
 } Fleet;
 
 unsigned fleet_pick(Fleet *fleet, unsigned count);
@@ -132,6 +135,7 @@ void txn_free(gpointer txn);
 
 /* node.c. Those that give a flag say whether anything happened. */
 bool node_is_online(const Fleet *fleet, int node);
+const AttachmentRecord *node_record(const Fleet *fleet, int node, int volume);
 bool node_connect(Fleet *fleet, int index);
 void node_disconnect(Fleet *fleet, int index);
 bool node_catch_up(Fleet *fleet, int index, uint64_t revision);

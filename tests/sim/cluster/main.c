@@ -127,6 +127,49 @@ static bool retire(Fleet *fleet, int node)
     return true;
 }
 
+/* `node remove`: the admin's word goes with the node, unless the controller still needs it. */
+static void remove_node(Fleet *fleet, int node)
+{
+    bool in_use = false;
+
+    for (int volume = 0; volume < VOLUMES; volume++) {
+        const NodeAttachment *attachment = record_find(
+            etcd_now(fleet)->records[volume], fleet->nodes[node].name, fleet->luns[volume].name);
+
+        in_use = in_use || (attachment != NULL && attachment->in_use);
+    }
+    if (etcd_now(fleet)->live[node] != 0 || (in_use && !etcd_now(fleet)->retired[node]))
+        return;
+
+    Keys *keys = etcd_advance(fleet);
+    keys->retired[node] = in_use;
+    memset(keys->notices[node], 0, sizeof keys->notices[node]);
+    fleet_log(fleet, "%s is removed", fleet->nodes[node].name);
+}
+
+/* `node evacuate`: all its volumes go to the next node in one change. */
+static void evacuate(Fleet *fleet, int node)
+{
+    Wish *wishes = edit_wish(fleet, 0);
+
+    for (int volume = 0; volume < VOLUMES; volume++) {
+        wishes[volume].wanted[(node + 1) % NODES] |= wishes[volume].wanted[node];
+        wishes[volume].wanted[node] = false;
+    }
+    fleet_log(fleet, "%s is evacuated", fleet->nodes[node].name);
+}
+
+/* A node reads the whole cluster for a client, and lets go of it unless it is the controller. */
+static void change_scope(Fleet *fleet, int index)
+{
+    Node *node = &fleet->nodes[index];
+
+    if (node->off || node->paused || node->cut_off || node->operation != NULL)
+        return;
+    (void)node_catch_up(fleet, index, etcd_revision(fleet)); /* it may be up to date */
+    node->at_rest = etcd_at(fleet, node->view)->controller != index && fleet_chance(fleet, 80);
+}
+
 static bool is_heard(const Node *node)
 {
     return !node->off && !node->paused && !node->cut_off;
@@ -141,7 +184,8 @@ static void mishap(Fleet *fleet, int index)
         fleet_log(fleet, "%s is back", node->name);
         node->off = node->paused = node->cut_off = false;
     } else if (node->off) {
-        (void)retire(fleet, index); /* it may be too soon */
+        if (!retire(fleet, index))
+            remove_node(fleet, index);
     } else if (choice < 3 || choice == 6) {
         fleet_log(fleet, "%s is %s", node->name, choice < 2 ? "paused" : "cut off");
         *(choice < 2 ? &node->paused : &node->cut_off) = true;
@@ -248,6 +292,10 @@ static void storm(Fleet *fleet)
             change_wish(fleet, volume, (int)fleet_pick(fleet, NODES));
         else if (fleet_chance(fleet, 3))
             strand_holder(fleet, node, volume);
+        else if (fleet_chance(fleet, 4))
+            change_scope(fleet, node);
+        else if (fleet_chance(fleet, 1) && fleet_chance(fleet, 20))
+            evacuate(fleet, node);
         else if (fleet_chance(fleet, 2) && is_heard(&fleet->nodes[node]))
             node_verify(fleet, node, volume);
         else
@@ -386,6 +434,7 @@ int main(int argc, char **argv)
     unsigned long writes = 0;
     unsigned long calls = 0;
     unsigned long fencings = 0;
+    unsigned long stale = 0;
 
     if (!seeds_read(&seeds, argc, argv))
         return 2;
@@ -399,9 +448,11 @@ int main(int argc, char **argv)
         writes += fleet.writes;
         calls += fleet.calls;
         fencings += fleet.fencings;
+        stale += fleet.stale;
         fleet_clear(&fleet);
     }
-    g_print("%" G_GUINT64_FORMAT " seeds, %lu writes, %lu calls, %lu writers fenced\n", seeds.count,
-            writes, calls, fencings);
+    g_print("%" G_GUINT64_FORMAT
+            " seeds, %lu writes, %lu calls, %lu writers fenced, %lu writes on an unseen record\n",
+            seeds.count, writes, calls, fencings, stale);
     return 0;
 }

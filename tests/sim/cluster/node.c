@@ -11,6 +11,14 @@ static const Keys *view_of(const Fleet *fleet, int node)
     return etcd_at(fleet, fleet->nodes[node].view);
 }
 
+const AttachmentRecord *node_record(const Fleet *fleet, int node, int volume)
+{
+    const Keys *view = view_of(fleet, node);
+
+    return (fleet->nodes[node].at_rest ? etcd_at(fleet, view->notices[node][volume]) : view)
+        ->records[volume];
+}
+
 /* No clock tells it that its lease has run out: safety must not depend on one. */
 bool node_is_online(const Fleet *fleet, int node)
 {
@@ -22,7 +30,8 @@ bool node_is_online(const Fleet *fleet, int node)
 static bool controls(const Fleet *fleet, int node)
 {
     return node_is_online(fleet, node) && view_of(fleet, node)->controller == node &&
-           view_of(fleet, node)->controller_lease == fleet->nodes[node].lease;
+           view_of(fleet, node)->controller_lease == fleet->nodes[node].lease &&
+           !fleet->nodes[node].at_rest;
 }
 
 static void drop_call(Part *part)
@@ -77,7 +86,7 @@ bool node_connect(Fleet *fleet, int index)
         return false;
     if (node->lease == 0) {
         node->lease = ++fleet->last_lease;
-        (void)node_catch_up(fleet, index, etcd_revision(fleet)); /* it reads every key */
+        (void)node_catch_up(fleet, index, etcd_revision(fleet)); /* it reads its keys */
     }
     node->operation = etcd_send(fleet, index, (Txn){.kind = TXN_JOIN});
     return true;
@@ -101,6 +110,7 @@ bool node_elect(Fleet *fleet, int index, bool impatient)
     if (fleet->nodes[index].operation != NULL || !node_is_online(fleet, index) ||
         controls(fleet, index) || (controller != NOBODY && controller != index && !impatient))
         return false;
+    fleet->nodes[index].at_rest = false;
     fleet->nodes[index].operation = etcd_send(fleet, index, (Txn){.kind = TXN_ELECT});
     return true;
 }
@@ -145,7 +155,7 @@ static void begin_call(Part *part, const AttachmentRecord *record, const NodeAtt
 
 void node_verify(Fleet *fleet, int node, int volume)
 {
-    const AttachmentRecord *record = view_of(fleet, node)->records[volume];
+    const AttachmentRecord *record = node_record(fleet, node, volume);
     Part *part = &fleet->nodes[node].parts[volume];
 
     if (record->attachments->len == 0 || part->progress != PROGRESS_NONE ||
@@ -162,7 +172,7 @@ static bool tend_calls(Fleet *fleet, int index, int volume)
 {
     Node *node = &fleet->nodes[index];
     Part *part = &node->parts[volume];
-    const AttachmentRecord *record = view_of(fleet, index)->records[volume];
+    const AttachmentRecord *record = node_record(fleet, index, volume);
 
     if (part->progress == PROGRESS_ENDED) {
         AttachmentRecord *next = member_report_call(record, node->name, &part->result);
@@ -217,8 +227,7 @@ static ControllerInput input_of(Fleet *fleet, int index, int volume)
 static bool rule(Fleet *fleet, int index, int volume)
 {
     const ControllerInput input = input_of(fleet, index, volume);
-    const ControllerDecision decision =
-        controller_plan(view_of(fleet, index)->records[volume], &input);
+    const ControllerDecision decision = controller_plan(node_record(fleet, index, volume), &input);
     int64_t due = fleet->now + (int64_t)decision.wake_in;
 
     if (decision.wake_in != 0 && (fleet->wake_at == 0 || due < fleet->wake_at))
@@ -233,6 +242,21 @@ static bool rule(Fleet *fleet, int index, int volume)
     return true;
 }
 
+static bool drop_notice(Fleet *fleet, int index, int volume)
+{
+    Node *node = &fleet->nodes[index];
+
+    if (view_of(fleet, index)->notices[index][volume] == 0 || node->parts[volume].called != NULL)
+        return false;
+    FOR_EACH(const NodeAttachment, attachment, node_record(fleet, index, volume)->attachments) {
+        if (strcmp(attachment->id, node->name) == 0 ||
+            g_strcmp0(attachment->caller, node->name) == 0)
+            return false;
+    }
+    node->parts[volume].write = etcd_send(fleet, index, (Txn){TXN_DROP_NOTICE, .volume = volume});
+    return true;
+}
+
 bool node_write(Fleet *fleet, int index, int volume)
 {
     Part *part = &fleet->nodes[index].parts[volume];
@@ -241,17 +265,18 @@ bool node_write(Fleet *fleet, int index, int volume)
         return false;
 
     const Need need = need_of(fleet, index, volume);
-    AttachmentRecord *next = member_plan(view_of(fleet, index)->records[volume], &need);
+    AttachmentRecord *next = member_plan(node_record(fleet, index, volume), &need);
     if (next != NULL)
         part->write = etcd_send(
             fleet, index, (Txn){TXN_RECORD, .volume = volume, .absent = NOBODY, .next = next});
     return next != NULL || tend_calls(fleet, index, volume) ||
-           (controls(fleet, index) && rule(fleet, index, volume));
+           (controls(fleet, index) && rule(fleet, index, volume)) ||
+           drop_notice(fleet, index, volume);
 }
 
 static Permit permit_of(const Fleet *fleet, int index, int volume, const Need *need)
 {
-    const AttachmentRecord *record = view_of(fleet, index)->records[volume];
+    const AttachmentRecord *record = node_record(fleet, index, volume);
     const Txn *write = fleet->nodes[index].parts[volume].write;
 
     if (!node_is_online(fleet, index) ||
@@ -314,7 +339,7 @@ bool node_step(Fleet *fleet, int index, int volume)
     const Wish *wish = &view->wishes[volume];
     const Need need = need_of(fleet, index, volume);
     Permit permit = permit_of(fleet, index, volume, &need);
-    bool ahead = member_is_ahead(view->records[volume], &need);
+    bool ahead = member_is_ahead(node_record(fleet, index, volume), &need);
 
     if (part->work != WORK_NONE && !part->parked)
         return storage_work(fleet, index, volume);
@@ -337,7 +362,7 @@ bool node_step(Fleet *fleet, int index, int volume)
     if (permit != PERMIT_GIVEN || !need.ask.wanted || part->height == HEIGHT_MOUNTED)
         return false;
     if (part->height == HEIGHT_DOWN)
-        take_up(part, view->records[volume], &need, wish);
+        take_up(part, node_record(fleet, index, volume), &need, wish);
     if (part->height == HEIGHT_DOWN && !wish->doomed)
         part->height = HEIGHT_TAKEN;
     else

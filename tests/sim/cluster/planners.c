@@ -216,6 +216,24 @@ static void only_a_write_that_ends_a_use_yields(void **state)
     assert_false(member_yields(scene->record, left, "b"));
 }
 
+static void a_grant_from_before_a_restore_is_given_up_for_a_larger_one(void **state)
+{
+    Scene *scene = *state;
+    Need need = hold(scene, "a");
+
+    need.base = scene->input.base = 1000;
+    assert_int_equal(member_permit(scene->record, &need), PERMIT_GIVEN);
+    need.up = false;
+    assert_int_equal(member_permit(scene->record, &need), PERMIT_NONE);
+    assert_true(commit(scene, member_plan(scene->record, &need)));
+    assert_null(member_plan(scene->record, &need));
+    rule_all(scene);
+    end_call(scene, "a", NULL);
+    rule_all(scene);
+    assert_null(attachment_of(scene, "a"));
+    assert_true(hold(scene, "a").grant > 1000);
+}
+
 static void a_record_that_lacks_anything_is_not_read(void **state)
 {
     static const char *const keys[] = {"node", "id", "volume", "purpose", "state", "call"};
@@ -243,6 +261,7 @@ int main(void)
         SCENE(an_preempted_attachment_is_in_use_until_the_fence_is_recorded),
         SCENE(a_call_that_a_late_one_has_raced_is_made_again),
         SCENE(only_a_write_that_ends_a_use_yields),
+        SCENE(a_grant_from_before_a_restore_is_given_up_for_a_larger_one),
         SCENE(a_record_that_lacks_anything_is_not_read),
     };
 
