@@ -108,3 +108,25 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The space of pool {{ $labels.pool }} is unknown; see berthctl get pools"
+
+  - name: berth-cluster
+    rules:
+      - alert: BerthClusterOffline
+        expr: berth_cluster_online == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "This node takes no part in its cluster; see berthctl status"
+      # Every node reports these two, so they are summed up to one alert each.
+      - alert: BerthNodeGone
+        expr: max by (job, node) (berth_cluster_stranded_workloads) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Node {{ $labels.node }} is gone, and has workloads"
+      - alert: BerthClusterVolumeStuck
+        expr: max by (job, volume, node) (berth_cluster_volume_stuck) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Volume {{ $labels.volume }} is stuck on node {{ $labels.node }}; see berthctl status"

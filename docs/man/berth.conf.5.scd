@@ -438,6 +438,10 @@ a driver that is not for a network needs *shared* = true in its *params*.
 	For https: the authority to trust in place of the system's, and this node's
 	certificate and key, all as PEM.
 
+*user*, *password_file*
+	For an etcd with authentication: a user who may read and write the *prefix*, and a
+	file whose one line is the password.
+
 *lease*
 	How long a node may be silent before it counts as gone, in whole seconds; "10s".
 

@@ -42,12 +42,13 @@ bash and zsh complete commands, options and the names of objects.
 	Paths and then names lose their middle to fit the terminal, or else 80 columns, so
 	scripts should use *--json*.
 
-*get* _KIND_ [_NAME_]
+*get* _KIND_ [_NAME_] [*--cluster*]
 	A table. With _NAME_ or *--json*, the space that folders use is measured too.
 	For snapshots, _NAME_ is _SOURCE_@_NAME_ for one, or _SOURCE_ for all of its own.
 	*get all* has a table for each kind; as JSON, a list under each kind's plural.
+	*--cluster* shows only the cluster's objects, each as the node that has it reports it.
 
-*describe* _KIND_ _NAME_
+*describe* _KIND_ _NAME_ [*--cluster*]
 	State, holders, last error, next retry and recent events.
 	A volume has the facts that its driver gave as it set it up. A claim has its volume's
 	usage, health, facts and events too.
@@ -232,10 +233,23 @@ unless it is past undoing; the message says which. None works on a cluster's vol
 	Takes every network and cluster volume down, with the volumes that live on
 	them, and waits. They stay down until *--undo* or the next boot.
 
-*node* *out-of-service* _NODE_
-	Declares that a cluster's node is switched off, so that its volumes can go to
+*node* (*evacuate* _NODE_ *--to* _NODE_ | *out-of-service* _NODE_ | *remove* _NODE_)
+	*evacuate* moves all of a cluster's node's workloads, or none, to a node that is
+	live, and waits for them. With *--dry-run* it only lists them.
+
+	*out-of-service* declares that a node is switched off, so that its volumes can go to
 	others without fencing. A node that still runs *can corrupt them*. Refused while
 	it holds its lease; it is in service again once it has joined.
+
+	*remove* forgets a node. Refused while it holds its lease, and while it has a volume
+	in use and is not out of service. Workloads that name it stay.
+
+*cluster* (*upgrade* | *resume* [*--yes*])
+	*upgrade* brings the keys of a cluster of release 1 to the present format. Refused
+	while any node last ran that release, which cannot join afterwards.
+
+	*resume* ends the halt that follows a restore of etcd. Refused until every node is
+	drained; *--yes* is your word that those not heard from are off.
 
 ## Drivers
 

@@ -202,3 +202,35 @@ tests:
           - exp_labels: {severity: warning, instance: n1, pool: /srv/pool}
             exp_annotations:
               summary: "Pool /srv/pool is over-promised, and will be full within six hours"
+  - interval: 1m
+    input_series:
+      - series: 'berth_cluster_online{instance="n2"}'
+        values: 1x19 0x20
+      - series: 'berth_cluster_stranded_workloads{instance="n1",node="n2"}'
+        values: _x20 3x20
+      - series: 'berth_cluster_stranded_workloads{instance="n3",node="n2"}'
+        values: _x20 3x20
+      - series: 'berth_cluster_volume_stuck{instance="n1",volume="db",node="n3"}'
+        values: _x20 1x20
+    alert_rule_test:
+      - {alertname: BerthClusterOffline, eval_time: 21m, exp_alerts: []}
+      - alertname: BerthClusterOffline
+        eval_time: 23m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: n2}
+            exp_annotations:
+              summary: "This node takes no part in its cluster; see berthctl status"
+      - {alertname: BerthNodeGone, eval_time: 21m, exp_alerts: []}
+      - alertname: BerthNodeGone
+        eval_time: 23m
+        exp_alerts:
+          - exp_labels: {severity: critical, node: n2}
+            exp_annotations:
+              summary: "Node n2 is gone, and has workloads"
+      - {alertname: BerthClusterVolumeStuck, eval_time: 24m, exp_alerts: []}
+      - alertname: BerthClusterVolumeStuck
+        eval_time: 26m
+        exp_alerts:
+          - exp_labels: {severity: critical, volume: db, node: n3}
+            exp_annotations:
+              summary: "Volume db is stuck on node n3; see berthctl status"
