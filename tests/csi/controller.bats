@@ -117,7 +117,7 @@ END
 }
 
 @test "a parameter that the class allows becomes a param of the claim" {
-    serve '{ name = "open"; type = "loop-block"; claim_params = [ "thick" ]; }'
+    serve '{ name = "open"; type = "loop-block"; claim_params = { thick = true; }; }'
     csi <<'END'
 thick = {"class": "open", "thick": "true"}
 equal(create("db", parameters=thick), create("db", parameters=thick))

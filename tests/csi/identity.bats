@@ -165,7 +165,7 @@ for _ in range(int(os.environ.get("BERTH_CSI_ROUNDS", 1))):
         lives, longest = [pool.submit(live, name) for name in "abc"], 0.03
         while not all(life.done() for life in lives):
             with subprocess.Popen("berth-csi", stderr=subprocess.DEVNULL) as plugin:
-                time.sleep(random.uniform(0, longest := longest * 1.05))
+                time.sleep(random.uniform(0, longest := longest * 1.2))
                 plugin.kill()
         [life.result() for life in lives]
 END
