@@ -228,7 +228,8 @@ A check that does not apply to the driver is left out, unless *--only* names it.
 *missing*
 	Once the storage is gone, setting it up fails, undoing succeeds, and no call
 	makes it anew. A declared volume is tried through a twin, whose *BERTH_SOURCE*
-	is in the suite's folder.
+	is in the suite's folder;
+	but not if its other params have the word "create".
 
 *secrets*
 	No secret of _CONFIG_ has turned up in any call's results, memory or records.

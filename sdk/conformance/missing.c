@@ -10,6 +10,8 @@
 #include "mount/tree.h"
 #include "steps.h"
 
+#include <string.h>
+
 /* Sets `refused` to the operation that was; DRIVER_OPERATION_COUNT if all were done. */
 static bool try_up(Subject *subject, DriverOperation *refused, GError **error)
 {
@@ -115,7 +117,18 @@ static Subject *make_double(Subject *subject, const char *folder)
     return subject->neighbour;
 }
 
-/* A driver may be asked to make the source at its first use, but not a second time. */
+/* As with host-path's kind = "directory-or-create", a new one may be what the admin wants. */
+static bool asks_for_creation(const Subject *subject)
+{
+    g_autoptr(json_t) others = json_deep_copy(subject->spec->params);
+
+    put_json(others, missing_source_param(subject), NULL);
+
+    g_autofree char *text = json_to_text(others);
+    return strstr(text, "create") != NULL;
+}
+
+/* A driver may make the source at its first use, but not a second time. */
 static bool lose_source(Subject *subject, GError **error)
 {
     g_autofree char *folder = g_build_filename(subject->bench->scratch, "sources", NULL);
@@ -135,5 +148,7 @@ static bool lose_source(Subject *subject, GError **error)
 
 bool check_missing(Subject *subject, GError **error)
 {
+    if (subject->class == NULL && asks_for_creation(subject))
+        return contract_skip(error, "its params ask for it to be created");
     return subject->class != NULL ? lose_provisioned(subject, error) : lose_source(subject, error);
 }

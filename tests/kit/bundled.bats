@@ -9,6 +9,7 @@ source "$BATS_TEST_DIRNAME/kit.bash"
     echo text | tee kept/file emptied/file note
     cat >test.conf <<END
 volumes = ( $(folder kept), $(folder emptied 'reclaim = "recycle";'),
+  { name = "made"; type = "host-path"; params = { path = "$T/made"; kind = "directory-or-create"; }; },
   { name = "note"; type = "host-path"; params = { path = "$T/note"; kind = "file"; }; } );
 classes = ( { name = "c"; type = "host-path"; params = { pool = "$T/pool"; }; } );
 END
