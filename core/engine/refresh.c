@@ -9,6 +9,7 @@
 #include "engine/volumes.h"
 #include "model/validate.h"
 #include "plan/desired.h"
+#include "plugin/isolation.h"
 #include "plugin/params.h"
 #include "plugin/resolve.h"
 
@@ -54,6 +55,9 @@ static void ask_drivers(Task *task)
     const Refresh *refresh = (const Refresh *)task;
     Registry *registry = refresh->engine->setup->registry;
 
+    /* Its process takes as long again to start, and can_support would not wait for that. */
+    if (refresh->late_driver != NULL)
+        isolation_await_start(registry_find(registry, refresh->late_driver)->isolation);
     FOR_EACH(Unresolved, object, refresh->objects) {
         Draft *draft = &object->draft;
 

@@ -36,7 +36,7 @@ typedef struct Driver {
     bool owns_isolation;
     struct Registry *registry; /* the daemon's; or NULL */
     struct stat file_status;   /* from before it was described */
-    bool shadowed; /* an earlier file of its name is loaded here, so this one cannot be */
+    bool shadowed; /* an earlier file is still loaded where calls would go, so they go to a child */
 
     GMutex start_lock;
     bool started;     /* its init has succeeded */

@@ -405,6 +405,22 @@ void isolation_notify(Isolation *isolation, const Call *call)
         wake_supervisor(isolation);
 }
 
+/* With the lock held. */
+static void await_start(Isolation *isolation)
+{
+    for (int64_t until = in_ms(LOAD_SLOW_MS);
+         isolation->on && !has_process(isolation) && isolation->error == NULL &&
+         g_cond_wait_until(&isolation->changed, &isolation->lock, until);)
+        continue;
+}
+
+void isolation_await_start(Isolation *isolation)
+{
+    LOCK_SCOPE(&isolation->lock);
+
+    await_start(isolation);
+}
+
 bool isolation_restart(Isolation *isolation, GError **error)
 {
     LOCK_SCOPE(&isolation->lock);
@@ -420,9 +436,6 @@ bool isolation_restart(Isolation *isolation, GError **error)
         continue;
     if (isolation->link != NULL && isolation->replacing)
         link_kill(isolation->link, "it was replaced");
-    for (int64_t until = in_ms(LOAD_SLOW_MS);
-         isolation->on && !has_process(isolation) && isolation->error == NULL &&
-         g_cond_wait_until(&isolation->changed, &isolation->lock, until);)
-        continue;
+    await_start(isolation);
     return has_process(isolation) || report_down(isolation, error);
 }

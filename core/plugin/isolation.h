@@ -52,6 +52,9 @@ json_t *isolation_ask(Isolation *isolation, Call *call, json_t *request, Outcome
 /* Forwards OP_NOTIFY_UP or OP_NOTIFY_DOWN. While off, it only notes them for when it is on. */
 void isolation_notify(Isolation *isolation, const Call *call);
 
+/* Waits while a process is starting, however slow that is. */
+void isolation_await_start(Isolation *isolation);
+
 /* Waits up to 5 s for the calls under way, replaces the process, and waits for the new one. */
 bool isolation_restart(Isolation *isolation, GError **error);
 

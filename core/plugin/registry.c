@@ -199,8 +199,11 @@ static void add_yielding(Registry *registry, const GPtrArray *yielding, const js
     }
 }
 
-/* With the scan lock held: puts what the file is now in the place of `old`. NULL on failure. */
-static Driver *describe_again(Registry *registry, Driver *old, GError **error)
+/*
+ * With the scan lock held: puts what the file is now in the place of `old`. With `lingers`, an
+ * isolated process goes on with the old file. NULL on failure.
+ */
+static Driver *describe_again(Registry *registry, Driver *old, bool lingers, GError **error)
 {
     g_autoptr(Driver) driver = describe_file(old->file, LOAD_SLOW_MS, error);
     guint place = 0;
@@ -214,7 +217,7 @@ static Driver *describe_again(Registry *registry, Driver *old, GError **error)
     driver_stop(driver);
     driver->registry = registry;
     driver->isolation = old->isolation;
-    driver->shadowed = old->shadowed || driver_is_loaded(old);
+    driver->shadowed = lingers || old->shadowed || driver_is_loaded(old);
 
     LOCK_SCOPE(&registry->lock);
     if (!g_ptr_array_find(registry->drivers, old, &place))
@@ -238,7 +241,7 @@ bool registry_restart(Registry *registry, const char *name, GError **error)
         return error_set(error, REASON_UNSUPPORTED,
                          "it runs inside berthd; give it isolate = true, or restart berthd, which "
                          "unmounts nothing");
-    if (describe_again(registry, old, error) == NULL)
+    if (describe_again(registry, old, false, error) == NULL)
         return error_prefix(error, "the running one stays, because %s is not usable: ", old->file);
     g_clear_pointer(&scanning, g_mutex_locker_free);
     return !isolated || (isolation_restart(old->isolation, error) && guard_clear_mark(name, error));
@@ -278,7 +281,8 @@ static Driver *take_up_replacement(Driver *known, GError **error)
     if (old == NULL || file_is_unchanged(old))
         return old != NULL ? old : known;
 
-    Driver *driver = describe_again(registry, old, error);
+    bool lingers = old->table.threads == BERTH_THREADS_PROCESS && isolation_is_on(old->isolation);
+    Driver *driver = describe_again(registry, old, lingers, error);
     if (driver == NULL) {
         error_prefix(error, "its file has been replaced, and is not usable: ");
         return NULL;

@@ -63,7 +63,7 @@ static bool is_isolated(const Driver *driver)
 static bool has_own_process(const Call *call)
 {
     return call->driver->table.threads == BERTH_THREADS_PROCESS &&
-           !driver_operation(call->operation)->pure;
+           (!driver_operation(call->operation)->pure || call->driver->shadowed);
 }
 
 /* Whether the call loads the driver's file, and so would run whatever is there by now. */

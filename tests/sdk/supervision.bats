@@ -89,15 +89,16 @@ follows_its_level() {
     equal "$(capacity mnt/v)" $((2 * MiB))
 }
 
-@test "with a process for each call, a replaced file is announced before it runs" {
-    use_talker "" -DTHREADS=BERTH_THREADS_PROCESS
+# announces_replacement KEYS
+announces_replacement() {
+    use_talker "$1" -DTHREADS=BERTH_THREADS_PROCESS
     start
     build_talker -DTHREADS=BERTH_THREADS_PROCESS -DVERSION='"2"'
     berthctl remount v
     logged "version 2 says"
     is driver talker .version 2
     logged "version 2 now runs in place of version 1"
-    # Its first file is still loaded in berthd, for can_support.
+    # Its first file is still loaded where can_support used to run.
     exits 2 apply <<<'volumes = ( { name = "refused"; type = "talker"; } );'
     says "version 2 refuses"
 
@@ -109,4 +110,25 @@ follows_its_level() {
     is driver talker .version 3
     settle
     mounted mnt/v
+}
+
+@test "with a process for each call, a replaced file is announced before it runs" {
+    announces_replacement ""
+}
+
+@test "so it is if that driver is isolated too" {
+    announces_replacement "isolate = true;"
+}
+
+@test "a program that is slow every time it starts comes into use" {
+    add_driver_folder
+    mkdir data
+    install -D "$BATS_TEST_DIRNAME/rogue.driver" real/rogue.driver
+    printf '#!/bin/sh\nsleep 5.5\nexec %s "$@"\n' "$T/real/rogue.driver" |
+        install /dev/stdin drivers/rogue.driver
+    config <<<"volumes = ( { name = \"v\"; type = \"rogue\"; $(at v)
+        params = { trick = \"none\"; path = \"$T/data\"; }; } );"
+    launch
+    eventually logged "it was slow, but has loaded now"
+    eventually mounted mnt/v
 }
