@@ -1,0 +1,45 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+# `berthctl driver test` on the csi driver. BERTH_ALL_FAULTS=1 adds the checks that kill it.
+
+source "$BATS_TEST_DIRNAME/driver.bash"
+
+conforms() {
+    local skipped=(--skip "kill,kill-storage,kill-snapshot") folder
+
+    [[ -z ${BERTH_ALL_FAULTS:-} ]] || skipped=()
+    folder=${BERTH_PREFIX:+$(PKG_CONFIG_PATH=$BERTH_PREFIX/lib/pkgconfig pkg-config --variable=driverdir berth-driver)}
+    BERTH_DEBUG=1 exits 0 berthctl driver test "${folder:-${DRIVER_OPTIONS[1]}}/csi.so" -f test.conf "${skipped[@]}"
+    says " 0 failed"
+    grep -v calling <<<"$output"
+    [[ $output != *"$PASSWORD"* ]]
+}
+
+@test "it passes against a slow plugin that needs attach and staging" {
+    start_mock
+    echo 0.02 >plugin/delay
+    class 'mutable_parameters = { iops = 100; };' >test.conf
+    conforms
+    nothing_left
+    plugin_is_empty
+    [[ ! -e plugin/violations ]]
+}
+
+@test "it passes against berth-csi on a second daemon" {
+    config <<END
+classes = ( { name = "images"; type = "loop-block"; } );
+END
+    start
+    background "${PROGRAMS[0]%/*}/berth-csi" --endpoint "unix://$T/csi.sock" --node-id n1 2>plugin.log
+    eventually grep -q serving plugin.log
+    berthctl create claim raw --class images --size 16MiB
+    cat >test.conf <<END
+classes = ( { name = "c"; type = "csi"; size = "16MiB";
+              params = { socket = "$T/csi.sock"; parameters = { class = "images"; }; }; } );
+volumes = ( { name = "v"; type = "csi"; params = { socket = "$T/csi.sock"; volume_id = "raw"; }; } );
+END
+    conforms
+    delete claim raw
+    equal "$(berthctl get all --json | jq -c '[.claims, .volumes, .snapshots, .workloads]')" "[[],[],[],[]]"
+    nothing_left
+}
