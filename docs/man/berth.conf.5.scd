@@ -121,7 +121,8 @@ with its params and settings; see *SEE ALSO*.
 # VOLUMES
 
 *type* (required), *params*
-	The kind of storage, and a group of its driver's params. Two volumes that are
+	The kind of storage, and a group of its driver's params. A param that is a map is a
+	group too, or a list like *[ "example.com/key=value" ]*, which allows any key. Two volumes that are
 	the same device are an error.
 
 *driver*
@@ -229,9 +230,18 @@ with its params and settings; see *SEE ALSO*.
 	For its volumes whose claims have none. They follow its *key_file* and context; see
 	*rekey* in *berthctl*(1). A volume stays encrypted, or in the clear, until it is moved.
 
+*claim_params*
+	The params that a claim may set for itself, each with its limits: *true* for any
+	value, a list of the values allowed, or a range for a number, size or duration. For a
+	list param the list has the items allowed, and for a map the keys.
+
+```
+claim_params = { iops = { min = 100; max = 5000; }; tier = [ "flash" ]; };
+```
+
 The built-in class *default* is loop-block, ext4 and 1 GiB, in the state folder.
 Declare a class of that name to replace it. A class's volumes follow its present
-*reclaim* and *mount_options*; its other keys count only when a volume is made.
+*reclaim*, *mount_options* and changeable params; its other keys count only when a volume is made.
 
 A _pool_ that you name in a class's params must exist. Berth marks it at first
 use, and a pool that has lost its mark, as when its disk is not mounted, is an
@@ -278,6 +288,12 @@ error.
 *fs*
 	The filesystem of its volume, if that has a device: "ext4", "xfs" or "btrfs". By
 	default a new volume has its class's. A clone keeps that of its source.
+
+*params*
+	Params of its own, over its class's, as far as the class's *claim_params* allow. A
+	map adds to the class's. Such a claim never takes a free volume. Once it is bound,
+	only a param that *berthctl driver info* calls changeable can change; one that is
+	removed goes back to the class's value, or to the default.
 
 *labels*
 	A group of strings, such as *{ team = "shop"; }*. Berth only keeps and shows them.
@@ -496,6 +512,8 @@ control = { read_group = "adm"; };
 - A host path's mounts follow its params by themselves.
 - A change of *params*, *fs*, *mode*, *mount_options*, *selinux_context* or *read_only* on a mounted
   volume with a device waits for *berthctl remount*; *berthctl status* says so.
+- A param that the driver calls modifiable changes while the volume is in use. Until
+  that has succeeded it is tried again, and *berthctl status* says why.
 - With a larger *size*, device and filesystem grow while in use.
 - A workload or volume that leaves the files is unmounted, and the data stays.
 - A claim that leaves the files is unmounted and orphaned. Declared again, it has
@@ -518,5 +536,6 @@ recycled nor deleted.
 
 # SEE ALSO
 
-*berthctl*(1), *berthd*(8), *berth-block*(7), *berth-host-path*(7), *berth-iscsi*(7),
+*berthctl*(1), *berthd*(8), *berth-block*(7), *berth-csi*(7),
+*berth-host-path*(7), *berth-iscsi*(7),
 *berth-loop-block*(7), *berth-mount*(7), *berth-nfs*(7)
