@@ -36,7 +36,7 @@ const Spec *class_of_claim(const Catalog *catalog, const Spec *claim)
 
     if (volume == NULL)
         volume = catalog_find(catalog, KIND_VOLUME, as_claim(claim)->volume);
-    else if (volume->origin == ORIGIN_PROVISIONING)
+    else if (volume->origin == ORIGIN_PROVISIONING && as_claim(claim)->volume == NULL)
         volume = NULL; /* a draft follows its claim to another class */
     return catalog_find(catalog, KIND_CLASS,
                         volume != NULL ? volume->class_name : clone_class(catalog, claim));

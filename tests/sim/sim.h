@@ -107,7 +107,7 @@ typedef struct Sim {
     GHashTable *journal; /* from TABLE/KEY to Row */
     GPtrArray *unsynced; /* of Batch: what undoes each commit since the last durable one */
 
-    bool limits_lapsed; /* LIMITED_CLASS has had volumes while it was not declared */
+    bool limits_lapsed; /* LIMITED_CLASS may have volumes that its limits never saw */
     GPtrArray *orders;  /* of Order: the procedures that the admin waits for */
     json_t *files;      /* the configuration: from sections to names to objects */
 } Sim;
