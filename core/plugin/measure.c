@@ -134,8 +134,16 @@ static berth_status ask_kernel(Call *call)
     g_auto(Fd) root = open(call->target, O_PATH | O_CLOEXEC);
     struct statvfs disk;
 
-    if (root < 0 || fstatvfs(root, &disk) < 0)
-        return call_fail_errno(call, errno, "cannot reach %s", call->target);
+    if (root < 0 || fstatvfs(root, &disk) < 0) {
+        berth_status status = call_fail_errno(call, errno, "cannot reach %s", call->target);
+
+        if (!call->usage.known)
+            return status;
+        /* The driver's own figures still hold. */
+        add_finding(call, HEALTH_DEGRADED, "%s", call->message);
+        return BERTH_DONE;
+    }
+
     Usage usage = {true,
                    (uint64_t)disk.f_blocks * disk.f_frsize,
                    (uint64_t)(disk.f_blocks - disk.f_bfree) * disk.f_frsize,

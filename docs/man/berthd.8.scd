@@ -27,7 +27,8 @@ configuration is bad at start, the last accepted one stays in force.
 	The main file, with _conf.d_ beside it; _/etc/berth/berth.conf_.
 
 *--state-dir* _DIR_
-	The journal and the default pools; _/var/lib/berth_.
+	The journal, the default pools, and the records and logs of drivers and their
+	helpers; _/var/lib/berth_.
 
 *--run-dir* _DIR_
 	The sockets, and the mounts that have no *at*; _/run/berth_.
