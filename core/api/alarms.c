@@ -51,15 +51,14 @@ void alarms_add_problems(const Server *server, GPtrArray *problems)
 
 void alarms_write_metrics(const Server *server, Page *page)
 {
-    if (server->cluster == NULL)
-        return;
-
-    const json_t *alarms = cluster_alarms(server->cluster);
+    const Cluster *cluster = server->cluster;
+    const json_t *alarms = cluster != NULL ? cluster_alarms(cluster) : NULL;
     g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(json_t) view = cluster_view(server->cluster, problems);
+    g_autoptr(json_t) view = cluster != NULL ? cluster_view(cluster, problems) : NULL;
 
     page_begin(page, "berth_cluster_online", "gauge", "1 if this node takes part in its cluster.");
-    page_add(page, NULL, get_flag(view, "online"));
+    if (cluster != NULL)
+        page_add(page, NULL, get_flag(view, "online"));
 
     page_begin(page, "berth_cluster_nodes", "gauge", "The cluster's nodes, by state.");
     if (get_flag(view, "online")) {
@@ -82,5 +81,6 @@ void alarms_write_metrics(const Server *server, Page *page)
 
     page_begin(page, "berth_cluster_stuck_volumes", "gauge",
                "How often a volume of the cluster is stuck on a node.");
-    page_add(page, NULL, get_number(alarms, "stuck_count"));
+    if (get_flag(view, "online"))
+        page_add(page, NULL, get_number(alarms, "stuck_count"));
 }

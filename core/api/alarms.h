@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What is wrong anywhere in the cluster. Outside a cluster these add nothing. */
+/* What is wrong anywhere in the cluster. Outside a cluster there is no problem, and no sample. */
 #pragma once
 
 #include "api/private.h"
