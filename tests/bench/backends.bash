@@ -86,6 +86,7 @@ part_smb() {
 }
 
 # By hand, cryptsetup gets the cheap key derivation and the small header that Berth chooses.
+# shellcheck disable=SC2016  # the script expands it
 part_encrypted() {
     mount_disk images defaults mkfs.xfs -q
     head -c 256 /dev/urandom >key

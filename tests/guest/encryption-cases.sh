@@ -13,6 +13,18 @@ mappings() {
     count "$1" '/dev/mapper/berth-*'
 }
 
+# use_drivers [NAME]: loop-block and that one. berthd tries each at every start, which is slow here.
+use_drivers() {
+    local name
+
+    mkdir drivers
+    for name in loop-block "$@"; do
+        cp "$(driver_file "$name")" drivers
+    done
+    DAEMON_OPTIONS=(--config "$T/etc/berth.conf" --state-dir "$T/state" --run-dir "$T/run"
+        --driver-dir "$T/drivers")
+}
+
 # The harness knows of no mappings, and they would keep its loop devices.
 forget_boot_and_mappings() {
     local point
@@ -47,6 +59,7 @@ has_key_in() {
 an_image_keeps_its_secret() {
     local image table
 
+    use_drivers
     make_key a b
     config <<END
 classes = ( $(secure loop-block) );
@@ -109,6 +122,7 @@ snapshots_work() {
 }
 
 copies_and_moves() {
+    use_drivers
     make_key a b
     config <<END
 classes = ( $(secure loop-block), { name = "clear"; type = "loop-block"; } );
@@ -148,6 +162,7 @@ END
 a_device_in_block_mode() {
     local size
 
+    use_drivers
     make_key a
     config <<<"classes = ( $(secure loop-block 'reclaim = "recycle";') );"
     start
@@ -195,6 +210,7 @@ start_holder() {
 a_disk_that_cryptsetup_made() {
     local disk
 
+    use_drivers block
     make_key a b
     truncate -s 40M disk.img
     disk=$(losetup --find --show "$T/disk.img")
@@ -232,6 +248,7 @@ a_disk_that_cryptsetup_made() {
 }
 
 thin_volumes() {
+    use_drivers lvm
     make_key a b
     truncate -s 256M pv.img
     vgcreate -q t "$(losetup --find --show "$T/pv.img")"
@@ -245,12 +262,19 @@ END
     edit_config 's/class = "safe";/& size = "64MiB";/'
     reload
     (($(capacity mnt/db) > 48 * MiB))
+    dd if=/dev/zero of=mnt/db/large bs=1M count=2 conv=fsync status=none
+    rm mnt/db/large
+    sync -f mnt/db
+    equal "$(berthctl trim db --json | jq '.freed > 0')" true
+    berthctl stop db
+    berthctl fsck db
     lacks_marker pv.img
     drop_claims db
     vgremove -qfy t
 }
 
 a_lun() {
+    use_drivers iscsi
     start_iscsi_target
     start_iscsi_initiator n1
     make_key a
@@ -282,15 +306,16 @@ has_died_or_settled() {
 kills_during_the_first_format() {
     local point
 
+    use_drivers
     make_key a
     config <<<""
     for ((point = 1 + RANDOM % STRIDE; ; point += STRIDE)); do
         LD_PRELOAD=$TRAP BERTH_TRAP=$T/trap ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 start
-        echo "$point" >trap
+        echo "$point" >"$T/trap"
         config <<<"volumes = ( $(image v "$(key a) $(at v)" 16MiB) );"
         berthctl reload || true
         eventually has_died_or_settled
-        [[ ! -s trap ]] || break
+        [[ ! -s $T/trap ]] || break
         wait "$DAEMON" || true
         ((point % 2 == 0)) || forget_boot_and_mappings
         start
@@ -302,7 +327,7 @@ kills_during_the_first_format() {
         mappings 0
         rm -r v.img state
     done
-    : >trap
+    : >"$T/trap"
     echo "died at: $(xargs <trap.sprung)"
     berthctl stop v
 }
@@ -311,6 +336,7 @@ kills_during_the_first_format() {
 a_mapping_without_a_table() {
     local name
 
+    use_drivers
     make_key a
     config <<<"volumes = ( $(image v "$(key a) $(at v)" 16MiB) );"
     start
@@ -325,7 +351,7 @@ a_mapping_without_a_table() {
 
 # A policy that allows everything, and knows two types.
 load_policy() {
-    checkpolicy -M -U allow -o policy /dev/stdin <<END
+    cat >policy.conf <<END
 class process
 sid kernel
 class process { transition dyntransition }
@@ -340,6 +366,7 @@ role any_r; role any_r types any_t;
 user system_u roles any_r level s0 range s0 - s0:c0.c2;
 sid kernel system_u:any_r:any_t:s0
 END
+    checkpolicy -M -U allow -o policy policy.conf
     mount -t selinuxfs selinuxfs /sys/fs/selinux
     dd if=policy of=/sys/fs/selinux/load bs=1M status=none
 }
@@ -351,6 +378,7 @@ label() {
 contexts_and_idmaps() {
     local shared=system_u:object_r:data_t:s0 own=system_u:object_r:data_t:s0:c0,c2
 
+    use_drivers host-path
     config <<END
 classes = ( { name = "c"; type = "loop-block"; size = "16MiB"; selinux_context = "$shared"; },
     { name = "dirs"; type = "host-path"; params = { pool = "$T/pool"; }; } );
@@ -380,5 +408,5 @@ END
 }
 
 modprobe -a loop ext4 crc32c_generic dm_crypt dm_thin_pool xts ecb aes_generic algif_skcipher
-run_cases contexts_and_idmaps a_lun thin_volumes a_disk_that_cryptsetup_made a_mapping_without_a_table \
+run_cases contexts_and_idmaps thin_volumes a_disk_that_cryptsetup_made a_lun a_mapping_without_a_table \
     a_device_in_block_mode kills_during_the_first_format an_image_keeps_its_secret copies_and_moves
