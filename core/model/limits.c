@@ -163,6 +163,20 @@ static Demand demand_of(const Catalog *catalog, const Edit *edit)
     return (Demand){!follows && class_has_limits(class) ? class : NULL, spec->size};
 }
 
+/* A claim that turns to another class or volume keeps its draft if that is being made already. */
+static Demand demand_on_draft(const Catalog *catalog, const Edit *edit)
+{
+    const Spec *claim = edit->after != NULL && edit->after->kind == KIND_CLAIM ? edit->after : NULL;
+    const Spec *draft = claim != NULL ? catalog_volume_of(catalog, claim->name) : NULL;
+
+    if (draft == NULL || draft->origin != ORIGIN_PROVISIONING || claim->size <= draft->size)
+        return (Demand){0};
+
+    const Spec *class = catalog_find(catalog, KIND_CLASS, draft->class_name);
+    bool has_left = class != class_of_claim(catalog, claim);
+    return (Demand){has_left && class_has_limits(class) ? class : NULL, claim->size};
+}
+
 /* Takes over `why`, and does nothing if it is NULL. */
 static void refuse(const Catalog *catalog, const Spec *spec, char *why, Reason reason,
                    Problems *problems)
@@ -190,6 +204,21 @@ static void warn_of_lowered_total(const Catalog *catalog, const Spec *class, Pro
                      class->name, sum);
 }
 
+/* `summed` has the classes whose total has been checked, which is done once. */
+static void check_demand(const Catalog *catalog, const Spec *spec, Demand demand,
+                         GHashTable *summed, Problems *problems)
+{
+    if (demand.class == NULL)
+        return;
+
+    char *why = why_too_large(demand.class, demand.size);
+    if (why != NULL)
+        refuse(catalog, spec, why, REASON_OUT_OF_RANGE, problems);
+    else if (g_hash_table_add(summed, (gpointer)demand.class))
+        refuse(catalog, spec, why_too_many(demand.class, class_total_ahead(catalog, demand.class)),
+               REASON_NO_SPACE, problems);
+}
+
 void limits_validate(const Change *change, Problems *problems)
 {
     const Catalog *catalog = change->catalog;
@@ -198,18 +227,9 @@ void limits_validate(const Change *change, Problems *problems)
     /* Go backwards, so that a total is blamed on the last claim that adds to it. */
     for (guint i = change->edits->len; i-- > 0;) {
         const Edit *edit = change->edits->pdata[i];
-        Demand demand = demand_of(catalog, edit);
 
-        if (demand.class == NULL)
-            continue;
-
-        char *why = why_too_large(demand.class, demand.size);
-        if (why != NULL)
-            refuse(catalog, edit->after, why, REASON_OUT_OF_RANGE, problems);
-        else if (g_hash_table_add(summed, (gpointer)demand.class))
-            refuse(catalog, edit->after,
-                   why_too_many(demand.class, class_total_ahead(catalog, demand.class)),
-                   REASON_NO_SPACE, problems);
+        check_demand(catalog, edit->after, demand_of(catalog, edit), summed, problems);
+        check_demand(catalog, edit->after, demand_on_draft(catalog, edit), summed, problems);
     }
     FOR_EACH(const Edit, edit, change->edits) {
         if (edit->after != NULL && edit->after->kind == KIND_CLASS &&

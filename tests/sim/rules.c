@@ -92,13 +92,6 @@ static void check_limits(Sim *sim)
         if (!spec_is_provisioned(member) || catalog_claim_of(catalog, member->name) == NULL)
             continue;
 
-        /* A claim that has left the class may get a volume of it that was already being made. */
-        const char *asked = catalog_claim_of(catalog, member->name)->class_name;
-        if (member->origin == ORIGIN_PROVISIONING && g_strcmp0(asked, LIMITED_CLASS) != 0) {
-            sim->limits_lapsed = true;
-            return;
-        }
-
         uint64_t size = promised_to_volume(catalog, member);
         total += size;
         REQUIRE(sim, size <= as_class(class)->max_size, "%s is past max_size", member->name);
