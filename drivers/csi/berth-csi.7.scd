@@ -88,45 +88,42 @@ A class's volumes follow a change of *socket*, *controller_socket*, *secrets_fil
 
 The plugin is asked at each step, so it can be upgraded at any time.
 
-[[ *The plugin announces*
-:[ *Berth then*
-:[ *Otherwise*
-|  CREATE_DELETE_VOLUME
-:  provisions and deletes
-:  only declared volumes work
-|  PUBLISH_UNPUBLISH_VOLUME
-:  attaches first
-:  skips that
-|  STAGE_UNSTAGE_VOLUME
-:  stages first
-:  skips that
-|  VOLUME_ACCESSIBILITY_CONSTRAINTS
-:  asks for this node's topology
-:  asks for none
-|  EXPAND_VOLUME
-:  grows a volume; if only OFFLINE, a provisioned one that is stopped
-:  *status* reports a larger size
-|  MODIFY_VOLUME
-:  applies *mutable_parameters*
-:  *status* reports them
-|  CREATE_DELETE_SNAPSHOT
-:  takes snapshots, and clones from them
-:  see the next row
-|  CLONE_VOLUME
-:  keeps a clone as the snapshot, of a volume that is stopped or with *--live*
-:  copies the files of a stopped volume
-|  LIST_VOLUMES
-:  knows whether a volume is new or adopted
-:  takes it for new unless this node made it
-|  GET_VOLUME_STATS
-:  shows the plugin's usage
-:  shows the kernel's
-|  VOLUME_CONDITION, GET_VOLUME
-:  shows *degraded* or *missing*
-:  shows only whether the plugin answers
-|  GET_CAPACITY
-:  lists a pool, whose capacity is what is free
-:  lists none
+*CREATE_DELETE_VOLUME*
+	Classes work. Without it, only declared volumes do.
+
+*PUBLISH_UNPUBLISH_VOLUME*, *STAGE_UNSTAGE_VOLUME*
+	A volume is attached, and staged, before it is published.
+
+*VOLUME_ACCESSIBILITY_CONSTRAINTS*
+	A new volume is asked for in this node's topology.
+
+*EXPAND_VOLUME*
+	A larger *size* grows the volume. If the plugin can do that only offline, the
+	volume must be a provisioned one, and stopped.
+
+*MODIFY_VOLUME*
+	*mutable_parameters* work.
+
+*CREATE_DELETE_SNAPSHOT*, *CLONE_VOLUME*
+	Snapshots and clones work. With only the second, a clone is kept as the snapshot,
+	which takes a stopped volume or *--live*. With neither, *from* and *export* copy the
+	files of a stopped volume.
+
+*LIST_VOLUMES*
+	Berth knows whether a volume is new or adopted. Without it, one counts as new
+	unless this node made it; a copy is still never written over its files.
+
+*GET_VOLUME_STATS*
+	The usage is the plugin's, and not the kernel's.
+
+*VOLUME_CONDITION*, *GET_VOLUME*
+	A volume is *degraded* if the plugin finds it abnormal, and *missing* if it is gone.
+
+*GET_CAPACITY*
+	*berthctl get pools* has a row for each set of *parameters*. CSI tells only what is
+	free, so that is also the capacity.
+
+Where a size or a param needs what the plugin lacks, *berthctl status* says so.
 
 Access *one-node* and *one-workload* are asked for as SINGLE_NODE_WRITER, *many-readers* as
 MULTI_NODE_READER_ONLY, and *many-nodes* as MULTI_NODE_MULTI_WRITER.
@@ -136,16 +133,18 @@ A filesystem is flushed for a snapshot, but not frozen, so one of a volume in us
 
 # FAILURES
 
-[[ *The call*
-:[ *Counts as*
-|  finds no plugin at the socket
-:  not done; it is tried again
-|  is refused with INVALID_ARGUMENT, NOT_FOUND, ALREADY_EXISTS, PERMISSION_DENIED, UNAUTHENTICATED, RESOURCE_EXHAUSTED, FAILED_PRECONDITION, OUT_OF_RANGE or UNIMPLEMENTED
-:  not done; it is tried again
-|  is refused with ABORTED
-:  still under way; it is repeated for some seconds, and then uncertain
-|  passes its deadline, loses its connection, or gets any other code
-:  uncertain; it is redone or undone, and no workload gets the volume
+Every step that fails is tried again. A call has done nothing if there was no plugin
+at the socket, or if it was refused with one of these codes:
+
+```
+INVALID_ARGUMENT   ALREADY_EXISTS      RESOURCE_EXHAUSTED
+NOT_FOUND          PERMISSION_DENIED   FAILED_PRECONDITION
+OUT_OF_RANGE       UNAUTHENTICATED     UNIMPLEMENTED
+```
+
+After a deadline, a lost connection or any other code, the step is _uncertain_: it is
+redone or undone, and meanwhile no workload gets the volume. ABORTED means that an
+earlier call is still under way, so the call is first repeated for some seconds.
 
 While the plugin is down, what is mounted stays, and other drivers go on. Its volumes
 are *degraded*, and *berthctl status* names the socket. A FUSE mount that died with the

@@ -45,6 +45,16 @@ static void note_clone(World *world, Step *step)
     }
 }
 
+/* A driver may be unable to read the params of storage that it adopts, and only repeat its class's.
+ */
+static void note_params(World *world, Step *step, bool adopted)
+{
+    Storage *storage = step->volume->storage;
+
+    step_note_applied(world, step, step->result.provisioned);
+    storage->modifying = adopted && storage->applied != NULL;
+}
+
 /* Drops `clone_of` if the driver cannot clone into the claim's class. Its files are copied then. */
 static bool fall_back_to_copy(World *world, const Step *step)
 {
@@ -73,7 +83,7 @@ static void finish_provision(World *world, Step *step)
         if (own && result->size != 0 && spec_has(volume->spec, TRAIT_EXPAND))
             step_edit_storage(world, step)->size = result->size;
         if (own && as_volume(volume->spec)->modifiable != NULL)
-            step_note_applied(world, step, result->provisioned);
+            note_params(world, step, adopted);
         if (step->snapshot != NULL && !adopted)
             note_clone(world, step);
         /* Storage that was adopted is never written to. */
