@@ -150,10 +150,14 @@ While the plugin is down, what is mounted stays, and other drivers go on. Its vo
 are *degraded*, and *berthctl status* names the socket. A FUSE mount that died with the
 plugin is replaced once that is back.
 
-A step's calls together have the driver's *timeout*, 2 minutes by default:
+# SETTINGS
+
+*call_timeout*
+	The longest wait for one answer; "10m". A step's calls together also have the
+	driver's *timeout*, 2 minutes by default, unless it takes or deletes a snapshot.
 
 ```
-drivers = ( { name = "csi"; timeout = "10m"; } );
+drivers = ( { name = "csi"; timeout = "20m"; settings = { call_timeout = "15m"; }; } );
 ```
 
 # LIMITS

@@ -106,6 +106,12 @@ static berth_status new_attacher(berth_call *call, const struct berth_volume *vo
                 "for taking a snapshot, as in a VolumeSnapshotClass")
 /* clang-format on */
 
+/* Berth gives a snapshot hours, which a plugin that hangs must not use up. */
+static const struct berth_param settings[] = {
+    BERTH_PARAM("call_timeout", BERTH_DURATION, 0, "10m", "the longest wait for one answer"),
+    BERTH_PARAMS_END,
+};
+
 static const struct berth_param class_params[] = {
     SHARED_PARAMS(BERTH_CHANGEABLE, BERTH_CHANGEABLE),
     BERTH_PARAMS_END,
@@ -128,6 +134,7 @@ static const struct berth_driver driver = {
     .name = "csi",
     .version = PACKAGE_VERSION,
     .summary = "the volumes of a CSI plugin",
+    .settings = settings,
     .class_params = class_params,
     .volume_params = volume_params,
     .can_support = can_support,

@@ -121,6 +121,8 @@ static berth_status undo(Plugin *plugin, const char *method, ProtobufCMessage *r
     /* A plugin that no longer knows the volume will never unmount it. */
     if (plugin_said(plugin, GRPC_NOT_FOUND))
         status = berth->unmount(plugin->call, path, 0);
+    else if (plugin_said(plugin, GRPC_FAILED_PRECONDITION))
+        status = BERTH_TRY_AGAIN | BERTH_IN_USE; /* it is busy, which should pass */
     if (status == BERTH_DONE)
         status = berth->is_mounted(plugin->call, path, &mounted);
     if (status != BERTH_DONE)

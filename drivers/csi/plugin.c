@@ -25,7 +25,9 @@ typedef struct Block {
 
 Plugin plugin_open(berth_call *call, const struct berth_volume *volume)
 {
-    Plugin plugin = {.call = call, .volume = volume};
+    Plugin plugin = {.call = call,
+                     .volume = volume,
+                     .limit_ms = berth->number(berth->settings(call), "call_timeout")};
 
     /* Any answer may quote a secret, so they are always read. Only a call that sends them fails. */
     if (berth->secret_map(call, volume->params, "secrets_file", &plugin.secrets) != BERTH_DONE)

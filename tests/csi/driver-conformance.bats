@@ -9,9 +9,9 @@ conforms() {
 
     [[ -z ${BERTH_ALL_FAULTS:-} ]] || skipped=()
     folder=${BERTH_PREFIX:+$(PKG_CONFIG_PATH=$BERTH_PREFIX/lib/pkgconfig pkg-config --variable=driverdir berth-driver)}
-    BERTH_DEBUG=1 exits 0 berthctl driver test "${folder:-${DRIVER_OPTIONS[1]}}/csi.so" -f test.conf "${skipped[@]}"
+    exits 0 berthctl driver test "${folder:-${DRIVER_OPTIONS[1]}}/csi.so" -f test.conf "${skipped[@]}"
     says " 0 failed"
-    grep -v calling <<<"$output"
+    echo "$output"
     [[ $output != *"$PASSWORD"* ]]
 }
 

@@ -56,7 +56,7 @@ lives_through() {
 sweeps() {
     start_mock
     { class "" "claim_params = { mutable_parameters = true; };" &&
-        echo "drivers = ( { name = \"csi\"; timeout = \"${TIMEOUT:-2m}\"; } );"; } | config
+        echo "drivers = ( { name = \"csi\"; settings = { call_timeout = \"${TIMEOUT:-1m}\"; }; } );"; } | config
     BERTH_DEBUG=1 start
     lives_through "$@"
 }

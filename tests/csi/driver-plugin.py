@@ -15,6 +15,7 @@ devices. All its state is in FOLDER, so it can be killed and started again:
     calls                      each call, a line each
     violations                 each call that CSI forbids at that point
 """
+import contextlib
 import hashlib
 import json
 import os
@@ -78,7 +79,11 @@ class Image:
 
     @property
     def device(self):
-        return run("losetup", "--noheadings", "--output", "NAME", "--associated", self.file)
+        for backing in Path("/sys/block").glob("loop*/loop/backing_file"):
+            with contextlib.suppress(OSError):  # It has been detached meanwhile.
+                if backing.read_text().strip().endswith(str(self.file)):
+                    return "/dev/" + backing.parts[3]
+        return None
 
 
 class Plugin:
@@ -319,8 +324,7 @@ class Plugin:
         return volume
 
     def mount(self, volume, path, mount):
-        kind = run("blkid", "-p", "-o", "value", "-s", "TYPE", volume.file)
-        options = ["rw"] + ["nouuid"] * (kind == "xfs") + list(mount.mount_flags)
+        options = ["rw"] + ["nouuid"] * (mount.fs_type == "xfs") + list(mount.mount_flags)
         run("mount", "-o", ",".join(options), self.open(volume), path)
 
     def open(self, volume):
