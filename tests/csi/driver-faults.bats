@@ -73,10 +73,10 @@ sweeps() {
 
 @test "a call passes its deadline" {
     if [[ -z ${BERTH_ALL_FAULTS:-} ]]; then
-        TIMEOUT=2s sweeps hang-after CreateSnapshot
+        TIMEOUT=3s sweeps hang-after CreateSnapshot
         return
     fi
-    TIMEOUT=2s sweeps hang-after "${CHANGES[@]}"
+    TIMEOUT=3s sweeps hang-after "${CHANGES[@]}"
     lives_through hang "${CHANGES[@]}" "${LOOKS[@]}"
 }
 
