@@ -129,7 +129,7 @@ volumes = ( $(folder site), $(given_image blank), $(given_image other), $(image 
 END
     start
     exits 1 berthctl fsck used --repair
-    says 'it is mounted; run `berthctl stop used` first'
+    says "it is mounted" "berthctl stop used"
     exits 1 berthctl fsck site
     says "no filesystem that Berth mounts"
     before=$(cksum blank.img other.img)

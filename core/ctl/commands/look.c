@@ -38,7 +38,7 @@ static const Command commands[] = {
         .synopsis = "KIND [NAME] [--cluster]",
         .summary = "List the objects of one kind",
         .details =
-            "KIND is volumes, claims, classes, pools, workloads, snapshots, pools, drivers,\n"
+            "KIND is volumes, claims, classes, pools, workloads, snapshots, drivers,\n"
             "attachments or nodes, or its singular; or all. With NAME or --json, folders are\n"
             "measured too. For snapshots, NAME may also be their source.",
         .examples = "get volumes\nget claim db --json\nget snapshots db\nget all",
