@@ -93,8 +93,11 @@ refused() {
     config <<<"volumes = ( $(image v "$(at v)" 16MiB) );"
     start
     echo rows >mnt/v/file
-    reboot_machine
     config <<<"volumes = ( $(image v "$(key a) $(at v)" 16MiB) );"
+    berthctl reload
+    exits 1 berthctl snapshot v
+    says "has a change of encryption pending"
+    reboot_machine
     refused "holds ext4 in the clear"
 
     # Only the journal knows that this one is not blank.

@@ -351,9 +351,11 @@ a_mapping_without_a_table() {
 
 # A policy that allows everything, and knows two types.
 load_policy() {
+    local initial=(kernel sid{2..27}) # the kernel knows its initial contexts by their order
+
     cat >policy.conf <<END
 class process
-sid kernel
+$(printf 'sid %s\n' "${initial[@]}")
 class process { transition dyntransition }
 sensitivity s0;
 dominance { s0 }
@@ -364,7 +366,8 @@ type any_t; type data_t;
 allow any_t self:process *;
 role any_r; role any_r types any_t;
 user system_u roles any_r level s0 range s0 - s0:c0.c2;
-sid kernel system_u:any_r:any_t:s0
+$(printf 'sid %s system_u:any_r:any_t:s0\n' "${initial[@]}")
+fs_use_xattr ext4 system_u:object_r:any_t:s0;
 END
     checkpolicy -M -U allow -o policy policy.conf
     mount -t selinuxfs selinuxfs /sys/fs/selinux
@@ -408,5 +411,7 @@ END
 }
 
 modprobe -a loop ext4 crc32c_generic dm_crypt dm_thin_pool xts ecb aes_generic algif_skcipher
-run_cases contexts_and_idmaps thin_volumes a_disk_that_cryptsetup_made a_lun a_mapping_without_a_table \
+run_cases thin_volumes a_disk_that_cryptsetup_made a_lun a_mapping_without_a_table \
     a_device_in_block_mode kills_during_the_first_format an_image_keeps_its_secret copies_and_moves
+# A policy cannot be unloaded, so this comes last.
+run_cases contexts_and_idmaps

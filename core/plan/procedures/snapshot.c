@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Taking snapshots, and getting at what a snapshot or a volume holds. */
 #include "model/snapshot.h"
+#include "model/encryption.h"
 
 #include "plan/binder.h"
 #include "plan/desired.h"
@@ -40,6 +41,11 @@ static bool check_source(Procedure *procedure, const Volume *volume)
                               "\"%s\" lives within volume \"%s\", which would see its snapshots; "
                               "snapshot that volume instead",
                               volume_label(volume), enclosing->name);
+    /* The snapshot would be recorded as encrypted while it is in the clear, or the reverse. */
+    if (volume_is_outdated(volume) && !encrypted_alike(volume->active, volume->spec))
+        return procedure_fail(procedure, REASON_IN_USE,
+                              "\"%s\" has a change of encryption pending; undo that edit first",
+                              volume_label(volume));
     if (volume_is_outdated(volume) &&
         g_strcmp0(volume->active->storage, volume->spec->storage) != 0)
         return procedure_fail(
