@@ -48,28 +48,29 @@ typedef struct Subject {
     Spec *spec;
     Spec *class;                /* NULL for a declared volume */
     Spec *provision_spec;       /* what provision is given; NULL for a declared volume */
-    bool owned;                 /* the suite provisioned it, and has not deleted it */
     char *target;               /* where it is staged, in the scratch folder */
     char *token;                /* random; the name and the text of what is written to it */
     json_t *facts[LAYER_COUNT]; /* the results of each layer's set-up */
     json_t *memory;             /* what the driver asked to have remembered */
     json_t *answer;             /* the agent's answer to the last call */
-    uint32_t attributes;        /* the mounter's */
     FormatHistory history;
-    bool touched;      /* something may be attached, open or staged */
-    bool mounted;      /* the suite has mounted its device */
-    bool has_token;    /* the token has been written to it */
-    char *device;      /* the path of its latest device */
-    uint64_t sequence; /* that device's disk sequence number */
-    uint64_t grant;    /* passed as BERTH_KEY_GRANT, unless it is 0 */
-    bool unfence;      /* pass BERTH_KEY_UNFENCE to fence */
-    uint64_t granted;  /* the size that provision gave, or else the one asked for */
-    char *staged;      /* the device and root of its latest mount */
-    bool fenced;       /* the storage may have a fence of the suite's */
+    char *staged;        /* the device and root of its latest mount */
+    char *device;        /* the path of its latest device */
+    uint64_t sequence;   /* that device's disk sequence number */
+    uint64_t granted;    /* the size that provision gave, or else the one asked for */
+    uint64_t grant;      /* passed as BERTH_KEY_GRANT, unless it is 0 */
+    uint32_t attributes; /* the mounter's */
+
+    bool owned;     /* the suite provisioned it, and has not deleted it */
+    bool temporary; /* it is a throw-away clone */
+    bool touched;   /* something may be attached, open or staged */
+    bool mounted;   /* the suite has mounted its device */
+    bool has_token; /* the token has been written to it */
+    bool unfence;   /* pass BERTH_KEY_UNFENCE to fence */
+    bool fenced;    /* the storage may have a fence of the suite's */
 
     GPtrArray *snapshots, *clones; /* of TestSnapshot and of Subject: what it must clean up */
     TestSnapshot *snapshot;        /* the one that its calls are about; may be NULL */
-    bool temporary;                /* it is a throw-away clone */
     const char *alias;             /* for set_alias */
     struct Subject *neighbour;     /* a second volume that it must clean up; may be NULL */
 } Subject;
