@@ -211,16 +211,22 @@ static bool is_allowed(const Command *command, const Request *request)
            !envelope_is_from_reader(request->envelope);
 }
 
+static void refuse_reader(const Command *command, Request *request)
+{
+    request->reason = REASON_DENIED;
+    request_fail(
+        request, "refused",
+        "permission denied: a member of read_group may only look; %s needs root, so try sudo",
+        command->name);
+}
+
 void commands_dispatch(Server *server, Request *request)
 {
     g_autoptr(GError) error = NULL;
     const Command *command = find_command(request, &error);
 
     if (command != NULL && !is_allowed(command, request))
-        request_fail(
-            request, "refused",
-            "permission denied: a member of read_group may only look; %s needs root, so try sudo",
-            command->name);
+        refuse_reader(command, request);
     else if (command == NULL || !check_fields(command, request, &error) ||
              !take_owner(request, &error))
         request_fail(request, "invalid", "%s", error->message);
