@@ -5,6 +5,7 @@
 #include "mount/hidden.h"
 #include "mount/holders.h"
 #include "mount/seal.h"
+#include "mount/smb.h"
 #include "mount/table.h"
 
 #include <libgen.h>
@@ -30,7 +31,7 @@ static int stat_point(const char *path, struct statx *found)
 {
     g_auto(Fd) fd = fd_open(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
 
-    return fd < 0 ? errno : fd_stat(fd, "", found);
+    return fd < 0 ? errno : fd_identify(fd, "", found);
 }
 
 static bool refuse_link(const char *path, GError **error)
@@ -127,7 +128,7 @@ bool point_prepare(Point *point, unsigned allowed, unsigned *missing, GError **e
     if (fresh && point->parent >= 0)
         return true;
 
-    int code = point->parent < 0 ? errno : fd_stat(point->parent, point->name, &found);
+    int code = point->parent < 0 ? errno : fd_identify(point->parent, point->name, &found);
     point->exists = code == 0 && !S_ISLNK(found.stx_mode);
     point->folder = S_ISDIR(found.stx_mode);
     point->mounted = point->exists && is_mount_root(&found);
@@ -182,7 +183,7 @@ PointContents point_secure_beneath(const char *path, bool made)
     g_auto(Fd) parent = open_parent(path);
     struct statx found;
 
-    if (parent < 0 || fd_stat(parent, last_name(path), &found) != 0)
+    if (parent < 0 || fd_identify(parent, last_name(path), &found) != 0)
         return POINT_UNKNOWN;
 
     /* A copy of the parent's mount has none of the mounts on it, and so shows what they cover. */
@@ -241,7 +242,7 @@ static uint64_t identify_folder(int folder)
 static int find_top(int parent, const char *path, MountId *top)
 {
     struct statx found;
-    int code = fd_stat(parent, last_name(path), &found);
+    int code = fd_identify(parent, last_name(path), &found);
 
     *top = (MountId){0};
     if (code == 0 && is_mount_root(&found)) {
@@ -263,7 +264,7 @@ bool point_identify(const Point *point, MountId *top, GError **error)
 
 bool point_is_absent(const char *path)
 {
-    return fd_stat(AT_FDCWD, path, &(struct statx){0}) == ENOENT;
+    return fd_identify(AT_FDCWD, path, &(struct statx){0}) == ENOENT;
 }
 
 bool point_inspect(const char *path, bool *mounted, MountId *top, GError **error)

@@ -49,6 +49,7 @@ static MountEntry *entry_new(struct libmnt_fs *fs)
     entry->source = after_target;
     entry->read_only = g_str_has_prefix(mnt_fs_get_vfs_options(fs), "ro");
     entry->remote = is_remote(fs);
+    entry->smb = mnt_fs_match_fstype(fs, "cifs,smb3") != 0;
     entry->reflinks = name_index(reflink_types, mnt_fs_get_fstype(fs)) >= 0;
     return entry;
 }

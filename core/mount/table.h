@@ -18,6 +18,7 @@ typedef struct MountEntry {
     bool read_only;
     bool remote;   /* network, FUSE or autofs, so access to it may hang */
     bool reflinks; /* it is of a type that can share blocks between files */
+    bool smb;      /* its type is cifs or smb3 */
     bool covered;  /* another mount is on top of it */
     char texts[];  /* storage for the strings above */
 } MountEntry;

@@ -139,7 +139,7 @@ with its params and settings; see *SEE ALSO*.
 	"one-node", the default: any number of this node's workloads.++
 "one-workload": one workload at a time; the next waits.++
 "many-readers": read-only, for everyone.++
-"many-nodes": writable from several nodes; for nfs, and for iscsi in block mode.
+"many-nodes": writable from several nodes; for nfs and smb, and for iscsi in block mode.
 
 *mode*
 	"filesystem", the default; or "block", where a workload's path is the device
@@ -536,6 +536,6 @@ recycled nor deleted.
 
 # SEE ALSO
 
-*berthctl*(1), *berthd*(8), *berth-block*(7), *berth-csi*(7),
-*berth-host-path*(7), *berth-iscsi*(7),
-*berth-loop-block*(7), *berth-mount*(7), *berth-nfs*(7)
+*berthctl*(1), *berthd*(8), *berth-block*(7), *berth-btrfs*(7), *berth-csi*(7),
+*berth-host-path*(7), *berth-iscsi*(7), *berth-loop-block*(7), *berth-lvm*(7),
+*berth-mount*(7), *berth-nfs*(7), *berth-smb*(7)

@@ -28,14 +28,17 @@ typedef struct Attempt {
     int error;
 } Attempt;
 
-/* statfs alone succeeds on a stale mount, and SMB answers statx from a lease on the root. */
+/*
+ * statfs succeeds on a stale mount. It comes first since SMB may answer statx from a lease, and
+ * drops what it has cached if that fails.
+ */
 static int probe(const Attempt *attempt)
 {
     struct statx root;
     struct statfs disk;
 
-    if (statx(AT_FDCWD, attempt->path, AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &root) < 0 ||
-        statfs(attempt->path, &disk) < 0)
+    if (statfs(attempt->path, &disk) < 0 ||
+        statx(AT_FDCWD, attempt->path, AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &root) < 0)
         return errno;
     return 0;
 }

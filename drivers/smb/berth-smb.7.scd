@@ -95,6 +95,10 @@ All is as in *berth-nfs*(7), with the same limits. Only that server's volumes
 wait. They are _unreachable_, stay mounted, recover with the server, and can be
 removed meanwhile. A mount whose folder is gone is _stale_, and is replaced.
 
+The kernel asks the server about a file that has just been changed, even when told
+not to. So while a process has such a file open, a search for the holders of any
+volume can wait for the server, and with it a delete.
+
 After a change of the password, run *berthctl remount*, since the kernel logs in
 again with the one that it was given.
 
