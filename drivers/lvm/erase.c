@@ -56,9 +56,10 @@ static int erase_thin(int fd, uint64_t start, uint64_t length)
     return error;
 }
 
-berth_status erase(berth_call *call, const char *name, const Mapping *mapping)
+berth_status erase(berth_call *call, const char *vg, const char *name, const Mapping *mapping)
 {
     bool thin = strcmp(mapping->target, "thin") == 0;
+    const char *pool = thin ? mapper_pool_of(call, vg, mapping) : NULL;
     SCOPED_FD int fd = open(mapping->path, O_RDWR | O_EXCL | O_DIRECT | O_CLOEXEC);
     uint64_t bytes = 0;
     int error = 0;
@@ -74,6 +75,8 @@ berth_status erase(berth_call *call, const char *name, const Mapping *mapping)
         else
             error = thin ? erase_thin(fd, done, length) : erase_thick(fd, done, length);
     }
+    if (pool != NULL)
+        mapper_commit_pool(call, vg, pool);
     if (error == 0 && fsync(fd) < 0)
         error = errno;
     if (error == 0)

@@ -5,4 +5,4 @@
 #include "mapper.h"
 
 /* Refuses a volume that is mounted or beneath another device. A thin one gives its space back. */
-berth_status erase(berth_call *call, const char *name, const Mapping *mapping);
+berth_status erase(berth_call *call, const char *vg, const char *name, const Mapping *mapping);

@@ -63,19 +63,25 @@ static Mapping read_answer(berth_call *call, const Question *question)
     return mapping;
 }
 
+/* Without DM_NOFLUSH_FLAG, a thin pool first commits its metadata. Returns 0 or an errno. */
+static int ask(const char *name, uint32_t flags, Question *question)
+{
+    *question = (Question){.header = {.version = {DM_VERSION_MAJOR, 0, 0},
+                                      .data_size = sizeof *question,
+                                      .data_start = sizeof question->header,
+                                      .flags = flags}};
+    if (snprintf(question->header.name, DM_NAME_LEN, "%s", name) >= DM_NAME_LEN)
+        return ENXIO;
+    return device_ioctl(CONTROL, O_RDWR, DM_TABLE_STATUS, question);
+}
+
 berth_status mapper_find(berth_call *call, const char *vg, const char *lv, const char *layer,
                          Mapping *mapping)
 {
     const char *name = berth->print(call, "%s-%s%s%s", escape(call, vg), escape(call, lv),
                                     layer != NULL ? "-" : "", layer != NULL ? layer : "");
-    /* Without DM_NOFLUSH_FLAG, a thin pool would first commit its metadata. */
-    Question question = {.header = {.version = {DM_VERSION_MAJOR, 0, 0},
-                                    .data_size = sizeof question,
-                                    .data_start = sizeof question.header,
-                                    .flags = DM_NOFLUSH_FLAG}};
-    int error = snprintf(question.header.name, DM_NAME_LEN, "%s", name) < DM_NAME_LEN
-                    ? device_ioctl(CONTROL, O_RDWR, DM_TABLE_STATUS, &question)
-                    : ENXIO;
+    Question question;
+    int error = ask(name, DM_NOFLUSH_FLAG, &question);
 
     *mapping = (Mapping){.target = "", .status = ""};
     /* Until its module is loaded, the device mapper has no devices. */
@@ -125,6 +131,13 @@ const char *mapper_pool_of(berth_call *call, const char *vg, const Mapping *thin
         return berth->print(call, "%s", pool);
     }
     return NULL;
+}
+
+void mapper_commit_pool(berth_call *call, const char *vg, const char *pool)
+{
+    const char *name = berth->print(call, "%s-%s" POOL_LAYER, escape(call, vg), escape(call, pool));
+
+    (void)ask(name, 0, &(Question){0}); /* after a failure, the pool still counts as full */
 }
 
 uint64_t mapper_bytes(berth_call *call, const Mapping *mapping)

@@ -32,5 +32,8 @@ berth_status mapper_require(berth_call *call, const char *vg, const char *lv, Ma
 /* The name of the pool that an active thin volume is in; NULL if that cannot be told. */
 const char *mapper_pool_of(berth_call *call, const char *vg, const Mapping *thin);
 
+/* A thin pool that was full refuses writes, and even a flush, until it commits what was freed. */
+void mapper_commit_pool(berth_call *call, const char *vg, const char *pool);
+
 /* Its size; 0 if that cannot be read. */
 uint64_t mapper_bytes(berth_call *call, const Mapping *mapping);

@@ -31,6 +31,10 @@ static berth_status examine(berth_call *call, const char *vg, const char *name, 
     Mapping mapping = {0};
     berth_status status = mapper_find(call, vg, name, "tpool", &mapping);
 
+    if (strstr(mapping.status, " out_of_data_space ") != NULL) {
+        mapper_commit_pool(call, vg, name);
+        status = mapper_find(call, vg, name, "tpool", &mapping);
+    }
     /* A pool that has no volumes yet has no such layer. */
     if (status == BERTH_DONE && mapping.path == NULL)
         status = mapper_find(call, vg, name, NULL, &mapping);

@@ -70,7 +70,7 @@ static berth_status finish(berth_call *call, const char *vg, const char *name, b
     berth_status status = mapper_require(call, vg, name, &mapping);
 
     if (status == BERTH_DONE && unzeroed)
-        status = erase(call, path, &mapping);
+        status = erase(call, vg, path, &mapping);
     if (status == BERTH_DONE && unzeroed)
         status = lvm_change(call, berth->print(call, "mark %s as zeroed", path),
                             WORDS("lvchange", "--deltag", TAG_UNZEROED, path));
@@ -136,7 +136,7 @@ static berth_status zero_extents(berth_call *call, const char *vg, const char *n
         return status;
     status = mapper_require(call, vg, name, &mapping);
     if (status == BERTH_DONE)
-        status = erase(call, spare.path, &mapping);
+        status = erase(call, vg, spare.path, &mapping);
     if (status == BERTH_DONE)
         status = lvm_report(call, "lvs", vg, spare.path, "seg_pe_ranges", ranges);
     return uncertain_unless_done(status == BERTH_DONE ? lv_remove(call, &spare) : status);
@@ -205,7 +205,7 @@ berth_status recycle(berth_call *call, const struct berth_request *request)
     if (status == BERTH_DONE)
         status = activation_borrow(call, volume, &mapping);
     if (status == BERTH_DONE)
-        status = erase(call, lv.path, &mapping);
+        status = erase(call, group.name, lv.path, &mapping);
     return status == BERTH_DONE ? uncertain_unless_done(activation_end(call, volume)) : status;
 }
 

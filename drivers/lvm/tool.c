@@ -12,11 +12,11 @@ enum { OUTPUT_LIMIT = 1 << 20 };
  * that were zeroed for a volume's growth could read as anything; and that lvm makes the nodes in
  * /dev that no udev has made, since thin_check needs one to activate a pool.
  */
-#define OVERRIDES                                                                                  \
-    "report{output_format=\"basic\" list_item_separator=\",\" columns_as_rows=0 prefixes=0 "       \
-    "compact_output=0 compact_output_cols=\"\"} "                                                  \
-    "log{report_command_log=0 verbose=0 command_names=0 prefix=\"\"} devices{issue_discards=0} "   \
-    "activation{verify_udev_operations=1}"
+static const char overrides[] =
+    "report{output_format=\"basic\" list_item_separator=\",\" columns_as_rows=0 prefixes=0 "
+    "compact_output=0 compact_output_cols=\"\"} "
+    "log{report_command_log=0 verbose=0 command_names=0 prefix=\"\"} devices{issue_discards=0} "
+    "activation{verify_udev_operations=1}";
 
 void words_add(Words *words, const char *const *more)
 {
@@ -63,7 +63,7 @@ static berth_status run(berth_call *call, const char *const *words, struct berth
     Words all = {0};
     const struct berth_command command = {.size = sizeof command, .arguments = all.list};
 
-    words_add(&all, WORDS("lvm", words[0], "--config", OVERRIDES));
+    words_add(&all, WORDS("lvm", words[0], "--config", overrides));
     words_add(&all, words + 1);
     if (all.count >= MAX_WORDS)
         return berth->fail(call, BERTH_FAILED, "%s would need over %d arguments", words[0],
@@ -78,7 +78,7 @@ static berth_status run(berth_call *call, const char *const *words, struct berth
 
 berth_status lvm_change(berth_call *call, const char *goal, const char *const *words)
 {
-    struct berth_output output = {.size = sizeof output};
+    struct berth_output output = {.size = sizeof output, .output = "", .errors = ""};
     berth_status status = run(call, words, &output);
 
     if (status != BERTH_DONE || output.exit_status == 0)
@@ -94,7 +94,7 @@ berth_status lvm_change(berth_call *call, const char *goal, const char *const *w
 berth_status lvm_report(berth_call *call, const char *command, const char *vg, const char *subject,
                         const char *fields, const char **rows)
 {
-    struct berth_output output = {.size = sizeof output};
+    struct berth_output output = {.size = sizeof output, .output = "", .errors = ""};
     berth_status status = run(call,
                               WORDS(command, "--noheadings", "--separator", "|", "--units", "b",
                                     "--nosuffix", "--options", fields, subject),

@@ -55,7 +55,7 @@ END
     launch
     eventually reports "$T/pool does not enforce project quotas; unmount that XFS" \
         "$T/memory does not enforce project quotas; use a folder on XFS or ext4"
-    equal "$(ls pool memory | xargs)" "memory: pool:"
+    equal "$(find pool memory -mindepth 1 ! -name .berth-pool)" ""
 }
 
 @test "without quota, a folder's size is still not enforced, and changing it is no growth" {
