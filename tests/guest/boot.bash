@@ -6,8 +6,8 @@ GUESTS=$(cd "${BASH_SOURCE[0]%/*}" && pwd)
 
 # guest_script CASES [ARGUMENT...]: what a guest runs. With BERTH_CASES set, it runs only those cases.
 guest_script() {
-    printf 'BERTH_PREFIX=%q BERTH_BUILD=%q BERTH_CASES=%q exec bash' "${BERTH_PREFIX:-}" \
-        "${BERTH_BUILD:-}" "${BERTH_CASES:-}"
+    printf 'BERTH_PREFIX=%q BERTH_BUILD=%q BERTH_CASES=%q BERTH_THOROUGH=%q exec bash' "${BERTH_PREFIX:-}" \
+        "${BERTH_BUILD:-}" "${BERTH_CASES:-}" "${BERTH_THOROUGH:-}"
     printf ' %q' "$GUESTS/$1" "${@:2}"
 }
 
@@ -15,7 +15,7 @@ guest_script() {
 boot() {
     command -v qemu-system-x86_64 >/dev/null || return 0
     guest_script "$@" >"$BATS_FILE_TMPDIR/script"
-    GUEST_SECONDS=900 "$GUESTS/run" "$BATS_FILE_TMPDIR/script" >"$BATS_FILE_TMPDIR/log" 2>&1 3>&- ||
+    GUEST_SECONDS=${GUEST_SECONDS:-900} "$GUESTS/run" "$BATS_FILE_TMPDIR/script" >"$BATS_FILE_TMPDIR/log" 2>&1 3>&- ||
         true
 }
 

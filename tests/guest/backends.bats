@@ -1,0 +1,66 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+# lvm, host-path's quota and smb, against the real tools. One boot runs all of backends-cases.sh.
+# With BERTH_THOROUGH=1 they take the whole conformance test, which needs GUEST_SECONDS=7200.
+
+load boot
+
+setup_file() {
+    boot backends-cases.sh
+}
+
+@test "lvm: thick volumes are made, grown, recycled and deleted, and show no earlier data" {
+    passed lvm_thick
+}
+
+@test "lvm: a thin volume has snapshots, clones and a restore, also after a reboot" {
+    passed lvm_thin
+}
+
+@test "lvm: a thin pool that is full, or does not zero, is named" {
+    passed lvm_full_pool
+}
+
+@test "lvm: what is not Berth's is left alone, and a group is not used beside its disk" {
+    passed lvm_spares_others
+}
+
+@test "lvm: it works with udev too" {
+    passed lvm_with_udev
+}
+
+@test "lvm: the driver passes the conformance test" {
+    passed lvm_conformance
+}
+
+@test "quota: on XFS the size holds and grows, and the admin's projects are spared" {
+    passed quota_on_xfs
+}
+
+@test "quota: on ext4 a folder is adopted with its files, and root is exempt" {
+    passed quota_on_ext4
+}
+
+@test "quota: the driver passes the conformance test" {
+    passed quota_conformance
+}
+
+@test "smb: shares mount, and the password is in no argument, mount table or log" {
+    passed smb_mounts
+}
+
+@test "smb: errors name the cause" {
+    passed smb_errors
+}
+
+@test "smb: a class provisions, restores and deletes folders" {
+    passed smb_classes
+}
+
+@test "smb: a server that dies stalls only its volumes, which recover with it" {
+    passed smb_outage
+}
+
+@test "smb: the driver passes the conformance test" {
+    passed smb_conformance
+}
