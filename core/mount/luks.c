@@ -27,11 +27,12 @@ bool luks_run(LuksCall *call, const Watch *watch, GError **error)
     g_auto(Output) output = {0};
     bool exited = program_run(&program, watch, &output, error);
 
-    call->changed = output.started &&
-                    (output.output == NULL || strstr(output.output, LUKS_SAYS_CHANGING) != NULL);
+    /* If its answer could not be read, it may have said anything. */
+    const char *answer = output.output != NULL ? output.output : LUKS_SAYS_CHANGING;
+    call->changed = output.started && strstr(answer, LUKS_SAYS_CHANGING) != NULL;
     if (!exited)
         return false;
-    call->used_old_key = strstr(output.output, LUKS_SAYS_OLD_KEY) != NULL;
+    call->used_old_key = strstr(answer, LUKS_SAYS_OLD_KEY) != NULL;
     if (output.status == 0)
         return true;
     if (output.status != LUKS_EXIT_FAILED && output.status != LUKS_EXIT_WRONG_KEY)
