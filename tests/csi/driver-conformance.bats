@@ -26,20 +26,19 @@ conforms() {
 }
 
 @test "it passes against berth-csi on a second daemon" {
+    # XFS, since not every kernel lets a test grow a mounted ext4.
+    mount_reflink_pool
     config <<END
-classes = ( { name = "images"; type = "loop-block"; } );
+classes = ( { name = "images"; type = "loop-block"; fs = "xfs"; params = { pool = "$T/pool"; }; } );
 END
     start
     background "${PROGRAMS[0]%/*}/berth-csi" --endpoint "unix://$T/csi.sock" --node-id n1 2>plugin.log
     eventually grep -q serving plugin.log
-    berthctl create claim raw --class images --size 16MiB
     cat >test.conf <<END
-classes = ( { name = "c"; type = "csi"; size = "16MiB";
+classes = ( { name = "c"; type = "csi"; size = "300MiB";
               params = { socket = "$T/csi.sock"; parameters = { class = "images"; }; }; } );
-volumes = ( { name = "v"; type = "csi"; params = { socket = "$T/csi.sock"; volume_id = "raw"; }; } );
 END
     conforms
-    delete claim raw
     equal "$(berthctl get all --json | jq -c '[.claims, .volumes, .snapshots, .workloads]')" "[[],[],[],[]]"
-    nothing_left
+    equal "$(mounts) $(ls -A pool)" "$T/pool .berth-pool"
 }

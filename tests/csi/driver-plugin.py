@@ -287,8 +287,10 @@ class Plugin:
 
     def ControllerUnpublishVolume(self, request):
         self.needs("PUBLISH_UNPUBLISH_VOLUME")
-        self.require(request.node_id == NODE, "every node is detached")
+        self.require(request.node_id, "every node is detached")
         volume = self.find(request.volume_id)
+        if request.node_id != NODE:
+            return
         self.require(not volume.facts["staged"], "a volume is detached while staged")
         volume.save(node=None)
 

@@ -18,7 +18,7 @@ start_mock() {
     rm -f plugin/starts
     PYTHONPATH=$T/plugin GRPC_ENABLE_FORK_SUPPORT=0 \
         background /usr/bin/python3 -B "$TOP/tests/csi/driver-plugin.py" "$T/plugin" "$@"
-    MOCK=$!
+    export MOCK=$!
     eventually test -s plugin/starts
 }
 
@@ -34,6 +34,7 @@ claim() {
 }
 
 # serve [CAPABILITY...]: the plugin, and a daemon with the class.
+# shellcheck disable=SC2120  # most give none
 serve() {
     start_mock "$@"
     class "" "claim_params = { mutable_parameters = true; };" | config
