@@ -9,7 +9,7 @@
 #include "run.h"
 #include "watchdog.h"
 
-enum { DEFAULT_LIMIT_MS = 120000 };
+enum { DEFAULT_LIMIT_MS = 120000, CLOSING_LIMIT_MS = 5000 };
 
 struct Suite {
     Bench bench;
@@ -174,7 +174,8 @@ bool suite_run(Suite *suite, const Selection *selection)
     if (end != WATCHDOG_FINISHED) {
         report_remains(suite);
         suite->untidy = true;
-        suite->watchdog.limit_ms = 0; /* the same device is likely to hold up the closing too */
+        /* The same device is likely to hold up the closing too. */
+        suite->watchdog.limit_ms = MIN(suite->watchdog.limit_ms, CLOSING_LIMIT_MS);
     }
     return !watchdog_is_interrupted();
 }

@@ -13,7 +13,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-enum { GRACE_MS = 1000, TICK_MS = 20, ABANDONING_SIGNALS = 2 };
+enum { GRACE_MS = 2000, TICK_MS = 20, ABANDONING_SIGNALS = 2 };
 
 /* In memory that both processes have. */
 typedef struct Shared {
