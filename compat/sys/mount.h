@@ -12,6 +12,9 @@
 
 /* <linux/mount.h> has some of these, depending on its age. */
 #include <linux/mount.h>
+#ifndef MOUNT_ATTR_IDMAP
+#define MOUNT_ATTR_IDMAP 0x00100000
+#endif
 #ifndef MOUNT_ATTR_NOSYMFOLLOW
 #define MOUNT_ATTR_NOSYMFOLLOW 0x00200000
 #endif

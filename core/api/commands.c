@@ -187,6 +187,11 @@ static void run_widened(Server *server, Request *request)
         run_checked(server, request);
 }
 
+static void run_here(Server *server, Request *request)
+{
+    widen_for(server, request, (find_command(request, NULL)->flags & QUERY) != 0, run_widened);
+}
+
 /* Fails a request that cannot be served before `recover`, and says whether it did. */
 static bool refuse_for_damage(const Server *server, const Command *command, Request *request)
 {
@@ -234,8 +239,8 @@ void commands_dispatch(Server *server, Request *request)
         return;
     else if ((command->flags & LOCAL) != 0)
         run_widened(server, request);
-    else
-        widen_for(server, request, (command->flags & QUERY) != 0, run_widened);
+    else if (server->cluster == NULL || !forward_request(server, request, run_here))
+        run_here(server, request);
 }
 
 void server_submit(Server *server, Request *request)

@@ -66,6 +66,15 @@ void admit_change(Server *server, Request *request, Change *change);
 /* The same with no request. A refusal sets `error`. */
 bool admit_own_change(Server *server, Change *change, GError **error);
 
+/*
+ * forwarding.c: passes the request to the cluster's controller, if that is possible and worth
+ * while. `otherwise` gets it if the controller does not carry it out.
+ */
+bool forward_request(Server *server, Request *request, Handler *otherwise);
+
+/* At the controller, carries out the requests that have come. Call it in each turn. */
+void serve_forwarded(Server *server);
+
 /* widening.c: calls `next` once this node has the cluster's objects that the request may be about.
  */
 void widen_for(Server *server, Request *request, bool query, Handler *next);

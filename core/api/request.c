@@ -152,6 +152,12 @@ static void send_reply(Request *request, bool ok)
     request_free(request);
 }
 
+void request_relay(Request *request, json_t *reply)
+{
+    put_all(request->reply, reply);
+    send_reply(request, get_flag(reply, "ok"));
+}
+
 void request_succeed(Request *request)
 {
     if (json_object_get(request->reply, "result") == NULL)

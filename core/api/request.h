@@ -45,6 +45,8 @@ void request_warn(Request *request, json_t *line);
 void request_succeed(Request *request);
 /* Succeeds with that result, which it takes over. */
 void request_answer(Request *request, json_t *result);
+/* Sends a copy of another daemon's reply. */
+void request_relay(Request *request, json_t *reply);
 /* Fails with the error's message: as "not-found" if that is its reason, and else as "refused". */
 void request_refuse(Request *request, const GError *error);
 

@@ -31,6 +31,7 @@ static void after_launch(EngineHooks *hooks)
 {
     widen_for_waiters(server_of(hooks));
     cluster_act(server_of(hooks)->cluster);
+    serve_forwarded(server_of(hooks));
 }
 
 static void publish_events(Server *server)

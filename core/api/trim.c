@@ -70,8 +70,8 @@ static void start_next(Trim *trim)
     const char *name = trim->names->pdata[trim->next];
     const Volume *volume = find_volume(trim->waiter.server->world, name);
     const char *pointless = volume != NULL && volume->spec != NULL ? why_pointless(volume) : NULL;
-    const ProcedureRequest order = {.kind = PROCEDURE_TRIM,
-                                    .names = (const char *const[]){name, NULL}};
+    const char *const names[] = {name, NULL};
+    const ProcedureRequest order = {.kind = PROCEDURE_TRIM, .names = names};
     g_autoptr(GError) error = NULL;
 
     if (pointless != NULL)

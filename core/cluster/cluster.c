@@ -143,6 +143,7 @@ static Cluster *cluster_new(Engine *engine, const Spec *config)
         .incoming = json_table_new(),
         .staged = json_table_new(),
         .halts = json_table_new(),
+        .exchanges = forward_table_new(),
         .members = json_table_new(),
         .live_nodes = json_table_new(),
         .live = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -166,6 +167,7 @@ void cluster_free(Cluster *cluster)
     /* The lease is not revoked, so that no volume is taken from a node that only restarts. */
     session_free(cluster->session);
     record_cache_clear(cluster);
+    forward_abandon(cluster);
     proposals_reject_all(cluster, "berthd is stopping, or joining anew");
 
     timer_cancel(&cluster->alarm);
@@ -180,6 +182,7 @@ void cluster_free(Cluster *cluster)
     g_hash_table_unref(cluster->incoming);
     g_hash_table_unref(cluster->staged);
     g_hash_table_unref(cluster->halts);
+    g_hash_table_unref(cluster->exchanges);
     json_decref(cluster->alarms);
     json_decref(cluster->waiting);
     json_decref(cluster->controller);
@@ -354,6 +357,7 @@ void cluster_act(Cluster *cluster)
     parts_act(cluster);
     proposals_act(cluster);
     reports_act(cluster);
+    forward_act(cluster);
     alarms_act(cluster);
     halt_act(cluster);
     scope_act(cluster);

@@ -58,6 +58,21 @@ struct Proposal {
 /* Queues the proposal, which must live until it is answered. That may be before this returns. */
 void cluster_propose(Cluster *cluster, Proposal *proposal);
 
+typedef enum ForwardResult { FORWARD_ANSWERED, FORWARD_NOT_TAKEN, FORWARD_UNKNOWN } ForwardResult;
+
+/* A request that is on its way to the controller. Embed it. */
+typedef struct Forward Forward;
+struct Forward {
+    void (*ended)(Forward *forward, ForwardResult result, json_t *reply); /* which it borrows */
+};
+
+/* False if this node is not at rest, or the request is large. The cluster must not be NULL. */
+bool cluster_forward(Cluster *cluster, json_t *request, Forward *forward);
+
+/* At the controller: the next request, and a ticket for its answer, both new; or NULL. */
+json_t *cluster_take_forwarded(Cluster *cluster, char **ticket);
+void cluster_answer_forwarded(Cluster *cluster, const char *ticket, json_t *reply);
+
 /* Skips the back-off of the volume's attach or detach; with NULL, of every volume's. */
 void cluster_retry(Cluster *cluster, const char *volume);
 

@@ -29,6 +29,8 @@ void inboxes_take(Cluster *cluster, const char *key, json_t *value)
 
     if (g_str_has_prefix(rest, KEYS_REPORTS))
         reports_take(cluster, rest + strlen(KEYS_REPORTS), value);
+    if (g_str_has_prefix(rest, KEYS_REQUESTS))
+        forward_take(cluster, key, value);
     if (!g_str_has_prefix(key, cluster->inbox + strlen(KEYS_INBOXES)))
         return;
     if (strcmp(rest, KEY_HEAD) == 0)

@@ -25,10 +25,11 @@ enum { FORMAT_WITH_INBOXES = 2, CLUSTER_FORMAT = 2 };
 #define KEYS_REPORTS "reports/"
 #define KEYS_STAGED "staged/"
 
-/* A node's inbox is "nodes/NAME/". It has the next three, and its own KEYS_OBJECTS and
+/* A node's inbox is "nodes/NAME/". It has the next four, and its own KEYS_OBJECTS and
  * KEYS_REPORTS.
  */
 #define KEYS_INBOXES "nodes/"
 #define KEY_HEAD "head"
 #define KEY_MARK "mark"
 #define KEYS_NOTICES "notices/"
+#define KEYS_REQUESTS "requests/"

@@ -104,6 +104,8 @@ struct Cluster {
     bool carrying;      /* a part is being written */
     int64_t parts_moved_at;
 
+    GHashTable *exchanges; /* forward.c */
+
     /* alarms.c */
     json_t *alarms;     /* NULL if there are none */
     json_t *waiting;    /* what the last survey found */
@@ -193,6 +195,13 @@ char *objects_explain_unusable(const Cluster *cluster, const char *key);
 
 /* NULL unless an object of this node's own hides one of the cluster's. */
 char *objects_explain_hidden(const Cluster *cluster);
+
+/* forward.c: requests that are passed to the controller. forward_take gets the key with its node.
+ */
+GHashTable *forward_table_new(void);
+void forward_take(Cluster *cluster, const char *key, json_t *value);
+void forward_act(Cluster *cluster);
+void forward_abandon(Cluster *cluster);
 
 /* alarms.c: what is wrong anywhere in the cluster. */
 void alarms_take(Cluster *cluster, const char *key, json_t *value);

@@ -147,6 +147,7 @@ typedef struct Volume {
     bool stopped;   /* by `berthctl stop` */
     bool exclusive; /* to one workload */
     bool drained;   /* it must stay down, as the network is about to go */
+    bool shared;    /* it was a cluster's when it last changed */
     GQueue mounts;
     GQueue unsettled;      /* the mounts that may need a step */
     unsigned wanted, held; /* how many mounts are wanted, and how many may be mounted */
@@ -160,21 +161,20 @@ typedef struct Volume {
     Storage *storage;
     GPtrArray *sources; /* of PathUse */
 
-    bool shared; /* it was a cluster's when it last changed */
     Membership cluster;
 
     /* Transient: not journalled. */
     Step *running; /* NULL if no step is under way */
     Verdict verdict;
     Failure failures[BACK_OFF_COUNT];
-    bool rolling_back; /* a set-up failed: let go of the device until the next try */
-    bool replacing;    /* the staged mount is stale */
-    bool missing;      /* the driver did not find the storage */
+    bool rolling_back;   /* a set-up failed: let go of the device until the next try */
+    bool replacing;      /* the staged mount is stale */
+    bool missing;        /* the driver did not find the storage */
+    bool has_new_header; /* the format that is its operation has replaced the LUKS header */
     VerifyReason needs_verify;
     bool verify_again; /* mounts changed during the verify that follows a restart */
     Operation operation;
     char *operation_error;
-    bool has_new_header;  /* the format that is its operation has replaced the LUKS header */
     Procedure *procedure; /* that has locked it, if any */
     VolumeNeed need;      /* that procedure's */
     bool paused;          /* that procedure has ordered a step, so no other may start */

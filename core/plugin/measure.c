@@ -167,8 +167,8 @@ static berth_status ask_kernel(Call *call)
  */
 static bool would_hang(const Call *call)
 {
-    const Program probe = {.arguments =
-                               (const char *const[]){"stat", "-f", "--", call->target, NULL}};
+    const char *const arguments[] = {"stat", "-f", "--", call->target, NULL};
+    const Program probe = {.arguments = arguments};
     g_auto(Output) output = {0};
 
     return call->driver->description != NULL && spec_has(call->spec, TRAIT_NETWORK) &&

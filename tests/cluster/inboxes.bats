@@ -89,6 +89,25 @@ messages() {
     equal "$(ctl n2 events | grep -c 'bound to')" 1
 }
 
+@test "a node at rest has the controller make its change, or else makes it itself" {
+    LEASE=60s
+    start_etcd
+    start_nodes n1
+    shared_image db | put n1
+    start_nodes n2 n3
+    move shop n2 'volume = "db";' n3
+    held_by shop n2
+    contains "$(ctl n1 events)" 'workload "shop": accepted: create'
+    eventually has_keys nodes/n3/ 0
+    exits 2 put n3 < <(placed typo n2 'volume = "bd";')
+    says "standard input:1:" 'no volume "bd"'
+
+    kill -STOP "${PID[n1]}"
+    move shop n3 'volume = "db";' n2
+    held_by shop n3
+    contains "$(ctl n2 events)" 'workload "shop": accepted: update'
+}
+
 @test "nodes at rest take over from a controller that is gone, one at a time" {
     start_etcd
     start_nodes n1
