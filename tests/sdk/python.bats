@@ -17,12 +17,11 @@ END
     echo text >mnt/v/file
 }
 
-# serve_client [KEYS]
 serve_client() {
     use_program client
     echo hunter2 >secret
     echo user=ada >secrets
-    config <<<"drivers = ( { name = \"client\"; ${1:-} settings = { folder = \"$T\"; }; } );"
+    config <<<"drivers = ( { name = \"client\"; settings = { folder = \"$T\"; }; } );"
     start
 }
 

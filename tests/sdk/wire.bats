@@ -89,6 +89,7 @@ describes() {
     equal "$(lacking '"NAME"' "${package[@]}" <<<"$names")" ""
 }
 
+# shellcheck disable=SC2016  # status quotes with backticks
 @test "rubbish gets the process killed, and status says what it sent" {
     serve_rogue
     site_works

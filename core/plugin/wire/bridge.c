@@ -140,7 +140,7 @@ static gpointer run_main_loop(gpointer data)
     return data;
 }
 
-void bridge_serve(const char *file, const char *folder, GError **error)
+void bridge_serve(const char *file, const char *sockets_folder, GError **error)
 {
     if (signal(SIGPIPE, SIG_IGN) == SIG_ERR) {
         error_set_errno(error, errno, "cannot ignore SIGPIPE");
@@ -148,7 +148,7 @@ void bridge_serve(const char *file, const char *folder, GError **error)
     }
 
     Driver *driver = driver_load(file, error);
-    if (driver == NULL || !connect_sockets(folder, error) ||
+    if (driver == NULL || !connect_sockets(sockets_folder, error) ||
         !bridge_start_events(driver, sockets[SOCKET_EVENTS], sockets[SOCKET_NOTICES], error) ||
         g_thread_try_new("progress", follow_calls, NULL, error) == NULL ||
         g_thread_try_new("main loop", run_main_loop, NULL, error) == NULL)

@@ -9,7 +9,7 @@
 
 /* Loads the file, connects to the sockets in that folder, and serves. It returns only on failure.
  */
-void bridge_serve(const char *file, const char *sockets, GError **error);
+void bridge_serve(const char *file, const char *sockets_folder, GError **error);
 
 /* Takes over `value`. The message is NULL if there is no memory for it. */
 nng_msg *bridge_pack(json_t *value);

@@ -30,9 +30,9 @@ typedef struct Layout Layout;
 typedef struct Member {
     const char *name;
     size_t offset, width;
-    MemberKind kind;
     const char *const *names; /* ending in NULL; for bits, from the lowest */
     const Layout *layout;
+    MemberKind kind;
     bool required;
     bool strict; /* an unknown bit is refused, where otherwise it is taken for a later Berth's */
 } Member;
