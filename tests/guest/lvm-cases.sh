@@ -201,4 +201,5 @@ lvm_with_udev() {
     equal "$(logical_volumes)" pool
     [[ ! -L /dev/my-vg/n1-db ]]
     udevadm control --exit
+    rm -f /run/udev/control # with the socket left, lvm would wait for udev
 }
