@@ -50,8 +50,9 @@ static void ended(Forward *forward, ForwardResult result, json_t *reply)
 
 bool forward_request(Server *server, Request *request, Handler *otherwise)
 {
-    Asking *asking = g_memdup(&(Asking){{ended}, server, request, otherwise}, sizeof *asking);
+    Asking *asking = g_new(Asking, 1);
 
+    *asking = (Asking){{ended}, server, request, otherwise};
     if (can_be_forwarded(request) &&
         cluster_forward(server->cluster, request->fields, &asking->forward))
         return true;
@@ -75,9 +76,10 @@ void serve_forwarded(Server *server)
     for (json_t *fields = NULL; (fields = cluster_take_forwarded(server->cluster, &ticket)) != NULL;
          json_decref(fields)) {
         g_autofree char *text = json_to_text(fields);
-        Serving *serving = g_memdup(&(Serving){{answered, NULL}, server, ticket}, sizeof *serving);
         Request *request = request_decode(NULL, text, strlen(text));
+        Serving *serving = g_new(Serving, 1);
 
+        *serving = (Serving){{answered, NULL}, server, ticket};
         if (request == NULL) {
             answered(&serving->asker, NULL);
             continue;

@@ -49,8 +49,8 @@ static Exchange *exchange_for(Cluster *cluster, const char *key)
     Exchange *exchange = g_hash_table_lookup(cluster->exchanges, key);
 
     if (exchange == NULL) {
-        exchange =
-            g_memdup(&(Exchange){.cluster = cluster, .key = g_strdup(key)}, sizeof *exchange);
+        exchange = g_new(Exchange, 1);
+        *exchange = (Exchange){.cluster = cluster, .key = g_strdup(key)};
         g_hash_table_insert(cluster->exchanges, exchange->key, exchange);
     }
     return exchange;

@@ -45,6 +45,7 @@ typedef struct ClusterVolume {
 } ClusterVolume;
 
 /* This node's view of the cluster. Each group of fields belongs to the file that it names. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is only one */
 struct Cluster {
     Engine *engine;
     const World *world;
