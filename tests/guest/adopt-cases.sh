@@ -61,7 +61,7 @@ END
     equal "$(mounts)" ""
 }
 
-disks() {
+live_disks() {
     local before name
 
     only_drivers lvm block
@@ -97,4 +97,4 @@ END
 start_nfs_server
 start_smb_server
 modprobe -a loop dm_mod minix
-run_cases shares disks
+run_cases shares live_disks

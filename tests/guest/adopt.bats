@@ -13,5 +13,5 @@ setup_file() {
 }
 
 @test "adopt: a logical volume, by its label or as one; and fs auto mounts a filesystem new to Berth" {
-    passed disks
+    passed live_disks
 }

@@ -51,7 +51,7 @@ is_whole() {
     equal "$output" "db: clean"
 }
 
-@test "an ext4 with damage that a mount does not mend is repaired, after a snapshot" {
+@test "an ext4 with damage that a mount leaves is repaired, after a snapshot" {
     mount_reflink_pool
     prepare ext4
     berthctl stop db

@@ -38,8 +38,8 @@ rogue() {
         params = { trick = \"$1\"; path = \"$T/data\"; file = \"$T/secret\"; }; } );"
 }
 
-# shows TRICK PART...: status gives those parts for a volume that plays the trick. Then it goes.
-shows() {
+# refuses_trick TRICK PART...: status gives those parts for a volume that plays it. Then that goes.
+refuses_trick() {
     apply_without_waiting < <(rogue "$1")
     eventually reports "${@:2}"
     unmounted mnt/v
@@ -93,12 +93,12 @@ describes() {
 @test "rubbish gets the process killed, and status says what it sent" {
     serve_rogue
     site_works
-    shows text 'does not start with the byte 01: `Hello, world\x0a`'
-    shows not-json 'what is not JSON' '`<html>\xff`'
-    shows list 'JSON that is no object: `[1]`'
-    shows no-id 'without a request id: `{"status"'
-    shows wrong-id "which was never made"
-    shows exit "gave no answer: its process exited with 3"
+    refuses_trick text 'does not start with the byte 01: `Hello, world\x0a`'
+    refuses_trick not-json 'what is not JSON' '`<html>\xff`'
+    refuses_trick list 'JSON that is no object: `[1]`'
+    refuses_trick no-id 'without a request id: `{"status"'
+    refuses_trick wrong-id "which was never made"
+    refuses_trick exit "gave no answer: its process exited with 3"
     apply < <(rogue none)
     mounted mnt/v
     mounted mnt/site
@@ -106,20 +106,20 @@ describes() {
 
 @test "so does too much" {
     serve_rogue
-    shows huge "a message of 1099511627776 bytes"
-    shows many-values "more than 100000 values"
-    shows connections "more than 256 connections"
-    shows services "more than 16 services at once"
+    refuses_trick huge "a message of 1099511627776 bytes"
+    refuses_trick many-values "more than 100000 values"
+    refuses_trick connections "more than 256 connections"
+    refuses_trick services "more than 16 services at once"
     site_works
 }
 
 @test "and nothing, at the deadline" {
     serve_rogue 1s
-    shows nothing "timed out" "a call passed its deadline"
-    shows half "only the first 20 bytes of a message"
+    refuses_trick nothing "timed out" "a call passed its deadline"
+    refuses_trick half "only the first 20 bytes of a message"
     edit_config s/1s/1m/
     reload
-    shows hang-up "closed its connection"
+    refuses_trick hang-up "closed its connection"
     site_works
 }
 
