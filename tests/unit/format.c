@@ -4,7 +4,7 @@
 
 static const Contents blank = {.zero_ends = true};
 static const FormatHistory unseen = {0};
-static const FormatHistory begun = {FORMAT_BEGUN, "ours", "serial-1"};
+static const FormatHistory begun = {.state = FORMAT_BEGUN, .uuid = "ours", .device = "serial-1"};
 
 static Verdict judge(FormatHistory history, Contents contents)
 {
@@ -58,9 +58,10 @@ TEST(only_our_own_unfinished_format_is_redone)
     assert_int_equal(judge(begun, (Contents){0}), VERDICT_FORMAT);
     assert_int_equal(judge(begun, (Contents){.type = "ext4", .uuid = "ours"}), VERDICT_FORMAT);
     assert_int_equal(judge(begun, (Contents){.type = "ext4", .uuid = "theirs"}), VERDICT_MOUNT);
-    assert_int_equal(judge((FormatHistory){FORMAT_MADE, "ours", "serial-1"},
-                           (Contents){.type = "ext4", .uuid = "ours"}),
-                     VERDICT_MOUNT);
+    assert_int_equal(
+        judge((FormatHistory){.state = FORMAT_MADE, .uuid = "ours", .device = "serial-1"},
+              (Contents){.type = "ext4", .uuid = "ours"}),
+        VERDICT_MOUNT);
     assert_refused(NULL, begun, (Contents){0}, "serial-2", "unknown data");
     assert_refused(NULL, begun, (Contents){.partition_table = "dos"}, "serial-1", "partition");
 }
