@@ -173,7 +173,7 @@ static Demand demand_on_draft(const Catalog *catalog, const Edit *edit)
         return (Demand){0};
 
     const Spec *class = catalog_find(catalog, KIND_CLASS, draft->class_name);
-    bool has_left = class != class_of_claim(catalog, claim);
+    bool has_left = class != class_of_claim(catalog, claim) || as_claim(claim)->volume != NULL;
     return (Demand){has_left && class_has_limits(class) ? class : NULL, claim->size};
 }
 

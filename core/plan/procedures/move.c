@@ -126,6 +126,7 @@ static void put_edits(Change *change, const Procedure *procedure, const Spec *cl
     volume->reclaim = class->reclaim;
     params_follow_modifiable(volume, class, claim);
     change_put(change, volume);
+    params_change_claim(change, old->spec, claim, NULL);
     change_mark_released(change, old->binding, old->spec, RECLAIM_RETAIN);
     g_free(binding->name);
     binding->name = g_strdup(volume->name);
