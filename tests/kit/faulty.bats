@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: MIT
 # Each fault of the drivers in faulty/ fails the conformance suite, under the name of its contract.
 # A run makes only that one check, unless BERTH_WHOLE_SUITE is set.
+# shellcheck disable=SC2030,SC2031  # each test sets PARTS for itself
 
 source "$BATS_TEST_DIRNAME/kit.bash"
 
