@@ -156,6 +156,12 @@ static bool run_xfs_repair(Fsck *fsck, bool drop_log, bool *log_remains, GError 
            program_report_failure(&(Program){.arguments = command}, &output, error);
 }
 
+/* A full pool or a lost path gives EIO, and too old a kernel EINVAL, while the log is sound. */
+static bool blames_filesystem(int code)
+{
+    return filesystem_is_corrupt(code) && code != EIO && code != EINVAL;
+}
+
 /* The log has the last changes, so it is dropped only once a replay has been tried. */
 static bool repair_xfs(Fsck *fsck, GError **error)
 {
@@ -167,9 +173,11 @@ static bool repair_xfs(Fsck *fsck, GError **error)
         return true;
 
     int code = replay_xfs_log(fsck->device);
-    if (code != 0 && !filesystem_is_corrupt(code))
-        return error_set_errno(error, code, "cannot mount %s to replay its log",
-                               fsck->device->path);
+    if (code != 0 && !blames_filesystem(code))
+        return error_set(error, REASON_OTHER,
+                         "cannot mount %s to replay its log: %s; the log is kept; see dmesg, and "
+                         "that the disk works and its pool has room",
+                         fsck->device->path, g_strerror(code));
     for (int tries = 0; tries < RELEASE_TRIES && device_is_claimed(fsck->device); tries++)
         g_usleep(RELEASE_PAUSE_US);
     if (code == 0 && !run_xfs_repair(fsck, false, &log_remains, error))

@@ -108,6 +108,39 @@ is_whole() {
     is_whole
 }
 
+@test "an XFS keeps its log if the disk or the kernel is what fails its replay" {
+    local code
+
+    prepare xfs
+    write_log_back
+    echo latest >mnt/db/last
+    sync mnt/db/last
+    xfs_io -x -c 'shutdown -f' mnt/db
+    berthctl stop db
+    for code in EIO EINVAL; do
+        rm -f attached
+        background strace -f -o trace -e trace=fsconfig -e "inject=fsconfig:error=$code" -p "$DAEMON" 2>attached
+        eventually grep -q attached attached
+        exits 1 berthctl fsck db --repair --no-snapshot
+        says "to replay its log" "the log is kept"
+        end_process "$!"
+    done
+    berthctl fsck db --repair --no-snapshot
+    berthctl start db
+    holds mnt/db/last latest
+}
+
+@test "an XFS with a dirty log, whose first superblock is gone, is repaired" {
+    prepare xfs
+    write_log_back
+    touch mnt/db/late
+    cut_power
+    dd if=/dev/zero of="$IMAGE" bs=512 count=1 conv=notrunc status=none
+    launch
+    do_as_status_says
+    is_whole
+}
+
 @test "an XFS whose dirty log cannot be replayed is repaired, with a warning" {
     prepare xfs
     write_log_back
