@@ -298,10 +298,21 @@ static berth_status check_health(berth_call *call, const struct berth_request *r
     return BERTH_DONE;
 }
 
+/* Whether the admin has made the image, and reserved all of its space, as with fallocate. */
+static bool is_preallocated(const struct berth_volume *volume)
+{
+    struct stat image;
+
+    return (volume->flags & (BERTH_VOLUME_CLASS | BERTH_VOLUME_PROVISIONED)) == 0 &&
+           berth->number(volume->params, "create") == 0 && stat(file_of(volume), &image) == 0 &&
+           (uint64_t)image.st_blocks * 512 >= (uint64_t)image.st_size;
+}
+
 static berth_status pool_usage(berth_call *call, const struct berth_request *request,
                                struct berth_pool *pool)
 {
-    pool->flags = is_thick(request->volume) ? 0 : BERTH_POOL_THIN;
+    pool->flags =
+        is_thick(request->volume) || is_preallocated(request->volume) ? 0 : BERTH_POOL_THIN;
     return pool_measure_local(call, request->volume, "file", pool);
 }
 

@@ -128,6 +128,19 @@ END
     says 'there is no claim or volume "dv"'
 }
 
+@test "trim leaves a declared image the space that its admin has reserved" {
+    fallocate -l 32MiB reserved.img
+    truncate -s 32MiB sparse.img
+    mkfs.ext4 -q -E nodiscard reserved.img
+    config <<<"volumes = ( $(given_image reserved "$(at reserved)"), $(given_image sparse "$(at sparse)") );"
+    start
+    fill mnt/sparse/old 8
+    rm mnt/sparse/old
+    exits 0 berthctl trim
+    says "reserved: not trimmed: it is not thin" "sparse: gave back"
+    (($(allocated reserved.img) >= 32 * MiB))
+}
+
 @test "a full pool of thick volumes is no problem" {
     small_pool 34m
     config <<<"classes = ( $(images c "" "thick = true;") ); claims = ( { name = \"db\"; class = \"c\"; size = \"32MiB\"; $(at db) } );"
