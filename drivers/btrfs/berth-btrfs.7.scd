@@ -48,7 +48,8 @@ runs no program.
 A volume's *size* is the limit of its qgroup, and can grow while it is in use. It
 holds root too. It counts what the volume refers to on the disk: its metadata, and
 its data after compression, shared or not. Snapshots do not count, and space is
-not reserved. Usage is read from the qgroup, with no walk. It is that of the last
+not reserved. Usage is read from the qgroup, with no walk. As for the limit, new
+data counts at once, and what was overwritten or deleted counts until the next
 commit, which is every 30 s or at *sync*(1). *df*(1) shows the whole filesystem.
 
 All that needs quotas, which cost the whole filesystem some speed, most of all

@@ -233,7 +233,7 @@ static berth_status usage(berth_call *call, const struct berth_request *request,
         qgroup.inconsistent)
         return BERTH_FAILED | BERTH_UNSUPPORTED;
     figures->capacity = qgroup.limit;
-    figures->used = qgroup.used;
+    figures->used = qgroup.used + qgroup_pending(call, &subvolume);
     return pool_complete_usage(call, subvolume.fd, subvolume.path, figures);
 }
 

@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 #include "qgroup.h"
 
+#include "../lib/sysfs.h"
+
 #include <endian.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <linux/btrfs.h>
 #include <linux/btrfs_tree.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 
 static int read_item(const Subvolume *subvolume, uint32_t type, void *item, size_t size)
@@ -41,6 +45,26 @@ berth_status qgroup_read(berth_call *call, const Subvolume *subvolume, Qgroup *q
         .limit = limited ? le64toh(limit.max_rfer) : 0,
     };
     return BERTH_DONE;
+}
+
+uint64_t qgroup_pending(berth_call *call, const Subvolume *subvolume)
+{
+    struct btrfs_ioctl_fs_info_args info = {0};
+    const char *folder = "/sys/fs/btrfs/";
+
+    if (ioctl(subvolume->fd, BTRFS_IOC_FS_INFO, &info) < 0)
+        return 0;
+    /* The folder's name is the filesystem's UUID. */
+    for (size_t i = 0; i < sizeof info.fsid; i++) {
+        bool starts_group = i == 4 || i == 6 || i == 8 || i == 10;
+
+        folder = berth->print(call, "%s%s%02x", folder, starts_group ? "-" : "", info.fsid[i]);
+    }
+
+    const char *name = berth->print(call, "qgroups/0_%" PRIu64 "/rsv_data", subvolume->id);
+    const char *bytes = sysfs_read(call, folder, name);
+
+    return bytes != NULL ? strtoull(bytes, NULL, 10) : 0;
 }
 
 berth_status qgroup_set_limit(berth_call *call, const Subvolume *subvolume, uint64_t bytes)

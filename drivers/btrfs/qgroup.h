@@ -13,6 +13,10 @@ typedef struct Qgroup {
 
 berth_status qgroup_read(berth_call *call, const Subvolume *subvolume, Qgroup *qgroup);
 
+/* The data written since the last commit, which counts against the limit too; 0 if it is unknown.
+ */
+uint64_t qgroup_pending(berth_call *call, const Subvolume *subvolume);
+
 /* A limit of 0 is none. It is on disk with the next commit. */
 berth_status qgroup_set_limit(berth_call *call, const Subvolume *subvolume, uint64_t bytes);
 

@@ -77,6 +77,16 @@ subvolumes() {
     equal "$(ls -A disk/pool)" .berth-pool
 }
 
+@test "grow sees what was written since the last commit" {
+    with_quotas
+    mount -o remount,commit=300 disk
+    config <<<"classes = ( $(class c disk) ); claims = ( $(claim db 64MiB 'grow = { up_to = "1GiB"; };') );"
+    start
+    dd if=/dev/zero of=mnt/db/first bs=1M count=56 status=none
+    eventually is claim db .actual_size $((80 * MiB))
+    fill mnt/db/second 12
+}
+
 @test "with quotas off it says so, leaves them off, and limits the volume once they are on" {
     make_btrfs disk
     config <<<"classes = ( $(class c disk) ); claims = ( $(claim db 16MiB) );"
