@@ -178,7 +178,8 @@ unless it is past undoing; the message says which. None works on a cluster's vol
 
 *remount* _VOLUME_
 	Takes it down and up, to apply a change that is waiting. Refused while it is
-	busy. The name of its claim does as well.
+	busy. The name of its claim does as well. A volume in memory, such as a tmpfs,
+	*loses its files*.
 
 *fsck* _SOURCE_ [*--repair* [*--no-snapshot*]]
 	Checks the filesystem of a claim or volume that is down, writes nothing, and exits 1

@@ -110,6 +110,17 @@ END
     nothing_left
 }
 
+@test "a change to a tmpfs waits, and the advice to remount it says what that costs" {
+    config <<<"volumes = ( $(mounts_as memory scratch tmpfs 'mount_options = [ "size=4M" ];') );"
+    start
+    echo text >mnt/memory/file
+    edit_config s/size=4M/size=8M/
+    exits 0 reload
+    says "berthctl remount memory" "which erases its files"
+    reports "which erases its files"
+    holds mnt/memory/file text
+}
+
 @test "a FUSE mount whose client has died is replaced, and drain takes it down" {
     mkdir files
     echo text >files/file
