@@ -197,12 +197,15 @@ bool reserve_staged(Step *step, GError **error)
     return false;
 }
 
-bool refuse_if_reserved(const Spec *volume, GError **error)
+bool refuse_if_reserved(const Spec *volume, uint64_t driver_flags, GError **error)
 {
     const char *source = volume->sources != NULL ? volume->sources[0] : NULL;
 
-    if (source == NULL || !path_within(source, "/dev") || spec_has(volume, TRAIT_ATTACHER) ||
+    if (source == NULL || source[0] != '/' || spec_has(volume, TRAIT_ATTACHER) ||
         spec_is_read_only(volume))
+        return true;
+    /* A driver that takes mount options may mount an image. Any other is spared the look. */
+    if (!path_within(source, "/dev") && (driver_flags & BERTH_DRIVER_MOUNT_OPTIONS) == 0)
         return true;
 
     g_autoptr(Reservation) wanted = reservation_new(volume->name, source, 0);

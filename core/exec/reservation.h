@@ -23,10 +23,10 @@ void reservation_release(const Spec *volume);
 bool reserve_staged(Step *step, GError **error);
 
 /*
- * Call before a mounter's set_up. Fails if its source is a device that overlaps another volume's.
+ * Call before a mounter's set_up. Fails if its source, a device or image, overlaps another volume.
  * It reserves nothing: the kernel guards a mounted device, and lets its subvolumes share it.
  */
-bool refuse_if_reserved(const Spec *volume, GError **error);
+bool refuse_if_reserved(const Spec *volume, uint64_t driver_flags, GError **error);
 
 /* The same for a staged path that is in use already, and so without a check for overlaps. */
 void reservation_adopt_staged(const Step *step);

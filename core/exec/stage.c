@@ -65,11 +65,12 @@ static bool record_mount(Step *step, GError **error)
 static bool stage_by_driver(Job *job, bool mounted, GError **error)
 {
     Step *step = job->step;
+    uint64_t flags = job->driver != NULL ? job->driver->table.flags : 0;
     uint32_t attributes = 0;
 
     if (mounted && step->before == STATE_NONE)
         return refuse_foreign(step->staging, error);
-    if (!mounted && !refuse_if_reserved(step->spec, error))
+    if (!mounted && !refuse_if_reserved(step->spec, flags, error))
         return false;
     if (!job_call(job, OP_SET_UP, &attributes, error)) {
         point_remove(step->staging, 1);

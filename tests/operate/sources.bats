@@ -228,3 +228,13 @@ END
     eventually reports 'which is volume "raw", and no block may be written through two volumes'
     unmounted run/volumes/files
 }
+
+@test "the type mount leaves alone an image that another volume hands out raw" {
+    truncate -s 16M raw.img
+    mkfs.ext4 -q raw.img
+    config <<<"volumes = ( $(given_image raw "mode = \"block\"; $(at raw)") );"
+    start
+    apply_without_waiting <<<"volumes = ( $(mounts_as files "$T/raw.img" ext4) );"
+    eventually reports 'which is volume "raw", and no block may be written through two volumes'
+    unmounted run/volumes/files
+}
