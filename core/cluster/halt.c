@@ -9,23 +9,40 @@
 #include "base/each.h"
 #include "base/text.h"
 
-/* Rows of `meta`: the base of the grants, and the revision of this node's mark, as last seen. */
-#define KNOWN_BASE "cluster-base"
-#define KNOWN_MARK "cluster-mark"
+/*
+ * Rows of `meta`. The first two are followed by a tenure, and have the base of the grants and the
+ * revision of this node's mark, as last seen in it. The third has the tenure that was seen last.
+ */
+#define KNOWN_BASE "cluster-base:"
+#define KNOWN_MARK "cluster-mark:"
+#define LAST_TENURE "cluster-tenure"
 
 /* A new base is the time, shifted so that revisions cannot keep up with it. A grant has 48 bits. */
 enum { BASE_SHIFT = 15 };
 
-static uint64_t known(const Cluster *cluster, const char *row)
+const char *halt_tenure(const Cluster *cluster)
 {
+    const json_t *member = g_hash_table_lookup(cluster->members, cluster->name);
+
+    if (g_strcmp0(get_text(member, "id"), cluster->id) != 0)
+        return NULL;
+    /* Release 1 wrote none. */
+    return get_text(member, "tenure") != NULL ? get_text(member, "tenure") : cluster->id;
+}
+
+static uint64_t known(const Cluster *cluster, const char *what)
+{
+    g_autofree char *row = g_strconcat(what, halt_tenure(cluster), NULL);
+
     return gateway_get_number(cluster->world->meta, row);
 }
 
-static void remember(const Cluster *cluster, const char *row, uint64_t number)
+static void remember(const Cluster *cluster, const char *what, uint64_t number)
 {
+    g_autofree char *row = g_strconcat(what, halt_tenure(cluster), NULL);
     g_autofree char *text = g_strdup_printf("%" G_GUINT64_FORMAT, number);
 
-    if (known(cluster, row) != number)
+    if (known(cluster, what) != number)
         engine_set_meta(cluster->engine, row, text);
 }
 
@@ -54,19 +71,24 @@ void halt_review(Cluster *cluster)
 {
     g_autofree char *key = inbox_key(cluster->name, KEY_MARK, "");
     uint64_t mark = session_revision(cluster->session, key);
-    const json_t *member = g_hash_table_lookup(cluster->members, cluster->name);
+    const char *tenure = halt_tenure(cluster);
 
-    if (session_reads(cluster->session) == 0)
+    /* An etcd that does not know this node says nothing of the one that did, which may return. */
+    if (tenure == NULL) {
+        cluster->gone_back = false;
         return;
-    /* An etcd that does not know this node is another one, and one with a new base has resumed. */
-    if (g_strcmp0(get_text(member, "id"), cluster->id) != 0 ||
+    }
+    /* The revisions that the session has seen are another etcd's, or the cluster has resumed. */
+    if (g_strcmp0(get_text(cluster->world->meta, LAST_TENURE), tenure) != 0 ||
         cluster->base > known(cluster, KNOWN_BASE)) {
         session_forget_history(cluster->session);
         cluster->gone_back = false;
-    } else if (cluster->base < known(cluster, KNOWN_BASE) || mark < known(cluster, KNOWN_MARK) ||
-               session_has_gone_back(cluster->session)) {
-        cluster->gone_back = true;
     }
+    engine_set_meta(cluster->engine, LAST_TENURE, tenure);
+    if (cluster->base <= known(cluster, KNOWN_BASE) &&
+        (cluster->base < known(cluster, KNOWN_BASE) || mark < known(cluster, KNOWN_MARK) ||
+         session_has_gone_back(cluster->session)))
+        cluster->gone_back = true;
     if (cluster->gone_back)
         return;
     remember(cluster, KNOWN_BASE, cluster->base);

@@ -152,10 +152,14 @@ static void join(Cluster *cluster)
 {
     g_autofree char *member = g_strconcat(KEYS_MEMBERS, cluster->name, NULL);
     g_autofree char *retired = g_strconcat(KEYS_RETIRED, cluster->id, NULL);
+    g_autofree char *new_tenure = g_uuid_string_random();
+    json_t *self = describe_self(cluster);
     Txn *txn = cluster_txn(cluster, false);
 
+    put_text(self, "tenure", halt_tenure(cluster) != NULL ? halt_tenure(cluster) : new_tenure);
+    txn_guard(txn, member);
     txn_put_leased(txn, cluster->live_key, describe_self(cluster));
-    txn_put(txn, member, describe_self(cluster));
+    txn_put(txn, member, self);
     txn_put(txn, retired, NULL);
     commit(cluster, txn);
 }

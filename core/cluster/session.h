@@ -73,7 +73,7 @@ uint64_t session_revision(const Session *session, const char *key);
 uint64_t session_view_revision(const Session *session);
 uint64_t session_common_revision(const Session *session);
 
-/* The highest revision that etcd has named, and whether a read has found it at a lower one since.
+/* The highest revision that etcd has named, and whether the last read found it lower.
  */
 uint64_t session_highest_revision(const Session *session);
 bool session_has_gone_back(const Session *session);

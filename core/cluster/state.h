@@ -219,6 +219,12 @@ void halt_act(Cluster *cluster);
 /* Has the transaction leave a trace, by which this node can later tell that etcd has lost it. */
 void halt_add_mark(const Cluster *cluster, Txn *txn);
 
+/*
+ * What names this node's time as a member, from the first join until it is removed. Revisions are
+ * comparable only within one. NULL if etcd does not know this node.
+ */
+const char *halt_tenure(const Cluster *cluster);
+
 /* scope.c: how much of the cluster this node follows. */
 Scope scope_at_start(const World *world);
 bool scope_has_inboxes(const Cluster *cluster);

@@ -320,8 +320,7 @@ static void on_read(gpointer data, const json_t *answer, const EtcdFailure *fail
 
     if (!session_check(session, failure))
         return;
-    session->gone_back =
-        session->gone_back || gateway_revision(answer) < session->highest_before_read;
+    session->gone_back = gateway_revision(answer) < session->highest_before_read;
     gateway_collect(answer, pairs);
     FOR_EACH_JSON(pair, pairs) {
         has_inboxes = has_inboxes || g_strcmp0(get_text(pair, "key"), get_text(layout, "key")) == 0;

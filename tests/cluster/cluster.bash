@@ -37,6 +37,22 @@ stop_etcd() {
     end_process "$ETCD"
 }
 
+exits_naming() {
+    exits 1 "${@:2}" && says "$1"
+}
+
+restore_etcd() {
+    stop_etcd
+    rm -r etcd
+    ETCDCTL_API=3 "$(command -v etcdutl || echo etcdctl)" snapshot restore backup.db --data-dir etcd \
+        --initial-cluster "default=http://$HOST:23800" --initial-advertise-peer-urls "http://$HOST:23800"
+    start_etcd
+}
+
+has_key() {
+    [[ -n $(etcd_ctl get --keys-only "/berth/$1") ]]
+}
+
 # configure NODE [CLUSTER-KEYS [NAME]]: writes its configuration, with $COMMON.
 configure() {
     local between='", "'

@@ -121,18 +121,6 @@ node_names() {
     eventually ask n1 reports 'on node "n2"' "File too large"
 }
 
-exits_naming() {
-    exits 1 "${@:2}" && says "$1"
-}
-
-restore_etcd() {
-    stop_etcd
-    rm -r etcd
-    ETCDCTL_API=3 "$(command -v etcdutl || echo etcdctl)" snapshot restore backup.db --data-dir etcd \
-        --initial-cluster "default=http://$HOST:23800" --initial-advertise-peer-urls "http://$HOST:23800"
-    start_etcd
-}
-
 @test "after etcd is restored nothing moves until all are drained, and grants go on rising" {
     use_san
     touch san/can-fence

@@ -1,0 +1,48 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+# Things that come at an awkward moment: a restore, an upgrade, a refusal, a change half written.
+
+source "$BATS_TEST_DIRNAME/cluster.bash"
+
+@test "an etcd that runs empty before it is restored still halts the cluster" {
+    use_san
+    start_etcd
+    start_nodes n1
+    put n1 <<<"$SAN"
+    start_nodes n2
+    move shop n2 'volume = "v";' n1
+    etcd_ctl snapshot save backup.db
+    move shop n1 'volume = "v";'
+    stop_etcd
+    rm -r etcd
+    start_etcd
+    eventually ask n1 reports "etcd has lost the cluster's objects"
+    eventually has_key members/n2
+
+    # Either node can tell by itself.
+    kill_node n1
+    restore_etcd
+    eventually ask n2 reports "etcd has gone back in time"
+    held_by shop n1
+
+    kill_node n2
+    etcd_ctl del --prefix /berth/halted/
+    spawn_node n1
+    eventually ask n1 reports "etcd has gone back in time"
+    held_by shop n1
+}
+
+@test "a node that takes its old name again does not halt the cluster" {
+    use_san
+    start_etcd
+    start_nodes n1
+    put n1 <<<"$SAN"
+    for name in n1 other n1; do
+        configure n1 "" "$name"
+        ctl n1 reload
+        eventually is_online n1
+        move shop "$name" 'volume = "v";' n1
+        ctl n1 delete --cluster workload shop --wait
+    done
+    has_no_keys /berth/halted/
+}
