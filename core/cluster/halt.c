@@ -120,8 +120,10 @@ void halt_act(Cluster *cluster)
         return;
 
     const json_t *own = g_hash_table_lookup(cluster->halts, cluster->name);
+    g_autofree char *presence = g_strconcat(KEYS_HALTING, cluster->name, NULL);
     bool drained = is_drained(cluster->world);
-    if (own != NULL && get_flag(own, "drained") == drained)
+    if (own != NULL && get_flag(own, "drained") == drained &&
+        session_holds(cluster->session, presence))
         return;
 
     g_autofree char *key = g_strconcat(KEYS_HALTED, cluster->name, NULL);
@@ -132,23 +134,39 @@ void halt_act(Cluster *cluster)
                    MAX(known(cluster, KNOWN_MARK), session_highest_revision(cluster->session)));
     txn_guard(txn, KEY_GRANTS);
     txn_put(txn, key, value);
+    txn_put_leased(txn, presence, json_object());
     cluster->announcing = true;
     txn_commit(txn, announced, cluster);
 }
 
-/* The nodes that have said that they are not drained; or those that have said nothing. NULL if
- * none. */
+/* A node that was not drained when it last spoke, and has gone since, counts as silent. */
+static bool is_silent(const Cluster *cluster, const char *name)
+{
+    g_autofree char *presence = g_strconcat(KEYS_HALTING, name, NULL);
+
+    return session_revision(cluster->session, presence) == 0;
+}
+
+/* Adds those of `nodes` that have not said that they are drained, and are silent or are not. */
+static void add_undrained(const Cluster *cluster, GHashTable *nodes, bool silent, GPtrArray *names)
+{
+    FOR_EACH_VALUE(const json_t, node, nodes) {
+        const char *name = get_text(node, "node");
+
+        if (name != NULL && !get_flag(g_hash_table_lookup(cluster->halts, name), "drained") &&
+            is_silent(cluster, name) == silent &&
+            (nodes == cluster->members || !g_hash_table_contains(cluster->members, name)))
+            g_ptr_array_add(names, (gpointer)name);
+    }
+}
+
+/* NULL if there are none. A node that joined after the backup is among the halts alone. */
 static char *list_nodes(const Cluster *cluster, bool silent)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
 
-    FOR_EACH_VALUE(const json_t, node, silent ? cluster->members : cluster->halts) {
-        const char *name = get_text(node, "node");
-
-        if (name != NULL &&
-            (silent ? !g_hash_table_contains(cluster->halts, name) : !get_flag(node, "drained")))
-            g_ptr_array_add(names, (gpointer)name);
-    }
+    add_undrained(cluster, cluster->members, silent, names);
+    add_undrained(cluster, cluster->halts, silent, names);
     if (names->len == 0)
         return NULL;
     g_ptr_array_sort(names, text_order);
@@ -196,6 +214,7 @@ bool cluster_resume(Cluster *cluster, bool forced, Concluded *concluded, gpointe
     txn_guard(txn, KEY_GRANTS);
     txn_guard_since(txn, KEYS_HALTED, session_common_revision(cluster->session));
     txn_put(txn, KEYS_HALTED, NULL);
+    txn_put(txn, KEYS_HALTING, NULL);
     txn_put(txn, KEY_GRANTS, json_with("base", json_integer((json_int_t)base + 1)));
     cluster_commit_for_admin(cluster, txn, concluded, data);
     return true;

@@ -9,6 +9,7 @@ enum { FORMAT_WITH_INBOXES = 2, CLUSTER_FORMAT = 2 };
 #define KEY_CONTROLLER "controller"
 #define KEY_GRANTS "grants"
 #define KEYS_HALTED "halted/"
+#define KEYS_HALTING "halting/"
 #define KEY_HEALTH "health"
 #define KEY_HEARTBEAT "heartbeat"
 #define KEY_LAYOUT "layout"

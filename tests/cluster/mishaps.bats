@@ -46,3 +46,18 @@ source "$BATS_TEST_DIRNAME/cluster.bash"
     done
     has_no_keys /berth/halted/
 }
+
+@test "a node that dies undrained in a halt can be vouched for, and a live one cannot" {
+    start_etcd
+    start_nodes n1
+    shared_image db | put n1
+    start_nodes n2
+    etcd_ctl put /berth/halted/n1 '{"node": "n1"}'
+    ctl n1 drain
+    eventually has_key halted/n2
+    eventually exits_naming "may still use the cluster's volumes: n2;" ctl n1 cluster resume --yes
+    power_off n2
+    eventually exits_naming "nothing has been heard from these nodes: n2;" ctl n1 cluster resume
+    ctl n1 cluster resume --yes
+    eventually is_online n1
+}
