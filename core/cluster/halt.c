@@ -213,8 +213,8 @@ bool cluster_resume(Cluster *cluster, bool forced, Concluded *concluded, gpointe
     Txn *txn = txn_new(cluster->session);
     txn_guard(txn, KEY_GRANTS);
     txn_guard_since(txn, KEYS_HALTED, session_common_revision(cluster->session));
-    txn_put(txn, KEYS_HALTED, NULL);
-    txn_put(txn, KEYS_HALTING, NULL);
+    txn_remove_all(txn, KEYS_HALTED);
+    txn_remove_all(txn, KEYS_HALTING);
     txn_put(txn, KEY_GRANTS, json_with("base", json_integer((json_int_t)base + 1)));
     cluster_commit_for_admin(cluster, txn, concluded, data);
     return true;

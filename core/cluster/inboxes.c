@@ -153,6 +153,10 @@ void txn_put_all(Txn *txn, json_t *writes)
     const char *key = NULL;
     json_t *value = NULL;
 
-    json_object_foreach(writes, key, value)
-        txn_put(txn, key, json_is_null(value) ? NULL : json_incref(value));
+    json_object_foreach(writes, key, value) {
+        if (json_is_null(value) && strcmp(key, KEYS_REPORTS) == 0)
+            txn_remove_all(txn, key);
+        else
+            txn_put(txn, key, json_is_null(value) ? NULL : json_incref(value));
+    }
 }

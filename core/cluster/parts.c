@@ -106,10 +106,11 @@ static void carry_through(Cluster *cluster)
     if (name != NULL) {
         txn_guard(txn, key);
         txn_put_all(txn, g_hash_table_lookup(cluster->staged, name));
+        txn_put(txn, key, NULL);
     } else {
+        txn_remove_all(txn, KEYS_STAGED);
         txn_put(txn, KEY_VERSION, json_with("format", json_integer(CLUSTER_FORMAT)));
     }
-    txn_put(txn, key, NULL);
     text_set(&cluster->carried, cluster->pending);
     cluster->carrying = true;
     txn_commit(txn, carried, cluster);

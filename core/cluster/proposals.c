@@ -159,7 +159,7 @@ static void commit(Cluster *cluster, Txn *txn)
     } else {
         txn_put_all(txn, json_array_get(submission->parts, 0));
         /* What others have staged was drafted on this version, and so can never be committed. */
-        txn_put(txn, KEYS_STAGED, NULL);
+        txn_remove_all(txn, KEYS_STAGED);
     }
     txn_put(txn, KEY_VERSION, version);
     txn_commit(txn, committed, cluster);

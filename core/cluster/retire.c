@@ -129,7 +129,7 @@ static void remove_inbox(const Cluster *cluster, Txn *txn, const char *name)
     g_autofree char *keys = inbox_key(name, has_workloads(cluster, name) ? KEYS_REPORTS : "", "");
 
     txn_guard(txn, KEY_VERSION);
-    txn_put(txn, keys, NULL);
+    txn_remove_all(txn, keys);
     remove_old_reports(cluster, txn, name);
 }
 

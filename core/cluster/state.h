@@ -237,6 +237,8 @@ void scope_guard(const Cluster *cluster, Txn *txn);
 void inboxes_take(Cluster *cluster, const char *key, json_t *value);
 char *inbox_key(const char *node, const char *keys, const char *rest);
 char *inbox_object_key(const char *node, Kind kind, const char *name);
+
+/* Among the writes, the removal of KEYS_REPORTS is that of all the keys beneath it. */
 void txn_put_all(Txn *txn, json_t *writes);
 
 /* A new table from each node's name to the set of Specs that it needs; empty without a catalog. */

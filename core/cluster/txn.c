@@ -162,11 +162,7 @@ static json_t *put_operation(const Txn *txn, const char *key, json_t *value, uin
 
 static json_t *delete_operation(const Txn *txn, const char *key)
 {
-    const char *prefix = txn->session->prefix;
-
-    return json_with("request_delete_range", g_str_has_suffix(key, "/")
-                                                 ? gateway_range(prefix, key, key)
-                                                 : gateway_key(prefix, key));
+    return json_with("request_delete_range", gateway_key(txn->session->prefix, key));
 }
 
 static void add_operation(Txn *txn, const char *key, json_t *value, uint64_t lease)
@@ -184,6 +180,12 @@ void txn_put(Txn *txn, const char *key, json_t *value)
 void txn_put_leased(Txn *txn, const char *key, json_t *value)
 {
     add_operation(txn, key, value, txn->session->lease);
+}
+
+void txn_remove_all(Txn *txn, const char *keys)
+{
+    push_json(txn->operations,
+              json_with("request_delete_range", gateway_range(txn->session->prefix, keys, keys)));
 }
 
 void txn_put_otherwise(Txn *txn, const char *key, json_t *value)

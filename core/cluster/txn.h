@@ -31,11 +31,13 @@ void txn_guard(Txn *txn, const char *key);
 void txn_guard_since(Txn *txn, const char *keys, uint64_t revision);
 
 /*
- * Both take over `value`; NULL removes the key, or all beneath it if it ends in a slash. A leased
- * key goes when this session's lease does.
+ * Both take over `value`; NULL removes the key. A leased key goes when this session's lease does.
  */
 void txn_put(Txn *txn, const char *key, json_t *value);
 void txn_put_leased(Txn *txn, const char *key, json_t *value);
+
+/* Removes every key that starts with `keys`. */
+void txn_remove_all(Txn *txn, const char *keys);
 
 /* As txn_put, but only if a guard fails. */
 void txn_put_otherwise(Txn *txn, const char *key, json_t *value);

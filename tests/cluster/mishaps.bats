@@ -61,3 +61,18 @@ source "$BATS_TEST_DIRNAME/cluster.bash"
     ctl n1 cluster resume --yes
     eventually is_online n1
 }
+
+@test "the end of storage whose id ends in a slash leaves the records of other storage" {
+    use_san
+    start_etcd
+    start_nodes n1
+    put n1 <<<'volumes = ( { name = "outer"; type = "san"; params = { id = "pool/"; }; },
+                           { name = "inner"; type = "san"; params = { id = "pool/a"; }; } );'
+    move one n1 'volume = "outer";'
+    move two n1 'volume = "inner";'
+    before=$(etcd_ctl get /berth/attachments/storage/san:pool/a -w json | jq -e '.kvs[0].create_revision')
+    ctl n1 delete --cluster workload one --wait
+    ctl n1 delete --cluster volume outer --wait
+    eventually not has_key attachments/storage/san:pool/
+    equal "$(etcd_ctl get /berth/attachments/storage/san:pool/a -w json | jq '.kvs[0].create_revision')" "$before"
+}

@@ -126,6 +126,20 @@ static berth_status new_mounter(berth_call *call UNUSED, const struct berth_volu
     return BERTH_DONE;
 }
 
+static berth_status volume_id(berth_call *call, const struct berth_volume *volume)
+{
+    const char *id = berth->text(volume->params, "id");
+
+    if (id != NULL)
+        berth->set_text(call, BERTH_KEY_ID, id);
+    return BERTH_DONE;
+}
+
+static const struct berth_param volume_params[] = {
+    BERTH_PARAM("id", BERTH_TEXT, 0, NULL, "what identifies the storage"),
+    BERTH_PARAMS_END,
+};
+
 static const struct berth_param settings[] = {
     BERTH_PARAM("folder", BERTH_PATH, BERTH_REQUIRED, NULL, "where it keeps everything"),
     BERTH_PARAMS_END,
@@ -139,6 +153,8 @@ static const struct berth_driver driver = {
     .name = "san",
     .version = "1",
     .settings = settings,
+    .volume_params = volume_params,
+    .volume_id = volume_id,
     .new_attacher = new_attacher,
     .new_mounter = new_mounter,
     .provision = provision,
