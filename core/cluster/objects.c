@@ -123,6 +123,9 @@ void objects_take_version(Cluster *cluster, const char *key, json_t *value)
 {
     if (key[0] != '\0')
         return;
+    /* An erase may have waited for the change. */
+    if (cluster->pending != NULL)
+        record_cache_touch(cluster, cluster->id);
     cluster->format = get_number(value, "format");
     text_set(&cluster->pending, get_text(value, "pending"));
     cluster->parts_moved_at = g_get_monotonic_time();

@@ -265,6 +265,9 @@ bool cluster_volume_release_step(Cluster *cluster, ClusterVolume *clustered)
         refusal = "it is no longer to be erased";
     else if (volume->cluster.ahead || shows_error(cluster, clustered))
         return true;
+    /* The catalog lacks a change that is being written, and that may call the erase off. */
+    if (refusal == NULL && reclaim != RECLAIM_RETAIN && cluster->pending != NULL)
+        return true;
     launch_parked(cluster, clustered, refusal);
     return refusal == NULL;
 }

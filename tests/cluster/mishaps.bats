@@ -76,3 +76,30 @@ source "$BATS_TEST_DIRNAME/cluster.bash"
     eventually not has_key attachments/storage/san:pool/
     equal "$(etcd_ctl get /berth/attachments/storage/san:pool/a -w json | jq '.kvs[0].create_revision')" "$before"
 }
+
+reclaim_has_begun() {
+    equal "$(etcd_ctl get --print-value-only /berth/attachments/volume/cluster-a |
+        jq -c '.seats[0] | [.in_use, .error]')" "[true,null]"
+}
+
+@test "no erase starts while a large change, which may call it off, is being written" {
+    use_san
+    start_etcd
+    start_nodes n1
+    put n1 --wait <<<'classes = ( { name = "c"; type = "san"; } ); claims = ( { name = "a"; class = "c"; } );'
+    touch san/fail-delete
+    ctl n1 delete --cluster claim a
+    eventually ask n1 reports "delete is made to fail"
+
+    # etcd refuses a part that writes its own key, so the change stays half done.
+    etcd_ctl put /berth/staged/t/000000 '{"staged/t/000000": {}}'
+    etcd_ctl put /berth/version '{"format": 2, "pending": "t"}'
+    eventually ask n1 reports "etcd refuses a write"
+    rm san/fail-delete
+    ctl n1 retry
+    eventually reclaim_has_begun
+    etcd_ctl put /berth/staged/t/000000 '{"objects/binding/cluster-a": null}'
+    eventually ask n1 is volume cluster-a .phase available
+    ctl n1 wait
+    [[ -L san/made-cluster-a ]]
+}
