@@ -155,6 +155,9 @@ void alarms_take(Cluster *cluster, const char *key, json_t *value)
 /* In the first format each node has all the keys, and the controller may be too old to publish. */
 void alarms_act(Cluster *cluster)
 {
+    /* What this node found by itself before an upgrade is in no key, whose removal would end it. */
+    if (scope_has_inboxes(cluster) && session_revision(cluster->session, KEY_HEALTH) == 0)
+        replace_json(&cluster->alarms, NULL);
     if (cluster->survey_due == 0 || cluster->publishing || !cluster->online ||
         cluster->pending != NULL || (scope_has_inboxes(cluster) && !cluster->is_controller))
         return;

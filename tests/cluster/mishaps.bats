@@ -103,3 +103,20 @@ reclaim_has_begun() {
     ctl n1 wait
     [[ -L san/made-cluster-a ]]
 }
+
+@test "an alarm from before the upgrade ends with its cause" {
+    start_etcd
+    etcd_ctl put /berth/version '{"format": 1}'
+    start_nodes n1 n2 n3
+    put n1 <<<'workloads = ( { name = "w"; node = "n2"; } );'
+    kill_node n2
+    for node in n1 n3; do
+        eventually ask "$node" reports 'node "n2": it is gone'
+    done
+    ctl n1 cluster upgrade
+    eventually has_key health
+    start_nodes n2
+    for node in n1 n3; do
+        eventually ctl "$node" status --check
+    done
+}
