@@ -339,7 +339,10 @@ void proposals_act(Cluster *cluster)
         advance(cluster);
     else if (cluster->proposing == PROPOSER_CURRENT)
         serve_client(cluster);
-    if (cluster->proposing == PROPOSER_IDLE && !cluster->inbox_unfinished &&
+    /* Clients go first then, or a write of the binder's that is refused would keep them for good.
+     */
+    bool binder_yields = cluster->proposals.length > 0 && session_is_refused(cluster->session);
+    if (cluster->proposing == PROPOSER_IDLE && !cluster->inbox_unfinished && !binder_yields &&
         (cluster->rebind || cluster->bound_at != cluster->world->changes))
         run_binder(cluster);
     if (cluster->proposing == PROPOSER_IDLE && cluster->proposals.length > 0 &&

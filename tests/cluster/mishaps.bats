@@ -120,3 +120,19 @@ reclaim_has_begun() {
         eventually ctl "$node" status --check
     done
 }
+
+@test "a client is answered while etcd refuses what the controller would bind" {
+    LEASE=60s
+    ETCD_OPTIONS=(--quota-backend-bytes 1000000)
+    start_etcd
+    start_nodes n1
+    pool_class | put n1
+    start_nodes n2
+    kill -STOP "${PID[n1]}"
+    put n2 <<<'claims = ( { name = "db"; class = "c"; } );'
+    while head -c 200000 /dev/zero | tr '\0' x | etcd_ctl put /filler; do :; done
+    kill -CONT "${PID[n1]}"
+    eventually ask n1 reports "etcd refuses a write"
+    exits 1 timeout 20 berthctl --run-dir n1/run delete --cluster claim db
+    says "database space exceeded"
+}
