@@ -174,6 +174,7 @@ interrupted_apply() {
 @test "a large change whose node is killed before the commit leaves nothing" {
     interrupted_apply '"pending"'
     has_some_keys staged/
+    contains "$(etcd_ctl get --prefix /berth/staged/)" '"nodes/elsewhere/head":{"more":true}'
     kill_node n2
     shared_image db | put n1
     equal "$(keys objects/) $(keys staged/) $(count n1 volumes)" "2 0 1"
@@ -193,4 +194,66 @@ interrupted_apply() {
         ((SECONDS < 120))
     done
     equal "$(keys objects/) $(keys nodes/elsewhere/objects/) $(keys staged/)" "3001 3000 0"
+}
+
+@test "a node takes nothing from an inbox that has more to come" {
+    start_etcd
+    start_nodes n1
+    shared_image db | put n1
+    start_nodes n2
+    move shop n2 'volume = "db";' n1
+    rests n2
+    etcd_ctl put /berth/nodes/n2/head '{"more": true}'
+    etcd_ctl del /berth/nodes/n2/objects/workload/shop
+    eventually not is_online n2 # it has read the whole cluster, to carry the change through
+    equal "$(count n2 workloads)" 1
+    held_by shop n2
+}
+
+# guarded KEY GUARD...: the last transaction that wrote the key depended on all of these.
+guarded() {
+    local guard
+
+    for guard in "${@:2}"; do
+        jq -se --arg key "$1" --arg guard "$guard" \
+            'map(select(.writes | index($key))) | last | .compares | index($guard)' relay-guards ||
+            fail "the write of $1 does not depend on $guard"
+    done
+}
+
+# The races that these guards decide are too short to bring about.
+@test "each write depends on the keys that its safety rests on" {
+    local record=attachments/volume/v
+
+    LEASE=4s
+    use_san
+    start_etcd
+    etcd_ctl put /berth/version '{"format": 1}'
+    start_relay n1
+    start_nodes n1
+    put n1 <<<"$SAN"
+    move shop n1 'volume = "v";'
+    guarded nodes/n1/mark live/n1 "$record" version
+    ctl n1 cluster upgrade
+    guarded layout version attachments/ members/
+
+    ENDPOINT=http://$HOST:23791 configure n2
+    start_nodes n2
+    move shop n2 'volume = "v";' n1
+    rests n2
+    guarded nodes/n2/mark live/n2 "$record" nodes/n2/head
+    power_off n2
+    eventually ctl n1 node out-of-service n2
+    guarded "retired/$(etcd_ctl get --print-value-only /berth/members/n2 | jq -r .id)" live/n2 members/n2
+    eventually attachments_are n1 ""
+    jq -se --arg key "$record" 'any(contains({writes: [$key],
+        compares: [$key, "live/n1", "controller", "live/n2", "members/n2"]}))' relay-guards
+
+    put n1 --wait <<<'classes = ( { name = "c"; type = "san"; } ); claims = ( { name = "a"; class = "c"; } );'
+    guarded objects/binding/cluster-a live/n1 controller version
+    touch san/fail-delete
+    ctl n1 delete --cluster claim a
+    eventually ask n1 reports "delete is made to fail"
+    eventually ctl n1 release cluster-a
+    guarded objects/binding/cluster-a version attachments/volume/cluster-a
 }

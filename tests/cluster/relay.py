@@ -4,9 +4,11 @@
 
 Passes requests on to etcd, up to the first whose keys or values have the text that is in
 FOLDER/stop-at. It makes FOLDER/relay-stopped then, and passes that request on never.
-What etcd sends back is also added to FOLDER/relay-answers.
+What etcd sends back is also added to FOLDER/relay-answers, and each transaction to
+FOLDER/relay-guards, as a line of JSON with the keys that it `compares` and `writes`.
 """
 import base64
+import json
 import pathlib
 import re
 import socket
@@ -23,6 +25,16 @@ def is_the_one(body):
     field = rb"key" if text and text.startswith(b"/") else rb"value"
     found = re.findall(rb'"' + field + rb'":"([^"]*)"', body)
     return text and any(text in base64.b64decode(item) for item in found)
+
+
+def note_guards(txn):
+    def keys(items):
+        found = re.findall(r'"key": "([^"]*)"', json.dumps(items))
+        return [base64.b64decode(key).decode().removeprefix("/berth/") for key in found]
+
+    line = json.dumps({"compares": keys(txn["compare"]), "writes": keys(txn["success"])})
+    with open(folder / "relay-guards", "a") as log:
+        log.write(line + "\n")
 
 
 def pass_answers(etcd, client):
@@ -44,6 +56,8 @@ def pass_requests(client):
         if is_the_one(body):
             (folder / "relay-stopped").touch()
             return
+        if b'"compare"' in body:
+            note_guards(json.loads(body))
         etcd.sendall(b"POST %s HTTP/1.1\r\nHost: etcd\r\n" % path)
         etcd.sendall(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
     etcd.shutdown(socket.SHUT_RDWR)

@@ -178,6 +178,57 @@ static void an_preempted_attachment_is_in_use_until_the_fence_is_recorded(void *
     assert_null(attachment_of(scene, "a"));
 }
 
+static void a_node_that_is_gone_is_preempted_only_for_one_that_will_fence(void **state)
+{
+    Scene *scene = *state;
+    const Need need = hold(scene, "a");
+    Need reader = wanting(scene, "b");
+
+    note_fence(scene, "a");
+    g_hash_table_remove(scene->input.live, "a");
+    rule_all(scene);
+    assert_true(attachment_of(scene, "a")->wanted);
+    reader.ask.fences = false;
+    assert_true(commit(scene, member_plan(scene->record, &reader)));
+    rule_all(scene);
+    assert_int_equal(member_permit(scene->record, &need), PERMIT_GIVEN);
+    assert_int_equal(attachment_of(scene, "b")->state, STATE_NONE);
+}
+
+static void an_erase_is_not_preempted(void **state)
+{
+    Scene *scene = *state;
+
+    hold(scene, "a");
+    note_fence(scene, "a");
+    attachment_of(scene, "a")->purpose = PURPOSE_RECLAIM;
+    g_hash_table_remove(scene->input.live, "a");
+    queue_up(scene, "b");
+    assert_false(attachment_of(scene, "a")->preempted);
+    assert_int_equal(attachment_of(scene, "b")->state, STATE_NONE);
+}
+
+/* The write depends on the absence of only one node. */
+static void a_write_takes_storage_from_one_node_at_most(void **state)
+{
+    static char *const ids[] = {"a", "b"};
+    Scene *scene = *state;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(ids); i++) {
+        record_add(scene->record, &(NodeAttachment){.node = ids[i], .volume = "v", .id = ids[i]});
+        attachment_of(scene, ids[i])->in_use = true;
+        attachment_of(scene, ids[i])->unwanted_since = 1;
+        g_hash_table_remove(scene->input.live, ids[i]);
+        g_hash_table_add(scene->input.retired, ids[i]);
+    }
+
+    const ControllerDecision decision = controller_plan(scene->record, &scene->input);
+    assert_string_equal(decision.absent->id, "a");
+    assert_true(commit(scene, decision.next));
+    assert_false(attachment_of(scene, "a")->in_use);
+    assert_true(attachment_of(scene, "b")->in_use);
+}
+
 static void a_call_that_a_late_one_has_raced_is_made_again(void **state)
 {
     Scene *scene = *state;
@@ -259,6 +310,9 @@ int main(void)
         SCENE(a_failed_attach_keeps_rivals_out_and_backs_off),
         SCENE(a_node_that_is_gone_keeps_what_was_never_fenced),
         SCENE(an_preempted_attachment_is_in_use_until_the_fence_is_recorded),
+        SCENE(a_node_that_is_gone_is_preempted_only_for_one_that_will_fence),
+        SCENE(an_erase_is_not_preempted),
+        SCENE(a_write_takes_storage_from_one_node_at_most),
         SCENE(a_call_that_a_late_one_has_raced_is_made_again),
         SCENE(only_a_write_that_ends_a_use_yields),
         SCENE(a_grant_from_before_a_restore_is_given_up_for_a_larger_one),
