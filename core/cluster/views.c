@@ -121,12 +121,12 @@ json_t *cluster_view_workload(const Cluster *cluster, const Spec *workload)
         const Spec *volume = catalog_volume_for(cluster->world->catalog, mount);
 
         push_json(mounts,
-                  json_pack("{ss ss? ss? sn ss? sb ss? ss sb ss sn}", "name", mount->name, "volume",
-                            volume != NULL ? volume->name : NULL, "claim", mount->claim, "snapshot",
-                            "path", mount->at, "read_only",
+                  json_pack("{ss ss? ss? sn ss? sb ss? ss? ss sb ss sn}", "name", mount->name,
+                            "volume", volume != NULL ? volume->name : NULL, "claim", mount->claim,
+                            "snapshot", "path", mount->at, "read_only",
                             mount->read_only || (volume != NULL && spec_is_read_only(volume)),
-                            "sub_path", mount->sub_path, "state", "uncertain", "wanted", true,
-                            "error", why, "retry_in_ms"));
+                            "sub_path", mount->sub_path, "idmap", mount->idmap, "state",
+                            "uncertain", "wanted", true, "error", why, "retry_in_ms"));
     }
     put_text(view, "name", workload->name);
     put_text(view, "owner", owner_names[workload->owner]);
