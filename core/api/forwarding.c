@@ -7,11 +7,15 @@
 
 #include <string.h>
 
+/* The controller waits for so long. Then this node takes over, as it says best what is not done. */
+enum { FORWARDED_WAIT_MS = 2000 };
+
 typedef struct Asking {
     Forward forward;
     Server *server;
     Request *request;
     Handler *otherwise;
+    int64_t since;
 } Asking;
 
 typedef struct Serving {
@@ -29,6 +33,25 @@ static bool can_be_forwarded(const Request *request)
     return g_strcmp0(command, "evacuate") == 0;
 }
 
+/* Makes the request a `wait` for what the controller's reply leaves undone. */
+static void go_on_waiting(const Asking *asking, const json_t *reply)
+{
+    static const char *const kept[] = {"result", "warnings"};
+    Request *request = asking->request;
+    uint64_t waited_ms = (uint64_t)(clock_now() - asking->since) / 1000;
+    json_t *fields =
+        json_pack("{sssO}", "command", "wait", "scope", json_object_get(reply, "scope"));
+
+    put_number(fields, "wait_ms", MAX(request_wait_ms(request), waited_ms + 1) - waited_ms);
+    put_flag(fields, "fail_fast", request_has(request, "fail_fast"));
+    replace_json(&request->fields, fields);
+    for (size_t i = 0; i < G_N_ELEMENTS(kept); i++) {
+        if (json_object_get(reply, kept[i]) != NULL)
+            request_set(request, kept[i], json_incref(json_object_get(reply, kept[i])));
+    }
+    asking->otherwise(asking->server, request);
+}
+
 /* A refusal has changed nothing, and this node words it in its own terms, with its own drivers. */
 static void ended(Forward *forward, ForwardResult result, json_t *reply)
 {
@@ -39,6 +62,8 @@ static void ended(Forward *forward, ForwardResult result, json_t *reply)
     if (result == FORWARD_NOT_TAKEN ||
         name_index((const char *const[]){"invalid", "refused", NULL}, code) >= 0) {
         asking->otherwise(asking->server, request);
+    } else if (json_is_object(json_object_get(reply, "scope"))) {
+        go_on_waiting(asking, reply);
     } else if (json_object_get(reply, "ok") == NULL) {
         request_fail(request, "failed",
                      "the controller's answer did not arrive, so all of the change may have been "
@@ -50,11 +75,16 @@ static void ended(Forward *forward, ForwardResult result, json_t *reply)
 
 bool forward_request(Server *server, Request *request, Handler *otherwise)
 {
+    if (!can_be_forwarded(request))
+        return false;
+
+    g_autoptr(json_t) fields = json_copy(request->fields);
     Asking *asking = g_new(Asking, 1);
 
-    *asking = (Asking){{ended}, server, request, otherwise};
-    if (can_be_forwarded(request) &&
-        cluster_forward(server->cluster, request->fields, &asking->forward))
+    *asking = (Asking){{ended}, server, request, otherwise, clock_now()};
+    if (request_has(request, "wait_ms"))
+        put_number(fields, "wait_ms", MIN(request_wait_ms(request), FORWARDED_WAIT_MS));
+    if (cluster_forward(server->cluster, fields, &asking->forward))
         return true;
     g_free(asking);
     return false;

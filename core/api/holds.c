@@ -172,14 +172,15 @@ static bool is_stuck(const Mount *mount)
 /* For a mount that has failed or is stuck. */
 static Reason reason_of(const Mount *mount)
 {
+    const Volume *volume = mount->volume;
     const Failure *failure =
-        failure_is_fresh(&mount->failure) ? &mount->failure : volume_fresh_failure(mount->volume);
+        failure_is_fresh(&mount->failure) ? &mount->failure : volume_fresh_failure(volume);
 
     if (failure != NULL)
         return failure->reason;
-    if (mount->volume->stopped)
+    if (volume->stopped)
         return REASON_DENIED;
-    return mount->volume->held > 0 ? REASON_IN_USE : REASON_OTHER;
+    return volume->held > 0 ? REASON_IN_USE : REASON_OTHER;
 }
 
 static char *explain_delay(const World *world, const Mount *mount)

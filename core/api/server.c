@@ -218,7 +218,9 @@ ServerState server_state(const Server *server)
 
 void server_reload(Server *server)
 {
-    admit_reload(server, request_from(NULL, json_object()));
+    Request *request = request_from(NULL, json_pack("{ss}", "command", "reload"));
+
+    widen_for(server, request, false, admit_reload);
 }
 
 void server_note_hang_up(Server *server)

@@ -87,7 +87,8 @@ static bool has_work_for_all(const Cluster *cluster)
 {
     return cluster->layout < FORMAT_WITH_INBOXES || !cluster->online || cluster->is_controller ||
            cluster->joining || cluster->proposing != PROPOSER_IDLE ||
-           cluster->proposals.length > 0 || cluster->pending != NULL ||
+           cluster->proposals.length > 0 || cluster->pending != NULL || cluster->writes > 0 ||
+           g_hash_table_size(cluster->in_driver_call) > 0 ||
            g_hash_table_size(cluster->unusable) > 0;
 }
 

@@ -59,7 +59,7 @@ messages() {
     equal "$(on n3 cat mnt/shop/file)" rows
     rests n2
     rests n3
-    eventually has_keys nodes/n2/ 1 # its head
+    eventually has_keys nodes/n2/ 2 # its head and its mark
     equal "$(count n2 volumes) $(count n3 volumes)" "0 1"
 
     table=$(grep -F "$T/mnt/shop" "/proc/${SPACE[n3]}/mountinfo")

@@ -230,7 +230,7 @@ a_disk_that_cryptsetup_made() {
 
     apply_without_waiting <<<"volumes = ( { name = \"twice\"; type = \"block\"; mode = \"block\";
         params = { device = \"$(field volume d .unlocked_device)\"; }; $(at twice) } );"
-    eventually reports 'volume "twice"' "is in use"
+    eventually reports '"volume:twice"' "is in use"
     unmounted mnt/twice
     delete volume twice
 
