@@ -295,6 +295,19 @@ Options may stand anywhere before a *--*.
 	Return once all that this command set off is done, down to detach and reclaim.
 	The commands other than *apply*, *reload* and *delete* always wait.
 
+*--dry-run*
+	For *delete* and *node evacuate*: change nothing, and list what would be done.
+
+*--check*
+	For *status*: exit with 1 if there is any problem.
+
+*--to* _NODE_
+	For *node evacuate*: the node that takes the workloads.
+
+*--only* _CHECKS_, *--skip* _CHECKS_, *--list*
+	For *driver test*: make only these checks, or all but these, with commas between
+	their names; or list the checks. See *berth-driver*(7).
+
 *--gone*
 	Wait until the workloads are wholly unmounted. An uncertain mount is not gone.
 

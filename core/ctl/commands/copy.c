@@ -72,7 +72,7 @@ static const Command commands[] = {
         .options = OPTION_OUTPUT | OPTION_LIVE | OPTION_OLD | OPTION_WAIT | OPTION_TIMEOUT,
         .least_operands = 1,
         .most_operands = 1,
-        .synopsis = "(SOURCE | SNAPSHOT) [-o FILE] [--live]",
+        .synopsis = "(SOURCE | SNAPSHOT) [-o FILE] [--live] [--old FILE]",
         .summary = "Write a snapshot's files as a compressed tar archive",
         .details =
             "For a claim or volume, a snapshot is taken for the purpose. The archive is pax\n"

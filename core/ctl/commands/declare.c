@@ -40,7 +40,8 @@ static const Command commands[] = {
                    OPTION_TIMEOUT,
         .least_operands = 2,
         .most_operands = 2,
-        .synopsis = "claim NAME [--size SIZE] [--class CLASS] [--from FROM] [--at DIR]",
+        .synopsis =
+            "claim NAME [--size SIZE] [--class CLASS] [--from FROM] [--old FILE] [--at DIR]",
         .summary = "Make a claim, with no file to write",
         .details =
             "Refused if the name is taken. It always waits; a time-out cancels nothing. With\n"
