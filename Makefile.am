@@ -56,6 +56,6 @@ endif
 # What is excluded is what a build in the source tree leaves there.
 dist-hook:
 	cd $(srcdir) && grep -rIlZ --exclude-dir=.deps --exclude='*.log' --exclude='*.trs' \
-		--exclude='*.[1-8]' --exclude='*.pc' --exclude='*.service' --exclude='*~' \
+		--exclude='*.[1-8]' --exclude='*.pc' --exclude='*.service' --exclude='*.timer' --exclude='*~' \
 		--exclude='*.pb-c.[ch]' '' compat conf core docs drivers grpc sdk tests | \
 		xargs -0 cp -pf --parents -t '$(abs_builddir)/$(distdir)'

@@ -63,11 +63,13 @@ classes = ( { name = "c"; type = "nfs"; params = { server = "127.0.0.1"; export 
 claims = ( { name = "db"; class = "c"; size = "1GiB"; } );
 END
     start
-    eventually is pool c '[.name, .capacity, .promised]' \
-        "[\"127.0.0.1:/v\",$(capacity /srv/nfs),$((1024 * MiB))]"
+    # NFS counts in larger blocks than its server does.
+    eventually is pool c "[.name, (.capacity / $MiB | floor), .promised]" \
+        "[\"127.0.0.1:/v\",$(($(capacity /srv/nfs) / MiB)),$((1024 * MiB))]"
     pause_nfs_server
     eventually is pool c '[.name, .capacity, .error != null]' '["127.0.0.1:/v",null,true]'
     berthctl status --check
+    resume_nfs_server
 }
 
 modprobe -a loop ext4 crc32c_generic dm_crypt dm_thin_pool xts ecb aes_generic algif_skcipher
