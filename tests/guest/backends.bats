@@ -17,6 +17,7 @@ setup_file() {
     passed lvm_thin
 }
 
+# bats test_tags=long
 @test "lvm: a thin pool that is full, or does not zero, is named" {
     passed lvm_full_pool
 }
@@ -25,10 +26,12 @@ setup_file() {
     passed lvm_spares_others
 }
 
+# bats test_tags=long
 @test "lvm: it works with udev too" {
     passed lvm_with_udev
 }
 
+# bats test_tags=long
 @test "lvm: the driver passes the conformance test" {
     passed lvm_conformance
 }
@@ -37,10 +40,12 @@ setup_file() {
     passed quota_on_xfs
 }
 
+# bats test_tags=long
 @test "quota: on ext4 a folder is adopted with its files, and root is exempt" {
     passed quota_on_ext4
 }
 
+# bats test_tags=long
 @test "quota: the driver passes the conformance test" {
     passed quota_conformance
 }
@@ -57,10 +62,12 @@ setup_file() {
     passed smb_classes
 }
 
+# bats test_tags=long
 @test "smb: a server that dies stalls only its volumes, which recover with it" {
     passed smb_outage
 }
 
+# bats test_tags=long
 @test "smb: the driver passes the conformance test" {
     passed smb_conformance
 }

@@ -17,6 +17,7 @@ setup_file() {
     passed copies_and_moves
 }
 
+# bats test_tags=long
 @test "a device in block mode is imported, moved, grown, held and recycled" {
     passed a_device_in_block_mode
 }
@@ -25,18 +26,22 @@ setup_file() {
     passed a_disk_that_cryptsetup_made
 }
 
+# bats test_tags=long
 @test "an encrypted thin volume has frozen snapshots, and grows" {
     passed thin_volumes
 }
 
+# bats test_tags=long
 @test "an encrypted LUN grows, and is left with no mapping" {
     passed a_lun
 }
 
+# bats test_tags=long
 @test "a kill during the first format leaves a volume that its key opens" {
     passed kills_during_the_first_format
 }
 
+# bats test_tags=long
 @test "a mapping that was left without a table is replaced" {
     passed a_mapping_without_a_table
 }

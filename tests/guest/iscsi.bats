@@ -21,6 +21,7 @@ setup_file() {
     passed data_and_growth
 }
 
+# bats test_tags=long
 @test "iscsi: the manual page's example works, and a disk that is removed is reported" {
     passed manual_example
 }
@@ -53,6 +54,7 @@ setup_file() {
     passed stale_records_are_ignored
 }
 
+# bats test_tags=long
 @test "iscsi: a login succeeds although iscsid 2.1.10 never answers" {
     passed unanswered_login
 }
@@ -61,6 +63,7 @@ setup_file() {
     passed others_mounts_are_safe
 }
 
+# bats test_tags=long
 @test "iscsi: the driver passes berthctl driver test" {
     passed conformance
 }

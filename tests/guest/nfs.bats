@@ -32,10 +32,12 @@ setup_file() {
     passed stale
 }
 
+# bats test_tags=long
 @test "nfs: the manual page's example works" {
     passed manual_example
 }
 
+# bats test_tags=long
 @test "nfs: the driver passes the conformance test" {
     passed conformance
 }

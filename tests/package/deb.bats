@@ -24,7 +24,7 @@ setup_file() {
     local package
 
     clone --quiet
-    quietly env DEB_BUILD_OPTIONS="nocheck noautodbgsym" make deb
+    quietly env DEB_BUILD_OPTIONS="nocheck noautodbgsym ${BERTH_BRIEF:+noopt}" make deb
     mkdir "$OUT"
     for package in berth berth-{dev,iscsi,nfs}; do
         cp deb/"$package"_*.deb "$OUT/$package.deb"

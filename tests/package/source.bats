@@ -89,11 +89,13 @@ does_its_job() {
     says "nng 1.x is needed"
 }
 
+# bats test_tags=long
 @test "make distcheck passes" {
     quietly make -C "$CLONE" -j 2 distcheck DISTCHECK_CONFIGURE_FLAGS="${QUICK[*]}"
 }
 
-@test "rpmbuild builds the four packages" {
+# bats test_tags=long
+@test "rpmbuild builds the packages" {
     local rpms=$CLONE/rpm/RPMS
 
     # This machine's libraries are not in RPM's database.
