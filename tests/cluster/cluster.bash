@@ -197,6 +197,7 @@ of() {
     grep "^$1 $2 " san/calls | tail -n 1 | grep -oP "$3=\K\S+"
 }
 
+# shellcheck disable=SC2120  # most give no keys
 pool_class() {
     mkdir -p pool
     echo "classes = ( { name = \"c\"; type = \"loop-block\"; size = \"32MiB\"; ${1:-}" \

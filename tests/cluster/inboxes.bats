@@ -73,7 +73,7 @@ messages() {
 @test "a node reads the whole cluster for a client, and then lets go of it" {
     start_etcd
     start_nodes n1
-    pool_class "" | put n1
+    pool_class | put n1
     crowd 20 elsewhere | put n1 &>/dev/null
     echo 'claims = ( { name = "db"; class = "c"; } );' | put n1
     start_nodes n2
@@ -162,7 +162,7 @@ interrupted_apply() {
     LEASE=20s
     start_etcd
     start_nodes n1
-    pool_class "" | put n1
+    pool_class | put n1
     start_relay n2
     start_nodes n2
     crowd 1500 elsewhere >crowd.conf

@@ -27,7 +27,7 @@ roll() {
     LEASE=10s
     start_etcd
     start_old n1 n2 n3
-    pool_class "" | put n1
+    pool_class | put n1
     echo 'claims = ( { name = "db"; class = "c"; }, { name = "logs"; class = "c"; } );' | put n1
     move shop n2 'claim = "db";'
     move mail n1 'claim = "logs";'

@@ -96,10 +96,12 @@ snapshots_under_sqlite() {
     snapshots_under_sqlite ext4 32MiB
 }
 
+# bats test_tags=long
 @test "snapshots of XFS under SQLite are sound, and have every row that was committed" {
     snapshots_under_sqlite xfs 300MiB
 }
 
+# bats test_tags=long
 @test "snapshots of btrfs under SQLite are sound, and have every row that was committed" {
     snapshots_under_sqlite btrfs 256MiB
 }

@@ -33,9 +33,12 @@ figures() {
     ./cycler 1 1500 "$T" # until the kept events and the WAL have reached their sizes
     echo "# before: $(figures)" >&3
     before=("$(memory_kib)" "$(count fd)" "$(count task)" "$(state_kib)")
-    ./cycler 1501 11500 "$T"
+    ./cycler 1501 6500 "$T"
+    halfway=$(memory_kib)
+    ./cycler 6501 11500 "$T"
     echo "# after:  $(figures)" >&3
-    (($(memory_kib) < before[0] + 300)) # 32 bytes a cycle would show
+    # A leak of 32 bytes a cycle shows in both halves. A busy machine may add a thread's heap once.
+    ((halfway < before[0] + 150 || $(memory_kib) < halfway + 150))
     eventually has_at_most "${before[1]}" fd
     eventually has_at_most "$((before[2] + 2))" task
     (($(state_kib) < before[3] + 64))

@@ -117,6 +117,7 @@ survives_faults() {
     survives_faults process
 }
 
+# bats test_tags=long
 @test "a folder that another namespace has mounted outlasts each fault in the search" {
     start_inside_with_claim
     mkdir copy
@@ -132,6 +133,7 @@ survives_faults() {
     survives_faults "something that has"
 }
 
+# bats test_tags=long
 @test "a layer of an overlay outlasts each fault in the search" {
     start_inside_with_claim
     overlay "$T/mnt/db" "$T"
@@ -206,6 +208,7 @@ put() {
 }
 
 # The spare header of LUKS2: its magic and version, and further on its own offset.
+# bats test_tags=long
 @test "a disk whose only signature lies deep outlasts each fault in the blank check" {
     truncate -s 16M disk.img
     put $((4 * MiB)) 'SKUL\xba\xbe\0\x02'

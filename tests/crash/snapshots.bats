@@ -302,21 +302,25 @@ END
     sweep snapshotting
 }
 
+# bats test_tags=long
 @test "the pool fills at every point of a restore of an image" {
     begin loop-block full
     sweep_restores
 }
 
+# bats test_tags=long
 @test "the pool fills at every point of a restore of a folder" {
     begin host-path full
     sweep_restores
 }
 
+# bats test_tags=long
 @test "the pool fills at every point of a clone of an image" {
     begin loop-block full
     sweep_clones
 }
 
+# bats test_tags=long
 @test "the pool fills at every point of a clone of a folder" {
     begin host-path full
     sweep_clones
@@ -332,11 +336,13 @@ END
     sweep_imports
 }
 
+# bats test_tags=long
 @test "the pool fills at every point of a move of an image" {
     begin loop-block full
     sweep moving
 }
 
+# bats test_tags=long
 @test "the pool fills at every point of a move of a folder" {
     begin host-path full
     sweep moving
