@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 enum { READ_KEYS = 0, READ_RESERVATION = 1 };
-enum { STATUS_CHECK = 0x02, STATUS_CONFLICT = 0x18 };
+enum { STATUS_CHECK = 0x02, STATUS_CONFLICT = 0x18, STATUS_ABORTED = 0x40 };
 enum { NO_SUCH_COMMAND = 0x20, BAD_COMMAND_FIELD = 0x24, BAD_PARAMETER = 0x26 };
 enum { APTPL = 0x01, COMMAND_MS = 10000, MOST_ATTENTIONS = 16 };
 
@@ -98,10 +98,10 @@ static berth_status send_command(berth_call *call, const Path *path, Command com
 
     command.block[7] = (uint8_t)(command.length >> 8U);
     command.block[8] = (uint8_t)command.length;
-    /* A unit attention is news, such as of a preemption, in place of running the command. */
+    /* A unit attention is news in place of running the command. A rival's preemption aborts it. */
     for (int tries = 0; error == 0 && tries < MOST_ATTENTIONS; tries++) {
         error = send_once(fd, &command, &answer);
-        if (!senses(&answer, UNIT_ATTENTION))
+        if (!senses(&answer, UNIT_ATTENTION) && answer.status != STATUS_ABORTED)
             break;
     }
     if (fd >= 0)

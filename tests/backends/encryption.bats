@@ -199,6 +199,7 @@ END
     ((write > 6))
 }
 
+# bats test_tags=long
 @test "rekey leaves one key, and a kill at each of its writes leaves one of the two" {
     intercept
     config <<<"volumes = ( $(image v "$(key a) $(at v)" 16MiB) );"

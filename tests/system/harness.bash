@@ -157,7 +157,7 @@ end_process() {
 }
 
 has_exited() {
-    [[ ! -e /proc/$1 ]] || grep -qs '^State:.Z' "/proc/$1/status"
+    ! grep -qs '^State:.[^ZX]' "/proc/$1/status"
 }
 
 # Starts a process that keeps a folder busy.
