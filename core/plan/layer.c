@@ -39,10 +39,10 @@ static StepKind prepare_filesystem(const Volume *volume)
 }
 
 const LayerType layer_stack[LAYER_COUNT] = {
-    {LAYER_ATTACH, "attach", needs_attachment, NULL, STEP_ATTACH, STEP_DETACH, .remote = true},
-    {LAYER_OPEN, "open", has_device, NULL, STEP_OPEN, STEP_CLOSE, .remote = false},
-    {LAYER_UNLOCK, "unlock", is_encrypted, prepare_header, STEP_UNLOCK, STEP_LOCK, .remote = false},
-    {LAYER_STAGE, "stage", NULL, prepare_filesystem, STEP_STAGE, STEP_UNSTAGE,
+    {LAYER_ATTACH, STEP_ATTACH, STEP_DETACH, "attach", needs_attachment, NULL, .remote = true},
+    {LAYER_OPEN, STEP_OPEN, STEP_CLOSE, "open", has_device, NULL, .remote = false},
+    {LAYER_UNLOCK, STEP_UNLOCK, STEP_LOCK, "unlock", is_encrypted, prepare_header, .remote = false},
+    {LAYER_STAGE, STEP_STAGE, STEP_UNSTAGE, "stage", NULL, prepare_filesystem,
      .above_device = true},
 };
 

@@ -38,6 +38,7 @@ make_controller() {
     false
 }
 
+# bats test_tags=long
 @test "three daemons pass a volume round 100 times, through lost controllers and restarts of etcd" {
     local round to idle
 

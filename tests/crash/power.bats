@@ -24,6 +24,7 @@ boot() {
     grep -qxF "${1:-verified}" "$out/diary"
 }
 
+# bats test_tags=long
 @test "what was acknowledged outlasts a power cut, and what was under way is finished" {
     command -v qemu-system-x86_64 >/dev/null || skip "there is no qemu-system-x86_64"
     PATH=$PATH:/usr/sbin

@@ -9,6 +9,7 @@ setup_file() {
     boot snapshots-cases.sh
 }
 
+# bats test_tags=long
 @test "clones of ext4 mount beside their source and each other, and leave the snapshot as it was" {
     passed ext4_clones
 }
@@ -25,6 +26,7 @@ setup_file() {
     passed nfs_snapshots
 }
 
+# bats test_tags=long
 @test "nfs: a folder is exported, imported, and moved to an image and back" {
     passed nfs_copies
 }

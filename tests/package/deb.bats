@@ -30,7 +30,7 @@ setup_file() {
         cp deb/"$package"_*.deb "$OUT/$package.deb"
     done
     package_vendor_driver
-    command -v qemu-system-x86_64 >/dev/null || return 0
+    [[ -z ${BERTH_BRIEF:-} ]] && command -v qemu-system-x86_64 >/dev/null || return 0
     echo "exec bash '$BATS_TEST_DIRNAME/systemd-cases.sh' prepare" >"$OUT/before"
     echo "exec bash '$BATS_TEST_DIRNAME/systemd-cases.sh' cases" >script
     GUEST_INIT=systemd GUEST_OUT=$OUT GUEST_SECONDS=900 "$TOP/tests/guest/run" script \
@@ -65,50 +65,62 @@ passed() {
     [[ -f $CLONE/berth-$(dpkg-deb -f "$OUT/berth.deb" Version | cut -d - -f 1).tar.gz ]]
 }
 
+# bats test_tags=long
 @test "at boot, a service that requires a workload finds its volumes" {
     passed services_find_their_volumes
 }
 
+# bats test_tags=long
 @test "at boot, an fstab line of type berth is mounted" {
     passed fstab_is_mounted
 }
 
+# bats test_tags=long
 @test "a service whose workload is unknown does not start" {
     passed unknown_workload_holds_back
 }
 
+# bats test_tags=long
 @test "a workload's unit ends when its workload is gone" {
     passed unit_ends_with_its_workload
 }
 
+# bats test_tags=long
 @test "installing a vendor's package loads its driver" {
     passed vendor_driver_loads
 }
 
+# bats test_tags=long
 @test "systemctl reload takes a good configuration, and refuses a bad one" {
     passed reloads
 }
 
+# bats test_tags=long
 @test "a restart disturbs no mount, service, open file or FUSE helper" {
     passed restart_disturbs_nothing
 }
 
+# bats test_tags=long
 @test "nor does a restart by the watchdog" {
     passed watchdog_restarts
 }
 
+# bats test_tags=long
 @test "nor does reinstalling" {
     passed reinstall_disturbs_nothing
 }
 
+# bats test_tags=long
 @test "purging keeps the data, and a new install takes it up" {
     passed purge_keeps_data
 }
 
+# bats test_tags=long
 @test "at shutdown, network volumes outlast their service and go cleanly before iscsid" {
     passed down_before_iscsid
 }
 
+# bats test_tags=long
 @test "at shutdown, they go before the network" {
     passed down_before_network
 }

@@ -157,7 +157,9 @@ end_process() {
 }
 
 has_exited() {
-    ! grep -qs '^State:.[^ZX]' "/proc/$1/status"
+    if grep -qs '^State:.[^ZX]' "/proc/$1/status"; then
+        return 1
+    fi
 }
 
 # Starts a process that keeps a folder busy.

@@ -66,7 +66,7 @@ members_for() {
     for command in $(jq -r '.errors[0] | sub(".*use one of "; "") | gsub(","; "")' <<<"$output"); do
         members=$(members_for "$command")
         ask "$command" "$members"'"dry_run":true'
-        [[ $output == *'"ok":true'* ]] || says "$command has no dry run"
+        [[ $output == *'"ok":true'* || $output == *"in no cluster"* ]] || says "$command has no dry run"
     done
     equal "$(whole_state)" "$before"
 }

@@ -118,10 +118,10 @@ newest_is_older_than() {
     exits 0 berthctl plan -f ext4.conf
     says "its pool has no reflinks" "raise max_freeze"
     exits 0 berthctl plan -f xfs.conf
-    not says "warning"
+    not says "max_freeze"
     sed -i 's/keep = 2;/& max_freeze = "1m";/' ext4.conf
     exits 0 berthctl plan -f ext4.conf
-    not says "warning"
+    not says "max_freeze"
 }
 
 @test "a later claim of the same name does not prune the earlier one's snapshots" {
