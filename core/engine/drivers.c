@@ -7,10 +7,12 @@
 #include "plugin/host.h"
 #include "plugin/isolation.h"
 
+#include <string.h>
+
 /* Posted by another thread: a volume to reconcile, or with a `message`, an event of a driver. */
 typedef struct Notification {
     Task task;
-    char *name, *message;
+    char *name, *message; /* in the same block, after this struct */
     bool good;
 } Notification;
 
@@ -46,17 +48,22 @@ static void handle_notification(Task *task)
         volume_request_measure(listening->world, volume, MEASURE_QUICK);
     }
     engine_wake(listening);
-    g_free(notification->name);
-    g_free(notification->message);
     g_free(notification);
 }
 
 static void post_notification(const char *name, bool good, const char *message)
 {
-    Notification *notification = g_new(Notification, 1);
+    size_t name_size = strlen(name) + 1;
+    Notification *notification =
+        g_malloc(sizeof *notification + name_size + (message != NULL ? strlen(message) + 1 : 0));
+    char *texts = (char *)(notification + 1);
 
-    *notification =
-        (Notification){{.finish = handle_notification}, g_strdup(name), g_strdup(message), good};
+    *notification = (Notification){{.finish = handle_notification}, texts, NULL, good};
+    g_stpcpy(notification->name, name);
+    if (message != NULL) {
+        notification->message = texts + name_size;
+        g_stpcpy(notification->message, message);
+    }
     pool_post(listening->setup->pool, &notification->task);
 }
 

@@ -209,6 +209,8 @@ void pool_free(Pool *pool)
     while (pool->workers > 0)
         g_cond_wait(&pool->gone, &pool->lock);
     g_mutex_unlock(&pool->lock);
+    while (pool->finished.length > 0)
+        g_free(g_queue_pop_head_link(&pool->finished)->data); /* only posted ones can be left */
     g_clear_handle_id(&pool->stall_timer, g_source_remove);
     lanes_free(pool->lanes);
     g_source_destroy(&pool->source);

@@ -36,7 +36,10 @@ void pool_free(Pool *pool);
 /* Queues a task; main thread only. `urgent` puts it first, unless it has a lane. */
 void pool_submit(Pool *pool, Task *task, bool urgent);
 
-/* Has the main thread run the task's `finish`, without its `work`. Any thread may call this. */
+/*
+ * Has the main thread run the task's `finish`, without its `work`. Any thread may call this. The
+ * task must be one block of g_malloc's, which is freed if the pool goes first.
+ */
 void pool_post(Pool *pool, Task *task);
 
 /* Whether every task that was submitted has finished. */

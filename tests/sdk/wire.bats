@@ -44,7 +44,7 @@ refuses_trick() {
     eventually reports "${@:2}"
     unmounted mnt/v
     berthctl delete -f applied.conf
-    berthctl driver restart rogue
+    eventually berthctl driver restart rogue # a last try of the volume may get it killed again
     settle
 }
 
