@@ -39,10 +39,10 @@ static StepKind prepare_filesystem(const Volume *volume)
 }
 
 const LayerType layer_stack[LAYER_COUNT] = {
-    {LAYER_ATTACH, STEP_ATTACH, STEP_DETACH, "attach", needs_attachment, NULL, .remote = true},
-    {LAYER_OPEN, STEP_OPEN, STEP_CLOSE, "open", has_device, NULL, .remote = false},
-    {LAYER_UNLOCK, STEP_UNLOCK, STEP_LOCK, "unlock", is_encrypted, prepare_header, .remote = false},
-    {LAYER_STAGE, STEP_STAGE, STEP_UNSTAGE, "stage", NULL, prepare_filesystem,
+    {"attach", needs_attachment, NULL, LAYER_ATTACH, STEP_ATTACH, STEP_DETACH, .remote = true},
+    {"open", has_device, NULL, LAYER_OPEN, STEP_OPEN, STEP_CLOSE, .remote = false},
+    {"unlock", is_encrypted, prepare_header, LAYER_UNLOCK, STEP_UNLOCK, STEP_LOCK, .remote = false},
+    {"stage", NULL, prepare_filesystem, LAYER_STAGE, STEP_STAGE, STEP_UNSTAGE,
      .above_device = true},
 };
 

@@ -6,11 +6,11 @@
 
 /* What is true of one layer of every volume. */
 typedef struct LayerType {
-    Layer id;
-    StepKind up, down;
     const char *name;                          /* its key in the journal */
     bool (*applies)(const Spec *volume);       /* NULL if every volume has it */
     StepKind (*prepare)(const Volume *volume); /* a step that must precede `up`; may be NULL */
+    Layer id;
+    StepKind up, down;
     bool remote; /* it touches nothing on this node, so it outlasts a reboot and a failed set-up */
     bool above_device; /* it must be down while an operation works on the device */
 } LayerType;
