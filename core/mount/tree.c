@@ -5,9 +5,14 @@
 #include "base/text.h"
 #include "mount/seal.h"
 
+#include <linux/btrfs.h>
+#include <linux/btrfs_tree.h>
 #include <linux/capability.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/vfs.h>
 #include <sys/xattr.h>
 
 #define CONFINED (RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV)
@@ -127,6 +132,31 @@ static bool walk_folder(Walk *walk, int parent, const char *name, unsigned depth
     }
 }
 
+/*
+ * Any workload on btrfs can leave a read-only subvolume in its volume, which even root can empty
+ * only once it is writable. Returns an errno.
+ */
+static int make_subvolume_writable(int parent, const char *name, const struct statx *entry)
+{
+    if (!S_ISDIR(entry->stx_mode) || entry->stx_ino != BTRFS_FIRST_FREE_OBJECTID)
+        return 0;
+
+    g_auto(Fd) fd = fd_open(parent, name, O_DIRECTORY, CONFINED);
+    struct statfs disk;
+    uint64_t flags = 0;
+
+    if (fd < 0 || fstatfs(fd, &disk) < 0)
+        return errno;
+    if ((uint32_t)disk.f_type != BTRFS_SUPER_MAGIC)
+        return 0;
+    if (ioctl(fd, BTRFS_IOC_SUBVOL_GETFLAGS, &flags) < 0)
+        return errno;
+    if ((flags & BTRFS_SUBVOL_RDONLY) == 0)
+        return 0;
+    flags &= ~BTRFS_SUBVOL_RDONLY;
+    return ioctl(fd, BTRFS_IOC_SUBVOL_SETFLAGS, &flags) < 0 ? errno : 0;
+}
+
 static bool walk_entry(Walk *walk, int parent, const char *name, unsigned depth, GError **error)
 {
     struct statx entry;
@@ -140,6 +170,8 @@ static bool walk_entry(Walk *walk, int parent, const char *name, unsigned depth,
             walk->skipped_mount = fd_entry_path(parent, name);
         return true;
     }
+    if (code == 0 && walk->removes)
+        code = make_subvolume_writable(parent, name, &entry);
     if (code == 0 && walk->removes && seal_is_on(&entry))
         code = seal_lift(parent, name);
     if (code == 0 && S_ISDIR(entry.stx_mode) && !walk_folder(walk, parent, name, depth, error))

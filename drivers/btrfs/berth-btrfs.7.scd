@@ -25,8 +25,8 @@ claims = (
 
 A volume is a subvolume of a btrfs that is mounted already, and is bound as it
 is. It takes no *fs* or *format*. A class makes a subvolume of mode 0750 for each
-claim, and a delete removes it at once, with any subvolumes within it. The driver
-runs no program.
+claim, and a delete removes it at once. A delete or a recycle also removes the
+subvolumes within it, read-only ones too. The driver runs no program.
 
 # VOLUME PARAMS
 

@@ -162,24 +162,6 @@ static berth_status expand(berth_call *call, const struct berth_request *request
     return status;
 }
 
-static berth_status delete_volume(berth_call *call, const struct berth_request *request)
-{
-    const struct berth_volume *volume = request->volume;
-    SCOPED_PLACE(place);
-
-    if ((volume->flags & BERTH_VOLUME_PROVISIONED) == 0)
-        return berth->fail(call, BERTH_FAILED | BERTH_DENIED,
-                           "%s was not provisioned, so it is never deleted", path_of(volume));
-
-    berth_status status = place_open(call, volume, path_of(volume), &place);
-
-    if (status == BERTH_DONE)
-        status = subvolume_remove(call, &place);
-    if (status == BERTH_DONE)
-        status = place_remove(call, &place); /* only its alias is left */
-    return status == BERTH_DONE ? filesystem_commit(call, place.folder, place.path) : status;
-}
-
 static berth_status recycle(berth_call *call, const struct berth_request *request)
 {
     SCOPED_PLACE(place);
@@ -189,6 +171,9 @@ static berth_status recycle(berth_call *call, const struct berth_request *reques
 
     if (status == BERTH_DONE)
         status = subvolume_open(call, &place, &subvolume);
+    /* The flag on a provisioned volume is its last workload's; on a declared one, the admin's. */
+    if (status == BERTH_DONE && (request->volume->flags & BERTH_VOLUME_PROVISIONED) != 0)
+        status = subvolume_make_writable(call, &subvolume);
     if (status == BERTH_DONE)
         status = qgroup_read(call, &subvolume, &qgroup);
     /* At its limit, a subvolume has no room even to remove a file. */
@@ -203,6 +188,30 @@ static berth_status recycle(berth_call *call, const struct berth_request *reques
     if (qgroup.limit != 0 && qgroup_set_limit(call, &subvolume, qgroup.limit) != BERTH_DONE)
         return BERTH_UNCERTAIN;
     return status;
+}
+
+static berth_status delete_volume(berth_call *call, const struct berth_request *request)
+{
+    const struct berth_volume *volume = request->volume;
+    SCOPED_PLACE(place);
+
+    if ((volume->flags & BERTH_VOLUME_PROVISIONED) == 0)
+        return berth->fail(call, BERTH_FAILED | BERTH_DENIED,
+                           "%s was not provisioned, so it is never deleted", path_of(volume));
+
+    berth_status status = place_open(call, volume, path_of(volume), &place);
+
+    if (status == BERTH_DONE)
+        status = subvolume_remove(call, &place);
+    /* btrfs deletes no subvolume out of a read-only one, so such a tree goes file by file. */
+    if (BERTH_OUTCOME(status) == BERTH_UNCERTAIN) {
+        status = recycle(call, request);
+        status = status == BERTH_DONE ? subvolume_remove(call, &place)
+                                      : BERTH_UNCERTAIN | BERTH_REASON(status);
+    }
+    if (status == BERTH_DONE)
+        status = place_remove(call, &place); /* only its alias is left */
+    return status == BERTH_DONE ? filesystem_commit(call, place.folder, place.path) : status;
 }
 
 static berth_status check_health(berth_call *call, const struct berth_request *request)

@@ -134,6 +134,20 @@ int subvolume_snapshot(const Subvolume *source, const Place *place, bool read_on
                          read_only ? BTRFS_SUBVOL_RDONLY : 0);
 }
 
+berth_status subvolume_make_writable(berth_call *call, const Subvolume *subvolume)
+{
+    uint64_t flags = 0;
+
+    if (ioctl(subvolume->fd, BTRFS_IOC_SUBVOL_GETFLAGS, &flags) < 0)
+        return berth->fail_errno(call, errno, "cannot examine the subvolume %s", subvolume->path);
+
+    uint64_t writable = flags & ~BTRFS_SUBVOL_RDONLY;
+
+    if (writable != flags && ioctl(subvolume->fd, BTRFS_IOC_SUBVOL_SETFLAGS, &writable) < 0)
+        return berth->fail_errno(call, errno, "cannot make %s writable", subvolume->path);
+    return BERTH_DONE;
+}
+
 /* Gives the id and name of a subvolume within that of `id`; ENOENT if there is none. */
 static int find_child(int fd, uint64_t id, uint64_t *child, char name[NAME_MAX + 1])
 {

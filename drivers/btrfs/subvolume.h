@@ -45,6 +45,9 @@ int subvolume_create(const Place *place);
 /* Makes a snapshot at the place, at one instant. It is on disk when this returns. */
 int subvolume_snapshot(const Subvolume *source, const Place *place, bool read_only);
 
+/* Takes its read-only flag off, if it has that. */
+berth_status subvolume_make_writable(berth_call *call, const Subvolume *subvolume);
+
 /* Fails if another subvolume is within it, since a snapshot would leave that out. */
 berth_status subvolume_check_whole(berth_call *call, const Subvolume *subvolume);
 

@@ -164,6 +164,46 @@ subvolumes() {
     not fill mnt/b/large 16
 }
 
+# seal FOLDER: leaves read-only subvolumes in it, one within the other, and a snapshot of them.
+seal() {
+    mkdir "$1/deep"
+    btrfs subvolume create "$1/deep/outer"
+    btrfs subvolume create "$1/deep/outer/inner"
+    touch "$1/deep/outer/"{file,inner/file}
+    btrfs subvolume snapshot -r "$1/deep/outer" "$1/copy"
+    btrfs property set "$1/deep/outer/inner" ro true
+    btrfs property set "$1/deep/outer" ro true
+}
+
+@test "read-only subvolumes that a workload has left stop neither a recycle nor a delete" {
+    local name
+
+    with_quotas
+    mkdir disk/folders
+    config <<END
+classes = ( $(class c disk), $(class again disk 'reclaim = "recycle";'),
+    { name = "folders"; type = "host-path"; params = { pool = "$T/disk/folders"; }; } );
+END
+    start
+    apply <<END
+claims = ( $(claim deleted 8MiB), $(claim recycled 8MiB | sed 's/"c"/"again"/'),
+    { name = "folder"; class = "folders"; $(at folder) } );
+END
+    for name in deleted recycled folder; do
+        seal "mnt/$name"
+    done
+    btrfs property set mnt/deleted ro true
+    btrfs property set mnt/recycled ro true
+    delete -f applied.conf
+    equal "$(ls -A disk/folders)" .berth-pool
+
+    apply <<<"claims = ( $(claim next 8MiB | sed 's/"c"/"again"/') );"
+    equal "$(subvolumes)" "pool/$(field claim next .volume)"
+    is_empty mnt/next
+    fill mnt/next/small 4
+    not fill mnt/next/large 16
+}
+
 @test "what is no subvolume, or not on btrfs, is refused and left alone" {
     with_quotas
     mkdir -p disk/plain disk/pool/n1-taken bare/pool
