@@ -128,6 +128,15 @@ END
     says 'there is no claim or volume "dv"'
 }
 
+@test "trim does not format a claim that was never used" {
+    small_pool 64m
+    config <<<"classes = ( $(images c) ); claims = ( { name = \"db\"; class = \"c\"; size = \"16MiB\"; } );"
+    start
+    exits 0 berthctl trim db
+    equal "$output" "db: not trimmed: it has never been mounted"
+    equal "$(allocated pool/n1-db.img)" 0
+}
+
 @test "trim leaves a declared image the space that its admin has reserved" {
     fallocate -l 32MiB reserved.img
     truncate -s 32MiB sparse.img

@@ -17,6 +17,11 @@ static bool stage_and_trim(World *world, Procedure *procedure)
         if (volume_is_staged(volume) || !get_flag(procedure->status.report, REPORT_THIN))
             return true;
         json_object_clear(procedure->status.report);
+        /* Mounting a blank volume would format it, and so take space rather than give it. */
+        if (volume->storage == NULL || !format_was_made(&volume->storage->history)) {
+            put_text(procedure->status.report, REPORT_SKIPPED, "it has never been mounted");
+            return true;
+        }
         procedure_need(world, volume, NEED_READABLE);
     }
     return procedure_run(world, procedure, volume, STEP_TRIM);
