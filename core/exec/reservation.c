@@ -80,7 +80,10 @@ static bool add_path(GArray *extents, const char *path, GError **error)
 {
     struct statx file;
     int code = path_stat(path, &file);
+    g_autofree char *tagged = code == ENOENT ? device_behind_link(path) : NULL;
 
+    if (tagged != NULL)
+        code = path_stat(tagged, &file);
     if (code == ENOENT || code == ENOTDIR)
         return true;
     return code == 0 ? add_file(extents, &file, error)

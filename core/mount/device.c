@@ -51,6 +51,42 @@ static int reopen(const Device *device, int flags)
     return open(path, flags | O_CLOEXEC);
 }
 
+/* udev writes each byte that is unsafe in a name as \xHH. */
+static char *decode_link_name(const char *name)
+{
+    GString *text = g_string_new(NULL);
+
+    while (*name != '\0') {
+        bool escaped =
+            g_str_has_prefix(name, "\\x") && g_ascii_isxdigit(name[2]) && g_ascii_isxdigit(name[3]);
+        int byte =
+            escaped ? g_ascii_xdigit_value(name[2]) * 16 + g_ascii_xdigit_value(name[3]) : *name;
+
+        g_string_append_c(text, (char)byte);
+        name += escaped ? strlen("\\xHH") : 1;
+    }
+    return g_string_free(text, false);
+}
+
+char *device_behind_link(const char *link)
+{
+    static const struct {
+        const char *folder, *tag;
+    } kinds[] = {{"/dev/disk/by-uuid/", "UUID"},
+                 {"/dev/disk/by-label/", "LABEL"},
+                 {"/dev/disk/by-partuuid/", "PARTUUID"},
+                 {"/dev/disk/by-partlabel/", "PARTLABEL"}};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        if (g_str_has_prefix(link, kinds[i].folder)) {
+            g_autofree char *value = decode_link_name(link + strlen(kinds[i].folder));
+
+            return blkid_evaluate_tag(kinds[i].tag, value, NULL);
+        }
+    }
+    return NULL;
+}
+
 bool device_is_gone(const char *path, uint64_t sequence)
 {
     g_auto(Fd) fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);

@@ -22,6 +22,12 @@ bool device_open(const char *path, Device *device, GError **error);
 void device_close(Device *device);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Device, device_close)
 
+/*
+ * Finds the device for a link such as /dev/disk/by-uuid/UUID that udev has not made, as mount(8)
+ * would for that tag. NULL if the path is no such link, or no device has the tag.
+ */
+char *device_behind_link(const char *link);
+
 /* Whether it is certain that the disk with that sequence number is no longer at `path`. */
 bool device_is_gone(const char *path, uint64_t sequence);
 
