@@ -40,7 +40,7 @@ static const Command commands[] = {
     {"unprotect", command_unprotect, 0, 1, {"name"}},
     {"wait", command_wait, QUERY, 0, {"workloads", "gone", "claims", "scope", "fail_fast"}},
     {"retry", command_retry, LOCAL, 0, {"volume"}},
-    {"remount", command_remount, SEES_UMOUNTS, 1, {"volume"}},
+    {"remount", command_remount, SEES_UMOUNTS, 1, {"volume", "erase"}},
     {"adopt", command_adopt, 0, 1, {"volume"}},
     {"format", command_format, SEES_UMOUNTS | NEEDS_CLIENT, 1, {"volume"}},
     {"forget", command_forget, SEES_UMOUNTS | NEEDS_CLIENT, 1, {"volume"}},

@@ -87,8 +87,16 @@ void command_remount(Server *server, Request *request)
 {
     const Volume *volume = find_volume(server, request, true);
 
-    if (volume != NULL)
-        run_operation(server, request, volume, OPERATION_REMOUNT, NULL);
+    if (volume == NULL)
+        return;
+    if (volume_is_up(volume) && volume->active != NULL &&
+        spec_has(volume->active, TRAIT_IN_MEMORY) && !request_has(request, "erase")) {
+        request->reason = REASON_DENIED;
+        refuse(request, "its files last only while it is mounted, so that would erase them; "
+                        "`berthctl export --live` copies them, and --yes confirms the remount");
+        return;
+    }
+    run_operation(server, request, volume, OPERATION_REMOUNT, NULL);
 }
 
 void command_adopt(Server *server, Request *request)

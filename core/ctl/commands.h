@@ -41,8 +41,8 @@ Printer print_resized, print_trimmed, print_checked;
 
 /* The other commands, and the printers of their results. */
 Runner run_status, run_check, run_plan, run_apply, run_delete, run_reload, run_wait, run_format,
-    run_query, run_events, run_verb, run_driver, run_help, run_create, run_import_fstab, run_export,
-    run_import, run_move;
+    run_remount, run_query, run_events, run_verb, run_driver, run_help, run_create,
+    run_import_fstab, run_export, run_import, run_move;
 Printer print_status, print_ls, print_changes, print_metrics, print_path, print_recovery,
     print_volume_done, print_drained, print_snapshots, print_names_done, print_restored,
     print_moved, print_rekeyed, print_objects, print_description;

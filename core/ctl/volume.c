@@ -58,3 +58,10 @@ ExitStatus run_format(const Invocation *invocation)
 
     return refusal != NULL ? report_reply(invocation, refusal, NULL) : run_request(invocation);
 }
+
+ExitStatus run_remount(const Invocation *invocation)
+{
+    if (invocation_has(invocation, OPTION_YES))
+        put_flag(invocation->fields, "erase", true);
+    return run_request(invocation);
+}

@@ -62,6 +62,8 @@ typedef enum Trait {
     TRAIT_MODIFY = 1U << 15U,
     TRAIT_BLOCK = 1U << 16U,    /* in block mode it does without its mounter */
     TRAIT_NAMES_FS = 1U << 17U, /* its `fs` was written, and is for the driver's mounter */
+    /* It is ephemeral, unlike its driver's other volumes, so a remount must be confirmed. */
+    TRAIT_IN_MEMORY = 1U << 18U,
 } Trait;
 
 /* The names of the enums' values, as users write them. Each list ends in NULL. */

@@ -112,8 +112,9 @@ char *explain_pending_change(const Volume *volume)
     g_auto(GStrv) names = json_to_strv(keys);
     g_autofree char *list = g_strjoinv(", ", names);
     const char *loss = spec_has(volume->active, TRAIT_EPHEMERAL) ? ", which erases its files" : "";
-    return g_strdup_printf("it is in use, so the change to %s waits for `berthctl remount %s`%s",
-                           names[0] != NULL ? list : "its driver", volume->name, loss);
+    const char *consent = spec_has(volume->active, TRAIT_IN_MEMORY) ? " --yes" : "";
+    return g_strdup_printf("it is in use, so the change to %s waits for `berthctl remount %s%s`%s",
+                           names[0] != NULL ? list : "its driver", volume->name, consent, loss);
 }
 
 static char *explain_beneath(const PathNode *node)

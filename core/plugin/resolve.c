@@ -289,7 +289,7 @@ static uint32_t own_traits(const json_t *results)
 {
     uint64_t flags = get_number(results, BERTH_KEY_FLAGS);
 
-    return ((flags & BERTH_DRIVER_EPHEMERAL) != 0 ? TRAIT_EPHEMERAL : 0U) |
+    return ((flags & BERTH_DRIVER_EPHEMERAL) != 0 ? TRAIT_EPHEMERAL | TRAIT_IN_MEMORY : 0U) |
            ((flags & BERTH_DRIVER_NETWORK) != 0 ? TRAIT_NETWORK : 0U);
 }
 

@@ -168,7 +168,8 @@ unless it is past undoing; the message says which. None works on a cluster's vol
 
 *trim* [_SOURCE_...]
 	Gives the space of deleted files back to thin pools, and says how much. With no names
-	it takes every mounted volume. It never touches a thick one.
+	it takes every mounted volume. It never touches a thick one, or one that has
+	never been mounted.
 
 ## Repair
 
@@ -176,10 +177,10 @@ unless it is past undoing; the message says which. None works on a cluster's vol
 	Tries failed steps now. By themselves they are tried again after 0.5 s, rising
 	to 2 minutes. The name of the volume's claim does as well.
 
-*remount* _VOLUME_
+*remount* _VOLUME_ [*--yes*]
 	Takes it down and up, to apply a change that is waiting. Refused while it is
 	busy. The name of its claim does as well. A volume in memory, such as a tmpfs,
-	*loses its files*.
+	*loses its files*, so that needs *--yes*, unless its driver has only such volumes.
 
 *fsck* _SOURCE_ [*--repair* [*--no-snapshot*]]
 	Checks the filesystem of a claim or volume that is down, writes nothing, and exits 1
@@ -318,7 +319,7 @@ Options may stand anywhere before a *--*.
 	Only the events after number _N_.
 
 *--yes*
-	Erase without asking, or let a move decrypt.
+	Erase without asking, let a remount erase a tmpfs, or let a move decrypt.
 
 *--old* _FILE_
 	The key that it had before the configured one.

@@ -40,8 +40,9 @@ program; name a file instead, as with *credentials=* or *secretfile=*.
 # FILES IN MEMORY
 
 A tmpfs, ramfs or hugetlbfs *loses its files* when its last mount is removed, at
-*berthctl remount*, and at a reboot. It keeps them when berthd restarts. *berthctl
-stop* is refused for it. It is the only kind to which *fs_group* applies.
+*berthctl remount --yes*, and at a reboot. It keeps them when berthd restarts.
+*berthctl stop* is refused for it, and so is a *remount* without *--yes*. It is the
+only kind to which *fs_group* applies.
 
 # SERVERS AND FUSE
 

@@ -110,15 +110,39 @@ END
     nothing_left
 }
 
-@test "a change to a tmpfs waits, and the advice to remount it says what that costs" {
+@test "a change to a tmpfs waits for a remount, which erases it only if that is confirmed" {
     config <<<"volumes = ( $(mounts_as memory scratch tmpfs 'mount_options = [ "size=4M" ];') );"
     start
     echo text >mnt/memory/file
     edit_config s/size=4M/size=8M/
     exits 0 reload
-    says "berthctl remount memory" "which erases its files"
+    says "berthctl remount memory --yes" "which erases its files"
     reports "which erases its files"
+    exits 1 berthctl remount memory
+    says "that would erase them" --yes
     holds mnt/memory/file text
+    equal "$(berthctl export memory --live | zstd -d | tar -xO --wildcards '*file')" text
+    berthctl remount memory --yes
+    is_empty mnt/memory
+    equal "$(capacity mnt/memory)" $((8 * MiB))
+}
+
+@test "a source that is a tag may no more overlap another volume than its path may" {
+    local source
+
+    make_disk one ext4 -L "$LABEL a/b"
+    config <<<"volumes = ( $(disk raw "$T/one" 'mode = "block";') );"
+    start
+    for source in "UUID=$(uuid_of one)" "LABEL=\\\"$LABEL a/b\\\""; do
+        apply_without_waiting <<<"volumes = ( $(mounts_as tagged "$source" ext4) );"
+        eventually reports 'which is volume "raw", and no block may be written through two'
+        unmounted mnt/tagged
+        delete volume tagged
+    done
+    config </dev/null
+    reload
+    apply <<<"volumes = ( $(mounts_as tagged "$source" ext4) );"
+    holds mnt/tagged/name one
 }
 
 @test "a FUSE mount whose client has died is replaced, and drain takes it down" {

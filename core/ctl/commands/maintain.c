@@ -61,16 +61,18 @@ static const Command commands[] = {
     },
     {
         .name = "remount",
-        .run = run_request,
+        .run = run_remount,
         .fields = {"volume"},
         .print = print_volume_done,
         .done = "remounted",
-        .options = OPTION_WAIT | OPTION_TIMEOUT,
+        .options = OPTION_YES | OPTION_WAIT | OPTION_TIMEOUT,
         .least_operands = 1,
         .most_operands = 1,
-        .synopsis = "VOLUME",
+        .synopsis = "VOLUME [--yes]",
         .summary = "Take a volume down and up, to apply a waiting change",
-        .details = "Refused while the volume is busy. It always waits.",
+        .details =
+            "Refused while the volume is busy. A volume in memory, such as a tmpfs, loses its\n"
+            "files, so that needs --yes. It always waits.",
         .examples = "remount cache",
     },
     {
