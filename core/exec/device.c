@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "exec/encryption.h"
+#include "exec/read-only.h"
 #include "exec/reservation.h"
 #include "mount/filesystem.h"
 #include "mount/holders.h"
@@ -251,7 +252,7 @@ bool step_grow(Job *job, GError **error)
     }
     step->result.size = size;
     if (!spec_uses_core_mounter(step->spec))
-        return true;
+        return read_only_grow(job, error);
     if (point_presence(step->staged.path, &step->staged.root, NULL) != PRESENCE_THERE)
         return error_set(error, REASON_OTHER, "it is no longer mounted at %s", step->staged.path);
 

@@ -3,6 +3,7 @@
 #include "exec/job.h"
 
 #include "base/each.h"
+#include "exec/read-only.h"
 
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -27,7 +28,9 @@ static void check_not_replaced(Step *step)
         stat(step->staged.path, &now) < 0)
         return;
     FOR_EACH(const MountCheck, check, step->checks) {
-        MountId shown = check->target->sub_path == NULL ? check->id : step->staged.root;
+        bool shows_root =
+            check->target->sub_path == NULL && !read_only_needs_loop(step, check->target);
+        MountId shown = shows_root ? check->id : step->staged.root;
 
         if (!mount_id_same_root(shown, (MountId){.device = now.st_dev, .inode = now.st_ino})) {
             report(&step->result, HEALTH_MISSING,
@@ -39,13 +42,22 @@ static void check_not_replaced(Step *step)
     }
 }
 
+/* Reports a read-only mount of a device whose loop device someone has detached. */
+static void check_loops(Step *step)
+{
+    FOR_EACH(const MountCheck, check, step->checks) {
+        if (health_is_usable(step->result.health) && check->id.number != 0 &&
+            read_only_is_lost(step, check->target))
+            report(&step->result, HEALTH_MISSING,
+                   g_strdup_printf("%s has lost its read-only device; run `berthctl remount %s`",
+                                   check->target->path, step->spec->name));
+    }
+}
+
 /* Reports a mount that should be writable, but was remounted or has a read-only source. */
 static void check_writable(Step *step)
 {
-    /*
-     * Skip network volumes, where statvfs can hang, and devices, which a read-only mount does not
-     * protect from writes.
-     */
+    /* Skip network volumes, where statvfs can hang, and devices, which ignore a mount's flag. */
     if (!health_is_usable(step->result.health) || spec_has(step->spec, TRAIT_NETWORK) ||
         step->spec->mode == MODE_BLOCK || step->staged.read_only || spec_is_read_only(step->spec))
         return;
@@ -70,6 +82,7 @@ bool step_measure(Job *job, GError **error)
 
     if (job_call(job, OP_MEASURE, NULL, error)) {
         check_not_replaced(job->step);
+        check_loops(job->step);
         check_writable(job->step);
         return true;
     }

@@ -3,6 +3,7 @@
 #include "exec/job.h"
 
 #include "base/each.h"
+#include "exec/read-only.h"
 #include "exec/reservation.h"
 #include "model/options.h"
 #include "mount/bind.h"
@@ -56,6 +57,28 @@ bool step_regroup(Job *job, GError **error)
     return root < 0 ? report_lost(job->step, error) : apply_group(job, root, error);
 }
 
+/* The node of a read-only loop device is not journalled before the mount is made, but is labelled.
+ */
+static Presence find_loop_mount(Step *step, GError **error)
+{
+    const char *path = step->target->path;
+    g_auto(Loop) loop = LOOP_CLOSED;
+    struct statx found;
+    int code = read_only_open(step, path, &loop);
+
+    if (code == ENXIO)
+        return PRESENCE_GONE;
+    if (code == 0)
+        code = fd_stat(loop.fd, "", &found);
+    if (code != 0) {
+        error_set_errno(error, code, "cannot examine %s", path);
+        return PRESENCE_UNKNOWN;
+    }
+    step->mount_id = mount_id_of(&found);
+    step->mount_id.number = 0;
+    return point_presence(path, &step->mount_id, error);
+}
+
 /*
  * Whether the mount of an earlier try is at the target. A sub-path's root is not journalled before
  * the mount is made, so it is looked up in the staged volume.
@@ -70,6 +93,9 @@ static Presence find_existing_mount(Step *step, GError **error)
     Presence presence = mount_id_known(step->mount_id)
                             ? point_presence(mount_target->path, &step->mount_id, error)
                             : PRESENCE_GONE;
+    if (presence == PRESENCE_GONE && read_only_needs_loop(step, mount_target))
+        return find_loop_mount(step, error);
+
     g_auto(Fd) root = presence == PRESENCE_GONE ? open_staged(&step->staged) : -1;
     g_auto(Fd) beneath = root >= 0 && mount_target->sub_path != NULL
                              ? bind_open_beneath(root, mount_target->sub_path, false, NULL)
@@ -128,6 +154,9 @@ static bool adopt_existing_mount(Job *job, GError **error)
     if (mount_target->sub_path != NULL && point_is_deleted(mount_target->path))
         return point_unmount(mount_target->path, false, error) &&
                start_over(step, "showed a sub_path that was removed", error);
+    if (read_only_is_lost(step, mount_target))
+        return point_unmount(mount_target->path, false, error) &&
+               start_over(step, "had lost its read-only device", error);
     step->result.mount_id = step->mount_id;
     step->result.point = point_secure_beneath(mount_target->path, step->made > 0);
     return (!must_be_read_only(step, mount_target) ||
@@ -171,6 +200,14 @@ static bool bind_new(Job *job, int root, struct statx found, const Point *point,
         return false;
     step->result.outcome = OUTCOME_UNCERTAIN;
     return point_identify(point, &step->result.mount_id, error);
+}
+
+/* A loop device that a failure leaves is found by the next try, or else by the unstage step. */
+static bool bind_loop(Job *job, struct statx device, const Point *point, GError **error)
+{
+    g_auto(Loop) loop = LOOP_CLOSED;
+
+    return read_only_attach(job, &loop, error) && bind_new(job, loop.fd, device, point, error);
 }
 
 /*
@@ -227,6 +264,8 @@ bool step_publish(Job *job, GError **error)
     g_auto(Fd) root = examine_staged(&step->staged, &found);
     if (root < 0)
         return report_lost(step, error);
+    if (read_only_needs_loop(step, step->target))
+        return bind_loop(job, found, &point, error);
     return check_reachable(job, error) && apply_group(job, root, error) &&
            bind_new(job, root, found, &point, error);
 }
@@ -282,7 +321,7 @@ static Presence check_mount(const Step *step, MountCheck *check)
 
     if (presence != PRESENCE_THERE)
         return moved_to != NULL ? PRESENCE_ALTERED : presence;
-    return is_made_writable(step, check) ||
+    return is_made_writable(step, check) || read_only_is_lost(step, mount_target) ||
                    (mount_target->sub_path != NULL && point_is_deleted(mount_target->path))
                ? PRESENCE_ALTERED
                : PRESENCE_THERE;

@@ -3,6 +3,7 @@
 #include "exec/job.h"
 
 #include "exec/encryption.h"
+#include "exec/read-only.h"
 #include "exec/reservation.h"
 #include "model/selinux.h"
 #include "mount/filesystem.h"
@@ -294,6 +295,8 @@ bool step_unstage(Job *job, GError **error)
         return false;
     if (presence == PRESENCE_COVERED)
         return refuse_foreign(step->staging, error);
+    if (!read_only_detach(job, error))
+        return false;
     if (spec_has(step->spec, TRAIT_MOUNTER)) {
         if ((presence == PRESENCE_THERE && !refuse_if_copied(job, error)) ||
             !job_call(job, OP_TEAR_DOWN, NULL, error) ||

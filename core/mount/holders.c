@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "mount/busy.h"
 #include "mount/extents.h"
+#include "mount/loop.h"
 #include "mount/scan.h"
 #include "mount/tree.h"
 
@@ -151,6 +152,15 @@ static bool is_drivers_own(const Location *own, const MountEntry *mount)
     return path_within(mount->target, scratch);
 }
 
+/* Whether the reference is that of the loop device beneath the node's read-only mounts. */
+static bool is_read_only_loop(const Reference *reference, const Location *node)
+{
+    g_auto(Loop) loop = LOOP_CLOSED;
+
+    return reference->loop != NULL && strcmp(reference->path, node->path) == 0 &&
+           loop_open(reference->loop, LOOP_LABEL_PREFIX, &loop) == 0 && !loop.detaching;
+}
+
 static void add_users_of_device(Search *search, const Location *node, uint64_t number)
 {
     g_autoptr(GArray) numbers = g_array_new(false, false, sizeof(uint64_t));
@@ -159,7 +169,8 @@ static void add_users_of_device(Search *search, const Location *node, uint64_t n
     if (!partitions_list(number, numbers, &search->error))
         return;
     FOR_EACH(const Reference, reference, search->scan->references) {
-        bool holds = g_strcmp0(reference->path, node->path) == 0;
+        bool holds =
+            g_strcmp0(reference->path, node->path) == 0 && !is_read_only_loop(reference, node);
 
         for (guint i = 0; i < numbers->len; i++) {
             uint64_t part = g_array_index(numbers, uint64_t, i);
@@ -171,29 +182,41 @@ static void add_users_of_device(Search *search, const Location *node, uint64_t n
     }
 }
 
-char *holders_of_device(const char *device, const char *const *own_targets, const Watch *watch)
+static void search_device(Search *search, const char *device, const char *const *own_targets)
 {
-    g_auto(Search) search = search_new();
     g_auto(Location) node = {0};
     g_auto(Fd) fd = open(device, O_PATH | O_CLOEXEC);
 
     if (fd < 0)
-        error_set_errno(&search.error, errno, "cannot open %s", device);
-    if (fd < 0 || !locate(fd, device, &node, &search.error))
-        return describe_holders(&search);
+        error_set_errno(&search->error, errno, "cannot open %s", device);
+    if (fd < 0 || !locate(fd, device, &node, &search->error))
+        return;
 
     uint64_t number = makedev(node.status.stx_rdev_major, node.status.stx_rdev_minor);
-    search.scan = scan_for_step(SCAN_MOUNTS, watch);
-    FOR_EACH(const MountEntry, mount, search.scan->mounts) {
+    FOR_EACH(const MountEntry, mount, search->scan->mounts) {
         bool holds = mount->device == number || g_strcmp0(mount->source, node.path) == 0 ||
                      (mount->device == node.filesystem && g_strcmp0(mount->root, node.root) == 0);
 
         if (holds && !is_drivers_own(&node, mount) &&
             (own_targets == NULL || !g_strv_contains(own_targets, mount->target)))
-            add_mount(&search, mount);
+            add_mount(search, mount);
     }
     if (own_targets == NULL)
-        add_users_of_device(&search, &node, number);
+        add_users_of_device(search, &node, number);
+
+    /* Berth's own loop device is no holder, but whatever holds that one is. */
+    FOR_EACH(const Reference, reference, search->scan->references) {
+        if (search->error == NULL && is_read_only_loop(reference, &node))
+            search_device(search, reference->loop, own_targets);
+    }
+}
+
+char *holders_of_device(const char *device, const char *const *own_targets, const Watch *watch)
+{
+    g_auto(Search) search = search_new();
+
+    search.scan = scan_for_step(SCAN_MOUNTS, watch);
+    search_device(&search, device, own_targets);
     return describe_holders(&search);
 }
 

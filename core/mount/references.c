@@ -165,6 +165,7 @@ void scan_loop_devices(Scan *scan)
                 scan, &(Reference){
                           .holder = scan_print(scan, "/dev/%s, whose image is %s", name, image),
                           .path = scan_print(scan, "%s", image),
+                          .loop = scan_print(scan, "/dev/%s", name),
                       });
         else if (code != ENOENT && code != ENODEV) /* it is not attached, or is being detached */
             scan_fail(scan, code, file);

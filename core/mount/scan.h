@@ -21,6 +21,7 @@ typedef struct Reference {
     uint64_t mount;
     uint64_t block_device; /* the device's number, if the file is a block device node */
     const char *path;      /* only where the numbers do not tell which folder the file is in */
+    const char *loop;      /* the node of the loop device, if that is what uses the file */
     const struct Reference *next; /* with the same inode number */
 } Reference;
 

@@ -61,7 +61,7 @@ StepSource *step_add_source(const World *world, Step *step, Volume *volume)
     return source;
 }
 
-/* Most steps of a mount call no driver, and so are spared these copies. */
+/* Most steps of a mount need no driver or device, and so are spared these copies. */
 static void describe_for_driver(const World *world, Step *step)
 {
     const Volume *volume = step->volume;
@@ -93,8 +93,9 @@ static Step *step_from_state(const World *world, Volume *volume, Plan plan, int6
     };
     staged_copy(&step->staged, &volume->staged);
     step->live_path = g_strdup(adoption_path(volume, plan.kind));
-    if (plan.mount == NULL || (step->spec != NULL && spec_has(step->spec, TRAIT_NETWORK)) ||
-        plan.kind == STEP_ADOPT)
+    if (plan.mount == NULL || plan.kind == STEP_ADOPT ||
+        (step->spec != NULL &&
+         (spec_has(step->spec, TRAIT_NETWORK) || step->spec->mode == MODE_BLOCK)))
         describe_for_driver(world, step);
     return step;
 }

@@ -355,7 +355,8 @@ claim at an orphan's *at* stays pending and says why.
 	Where; by default _/run/berth/workloads/WORKLOAD/MOUNT_.
 
 *read_only*
-	In block mode, the volume itself must be read-only too.
+	In block mode, a read-only mount of a writable volume shows a read-only loop
+	device on top of the volume's.
 
 *sub_path*
 	A file or folder within the volume, created if missing. It cannot leave the

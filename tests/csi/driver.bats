@@ -61,7 +61,11 @@ changes() {
     echo "workloads = ( $(workload look 'snapshot = "raw@one";') );" | apply
     equal "$(head -c 4 mnt/look)" text
     not dd if=/dev/zero of=mnt/look count=1 conv=fsync status=none
+    echo "workloads = ( $(workload look 'claim = "raw"; read_only = true;') );" | apply
+    equal "$(head -c 4 mnt/look)" text
+    not dd if=/dev/zero of=mnt/look count=1 conv=fsync status=none
     delete workload look
+    berthctl remount n1-raw
 
     device=$(loops)
     background sh -c "exec sleep 600 <$device"

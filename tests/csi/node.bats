@@ -90,8 +90,20 @@ os.mknod("other", stat.S_IFBLK, os.stat(path("a")).st_rdev + 1)
 equal(stats("raw", "../alias"), stats("raw", "a"))
 fails("NOT_FOUND", stats, "raw", "../other")
 fails("FAILED_PRECONDITION", publish, "raw", "b")
-fails("INVALID_ARGUMENT", publish, "raw", "b", block(), readonly=True, saying="does not stop writes")
-unpublish("raw", "a")
+
+publish("raw", "b", block(), readonly=True), publish("raw", "b", block(), readonly=True)
+publish("raw", "c", block("SINGLE_NODE_READER_ONLY"))
+fails("ALREADY_EXISTS", publish, "raw", "b", block())
+for target in "bc":
+    written = subprocess.run(["dd", "if=/dev/zero", "count=1", f"of={path(target)}"], capture_output=True)
+    assert written.returncode == 1 and b"not permitted" in written.stderr, written
+    equal(run("head", "-c6", path(target)), "monday")
+os.mknod("reader", stat.S_IFBLK, os.stat(path("b")).st_rdev)
+equal(stats("raw", "../reader"), stats("raw", "../alias"))
+expand_on_node("raw", "../reader", 32 * MiB)
+equal([run("blockdev", "--getsize64", path(target)) for target in "abc"], [str(32 * MiB)] * 3)
+for target in "abc":
+    unpublish("raw", target)
 
 readers = block("MULTI_NODE_READER_ONLY")
 create("copy", capability=readers, volume_content_source={"volume": {"volume_id": "raw"}})

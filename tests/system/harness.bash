@@ -309,6 +309,9 @@ loops() {
 
     for file in /sys/block/loop*/loop/backing_file; do
         read -r image 2>/dev/null <"$file" || continue # It has been detached meanwhile.
+        # That of a read-only mount lies on another.
+        [[ $image != /dev/loop* ]] ||
+            read -r image 2>/dev/null <"/sys/block/${image#/dev/}/loop/backing_file" || continue
         file=${file#/sys/block/}
         [[ $image != *"$T/"* ]] || echo "/dev/${file%%/*}"
     done

@@ -240,7 +240,7 @@ END
     equal "$(head -n 1 v.img)" text
 }
 
-@test "read-only block mode is enforced by the device, or refused" {
+@test "read-only block mode is enforced by the device" {
     truncate -s 8M v.img w.img
     config <<END
 volumes = ( $(given_image v "mode = \"block\"; read_only = true; $(at v)"),
@@ -250,6 +250,8 @@ END
     [[ -b mnt/v ]]
     exits 1 dd of=mnt/v conv=fsync <<<text
     cmp -n $((8 * MiB)) v.img /dev/zero
-    exits 2 apply <<<"workloads = ( $(workload w 'volume = "w"; read_only = true;') );"
-    says "does not stop writes to a device"
+    apply <<<"workloads = ( $(workload w 'volume = "w"; read_only = true;') );"
+    [[ -b mnt/w ]]
+    exits 1 dd of=mnt/w conv=fsync <<<text
+    cmp -n $((8 * MiB)) w.img /dev/zero
 }

@@ -58,11 +58,11 @@ SIM_TEST(a_mount_hides_nothing_that_is_needed)
     configure(sim, FOLDER("at = \"/etcetera\";"));
 }
 
-SIM_TEST(a_device_has_no_sub_path_and_no_read_only_bind)
+SIM_TEST(a_device_has_no_sub_path)
 {
 #define DEVICE "volumes = (" VOLUME("v", "disk", "/x", "mode = \"block\";") ");"
     assert_refused(sim, DEVICE USER("volume = \"v\"; sub_path = \"a\";"), "needs a filesystem");
-    assert_refused(sim, DEVICE USER("volume = \"v\"; read_only = true;"), "does not stop writes");
+    configure(sim, DEVICE USER("volume = \"v\"; read_only = true;"));
 }
 
 SIM_TEST(only_its_owner_changes_an_object)
@@ -220,7 +220,7 @@ int main(void)
         cmocka_unit_test(a_refused_change_changes_nothing),
         cmocka_unit_test(names_paths_and_devices_are_not_shared),
         cmocka_unit_test(a_mount_hides_nothing_that_is_needed),
-        cmocka_unit_test(a_device_has_no_sub_path_and_no_read_only_bind),
+        cmocka_unit_test(a_device_has_no_sub_path),
         cmocka_unit_test(only_its_owner_changes_an_object),
         cmocka_unit_test(a_refused_delete_names_each_user_once),
         cmocka_unit_test(a_claim_that_leaves_the_files_keeps_its_data),

@@ -54,19 +54,20 @@ bool target_shows(const Target *target, const json_t *source)
 /* kubelet binds a published device at a second path, and asks about that one. */
 static bool find_same_device(GrpcCall *call, const json_t *source, const char *path, bool *same)
 {
-    const char *holder = json_string_value(json_array_get(json_object_get(source, "holders"), 0));
     g_autoptr(json_t) workload = NULL;
     struct stat asked;
     struct stat published;
 
-    if (holder == NULL || !field_is(source, "mode", "block") || stat(path, &asked) < 0 ||
-        !S_ISBLK(asked.st_mode))
+    if (!field_is(source, "mode", "block") || stat(path, &asked) < 0 || !S_ISBLK(asked.st_mode))
         return true;
-    if (!control_find(call, "workload", holder, &workload))
-        return false;
-    FOR_EACH_JSON(mount, json_object_get(workload, "mounts"))
-        *same = *same || (stat(get_text(mount, "path"), &published) == 0 &&
-                          published.st_rdev == asked.st_rdev);
+    /* Read-only targets have another device than writable ones. */
+    FOR_EACH_JSON(holder, json_object_get(source, "holders")) {
+        if (!*same && !control_find(call, "workload", json_string_value(holder), &workload))
+            return false;
+        FOR_EACH_JSON(mount, json_object_get(workload, "mounts"))
+            *same = *same || (stat(get_text(mount, "path"), &published) == 0 &&
+                              published.st_rdev == asked.st_rdev);
+    }
     return true;
 }
 

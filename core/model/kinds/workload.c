@@ -261,12 +261,6 @@ static void check_use(const Checker *checker, const Spec *spec, const MountSpec 
         check_report(checker, SEVERITY_ERROR, spec, mount,
                      "%s needs a filesystem, but \"%s\" has mode = \"block\"",
                      mount->sub_path != NULL ? "sub_path" : "idmap", mount_source(mount));
-    if (mount->read_only && !spec_is_read_only(source))
-        check_report(
-            checker, SEVERITY_ERROR, spec, mount,
-            "a read-only mount does not stop writes to a device; make \"%s\" itself read-only, "
-            "with read_only = true or access = \"many-readers\"",
-            mount_source(mount));
 }
 
 static void check_snapshot_use(const Checker *checker, const Spec *spec, const MountSpec *mount)

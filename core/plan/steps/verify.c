@@ -28,7 +28,7 @@ static void note_presence(World *world, const MountCheck *check)
     static const char *const findings[] = {
         [PRESENCE_GONE] = "was unmounted by something else",
         [PRESENCE_COVERED] = "is covered by another's mount",
-        [PRESENCE_ALTERED] = "was moved, made writable, or has lost its sub_path",
+        [PRESENCE_ALTERED] = "was moved, made writable, or has lost its sub_path or device",
     };
     Mount *mount = check->mount;
 
