@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * nng redials for ever, and cannot tell a daemon that is starting from none at all. So the daemon's
- * lock file is checked first, and again each time that a send times out.
+ * A call has a connection of its own, and speaks nng's framing itself: libnng cannot pass a
+ * descriptor, and starting its threads takes longer than most requests do.
  */
 #include "api/client.h"
 
@@ -13,20 +13,32 @@
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <nng/protocol/reqrep0/req.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/time.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-enum {
-    REDIAL_LEAST_MS = 5,
-    REDIAL_MOST_MS = 100,
-    LOCK_CHECK_MS = 100,
-    CONNECT_LIMIT_MS = 5000,
+enum { REDIAL_MS = 5, CONNECT_LIMIT_MS = 5000, LEAST_WAIT_MS = 100 };
 
-};
+/* Each side first sends a greeting. A message is then this header, and its body. */
+typedef struct __attribute__((packed)) Header {
+    guint8 type;
+    uint64_t length; /* big-endian, of the number and the body */
+    guint8 number[4];
+} Header;
+
+typedef struct Connection {
+    const char *run_dir;
+    Fd socket;
+    int cancel_fd; /* or -1 */
+    uint64_t deadline;
+} Connection;
+
+static void connection_close(Connection *connection)
+{
+    fd_clear(&connection->socket);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Connection, connection_close)
 
 json_t *reply_failure(const char *code, const char *format, ...)
 {
@@ -64,16 +76,6 @@ json_t *request_new(const char *command)
     put_number(request, "version", PROTOCOL_VERSION);
     put_text(request, "command", command);
     return request;
-}
-
-json_t *message_to_json(nng_msg *message)
-{
-    json_t *value = load_json(nng_msg_body(message), nng_msg_len(message), 0, NULL);
-
-    nng_msg_free(message);
-    if (!json_is_object(value))
-        replace_json(&value, NULL);
-    return value;
 }
 
 /* 0 if a daemon holds the lock, ENOENT if none does, or another errno. */
@@ -132,104 +134,165 @@ static json_t *find_obstacle(const char *run_dir)
     return NULL;
 }
 
-int client_dial(nng_socket socket, const char *run_dir, const char *name)
+/* This and the functions that use it return an errno. */
+static int await(const Connection *connection, short events)
 {
-    g_autofree char *path = g_build_filename(run_dir, name, NULL);
-    g_autofree char *address = g_strconcat("ipc://", path, NULL);
-    int status = nng_socket_set_ms(socket, NNG_OPT_RECONNMINT, REDIAL_LEAST_MS);
+    struct pollfd watched[] = {{connection->socket, events, 0}, {connection->cancel_fd, POLLIN, 0}};
 
-    if (status == 0)
-        status = nng_socket_set_ms(socket, NNG_OPT_RECONNMAXT, REDIAL_MOST_MS);
-    if (status == 0)
-        status = nng_socket_set_size(socket, NNG_OPT_RECVMAXSZ, 0);
-    return status == 0 ? nng_dial(socket, address, NULL, NNG_FLAG_NONBLOCK) : status;
+    do {
+        int ready = poll(watched, G_N_ELEMENTS(watched),
+                         (int)MIN(time_until(connection->deadline), INT32_MAX));
+
+        if (ready > 0)
+            return watched[1].revents != 0 ? ECANCELED : 0;
+        if (ready < 0 && errno != EINTR)
+            return errno;
+    } while (time_until(connection->deadline) > 0);
+    return ETIMEDOUT;
 }
 
-static int open_socket(Client *client)
+/* `fd` is passed with the first byte, unless it is -1. */
+static ssize_t send_some(int socket, struct iovec bytes, int fd)
 {
-    if (nng_socket_id(client->socket) > 0)
-        return 0;
+    DescriptorMessage control = {.room = {0}};
+    struct msghdr message = {.msg_iov = &bytes,
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    struct cmsghdr *header = CMSG_FIRSTHDR(&message);
 
-    int status = nng_req0_open(&client->socket);
-    if (status == 0)
-        status = nng_socket_set_ms(client->socket, NNG_OPT_REQ_RESENDTIME, NNG_DURATION_INFINITE);
-    if (status == 0)
-        status = nng_socket_set_ms(client->socket, NNG_OPT_SENDTIMEO, LOCK_CHECK_MS);
-    return status == 0 ? client_dial(client->socket, client->run_dir, CONTROL_SOCKET) : status;
+    if (fd < 0 || header == NULL)
+        return send(socket, bytes.iov_base, bytes.iov_len, MSG_NOSIGNAL);
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_RIGHTS;
+    header->cmsg_len = CMSG_LEN(sizeof fd);
+    memcpy(CMSG_DATA(header), &fd, sizeof fd);
+    return sendmsg(socket, &message, MSG_NOSIGNAL);
 }
 
-void client_close(Client *client)
+static int send_all(const Connection *connection, char *bytes, size_t length, int fd)
 {
-    if (nng_socket_id(client->socket) > 0)
-        (void)nng_close(client->socket); /* fails only if it is closed already */
-    client->socket = (nng_socket)NNG_SOCKET_INITIALIZER;
+    int code = 0;
+
+    for (size_t done = 0; code == 0 && done < length;) {
+        ssize_t sent = send_some(connection->socket, (struct iovec){bytes + done, length - done},
+                                 done == 0 ? fd : -1);
+
+        if (sent >= 0)
+            done += (size_t)sent;
+        else
+            code = errno == EAGAIN ? await(connection, POLLOUT) : errno;
+    }
+    return code == EPIPE ? ECONNRESET : code;
 }
 
-static json_t *explain_failure(const Client *client, int status, uint64_t waited_ms)
+static int receive_all(const Connection *connection, char *bytes, size_t length)
+{
+    int code = 0;
+
+    for (size_t done = 0; code == 0 && done < length;) {
+        ssize_t got = recv(connection->socket, bytes + done, length - done, 0);
+
+        if (got > 0)
+            done += (size_t)got;
+        else if (got == 0)
+            code = ECONNRESET;
+        else
+            code = errno == EAGAIN ? await(connection, POLLIN) : errno;
+    }
+    return code;
+}
+
+/*
+ * Waits for the daemon's greeting, so that no request is left in the socket of a stopped daemon, to
+ * take effect after its client has given up.
+ */
+static int dial(Connection *connection)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    char greeting[] = {0, 'S', 'P', 0, 0, 0x30, 0, 0};
+
+    g_snprintf(address.sun_path, sizeof address.sun_path, "%s/" CONTROL_SOCKET,
+               connection->run_dir);
+    connection_close(connection);
+    connection->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (connection->socket < 0 ||
+        connect(connection->socket, (const struct sockaddr *)&address, sizeof address) < 0)
+        return errno;
+
+    int code = send_all(connection, greeting, sizeof greeting, -1);
+    return code != 0 ? code : receive_all(connection, greeting, sizeof greeting);
+}
+
+static json_t *explain_failure(const char *run_dir, int code, uint64_t waited_ms)
 {
     g_autofree char *waited = duration_format(waited_ms);
 
-    if (status == NNG_ETIMEDOUT)
+    if (code == ETIMEDOUT)
         return reply_failure(CODE_NO_DAEMON,
                              "berthd is running in %s, but did not answer in %s; it may be "
                              "stopped, stuck or still starting",
-                             client->run_dir, waited);
-    if (status == NNG_ECONNREFUSED)
-        return reply_failure(CODE_NO_DAEMON, "berthd is still starting in %s; try again",
-                             client->run_dir);
-    if (status == NNG_ECONNRESET)
+                             run_dir, waited);
+    if (code == ECONNRESET)
         return reply_failure(CODE_NO_DAEMON, "berthd went away before it answered; the request "
                                              "may or may not have taken effect");
-    return reply_failure(CODE_FAILED, "cannot talk to berthd in %s: %s", client->run_dir,
-                         nng_strerror(status));
+    return reply_failure(CODE_FAILED, "cannot talk to berthd in %s: %s", run_dir, g_strerror(code));
 }
 
-/* NULL once it is sent. A send that times out has sent nothing, so it is safe to repeat. */
-static json_t *send_request(Client *client, char *text, uint64_t timeout_ms)
+/* A daemon that starts, ends or has too many clients gives these. Only its lock tells which. */
+static bool is_transient(int code)
 {
-    uint64_t deadline = clock_ms() + timeout_ms;
-    int status = 0;
+    return code == ENOENT || code == ECONNREFUSED || code == ECONNRESET || code == EAGAIN;
+}
 
-    do {
-        json_t *obstacle = find_obstacle(client->run_dir);
-
+/* A failure reply, or NULL once it is connected. */
+static json_t *connect_to_daemon(Connection *connection, uint64_t timeout_ms)
+{
+    connection->deadline = clock_ms() + MAX(timeout_ms, LEAST_WAIT_MS);
+    for (;;) {
+        json_t *obstacle = find_obstacle(connection->run_dir);
         if (obstacle != NULL)
             return obstacle;
-        status = open_socket(client);
-        if (status == 0)
-            status = nng_send(client->socket, text, strlen(text), 0);
-    } while (status == NNG_ETIMEDOUT && time_until(deadline) > 0);
-    return status == 0 ? NULL : explain_failure(client, status, timeout_ms);
+
+        int code = dial(connection);
+        if (!is_transient(code))
+            return code == 0 ? NULL : explain_failure(connection->run_dir, code, timeout_ms);
+        if (time_until(connection->deadline) == 0)
+            return explain_failure(connection->run_dir, ETIMEDOUT, timeout_ms);
+        g_usleep(REDIAL_MS * G_TIME_SPAN_MILLISECOND);
+    }
 }
 
-/* Takes over `reply`, which may be NULL. */
-static json_t *check_reply(json_t *reply)
+static int send_request(const Connection *connection, const char *text, int fd)
 {
-    if (!json_is_boolean(json_object_get(reply, "ok")))
-        replace_json(
-            &reply, reply_failure(
-                        CODE_FAILED,
-                        "berthd's answer makes no sense; are berthd and berthctl of one version?"));
-    return reply;
+    const Header header = {1, htobe64(sizeof header.number + strlen(text)), {0x80, 0, 0, 1}};
+    g_autoptr(GString) message = g_string_new_len((const char *)&header, sizeof header);
+
+    g_string_append(message, text);
+    return send_all(connection, message->str, message->len, fd);
 }
 
-static json_t *receive_reply(Client *client, uint64_t deadline, uint64_t timeout_ms)
+/* Leaves `reply` NULL if the answer is not JSON. */
+static int receive_reply(const Connection *connection, json_t **reply)
 {
-    uint64_t left = MAX(time_until(deadline), LOCK_CHECK_MS);
-    nng_msg *message = NULL;
-    int status = nng_socket_set_ms(client->socket, NNG_OPT_RECVTIMEO,
-                                   left < INT32_MAX ? (nng_duration)left : NNG_DURATION_INFINITE);
+    Header header = {0};
+    int code = receive_all(connection, (char *)&header, sizeof header);
+    uint64_t length = be64toh(header.length) - sizeof header.number;
 
-    if (status == 0)
-        status = nng_recvmsg(client->socket, &message, 0);
-    if (status != 0)
-        return explain_failure(client, status, timeout_ms);
+    if (code != 0 || length == 0 || length > G_MAXINT32)
+        return code;
 
-    return check_reply(message_to_json(message));
+    g_autofree char *body = g_try_malloc((size_t)length);
+    code = body != NULL ? receive_all(connection, body, (size_t)length) : ENOMEM;
+    if (code == 0)
+        *reply = load_json(body, (size_t)length, 0, NULL);
+    return code;
 }
 
-json_t *client_call(Client *client, const json_t *request, uint64_t timeout_ms)
+static json_t *call(const char *run_dir, const json_t *request, int fd, int cancel_fd,
+                    uint64_t timeout_ms)
 {
+    g_auto(Connection) connection = {.run_dir = run_dir, .socket = -1, .cancel_fd = cancel_fd};
     uint64_t deadline = clock_ms() + timeout_ms;
     g_autofree char *text = json_to_text(request);
 
@@ -237,110 +300,34 @@ json_t *client_call(Client *client, const json_t *request, uint64_t timeout_ms)
         return reply_failure(CODE_INVALID, "the request is larger than the limit of %d MiB",
                              MESSAGE_LIMIT >> 20);
 
-    json_t *reply = send_request(client, text, MIN(timeout_ms, CONNECT_LIMIT_MS));
-    if (reply == NULL)
-        reply = receive_reply(client, deadline, timeout_ms);
-    if (reply_has_code(reply, CODE_NO_DAEMON))
-        client_close(client);
-    return reply;
+    g_autoptr(json_t) reply = connect_to_daemon(&connection, MIN(timeout_ms, CONNECT_LIMIT_MS));
+    if (reply != NULL)
+        return g_steal_pointer(&reply);
+    connection.deadline = MAX(deadline, clock_ms() + LEAST_WAIT_MS);
+
+    int code = send_request(&connection, text, fd);
+    if (code == 0)
+        code = receive_reply(&connection, &reply);
+    if (code != 0)
+        return explain_failure(run_dir, code, timeout_ms);
+    if (!json_is_boolean(json_object_get(reply, "ok")))
+        return reply_failure(
+            CODE_FAILED, "berthd's answer makes no sense; are berthd and berthctl of one version?");
+    return g_steal_pointer(&reply);
 }
 
-/*
- * libnng cannot pass a descriptor, so the rest of this file speaks its framing. Each side first
- * sends a greeting; a message is then a 1, its length, the request's number and the body.
- */
-typedef struct __attribute__((packed)) Opening {
-    guint8 greeting[8], type;
-    uint64_t length;
-    guint8 number[4];
-} Opening;
-
-/* These two return nng's status. */
-static int send_with_fd(int socket, const char *run_dir, char *text, int fd)
+json_t *client_call(const char *run_dir, const json_t *request, uint64_t timeout_ms)
 {
-    const struct timeval patience = {.tv_sec = CONNECT_LIMIT_MS / 1000};
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    Opening opening = {{0, 'S', 'P', 0, 0, 0x30, 0, 0},
-                       1,
-                       htobe64(sizeof opening.number + strlen(text)),
-                       {0x80, 0, 0, 1}};
-    struct iovec parts[] = {{&opening, sizeof opening}, {text, strlen(text)}};
-    DescriptorMessage control = {.room = {0}};
-    struct msghdr message = {.msg_iov = parts,
-                             .msg_iovlen = G_N_ELEMENTS(parts),
-                             .msg_control = &control,
-                             .msg_controllen = sizeof control};
-    struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-
-    if (header == NULL)
-        return NNG_EINTERNAL;
-    header->cmsg_level = SOL_SOCKET;
-    header->cmsg_type = SCM_RIGHTS;
-    header->cmsg_len = CMSG_LEN(sizeof fd);
-    memcpy(CMSG_DATA(header), &fd, sizeof fd);
-    if (fd < 0)
-        message.msg_controllen = 0;
-    g_snprintf(address.sun_path, sizeof address.sun_path, "%s/" CONTROL_SOCKET, run_dir);
-    if (socket < 0 || setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) < 0 ||
-        connect(socket, (const struct sockaddr *)&address, sizeof address) < 0 ||
-        TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) < 0)
-        return errno == ENOENT || errno == ECONNREFUSED ? NNG_ECONNREFUSED : NNG_ESYSERR + errno;
-    return 0;
+    return call(run_dir, request, -1, -1, timeout_ms);
 }
 
-static int receive_exactly(int socket, int cancel_fd, char *bytes, size_t length, uint64_t deadline)
+json_t *client_call_with_fd(const char *run_dir, const json_t *request, int fd, uint64_t timeout_ms)
 {
-    for (size_t have = 0; have < length;) {
-        struct pollfd watched[] = {{socket, POLLIN, 0}, {cancel_fd, POLLIN, 0}};
-        int ready = poll(watched, G_N_ELEMENTS(watched), (int)MIN(time_until(deadline), INT32_MAX));
-
-        if (ready > 0 && watched[1].revents != 0)
-            return NNG_ECANCELED;
-
-        ssize_t got = ready > 0 ? recv(socket, bytes + have, length - have, 0) : -1;
-
-        if (got > 0)
-            have += (size_t)got;
-        else if (ready == 0 && time_until(deadline) == 0)
-            return NNG_ETIMEDOUT;
-        else if (got == 0 || (ready != 0 && errno != EINTR))
-            return NNG_ECONNRESET;
-    }
-    return 0;
+    return call(run_dir, request, fd, -1, timeout_ms);
 }
 
-static json_t *call_framed(const Client *client, const json_t *request, int fd, int cancel_fd,
-                           uint64_t timeout_ms)
+json_t *client_call_cancellable(const char *run_dir, const json_t *request, int cancel_fd,
+                                uint64_t timeout_ms)
 {
-    uint64_t deadline = clock_ms() + timeout_ms;
-    json_t *obstacle = find_obstacle(client->run_dir);
-    Opening opening = {0};
-
-    if (obstacle != NULL)
-        return obstacle;
-    g_autofree char *text = json_to_text(request);
-    g_auto(Fd) connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    int status = send_with_fd(connection, client->run_dir, text, fd);
-    if (status == 0)
-        status = receive_exactly(connection, cancel_fd, (char *)&opening, sizeof opening, deadline);
-    if (status != 0)
-        return explain_failure(client, status, timeout_ms);
-
-    size_t length = (size_t)MIN(be64toh(opening.length) - sizeof opening.number, MESSAGE_LIMIT);
-    g_autofree char *body = g_malloc(length);
-    status = receive_exactly(connection, cancel_fd, body, length, deadline);
-    return status == 0 ? check_reply(load_json(body, length, 0, NULL))
-                       : explain_failure(client, status, timeout_ms);
-}
-
-json_t *client_call_with_fd(const Client *client, const json_t *request, int fd,
-                            uint64_t timeout_ms)
-{
-    return call_framed(client, request, fd, -1, timeout_ms);
-}
-
-json_t *client_call_once(const Client *client, const json_t *request, int cancel_fd,
-                         uint64_t timeout_ms)
-{
-    return call_framed(client, request, -1, cancel_fd, timeout_ms);
+    return call(run_dir, request, -1, cancel_fd, timeout_ms);
 }

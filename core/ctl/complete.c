@@ -73,7 +73,6 @@ static void offer_kinds(const Completion *completion)
 static json_t *fetch(const Completion *completion, const char *kind_name, const char *name)
 {
     const KindView *kind = kind_find(kind_name, NULL);
-    g_auto(Client) client = {.run_dir = completion->typed->run_dir};
     g_autoptr(json_t) request = request_new("get");
 
     if (kind == NULL)
@@ -82,7 +81,7 @@ static json_t *fetch(const Completion *completion, const char *kind_name, const 
     if (name != NULL)
         put_text(request, "name", name);
 
-    g_autoptr(json_t) reply = client_call(&client, request, QUERY_TIMEOUT_MS);
+    g_autoptr(json_t) reply = client_call(completion->typed->run_dir, request, QUERY_TIMEOUT_MS);
     return json_incref(json_object_get(reply, "result"));
 }
 

@@ -6,10 +6,12 @@
  * is printed only if it is the very next one, and the log is replayed for the rest: on a gap, on
  * connecting, and when idle, since the end of a burst can be lost without leaving a gap.
  */
+#include "base/load.h"
 #include "ctl/events.h"
 #include "ctl/reply.h"
 
 #include <errno.h>
+#include <nng/nng.h>
 #include <nng/protocol/pubsub0/sub.h>
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -17,10 +19,10 @@
 
 /* The idle time before a replay doubles for as long as nothing happens. */
 enum { SHORTEST_IDLE_MS = 50, LONGEST_IDLE_MS = 5000, QUEUE_LENGTH = 1024 };
+enum { REDIAL_LEAST_MS = 5, REDIAL_MOST_MS = 100 };
 
 typedef struct Follower {
     const Invocation *invocation;
-    Client client;
     nng_socket subscription;
     int message_fd;    /* nng's; readable while messages wait */
     int connection_fd; /* readable once the subscription has connected or lost its connection */
@@ -36,7 +38,6 @@ static void follower_clear(Follower *follower)
         (void)nng_close(follower->subscription); /* fails only if it is closed already */
     if (follower->connection_fd >= 0)
         close(follower->connection_fd);
-    client_close(&follower->client);
     json_decref(follower->stream);
     json_decref(follower->failure);
 }
@@ -50,6 +51,19 @@ static void note_connection(nng_pipe connection G_GNUC_UNUSED, nng_pipe_ev chang
     const Follower *follower = data;
 
     (void)eventfd_write(follower->connection_fd, 1);
+}
+
+/* Connects in the background, and again whenever the connection is lost. */
+static int dial(nng_socket socket, const char *run_dir)
+{
+    g_autofree char *address = g_strconcat("ipc://", run_dir, "/" EVENTS_SOCKET, NULL);
+    int status = nng_socket_set_ms(socket, NNG_OPT_RECONNMINT, REDIAL_LEAST_MS);
+
+    if (status == 0)
+        status = nng_socket_set_ms(socket, NNG_OPT_RECONNMAXT, REDIAL_MOST_MS);
+    if (status == 0)
+        status = nng_socket_set_size(socket, NNG_OPT_RECVMAXSZ, 0);
+    return status == 0 ? nng_dial(socket, address, NULL, NNG_FLAG_NONBLOCK) : status;
 }
 
 static int subscribe(Follower *follower)
@@ -71,7 +85,7 @@ static int subscribe(Follower *follower)
         status = nng_pipe_notify(socket, NNG_PIPE_EV_ADD_POST, note_connection, follower);
     if (status == 0)
         status = nng_pipe_notify(socket, NNG_PIPE_EV_REM_POST, note_connection, follower);
-    return status == 0 ? client_dial(socket, follower->client.run_dir, EVENTS_SOCKET) : status;
+    return status == 0 ? dial(socket, follower->invocation->run_dir) : status;
 }
 
 /* Prints the events that are new. Unless it may `skip`, it stops at a gap and returns false. */
@@ -117,7 +131,7 @@ static void replay(Follower *follower)
     if (follower->stream != NULL)
         put_json(request, "stream", json_incref(follower->stream));
 
-    g_autoptr(json_t) reply = client_call(&follower->client, request,
+    g_autoptr(json_t) reply = client_call(follower->invocation->run_dir, request,
                                           MAX(follower->invocation->timeout_ms, LONGEST_IDLE_MS));
     if (get_flag(reply, "ok")) {
         print_replay(follower, json_object_get(reply, "result"));
@@ -136,8 +150,9 @@ static bool print_published(Follower *follower)
 
     while (output_flush() &&
            nng_recvmsg(follower->subscription, &message, NNG_FLAG_NONBLOCK) == 0) {
-        g_autoptr(json_t) batch = message_to_json(message);
+        g_autoptr(json_t) batch = load_json(nng_msg_body(message), nng_msg_len(message), 0, NULL);
 
+        nng_msg_free(message);
         if (!json_equal(json_object_get(batch, "stream"), follower->stream) ||
             !print_new(follower, json_object_get(batch, "events"), false))
             return false;
@@ -176,7 +191,6 @@ ExitStatus follow_events(const Invocation *invocation)
 {
     g_auto(Follower) follower = {
         .invocation = invocation,
-        .client = {.run_dir = invocation->run_dir},
         .connection_fd = -1,
         .last = invocation->since,
     };

@@ -26,24 +26,24 @@ typedef struct Progress {
 } Progress;
 
 /* The object as `get` shows it; NULL if there is none. */
-static json_t *fetch(Client *client, const char *kind, const char *name)
+static json_t *fetch(const char *run_dir, const char *kind, const char *name)
 {
     g_autoptr(json_t) request = request_new("get");
 
     put_text(request, "kind", kind);
     put_text(request, "name", name);
 
-    g_autoptr(json_t) reply = client_call(client, request, QUERY_TIMEOUT_MS);
+    g_autoptr(json_t) reply = client_call(run_dir, request, QUERY_TIMEOUT_MS);
     return json_incref(json_array_get(json_object_get(reply, "result"), 0));
 }
 
-static void draw_progress(const Invocation *invocation, Client *client, uint64_t seconds)
+static void draw_progress(const Invocation *invocation, uint64_t seconds)
 {
     const char *operand = invocation->operands->len > 0 ? invocation_operand(invocation, 0) : "all";
     g_autofree char *source = g_strndup(operand, strcspn(operand, "@"));
-    g_autoptr(json_t) claim = fetch(client, "claim", source);
+    g_autoptr(json_t) claim = fetch(invocation->run_dir, "claim", source);
     const char *bound = get_text(claim, "volume");
-    g_autoptr(json_t) volume = fetch(client, "volume", bound != NULL ? bound : source);
+    g_autoptr(json_t) volume = fetch(invocation->run_dir, "volume", bound != NULL ? bound : source);
     g_autofree char *step = show_step(volume, "step");
     g_autofree char *line =
         g_strdup_printf("%s %s (%" PRIu64 "s)%s%s", invocation->command->name, operand, seconds,
@@ -55,18 +55,16 @@ static void draw_progress(const Invocation *invocation, Client *client, uint64_t
 static gpointer follow_progress(gpointer data)
 {
     const Progress *progress = data;
-    g_auto(Client) client = {.run_dir = progress->invocation->run_dir};
     uint64_t started = clock_ms();
 
     while (g_async_queue_timeout_pop(progress->done, (guint64)REDRAW_MS * 1000) == NULL)
-        draw_progress(progress->invocation, &client, (clock_ms() - started) / 1000);
+        draw_progress(progress->invocation, (clock_ms() - started) / 1000);
     output_progress(NULL);
     return NULL;
 }
 
 json_t *ask_procedure(const Invocation *invocation, int fd)
 {
-    g_auto(Client) client = {.run_dir = invocation->run_dir};
     g_autoptr(json_t) request = request_from(invocation);
     g_autoptr(GAsyncQueue) done = g_async_queue_new();
     Progress progress = {invocation, done};
@@ -81,8 +79,8 @@ json_t *ask_procedure(const Invocation *invocation, int fd)
     if (limited)
         put_number(request, "wait_ms", MAX(invocation->timeout_ms, 1));
 
-    json_t *reply = fd >= 0 ? client_call_with_fd(&client, request, fd, limit_ms)
-                            : client_call(&client, request, limit_ms);
+    json_t *reply = fd >= 0 ? client_call_with_fd(invocation->run_dir, request, fd, limit_ms)
+                            : client_call(invocation->run_dir, request, limit_ms);
     if (thread != NULL) {
         g_async_queue_push(done, &progress);
         g_thread_join(thread);

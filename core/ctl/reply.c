@@ -10,9 +10,7 @@ enum { LEAST_TIMEOUT_MS = 1000 };
 
 json_t *client_ask(const Invocation *invocation, const json_t *request)
 {
-    g_auto(Client) client = {.run_dir = invocation->run_dir};
-
-    return client_call(&client, request, MAX(invocation->timeout_ms, LEAST_TIMEOUT_MS));
+    return client_call(invocation->run_dir, request, MAX(invocation->timeout_ms, LEAST_TIMEOUT_MS));
 }
 
 /* Editors jump to a line that starts with "FILE:LINE: ", so those get no prefix. */

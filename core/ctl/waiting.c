@@ -25,12 +25,12 @@ static bool is_command(const json_t *request, const char *name)
     return g_strcmp0(get_text(request, "command"), name) == 0;
 }
 
-static json_t *call_until(Client *client, json_t *request, uint64_t deadline, bool sliced)
+static json_t *call_until(const char *run_dir, json_t *request, uint64_t deadline, bool sliced)
 {
     uint64_t left = time_until(deadline);
 
     put_number(request, "wait_ms", MAX(sliced ? MIN(left, SLICE_MS) : left, 1));
-    return client_call(client, request,
+    return client_call(run_dir, request,
                        left + (is_command(request, "wait") ? WAIT_GRACE_MS : CHANGE_GRACE_MS));
 }
 
@@ -79,13 +79,12 @@ static void carry_over(const json_t *earlier, json_t *later)
 
 json_t *ask_and_wait(const Invocation *invocation, json_t *request)
 {
-    g_auto(Client) client = {.run_dir = invocation->run_dir};
     uint64_t started = clock_ms();
     uint64_t deadline = started + invocation->timeout_ms;
     /* The daemon cancels a format whose wait ends, so that wait must be a single request. */
     bool sliced = output_shows_progress() && !is_command(request, "format");
     uint64_t pause_ms = SHORTEST_PAUSE_MS;
-    json_t *reply = call_until(&client, request, deadline, sliced);
+    json_t *reply = call_until(invocation->run_dir, request, deadline, sliced);
     g_autoptr(json_t) next = next_request(request, reply);
 
     while (next != NULL && time_until(deadline) > 0) {
@@ -96,7 +95,7 @@ json_t *ask_and_wait(const Invocation *invocation, json_t *request)
             pause_ms = MIN(pause_ms + 1, LONGEST_PAUSE_MS);
         }
 
-        json_t *later = call_until(&client, next, deadline, sliced);
+        json_t *later = call_until(invocation->run_dir, next, deadline, sliced);
         carry_over(reply, later);
         replace_json(&reply, later);
         replace_json(&next, next_request(next, reply));

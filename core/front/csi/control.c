@@ -28,8 +28,8 @@ json_t *control_call(GrpcCall *call, json_t *request)
     uint64_t left_ms = (uint64_t)grpc_time_left_ms(call, LONGEST_CALL_MS);
 
     put_number(request, "wait_ms", left_ms - MIN(left_ms / 10, REPLY_MARGIN_MS));
-    return client_call_once(&plugin_of(call)->berthd, request, grpc_cancel_fd(call),
-                            left_ms + GRACE_MS);
+    return client_call_cancellable(plugin_of(call)->run_dir, request, grpc_cancel_fd(call),
+                                   left_ms + GRACE_MS);
 }
 
 json_t *control_call_to_the_end(GrpcCall *call, json_t *request)
@@ -37,7 +37,7 @@ json_t *control_call_to_the_end(GrpcCall *call, json_t *request)
     const Plugin *plugin = plugin_of(call);
 
     put_number(request, "wait_ms", LONGEST_WAIT_MS);
-    return client_call_once(&plugin->berthd, request, plugin->stop_fd, LONGEST_WAIT_MS);
+    return client_call_cancellable(plugin->run_dir, request, plugin->stop_fd, LONGEST_WAIT_MS);
 }
 
 bool field_is(const json_t *object, const char *key, const char *text)

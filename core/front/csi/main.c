@@ -151,10 +151,10 @@ static ExitStatus run(int stop_fd)
         .name = setting(options.name, NULL, DEFAULT_NAME),
         .node_id = setting(options.node_id, NULL, g_get_host_name()),
         .controller_expands = !options.node_expansion_only,
-        .berthd.run_dir = setting(options.run_dir, "BERTH_RUN_DIR", DEFAULT_RUN_DIR),
+        .run_dir = setting(options.run_dir, "BERTH_RUN_DIR", DEFAULT_RUN_DIR),
         .stop_fd = stop_fd,
     };
-    g_autofree char *usual = g_strconcat("unix://", plugin.berthd.run_dir, "/csi.sock", NULL);
+    g_autofree char *usual = g_strconcat("unix://", plugin.run_dir, "/csi.sock", NULL);
     g_autoptr(GError) error = NULL;
     g_autofree char *path = endpoint_path(setting(options.endpoint, "CSI_ENDPOINT", usual), &error);
 

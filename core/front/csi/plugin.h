@@ -15,8 +15,8 @@ typedef struct Plugin {
     const char *node_id;
     char *topology_key, *topology_value;
     bool controller_expands; /* if not, only the node's call grows a volume */
-    Client berthd;
-    int stop_fd; /* readable once the program is to end */
+    const char *run_dir;     /* berthd's */
+    int stop_fd;             /* readable once the program is to end */
 } Plugin;
 
 static inline const Plugin *plugin_of(const GrpcCall *call)

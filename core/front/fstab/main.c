@@ -35,7 +35,7 @@ static bool report(const MountArgs *args, const json_t *reply)
     return get_flag(reply, "ok");
 }
 
-static json_t *send_mount_request(Client *client, const MountArgs *args, uint64_t deadline)
+static json_t *send_mount_request(const MountArgs *args, uint64_t deadline)
 {
     g_autoptr(json_t) request = request_new("mount");
 
@@ -45,21 +45,21 @@ static json_t *send_mount_request(Client *client, const MountArgs *args, uint64_
     put_flag(request, "read_only", args->read_only);
     put_flag(request, "dry_run", args->fake);
     put_number(request, "wait_ms", time_until(deadline));
-    return client_call(client, request, time_until(deadline) + GRACE_MS);
+    return client_call(args->run_dir, request, time_until(deadline) + GRACE_MS);
 }
 
 /* The request can be sent again, as the same mount twice changes nothing. */
-static json_t *request_mount(Client *client, const MountArgs *args)
+static json_t *request_mount(const MountArgs *args)
 {
     uint64_t deadline = clock_ms() + args->timeout_ms;
-    json_t *reply = send_mount_request(client, args, deadline);
+    json_t *reply = send_mount_request(args, deadline);
 
     if (!args->at_boot || !reply_has_code(reply, CODE_NO_DAEMON))
         return reply;
     print_error(args, "waiting for berthd");
     while (reply_has_code(reply, CODE_NO_DAEMON) && time_until(deadline) > 0) {
         g_usleep(DAEMON_POLL_MS * G_TIME_SPAN_MILLISECOND);
-        replace_json(&reply, send_mount_request(client, args, deadline));
+        replace_json(&reply, send_mount_request(args, deadline));
     }
     return reply;
 }
@@ -93,7 +93,7 @@ static bool is_mounted_here(const char *path)
            (found.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
 }
 
-static void undo_mount(Client *client, const MountArgs *args, const json_t *result)
+static void undo_mount(const MountArgs *args, const json_t *result)
 {
     g_autoptr(json_t) request = request_new("delete");
 
@@ -102,14 +102,13 @@ static void undo_mount(Client *client, const MountArgs *args, const json_t *resu
              strv_to_json((const char *const[]){get_text(result, "workload"), NULL}));
     put_number(request, "wait_ms", args->timeout_ms);
 
-    g_autoptr(json_t) reply = client_call(client, request, args->timeout_ms + GRACE_MS);
+    g_autoptr(json_t) reply = client_call(args->run_dir, request, args->timeout_ms + GRACE_MS);
     (void)report(args, reply); /* the mount has failed either way */
 }
 
 static int run_mount(const MountArgs *args)
 {
-    g_auto(Client) client = {.run_dir = args->run_dir};
-    g_autoptr(json_t) reply = request_mount(&client, args);
+    g_autoptr(json_t) reply = request_mount(args);
     const json_t *result = json_object_get(reply, "result");
 
     if (!report(args, reply)) {
@@ -120,7 +119,7 @@ static int run_mount(const MountArgs *args)
     if (!args->fake && !is_mounted_here(args->at)) {
         print_error(args, "berthd's mounts do not reach this mount namespace");
         if (get_flag(result, "changed"))
-            undo_mount(&client, args, result);
+            undo_mount(args, result);
         return MNT_EX_FAIL;
     }
     warn_of_early_entry(args);
