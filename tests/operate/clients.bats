@@ -17,9 +17,9 @@ source "$BATS_TEST_DIRNAME/../system/harness.bash"
     config </dev/null
     start
     signal STOP "$DAEMON"
-    exits 3 berthctl apply -f - --timeout 1s <<<"volumes = ( $(folder late) );"
+    exits 3 berthctl apply -f - <<<"volumes = ( $(folder late) );"
     signal CONT "$DAEMON"
-    says "did not answer in 1s"
+    says "did not answer in 5s"
     settle
     equal "$(berthctl get volumes --json | jq length)" 0
 }
