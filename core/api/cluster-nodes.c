@@ -26,13 +26,11 @@ static void answer(gpointer request, const char *failure)
 /* A new array of the cluster's workloads on that node, in the order of their names. */
 static GPtrArray *workloads_on(const Catalog *catalog, const char *node)
 {
-    g_autoptr(GPtrArray) all = catalog_sorted(catalog, KIND_WORKLOAD);
     GPtrArray *placed = g_ptr_array_new();
 
-    FOR_EACH(Spec, workload, all) {
-        if (spec_is_shared(workload) && strcmp(as_workload(workload)->node, node) == 0)
-            g_ptr_array_add(placed, workload);
-    }
+    FOR_EACH(Spec, workload, catalog_lookup(catalog, INDEX_NODE, node))
+        g_ptr_array_add(placed, workload);
+    g_ptr_array_sort(placed, spec_order);
     return placed;
 }
 

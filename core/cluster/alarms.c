@@ -143,7 +143,7 @@ static void publish(Cluster *cluster, json_t *alarms)
 void alarms_note_change(Cluster *cluster)
 {
     if (cluster->survey_due == 0)
-        cluster->survey_due = g_get_monotonic_time() + SURVEY_MS * G_TIME_SPAN_MILLISECOND;
+        cluster->survey_due = clock_now() + SURVEY_MS * G_TIME_SPAN_MILLISECOND;
 }
 
 void alarms_take(Cluster *cluster, const char *key, json_t *value)
@@ -161,7 +161,7 @@ void alarms_act(Cluster *cluster)
     if (cluster->survey_due == 0 || cluster->publishing || !cluster->online ||
         cluster->pending != NULL || (scope_has_inboxes(cluster) && !cluster->is_controller))
         return;
-    if (g_get_monotonic_time() < cluster->survey_due) {
+    if (clock_now() < cluster->survey_due) {
         cluster_wake_at(cluster, cluster->survey_due);
         return;
     }

@@ -50,7 +50,7 @@ static void store_node_info(const DriverCall *own, ClusterVolume *clustered)
     if (call->error != NULL) {
         text_set(&clustered->failure.message, call->error->message);
         clustered->failure.retry_at =
-            g_get_monotonic_time() + (int64_t)back_off_ms(clustered->failure.count++) * 1000;
+            clock_now() + (int64_t)back_off_ms(clustered->failure.count++) * 1000;
         return;
     }
     cluster_volume_forget_node_info(clustered);
@@ -134,7 +134,7 @@ static void start(CachedRecord *cached, DriverOperation operation, const Spec *s
         put_all(own->call.facts, attachment->info);
         put_all(own->call.facts, attachment->facts);
     }
-    own->deadline = g_get_monotonic_time() + (int64_t)job_usual_limit(own->job.config) * 1000;
+    own->deadline = clock_now() + (int64_t)job_usual_limit(own->job.config) * 1000;
     cached->call = own;
     g_hash_table_add(cluster->in_driver_call, g_strdup(spec->name));
     engine_touch(cluster->engine, TOUCHED_VOLUMES, spec->name);
@@ -143,7 +143,7 @@ static void start(CachedRecord *cached, DriverOperation operation, const Spec *s
 
 void calls_describe_node(CachedRecord *cached, ClusterVolume *clustered, const Spec *spec)
 {
-    if (g_get_monotonic_time() < clustered->failure.retry_at)
+    if (clock_now() < clustered->failure.retry_at)
         cached_record_wake_at(cached, clustered->failure.retry_at);
     else if (cached->call == NULL && is_free(cached->cluster, clustered->name))
         start(cached, OP_NODE_INFO, spec, NULL);
@@ -240,7 +240,7 @@ void calls_review(CachedRecord *cached)
             deadline = MAX(deadline, calls_deadline(cached, attachment));
     }
 
-    bool calling = g_get_monotonic_time() < deadline;
+    bool calling = clock_now() < deadline;
     set_member(cluster->calling, cached, calling);
     if (calling)
         cached_record_wake_at(cached, deadline);
@@ -259,7 +259,7 @@ static bool has_any_to_verify(const CachedRecord *cached)
 void calls_schedule_checks(Cluster *cluster)
 {
     int64_t span = (int64_t)get_number(cluster->config->params, "verify_every") * 1000 / 2;
-    int64_t now = g_get_monotonic_time();
+    int64_t now = clock_now();
     g_autoptr(GPtrArray) records = g_ptr_array_new();
 
     FOR_EACH_VALUE(CachedRecord, cached,

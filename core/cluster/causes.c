@@ -8,7 +8,7 @@
 
 static char *explain_call(const CachedRecord *cached, const NodeAttachment *attachment)
 {
-    if (attachment->caller == NULL || g_get_monotonic_time() < calls_deadline(cached, attachment))
+    if (attachment->caller == NULL || clock_now() < calls_deadline(cached, attachment))
         return g_strdup(attachment->error);
     return g_strdup_printf("%s timed out and has not returned; the volume waits until it does",
                            attachment->call == CALL_ATTACH ? "attach" : "detach");
@@ -69,6 +69,11 @@ char *causes_explain_wait(const Cluster *cluster, const ClusterVolume *clustered
         attachment = attachment == NULL && other->purpose != PURPOSE_USE ? other : attachment;
     if (attachment == NULL || clustered->failure.message != NULL)
         return g_strdup(clustered->failure.message);
+
+    if (attachment->taken_by != NULL)
+        return g_strdup_printf(
+            "it is the same device as %s; remove one of the two, or that node if it is gone",
+            attachment->taken_by);
 
     const NodeAttachment *rival = record_rival(cached->record, attachment);
     return rival != NULL ? explain_rival(cached, attachment, rival)

@@ -31,6 +31,7 @@ static const Route routes[] = {
     {KEY_HEALTH, alarms_take},
     {KEYS_HALTED, halt_take},
     {KEY_GRANTS, halt_take_base},
+    {KEY_IDENTITY, halt_take_identity},
 };
 
 static void key_changed(gpointer data, const char *key, json_t *value)
@@ -89,7 +90,7 @@ static void end_admin_txn(gpointer data, TxnResult result)
             "a node has just come, gone or changed; see `berthctl get nodes`, and try again",
         [TXN_REFUSED] = "etcd refused it: ",
         [TXN_UNKNOWN] =
-            "etcd went away before it answered; see `berthctl get nodes`, and try again",
+            "etcd did not say whether it was done; see `berthctl get nodes`, and try again",
     };
     g_autofree AdminTxn *own = data;
     g_autofree char *failure =
@@ -148,11 +149,12 @@ static Cluster *cluster_new(Engine *engine, const Spec *config)
         .live_nodes = json_table_new(),
         .live = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .retired = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .awaited = g_hash_table_new(NULL, NULL),
+        .awaited = record_set_new(),
         .unusable = json_table_new(),
         .reports = json_table_new(),
     };
     record_cache_init(cluster);
+    own_storage_init(cluster);
     cluster->session = session_new(
         &(SessionSetup){config->params, cluster->inbox, key_changed, view_settled, cluster},
         scope_at_start(cluster->world));
@@ -167,6 +169,7 @@ void cluster_free(Cluster *cluster)
     /* The lease is not revoked, so that no volume is taken from a node that only restarts. */
     session_free(cluster->session);
     record_cache_clear(cluster);
+    own_storage_clear(cluster);
     forward_abandon(cluster);
     proposals_reject_all(cluster, "berthd is stopping, or joining anew");
 
@@ -191,6 +194,7 @@ void cluster_free(Cluster *cluster)
     g_free(cluster->id);
     g_free(cluster->live_key);
     g_free(cluster->inbox);
+    g_free(cluster->identity);
     g_free(cluster->pending);
     g_free(cluster->carried);
     g_free(cluster->trouble);
@@ -264,6 +268,8 @@ void cluster_vet(const Cluster *cluster, const World *world, Change *change, Pro
     FOR_EACH(const Edit, edit, change->edits) {
         const Spec *spec = edit_subject(edit);
 
+        if (cluster != NULL)
+            own_storage_vet(cluster, edit, problems);
         if (spec->kind == KIND_SERVICE && strcmp(spec->name, SERVICE_CLUSTER) == 0)
             vet_cluster_group(world, change, edit, problems);
         else if (spec->kind == KIND_NODE && cluster != NULL &&
@@ -320,7 +326,7 @@ static void update_status(Cluster *cluster)
     if (trouble != NULL && trouble_changed)
         CLUSTER_EVENT(cluster, "away", true, "%s; the mounts stay", trouble);
     if (online && !cluster->online) {
-        cluster->online_since = g_get_monotonic_time();
+        cluster->online_since = clock_now();
         CLUSTER_EVENT(cluster, "joined", false, "this node has joined as \"%s\"", cluster->name);
     }
     if (is_controller != cluster->is_controller)
@@ -329,6 +335,7 @@ static void update_status(Cluster *cluster)
     if (online != cluster->online || is_controller != cluster->is_controller || trouble_changed) {
         record_cache_touch(cluster, NULL);
         cluster->rebind = true;
+        cluster->own.settled = false;
     }
     cluster->online = online;
     cluster->is_controller = is_controller;
@@ -345,6 +352,7 @@ void cluster_review(Cluster *cluster)
     cluster_volumes_follow_world(cluster);
     recovery_check_attachments(cluster);
     record_cache_review(cluster);
+    own_storage_review(cluster);
 }
 
 void cluster_act(Cluster *cluster)
@@ -356,6 +364,7 @@ void cluster_act(Cluster *cluster)
     nodes_act(cluster);
     parts_act(cluster);
     proposals_act(cluster);
+    own_storage_act(cluster);
     reports_act(cluster);
     forward_act(cluster);
     alarms_act(cluster);
@@ -385,5 +394,5 @@ bool cluster_is_busy(const Cluster *cluster)
            cluster->proposing != PROPOSER_IDLE || cluster->reporting != NULL ||
            cluster->pending != NULL || cluster->inbox_unfinished ||
            g_hash_table_size(cluster->awaited) > 0 || g_hash_table_size(cluster->calling) > 0 ||
-           cluster->dirty.length > 0;
+           cluster->dirty.length > 0 || own_storage_is_busy(cluster);
 }

@@ -190,6 +190,12 @@ void etcd_post(Etcd *etcd, const char *path, json_t *body, uint64_t limit_ms,
     transport_post(etcd->transport, &request->post, etcd->token);
 }
 
+/* This is well under the 1.5 MiB that etcd takes by default. */
+size_t etcd_part_bytes(void)
+{
+    return 256 << 10;
+}
+
 void etcd_cancel(Etcd *etcd, gconstpointer data)
 {
     FOR_EACH_LINK(EtcdRequest, request, &etcd->requests) {

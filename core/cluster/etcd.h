@@ -19,6 +19,9 @@ typedef void EtcdListener(gpointer data, const json_t *answer, const EtcdFailure
  * result, which is NULL if libcurl or the password is not usable. */
 Etcd *etcd_new(const json_t *settings, const char *endpoint, GError **error);
 
+/* How many bytes of keys and values a change may have before it is cut into parts. */
+size_t etcd_part_bytes(void);
+
 /* Drops pending requests without calling their listeners. A listener must not call this. */
 void etcd_free(Etcd *etcd);
 

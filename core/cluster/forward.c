@@ -124,7 +124,7 @@ bool cluster_forward(Cluster *cluster, json_t *request, Forward *forward)
     g_autofree char *key = inbox_key(cluster->name, KEYS_REQUESTS, name);
     Exchange *exchange = exchange_for(cluster, key);
     exchange->forward = forward;
-    exchange->due = g_get_monotonic_time() + PATIENCE_MS * G_TIME_SPAN_MILLISECOND;
+    exchange->due = clock_now() + PATIENCE_MS * G_TIME_SPAN_MILLISECOND;
     write_key(exchange, json_with("request", json_incref(request)), on_sent);
     return true;
 }
@@ -147,7 +147,7 @@ static void act_as_asker(Cluster *cluster, Exchange *exchange)
         answer(exchange, exchange->withdrawn ? FORWARD_NOT_TAKEN : FORWARD_UNKNOWN);
     if (exchange->value == NULL || !cluster->online)
         return;
-    if (exchange->forward == NULL || (untaken && g_get_monotonic_time() >= exchange->due))
+    if (exchange->forward == NULL || (untaken && clock_now() >= exchange->due))
         write_key(exchange, NULL, on_removed);
     else if (untaken)
         cluster_wake_at(cluster, exchange->due);

@@ -17,6 +17,12 @@
 #define KNOWN_MARK "cluster-mark:"
 #define LAST_TENURE "cluster-tenure"
 
+/*
+ * A row that is followed by a cluster's identity and this node's id. It has the node's `tenure`
+ * there, and the revisions of its `member` key and of the `identity`, as last seen.
+ */
+#define KNOWN_MEMBERSHIP "cluster-member:"
+
 /* A new base is the time, shifted so that revisions cannot keep up with it. A grant has 48 bits. */
 enum { BASE_SHIFT = 15 };
 
@@ -30,16 +36,74 @@ const char *halt_tenure(const Cluster *cluster)
     return get_text(member, "tenure") != NULL ? get_text(member, "tenure") : cluster->id;
 }
 
+bool halt_has_joined(const Cluster *cluster)
+{
+    return get_text(cluster->world->meta, LAST_TENURE) != NULL;
+}
+
+static char *membership_row(const Cluster *cluster)
+{
+    return g_strconcat(KNOWN_MEMBERSHIP, cluster->identity, ":", cluster->id, NULL);
+}
+
+static const json_t *known_membership(const Cluster *cluster)
+{
+    g_autofree char *row = membership_row(cluster);
+
+    return cluster->identity != NULL ? json_object_get(cluster->world->meta, row) : NULL;
+}
+
+/*
+ * The tenure by which etcd is judged. A cluster that this node has joined, and that has removed
+ * nobody since, must know it; a backup from before it joined does not.
+ */
+static const char *expected_tenure(const Cluster *cluster)
+{
+    const json_t *membership = known_membership(cluster);
+
+    if (halt_tenure(cluster) != NULL ||
+        session_revision(cluster->session, KEY_IDENTITY) > get_number(membership, "identity"))
+        return halt_tenure(cluster);
+    return get_text(membership, "tenure");
+}
+
+static uint64_t member_revision(const Cluster *cluster)
+{
+    g_autofree char *key = g_strconcat(KEYS_MEMBERS, cluster->name, NULL);
+
+    return session_revision(cluster->session, key);
+}
+
+/* A member's key that is merely absent proves nothing, since an admin may have deleted it. */
+static bool lacks_last_join(const Cluster *cluster)
+{
+    uint64_t member = member_revision(cluster);
+
+    return (member != 0 ? member : session_common_revision(cluster->session)) <
+           get_number(known_membership(cluster), "member");
+}
+
+static void remember_membership(const Cluster *cluster, const char *tenure)
+{
+    g_autofree char *row = membership_row(cluster);
+    json_t *membership = json_object();
+
+    put_text(membership, "tenure", tenure);
+    put_number(membership, "member", member_revision(cluster));
+    put_number(membership, "identity", session_revision(cluster->session, KEY_IDENTITY));
+    engine_put_meta(cluster->engine, row, membership);
+}
+
 static uint64_t known(const Cluster *cluster, const char *what)
 {
-    g_autofree char *row = g_strconcat(what, halt_tenure(cluster), NULL);
+    g_autofree char *row = g_strconcat(what, expected_tenure(cluster), NULL);
 
     return gateway_get_number(cluster->world->meta, row);
 }
 
 static void remember(const Cluster *cluster, const char *what, uint64_t number)
 {
-    g_autofree char *row = g_strconcat(what, halt_tenure(cluster), NULL);
+    g_autofree char *row = g_strconcat(what, expected_tenure(cluster), NULL);
     g_autofree char *text = g_strdup_printf("%" G_GUINT64_FORMAT, number);
 
     if (known(cluster, what) != number)
@@ -60,6 +124,21 @@ void halt_take_base(Cluster *cluster, const char *key, json_t *value)
         cluster->base = get_number(value, "base");
 }
 
+void halt_take_identity(Cluster *cluster, const char *key, json_t *value)
+{
+    if (key[0] == '\0')
+        text_set(&cluster->identity, get_text(value, "id"));
+}
+
+void halt_write_identity(const Cluster *cluster, Txn *txn)
+{
+    g_autofree char *id =
+        cluster->identity != NULL ? g_strdup(cluster->identity) : g_uuid_string_random();
+
+    txn_guard(txn, KEY_IDENTITY);
+    txn_put(txn, KEY_IDENTITY, json_with("id", text_to_json(id)));
+}
+
 void halt_add_mark(const Cluster *cluster, Txn *txn)
 {
     g_autofree char *key = inbox_key(cluster->name, KEY_MARK, "");
@@ -71,9 +150,9 @@ void halt_review(Cluster *cluster)
 {
     g_autofree char *key = inbox_key(cluster->name, KEY_MARK, "");
     uint64_t mark = session_revision(cluster->session, key);
-    const char *tenure = halt_tenure(cluster);
+    const char *tenure = expected_tenure(cluster);
 
-    /* An etcd that does not know this node says nothing of the one that did, which may return. */
+    /* Another etcd says nothing of the one that knew this node, which may return. */
     if (tenure == NULL) {
         cluster->gone_back = false;
         return;
@@ -87,17 +166,36 @@ void halt_review(Cluster *cluster)
     engine_set_meta(cluster->engine, LAST_TENURE, tenure);
     if (cluster->base <= known(cluster, KNOWN_BASE) &&
         (cluster->base < known(cluster, KNOWN_BASE) || mark < known(cluster, KNOWN_MARK) ||
-         session_has_gone_back(cluster->session)))
+         lacks_last_join(cluster) || session_has_gone_back(cluster->session)))
         cluster->gone_back = true;
     if (cluster->gone_back)
         return;
     remember(cluster, KNOWN_BASE, cluster->base);
     remember(cluster, KNOWN_MARK, mark);
+    if (cluster->identity != NULL)
+        remember_membership(cluster, tenure);
 }
 
 bool halt_is_in_force(const Cluster *cluster)
 {
     return cluster->gone_back || g_hash_table_size(cluster->halts) > 0;
+}
+
+bool halt_is_from_backup(const Cluster *cluster, uint64_t revision)
+{
+    return revision != 0 && revision < session_revision(cluster->session, KEY_GRANTS);
+}
+
+/* A format that a backup has as begun may have ended since, and must not be made again. */
+void halt_review_record(CachedRecord *cached)
+{
+    AttachmentRecord *record = cached->record;
+
+    if (!halt_is_from_backup(cached->cluster, record->revision) ||
+        g_strcmp0(get_text(record->storage, "format"), "begun") != 0)
+        return;
+    replace_json(&record->storage, json_copy(record->storage));
+    put_text(record->storage, "format", "seen");
 }
 
 static bool is_drained(const World *world)
@@ -167,11 +265,7 @@ static char *list_nodes(const Cluster *cluster, bool silent)
 
     add_undrained(cluster, cluster->members, silent, names);
     add_undrained(cluster, cluster->halts, silent, names);
-    if (names->len == 0)
-        return NULL;
-    g_ptr_array_sort(names, text_order);
-    g_ptr_array_add(names, NULL);
-    return text_abridge(g_strjoinv(", ", (char **)names->pdata));
+    return nodes_list(names);
 }
 
 static bool may_resume(const Cluster *cluster, bool forced, GError **error)

@@ -31,6 +31,11 @@ void inboxes_take(Cluster *cluster, const char *key, json_t *value)
         reports_take(cluster, rest + strlen(KEYS_REPORTS), value);
     if (g_str_has_prefix(rest, KEYS_REQUESTS))
         forward_take(cluster, key, value);
+    if (g_str_has_prefix(rest, KEYS_OWN)) {
+        g_autofree char *node = g_strndup(key, (gsize)(slash - key));
+
+        own_storage_take(cluster, node, rest + strlen(KEYS_OWN), value);
+    }
     if (!g_str_has_prefix(key, cluster->inbox + strlen(KEYS_INBOXES)))
         return;
     if (strcmp(rest, KEY_HEAD) == 0)
@@ -66,38 +71,87 @@ static void add_source(GHashTable *needs, const Catalog *catalog, const MountSpe
         add_shared(needs, catalog_find(catalog, KIND_CLASS, volume->class_name));
 }
 
-GHashTable *inboxes_survey(const Catalog *catalog)
+static void add_node_of(GHashTable *nodes, const Spec *spec)
+{
+    if (spec_is_shared(spec) && as_workload(spec)->node != NULL)
+        g_hash_table_add(nodes, g_strdup(as_workload(spec)->node));
+}
+
+/* Adds the nodes whose workloads lead to the volume or claim of that name, which may be NULL. */
+static void add_users(GHashTable *nodes, const Catalog *catalog, const char *name)
+{
+    const Spec *of_volume = catalog_find(catalog, KIND_BINDING, name);
+    const Spec *of_claim = catalog_binding_of(catalog, name);
+    const char *const names[] = {name, of_volume != NULL ? as_binding(of_volume)->claim : NULL,
+                                 of_claim != NULL ? of_claim->name : NULL};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        FOR_EACH(const Spec, user, catalog_lookup(catalog, INDEX_USERS, names[i]))
+            add_node_of(nodes, user);
+    }
+}
+
+/* It is add_source backwards. A link that the change has cut is an edit, and so is followed too. */
+static void add_concerned(GHashTable *nodes, const Catalog *catalog, const Spec *spec)
+{
+    if (spec == NULL)
+        return;
+    if (spec->kind == KIND_WORKLOAD) {
+        add_node_of(nodes, spec);
+    } else if (spec->kind == KIND_CLASS) {
+        FOR_EACH(const Spec, member, catalog_lookup(catalog, INDEX_CLASS, spec->name))
+            add_users(nodes, catalog, member->name);
+    } else {
+        add_users(nodes, catalog, spec->name);
+        add_users(nodes, catalog, as_binding(spec)->claim);
+    }
+}
+
+GHashTable *inboxes_find_concerned(const Change *change, bool all)
+{
+    GHashTable *nodes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    FOR_EACH_VALUE(const Spec, workload, all ? catalog_all(change->catalog, KIND_WORKLOAD) : NULL)
+        add_node_of(nodes, workload);
+    FOR_EACH(const Edit, edit, change->edits) {
+        add_concerned(nodes, change->catalog, edit->before);
+        add_concerned(nodes, change->catalog, edit->after);
+    }
+    return nodes;
+}
+
+/* By its name and not its address, so that the order of the writes can be replayed. */
+static guint spec_hash(gconstpointer spec)
+{
+    return g_str_hash(((const Spec *)spec)->name);
+}
+
+GHashTable *inboxes_survey(const Catalog *catalog, GHashTable *nodes)
 {
     GHashTable *survey =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_hash_table_unref);
 
-    FOR_EACH_VALUE(const Spec, workload,
-                   catalog != NULL ? catalog_all(catalog, KIND_WORKLOAD) : NULL) {
-        if (!spec_is_shared(workload))
-            continue;
+    FOR_EACH_VALUE(const char, node, nodes) {
+        GHashTable *needs = g_hash_table_new(spec_hash, NULL);
 
-        const char *node = as_workload(workload)->node;
-        GHashTable *needs = g_hash_table_lookup(survey, node);
-        if (needs == NULL) {
-            needs = g_hash_table_new(NULL, NULL);
-            g_hash_table_insert(survey, g_strdup(node), needs);
+        g_hash_table_insert(survey, g_strdup(node), needs);
+        FOR_EACH(const Spec, workload, catalog_lookup(catalog, INDEX_NODE, node)) {
+            add_shared(needs, workload);
+            FOR_EACH(const MountSpec, mount, as_workload(workload)->mounts)
+                add_source(needs, catalog, mount);
         }
-        add_shared(needs, workload);
-        FOR_EACH(const MountSpec, mount, as_workload(workload)->mounts)
-            add_source(needs, catalog, mount);
     }
     return survey;
 }
 
-/* A changed object is a new Spec, so it is first entered as removed, and then with its new value.
- */
+/* A changed object is a new Spec, so it is entered as removed, and then with its new value. */
 static void add_differences(json_t *writes, const char *node, GHashTable *before, GHashTable *after)
 {
     g_autoptr(json_t) own = json_object();
     g_autofree char *head = inbox_key(node, KEY_HEAD, "");
 
     FOR_EACH_VALUE(const Spec, spec, before) {
-        if (after == NULL || !g_hash_table_contains(after, spec)) {
+        if (!g_hash_table_contains(after, spec)) {
             g_autofree char *key = inbox_object_key(node, spec->kind, spec->name);
 
             put_json(own, key, NULL);
@@ -121,12 +175,9 @@ void inboxes_add_copies(json_t *writes, GHashTable *before, GHashTable *after)
     gpointer node = NULL;
     gpointer needs = NULL;
 
-    for (g_hash_table_iter_init(&nodes, before); g_hash_table_iter_next(&nodes, &node, &needs);)
-        add_differences(writes, node, needs, g_hash_table_lookup(after, node));
-    for (g_hash_table_iter_init(&nodes, after); g_hash_table_iter_next(&nodes, &node, &needs);) {
-        if (!g_hash_table_contains(before, node))
-            add_differences(writes, node, NULL, needs);
-    }
+    for (g_hash_table_iter_init(&nodes, after); g_hash_table_iter_next(&nodes, &node, &needs);)
+        add_differences(writes, node, before != NULL ? g_hash_table_lookup(before, node) : NULL,
+                        needs);
 }
 
 static void add_notice(json_t *writes, const char *node, const char *key)

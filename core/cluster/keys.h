@@ -12,6 +12,7 @@ enum { FORMAT_WITH_INBOXES = 2, CLUSTER_FORMAT = 2 };
 #define KEYS_HALTING "halting/"
 #define KEY_HEALTH "health"
 #define KEY_HEARTBEAT "heartbeat"
+#define KEY_IDENTITY "identity"
 #define KEY_LAYOUT "layout"
 #define KEYS_LIVE "live/"
 #define KEYS_MEMBERS "members/"
@@ -23,14 +24,14 @@ enum { FORMAT_WITH_INBOXES = 2, CLUSTER_FORMAT = 2 };
 #define KEYS_RETIRED "retired/"
 #define KEYS_OBJECTS "objects/"
 #define KEYS_ATTACHMENTS "attachments/"
+#define KEYS_STORAGE "storage/" /* beneath those: the records of storage that has an identity */
 #define KEYS_REPORTS "reports/"
 #define KEYS_STAGED "staged/"
 
-/* A node's inbox is "nodes/NAME/". It has the next four, and its own KEYS_OBJECTS and
- * KEYS_REPORTS.
- */
+/* A node's inbox is "nodes/NAME/". It has these, and its own KEYS_OBJECTS and KEYS_REPORTS. */
 #define KEYS_INBOXES "nodes/"
 #define KEY_HEAD "head"
 #define KEY_MARK "mark"
 #define KEYS_NOTICES "notices/"
+#define KEYS_OWN "own/"
 #define KEYS_REQUESTS "requests/"

@@ -68,18 +68,18 @@ void nodes_take_controller(Cluster *cluster, const char *key, json_t *value)
     if (key[0] != '\0')
         return;
     replace_json(&cluster->controller, json_incref(value));
-    cluster->progress_at = g_get_monotonic_time();
+    cluster->progress_at = clock_now();
 }
 
 void nodes_take_heartbeat(Cluster *cluster, const char *key G_GNUC_UNUSED,
                           json_t *value G_GNUC_UNUSED)
 {
-    cluster->progress_at = g_get_monotonic_time();
+    cluster->progress_at = clock_now();
 }
 
 void nodes_add_heartbeat(Cluster *cluster, Txn *txn)
 {
-    int64_t now = g_get_monotonic_time();
+    int64_t now = clock_now();
 
     if (cluster->due.length == 0 || cluster->backlog_since == 0) {
         cluster->backlog_since = cluster->due.length > 0 ? now : 0;
@@ -127,6 +127,14 @@ char *nodes_explain_refusal(const Cluster *cluster)
         cluster->name, host != NULL ? host : "unknown", get_number(holder, "pid"));
 }
 
+char *nodes_list(GPtrArray *names)
+{
+    enum { MOST_NAMED = 30 };
+
+    g_ptr_array_sort(names, text_order);
+    return names->len > 0 ? text_list(names, MOST_NAMED) : NULL;
+}
+
 void nodes_guard(Txn *txn, const char *name)
 {
     g_autofree char *live = g_strconcat(KEYS_LIVE, name, NULL);
@@ -157,6 +165,8 @@ static void join(Cluster *cluster)
     Txn *txn = cluster_txn(cluster, false);
 
     put_text(self, "tenure", halt_tenure(cluster) != NULL ? halt_tenure(cluster) : new_tenure);
+    if (cluster->identity == NULL)
+        halt_write_identity(cluster, txn);
     txn_guard(txn, member);
     txn_put_leased(txn, cluster->live_key, describe_self(cluster));
     txn_put(txn, member, self);
@@ -197,7 +207,7 @@ static void take_over_if_stalled(Cluster *cluster)
         TAKEOVER_MS + TAKEOVER_MS_PER_NODE * (int64_t)g_hash_table_size(cluster->live);
     int64_t due = cluster->progress_at + patience * G_TIME_SPAN_MILLISECOND;
 
-    if (g_get_monotonic_time() < due) {
+    if (clock_now() < due) {
         cluster_wake_at(cluster, due);
         return;
     }
@@ -217,7 +227,7 @@ static bool may_fill_vacancy(Cluster *cluster)
         return is_own(cluster, cluster->controller);
     FOR_EACH_VALUE(const char, name, cluster->live_names)
         due += strcmp(name, cluster->name) < 0 ? TURN_MS * G_TIME_SPAN_MILLISECOND : 0;
-    if (cluster_is_whole(cluster) || g_get_monotonic_time() >= due)
+    if (cluster_is_whole(cluster) || clock_now() >= due)
         return true;
     cluster_wake_at(cluster, due);
     return false;
@@ -243,6 +253,6 @@ void nodes_act(Cluster *cluster)
 void nodes_await_controller(Cluster *cluster, CachedRecord *cached, bool awaited)
 {
     if (awaited && g_hash_table_size(cluster->awaited) == 0)
-        cluster->progress_at = g_get_monotonic_time();
+        cluster->progress_at = clock_now();
     set_member(cluster->awaited, cached, awaited);
 }

@@ -51,33 +51,22 @@ static Spec *read_object(const Catalog *catalog, const char *key, json_t *value,
     return NULL;
 }
 
-char *objects_explain_unusable(const Cluster *cluster, const char *key)
-{
-    g_autoptr(GError) error = NULL;
-
-    spec_unref(read_object(cluster->world->catalog, key,
-                           g_hash_table_lookup(cluster->unusable, key), &error));
-    return error != NULL
-               ? g_strdup_printf("the cluster's %s cannot be used here: %s", key, error->message)
-               : NULL;
-}
-
-char *objects_explain_hidden(const Cluster *cluster)
+GPtrArray *objects_explain_unusable(const Cluster *cluster, bool hidden)
 {
     g_autofree const char **keys =
         (const char **)g_hash_table_get_keys_as_array(cluster->unusable, NULL);
+    GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
 
     for (const char **key = keys; *key != NULL; key++) {
         g_autoptr(GError) error = NULL;
 
         spec_unref(read_object(cluster->world->catalog, *key,
                                g_hash_table_lookup(cluster->unusable, *key), &error));
-        if (error != NULL && error_reason(error) == REASON_EXISTS)
-            return g_strdup_printf("the cluster's %s cannot be used here: %s, or run this on "
-                                   "another node",
-                                   *key, error->message);
+        if (error != NULL && (!hidden || error_reason(error) == REASON_EXISTS))
+            g_ptr_array_add(lines, g_strdup_printf("the cluster's %s cannot be used here: %s", *key,
+                                                   error->message));
     }
-    return NULL;
+    return lines;
 }
 
 static Change *arriving(Cluster *cluster)
@@ -93,7 +82,7 @@ void objects_take(Cluster *cluster, const char *key, json_t *value)
     if (value != NULL || !g_hash_table_contains(cluster->incoming, key))
         g_hash_table_insert(cluster->incoming, g_strdup(key),
                             value != NULL ? json_incref(value) : json_false());
-    cluster->parts_moved_at = g_get_monotonic_time();
+    cluster->parts_moved_at = clock_now();
 }
 
 static void enter(Cluster *cluster, const char *key, json_t *value)
@@ -115,6 +104,7 @@ static void enter(Cluster *cluster, const char *key, json_t *value)
         change_put(arriving(cluster), spec);
     else if (value == NULL && present != NULL && spec_is_shared(present))
         change_remove(arriving(cluster), kind, name);
+    cluster->own.settled = false;
     if (kind == KIND_WORKLOAD)
         engine_touch(cluster->engine, TOUCHED_WORKLOADS, name);
 }
@@ -128,7 +118,7 @@ void objects_take_version(Cluster *cluster, const char *key, json_t *value)
         record_cache_touch(cluster, cluster->id);
     cluster->format = get_number(value, "format");
     text_set(&cluster->pending, get_text(value, "pending"));
-    cluster->parts_moved_at = g_get_monotonic_time();
+    cluster->parts_moved_at = clock_now();
 }
 
 void objects_take_layout(Cluster *cluster, const char *key, json_t *value)

@@ -8,13 +8,12 @@
 
 #include "base/each.h"
 #include "base/text.h"
+#include "cluster/etcd.h"
 
 #include <string.h>
 
-enum {
-    PART_BYTES = 256 << 10, /* well under the 1.5 MiB that etcd takes by default */
-    STALL_MS = 1000,        /* after so long without progress, another node carries it through */
-};
+/* After so long without progress, another node carries a change through. */
+enum { STALL_MS = 1000 };
 
 /* If the key is a copy in an inbox, the key of that inbox's head; else NULL. */
 static char *head_for(const char *key)
@@ -41,7 +40,7 @@ json_t *parts_split(json_t *writes)
 
         put_json(part, key, json_incref(value));
         bytes += strlen(key) + strlen(text);
-        if (bytes < PART_BYTES && json_object_size(part) < PART_WRITES)
+        if (bytes < etcd_part_bytes() && json_object_size(part) < PART_WRITES)
             continue;
 
         /* An inbox that is cut in two says so, until its head follows in a later part. */
@@ -73,7 +72,7 @@ void parts_take(Cluster *cluster, const char *name, json_t *value)
         g_hash_table_insert(cluster->staged, g_strdup(name), json_incref(value));
     else
         g_hash_table_remove(cluster->staged, name);
-    cluster->parts_moved_at = g_get_monotonic_time();
+    cluster->parts_moved_at = clock_now();
 }
 
 static const char *first_part_left(const Cluster *cluster)
@@ -126,7 +125,7 @@ void parts_act(Cluster *cluster)
         return;
     if (cluster->pending != NULL && g_strcmp0(cluster->pending, cluster->carried) == 0)
         due = 0;
-    if (g_get_monotonic_time() < due)
+    if (clock_now() < due)
         cluster_wake_at(cluster, due);
     else if (cluster->pending != NULL)
         carry_through(cluster);

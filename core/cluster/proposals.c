@@ -83,6 +83,18 @@ static void prepared(gpointer data, TxnResult result)
         end_submission(cluster);
 }
 
+static void conclude_as_unknown(Cluster *cluster)
+{
+    bool refused = session_is_open(cluster->session);
+    g_autofree char *failure = g_strconcat(
+        refused ? "etcd may have written it before it said: " : "etcd went away before it answered",
+        refused ? session_refusal(cluster->session) : "",
+        ", so all of the change may have been made, or none; it is safe to run the command again",
+        NULL);
+
+    conclude(cluster, failure);
+}
+
 static void committed(gpointer data, TxnResult result)
 {
     Cluster *cluster = data;
@@ -92,8 +104,7 @@ static void committed(gpointer data, TxnResult result)
     else if (result == TXN_REFUSED)
         reject_as_refused(cluster);
     else if (result == TXN_UNKNOWN)
-        conclude(cluster, "etcd went away before it answered, so all of the change may have been "
-                          "made, or none; it is safe to run the command again");
+        conclude_as_unknown(cluster);
     else
         end_submission(cluster);
 }
@@ -149,7 +160,10 @@ static void commit(Cluster *cluster, Txn *txn)
     const Submission *submission = cluster->submission;
     bool current = submission->upgrades || scope_has_inboxes(cluster);
     json_t *version = json_with("format", json_integer(current ? CLUSTER_FORMAT : 1));
+    g_autofree char *change_id = g_uuid_string_random();
 
+    /* No two commits write the same, so a node can find out whether its own took effect. */
+    put_text(version, "change", change_id);
     guard_reclaims(cluster, txn, submission->change);
     if (submission->upgrades)
         upgrade_guard(txn, submission->revision);
@@ -197,7 +211,9 @@ static void advance(Cluster *cluster)
 static json_t *list_writes(const Cluster *cluster, const Change *change, bool upgrades)
 {
     bool inboxes = scope_has_inboxes(cluster);
-    g_autoptr(GHashTable) after = inboxes_survey(inboxes || upgrades ? change->catalog : NULL);
+    g_autoptr(GHashTable) nodes =
+        inboxes || upgrades ? inboxes_find_concerned(change, upgrades) : NULL;
+    g_autoptr(GHashTable) after = inboxes_survey(change->catalog, nodes);
     json_t *writes = json_object();
 
     FOR_EACH(const Edit, edit, change->edits) {
@@ -209,7 +225,7 @@ static json_t *list_writes(const Cluster *cluster, const Change *change, bool up
     }
     change_revert(change);
 
-    g_autoptr(GHashTable) before = inboxes_survey(inboxes ? change->catalog : NULL);
+    g_autoptr(GHashTable) before = inboxes ? inboxes_survey(change->catalog, nodes) : NULL;
     inboxes_add_copies(writes, before, after);
     if (upgrades)
         upgrade_add_writes(cluster, writes);
@@ -251,8 +267,10 @@ static char *find_obstacle(const Cluster *cluster, const Proposal *proposal)
             return refusal;
     }
     /* With an object missing from its catalog, it would fill the inboxes wrongly. */
-    return proposal->upgrades || scope_has_inboxes(cluster) ? objects_explain_hidden(cluster)
-                                                            : NULL;
+    g_autoptr(GPtrArray) hidden = objects_explain_unusable(cluster, true);
+    if (hidden->len == 0 || (!proposal->upgrades && !scope_has_inboxes(cluster)))
+        return NULL;
+    return g_strconcat(hidden->pdata[0], ", or run this on another node", NULL);
 }
 
 static void serve_client(Cluster *cluster)
@@ -300,7 +318,7 @@ static void check_version(Cluster *cluster)
 static void reject_expired(Cluster *cluster)
 {
     bool refused = cluster->pending != NULL && session_is_refused(cluster->session);
-    int64_t now = g_get_monotonic_time();
+    int64_t now = clock_now();
 
     if (cluster->trouble == NULL && !refused && (cluster->online || cluster->pending != NULL)) {
         cluster->troubled_since = 0;
@@ -352,7 +370,7 @@ void proposals_act(Cluster *cluster)
 
 void cluster_propose(Cluster *cluster, Proposal *proposal)
 {
-    proposal->since = g_get_monotonic_time();
+    proposal->since = clock_now();
     g_queue_push_tail(&cluster->proposals, proposal);
     cluster_widen(cluster);
     engine_wake(cluster->engine);

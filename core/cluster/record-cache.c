@@ -99,12 +99,23 @@ static void cached_record_free(gpointer data)
     g_free(cached);
 }
 
+/* By its key and not its address, so that the order of a set can be replayed. */
+static guint cached_record_hash(gconstpointer cached)
+{
+    return g_str_hash(((const CachedRecord *)cached)->key);
+}
+
+GHashTable *record_set_new(void)
+{
+    return g_hash_table_new(cached_record_hash, NULL);
+}
+
 static void index_record(GHashTable *index, const char *key, CachedRecord *cached, bool member)
 {
     GHashTable *records = g_hash_table_lookup(index, key);
 
     if (member && records == NULL) {
-        records = g_hash_table_new(NULL, NULL);
+        records = record_set_new();
         g_hash_table_insert(index, g_strdup(key), records);
     }
     if (member)
@@ -134,7 +145,7 @@ void record_cache_take(Cluster *cluster, const char *key, json_t *value)
     record_free(cached->record);
     cached->record = record != NULL ? record : record_new();
     cached->damaged = value != NULL && record == NULL;
-    cached->changed_at = cluster->progress_at = g_get_monotonic_time();
+    cached->changed_at = cluster->progress_at = clock_now();
     index_attachments(cluster, cached, true);
     cached_record_touch(cached);
 }
@@ -148,6 +159,7 @@ void record_cache_review(Cluster *cluster)
     bool was_giving_up = g_hash_table_size(cluster->giving_up) > 0;
 
     FOR_EACH_LINK(CachedRecord, cached, &cluster->dirty) {
+        halt_review_record(cached);
         recovery_review(cached);
         FOR_EACH(ClusterVolume, clustered, cached->volumes)
             cluster_volume_update_permit(cluster, clustered);
@@ -167,6 +179,16 @@ static char *own_notice(const CachedRecord *cached)
     return inbox_key(cached->cluster->name, KEYS_NOTICES, cached->key);
 }
 
+static bool is_in(const Cluster *cluster, const AttachmentRecord *record)
+{
+    FOR_EACH(const NodeAttachment, attachment, record != NULL ? record->attachments : NULL) {
+        if (strcmp(attachment->node, cluster->name) == 0 ||
+            g_strcmp0(attachment->caller, cluster->id) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* If the view lacks the record as it is, the write fails, and a notice to this node has it read. */
 static void notify_nodes(const CachedRecord *cached, Txn *txn, const AttachmentRecord *next)
 {
@@ -178,6 +200,8 @@ static void notify_nodes(const CachedRecord *cached, Txn *txn, const AttachmentR
     inboxes_add_notices(notices, cluster, cached->key, next);
     if (session_scope(cluster->session) == SCOPE_NODE)
         put_json(notices, own, json_object());
+    else if (!is_in(cluster, next) && (cached->call == NULL || cached->reporting))
+        put_json(notices, own, NULL); /* which spares it the write of drop_notice */
     txn_put_all(txn, notices);
     txn_put_otherwise(txn, own, json_object());
 }
@@ -188,13 +212,9 @@ static void drop_notice(CachedRecord *cached)
     Cluster *cluster = cached->cluster;
     g_autofree char *own = own_notice(cached);
 
-    if (session_revision(cluster->session, own) == 0 || cached->call != NULL)
+    if (session_revision(cluster->session, own) == 0 || cached->call != NULL ||
+        is_in(cluster, cached->record))
         return;
-    FOR_EACH(const NodeAttachment, attachment, cached->record->attachments) {
-        if (strcmp(attachment->node, cluster->name) == 0 ||
-            g_strcmp0(attachment->caller, cluster->id) == 0)
-            return;
-    }
 
     Txn *txn = cluster_txn(cluster, false);
     txn_guard(txn, own);
@@ -245,7 +265,7 @@ static AttachmentRecord *plan_as_member(CachedRecord *cached)
 static ControllerInput controller_input(const CachedRecord *cached)
 {
     const Cluster *cluster = cached->cluster;
-    int64_t now = g_get_monotonic_time();
+    int64_t now = clock_now();
     uint64_t grace = get_number(cluster->config->params, "lease") / 2;
 
     return (ControllerInput){
@@ -274,6 +294,12 @@ static bool awaits_controller(const CachedRecord *cached)
         !g_hash_table_contains(own, cached))
         return false;
 
+    /* Only the controller knows whether that still holds. */
+    FOR_EACH(const NodeAttachment, attachment, cached->record->attachments) {
+        if (attachment->taken_by != NULL && attachment->wanted)
+            return false;
+    }
+
     ControllerInput input = controller_input(cached);
     input.unchanged = input.force_after = 0;
     input.grace = 1;
@@ -295,11 +321,26 @@ static void guard_absence(const Cluster *cluster, Txn *txn, const NodeAttachment
                        : "by force: nothing keeps that node from writing");
 }
 
+/* `record` is the cached one, or what this node is about to make of it. */
+static ControllerDecision decide(const CachedRecord *cached, const AttachmentRecord *record)
+{
+    static const char keys[] = KEYS_ATTACHMENTS KEYS_STORAGE;
+    g_autofree char *taken_by =
+        g_str_has_prefix(cached->key, keys)
+            ? own_storage_describe_owner(cached->cluster, cached->key + strlen(keys), NULL)
+            : NULL;
+    ControllerInput input = controller_input(cached);
+
+    input.taken_by = taken_by;
+    if (record != cached->record)
+        input.unchanged = 0;
+    return controller_plan(record, &input);
+}
+
 static void plan_as_controller(CachedRecord *cached)
 {
     Cluster *cluster = cached->cluster;
-    const ControllerInput input = controller_input(cached);
-    const ControllerDecision decision = controller_plan(cached->record, &input);
+    const ControllerDecision decision = decide(cached, cached->record);
     g_autoptr(AttachmentRecord) next = decision.next;
     const AttachmentRecord *record = next != NULL ? next : cached->record;
     /* What is known of the storage is kept while a volume names it. */
@@ -308,7 +349,7 @@ static void plan_as_controller(CachedRecord *cached)
                      (cached->volumes->len == 0 && g_hash_table_size(cluster->unusable) == 0));
 
     if (decision.wake_in != 0)
-        cached_record_wake_at(cached, g_get_monotonic_time() + (int64_t)decision.wake_in * 1000);
+        cached_record_wake_at(cached, clock_now() + (int64_t)decision.wake_in * 1000);
     if (next == NULL && !obsolete)
         return;
 
@@ -319,18 +360,30 @@ static void plan_as_controller(CachedRecord *cached)
     write_record(cached, txn, obsolete ? NULL : next);
 }
 
+/* The controller writes the result of a call together with its own next step, to save a write. */
+static void write_as_member(Cluster *cluster, CachedRecord *cached, const AttachmentRecord *next)
+{
+    const ControllerDecision decision = cluster->is_controller && cached->reporting
+                                            ? decide(cached, next)
+                                            : (ControllerDecision){0};
+    g_autoptr(AttachmentRecord) further = decision.next;
+    bool goes_further = further != NULL && decision.absent == NULL;
+    Txn *txn = cluster_txn(cluster, goes_further);
+
+    halt_add_mark(cluster, txn);
+    if (goes_further)
+        nodes_add_heartbeat(cluster, txn);
+    write_record(cached, txn, goes_further ? further : next);
+}
+
 static void write_next(Cluster *cluster, CachedRecord *cached)
 {
     g_autoptr(AttachmentRecord) next = plan_as_member(cached);
 
-    if (next != NULL) {
-        Txn *txn = cluster_txn(cluster, false);
-
-        halt_add_mark(cluster, txn);
-        write_record(cached, txn, next);
-    } else if (cluster->is_controller) {
+    if (next != NULL)
+        write_as_member(cluster, cached, next);
+    else if (cluster->is_controller)
         plan_as_controller(cached);
-    }
     if (!cached->writing)
         drop_notice(cached);
 }
@@ -367,8 +420,8 @@ static void verify(Timer *timer)
     Cluster *cluster = CONTAINER_OF(timer, Cluster, verification);
 
     calls_schedule_checks(cluster);
-    timer_set(timer, g_get_monotonic_time() +
-                         (int64_t)get_number(cluster->config->params, "verify_every") * 1000);
+    timer_set(timer,
+              clock_now() + (int64_t)get_number(cluster->config->params, "verify_every") * 1000);
 }
 
 static GHashTable *index_new(void)

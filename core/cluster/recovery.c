@@ -58,8 +58,9 @@ void recovery_check_attachments(Cluster *cluster)
             attachment != NULL ? g_hash_table_lookup(cluster->volumes, attachment->volume) : NULL;
 
         cached->may_be_mounted = attachment != NULL;
-        if (clustered != NULL && clustered->cached == cached)
-            cached->damaged = !cluster_volume_adopt_record(cluster, clustered, true);
+        if (clustered != NULL && clustered->cached == cached &&
+            !cluster_volume_adopt_record(cluster, clustered, true))
+            cached->damaged = true;
     }
 }
 

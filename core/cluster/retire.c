@@ -95,15 +95,6 @@ static bool check_harmless(const Cluster *cluster, GHashTable *ids, GError **err
     return true;
 }
 
-static bool has_workloads(const Cluster *cluster, const char *name)
-{
-    FOR_EACH_VALUE(const Spec, workload, catalog_all(cluster->world->catalog, KIND_WORKLOAD)) {
-        if (spec_is_shared(workload) && strcmp(as_workload(workload)->node, name) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* In the first format the reports are not in an inbox. What does not fit a transaction stays. */
 static void remove_old_reports(const Cluster *cluster, Txn *txn, const char *name)
 {
@@ -126,10 +117,14 @@ static void remove_old_reports(const Cluster *cluster, Txn *txn, const char *nam
 /* The copies stay while workloads name the node, as a new machine may take its name. */
 static void remove_inbox(const Cluster *cluster, Txn *txn, const char *name)
 {
-    g_autofree char *keys = inbox_key(name, has_workloads(cluster, name) ? KEYS_REPORTS : "", "");
+    bool has_workloads = catalog_lookup(cluster->world->catalog, INDEX_NODE, name) != NULL;
+    g_autofree char *keys = inbox_key(name, has_workloads ? KEYS_REPORTS : "", "");
+    g_autofree char *own = inbox_key(name, KEYS_OWN, "");
 
     txn_guard(txn, KEY_VERSION);
     txn_remove_all(txn, keys);
+    if (has_workloads)
+        txn_remove_all(txn, own);
     remove_old_reports(cluster, txn, name);
 }
 
@@ -151,6 +146,7 @@ bool cluster_remove_node(Cluster *cluster, const char *name, Concluded *conclude
     Txn *txn = cluster_txn(cluster, false);
     nodes_guard(txn, name);
     txn_put(txn, member, NULL);
+    halt_write_identity(cluster, txn);
     remove_inbox(cluster, txn, name);
     /* The controller needs the admin's word until it has taken the node's volumes. */
     FOR_EACH_VALUE(const char, id, ids) {

@@ -66,7 +66,7 @@ void cluster_widen(Cluster *cluster)
 {
     if (cluster == NULL)
         return;
-    cluster->wide_until = g_get_monotonic_time() + LINGER_MS * G_TIME_SPAN_MILLISECOND;
+    cluster->wide_until = clock_now() + LINGER_MS * G_TIME_SPAN_MILLISECOND;
     session_ask_scope(cluster->session, SCOPE_CLUSTER);
     cluster_wake_at(cluster, cluster->wide_until);
 }
@@ -98,14 +98,15 @@ void scope_act(Cluster *cluster)
 
     if (wide && has_work_for_all(cluster))
         return;
-    if (wide && g_get_monotonic_time() < cluster->wide_until) {
+    if (wide && clock_now() < cluster->wide_until) {
         cluster_wake_at(cluster, cluster->wide_until);
         return;
     }
     if (cluster->scope_checked_at != cluster->world->changes + 1)
         cluster->needs_all = needs_all(cluster->world);
     cluster->scope_checked_at = cluster->world->changes + 1;
-    session_ask_scope(cluster->session, cluster->needs_all ? SCOPE_CLUSTER : SCOPE_NODE);
+    session_ask_scope(cluster->session,
+                      cluster->needs_all || cluster->own.needs_all ? SCOPE_CLUSTER : SCOPE_NODE);
 }
 
 /*

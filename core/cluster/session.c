@@ -76,7 +76,7 @@ static void renew(Timer *timer)
 {
     Session *session = CONTAINER_OF(timer, Session, renewal);
 
-    session->asked_at = g_get_monotonic_time();
+    session->asked_at = clock_now();
     if (session->open)
         session->failures = 0;
     if (txns_are_overdue(session))
@@ -111,7 +111,7 @@ static void connect_session(Session *session)
         end_session(session, "this node cannot use etcd", error->message);
         return;
     }
-    session->asked_at = g_get_monotonic_time();
+    session->asked_at = clock_now();
     etcd_post(session->etcd, "lease/grant",
               json_with("TTL", gateway_number(session_lease_ms(session) / 1000)),
               session_lease_ms(session) / 2, on_grant, session);
@@ -129,7 +129,7 @@ static void restart(Timer *timer)
     close_session(session);
     session->broken = false;
     session->failures++;
-    timer_set(timer, g_get_monotonic_time() + pause * G_TIME_SPAN_MILLISECOND);
+    timer_set(timer, clock_now() + pause * G_TIME_SPAN_MILLISECOND);
     session->setup.settled(session->setup.data);
 }
 
@@ -165,7 +165,7 @@ void session_free(Session *session)
 /* The clock is checked too: if the process was paused, the expiry timer may not have fired yet. */
 bool session_is_open(const Session *session)
 {
-    return session->open && g_get_monotonic_time() < session->expiry.due;
+    return session->open && clock_now() < session->expiry.due;
 }
 
 const char *session_error(const Session *session)

@@ -44,6 +44,21 @@ typedef struct ClusterVolume {
     Failure failure; /* of node_info */
 } ClusterVolume;
 
+/* What own-storage.c knows. The keys of each table and JSON object are identities of storage. */
+typedef struct OwnStorage {
+    GHashTable *owners;   /* to what each node in the view has announced, by the node's name */
+    json_t *announced;    /* what this node has */
+    json_t *wanted;       /* what it is to announce, with the volume's name */
+    json_t *unchecked;    /* likewise, but only with the whole view, if the cluster lacks it */
+    json_t *checking;     /* those of them that are being written; NULL if nothing is */
+    json_t *passed;       /* those that have been, until the next review */
+    GPtrArray *problems;  /* for `status` */
+    unsigned reviewed_at; /* the world's count of changes */
+    bool settled;         /* only a change of the catalog calls for another review */
+    bool compared;        /* what the last review wants has been compared with the view */
+    bool needs_all;       /* some storage is unchecked or contested */
+} OwnStorage;
+
 /* This node's view of the cluster. Each group of fields belongs to the file that it names. */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is only one */
 struct Cluster {
@@ -116,8 +131,11 @@ struct Cluster {
     /* halt.c */
     uint64_t base;     /* a grant or an epoch is a revision plus this */
     GHashTable *halts; /* from a node's name to its key's value */
+    char *identity;    /* the value of KEY_IDENTITY; NULL if there is none */
     bool gone_back;    /* this node has found that etcd is behind what it has seen */
     bool announcing;
+
+    OwnStorage own;
 
     /* scope.c */
     int64_t wide_until;
@@ -174,6 +192,8 @@ const char *nodes_live_name(const Cluster *cluster, const char *id);
  */
 void nodes_add_heartbeat(Cluster *cluster, Txn *txn);
 
+/* Sorts the names of nodes, and joins the first of them for a message; NULL if there are none. */
+char *nodes_list(GPtrArray *names);
 /* NULL unless another node holds this one's name. */
 char *nodes_explain_refusal(const Cluster *cluster);
 /* Makes the transaction fail if the node has joined or left meanwhile, or has done both. */
@@ -191,11 +211,25 @@ void objects_adopt(Cluster *cluster);
 char *objects_key(Kind kind, const char *name);
 /* 0 if the view does not have the object. */
 uint64_t objects_revision(const Cluster *cluster, Kind kind, const char *name);
-/* `key` is one of `unusable`. NULL if the object has become usable. */
-char *objects_explain_unusable(const Cluster *cluster, const char *key);
+/*
+ * A new array that says why each of `unusable` is. With `hidden`, it has only those that an object
+ * of this node's own hides.
+ */
+GPtrArray *objects_explain_unusable(const Cluster *cluster, bool hidden);
 
-/* NULL unless an object of this node's own hides one of the cluster's. */
-char *objects_explain_hidden(const Cluster *cluster);
+/* own-storage.c: the storage of the nodes' own volumes, which the cluster's must not have. */
+void own_storage_init(Cluster *cluster);
+void own_storage_clear(Cluster *cluster);
+void own_storage_take(Cluster *cluster, const char *node, const char *storage, json_t *value);
+/* The first bars or frees this node's volumes; the second writes to etcd. */
+void own_storage_review(Cluster *cluster);
+void own_storage_act(Cluster *cluster);
+bool own_storage_is_busy(const Cluster *cluster);
+/* Names a volume on that storage of a node other than `except`, which may be NULL; or gives NULL.
+ */
+char *own_storage_describe_owner(const Cluster *cluster, const char *storage, const char *except);
+/* Adds a problem if the edit puts a volume of the cluster on another node's own storage. */
+void own_storage_vet(const Cluster *cluster, const Edit *edit, Problems *problems);
 
 /* forward.c: requests that are passed to the controller. forward_take gets the key with its node.
  */
@@ -212,9 +246,13 @@ void alarms_act(Cluster *cluster);
 /* halt.c: an etcd that was restored from a backup. Call halt_review before the view is acted on. */
 void halt_take(Cluster *cluster, const char *name, json_t *value);
 void halt_take_base(Cluster *cluster, const char *key, json_t *value);
+void halt_take_identity(Cluster *cluster, const char *key, json_t *value);
 void halt_review(Cluster *cluster);
 bool halt_is_in_force(const Cluster *cluster);
 void halt_act(Cluster *cluster);
+/* Whether a key of that revision was written before the last `cluster resume`. */
+bool halt_is_from_backup(const Cluster *cluster, uint64_t revision);
+void halt_review_record(CachedRecord *cached);
 
 /* Has the transaction leave a trace, by which this node can later tell that etcd has lost it. */
 void halt_add_mark(const Cluster *cluster, Txn *txn);
@@ -224,6 +262,13 @@ void halt_add_mark(const Cluster *cluster, Txn *txn);
  * comparable only within one. NULL if etcd does not know this node.
  */
 const char *halt_tenure(const Cluster *cluster);
+/* Whether this node has ever been a member of a cluster. */
+bool halt_has_joined(const Cluster *cluster);
+/*
+ * Has the transaction write KEY_IDENTITY, with a new value if there is none. The key's revision
+ * tells a node that was removed from one that etcd has forgotten.
+ */
+void halt_write_identity(const Cluster *cluster, Txn *txn);
 
 /* scope.c: how much of the cluster this node follows. */
 Scope scope_at_start(const World *world);
@@ -241,10 +286,13 @@ char *inbox_object_key(const char *node, Kind kind, const char *name);
 /* Among the writes, the removal of KEYS_REPORTS is that of all the keys beneath it. */
 void txn_put_all(Txn *txn, json_t *writes);
 
-/* A new table from each node's name to the set of Specs that it needs; empty without a catalog. */
-GHashTable *inboxes_survey(const Catalog *catalog);
+/* A new set of the nodes whose inboxes the change, which is in force, may concern; or of all. */
+GHashTable *inboxes_find_concerned(const Change *change, bool all);
+/* A new table from each of those nodes' names to the set of Specs that it needs. */
+GHashTable *inboxes_survey(const Catalog *catalog, GHashTable *nodes);
 
-/* Adds what takes the inboxes from one survey to the other. An inbox's head follows its copies. */
+/* Adds what takes the inboxes from a survey, or from NULL, to another. Each head follows its
+ * copies. */
 void inboxes_add_copies(json_t *writes, GHashTable *before, GHashTable *after);
 
 /* Adds a notice of the record under `key` for each node that is in it. `record` may be NULL. */
@@ -276,6 +324,9 @@ void proposals_reject_all(Cluster *cluster, const char *why);
 void record_cache_init(Cluster *cluster);
 void record_cache_clear(Cluster *cluster);
 void record_cache_take(Cluster *cluster, const char *key, json_t *value);
+/* An empty set of CachedRecord. */
+GHashTable *record_set_new(void);
+
 /* Adds an empty record if the cache has none. */
 CachedRecord *cached_record_for(Cluster *cluster, const char *key);
 /* Queues the record for the next review. */

@@ -14,6 +14,8 @@ struct Txn {
     gpointer data;
     json_t *guards, *operations, *otherwise;
     GPtrArray *written, *removed; /* keys */
+    char *witness;                /* the value of the last of `written` */
+    uint64_t witness_revision;    /* of that key, as the view had it */
     uint64_t updates;             /* the session's, when the guards were taken from the view */
     uint64_t revision;            /* at which it was applied */
     int64_t sent;
@@ -28,6 +30,7 @@ static void end_txn(Txn *txn, TxnResult result)
     txn->ended(txn->data, result);
     g_ptr_array_unref(txn->written);
     g_ptr_array_unref(txn->removed);
+    g_free(txn->witness);
     g_free(txn);
 }
 
@@ -67,8 +70,8 @@ bool txns_are_overdue(const Session *session)
 {
     const Txn *oldest = session->txns.head != NULL ? session->txns.head->data : NULL;
 
-    return oldest != NULL && oldest->result != TXN_REFUSED &&
-           (uint64_t)(g_get_monotonic_time() - oldest->sent) / 1000 > session_lease_ms(session);
+    return oldest != NULL && oldest->pause.place == NULL &&
+           (uint64_t)(clock_now() - oldest->sent) / 1000 > session_lease_ms(session);
 }
 
 static void end_pause(Timer *timer)
@@ -76,28 +79,68 @@ static void end_pause(Timer *timer)
     Txn *txn = CONTAINER_OF(timer, Txn, pause);
     const Session *session = txn->session;
 
-    end_txn(txn, TXN_REFUSED);
+    end_txn(txn, txn->result);
     session->setup.settled(session->setup.data);
+}
+
+static void end_after_pause(Txn *txn, TxnResult result)
+{
+    txn->result = result;
+    timer_set(&txn->pause, clock_now() + REFUSAL_PAUSE_MS * G_TIME_SPAN_MILLISECOND);
+}
+
+static void end_once_shown(Txn *txn, TxnResult result, uint64_t revision)
+{
+    Session *session = txn->session;
+
+    txn->result = result;
+    txn->revision = revision;
+    txns_settle(session);
+    session->setup.settled(session->setup.data);
+}
+
+static void on_witness(gpointer data, const json_t *answer, const EtcdFailure *failure)
+{
+    Txn *txn = data;
+
+    if (!session_check(txn->session, failure))
+        return;
+
+    const json_t *pair = json_array_get(json_object_get(answer, "kvs"), 0);
+    uint64_t revision = gateway_get_number(pair, "mod_revision");
+    g_autofree char *value = gateway_get_text(pair, "value");
+    if (revision == txn->witness_revision)
+        end_after_pause(txn, TXN_REFUSED);
+    else if (strcmp(value, txn->witness) == 0)
+        end_once_shown(txn, TXN_DONE, revision);
+    else
+        end_after_pause(txn, TXN_UNKNOWN);
+}
+
+/* etcd may apply the write that exceeds its quota, and answer with the error all the same. */
+static void take_refusal(Txn *txn, const char *refusal)
+{
+    Session *session = txn->session;
+
+    text_set(&session->refusal, refusal);
+    session->refused_at = clock_now();
+    if (txn->witness == NULL || strstr(refusal, "space exceeded") == NULL)
+        end_after_pause(txn, TXN_REFUSED);
+    else
+        etcd_post(session->etcd, "kv/range",
+                  gateway_key(session->prefix, txn->written->pdata[txn->written->len - 1]),
+                  session_lease_ms(session) / 2, on_witness, txn);
 }
 
 static void on_answer(gpointer data, const json_t *answer, const EtcdFailure *failure)
 {
     Txn *txn = data;
-    Session *session = txn->session;
 
-    if (failure != NULL && failure->refused) {
-        txn->result = TXN_REFUSED;
-        text_set(&session->refusal, failure->message);
-        session->refused_at = g_get_monotonic_time();
-        timer_set(&txn->pause, g_get_monotonic_time() + REFUSAL_PAUSE_MS * G_TIME_SPAN_MILLISECOND);
-        return;
-    }
-    if (!session_check(session, failure))
-        return;
-    txn->result = get_flag(answer, "succeeded") ? TXN_DONE : TXN_OUTDATED;
-    txn->revision = gateway_revision(answer);
-    txns_settle(session);
-    session->setup.settled(session->setup.data);
+    if (failure != NULL && failure->refused)
+        take_refusal(txn, failure->message);
+    else if (session_check(txn->session, failure))
+        end_once_shown(txn, get_flag(answer, "succeeded") ? TXN_DONE : TXN_OUTDATED,
+                       gateway_revision(answer));
 }
 
 const char *session_refusal(const Session *session)
@@ -108,7 +151,7 @@ const char *session_refusal(const Session *session)
 bool session_is_refused(const Session *session)
 {
     return session->refusal != NULL &&
-           (g_get_monotonic_time() - session->refused_at) / 1000 < 3 * (int64_t)REFUSAL_PAUSE_MS;
+           (clock_now() - session->refused_at) / 1000 < 3 * (int64_t)REFUSAL_PAUSE_MS;
 }
 
 Txn *txn_new(Session *session)
@@ -149,14 +192,12 @@ void txn_guard_since(Txn *txn, const char *keys, uint64_t revision)
     add_guard(txn, gateway_range(txn->session->prefix, keys, keys), "LESS", revision + 1);
 }
 
-static json_t *put_operation(const Txn *txn, const char *key, json_t *value, uint64_t lease)
+static json_t *put_operation(const Txn *txn, const char *key, const char *text, uint64_t lease)
 {
     json_t *request = gateway_key(txn->session->prefix, key);
-    g_autofree char *text = json_to_text(value);
 
     put_json(request, "value", gateway_text(text));
     put_json(request, "lease", gateway_number(lease));
-    json_decref(value);
     return json_with("request_put", request);
 }
 
@@ -167,9 +208,17 @@ static json_t *delete_operation(const Txn *txn, const char *key)
 
 static void add_operation(Txn *txn, const char *key, json_t *value, uint64_t lease)
 {
-    g_ptr_array_add(value != NULL ? txn->written : txn->removed, g_strdup(key));
-    push_json(txn->operations,
-              value != NULL ? put_operation(txn, key, value, lease) : delete_operation(txn, key));
+    if (value == NULL) {
+        g_ptr_array_add(txn->removed, g_strdup(key));
+        push_json(txn->operations, delete_operation(txn, key));
+        return;
+    }
+    g_ptr_array_add(txn->written, g_strdup(key));
+    g_free(txn->witness);
+    txn->witness = json_to_text(value);
+    txn->witness_revision = session_revision(txn->session, key);
+    push_json(txn->operations, put_operation(txn, key, txn->witness, lease));
+    json_decref(value);
 }
 
 void txn_put(Txn *txn, const char *key, json_t *value)
@@ -190,7 +239,10 @@ void txn_remove_all(Txn *txn, const char *keys)
 
 void txn_put_otherwise(Txn *txn, const char *key, json_t *value)
 {
-    push_json(txn->otherwise, put_operation(txn, key, value, 0));
+    g_autofree char *text = json_to_text(value);
+
+    push_json(txn->otherwise, put_operation(txn, key, text, 0));
+    json_decref(value);
 }
 
 void txn_commit(Txn *txn, TxnEnded *ended, gpointer data)
@@ -202,7 +254,7 @@ void txn_commit(Txn *txn, TxnEnded *ended, gpointer data)
     put_json(request, "failure", g_steal_pointer(&txn->otherwise));
     txn->ended = ended;
     txn->data = data;
-    txn->sent = g_get_monotonic_time();
+    txn->sent = clock_now();
     g_queue_push_tail_link(&session->txns, &txn->link);
     etcd_post(session->etcd, "kv/txn", request, session_lease_ms(session) / 2, on_answer, txn);
 }

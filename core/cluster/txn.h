@@ -10,7 +10,7 @@ typedef enum TxnResult {
     TXN_DONE,
     TXN_OUTDATED, /* a guard did not hold, and the view has moved on since */
     TXN_REFUSED, /* session_refusal says why. This comes after a pause, so it can be tried again. */
-    TXN_UNKNOWN, /* the session ended, so it may or may not have been applied */
+    TXN_UNKNOWN, /* it may or may not have been applied: the session ended, or etcd ran full */
 } TxnResult;
 
 /*

@@ -3,7 +3,6 @@
 #include "cluster/state.h"
 
 #include "base/each.h"
-#include "base/text.h"
 
 char *upgrade_explain_refusal(const Cluster *cluster)
 {
@@ -13,12 +12,10 @@ char *upgrade_explain_refusal(const Cluster *cluster)
         if (get_number(member, "format") < CLUSTER_FORMAT && get_text(member, "node") != NULL)
             g_ptr_array_add(old, (gpointer)get_text(member, "node"));
     }
-    if (old->len == 0)
-        return NULL;
-    g_ptr_array_sort(old, text_order);
-    g_ptr_array_add(old, NULL);
 
-    g_autofree char *names = text_abridge(g_strjoinv(", ", (char **)old->pdata));
+    g_autofree char *names = nodes_list(old);
+    if (names == NULL)
+        return NULL;
     return g_strdup_printf("these nodes last ran release 1, which cannot read the new keys: %s; "
                            "upgrade and start each, or `berthctl node remove` those that are gone",
                            names);

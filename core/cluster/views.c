@@ -142,8 +142,7 @@ json_t *cluster_view_workload(const Cluster *cluster, const Spec *workload)
 
 json_t *cluster_view(const Cluster *cluster, GPtrArray *problems)
 {
-    g_autofree const char **keys =
-        (const char **)g_hash_table_get_keys_as_array(cluster->unusable, NULL);
+
     json_t *view = json_object();
 
     if (cluster->trouble != NULL)
@@ -151,12 +150,9 @@ json_t *cluster_view(const Cluster *cluster, GPtrArray *problems)
     else if (session_is_refused(cluster->session))
         g_ptr_array_add(problems, g_strconcat("etcd refuses a write: ",
                                               session_refusal(cluster->session), NULL));
-    for (const char **key = keys; *key != NULL; key++) {
-        char *why = objects_explain_unusable(cluster, *key);
-
-        if (why != NULL)
-            g_ptr_array_add(problems, why);
-    }
+    g_ptr_array_extend_and_steal(problems, objects_explain_unusable(cluster, false));
+    FOR_EACH(const char, line, cluster->own.problems)
+        g_ptr_array_add(problems, g_strdup(line));
     FOR_EACH_VALUE(const CachedRecord, cached, g_hash_table_lookup(cluster->by_node, cluster->id)) {
         FOR_EACH(const NodeAttachment, attachment,
                  cached->may_be_mounted ? cached->record->attachments : NULL) {

@@ -31,7 +31,7 @@ static char *key_of(const Volume *volume)
     if (spec->origin == ORIGIN_PROVISIONING)
         return g_strconcat(KEYS_ATTACHMENTS "new/", volume->name, NULL);
     return spec_has(spec, TRAIT_UNIQUE)
-               ? g_strconcat(KEYS_ATTACHMENTS "storage/", spec->storage, NULL)
+               ? g_strconcat(KEYS_ATTACHMENTS KEYS_STORAGE, spec->storage, NULL)
                : g_strconcat(KEYS_ATTACHMENTS "volume/", volume->name, NULL);
 }
 
@@ -263,6 +263,10 @@ bool cluster_volume_release_step(Cluster *cluster, ClusterVolume *clustered)
         refusal = volume->cluster.wait != NULL ? volume->cluster.wait : "etcd is away";
     else if (reclaim != RECLAIM_RETAIN && reclaim != volume_reclaim(volume))
         refusal = "it is no longer to be erased";
+    else if (reclaim != RECLAIM_RETAIN &&
+             halt_is_from_backup(cluster, objects_revision(cluster, KIND_BINDING, volume->name)))
+        refusal = "it was to be erased when etcd's backup was taken, and may hold data since; "
+                  "`berthctl release` calls that off, and it can then be deleted anew";
     else if (volume->cluster.ahead || shows_error(cluster, clustered))
         return true;
     /* The catalog lacks a change that is being written, and that may call the erase off. */

@@ -41,6 +41,14 @@ GHashTable *engine_take_touched(Engine *engine, Touched what)
     return world_take_touched(engine->world, what);
 }
 
+void engine_put_meta(Engine *engine, const char *key, json_t *value)
+{
+    if (json_equal(value, json_object_get(engine->world->meta, key)))
+        json_decref(value);
+    else
+        world_put_meta(engine->world, key, value);
+}
+
 void engine_review_member(Engine *engine, const char *name, bool barred)
 {
     membership_review(engine->world, world_find_volume(engine->world, name), barred);

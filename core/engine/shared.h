@@ -25,6 +25,9 @@ void engine_touch(Engine *engine, Touched what, const char *name);
 void engine_touch_all(Engine *engine);
 GHashTable *engine_take_touched(Engine *engine, Touched what);
 
+/* As engine_set_meta, but takes over a JSON value. It is journalled only if it has changed. */
+void engine_put_meta(Engine *engine, const char *key, json_t *value);
+
 /* The transitions of plan/membership.h, for the volume of that name. */
 void engine_review_member(Engine *engine, const char *name, bool barred);
 void engine_set_ahead(Engine *engine, const char *name, bool ahead);

@@ -70,6 +70,7 @@ static void visit_indexes(Catalog *catalog, const Spec *spec, IndexAction act)
         [INDEX_SOURCE] = as_snapshot(spec)->source,
         [INDEX_ALIAS] = as_volume(spec)->alias,
         [INDEX_GROWTH] = spec->grow != NULL ? "" : NULL,
+        [INDEX_NODE] = spec_is_shared(spec) ? as_workload(spec)->node : NULL,
     };
 
     for (Index index = 0; index < INDEX_COUNT; index++) {

@@ -16,6 +16,7 @@ typedef enum Index {
     INDEX_SOURCE,    /* a claim's or volume's name: the snapshots listed under it, of any life */
     INDEX_ALIAS,     /* a name: the volumes with that alias */
     INDEX_GROWTH,    /* "": the claims and classes that have `grow` */
+    INDEX_NODE,      /* a node's name: the cluster's workloads there */
     INDEX_COUNT
 } Index;
 

@@ -35,6 +35,7 @@ static const Field fields[] = {
     FIELD(NodeAttachment, "caller", caller, FIELD_TEXT),
     FIELD(NodeAttachment, "error", error, FIELD_TEXT),
     FIELD(NodeAttachment, "obstacle", obstacle, FIELD_TEXT),
+    FIELD(NodeAttachment, "taken_by", taken_by, FIELD_TEXT),
     FIELD(NodeAttachment, "spec", spec, FIELD_GROUP),
     FIELD(NodeAttachment, "info", info, FIELD_GROUP),
     FIELD(NodeAttachment, "facts", facts, FIELD_GROUP),

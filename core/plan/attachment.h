@@ -33,9 +33,11 @@ typedef struct NodeAttachment {
 
     /* Written by the controller. */
     StepState state;
-    bool reported;           /* the node has been told that it is attached */
-    bool preempted;          /* it may still be in use, and the next holder's fence will end that */
-    uint64_t grant;          /* larger for each later holder */
+    char *taken_by; /* a volume outside the cluster that has the storage, and keeps this one waiting
+                     */
+    bool reported;  /* the node has been told that it is attached */
+    bool preempted; /* it may still be in use, and the next holder's fence will end that */
+    uint64_t grant; /* larger for each later holder */
     uint64_t unwanted_since; /* when a detach was first wanted, in milliseconds since 1970 */
     AttachmentCall call;     /* the last call that was ordered */
     char *caller;            /* the id of the node that is making it; NULL once it has */

@@ -196,8 +196,9 @@ bool volume_is_shared(const Volume *volume)
 
 bool volume_may_advance(const Volume *volume)
 {
-    return !volume_is_shared(volume) ||
-           (volume->cluster.permit == PERMIT_GIVEN && volume->cluster.unshared == STEP_NONE);
+    if (!volume_is_shared(volume))
+        return volume->cluster.permit != PERMIT_BARRED;
+    return volume->cluster.permit == PERMIT_GIVEN && volume->cluster.unshared == STEP_NONE;
 }
 
 bool volume_is_outdated(const Volume *volume)
@@ -210,6 +211,8 @@ bool volume_is_descending(const Volume *volume)
 {
     if (operation_types[volume->operation].tears_down || volume->replacing || volume->drained ||
         volume->cluster.permit == PERMIT_LOST)
+        return true;
+    if (volume->cluster.permit == PERMIT_BARRED && !volume_is_open(volume))
         return true;
     /* An existing path with no device needs no `remount` command, since only its binds change. */
     return volume_is_outdated(volume) &&

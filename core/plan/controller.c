@@ -66,7 +66,14 @@ static bool order_call(const Pass *pass, NodeAttachment *attachment, AttachmentC
 
 static bool reconcile_attach(const Pass *pass, NodeAttachment *attachment)
 {
-    if (attachment->reported)
+    const char *taken_by =
+        attachment->reported || attachment->in_use ? NULL : pass->input->taken_by;
+
+    if (g_strcmp0(attachment->taken_by, taken_by) != 0) {
+        text_set(&attachment->taken_by, taken_by);
+        return true;
+    }
+    if (attachment->reported || taken_by != NULL)
         return false;
     /* Detach first: a late call can leave two attachments uncertain, each blocking the other. */
     if (record_rival(pass->next, attachment) != NULL)

@@ -6,9 +6,10 @@
 
 /* What the controller knows besides the record. Times are in milliseconds. */
 typedef struct ControllerInput {
-    GHashTable *live;    /* the ids of the nodes that hold a lease */
-    GHashTable *retired; /* the ids of those that an admin declared out of service */
-    const char *self;    /* this node's id */
+    GHashTable *live;     /* the ids of the nodes that hold a lease */
+    GHashTable *retired;  /* the ids of those that an admin declared out of service */
+    const char *self;     /* this node's id */
+    const char *taken_by; /* describes a node's own volume on this storage; NULL if there is none */
     uint64_t epoch;
     uint64_t base;        /* a grant is the record's revision plus this */
     uint64_t now;         /* since 1970 */

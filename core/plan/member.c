@@ -59,7 +59,7 @@ bool member_is_ahead(const AttachmentRecord *record, const Need *need)
 {
     const NodeAttachment *attachment = record_find(record, need->ask.id, need->ask.volume);
 
-    return holds_same_grant(attachment, need) &&
+    return holds_same_grant(attachment, need) && (need->up || !is_void(attachment, need)) &&
            (attachment->exclusive || record->storage == NULL) &&
            !same_json(record->storage, need->storage);
 }

@@ -115,7 +115,8 @@ typedef enum Measure { MEASURE_NONE, MEASURE_QUICK, MEASURE_WALK } Measure;
 typedef enum Permit {
     PERMIT_NONE, /* what is up stays, and nothing more comes up */
     PERMIT_GIVEN,
-    PERMIT_LOST, /* the volume must be torn down */
+    PERMIT_LOST,   /* the volume must be torn down */
+    PERMIT_BARRED, /* it is the node's own, and stays down, as its storage may be the cluster's */
 } Permit;
 
 /* A cluster's volume on this node. cluster/volumes.c keeps it in step with etcd. */

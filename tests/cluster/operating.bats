@@ -73,9 +73,15 @@ node_names() {
     exits 1 ctl n1 node evacuate n9 --to n1
     says 'there is no node "n9"'
     exits 2 ctl n1 node evacuate n2
-    exits 0 ctl n1 node evacuate n2 --to n1 --dry-run
-    says one two
-    held_by one n2
+    before=$(etcd_ctl get --prefix /berth/objects/ && etcd_ctl get /berth/version)
+    for node in n1 n2; do
+        exits 0 ctl "$node" node evacuate n2 --to n1 --dry-run
+        says one two
+        ctl "$node" wait
+        ask "$node" is workload one .node n2
+    done
+    equal "$(etcd_ctl get --prefix /berth/objects/ && etcd_ctl get /berth/version)" "$before"
+    equal "$(holders one) $(holders two)" "n2 n2"
     ctl n2 node evacuate n2 --to n1
     held_by one n1
     held_by two n1
@@ -112,7 +118,7 @@ node_names() {
     start_nodes n3
     ctl n3 resize db 400MiB
     (($(on n2 stat -f -c '%b * %S' mnt/shop) > 320 * MiB))
-    for command in snapshot stop start; do
+    for command in snapshot stop start fsck; do
         exits 1 ctl n3 "$command" db
         says "is the cluster's" "only on a node's own volumes"
     done

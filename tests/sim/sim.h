@@ -103,6 +103,7 @@ typedef struct Sim {
     World *world;        /* the engine's */
     Fault fault;         /* of the call that is being performed */
     GPtrArray *calls;    /* of SimCall */
+    GQueue tasks;        /* the workers' tasks that are no steps */
     GQueue timers;       /* of Timer, the earliest first */
     GHashTable *journal; /* from TABLE/KEY to Row */
     GPtrArray *unsynced; /* of Batch: what undoes each commit since the last durable one */

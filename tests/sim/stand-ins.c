@@ -39,8 +39,13 @@ void timer_cancel(Timer *timer)
 
 void pool_submit(Pool *pool G_GNUC_UNUSED, Task *task, bool urgent G_GNUC_UNUSED)
 {
-    SimCall call = {task, ((Run *)task)->job.step, false};
+    /* Only a step reports progress. */
+    if (task->progress == NULL) {
+        g_queue_push_tail(&current_sim->tasks, task);
+        return;
+    }
 
+    SimCall call = {task, ((Run *)task)->job.step, false};
     g_ptr_array_add(current_sim->calls, g_memdup(&call, sizeof call));
 }
 

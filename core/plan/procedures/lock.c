@@ -39,6 +39,9 @@ static bool may_lock(const World *world, Procedure *procedure, const Volume *vol
         return procedure_fail(
             procedure, REASON_UNSUPPORTED,
             "\"%s\" is the cluster's, and this works only on a node's own volumes", name);
+    if (volume->cluster.permit == PERMIT_BARRED)
+        return volume->cluster.wait != NULL &&
+               procedure_fail(procedure, REASON_IN_USE, "%s", volume->cluster.wait);
     if (volume_is_provisioning(volume) || chore == CHORE_CLONE)
         return procedure_fail(procedure, REASON_IN_USE,
                               "\"%s\" is still being made; `berthctl wait` waits for it", name);
