@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "daemon/daemon.h"
 #include "daemon/notify.h"
+#include "mount/smb.h"
 #include "plugin/child.h"
 
 #include <glib-unix.h>
@@ -112,6 +113,7 @@ static ExitStatus run(void)
                                .run_dir = absolute(options.run_dir, DEFAULT_RUN_DIR),
                                .once = options.once}};
 
+    smb_expect(false); /* until the mount table, or a network volume's step, says otherwise */
     g_unix_signal_add(SIGTERM, on_stop, &daemon);
     g_unix_signal_add(SIGINT, on_stop, &daemon);
     g_unix_signal_add(SIGHUP, on_hang_up, &daemon);

@@ -7,6 +7,7 @@
 #include "exec/encryption.h"
 #include "mount/filesystem.h"
 #include "mount/holders.h"
+#include "mount/smb.h"
 #include "plugin/params.h"
 #include "plugin/resolve.h"
 #include "plugin/results.h"
@@ -302,6 +303,8 @@ void job_run(Job *job)
     StepResult *result = &job->step->result;
 
     result->outcome = OUTCOME_FAILED;
+    if (job->step->spec != NULL && spec_has(job->step->spec, TRAIT_NETWORK))
+        smb_expect(true);
     job_secure_points(job);
     if (job->step->live_path != NULL ? adoption_run(job, worker, &result->error)
                                      : worker(job, &result->error))

@@ -275,6 +275,11 @@ bool step_unpublish(Job *job, GError **error)
     Step *step = job->step;
     const char *target = step->target->path;
     MountId known = step->mount_id;
+
+    if (step->before != STATE_NONE && mount_id_known(known) &&
+        point_take_down(target, known, step->made))
+        return true;
+
     Presence presence = find_existing_mount(step, error);
     bool moved = false;
 
@@ -354,6 +359,7 @@ bool step_verify(Job *job, GError **error G_GNUC_UNUSED)
                     mount_id_same_root(mount_id_of(&found), step->staged.root);
 
         step->result.presence = same ? PRESENCE_THERE : PRESENCE_GONE;
+        step->result.is_folder = same && S_ISDIR(found.stx_mode);
     } else {
         step->result.presence = point_presence(step->staged.path, &step->result.mount_id, NULL);
     }

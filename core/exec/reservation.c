@@ -188,7 +188,7 @@ static bool uses_existing_path(const Spec *volume, const Staged *staged)
 
 bool reserve_staged(Step *step, GError **error)
 {
-    if (!uses_existing_path(step->spec, &step->result.staged))
+    if (step->result.is_folder || !uses_existing_path(step->spec, &step->result.staged))
         return true;
 
     g_autoptr(Reservation) wanted = reservation_new(step->spec->name, step->result.staged.path, 0);
@@ -219,10 +219,11 @@ bool refuse_if_reserved(const Spec *volume, uint64_t driver_flags, GError **erro
 
 void reservation_adopt_staged(const Step *step)
 {
-    g_autoptr(Reservation) held = reservation_new(step->spec->name, step->staged.path, 0);
+    if (step->result.is_folder || !uses_existing_path(step->spec, &step->staged))
+        return;
 
-    if (uses_existing_path(step->spec, &step->staged) &&
-        add_path(held->extents, held->path, NULL) && held->extents->len > 0) {
+    g_autoptr(Reservation) held = reservation_new(step->spec->name, step->staged.path, 0);
+    if (add_path(held->extents, held->path, NULL) && held->extents->len > 0) {
         g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
         put(held);
     }

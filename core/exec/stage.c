@@ -45,6 +45,7 @@ static bool record_existing(Step *step, const char *path, GError **error)
     step->result.staged.path = g_strdup(path);
     step->result.staged.root = mount_id_of(&found);
     step->result.staged.existing = true;
+    step->result.is_folder = S_ISDIR(found.stx_mode);
     return true;
 }
 

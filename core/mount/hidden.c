@@ -7,7 +7,9 @@
 #include "mount/fd.h"
 #include "mount/table.h"
 
+#include <dirent.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 typedef struct Survey {
     GHashTable *table;  /* the mount table, once it is needed */
@@ -28,7 +30,6 @@ static bool leads_to_mount(const char *folder, const char *name)
     return false;
 }
 
-/* If the folder's `path` is given, the entries that lead to a mount do not count. */
 static PointContents list_folder(int fd, const char *path)
 {
     g_autofree char *self = fd_path(fd, NULL);
@@ -38,21 +39,48 @@ static PointContents list_folder(int fd, const char *path)
     if (listing == NULL)
         return POINT_UNKNOWN;
     while ((name = g_dir_read_name(listing)) != NULL) {
-        if (path == NULL || !leads_to_mount(path, name))
+        if (!leads_to_mount(path, name))
             return POINT_HIDING;
     }
     return POINT_EMPTY;
 }
 
-PointContents hidden_files_find(int fd, const char *path)
+static PointContents examine_file(int fd)
 {
     struct statx found;
 
     if (fd_stat(fd, "", &found) != 0)
         return POINT_UNKNOWN;
-    if (S_ISDIR(found.stx_mode))
-        return list_folder(fd, path);
     return found.stx_size > 0 ? POINT_HIDING : POINT_EMPTY;
+}
+
+/* Every mount comes here, and opendir would cost it four more system calls and 32 KiB. */
+PointContents hidden_files_find(int fd)
+{
+    struct dirent entries[2];
+    long length = 0;
+
+    while ((length = syscall(SYS_getdents64, fd, entries, sizeof entries)) > 0) {
+        for (long at = 0; at < length;) {
+            const struct dirent *entry = (const void *)((const char *)entries + at);
+
+            if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+                return POINT_HIDING;
+            at += entry->d_reclen;
+        }
+    }
+    if (length == 0)
+        return POINT_EMPTY;
+    return errno == ENOTDIR ? examine_file(fd) : POINT_UNKNOWN;
+}
+
+/* `fd` is an O_PATH descriptor of `path`. Entries that lead to a mount do not count. */
+static bool would_hide(int fd, const char *path)
+{
+    struct statx found;
+
+    return fd_stat(fd, "", &found) == 0 &&
+           (S_ISDIR(found.stx_mode) ? list_folder(fd, path) == POINT_HIDING : found.stx_size > 0);
 }
 
 static void index_mounts(Survey *survey)
@@ -90,7 +118,7 @@ static void warn_of_mount(Survey *survey, const Spec *spec, const MountSpec *mou
         return;
 
     g_auto(Fd) fd = fd_open(AT_FDCWD, mount->at, O_PATH, RESOLVE_NO_SYMLINKS);
-    if (fd >= 0 && hidden_files_find(fd, mount->at) == POINT_HIDING)
+    if (fd >= 0 && would_hide(fd, mount->at))
         problems_add(survey->problems, SEVERITY_WARNING, (Place){spec->place.file, mount->line},
                      "%s \"%s\": %s is not empty, and its files are hidden while the volume is "
                      "mounted there; move them away, or choose another path",

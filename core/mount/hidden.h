@@ -6,10 +6,10 @@
 #include "model/observed.h"
 
 /*
- * Whether a mount on this folder or file would hide anything; POINT_UNKNOWN on an error. If the
- * folder's `path` is given, the entries that lead to a mount do not count.
+ * Whether a mount on this folder or file would hide anything; POINT_UNKNOWN on an error. `fd` must
+ * be newly opened for reading.
  */
-PointContents hidden_files_find(int fd, const char *path);
+PointContents hidden_files_find(int fd);
 
 /*
  * Warns of each `at` in the manifest that has files and is not mounted on yet. It reads local

@@ -161,12 +161,15 @@ bool point_ensure(const Point *point, bool folder, GError **error)
 /* Opens a folder or regular file for reading. Opening a device or FIFO has side effects. */
 static int open_plain(int parent, const char *name)
 {
+    const uint64_t in_place = RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV;
+    int folder = fd_open(parent, name, O_RDONLY | O_DIRECTORY, in_place);
     struct statx found;
 
-    if (fd_stat(parent, name, &found) != 0 || !(S_ISDIR(found.stx_mode) || S_ISREG(found.stx_mode)))
+    if (folder >= 0 || errno != ENOTDIR)
+        return folder;
+    if (fd_stat(parent, name, &found) != 0 || !S_ISREG(found.stx_mode))
         return -1;
-    return fd_open(parent, name, O_RDONLY | O_NONBLOCK | O_NOCTTY,
-                   RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+    return fd_open(parent, name, O_RDONLY | O_NONBLOCK | O_NOCTTY, in_place);
 }
 
 PointContents point_secure(const Point *point, bool made)
@@ -175,7 +178,7 @@ PointContents point_secure(const Point *point, bool made)
 
     if (fd < 0 || (made && seal_apply(fd) != 0))
         return POINT_UNKNOWN;
-    return hidden_files_find(fd, NULL); /* even a new point can take a write before it is sealed */
+    return hidden_files_find(fd); /* even a new point can take a write before it is sealed */
 }
 
 PointContents point_secure_beneath(const char *path, bool made)
@@ -203,29 +206,56 @@ bool point_make(const char *path, GError **error)
            error_set_errno(error, errno, "cannot make the mount point %s", path);
 }
 
-/* True if nothing is there any more. */
-static bool remove_one(const char *path, bool is_point)
+/* Removes an empty folder or file. Returns an errno. */
+static int remove_empty(int parent, const char *name)
 {
-    g_auto(Fd) parent = open_parent(path);
     struct statx found;
 
-    if (parent >= 0 && is_point)
-        (void)seal_lift(parent, last_name(path)); /* if that fails, so does the removal */
-    if (parent >= 0 && unlinkat(parent, last_name(path), AT_REMOVEDIR) == 0)
-        return true;
-    if (parent < 0 || errno != ENOTDIR)
-        return errno == ENOENT;
-    return is_point && fd_stat(parent, last_name(path), &found) == 0 && S_ISREG(found.stx_mode) &&
-           found.stx_size == 0 && unlinkat(parent, last_name(path), 0) == 0;
+    if (unlinkat(parent, name, AT_REMOVEDIR) == 0)
+        return 0;
+    if (errno != ENOTDIR || fd_stat(parent, name, &found) != 0)
+        return errno;
+    if (!S_ISREG(found.stx_mode) || found.stx_size != 0)
+        return ENOTEMPTY;
+    return unlinkat(parent, name, 0) == 0 ? 0 : errno;
+}
+
+/* A point that must stay, because it has files, loses the rest of its seal too. */
+static bool remove_point(int parent, const char *name)
+{
+    g_auto(Fd) fd = open_plain(parent, name);
+
+    if (fd >= 0)
+        (void)seal_loosen(fd); /* if that fails, so does the removal */
+    fd_clear(&fd);
+
+    int code = remove_empty(parent, name);
+    if (code != 0 && code != ENOENT)
+        (void)seal_lift(parent, name); /* a point that keeps the seal's mode does no harm */
+    return code == 0 || code == ENOENT;
+}
+
+/* Removes the point, which is in `parent`, and then the folders above it that Berth `made`. */
+static void remove_made(int parent, const char *path, unsigned made)
+{
+    if (made == 0 || (parent >= 0 ? !remove_point(parent, last_name(path)) : errno != ENOENT))
+        return;
+
+    g_autofree char *folder = g_strdup(path);
+    for (*strrchr(folder, '/') = '\0'; --made > 0 && folder[0] != '\0';
+         *strrchr(folder, '/') = '\0') {
+        g_auto(Fd) above = open_parent(folder);
+
+        if ((above < 0 || unlinkat(above, last_name(folder), AT_REMOVEDIR) < 0) && errno != ENOENT)
+            return;
+    }
 }
 
 void point_remove(const char *path, unsigned made)
 {
-    g_autofree char *prefix = g_strdup(path);
+    g_auto(Fd) parent = made > 0 ? open_parent(path) : -1;
 
-    for (unsigned count = 0; count < made && prefix[0] != '\0' && remove_one(prefix, count == 0);
-         count++)
-        *strrchr(prefix, '/') = '\0';
+    remove_made(parent, path, made);
 }
 
 /* Mixes in the folder's birth time, since an inode number is reused by the next new folder. */
@@ -367,4 +397,17 @@ bool point_unmount(const char *path, bool dead, GError **error)
     g_autofree char *holders = holders_of_mount(top.number);
     return error_set(error, REASON_IN_USE, "cannot unmount %s: it is busy, held by %s", path,
                      holders != NULL ? holders : "the kernel or another mount namespace");
+}
+
+bool point_take_down(const char *path, MountId id, unsigned made)
+{
+    g_auto(Fd) parent = open_parent(path);
+    g_autofree char *point = fd_path(parent, last_name(path));
+    struct statx top;
+
+    if (parent < 0 || fd_identify(parent, last_name(path), &top) != 0 || !is_mount_root(&top) ||
+        !mount_id_same_root(mount_id_of(&top), id) || umount2(point, UMOUNT_NOFOLLOW) < 0)
+        return false;
+    remove_made(parent, path, made);
+    return true;
 }

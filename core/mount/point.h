@@ -62,3 +62,9 @@ bool point_is_deleted(const char *path);
  * MNT_DETACH. The error for a busy mount names its holders.
  */
 bool point_unmount(const char *path, bool dead, GError **error);
+
+/*
+ * The usual case of point_presence, point_unmount and point_remove, with the path resolved once.
+ * False, with nothing changed, unless the mount known as `id` is on top and not busy.
+ */
+bool point_take_down(const char *path, MountId id, unsigned made);

@@ -56,6 +56,14 @@ int seal_apply(int fd)
     return is_unsupported(code) ? 0 : code;
 }
 
+int seal_loosen(int fd)
+{
+    struct statx entry;
+    int code = fd_stat(fd, "", &entry);
+
+    return code == 0 && has_seal_mode(entry.stx_mode) ? set_immutable(fd, false) : code;
+}
+
 int seal_lift(int parent, const char *name)
 {
     struct statx entry;

@@ -21,5 +21,8 @@ bool seal_is_on(const struct statx *entry);
  */
 int seal_apply(int fd);
 
+/* Takes off only the immutable attribute, which is enough to remove it. Returns an errno. */
+int seal_loosen(int fd);
+
 /* Unseals an entry, unless Berth did not seal it or it is mounted on. Returns an errno. */
 int seal_lift(int parent, const char *name);

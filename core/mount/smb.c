@@ -5,9 +5,17 @@
 #include "mount/proc.h"
 #include "mount/table.h"
 
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
+
+static atomic_bool expected = true;
+
+void smb_expect(bool may_be_mounted)
+{
+    expected = may_be_mounted;
+}
 
 /* SMB has no file handles, so one cheap call rules out the filesystems that hold most volumes. */
 static bool may_be_smb(int folder, const char *name)
@@ -15,7 +23,7 @@ static bool may_be_smb(int folder, const char *name)
     struct file_handle handle = {0};
     int mount = 0;
 
-    return name_to_handle_at(folder, name, &handle, &mount, AT_EMPTY_PATH) < 0 &&
+    return expected && name_to_handle_at(folder, name, &handle, &mount, AT_EMPTY_PATH) < 0 &&
            errno == EOPNOTSUPP && access("/proc/fs/cifs", F_OK) == 0;
 }
 

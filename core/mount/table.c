@@ -4,6 +4,7 @@
 
 #include "base/each.h"
 #include "base/text.h"
+#include "mount/smb.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -63,6 +64,8 @@ static GHashTable *convert(struct libmnt_table *parsed, struct libmnt_iter *iter
         MountEntry *entry = entry_new(fs);
 
         g_hash_table_replace(table, &entry->number, entry);
+        if (entry->smb)
+            smb_expect(true);
     }
     FOR_EACH_VALUE(const MountEntry, entry, table) {
         MountEntry *parent = g_hash_table_lookup(table, &entry->parent);

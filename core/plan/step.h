@@ -139,10 +139,11 @@ typedef struct StepResult {
     MountId mount_id;
     Presence presence;        /* of the staged mount */
     unsigned missing_folders; /* more must be made than the step was allowed to */
-    bool source_lost;    /* what was staged is no longer at its path; for a snapshot, the storage is
-                            gone */
-    bool no_snapshots;   /* the driver says that this volume can have none */
-    bool must_close;     /* the device is open, but of no use */
+    bool source_lost;  /* what was staged is no longer at its path; for a snapshot, the storage is
+                          gone */
+    bool no_snapshots; /* the driver says that this volume can have none */
+    bool is_folder;    /* the existing path that is staged is one, so it has no blocks to reserve */
+    bool must_close;   /* the device is open, but of no use */
     PointContents point; /* beneath the mount that was published */
     Verdict verdict;
     Contents contents;

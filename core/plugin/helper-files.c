@@ -85,8 +85,23 @@ static GPtrArray *list_folder(const char *state_dir, const char *volume, GError 
     return NULL;
 }
 
+/*
+ * A folder with two links has no subfolders. Every call of a driver asks for its volume's helpers,
+ * and this costs a quarter of looking up a name that is not there.
+ */
+static bool has_no_helpers(const char *state_dir)
+{
+    g_autofree char *folder = g_strconcat(state_dir, "/" HELPERS_FOLDER, NULL);
+    struct stat found;
+
+    return stat(folder, &found) == 0 && found.st_nlink == 2;
+}
+
 GPtrArray *helper_list(const char *state_dir, const char *volume, GError **error)
 {
+    if (has_no_helpers(state_dir))
+        return g_ptr_array_new_with_free_func((GDestroyNotify)helper_free);
+
     g_autoptr(GPtrArray) names = list_folder(state_dir, volume, error);
     g_autoptr(GPtrArray) helpers = g_ptr_array_new_with_free_func((GDestroyNotify)helper_free);
 
