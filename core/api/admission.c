@@ -3,6 +3,7 @@
 
 #include "api/pools.h"
 #include "api/waiters.h"
+#include "base/dump.h"
 #include "base/each.h"
 #include "model/validate.h"
 #include "plan/explain.h"
@@ -51,20 +52,19 @@ static void refuse(Admission *admission, const char *code, json_t *errors)
     request_fail_with(admission->request, code, errors);
 }
 
-static void log_changes(const Admission *admission, json_t *changes, json_t *warnings)
+static void log_changes(const Admission *admission)
 {
     Engine *engine = admission->server->engine;
 
-    FOR_EACH_JSON(entry, changes) {
-        const char *action = g_intern_string(get_text(entry, "action"));
-        g_autofree char *message = g_strconcat("accepted: ", action, NULL);
+    FOR_EACH(const ChangeEntry, entry, admission->changes) {
+        g_autofree char *message = g_strconcat("accepted: ", entry->action, NULL);
 
-        event_log_put(engine_events(engine), g_intern_string(get_text(entry, "kind")),
-                      get_text(entry, "name"), action, false, message);
+        event_log_put(engine_events(engine), kind_name(entry->kind), entry->name, entry->action,
+                      false, message);
     }
     if (admission->intent != INTENT_RELOAD)
         return;
-    FOR_EACH_JSON(line, warnings)
+    FOR_EACH_JSON(line, admission->warnings)
         engine_log(engine, "config", "", "warning", true, "%s", json_string_value(line));
     engine_log(engine, "config", "", "loaded", false, "%s %s",
                admission->server->setup->config_file,
@@ -147,21 +147,28 @@ static void reply(Admission *admission, const Change *change)
  */
 static void name_storage(const Admission *admission)
 {
-    FOR_EACH_JSON(entry, admission->changes) {
+    FOR_EACH(ChangeEntry, entry, admission->changes) {
         const Spec *volume =
-            catalog_find(admission->server->world->catalog, KIND_VOLUME, get_text(entry, "name"));
+            catalog_find(admission->server->world->catalog, KIND_VOLUME, entry->name);
 
-        if (volume != NULL && get_flag(entry, "erases"))
-            put_json(entry, "params", json_incref(volume->params));
+        if (volume != NULL && entry->erases)
+            entry->params = volume->params != NULL ? json_incref(volume->params) : json_null();
     }
 }
 
 static void set_result(const Admission *admission)
 {
-    request_set(admission->request, "result",
-                json_pack("{sbsO}", "changed", json_array_size(admission->changes) > 0, "changes",
-                          admission->changes));
-    put_all(json_object_get(admission->request->reply, "result"), admission->details);
+    GString *result = g_string_new("{");
+    const char *key = NULL;
+    const json_t *value = NULL;
+
+    dump_json_member(result, "changed", json_boolean(admission->changes->len > 0));
+    dump_key(result, "changes");
+    change_list_dump(admission->changes, result);
+    json_object_foreach(admission->details, key, value)
+        dump_json_member(result, key, value);
+    request_set_result_text(admission->request,
+                            g_string_free(g_string_append_c(result, '}'), false));
 }
 
 bool admission_validate(Admission *admission, Change *change)
@@ -169,7 +176,8 @@ bool admission_validate(Admission *admission, Change *change)
     Problems *problems = admission->problems;
 
     validate(admission, change);
-    replace_json(&admission->changes, change_to_json(change));
+    g_clear_pointer(&admission->changes, g_ptr_array_unref);
+    admission->changes = change_list(change);
     replace_json(&admission->warnings, problems_to_json(problems, true));
     if (json_array_size(admission->warnings) > 0)
         request_set(admission->request, "warnings", json_copy(admission->warnings));
@@ -192,7 +200,7 @@ bool admission_validate(Admission *admission, Change *change)
 void admission_accept(Admission *admission, const Change *change)
 {
     set_result(admission);
-    log_changes(admission, admission->changes, admission->warnings);
+    log_changes(admission);
     reply(admission, change);
 }
 

@@ -26,15 +26,17 @@ struct Admission {
     Request *request;
     Intent intent;
     Manifest *manifest;
+    ManifestHook hook;
     Problems *problems;
-    bool main_file;             /* the main configuration file exists */
-    bool missed;                /* it does not, although one was accepted earlier */
-    json_t *changes, *warnings; /* for the reply and the event log */
-    GPtrArray *goals;           /* what `wait_ms` waits for */
-    Proposal proposal;          /* used only for the cluster's objects */
-    Editor *edit;               /* for INTENT_EDIT, unless the change is made already */
-    json_t *details;            /* more members for the result; may be NULL */
-    MeterWait pools;            /* for the figures behind its warnings */
+    bool main_file;     /* the main configuration file exists */
+    bool missed;        /* it does not, although one was accepted earlier */
+    GPtrArray *changes; /* of ChangeEntry, for the reply and the event log */
+    json_t *warnings;   /* likewise */
+    GPtrArray *goals;   /* what `wait_ms` waits for */
+    Proposal proposal;  /* used only for the cluster's objects */
+    Editor *edit;       /* for INTENT_EDIT, unless the change is made already */
+    json_t *details;    /* more members for the result; may be NULL */
+    MeterWait pools;    /* for the figures behind its warnings */
 };
 
 /*

@@ -28,7 +28,7 @@ static void discard(Task *task)
 
     manifest_free(admission->manifest);
     problems_free(admission->problems);
-    json_decref(admission->changes);
+    g_clear_pointer(&admission->changes, g_ptr_array_unref);
     json_decref(admission->warnings);
     json_decref(admission->details);
 }
@@ -75,6 +75,18 @@ static void save_accounts(const Admission *admission)
                      "the numbers of users and groups were not saved: %s", error->message);
 }
 
+/* `create` looks at its objects' JSON again, on the main thread. */
+static void after_piece(ManifestHook *hook)
+{
+    const Admission *admission = CONTAINER_OF(hook, Admission, hook);
+
+    if (admission->intent != INTENT_DELETE)
+        resolve_new_drafts(admission->manifest, admission->server->setup->registry, SEVERITY_ERROR,
+                           admission->problems);
+    if (!request_has(admission->request, "create"))
+        manifest_drop_documents(admission->manifest);
+}
+
 static void read_objects(Task *task)
 {
     Admission *admission = (Admission *)task;
@@ -86,7 +98,6 @@ static void read_objects(Task *task)
         if (admission->missed)
             config_add_file(admission->manifest, admission->server->setup->config_file,
                             admission->problems);
-        registry_scan(admission->server->setup->registry);
     } else if (text != NULL) {
         config_add_text(admission->manifest, get_text(fields, "file"), text, strlen(text),
                         admission->problems);
@@ -305,7 +316,9 @@ static Admission *admission_new(Server *server, Request *request, Intent intent)
         .goals = goals_new(),
         .proposal.draft = draft_for_cluster,
         .proposal.concluded = conclude_for_cluster,
+        .hook.after_piece = after_piece,
     };
+    admission->manifest->hook = &admission->hook;
     return admission;
 }
 
@@ -322,6 +335,7 @@ static void read_files(Task *task)
 {
     Admission *admission = (Admission *)task;
 
+    registry_scan(admission->server->setup->registry);
     admission->main_file = config_add_tree(
         admission->manifest, admission->server->setup->config_file, false, admission->problems);
     if (admission->main_file) {

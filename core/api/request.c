@@ -2,6 +2,7 @@
 #include "api/request.h"
 
 #include "api/protocol.h"
+#include "base/dump.h"
 #include "base/load.h"
 #include "base/text.h"
 
@@ -50,6 +51,7 @@ void request_free(Request *request)
     envelope_free(request->envelope);
     json_decref(request->fields);
     json_decref(request->reply);
+    g_free(request->result_text);
     g_free(request);
 }
 
@@ -141,11 +143,31 @@ void request_warn(Request *request, json_t *line)
     push_json(json_object_get(request->reply, "warnings"), line);
 }
 
+void request_set_result_text(Request *request, char *text)
+{
+    g_free(request->result_text);
+    request->result_text = text;
+    if (request->envelope == NULL)
+        request_set(request, "result", load_json(text, strlen(text), 0, NULL));
+}
+
+static char *reply_to_text(const Request *request)
+{
+    GString *body = g_string_new(NULL);
+
+    dump_json(body, request->reply);
+    if (request->result_text != NULL && json_object_get(request->reply, "result") == NULL) {
+        dump_key(g_string_truncate(body, body->len - strlen("}")), "result");
+        g_string_append_c(g_string_append(body, request->result_text), '}');
+    }
+    return g_string_free(body, false);
+}
+
 static void send_reply(Request *request, bool ok)
 {
     put_flag(request->reply, "ok", ok);
     if (request->envelope != NULL) {
-        g_autofree char *body = json_to_text(request->reply);
+        g_autofree char *body = reply_to_text(request);
 
         wire_reply(request->envelope, body);
     }
@@ -160,7 +182,7 @@ void request_relay(Request *request, json_t *reply)
 
 void request_succeed(Request *request)
 {
-    if (json_object_get(request->reply, "result") == NULL)
+    if (request->result_text == NULL && json_object_get(request->reply, "result") == NULL)
         request_set(request, "result", json_object());
     send_reply(request, true);
 }

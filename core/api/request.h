@@ -23,6 +23,7 @@ typedef struct Request {
     bool whole_view;              /* it needs all of a cluster's objects, for as long as it lasts */
     json_t *fields;
     json_t *reply;
+    char *result_text; /* the reply's "result" as JSON text, unless `reply` has one; may be NULL */
 } Request;
 
 /* Takes over both arguments. `envelope` may be NULL. */
@@ -40,6 +41,10 @@ uint64_t request_wait_ms(const Request *request);
 /* Adds to the reply. Both take over the value. */
 void request_set(Request *request, const char *key, json_t *value);
 void request_warn(Request *request, json_t *line);
+
+/* Sets the reply's "result" from JSON text, which it takes over. That takes a tenth of the memory.
+ */
+void request_set_result_text(Request *request, char *text);
 
 /* These send the reply and free the request. `code` is an error code of the protocol. */
 void request_succeed(Request *request);

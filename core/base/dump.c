@@ -133,6 +133,22 @@ void dump_json(GString *out, const json_t *value)
     }
 }
 
+void dump_text_member(GString *out, const char *key, const char *text)
+{
+    if (text == NULL)
+        return;
+    dump_key(out, key);
+    dump_text(out, text);
+}
+
+void dump_json_member(GString *out, const char *key, const json_t *value)
+{
+    if (value == NULL)
+        return;
+    dump_key(out, key);
+    dump_json(out, value);
+}
+
 char *json_to_text(const json_t *value)
 {
     GString *out = g_string_sized_new(255);

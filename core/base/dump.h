@@ -11,3 +11,7 @@ void dump_key(GString *out, const char *key);
 void dump_text(GString *out, const char *text);
 void dump_integer(GString *out, json_int_t number);
 void dump_json(GString *out, const json_t *value);
+
+/* These append a key with its value, unless that is NULL. */
+void dump_text_member(GString *out, const char *key, const char *text);
+void dump_json_member(GString *out, const char *key, const json_t *value);

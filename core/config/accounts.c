@@ -265,11 +265,13 @@ static void resolve_key(const Resolution *resolution, const AccountKey *key)
     }
 }
 
-void accounts_resolve(Document *document, Problems *problems)
+GHashTable *accounts_new_answers(void)
 {
-    g_autoptr(GHashTable) answers =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, answer_free);
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, answer_free);
+}
 
+void accounts_resolve(Document *document, GHashTable *answers, Problems *problems)
+{
     for (Kind kind = 0; kind < KIND_COUNT; kind++) {
         if (!kind_info(kind)->applicable)
             continue;

@@ -17,7 +17,10 @@ typedef enum AccountKind { ACCOUNT_USER, ACCOUNT_GROUP } AccountKind;
 bool account_look_up(AccountKind kind, const char *name, uint32_t *id, GError **error);
 
 /* Replaces each name in the document's objects by its number, or reports it. Likewise. */
-void accounts_resolve(Document *document, Problems *problems);
+void accounts_resolve(Document *document, GHashTable *answers, Problems *problems);
+
+/* A table for `answers`, with which one reading of the files asks for each name only once. */
+GHashTable *accounts_new_answers(void);
 
 /* Has the numbers kept in the state folder. Call it once, before any other thread runs. */
 void accounts_keep_in(const char *state_dir);

@@ -3,7 +3,6 @@
 
 #include "base/each.h"
 #include "config/json.h"
-#include "config/scan.h"
 
 #include <libconfig.h>
 
@@ -111,4 +110,11 @@ Document *config_parse(const char *file, const char *text, size_t length, Proble
             return NULL;
     }
     return pieces != NULL ? g_steal_pointer(&document) : NULL;
+}
+
+Document *config_parse_piece(const char *file, const Piece *piece, Problems *problems)
+{
+    g_autoptr(Document) document = document_new(file, json_object());
+
+    return parse_part(&(Part){piece, document, problems}) ? g_steal_pointer(&document) : NULL;
 }

@@ -62,6 +62,12 @@ static void begin_piece(Scanner *scanner)
     scanner->clean = piece->text;
 }
 
+bool piece_has_key(const Piece *piece, const char *key)
+{
+    return strspn(piece->text->str, WORD_LETTERS) == strlen(key) &&
+           g_str_has_prefix(piece->text->str, key);
+}
+
 /* Writes the comma between two items, or starts a new piece if a top-level list is long enough. */
 static void separate_items(Scanner *scanner)
 {
@@ -304,8 +310,10 @@ static bool scan_key(Scanner *scanner, Word keys[GROUP_LIMIT], size_t count)
     keys[count] = (Word){at, length};
     if (is_word(keys[count], "true") || is_word(keys[count], "false"))
         return unexpected(scanner, "a key");
-    if (scanner->depth == 0)
+    if (scanner->depth == 0) {
         scanner->section = keys[count];
+        begin_piece(scanner);
+    }
     keep(scanner, length);
     if (!skip_space(scanner))
         return false;
@@ -414,6 +422,6 @@ GPtrArray *config_scan(const char *file, const char *text, size_t length, Proble
 
     g_autofree char *terminated = g_strndup(text, length);
     scanner.at = terminated + byte_order_mark_length(text, length);
-    begin_piece(&scanner);
+    begin_piece(&scanner); /* for the lines before the first key */
     return scan_settings(&scanner, 1) ? g_steal_pointer(&pieces) : NULL;
 }

@@ -14,13 +14,16 @@ enum { NESTING_LIMIT = 16, GROUP_LIMIT = 256, PIECE_SIZE = 16384 };
 enum { OBJECT_VALUE_LIMIT = 500000 };
 
 /*
- * Settings that libconfig can read by themselves. A long list at the top of a file is cut between
- * items, and goes on in the next piece under the same key. That bounds libconfig's memory.
+ * One setting at the top of a file, which libconfig can read by itself. A long list is cut between
+ * items, and goes on in the next piece under the same key. That bounds the memory for parsing.
  */
 typedef struct Piece {
     GString *text;
     unsigned lines_before;
 } Piece;
+
+/* Whether the piece is of the setting with that key. */
+bool piece_has_key(const Piece *piece, const char *key);
 
 /* False, with one problem added, if the text is not UTF-8. */
 bool config_check_encoding(const char *file, const char *text, size_t length, Problems *problems);

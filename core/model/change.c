@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "model/change.h"
 
+#include "base/dump.h"
 #include "base/each.h"
 #include "model/growth.h"
 
@@ -220,12 +221,22 @@ static const char *action_of(const Edit *edit)
     return edit->before == NULL ? "create" : "update";
 }
 
-json_t *change_list_entry(json_t *changes, Kind kind, const char *name, const char *action)
+static void entry_free(gpointer data)
 {
-    json_t *entry =
-        json_pack("{ss ss ss}", "kind", kind_name(kind), "name", name, "action", action);
+    ChangeEntry *entry = data;
 
-    push_json(changes, entry);
+    g_free(entry->name);
+    json_decref(entry->keys);
+    json_decref(entry->params);
+    g_free(entry);
+}
+
+ChangeEntry *change_list_entry(GPtrArray *changes, Kind kind, const char *name, const char *action)
+{
+    ChangeEntry *entry = g_new(ChangeEntry, 1);
+
+    *entry = (ChangeEntry){.kind = kind, .name = g_strdup(name), .action = action};
+    g_ptr_array_add(changes, entry);
     return entry;
 }
 
@@ -240,9 +251,9 @@ static bool only_traits_differ(const Edit *edit)
     return spec_equal(upgraded, edit->after);
 }
 
-json_t *change_to_json(const Change *change)
+GPtrArray *change_list(const Change *change)
 {
-    json_t *changes = json_array();
+    GPtrArray *changes = g_ptr_array_new_with_free_func(entry_free);
 
     FOR_EACH(const Edit, edit, change->edits) {
         const Spec *spec = edit_subject(edit);
@@ -252,11 +263,35 @@ json_t *change_to_json(const Change *change)
         if (kind_info(spec->kind)->list_edit != NULL) {
             kind_info(spec->kind)->list_edit(changes, change, edit);
         } else if (!spec_is_provisioned(spec) && !built_in && !only_traits_differ(edit)) {
-            json_t *entry = change_list_entry(changes, spec->kind, spec->name, action_of(edit));
+            ChangeEntry *entry =
+                change_list_entry(changes, spec->kind, spec->name, action_of(edit));
 
             if (edit->before != NULL && edit->after != NULL)
-                put_json(entry, "keys", spec_differences(edit->before, edit->after));
+                entry->keys = spec_differences(edit->before, edit->after);
         }
     }
     return changes;
+}
+
+static void dump_entry(const ChangeEntry *entry, GString *out)
+{
+    g_string_append_c(out, '{');
+    dump_text_member(out, "kind", kind_name(entry->kind));
+    dump_text_member(out, "name", entry->name);
+    dump_text_member(out, "action", entry->action);
+    dump_json_member(out, "keys", entry->keys);
+    dump_json_member(out, "erases", entry->erases ? json_true() : NULL);
+    dump_json_member(out, "params", entry->params);
+    g_string_append_c(out, '}');
+}
+
+void change_list_dump(const GPtrArray *changes, GString *out)
+{
+    g_string_append_c(out, '[');
+    for (guint i = 0; i < changes->len; i++) {
+        if (i > 0)
+            g_string_append_c(out, ',');
+        dump_entry(changes->pdata[i], out);
+    }
+    g_string_append_c(out, ']');
 }

@@ -52,8 +52,21 @@ void change_replace(Change *change, const Manifest *manifest, Problems *problems
 /* Deletes an object as `owner`, and marks the storage that is then to be reclaimed. */
 void change_delete(Change *change, Owner owner, Kind kind, const char *name, Problems *problems);
 
-/* The edits as [ { kind, name, action } ], without the objects that only Berth itself makes. */
-json_t *change_to_json(const Change *change);
+/* An edit as users see it. */
+typedef struct ChangeEntry {
+    Kind kind;
+    bool erases;
+    char *name;
+    const char *action; /* static */
+    json_t *keys;       /* that an update changes; else NULL */
+    json_t *params;     /* of the storage that it erases; may be NULL */
+} ChangeEntry;
+
+/* An array that owns a ChangeEntry for each edit, but for the objects that only Berth makes. */
+GPtrArray *change_list(const Change *change);
+
+/* Appends such a list as [ { kind, name, action } ]. */
+void change_list_dump(const GPtrArray *changes, GString *out);
 
 /* For a kind's `list_edit`: appends an entry to such a list, which owns it. */
-json_t *change_list_entry(json_t *changes, Kind kind, const char *name, const char *action);
+ChangeEntry *change_list_entry(GPtrArray *changes, Kind kind, const char *name, const char *action);

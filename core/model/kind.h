@@ -54,7 +54,7 @@ typedef struct KindInfo {
     /* Deletes the object, or returns why not. Without it, the object is removed. */
     const char *(*delete)(Change *change, const Spec *spec);
     /* Adds the edit to a list of changes, if users see it as something else or not at all. */
-    void (*list_edit)(json_t *changes, const Change *change, const Edit *edit);
+    void (*list_edit)(GPtrArray *changes, const Change *change, const Edit *edit);
     /* Checks a creation, update or removal against the rest of the catalog. */
     void (*check)(const Checker *checker, const Edit *edit);
     /* Warns about an object that was declared again unchanged. */

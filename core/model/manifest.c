@@ -83,9 +83,10 @@ static void add_list(Manifest *manifest, const Document *document, Kind kind, co
     bool well_formed = json_is_array(list);
 
     if (manifest->drafts->len + json_array_size(list) > OBJECT_LIMIT) {
-        problems_add(problems, SEVERITY_ERROR, place, "there are more than %d objects",
-                     OBJECT_LIMIT);
-        manifest->incomplete = true;
+        if (!manifest->overfull)
+            problems_add(problems, SEVERITY_ERROR, place, "there are more than %d objects",
+                         OBJECT_LIMIT);
+        manifest->incomplete = manifest->overfull = true;
         return;
     }
     FOR_EACH_JSON(item, list) {
@@ -152,4 +153,15 @@ void manifest_add(Manifest *manifest, Document *document, Problems *problems)
     g_ptr_array_add(manifest->documents, document);
     json_object_foreach(document->root, name, value)
         add_section(manifest, document, name, value, problems);
+}
+
+void manifest_drop_documents(Manifest *manifest)
+{
+    for (; manifest->detached < manifest->drafts->len; manifest->detached++) {
+        Draft *draft = manifest->drafts->pdata[manifest->detached];
+
+        draft->document = NULL;
+        draft->node = NULL;
+    }
+    g_ptr_array_set_size(manifest->documents, 0);
 }

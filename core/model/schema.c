@@ -15,7 +15,9 @@ void draft_report(Draft *draft, Problems *problems, Severity severity, const jso
 {
     const Spec *spec = draft->spec;
     const KindInfo *kind = kind_info(spec->kind);
-    Place place = document_locate(draft->document, group != NULL ? group : draft->node, key);
+    Place place = draft->node != NULL
+                      ? document_locate(draft->document, group != NULL ? group : draft->node, key)
+                      : spec->place;
     g_autofree char *message = FORMAT_ARGUMENTS(format);
 
     if (spec->name == NULL || kind->unique)

@@ -388,19 +388,31 @@ void resolve_draft(Draft *draft, Registry *registry, Problems *problems)
     resolve_object(&(Resolver){drivers, failures, SEVERITY_WARNING, problems}, draft);
 }
 
-void resolve_manifest(Manifest *manifest, Registry *registry, Severity absent, Problems *problems)
+void resolve_new_drafts(Manifest *manifest, Registry *registry, Severity absent, Problems *problems)
 {
     g_autoptr(GPtrArray) drivers = registry_drivers(registry);
     g_autoptr(json_t) failures = registry_failures(registry);
     const Resolver resolver = {drivers, failures, absent, problems};
+    const GPtrArray *drafts = manifest->drafts;
 
-    if (manifest->owner == OWNER_CONFIG &&
-        !g_hash_table_contains(manifest->names[KIND_CLASS], DEFAULT_CLASS))
-        add_built_in_class(manifest);
-    FOR_EACH_VALUE(Draft, draft, manifest->names[KIND_DRIVER])
-        resolve_settings(&resolver, draft);
-    FOR_EACH(Draft, draft, manifest->drafts) {
+    for (guint i = manifest->resolved; i < drafts->len; i++) {
+        Draft *draft = drafts->pdata[i];
+
+        if (draft->spec->kind == KIND_DRIVER)
+            resolve_settings(&resolver, draft);
+    }
+    for (; manifest->resolved < drafts->len; manifest->resolved++) {
+        Draft *draft = drafts->pdata[manifest->resolved];
+
         if (draft->spec->kind == KIND_CLASS || draft->spec->kind == KIND_VOLUME)
             resolve_object(&resolver, draft);
     }
+}
+
+void resolve_manifest(Manifest *manifest, Registry *registry, Severity absent, Problems *problems)
+{
+    if (manifest->owner == OWNER_CONFIG &&
+        !g_hash_table_contains(manifest->names[KIND_CLASS], DEFAULT_CLASS))
+        add_built_in_class(manifest);
+    resolve_new_drafts(manifest, registry, absent, problems);
 }

@@ -50,8 +50,10 @@ static char *delete_with_snapshots(Sim *sim, const char *claim)
         return problems_text(problems);
     }
 
-    g_autoptr(json_t) changes = change_to_json(change);
-    return json_to_text(changes);
+    g_autoptr(GPtrArray) changes = change_list(change);
+    GString *text = g_string_new(NULL);
+    change_list_dump(changes, text);
+    return g_string_free(text, false);
 }
 
 SIM_TEST(bad_keys_are_errors_that_name_the_way_out)

@@ -35,7 +35,7 @@ static void check_binding(const Checker *checker, const Edit *edit)
 }
 
 /* Users never see a binding, so its edit is shown as what becomes of the volume. */
-static void list_binding(json_t *changes, const Change *change, const Edit *edit)
+static void list_binding(GPtrArray *changes, const Change *change, const Edit *edit)
 {
     const Spec *binding = edit_subject(edit);
     bool reclaims = as_binding(binding)->claim == NULL &&
@@ -48,10 +48,8 @@ static void list_binding(json_t *changes, const Change *change, const Edit *edit
     if (!reclaims)
         return;
 
-    json_t *entry =
-        change_list_entry(changes, KIND_VOLUME, binding->name, reclaim_names[binding->reclaim]);
-    if (binding->reclaim != RECLAIM_RETAIN)
-        put_flag(entry, "erases", true);
+    change_list_entry(changes, KIND_VOLUME, binding->name, reclaim_names[binding->reclaim])
+        ->erases = binding->reclaim != RECLAIM_RETAIN;
 }
 
 const KindInfo binding_kind = {

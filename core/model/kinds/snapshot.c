@@ -182,11 +182,10 @@ static bool starts_deleting(const Edit *edit)
            as_snapshot(edit->after)->state == SNAPSHOT_DELETING;
 }
 
-static void list_snapshot(json_t *changes, const Change *change G_GNUC_UNUSED, const Edit *edit)
+static void list_snapshot(GPtrArray *changes, const Change *change G_GNUC_UNUSED, const Edit *edit)
 {
     if (starts_deleting(edit))
-        put_flag(change_list_entry(changes, KIND_SNAPSHOT, edit->after->name, "delete"), "erases",
-                 true);
+        change_list_entry(changes, KIND_SNAPSHOT, edit->after->name, "delete")->erases = true;
 }
 
 static void check_snapshot(const Checker *checker, const Edit *edit)
