@@ -3,6 +3,7 @@
 #include "mount/device.h"
 
 #include "base/units.h"
+#include "mount/empty-image.h"
 #include "mount/fd.h"
 
 #include <blkid/blkid.h>
@@ -215,6 +216,10 @@ bool device_probe(const Device *device, Contents *contents, GError **error)
 
     if (device->size == 0)
         return error_set(error, REASON_INVALID, "the device is empty: it has 0 bytes");
+    if (device_has_empty_image(device)) {
+        *contents = (Contents){.size = device->size, .zero_ends = true};
+        return true;
+    }
     if (!read_ends(device, &found.zero_ends, error) || !find_signatures(device, &found, error))
         return false;
     /*

@@ -30,6 +30,12 @@ An image that is moved, removed or replaced while it is attached has the health
 *missing*, and the volume goes on using it. One that has no name left is lost
 once it is detached.
 
+On ext4 and XFS the device uses direct I/O, so the page cache holds the data once,
+as the volume's files. Elsewhere it holds the image as well: on other filesystems,
+on a disk with 4 KiB logical sectors or with *stable_writes*, and on recent kernels
+for an XFS image that has shared blocks when it is attached. The column DIO of
+*losetup --list* tells which it is.
+
 A thick image stays allocated, because its device has discard off. The kernel
 keeps that setting for the device's next user, so the image gets a device of its
 own, from _/dev/loop1000_ on, which is removed afterwards. On btrfs it is created

@@ -2,6 +2,7 @@
 #include "image.h"
 
 #include "../lib/place.h"
+#include "../lib/sysfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,6 +17,7 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 enum { BLOCK = 4096, LOCK_TRIES = 20, LOCK_PAUSE_US = 5000 };
@@ -54,6 +56,25 @@ bool image_is_reserved(const char *path)
                     !is_copy_on_write(fd, &(int){0});
     close(fd);
     return reserved;
+}
+
+/*
+ * The filesystem within an image may change a page while that is being written. What takes a
+ * checksum of the page meanwhile, as btrfs and disks with `stable_writes` do, needs a copy of it.
+ */
+bool image_takes_direct_io(berth_call *call, int fd)
+{
+    struct statfs filesystem;
+    struct stat image;
+
+    if (fstatfs(fd, &filesystem) < 0 || fstat(fd, &image) < 0 ||
+        (filesystem.f_type != EXT4_SUPER_MAGIC && filesystem.f_type != XFS_SUPER_MAGIC))
+        return false;
+
+    const char *disk =
+        berth->print(call, "/sys/dev/block/%u:%u", major(image.st_dev), minor(image.st_dev));
+    return sysfs_is(call, disk, "queue/stable_writes", "0") ||
+           sysfs_is(call, disk, "../queue/stable_writes", "0"); /* of a partition's disk */
 }
 
 /* Asks first, because a failed fallocate keeps what it took and leaves the disk full. */

@@ -21,6 +21,9 @@ berth_status image_grow(berth_call *call, const char *path, int fd, bool thick, 
 /* Whether every block of the image can be written, even if its disk is full. */
 bool image_is_reserved(const char *path);
 
+/* Whether the image can safely be read and written past the page cache of its filesystem. */
+bool image_takes_direct_io(berth_call *call, int fd);
+
 /* Turns every byte into a zero, keeping the size. */
 berth_status image_erase(berth_call *call, const char *path, int fd, bool thick);
 

@@ -69,6 +69,7 @@ static berth_status attach_image(berth_call *call, const struct berth_volume *vo
     if (status != BERTH_DONE)
         return status;
     status = take_image(call, volume, fd, loop.read_only, &loop.image);
+    loop.direct_io = image_takes_direct_io(call, fd);
     if (lseek(fd, 0, SEEK_DATA) < 0 && errno == ENXIO)
         berth->set_number(call, BERTH_KEY_ZEROED, 1);
     if (status == BERTH_DONE)

@@ -53,7 +53,10 @@ static bool may_be_attached(berth_call *call, const char *path)
 
 static Loop loop_from(const char *path, const struct loop_info64 *info)
 {
-    return (Loop){path, {info->lo_device, info->lo_inode}, info->lo_flags & LO_FLAGS_READ_ONLY};
+    return (Loop){path,
+                  {info->lo_device, info->lo_inode},
+                  info->lo_flags & LO_FLAGS_READ_ONLY,
+                  info->lo_flags & LO_FLAGS_DIRECT_IO};
 }
 
 /*
@@ -240,7 +243,8 @@ berth_status loop_attach(berth_call *call, int image, const char *tag, bool disp
     struct loop_config config = {
         .fd = (uint32_t)image,
         .block_size = SECTOR,
-        .info.lo_flags = loop->read_only ? LO_FLAGS_READ_ONLY : 0,
+        .info.lo_flags =
+            (loop->read_only ? LO_FLAGS_READ_ONLY : 0) | (loop->direct_io ? LO_FLAGS_DIRECT_IO : 0),
     };
     const char *label = label_for(call, tag);
     int control = open(CONTROL, O_RDWR | O_CLOEXEC);

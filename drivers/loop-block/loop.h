@@ -23,6 +23,7 @@ typedef struct Loop {
     const char *path; /* NULL if there is none */
     FileId image;
     bool read_only;
+    bool direct_io; /* the image is not cached beneath the device too */
 } Loop;
 
 /* What loop_search finds. */
@@ -41,7 +42,10 @@ berth_status loop_examine(berth_call *call, const char *path, const char *tag, L
 /* Where the device's image is now, as the kernel says; NULL if it cannot tell. */
 const char *loop_backing_file(berth_call *call, const char *path);
 
-/* Sets `loop->path`. A device that is to have discard off should be `disposable`. */
+/*
+ * Sets `loop->path`. A device that is to have discard off should be `disposable`. The kernel does
+ * without `direct_io` if the image's disk has larger sectors than the device.
+ */
 berth_status loop_attach(berth_call *call, int image, const char *tag, bool disposable, Loop *loop);
 
 /* Leaves nothing behind that the device's next user would notice. */
