@@ -17,9 +17,7 @@
 static void check_shrinking(const World *world, const Edit *edit, Problems *problems)
 {
     const Spec *spec = edit->after;
-    const Spec *binding = catalog_binding_of(world->catalog, spec->name);
-    const Volume *volume = world_find_volume(
-        world, spec->kind == KIND_CLAIM && binding != NULL ? binding->name : spec->name);
+    const Volume *volume = world_volume_called(world, spec->name);
 
     if (volume == NULL || volume->spec == NULL || volume->storage == NULL ||
         (spec->kind == KIND_VOLUME && g_strcmp0(spec->storage, volume->storage->key) != 0))

@@ -64,7 +64,7 @@ static const Command commands[] = {
     {"resume", command_resume, LOCAL, 0, {"force"}},
     {"upgrade", command_upgrade, 0, 0, {NULL}},
     {"restart", command_restart, DESPITE_DAMAGE | LOCAL, 1, {"name"}},
-    {"status", query_status, QUERY | DESPITE_DAMAGE | LOCAL, 0, {NULL}},
+    {"status", query_status, QUERY | DESPITE_DAMAGE | LOCAL, 0, {"brief"}},
     {"ls", query_ls, QUERY | DESPITE_DAMAGE | LOCAL, 0, {NULL}},
     {"get", query_get, QUERY | DESPITE_DAMAGE, 1, {"kind", "name", "usage", "cluster"}},
     {"describe", query_describe, QUERY | DESPITE_DAMAGE, 2, {"kind", "name", "usage", "cluster"}},

@@ -146,8 +146,7 @@ static bool advance(Waiter *waiter)
 {
     const Spec *claim = CONTAINER_OF(waiter, Creation, waiter)->claim;
     const World *world = waiter->server->world;
-    const Spec *binding = catalog_binding_of(world->catalog, claim->name);
-    const Volume *volume = binding != NULL ? world_find_volume(world, binding->name) : NULL;
+    const Volume *volume = world_volume_of_claim(world, claim->name);
     g_autofree char *obstacle = find_obstacle(world, claim, volume);
 
     if (catalog_find(world->catalog, KIND_CLAIM, claim->name) != claim) {

@@ -167,10 +167,8 @@ bool goals_from_json(GPtrArray *goals, json_t *scope)
 
 static const Volume *volume_of(const World *world, const Goal *goal)
 {
-    const Spec *binding = catalog_binding_of(world->catalog, goal->name);
-
-    return world_find_volume(world, goal->kind == GOAL_CLAIM && binding != NULL ? binding->name
-                                                                                : goal->name);
+    return goal->kind == GOAL_CLAIM ? world_volume_called(world, goal->name)
+                                    : world_find_volume(world, goal->name);
 }
 
 static bool is_verified(const Workload *workload)

@@ -2,6 +2,7 @@
 /* The `metrics` command. All but the steps' timings are counted from the state when it runs. */
 
 #include "api/alarms.h"
+#include "api/freshness.h"
 #include "api/goals.h"
 #include "api/growers.h"
 #include "api/pools.h"
@@ -294,7 +295,7 @@ static void answer(Server *server, Request *request)
 
 static void check_health(Server *server, Request *request)
 {
-    query_after_health_check(server, request, answer);
+    query_after_checking_all(server, request, MEASURE_QUICK, answer);
 }
 
 void query_metrics(Server *server, Request *request)

@@ -37,8 +37,7 @@ const Spec *offer_find(const Catalog *catalog, const char *name, GError **error)
 
 static const Volume *volume_of(const World *world, const Spec *source)
 {
-    const Spec *binding = catalog_binding_of(world->catalog, source->name);
-    const Volume *volume = world_find_volume(world, binding != NULL ? binding->name : source->name);
+    const Volume *volume = world_volume_called(world, source->name);
 
     return volume != NULL && volume->spec != NULL ? volume : NULL;
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The command `ls`: a short row for each claim, and for each volume that no claim has. */
-#include "api/private.h"
+#include "api/freshness.h"
 
 #include "base/each.h"
 #include "base/text.h"
@@ -34,21 +34,11 @@ static json_t *row_from(Kind kind, json_t *view, const Volume *volume)
     return row;
 }
 
-static int by_name(gconstpointer left, gconstpointer right)
-{
-    const json_t *first = *(const json_t *const *)left;
-    const json_t *second = *(const json_t *const *)right;
-    int order = strcmp(get_text(first, "name"), get_text(second, "name"));
-
-    return order != 0 ? order : strcmp(get_text(first, "kind"), get_text(second, "kind"));
-}
-
 static void answer_ls(Server *server, Request *request)
 {
     const World *world = server->world;
     g_autoptr(GPtrArray) rows = g_ptr_array_new();
     g_autoptr(GHashTable) claimed = g_hash_table_new(NULL, NULL);
-    json_t *list = json_array();
 
     FOR_EACH_VALUE(const Spec, claim, catalog_all(world->catalog, KIND_CLAIM)) {
         const Volume *volume = listed_volume_of(world, claim->name);
@@ -60,14 +50,10 @@ static void answer_ls(Server *server, Request *request)
         if (volume_is_listed(volume) && !g_hash_table_contains(claimed, volume))
             g_ptr_array_add(rows, row_from(KIND_VOLUME, view_volume(volume), volume));
     }
-    engine_note_work(server->engine, rows->len);
-    g_ptr_array_sort(rows, by_name);
-    FOR_EACH(json_t, row, rows)
-        push_json(list, row);
-    request_answer(request, list);
+    request_answer(request, views_by_name(server, rows));
 }
 
 void query_ls(Server *server, Request *request)
 {
-    query_after_measuring(server, request, answer_ls);
+    query_after_checking_all(server, request, MEASURE_WALK, answer_ls);
 }

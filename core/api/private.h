@@ -32,24 +32,25 @@ struct Server {
 typedef void Handler(Server *server, Request *request);
 
 /* The rows of commands.c name these. */
-Handler admit_apply, admit_reload, admit_delete, admit_release;            /* admit.c */
-Handler command_retry, command_remount, command_format, command_forget;    /* operations.c */
-Handler command_adopt;                                                     /* likewise */
-Handler command_drain, command_recover;                                    /* node.c */
-Handler command_procedure;                                                 /* procedures.c */
-Handler command_restart;                                                   /* drivers.c */
-Handler command_resize, command_grow;                                      /* resize.c */
-Handler command_trim;                                                      /* trim.c */
-Handler command_evacuate, command_out_of_service, command_remove_node;     /* cluster-nodes.c */
-Handler command_resume;                                                    /* likewise */
-Handler command_upgrade;                                                   /* upgrade.c */
-Handler command_wait;                                                      /* wait.c */
-Handler query_status, query_get, query_describe, query_path, query_events; /* queries.c */
-Handler query_ls;                                                          /* overview.c */
-Handler query_metrics;                                                     /* metrics.c */
-Handler command_mount, command_hold, command_unhold;                       /* holds.c */
-Handler command_create, command_remove, command_unprotect;                 /* create.c */
-Handler query_offers, query_offer;                                         /* offers.c */
+Handler admit_apply, admit_reload, admit_delete, admit_release;         /* admit.c */
+Handler command_retry, command_remount, command_format, command_forget; /* operations.c */
+Handler command_adopt;                                                  /* likewise */
+Handler command_drain, command_recover;                                 /* node.c */
+Handler command_procedure;                                              /* procedures.c */
+Handler command_restart;                                                /* drivers.c */
+Handler command_resize, command_grow;                                   /* resize.c */
+Handler command_trim;                                                   /* trim.c */
+Handler command_evacuate, command_out_of_service, command_remove_node;  /* cluster-nodes.c */
+Handler command_resume;                                                 /* likewise */
+Handler command_upgrade;                                                /* upgrade.c */
+Handler command_wait;                                                   /* wait.c */
+Handler query_get, query_describe, query_path, query_events;            /* queries.c */
+Handler query_status;                                                   /* status.c */
+Handler query_ls;                                                       /* overview.c */
+Handler query_metrics;                                                  /* metrics.c */
+Handler command_mount, command_hold, command_unhold;                    /* holds.c */
+Handler command_create, command_remove, command_unprotect;              /* create.c */
+Handler query_offers, query_offer;                                      /* offers.c */
 
 /* commands.c: checks a request against its command's row, and calls the handler. */
 void commands_dispatch(Server *server, Request *request);
@@ -91,11 +92,9 @@ void holds_drop_uncounted(Server *server);
 /* offers.c: the claim or volume of that name, if containers may use it. The catalog owns it. */
 const Spec *offer_find(const Catalog *catalog, const char *name, GError **error);
 
-/* queries.c: has the volumes' health checked, and then calls `answer`. */
-void query_after_health_check(Server *server, Request *request, Handler *answer);
-
-/* The same, and has the space that folders use measured too. */
-void query_after_measuring(Server *server, Request *request, Handler *answer);
+/* queries.c: takes over the objects' views, and gives them as a new array, in the order of names.
+ */
+json_t *views_by_name(const Server *server, GPtrArray *views);
 
 /* fstab.c: adds a finding of `status` for each line of fstab that mounts where Berth does. */
 void fstab_find_conflicts(const World *world, GPtrArray *problems);
@@ -103,8 +102,5 @@ void fstab_find_conflicts(const World *world, GPtrArray *problems);
 /* drivers.c: a new array of the drivers, loaded or failed, as clients see them. */
 json_t *drivers_view(const Server *server);
 
-/* status.c: the result of the `status` command, as new JSON. */
-json_t *status_view(const Server *server);
-
-/* Prints that for --once, and gives the exit status. */
+/* status.c: prints the result of `status` for --once, and gives the exit status. */
 ExitStatus status_report(const Server *server);

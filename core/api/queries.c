@@ -1,21 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* The commands that only read: get, describe, status, path and events. */
+/* The commands that only read: get, describe, path and events. */
 
+#include "api/freshness.h"
 #include "api/pools.h"
-#include "api/waiters.h"
 #include "base/each.h"
 #include "base/text.h"
 #include "cluster/views.h"
 #include "engine/views.h"
-#include "engine/volumes.h"
 #include "model/limits.h"
 #include "plan/explain.h"
 
 #include <string.h>
 #include <unistd.h>
-
-/* How long a query waits for fresh state before it is answered with the last known state. */
-enum { VERIFY_WAIT_MS = 250, MEASURE_WAIT_MS = 500, WALK_WAIT_MS = 3000 };
 
 /* Each adds the views of the objects called `name`, or of all if it is NULL. */
 typedef void (*Lister)(const Server *server, const char *name, GPtrArray *views);
@@ -31,26 +27,40 @@ static bool is_elsewhere(const Server *server, const Spec *workload)
            strcmp(as_workload(workload)->node, world_node_name(server->world)) != 0;
 }
 
+/* The value of that name, if there is one; or all values, if `name` is NULL. */
+static GPtrArray *select_values(GHashTable *table, const char *name)
+{
+    GPtrArray *values = g_ptr_array_new();
+
+    FOR_EACH_VALUE(void, value, name == NULL ? table : NULL)
+        g_ptr_array_add(values, value);
+    if (name != NULL && g_hash_table_contains(table, name))
+        g_ptr_array_add(values, g_hash_table_lookup(table, name));
+    return values;
+}
+
 static void list_workloads(const Server *server, const char *name, GPtrArray *views)
 {
-    FOR_EACH_VALUE(const Workload, workload, server->world->workloads) {
-        if (matches(name, workload->name) &&
-            !is_elsewhere(server,
-                          catalog_find(server->world->catalog, KIND_WORKLOAD, workload->name)))
+    const Catalog *catalog = server->world->catalog;
+    g_autoptr(GPtrArray) present = select_values(server->world->workloads, name);
+    g_autoptr(GPtrArray) declared = select_values(catalog_all(catalog, KIND_WORKLOAD), name);
+
+    FOR_EACH(const Workload, workload, present) {
+        if (!is_elsewhere(server, catalog_find(catalog, KIND_WORKLOAD, workload->name)))
             g_ptr_array_add(views, view_workload(server->world, workload));
     }
-    FOR_EACH_VALUE(const Spec, spec,
-                   server->cluster != NULL ? catalog_all(server->world->catalog, KIND_WORKLOAD)
-                                           : NULL) {
-        if (matches(name, spec->name) && is_elsewhere(server, spec))
+    FOR_EACH(const Spec, spec, declared) {
+        if (is_elsewhere(server, spec))
             g_ptr_array_add(views, cluster_view_workload(server->cluster, spec));
     }
 }
 
 static void list_volumes(const Server *server, const char *name, GPtrArray *views)
 {
-    FOR_EACH_VALUE(const Volume, volume, server->world->volumes) {
-        if (volume_is_listed(volume) && matches(name, volume->name)) {
+    g_autoptr(GPtrArray) volumes = select_values(server->world->volumes, name);
+
+    FOR_EACH(const Volume, volume, volumes) {
+        if (volume_is_listed(volume)) {
             json_t *view = view_volume(volume);
 
             put_json(view, "progress", engine_progress(server->engine, volume));
@@ -61,10 +71,11 @@ static void list_volumes(const Server *server, const char *name, GPtrArray *view
 
 static void list_claims(const Server *server, const char *name, GPtrArray *views)
 {
-    FOR_EACH_VALUE(const Spec, claim, catalog_all(server->world->catalog, KIND_CLAIM)) {
-        if (matches(name, claim->name))
-            g_ptr_array_add(views, view_claim(server->world, claim));
-    }
+    g_autoptr(GPtrArray) claims =
+        select_values(catalog_all(server->world->catalog, KIND_CLAIM), name);
+
+    FOR_EACH(const Spec, claim, claims)
+        g_ptr_array_add(views, view_claim(server->world, claim));
 }
 
 /* `name` is a snapshot's, or that of a source. */
@@ -179,6 +190,17 @@ static int by_name(gconstpointer left, gconstpointer right)
     return order != 0 ? order : g_strcmp0(get_text(first, "node"), get_text(second, "node"));
 }
 
+json_t *views_by_name(const Server *server, GPtrArray *views)
+{
+    json_t *list = json_array();
+
+    engine_note_work(server->engine, views->len);
+    g_ptr_array_sort(views, by_name);
+    FOR_EACH(json_t, view, views)
+        push_json(list, view);
+    return list;
+}
+
 /* `get snapshots SOURCE` may give an empty list, but `describe` needs one snapshot's name. */
 static bool is_found(const Catalog *catalog, const Request *request, const GPtrArray *views)
 {
@@ -240,12 +262,7 @@ static json_t *find_views(Server *server, Request *request)
         return NULL;
     }
 
-    engine_note_work(server->engine, views->len);
-    json_t *list = json_array();
-    g_ptr_array_sort(views, by_name);
-    FOR_EACH(json_t, view, views)
-        push_json(list, view);
-    return list;
+    return views_by_name(server, views);
 }
 
 static void answer_get(Server *server, Request *request)
@@ -277,29 +294,22 @@ static void answer_describe(Server *server, Request *request)
     request_answer(request, json_incref(view));
 }
 
-/* Has health checked and usage measured. Only with `walk` are a folder's files counted. */
-static void request_usage(Server *server, const char *name, bool walk, GPtrArray *goals)
+static void query_by_name(Server *server, Request *request, bool walk, Handler *answer)
 {
-    int64_t now = g_get_monotonic_time();
+    const World *world = server->world;
+    const char *name = get_text(request->fields, "name");
+    Kind kind = kind_named(get_text(request->fields, "kind"));
 
-    FOR_EACH_VALUE(const Volume, volume, server->world->volumes) {
-        bool counts = walk && volume->staged.existing && volume->usage_expires <= now;
-        Measure wanted = counts ? MEASURE_WALK : MEASURE_QUICK;
-
-        if (!matches(name, volume->name) || !volume_is_staged(volume) ||
-            !volume_is_settled(volume) || volume->health == HEALTH_HUNG)
-            continue;
-        engine_measure(server->engine, volume, wanted);
-        goals_add(goals, GOAL_MEASURED, volume->name);
-    }
-}
-
-static GPtrArray *verify_goals(void)
-{
-    GPtrArray *goals = goals_new();
-
-    goals_add(goals, GOAL_VERIFIED, "");
-    return goals;
+    if (kind == KIND_WORKLOAD)
+        query_after_checking_workload(server, request, world_find_workload(world, name), answer);
+    else if (kind == KIND_VOLUME)
+        query_after_checking_volume(server, request, world_find_volume(world, name),
+                                    walk ? MEASURE_WALK : MEASURE_QUICK, answer);
+    else if (kind == KIND_CLAIM)
+        query_after_checking_volume(server, request, listed_volume_of(world, name),
+                                    walk ? MEASURE_WALK : MEASURE_NONE, answer);
+    else
+        query_after_checking_all(server, request, MEASURE_NONE, answer);
 }
 
 static void query_objects(Server *server, Request *request, bool walk, Handler *answer)
@@ -307,28 +317,18 @@ static void query_objects(Server *server, Request *request, bool walk, Handler *
     const char *kind = get_text(request->fields, "kind");
     g_autoptr(GError) error = NULL;
 
-    if (find_listing(kind, &error) == NULL) {
+    if (find_listing(kind, &error) == NULL)
         request_fail(request, "invalid", "%s", error->message);
-        return;
-    }
-
-    if (strcmp(kind, "pool") == 0) {
+    else if (strcmp(kind, "pool") == 0)
         pools_read_then(server, request, true, answer);
-        return;
-    }
-
-    GPtrArray *goals = verify_goals();
-    const char *name = get_text(request->fields, "name");
-    bool claims = kind_named(kind) == KIND_CLAIM && walk;
-    const Volume *volume = claims && name != NULL ? listed_volume_of(server->world, name) : NULL;
-
-    if (volume != NULL)
-        request_usage(server, volume->name, walk, goals);
-    else if (kind_named(kind) == KIND_VOLUME || (claims && name == NULL))
-        request_usage(server, name, walk, goals);
-    uint64_t measuring_ms = walk ? WALK_WAIT_MS : MEASURE_WAIT_MS;
-    wait_then_answer(server, request, goals, goals->len == 1 ? VERIFY_WAIT_MS : measuring_ms,
-                     answer);
+    else if (request_has(request, "name"))
+        query_by_name(server, request, walk, answer);
+    else if (kind_named(kind) == KIND_VOLUME)
+        query_after_checking_all(server, request, walk ? MEASURE_WALK : MEASURE_QUICK, answer);
+    else if (kind_named(kind) == KIND_CLAIM)
+        query_after_checking_all(server, request, walk ? MEASURE_WALK : MEASURE_NONE, answer);
+    else
+        query_after_checking_all(server, request, MEASURE_NONE, answer);
 }
 
 void query_get(Server *server, Request *request)
@@ -339,37 +339,6 @@ void query_get(Server *server, Request *request)
 void query_describe(Server *server, Request *request)
 {
     query_objects(server, request, true, answer_describe);
-}
-
-static void answer_status(Server *server, Request *request)
-{
-    request_answer(request, status_view(server));
-}
-
-void query_after_health_check(Server *server, Request *request, Handler *answer)
-{
-    GPtrArray *goals = verify_goals();
-
-    request_usage(server, NULL, false, goals);
-    wait_then_answer(server, request, goals, MEASURE_WAIT_MS, answer);
-}
-
-void query_after_measuring(Server *server, Request *request, Handler *answer)
-{
-    GPtrArray *goals = verify_goals();
-
-    request_usage(server, NULL, true, goals);
-    wait_then_answer(server, request, goals, WALK_WAIT_MS, answer);
-}
-
-static void check_for_status(Server *server, Request *request)
-{
-    query_after_health_check(server, request, answer_status);
-}
-
-void query_status(Server *server, Request *request)
-{
-    pools_read_then(server, request, false, check_for_status);
 }
 
 static void answer_with_mount(const World *world, Request *request, const Mount *mount)
@@ -418,7 +387,10 @@ static void answer_path(Server *server, Request *request)
 
 void query_path(Server *server, Request *request)
 {
-    wait_then_answer(server, request, verify_goals(), VERIFY_WAIT_MS, answer_path);
+    const char *name = get_text(request->fields, "workload");
+
+    query_after_checking_workload(server, request, world_find_workload(server->world, name),
+                                  answer_path);
 }
 
 void query_events(Server *server, Request *request)

@@ -23,7 +23,7 @@ static const FieldRule rules[] = {
     {" dry_run read_only gone usage undo cluster force live create with_snapshots decrypt "
      "fail_fast ",
      JSON_TRUE, "true or false"},
-    {" repair no_snapshot erase ", JSON_TRUE, "true or false"},
+    {" brief repair no_snapshot erase ", JSON_TRUE, "true or false"},
     {" names workloads claims mount_options ", JSON_ARRAY, "a list of strings"},
     {" objects scope ", JSON_OBJECT, "an object"},
 };

@@ -316,6 +316,11 @@ void schedules_review(Schedules *schedules)
     }
 }
 
+bool schedules_exist(const Schedules *schedules)
+{
+    return g_hash_table_size(schedules->volumes) > 0;
+}
+
 char *schedules_explain_miss(const Schedules *schedules, const Volume *volume)
 {
     const Scheduled *scheduled = g_hash_table_lookup(schedules->volumes, volume->name);

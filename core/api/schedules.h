@@ -16,6 +16,9 @@ void schedules_free(Schedules *schedules);
 /* Call it after each turn. If the catalog has changed, the volumes are soon looked at again. */
 void schedules_review(Schedules *schedules);
 
+/* Whether any volume has a schedule. */
+bool schedules_exist(const Schedules *schedules);
+
 /* Why the volume lacks a snapshot that its schedule calls for, for g_free; NULL if it lacks none.
  */
 char *schedules_explain_miss(const Schedules *schedules, const Volume *volume);

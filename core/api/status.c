@@ -2,6 +2,7 @@
 /* The node's status: counts of its objects, and each problem with its cause. */
 
 #include "api/alarms.h"
+#include "api/freshness.h"
 #include "api/goals.h"
 #include "api/growers.h"
 #include "api/pools.h"
@@ -25,6 +26,8 @@ typedef struct Survey {
     GPtrArray *problems, *notes; /* of json_t */
     json_t *counts;
     bool synced;
+    bool brief;            /* the volumes in use are only counted */
+    GHashTable *workloads; /* a set of those to look at, if unremarkable volumes are passed over */
 } Survey;
 
 /* Takes over `message`, and does nothing if it is NULL. */
@@ -44,10 +47,11 @@ static void add(GPtrArray *list, const char *kind, const char *name, char *messa
 static void survey_workloads(Survey *survey)
 {
     const World *world = survey->server->world;
-    unsigned ready = 0;
+    unsigned ready = g_hash_table_size(world->workloads);
 
-    FOR_EACH_VALUE(const Workload, workload, world->workloads) {
-        ready += workload_is_ready(workload) ? 1 : 0;
+    FOR_EACH_VALUE(const Workload, workload,
+                   survey->workloads != NULL ? survey->workloads : world->workloads) {
+        ready -= workload_is_ready(workload) ? 0 : 1;
         FOR_EACH_LINK(const Mount, mount, &workload->mounts) {
             g_autofree char *cause = explain_mount(world, mount);
 
@@ -67,6 +71,8 @@ static void survey_workloads(Survey *survey)
     put_number(survey->counts, "workloads_ready", ready);
 }
 
+/* volume_is_unremarkable must be false of a volume for which this or survey_workloads adds a line.
+ */
 static void survey_volume(Survey *survey, const Volume *volume)
 {
     const char *name = volume->name;
@@ -102,12 +108,30 @@ static void survey_volume(Survey *survey, const Volume *volume)
                                 : ""));
 }
 
+/* Whether the survey may pass over the volume. If not, it must look at the volume's workloads too.
+ */
+static bool pass_over(Survey *survey, const Volume *volume)
+{
+    if (survey->workloads == NULL)
+        return false;
+    if (volume->unremarkable)
+        return true;
+    FOR_EACH_LINK(const Mount, mount, &volume->mounts)
+        g_hash_table_add(survey->workloads, mount->workload);
+    return false;
+}
+
 static json_t *survey_volumes(Survey *survey)
 {
     g_autoptr(GPtrArray) in_use = g_ptr_array_new();
     unsigned count = 0;
+    unsigned passed = 0;
 
     FOR_EACH_VALUE(const Volume, volume, survey->server->world->volumes) {
+        if (pass_over(survey, volume)) {
+            passed++;
+            continue;
+        }
         if (!volume_is_listed(volume)) {
             /* A snapshot's stand-in or a throw-away clone is reported only if it fails. */
             if (volume->wanted == 0 && volume_failure(volume) != NULL)
@@ -121,8 +145,10 @@ static json_t *survey_volumes(Survey *survey)
         if (volume_is_wanted(volume) || volume_is_up(volume))
             g_ptr_array_add(in_use, volume->name);
     }
-    put_number(survey->counts, "volumes", count);
-    put_number(survey->counts, "volumes_in_use", in_use->len);
+    put_number(survey->counts, "volumes", count + passed);
+    put_number(survey->counts, "volumes_in_use", in_use->len + passed);
+    if (survey->brief)
+        return NULL;
     g_ptr_array_sort(in_use, text_order);
     g_ptr_array_add(in_use, NULL);
     return strv_to_json((const char *const *)in_use->pdata);
@@ -226,14 +252,24 @@ static json_t *sorted(GPtrArray *entries)
     return list;
 }
 
-json_t *status_view(const Server *server)
+/* A schedule or a `grow` can have something to report of a volume that has not changed. */
+static bool has_policies(const Server *server)
 {
-    Survey survey = {server, g_ptr_array_new(), g_ptr_array_new(), json_object(),
-                     server->status->started};
+    return schedules_exist(server->schedules) ||
+           catalog_lookup(server->world->catalog, INDEX_GROWTH, "") != NULL;
+}
+
+static json_t *status_view(const Server *server, bool brief)
+{
+    g_autoptr(GHashTable) workloads =
+        brief && !has_policies(server) ? g_hash_table_new(NULL, NULL) : NULL;
+    Survey survey = {server,        g_ptr_array_new(),       g_ptr_array_new(),
+                     json_object(), server->status->started, brief,
+                     workloads};
     json_t *view = json_object();
+    json_t *in_use = survey_volumes(&survey);
 
     survey_workloads(&survey);
-    json_t *in_use = survey_volumes(&survey);
     survey_claims(&survey);
     survey_pools(&survey);
     survey_node(&survey);
@@ -253,9 +289,35 @@ json_t *status_view(const Server *server)
     return view;
 }
 
+static void answer_status(Server *server, Request *request, bool checked)
+{
+    json_t *view = status_view(server, request_has(request, "brief"));
+
+    put_flag(view, "checked", checked);
+    request_answer(request, view);
+}
+
+static void answer_checked(Server *server, Request *request)
+{
+    answer_status(server, request, true);
+}
+
+static void check_for_status(Server *server, Request *request)
+{
+    if (request_has(request, "brief") && node_is_large(server->world))
+        answer_status(server, request, false);
+    else
+        query_after_checking_all(server, request, MEASURE_QUICK, answer_checked);
+}
+
+void query_status(Server *server, Request *request)
+{
+    pools_read_then(server, request, false, check_for_status);
+}
+
 ExitStatus status_report(const Server *server)
 {
-    g_autoptr(json_t) view = status_view(server);
+    g_autoptr(json_t) view = status_view(server, false);
     g_autoptr(GString) report = g_string_new(NULL);
     const json_t *counts = json_object_get(view, "counts");
     const json_t *problems = json_object_get(view, "problems");

@@ -17,13 +17,6 @@ typedef struct Trim {
     uint64_t freed;
 } Trim;
 
-static const Volume *find_volume(const World *world, const char *name)
-{
-    const Spec *binding = catalog_binding_of(world->catalog, name);
-
-    return world_find_volume(world, binding != NULL ? binding->name : name);
-}
-
 /* Why there is no point in trying, or NULL. */
 static const char *why_pointless(const Volume *volume)
 {
@@ -68,7 +61,7 @@ static void record_failure(Trim *trim, const GError *error)
 static void start_next(Trim *trim)
 {
     const char *name = trim->names->pdata[trim->next];
-    const Volume *volume = find_volume(trim->waiter.server->world, name);
+    const Volume *volume = world_volume_called(trim->waiter.server->world, name);
     const char *pointless = volume != NULL && volume->spec != NULL ? why_pointless(volume) : NULL;
     const char *const names[] = {name, NULL};
     const ProcedureRequest order = {.kind = PROCEDURE_TRIM, .names = names};

@@ -83,8 +83,7 @@ static bool take_back_claim(Server *server, const Request *request, const char *
 {
     const World *world = server->world;
     const Spec *claim = catalog_find(world->catalog, KIND_CLAIM, name);
-    const Spec *binding = catalog_binding_of(world->catalog, name);
-    const Volume *volume = binding != NULL ? world_find_volume(world, binding->name) : NULL;
+    const Volume *volume = world_volume_of_claim(world, name);
     g_autoptr(Change) change = engine_begin_change(server->engine);
     g_autoptr(Problems) problems = problems_new();
 
@@ -182,6 +181,12 @@ void wait_then_answer(Server *server, Request *request, GPtrArray *goals, uint64
     uint64_t mark = monitor_scan_now(server->monitor);
 
     add(server, request, (GoalWaiter){.goals = goals, .mark = mark, .answer = answer}, wait_ms);
+}
+
+void wait_without_scan(Server *server, Request *request, GPtrArray *goals, uint64_t wait_ms,
+                       Handler *answer)
+{
+    add(server, request, (GoalWaiter){.goals = goals, .answer = answer}, wait_ms);
 }
 
 static void wait_until_gone(const World *world, GPtrArray *goals, const char *name)

@@ -68,3 +68,7 @@ void wait_or_withdraw(Server *server, Request *request, GPtrArray *goals, Withdr
 /* For a query: calls `answer` when the goals are met or the time is up. */
 void wait_then_answer(Server *server, Request *request, GPtrArray *goals, uint64_t wait_ms,
                       Handler *answer);
+
+/* The same, but it does not first scan the pending changes of the mount table. */
+void wait_without_scan(Server *server, Request *request, GPtrArray *goals, uint64_t wait_ms,
+                       Handler *answer);

@@ -92,6 +92,9 @@ void print_status(const Invocation *invocation G_GNUC_UNUSED, json_t *status)
     table_take_pair(table, "Config", TONE_PLAIN, show_value(status, "config"));
     table_take_pair(table, "Cluster", TONE_PLAIN, show_cluster(json_object_get(status, "cluster")));
     add_state(table, status);
+    if (json_is_false(json_object_get(status, "checked")))
+        table_take_pair(table, "Health", TONE_PLAIN,
+                        g_strdup("as last checked, which is every 30s; --check checks it now"));
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
         table_take_pair(table, counts[i].label, TONE_PLAIN,
                         show_count(json_object_get(status, "counts"), &counts[i]));
@@ -122,10 +125,24 @@ static void print_verdict(const Invocation *invocation, json_t *status)
     print_status(invocation, status);
 }
 
+static ExitStatus show_briefly(const Invocation *invocation)
+{
+    g_autoptr(json_t) request = request_new("status");
+
+    put_flag(request, "brief", true);
+
+    /* An older daemon, which runs on during an upgrade, does not know that field. */
+    g_autoptr(json_t) reply = client_ask(invocation, request);
+    if (reply_has_code(reply, CODE_INVALID))
+        return run_request(invocation);
+    return report_reply(invocation, g_steal_pointer(&reply), print_status);
+}
+
 ExitStatus run_status(const Invocation *invocation)
 {
     if (!invocation_has(invocation, OPTION_CHECK))
-        return run_request(invocation);
+        return invocation_has(invocation, OPTION_JSON) ? run_request(invocation)
+                                                       : show_briefly(invocation);
 
     g_autoptr(json_t) request = request_new("status");
     json_t *reply = client_ask(invocation, request);

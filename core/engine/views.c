@@ -25,8 +25,7 @@ bool volume_is_listed(const Volume *volume)
 
 const Volume *listed_volume_of(const World *world, const char *claim)
 {
-    const Spec *binding = catalog_binding_of(world->catalog, claim);
-    const Volume *volume = binding != NULL ? world_find_volume(world, binding->name) : NULL;
+    const Volume *volume = world_volume_of_claim(world, claim);
 
     return volume_is_listed(volume) ? volume : NULL;
 }

@@ -35,6 +35,11 @@ void engine_measure(Engine *engine, const Volume *volume, Measure measure)
     volume_request_measure(engine->world, edit(engine, volume), measure);
 }
 
+void engine_verify(Engine *engine, const Volume *volume)
+{
+    volume_suspect(engine->world, edit(engine, volume));
+}
+
 void engine_start_operation(Engine *engine, const Volume *volume, Operation operation)
 {
     operation_start(engine->world, edit(engine, volume), operation);

@@ -14,6 +14,9 @@ void engine_retry_all(Engine *engine, const char *driver);
 /* Has the volume's health and usage measured, if it is staged. */
 void engine_measure(Engine *engine, const Volume *volume, Measure measure);
 
+/* Has the volume's mounts compared with the kernel's, if it is up. */
+void engine_verify(Engine *engine, const Volume *volume);
+
 /* Starts an operation for which operation_refusal has given no refusal. */
 void engine_start_operation(Engine *engine, const Volume *volume, Operation operation);
 

@@ -21,6 +21,20 @@ Volume *world_find_volume(const World *world, const char *name)
     return g_hash_table_lookup(world->volumes, name);
 }
 
+Volume *world_volume_of_claim(const World *world, const char *claim)
+{
+    const Spec *binding = catalog_binding_of(world->catalog, claim);
+
+    return binding != NULL ? world_find_volume(world, binding->name) : NULL;
+}
+
+Volume *world_volume_called(const World *world, const char *name)
+{
+    const Spec *binding = catalog_binding_of(world->catalog, name);
+
+    return world_find_volume(world, binding != NULL ? binding->name : name);
+}
+
 Workload *world_find_workload(const World *world, const char *name)
 {
     return g_hash_table_lookup(world->workloads, name);

@@ -10,6 +10,12 @@ const char *world_node_name(const World *world);
 Volume *world_find_volume(const World *world, const char *name);
 Workload *world_find_workload(const World *world, const char *name);
 
+/* The volume that the claim of that name is bound to; NULL if there is none. */
+Volume *world_volume_of_claim(const World *world, const char *claim);
+
+/* The same, or else the volume of that name: claims and volumes share one set of names. */
+Volume *world_volume_called(const World *world, const char *name);
+
 /* Whether the volume, or its claim, has `protect`. */
 bool desired_is_protected(const World *world, const char *volume);
 

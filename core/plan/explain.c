@@ -6,17 +6,16 @@
 #include "model/snapshot.h"
 #include "plan/world.h"
 
-static const Volume *volume_of(const World *world, const Spec *claim)
+static const Volume *declared_volume_of(const World *world, const Spec *claim)
 {
-    const Spec *binding = catalog_binding_of(world->catalog, claim->name);
-    const Volume *volume = binding != NULL ? world_find_volume(world, binding->name) : NULL;
+    const Volume *volume = world_volume_of_claim(world, claim->name);
 
     return volume != NULL && volume->spec != NULL ? volume : NULL;
 }
 
 ClaimPhase claim_phase(const World *world, const Spec *claim)
 {
-    const Volume *volume = volume_of(world, claim);
+    const Volume *volume = declared_volume_of(world, claim);
 
     if (claim->origin == ORIGIN_ORPHANED)
         return CLAIM_ORPHANED;
@@ -47,6 +46,24 @@ const Failure *volume_failure(const Volume *volume)
             return &volume->failures[back_off_class];
     }
     return NULL;
+}
+
+bool volume_is_unremarkable(const Volume *volume)
+{
+    if (volume->running != NULL || volume->unsettled.length > 0 || volume->spec == NULL ||
+        volume->health != HEALTH_HEALTHY || !volume_is_wanted(volume) ||
+        !volume_base_is_settled(volume) || volume_failure(volume) != NULL ||
+        volume_is_outdated(volume) || volume_is_withheld(volume) ||
+        as_volume(volume->spec)->temporary)
+        return false;
+    if ((volume->binding != NULL && volume_phase(volume) != VOLUME_BOUND) ||
+        (volume->size != 0 && !spec_has(volume->spec, TRAIT_ENFORCES_SIZE)))
+        return false;
+    FOR_EACH_LINK(const Mount, mount, &volume->mounts) {
+        if (mount->was_stale || mount->point == POINT_HIDING || mount->failure.message != NULL)
+            return false;
+    }
+    return true;
 }
 
 static char *waiting_for(const Mount *blocker)
@@ -89,7 +106,7 @@ char *explain_unreachable(const Volume *volume)
 char *explain_claim(const World *world, const Spec *claim)
 {
     const Spec *binding = catalog_binding_of(world->catalog, claim->name);
-    const Volume *volume = volume_of(world, claim);
+    const Volume *volume = declared_volume_of(world, claim);
 
     if (binding == NULL) {
         const char *reason = g_hash_table_lookup(world->pending, claim->name);
@@ -195,7 +212,7 @@ static char *explain_encryption(const World *world, const Spec *claim, const Spe
 
 char *explain_move(const World *world, const Spec *claim)
 {
-    const Volume *volume = volume_of(world, claim);
+    const Volume *volume = declared_volume_of(world, claim);
 
     if (volume == NULL || volume_is_provisioning(volume) || claim->origin == ORIGIN_ORPHANED)
         return NULL;

@@ -22,6 +22,9 @@ VolumePhase volume_phase(const Volume *volume);
 /* The failure that holds the volume up, if any. */
 const Failure *volume_failure(const Volume *volume);
 
+/* Whether it is mounted as wanted and well, with nothing to note of it or of its mounts. */
+bool volume_is_unremarkable(const Volume *volume);
+
 /* The object's failure, or what it waits for. Work that is simply under way gives NULL. */
 char *explain_volume(const Volume *volume);
 char *explain_mount(const World *world, const Mount *mount);

@@ -138,7 +138,8 @@ typedef struct Membership {
  */
 typedef struct Volume {
     char *name;
-    GList queued; /* in the world's `dirty` */
+    GList queued;      /* in the world's `dirty` */
+    bool unremarkable; /* so volume_is_unremarkable found it, and it has not been dirty since */
 
     /* Desired. */
     Spec *spec;

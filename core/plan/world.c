@@ -201,6 +201,7 @@ void volume_mark_dirty(World *world, Volume *volume)
     if (volume->queued.data != NULL)
         return;
     volume->queued.data = volume;
+    volume->unremarkable = false;
     g_queue_push_tail_link(&world->dirty, &volume->queued);
 }
 
@@ -486,6 +487,7 @@ Volume *world_next_dirty(World *world)
         if (!world_prune_volume(world, volume)) {
             follow_drain(world, volume);
             mark_clean(world, volume);
+            volume->unremarkable = volume_is_unremarkable(volume);
             return volume;
         }
     }

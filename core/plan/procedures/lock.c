@@ -9,8 +9,7 @@
 static Volume *find_named(const World *world, Procedure *procedure, const char *name)
 {
     const Spec *claim = catalog_find(world->catalog, KIND_CLAIM, name);
-    const Spec *binding = catalog_binding_of(world->catalog, name);
-    Volume *volume = world_find_volume(world, binding != NULL ? binding->name : name);
+    Volume *volume = world_volume_called(world, name);
 
     if (volume != NULL && volume->spec != NULL && !as_volume(volume->spec)->temporary)
         return volume;
