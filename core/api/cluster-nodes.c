@@ -95,9 +95,12 @@ void command_remove_node(Server *server, Request *request)
     if (!cluster_remove_node(server->cluster, name, answer, request, &error))
         request_refuse(request, error);
     else if (workloads->len > 0)
-        request_warn(request, json_sprintf("%u workloads still name node \"%s\"; `berthctl node "
-                                           "evacuate %s --to NODE` moves them",
-                                           workloads->len, name, name));
+        request_warn(
+            request,
+            json_sprintf("%u %s node \"%s\"; `berthctl node evacuate %s --to NODE` moves %s",
+                         workloads->len,
+                         workloads->len == 1 ? "workload still names" : "workloads still name",
+                         name, name, workloads->len == 1 ? "it" : "them"));
 }
 
 void command_resume(Server *server, Request *request)

@@ -168,33 +168,6 @@ void node_verify(Fleet *fleet, int node, int volume)
         begin_call(part, record, attachment, true);
 }
 
-static bool tend_calls(Fleet *fleet, int index, int volume)
-{
-    Node *node = &fleet->nodes[index];
-    Part *part = &node->parts[volume];
-    const AttachmentRecord *record = node_record(fleet, index, volume);
-
-    if (part->progress == PROGRESS_ENDED) {
-        AttachmentRecord *next = member_report_call(record, node->name, &part->result);
-
-        if (next != NULL)
-            part->write = etcd_send(fleet, index,
-                                    (Txn){TXN_RECORD, .volume = volume, .reporting = true,
-                                          .absent = NOBODY, .next = next});
-        else
-            drop_call(part);
-        return true;
-    }
-    FOR_EACH(const NodeAttachment, attachment,
-             part->progress == PROGRESS_NONE ? record->attachments : NULL) {
-        if (g_strcmp0(attachment->caller, node->name) == 0) {
-            begin_call(part, record, attachment, false);
-            return true;
-        }
-    }
-    return false;
-}
-
 static void mark(GHashTable *ids, char *id, bool member)
 {
     if (member)
@@ -222,6 +195,47 @@ static ControllerInput input_of(Fleet *fleet, int index, int volume)
         .grace = (uint64_t)(GRACE_MS - MIN(fleet->now - node->online_since, GRACE_MS)),
         .force_after = fleet->force_after,
     };
+}
+
+/* The controller writes a call's result together with its own next step. Takes over `next`. */
+static Txn *report_call(Fleet *fleet, int index, int volume, AttachmentRecord *next)
+{
+    ControllerInput input = input_of(fleet, index, volume);
+    Txn txn = {TXN_RECORD, .volume = volume, .reporting = true, .absent = NOBODY, .next = next};
+
+    input.unchanged = 0;
+
+    const ControllerDecision decision =
+        controls(fleet, index) ? controller_plan(next, &input) : (ControllerDecision){0};
+    txn.as_controller = decision.next != NULL && decision.absent == NULL;
+    txn.next = txn.as_controller ? decision.next : next;
+    record_free(txn.as_controller ? next : decision.next);
+    return etcd_send(fleet, index, txn);
+}
+
+static bool tend_calls(Fleet *fleet, int index, int volume)
+{
+    Node *node = &fleet->nodes[index];
+    Part *part = &node->parts[volume];
+    const AttachmentRecord *record = node_record(fleet, index, volume);
+
+    if (part->progress == PROGRESS_ENDED) {
+        AttachmentRecord *next = member_report_call(record, node->name, &part->result);
+
+        if (next != NULL)
+            part->write = report_call(fleet, index, volume, next);
+        else
+            drop_call(part);
+        return true;
+    }
+    FOR_EACH(const NodeAttachment, attachment,
+             part->progress == PROGRESS_NONE ? record->attachments : NULL) {
+        if (g_strcmp0(attachment->caller, node->name) == 0) {
+            begin_call(part, record, attachment, false);
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool rule(Fleet *fleet, int index, int volume)

@@ -285,6 +285,18 @@ static void a_grant_from_before_a_restore_is_given_up_for_a_larger_one(void **st
     assert_true(hold(scene, "a").grant > 1000);
 }
 
+static void what_a_node_learnt_under_a_void_grant_stays_out_of_the_record(void **state)
+{
+    Scene *scene = *state;
+    Need need = hold(scene, "a");
+
+    need.storage = scene->spec;
+    need.up = false;
+    assert_true(member_is_ahead(scene->record, &need));
+    need.base = 1000;
+    assert_false(member_is_ahead(scene->record, &need));
+}
+
 static void a_record_that_lacks_anything_is_not_read(void **state)
 {
     static const char *const keys[] = {"node", "id", "volume", "purpose", "state", "call"};
@@ -316,6 +328,7 @@ int main(void)
         SCENE(a_call_that_a_late_one_has_raced_is_made_again),
         SCENE(only_a_write_that_ends_a_use_yields),
         SCENE(a_grant_from_before_a_restore_is_given_up_for_a_larger_one),
+        SCENE(what_a_node_learnt_under_a_void_grant_stays_out_of_the_record),
         SCENE(a_record_that_lacks_anything_is_not_read),
     };
 

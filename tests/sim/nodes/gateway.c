@@ -287,6 +287,7 @@ bool message_names(const Message *message, const char *part, const char *keys)
         const json_t *request =
             strcmp(part, "compare") == 0 ? item : json_object_get(item, "request_put");
 
+        request = request != NULL ? request : json_object_get(item, "request_delete_range");
         if (request == NULL)
             continue;
 

@@ -141,6 +141,50 @@ RIG_TEST(a_new_controller_gives_the_nodes_time_to_come_back)
     assert_contains(value_of(rig, X_RECORD), "ousted");
 }
 
+RIG_TEST(a_join_depends_on_the_member_and_the_identity_that_it_writes)
+{
+    a->held_key = KEYS_MEMBERS;
+    node_start(a);
+    rig_settle(rig);
+    assert_held_depends_on(
+        a, (const char *const[]){KEYS_LIVE "a", KEYS_MEMBERS "a", KEY_IDENTITY, NULL});
+}
+
+RIG_TEST(a_controller_is_deposed_only_while_it_has_not_answered)
+{
+    start_cluster(rig, 2);
+    a->held_key = X_RECORD;
+    b->held_key = KEY_CONTROLLER;
+    carry_out(a, ORDER_APPLY, X_ON("b"));
+    rig_run(rig, 1500);
+    assert_held_depends_on(b, (const char *const[]){KEY_CONTROLLER, X_RECORD, NULL});
+}
+
+RIG_TEST(the_word_that_a_node_is_off_outlasts_its_removal_until_its_volumes_are_taken)
+{
+    g_autofree char *outcome = NULL;
+
+    start_cluster(rig, 2);
+    carry_out(a, ORDER_APPLY, X_ON("b"));
+    a->held_key = X_RECORD;
+    retire(rig, b);
+    assert_says(try_removal(a, "b", &outcome), "begun");
+    rig_settle(rig);
+    a->held_key = NULL;
+    carry_out(a, ORDER_APPLY, X_ON("a"));
+    assert_true(node_has(a, "/x"));
+}
+
+RIG_TEST(a_node_that_is_told_that_its_lease_is_gone_ends_its_session)
+{
+    start_cluster(rig, 1);
+
+    unsigned reads = session_reads(a->cluster->session);
+    g_hash_table_remove_all(rig->leases);
+    rig_run(rig, LEASE_MS / 2);
+    assert_true(session_reads(a->cluster->session) > reads);
+}
+
 int test_members(void)
 {
     const struct CMUnitTest tests[] = {
@@ -152,6 +196,11 @@ int test_members(void)
         cmocka_unit_test(a_node_that_was_rebooted_waits_for_its_old_lease_as_a_clone_may_have_it),
         cmocka_unit_test(a_node_whose_watch_has_fallen_silent_ends_its_session),
         cmocka_unit_test(a_new_controller_gives_the_nodes_time_to_come_back),
+        cmocka_unit_test(a_join_depends_on_the_member_and_the_identity_that_it_writes),
+        cmocka_unit_test(a_controller_is_deposed_only_while_it_has_not_answered),
+        cmocka_unit_test(
+            the_word_that_a_node_is_off_outlasts_its_removal_until_its_volumes_are_taken),
+        cmocka_unit_test(a_node_that_is_told_that_its_lease_is_gone_ends_its_session),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -133,7 +133,7 @@ RIG_TEST(without_etcd_a_member_mounts_only_what_was_checked)
     node_start(b);
     rig_settle(rig);
     assert_true(node_has(b, "/y"));
-    restart_with(b, OWN("/x"));
+    restart_with(b, "volumes = ( " DISK("new", "/x", "at = \"/srv/new\";") " );");
     assert_false(node_has(b, "/x"));
 }
 
@@ -151,6 +151,45 @@ RIG_TEST(a_node_that_is_removed_frees_its_storage)
     assert_true(node_has(a, "/y"));
 }
 
+RIG_TEST(the_admins_word_does_not_count_against_a_rival_that_was_seen)
+{
+    static const char vouched[] =
+        "volumes = ( { name = \"x\"; type = \"disk\"; at = \"/srv/mine\"; "
+        "params = { path = \"/x\"; shared = false; }; } );";
+
+    start_cluster(rig, 2);
+    restart_with(b, vouched);
+    b->cut_off = true;
+    restart_with(b, vouched);
+    assert_false(node_has(b, "/x"));
+}
+
+RIG_TEST(a_volume_that_takes_the_name_of_one_that_is_going_down_is_checked_too)
+{
+    start_cluster(rig, 2);
+    carry_out(a, ORDER_APPLY, Y_ON("a"));
+    carry_out(a, ORDER_APPLY, X_ON("b"));
+    b->held_step = STEP_UNSTAGE;
+    carry_out(a, ORDER_DELETE, NO_WX X_VOLUME);
+    b->own_objects = g_strdup("volumes = ( " DISK("x", "/y", "at = \"/srv/mine\";") " );");
+    node_start(b);
+    rig_settle(rig);
+    b->held_step = STEP_NONE;
+    rig_settle(rig);
+    assert_contains(volume_on(b, "x")->cluster.wait, "the cluster's volume \"y\"");
+}
+
+RIG_TEST(what_a_node_provisions_for_itself_is_announced)
+{
+    start_cluster(rig, 2);
+    restart_with(b, CLASS("") CLAIM(""));
+
+    const Spec *made = catalog_volume_of(b->sim->world->catalog, "db");
+    g_autofree char *text =
+        g_strdup_printf("volumes = ( " DISK("y", "%s", "") " );", get_text(made->params, "path"));
+    assert_refused(a, ORDER_APPLY, text, "node \"b\"'s own");
+}
+
 int test_own_storage(void)
 {
     const struct CMUnitTest tests[] = {
@@ -162,6 +201,9 @@ int test_own_storage(void)
         cmocka_unit_test(a_node_that_joins_with_the_storage_mounted_keeps_it_only_until_it_is_down),
         cmocka_unit_test(without_etcd_a_member_mounts_only_what_was_checked),
         cmocka_unit_test(a_node_that_is_removed_frees_its_storage),
+        cmocka_unit_test(the_admins_word_does_not_count_against_a_rival_that_was_seen),
+        cmocka_unit_test(a_volume_that_takes_the_name_of_one_that_is_going_down_is_checked_too),
+        cmocka_unit_test(what_a_node_provisions_for_itself_is_announced),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -144,6 +144,59 @@ RIG_TEST(a_halted_cluster_carries_no_change_through_and_resumes_only_as_it_was_s
     assert_contains(value_of(rig, KEY_GRANTS), "100000000000000");
 }
 
+static char *try_resume(Node *asked, char **outcome)
+{
+    g_autoptr(GError) error = NULL;
+    bool begun = cluster_resume(node_enter(asked)->cluster, true, note_outcome, outcome, &error);
+
+    rig_run(current_rig, 1000);
+    return g_strdup(begun ? *outcome : error->message);
+}
+
+RIG_TEST(a_node_counts_as_drained_only_once_it_is_told_to_be_and_all_is_down)
+{
+    g_autofree char *outcome = NULL;
+
+    start_cluster(rig, 2);
+    carry_out(a, ORDER_APPLY, X_ON("a"));
+    put_key(rig, KEYS_HALTED "a", "{\"node\":\"a\"}");
+    a->held_step = STEP_UNSTAGE;
+    engine_drain(node_enter(a)->sim->engine, true);
+    rig_settle(rig);
+    assert_says(try_resume(a, &outcome), "volumes: a, b;");
+}
+
+RIG_TEST(a_node_that_was_off_for_the_resume_gets_a_new_grant)
+{
+    g_autofree char *outcome = NULL;
+
+    start_cluster(rig, 2);
+    carry_out(a, ORDER_APPLY, X_ON("b"));
+    engine_drain(node_enter(a)->sim->engine, true);
+    b->cut_off = true;
+    engine_drain(node_enter(b)->sim->engine, true);
+    rig_settle(rig);
+    node_stop(b, true);
+    put_key(rig, KEYS_HALTED "a", "{\"node\":\"a\"}");
+    rig_run(rig, A_WHILE_MS);
+    assert_says(try_resume(a, &outcome), "done");
+    b->cut_off = false;
+    node_start(b);
+    rig_run(rig, 1000);
+    assert_true(volume_on(b, "x")->cluster.grant > b->cluster->base);
+}
+
+RIG_TEST(a_backup_from_before_the_last_resume_halts_the_cluster)
+{
+    start_cluster(rig, 2);
+
+    g_auto(Store) backup = store_copy(&rig->store);
+    put_key(rig, KEY_GRANTS, "{\"base\":1000}");
+    rig_settle(rig);
+    restore_under(rig, b, &backup, 100);
+    assert_true(halt_is_in_force(b->cluster));
+}
+
 int test_restores(void)
 {
     const struct CMUnitTest tests[] = {
@@ -157,6 +210,9 @@ int test_restores(void)
         cmocka_unit_test(an_erase_that_the_backup_has_as_due_waits_for_the_admin),
         cmocka_unit_test(
             a_halted_cluster_carries_no_change_through_and_resumes_only_as_it_was_seen),
+        cmocka_unit_test(a_node_counts_as_drained_only_once_it_is_told_to_be_and_all_is_down),
+        cmocka_unit_test(a_node_that_was_off_for_the_resume_gets_a_new_grant),
+        cmocka_unit_test(a_backup_from_before_the_last_resume_halts_the_cluster),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

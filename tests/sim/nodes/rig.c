@@ -348,6 +348,9 @@ void order_free(Order *order)
 /* The stand-ins for the driver's calls that are no steps. Attach gives what open needs. */
 bool job_run_call(Job *job G_GNUC_UNUSED, Call *call)
 {
+    current_rig->attaches += call->operation == OP_ATTACH ? 1 : 0;
+    if (call->operation == OP_ATTACH && current_rig->attach_fails)
+        return error_set(&call->error, REASON_OTHER, "attach is made to fail");
     call->attributes = ATTACHER_HAS_CALLS;
     call->results = call->operation == OP_ATTACH ? json_pack("{ss}", "lun", call->spec->storage)
                                                  : json_object();
@@ -357,6 +360,7 @@ bool job_run_call(Job *job G_GNUC_UNUSED, Call *call)
 void call_clear(Call *call)
 {
     replace_json(&call->results, NULL);
+    g_clear_error(&call->error);
 }
 
 uint64_t job_usual_limit(const Spec *config G_GNUC_UNUSED)

@@ -59,6 +59,8 @@ typedef struct Rig {
     GPtrArray *messages;
     GHashTable *leases; /* from an id to when it runs out, in milliseconds */
     unsigned last_lease;
+    unsigned attaches; /* how many calls there have been */
+    bool attach_fails;
     Space space;
     size_t part_bytes;
     int64_t now;

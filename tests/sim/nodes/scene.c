@@ -92,15 +92,31 @@ void retire(Rig *rig, Node *node)
     assert_string_equal(outcome, "done");
 }
 
-void assert_held_depends_on(const Node *node, const char *const *keys)
+static Message *find_held(const Node *node)
 {
-    const Message *held = NULL;
+    Message *held = NULL;
 
-    FOR_EACH(const Message, message, current_rig->messages) {
+    FOR_EACH(Message, message, current_rig->messages) {
         if (message->node == node && message_names(message, "success", node->held_key))
             held = message;
     }
     assert_non_null(held);
+    return held;
+}
+
+Message *serve_held(Node *node)
+{
+    Message *held = find_held(node);
+
+    node->held_key = NULL;
+    assert_true(message_advance(current_rig, held));
+    return held;
+}
+
+void assert_held_depends_on(const Node *node, const char *const *keys)
+{
+    const Message *held = find_held(node);
+
     for (; *keys != NULL; keys++) {
         if (!message_names(held, "compare", *keys))
             fail_msg("the write of %s does not depend on %s", node->held_key, *keys);
@@ -109,6 +125,7 @@ void assert_held_depends_on(const Node *node, const char *const *keys)
 
 int main(void)
 {
-    return test_volumes() + test_changes() + test_members() + test_own_storage() + test_restores() >
+    return test_volumes() + test_calls() + test_changes() + test_members() + test_own_storage() +
+               test_restores() >
            0;
 }

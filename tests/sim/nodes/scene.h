@@ -49,8 +49,12 @@ void note_outcome(gpointer place, const char *failure);
 /* The node's transaction that is held back must depend on each of the keys, which end in NULL. */
 void assert_held_depends_on(const Node *node, const char *const *keys);
 
+/* Lets that transaction take effect, and leaves its answer on the way. */
+Message *serve_held(Node *node);
+
 /* Each file's tests. They return how many have failed. */
 int test_volumes(void);
+int test_calls(void);
 int test_changes(void);
 int test_members(void);
 int test_own_storage(void);

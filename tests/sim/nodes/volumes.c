@@ -44,20 +44,23 @@ RIG_TEST(a_lost_volume_that_is_busy_holds_up_no_other_and_stays_lost_without_etc
 RIG_TEST(a_node_does_not_take_up_a_volume_while_its_release_is_on_the_way)
 {
     start_cluster(rig, 2);
-    carry_out(a, ORDER_APPLY, X_ON("b"));
+    carry_out(a, ORDER_APPLY,
+              "volumes = ( " VOLUME("s", "share", "/s", "") " ); workloads = ( " USER(
+                  "ws", "b", "volume = \"s\";") " );");
     b->cut_off = true;
     engine_drain(node_enter(b)->sim->engine, true);
     rig_run(rig, 500);
     b->cut_off = false;
-    b->held_key = X_RECORD;
+    b->held_key = KEYS_ATTACHMENTS;
     rig_run(rig, 2000);
-    assert_false(node_has(b, "/x"));
+    b->held_key = NULL;
+    b->deaf = true;
     engine_drain(node_enter(b)->sim->engine, false);
     rig_settle(rig);
-    assert_int_equal(volume_on(b, "x")->cluster.permit, PERMIT_NONE);
-    b->held_key = NULL;
+    assert_false(volume_is_up(volume_on(b, "s")));
+    b->deaf = false;
     rig_settle(rig);
-    assert_true(node_has(b, "/x"));
+    assert_true(volume_is_staged(volume_on(b, "s")));
 }
 
 /* Runs until the format is held back, as etcd lacks its UUID. */
@@ -102,7 +105,7 @@ RIG_TEST(a_node_whose_lease_may_have_run_out_mounts_nothing)
     while (node_work(b))
         daemon_turn(b->sim);
     assert_true(volume_is_staged(volume_on(b, "x")));
-    assert_null(machine_mount_of(b->sim, disk_of(b, "/x"), false));
+    assert_int_equal(volume_on(b, "x")->cluster.permit, PERMIT_NONE);
 }
 
 /* The first attempt fails. The second then waits for the write that clears its error. */
@@ -155,10 +158,9 @@ RIG_TEST(a_release_fails_if_the_erase_begins_before_it_arrives)
 RIG_TEST(no_erase_begins_while_a_large_change_is_pending)
 {
     park_second_erase(rig, a);
-    b->held_key = KEY_VERSION;
     put_key(rig, KEYS_STAGED "t/000000", "{\"objects/binding/x\":null}");
     put_key(rig, KEY_VERSION, "{\"format\":2,\"pending\":\"t\"}");
-    a->held_key = b->held_key = NULL;
+    a->held_key = NULL;
     rig_run(rig, A_WHILE_MS);
     assert_true(disk_of(a, "/x")->has_data);
 }
@@ -175,6 +177,8 @@ RIG_TEST(an_erase_that_is_done_keeps_the_storage_until_etcd_has_that)
     rig_settle(rig);
     assert_held_depends_on(a,
                            (const char *const[]){KEY_CONTROLLER, KEYS_LIVE "a", KEY_VERSION, NULL});
+    engine_drain(node_enter(a)->sim->engine, true);
+    rig_settle(rig);
     assert_contains(value_of(rig, X_RECORD), "\"in_use\":true");
 }
 
@@ -196,25 +200,6 @@ RIG_TEST(a_controller_that_is_deposed_keeps_the_storage_while_it_erases)
     assert_string_equal(value_of(rig, KEYS_OBJECTS "binding/x"), "");
 }
 
-RIG_TEST(a_driver_gets_one_call_about_a_volume_at_a_time)
-{
-    start_cluster(rig, 2);
-    carry_out(a, ORDER_APPLY, X_ON("a"));
-    a->calls_held = true;
-    rig_run(rig, 60000);
-    assert_int_equal(a->sim->tasks.length, 1); /* the check that it is still attached */
-    carry_out(a, ORDER_DELETE, NO_WX);
-    assert_non_null(machine_mount_of(a->sim, disk_of(a, "/x"), false));
-
-    a->calls_held = false;
-    a->held_step = STEP_UNPUBLISH;
-    rig_settle(rig);
-    carry_out(a, ORDER_APPLY, X_ON("a"));
-    a->calls_held = true;
-    rig_run(rig, 60000);
-    assert_int_equal(a->sim->tasks.length, 0);
-}
-
 RIG_TEST(a_record_that_cannot_be_read_is_not_written_over)
 {
     start_cluster(rig, 1);
@@ -233,6 +218,61 @@ RIG_TEST(a_node_at_rest_writes_only_on_the_newest_of_its_inbox)
         b, (const char *const[]){X_RECORD, "nodes/b/" KEY_HEAD, KEYS_LIVE "b", NULL});
 }
 
+RIG_TEST(an_erase_goes_on_after_a_large_change_that_leaves_it_alone)
+{
+    park_second_erase(rig, a);
+    put_key(rig, KEY_VERSION, "{\"format\":2,\"pending\":\"t\"}");
+    a->held_key = NULL;
+    rig_run(rig, 2000);
+    assert_false(disk_of(a, "/x")->has_data);
+}
+
+RIG_TEST(a_record_that_turns_unreadable_unmounts_nothing)
+{
+    start_cluster(rig, 1);
+    carry_out(a, ORDER_APPLY, X_ON("a"));
+    a->held_step = STEP_UNPUBLISH;
+    put_key(rig, X_RECORD, "rubbish");
+    rig_settle(rig);
+    assert_null(volume_on(a, "x")->running);
+}
+
+RIG_TEST(what_is_known_of_storage_stays_while_a_volume_may_name_it)
+{
+    start_cluster(rig, 1);
+    carry_out(a, ORDER_APPLY, X_ON("a"));
+    carry_out(a, ORDER_DELETE, NO_WX);
+    assert_contains(value_of(rig, X_RECORD), disk_of(a, "/x")->contents.uuid);
+    store_write(&rig->store, KEYS_OBJECTS "volume/unreadable", "{\"name\":7}", 0);
+    put_key(rig, KEYS_ATTACHMENTS "volume/unreadable",
+            "{\"seats\":[],\"storage\":{\"format\":\"made\"}}");
+    rig_settle(rig);
+    assert_contains(value_of(rig, KEYS_ATTACHMENTS "volume/unreadable"), "made");
+}
+
+RIG_TEST(a_node_at_rest_has_a_record_as_of_its_notice)
+{
+    start_cluster(rig, 2);
+    carry_out(a, ORDER_APPLY, X_ON("b"));
+    put_key(rig, "nodes/b/" KEYS_NOTICES X_RECORD, "{}");
+    put_key(rig, X_RECORD, value_of(rig, X_RECORD));
+    rig_settle(rig);
+    assert_true(session_revision(b->cluster->session, X_RECORD) <=
+                session_view_revision(b->cluster->session));
+}
+
+RIG_TEST(a_node_drops_only_the_notice_that_it_has_seen)
+{
+    start_cluster(rig, 2);
+    carry_out(a, ORDER_APPLY, X_ON("b"));
+    a->calls_held = true;
+    carry_out(a, ORDER_DELETE, NO_WX);
+    a->calls_held = false;
+    b->held_key = "nodes/b/" KEYS_NOTICES;
+    rig_settle(rig);
+    assert_held_depends_on(b, (const char *const[]){"nodes/b/" KEYS_NOTICES X_RECORD, NULL});
+}
+
 int test_volumes(void)
 {
     const struct CMUnitTest tests[] = {
@@ -248,9 +288,13 @@ int test_volumes(void)
         cmocka_unit_test(no_erase_begins_while_a_large_change_is_pending),
         cmocka_unit_test(an_erase_that_is_done_keeps_the_storage_until_etcd_has_that),
         cmocka_unit_test(a_controller_that_is_deposed_keeps_the_storage_while_it_erases),
-        cmocka_unit_test(a_driver_gets_one_call_about_a_volume_at_a_time),
         cmocka_unit_test(a_record_that_cannot_be_read_is_not_written_over),
         cmocka_unit_test(a_node_at_rest_writes_only_on_the_newest_of_its_inbox),
+        cmocka_unit_test(an_erase_goes_on_after_a_large_change_that_leaves_it_alone),
+        cmocka_unit_test(a_record_that_turns_unreadable_unmounts_nothing),
+        cmocka_unit_test(what_is_known_of_storage_stays_while_a_volume_may_name_it),
+        cmocka_unit_test(a_node_at_rest_has_a_record_as_of_its_notice),
+        cmocka_unit_test(a_node_drops_only_the_notice_that_it_has_seen),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
