@@ -66,6 +66,7 @@ static bool read_journal(Engine *engine, const char *boot, GError **error)
         engine_close(engine);
         return false;
     }
+    engine_note_work(engine, batch->rows->len);
     journal_reserve(engine->journal);
 
     /* A failure is no reason to stay down: each commit tries again, and reports it. */
@@ -138,5 +139,9 @@ bool engine_load(Engine *engine, GError **error)
 
 void engine_close(Engine *engine)
 {
+    /* A journal that has failed to load must stay as it is. */
+    if (engine->journal != NULL && engine->status.started)
+        journal_tidy(engine->journal);
+    timer_cancel(&engine->trim);
     g_clear_pointer(&engine->journal, journal_close);
 }

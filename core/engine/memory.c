@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Keeps the daemon small: a large change takes several times the memory that its result does. */
+/* Tidies up after a large change: the journal's backlog, and the memory that the change took. */
 #include "engine/private.h"
 
 #include <malloc.h>
@@ -15,7 +15,7 @@ static void trim(Timer *timer)
         return;
     }
     engine->churn = 0;
-    journal_drop_cache(engine->journal);
+    journal_tidy(engine->journal);
 #ifdef __GLIBC__
     (void)malloc_trim(0); /* it says whether there was any to give back */
 #endif
@@ -26,6 +26,7 @@ void engine_note_work(Engine *engine, unsigned count)
     engine->churn += count;
     engine->quiet_at = clock_now() + QUIET_SECONDS * G_TIME_SPAN_SECOND;
     engine->trim.fire = trim;
-    if (engine->churn >= MUCH_WORK && engine->trim.place == NULL)
+    if (engine->trim.place == NULL &&
+        (engine->churn >= MUCH_WORK || journal_has_backlog(engine->journal)))
         timer_set(&engine->trim, engine->quiet_at);
 }

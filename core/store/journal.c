@@ -3,6 +3,9 @@
 
 #include "base/each.h"
 #include "base/fd.h"
+#include "base/timer.h"
+#include "base/units.h"
+#include "store/backlog.h"
 #include "store/reserve.h"
 
 #include <inttypes.h>
@@ -25,6 +28,15 @@
 
 enum { COUNT_DIGITS = 20 };
 
+/* A batch of this many rows starts a backlog. One of this size is folded without waiting for a
+ * pause. */
+enum { LARGE_BATCH = 200 };
+#define LARGE_BACKLOG (256 * MIB)
+
+/* The WAL's size in pages at which it is copied to the database. A backlog is soon deleted anyway.
+ */
+enum { USUAL_CHECKPOINT = 1000, LATE_CHECKPOINT = 16000 };
+
 struct Journal {
     char *file, *folder;
     sqlite3 *database; /* NULL if reopening it failed */
@@ -35,7 +47,8 @@ struct Journal {
     bool reserved;  /* the reserve had its full size at the last check */
     int format;     /* of the file */
     uint64_t commits;
-    int count; /* descriptor of the JOURNAL_COUNT file; -1 until the journal is read */
+    uint64_t backlog; /* its bytes; while it has any, every batch must go there */
+    int count;        /* descriptor of the JOURNAL_COUNT file; -1 until the journal is read */
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
@@ -198,10 +211,11 @@ static bool write_rows(const Journal *journal, const Batch *batch)
 bool journal_create(const char *file, const Batch *batch, GError **error)
 {
     g_autoptr(Journal) journal = open_database(file, SQLITE_OPEN_CREATE, error);
-    g_autofree char *sql = g_strdup_printf("PRAGMA page_size = %d; PRAGMA journal_mode = OFF; "
-                                           "PRAGMA synchronous = FULL; BEGIN; " CREATE_TABLE
-                                           "; PRAGMA application_id = %d; PRAGMA user_version = %d",
-                                           JOURNAL_PAGE, APPLICATION_ID, JOURNAL_FORMAT);
+    g_autofree char *sql =
+        g_strdup_printf("PRAGMA page_size = %d; PRAGMA journal_mode = OFF; "
+                        "PRAGMA synchronous = FULL; BEGIN; " CREATE_TABLE "; " CREATE_BACKLOG
+                        "; PRAGMA application_id = %d; PRAGMA user_version = %d",
+                        JOURNAL_PAGE, APPLICATION_ID, JOURNAL_FORMAT);
 
     if (journal == NULL || !make_exclusive(journal, error))
         return false;
@@ -265,7 +279,7 @@ static bool configure(Journal *journal, GError **error)
 {
     journal->durable = true;
     return (run(journal, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; "
-                         "PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -16384") &&
+                         "PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -2048") &&
             keep_wal_on_close(journal) && prepare_writing(journal)) ||
            report_read_error(journal, error);
 }
@@ -325,10 +339,48 @@ static bool check_count(Journal *journal, GError **error)
     return true;
 }
 
+/* Gathers the backlog's rows, and then the records that it does not replace. */
+typedef struct Collector {
+    BacklogReader reader;
+    Batch *batch;
+    const char *table; /* of the last row, interned */
+} Collector;
+
+static bool collect_row(BacklogReader *reader, const Row *row)
+{
+    Collector *collector = CONTAINER_OF(reader, Collector, reader);
+
+    if (g_strcmp0(collector->table, row->table) != 0)
+        collector->table = g_intern_string(row->table);
+    if (row->value != NULL)
+        batch_add(collector->batch, collector->table, row->key, row->value);
+    return true;
+}
+
+static bool read_backlog(Journal *journal, BacklogReader *reader, GError **error)
+{
+    uint64_t size = 0;
+    BacklogResult result =
+        journal->format > 1 ? backlog_read(journal->database, reader, &size) : BACKLOG_READ;
+
+    if (result == BACKLOG_DAMAGED)
+        return report_damage(journal, "its backlog does not match its checksum", error);
+    if (result == BACKLOG_FAILED)
+        return report_read_error(journal, error);
+    journal->backlog = size;
+    return true;
+}
+
 static Batch *read_rows(Journal *journal, GError **error)
 {
-    g_autoptr(sqlite3_stmt) query = prepare(journal, SELECT_ROWS);
     g_autoptr(Batch) batch = batch_new();
+    g_autoptr(GHashTable) replaced = row_set_new();
+    Collector collector = {{collect_row, replaced}, batch, NULL};
+
+    if (!read_backlog(journal, &collector.reader, error))
+        return NULL;
+
+    g_autoptr(sqlite3_stmt) query = prepare(journal, SELECT_ROWS);
     int status = SQLITE_ERROR;
     Row row;
 
@@ -342,8 +394,8 @@ static Batch *read_rows(Journal *journal, GError **error)
         }
         if (strcmp(row.table, COUNT_KIND) == 0)
             journal->commits = g_ascii_strtoull(row.value, NULL, 10);
-        else
-            batch_add(batch, g_intern_string(row.table), row.key, row.value);
+        else if (!row_set_has(replaced, &row))
+            collect_row(&collector.reader, &row);
     }
     if (status == SQLITE_DONE)
         return g_steal_pointer(&batch);
@@ -368,26 +420,67 @@ Batch *journal_inspect(const char *file, GError **error)
                                                                        : NULL;
 }
 
+typedef struct Folder {
+    BacklogReader reader;
+    const Journal *journal;
+} Folder;
+
+static bool fold_row(BacklogReader *reader, const Row *row)
+{
+    return write_row(CONTAINER_OF(reader, Folder, reader)->journal, row);
+}
+
+/* Moves the backlog's rows into the table of records. */
+static bool fold(const Journal *journal)
+{
+    g_autoptr(GHashTable) seen = row_set_new();
+    Folder folder = {{fold_row, seen}, journal};
+
+    return backlog_read(journal->database, &folder.reader, &(uint64_t){0}) == BACKLOG_READ &&
+           run(journal, "DELETE FROM backlog");
+}
+
+/* An empty batch folds the backlog. None is begun on a nearly full disk, as it takes more room. */
+static bool store_rows(const Journal *journal, const Batch *batch, uint64_t *backlog)
+{
+    if (batch->rows->len == 0) {
+        *backlog = 0;
+        return journal->backlog == 0 || fold(journal);
+    }
+    if (journal->backlog > 0 || (batch->rows->len >= LARGE_BATCH && !journal->exclusive))
+        return backlog_append(journal->database, batch, backlog);
+    return write_rows(journal, batch);
+}
+
 static bool commit(Journal *journal, const Batch *batch)
 {
     char digits[COUNT_DIGITS + 1];
+    uint64_t backlog = journal->backlog;
 
     if (batch->durable != journal->durable &&
         !run(journal, batch->durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL"))
         return false;
     journal->durable = batch->durable;
-    if (!run(journal, "BEGIN IMMEDIATE") || !write_rows(journal, batch))
+    if (!run(journal, "BEGIN IMMEDIATE"))
         return false;
-    /* Format 2 only adds rows and keys, so the number is all that a migration changes. */
+    /* Format 2 only adds to format 1, so a migration changes no row. */
     if (journal->format < JOURNAL_FORMAT &&
-        !run(journal, "PRAGMA user_version = " G_STRINGIFY(JOURNAL_FORMAT)))
+        !run(journal, CREATE_BACKLOG "; PRAGMA user_version = " G_STRINGIFY(JOURNAL_FORMAT)))
         return false;
-    if (!batch->durable)
-        return run(journal, "COMMIT");
-
     g_snprintf(digits, sizeof digits, "%0*" PRIu64, COUNT_DIGITS, journal->commits + 1);
-    if (!write_row(journal, &(Row){COUNT_KIND, COUNT_KEY, digits}) || !run(journal, "COMMIT"))
+    if (!store_rows(journal, batch, &backlog) ||
+        (batch->durable && !write_row(journal, &(Row){COUNT_KIND, COUNT_KEY, digits})))
         return false;
+
+    /* A commit that fails may still have reached the disk, and later ones must prevail over it. */
+    journal->backlog = MAX(journal->backlog, backlog);
+    if (sqlite3_wal_autocheckpoint(journal->database,
+                                   backlog > 0 ? LATE_CHECKPOINT : USUAL_CHECKPOINT) != SQLITE_OK ||
+        !run(journal, "COMMIT"))
+        return false;
+    journal->backlog = backlog;
+    if (!batch->durable)
+        return true;
     journal->commits++;
     /* If this write fails, the commit still stands; only a later loss of it would go unnoticed. */
     G_GNUC_UNUSED ssize_t counted = pwrite(journal->count, digits, COUNT_DIGITS, 0);
@@ -536,12 +629,27 @@ bool journal_migrate(Journal *journal, GError **error)
 
 bool journal_write(Journal *journal, const Batch *batch, GError **error)
 {
-    return batch->rows->len == 0 ||
-           (journal_migrate(journal, error) && write_batch(journal, batch, error));
+    if (batch->rows->len == 0)
+        return true;
+    if (!journal_migrate(journal, error) || !write_batch(journal, batch, error))
+        return false;
+    if (journal->backlog > LARGE_BACKLOG)
+        journal_tidy(journal);
+    return true;
 }
 
-void journal_drop_cache(Journal *journal)
+bool journal_has_backlog(const Journal *journal)
 {
+    return journal->backlog > 0;
+}
+
+void journal_tidy(Journal *journal)
+{
+    g_autoptr(Batch) nothing = batch_new();
+
+    nothing->durable = true;
+    if (journal->backlog > 0)
+        (void)write_batch(journal, nothing, NULL); /* else the backlog stays, and is as good */
     if (journal->database != NULL)
         (void)sqlite3_db_release_memory(journal->database); /* it cannot fail */
 }
@@ -557,8 +665,7 @@ static bool scan(const Journal *journal, const char *sql, const char *table, Bat
 
     while ((status == SQLITE_OK || status == SQLITE_ROW) &&
            (status = sqlite3_step(query)) == SQLITE_ROW) {
-        if (read_row(query, &row) && strcmp(row.table, COUNT_KIND) != 0 &&
-            g_hash_table_add(seen, g_strconcat(row.table, "/", row.key, NULL)))
+        if (read_row(query, &row) && strcmp(row.table, COUNT_KIND) != 0 && row_set_add(seen, &row))
             batch_add(batch, g_intern_string(row.table), row.key, row.value);
     }
     /* A garbled length can ask for more memory than there is. */
@@ -579,12 +686,15 @@ Batch *journal_scavenge(const char *file, GError **error)
     static const char up[] = SELECT_ROWS " WHERE kind >= ?1";
     static const char down[] = SELECT_ROWS " WHERE kind <= ?1 ORDER BY kind DESC, key DESC";
     g_autoptr(Journal) journal = open_database(file, 0, error);
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) seen = row_set_new();
     g_autoptr(Batch) batch = batch_new();
 
     if (journal == NULL || !make_exclusive(journal, error))
         return NULL;
     (void)run(journal, "PRAGMA cell_size_check = ON"); /* if this fails, the scans report why */
+    /* What cannot be read of the backlog is lost, like the end of a WAL. */
+    (void)backlog_read(journal->database, &(Collector){{collect_row, seen}, batch, NULL}.reader,
+                       &(uint64_t){0});
     for (unsigned table = 0; table < TABLE_COUNT; table++) {
         if (!scan(journal, up, table_name(table), batch, seen, error) ||
             !scan(journal, down, table_name(table), batch, seen, error))

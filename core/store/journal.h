@@ -55,5 +55,8 @@ bool journal_write(Journal *journal, const Batch *batch, GError **error);
 /* Returns the intact rows that can be reached in a damaged file. This may change the file. */
 Batch *journal_scavenge(const char *file, GError **error);
 
-/* Frees SQLite's page cache. */
-void journal_drop_cache(Journal *journal);
+/* Whether large batches wait to be sorted into the records; see store/backlog.h. */
+bool journal_has_backlog(const Journal *journal);
+
+/* Sorts those in, and frees SQLite's page cache. Call it when there is time to spare. */
+void journal_tidy(Journal *journal);

@@ -147,6 +147,11 @@ bool journal_check_room(const Journal *journal G_GNUC_UNUSED, GError **error G_G
     return true;
 }
 
-void journal_drop_cache(Journal *journal G_GNUC_UNUSED)
+bool journal_has_backlog(const Journal *journal G_GNUC_UNUSED)
+{
+    return false;
+}
+
+void journal_tidy(Journal *journal G_GNUC_UNUSED)
 {
 }
