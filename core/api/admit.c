@@ -75,16 +75,15 @@ static void save_accounts(const Admission *admission)
                      "the numbers of users and groups were not saved: %s", error->message);
 }
 
-/* `create` looks at its objects' JSON again, on the main thread. */
-static void after_piece(ManifestHook *hook)
+/* A part's JSON takes twice the memory that its objects do. Only `create` needs it again. */
+static void resolve_early(ManifestHook *hook, Manifest *part, Problems *problems)
 {
     const Admission *admission = CONTAINER_OF(hook, Admission, hook);
 
     if (admission->intent != INTENT_DELETE)
-        resolve_new_drafts(admission->manifest, admission->server->setup->registry, SEVERITY_ERROR,
-                           admission->problems);
+        resolve_part(part, admission->server->setup->registry, SEVERITY_ERROR, problems);
     if (!request_has(admission->request, "create"))
-        manifest_drop_documents(admission->manifest);
+        manifest_drop_documents(part);
 }
 
 static void read_objects(Task *task)
@@ -316,7 +315,7 @@ static Admission *admission_new(Server *server, Request *request, Intent intent)
         .goals = goals_new(),
         .proposal.draft = draft_for_cluster,
         .proposal.concluded = conclude_for_cluster,
-        .hook.after_piece = after_piece,
+        .hook.part_read = resolve_early,
     };
     admission->manifest->hook = &admission->hook;
     return admission;

@@ -229,6 +229,11 @@ static bool peer_read(Peer *peer)
            (length = consume(peer, peer->in->data + used, peer->in->len - used)) > 0)
         used += (size_t)length;
     g_byte_array_remove_range(peer->in, 0, (guint)used);
+    /* A client that waits must not keep the room that its large request took. */
+    if (used > sizeof block && peer->in->len == 0) {
+        g_byte_array_unref(peer->in);
+        peer->in = g_byte_array_new();
+    }
     return length == 0 || (length > 0 && peer->in->len == 0);
 }
 

@@ -35,7 +35,7 @@ static inline void set_member(GHashTable *set, gpointer item, gboolean member)
 {
     if (member)
         g_hash_table_add(set, item);
-    else
+    else if (g_hash_table_size(set) > 0)
         g_hash_table_remove(set, item);
 }
 

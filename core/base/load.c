@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { DEEPEST = 32, MOST_DIGITS = 19 };
+enum { DEEPEST = 32, LONGEST_KEY = 255, MOST_DIGITS = 19 };
 
 typedef struct Cursor {
     const char *at, *end;
@@ -100,7 +100,12 @@ static bool read_member(Cursor *cursor, json_t *object)
     if (key == NULL || !skip_plain(cursor))
         return false;
 
-    g_autofree char *name = g_strndup(key, (size_t)(cursor->at - key));
+    char name[LONGEST_KEY + 1];
+    size_t length = (size_t)(cursor->at - key);
+    if (length > LONGEST_KEY)
+        return false;
+    memcpy(name, key, length);
+    name[length] = '\0';
     return take(cursor, '"') && take(cursor, ':') &&
            json_object_set_new_nocheck(object, name, read_value(cursor)) == 0 &&
            json_object_size(object) > members;

@@ -16,6 +16,11 @@ static Timer *earliest(void)
     return g_sequence_is_empty(timers) ? NULL : g_sequence_get(g_sequence_get_begin_iter(timers));
 }
 
+static const Timer *latest(void)
+{
+    return g_sequence_get(g_sequence_iter_prev(g_sequence_get_end_iter(timers)));
+}
+
 static gboolean is_due(GSource *source)
 {
     const Timer *timer = earliest();
@@ -65,7 +70,11 @@ void timer_set(Timer *timer, int64_t due)
     }
     timer_cancel(timer);
     timer->due = due;
-    timer->place = g_sequence_insert_sorted(timers, timer, sooner, NULL);
+    /* Most timers are steps' deadlines, which come in order. A search costs far more. */
+    if (g_sequence_is_empty(timers) || due >= latest()->due)
+        timer->place = g_sequence_append(timers, timer);
+    else
+        timer->place = g_sequence_insert_sorted(timers, timer, sooner, NULL);
 }
 
 void timer_cancel(Timer *timer)

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <grp.h>
 #include <pwd.h>
+#include <stdatomic.h>
 #include <string.h>
 
 /* Once a look-up has hung, the next ones get little time, so that many names do not add up. */
@@ -187,12 +188,18 @@ typedef struct Answer {
     GError *trouble;
 } Answer;
 
-/* The work on one document, in which each name is looked up once. */
+struct AccountAnswers {
+    GMutex lock;
+    atomic_uint unknown; /* names without a number; past PROBLEM_LIMIT no more are asked for */
+    GHashTable *by_label; /* by the keys of `known` */
+};
+
+/* The work on one object. */
 typedef struct Resolution {
     const Document *document;
     Problems *problems;
-    GHashTable *answers; /* by the keys of `known` */
-    Kind kind;           /* of `object` */
+    AccountAnswers *answers;
+    Kind kind; /* of `object` */
     json_t *object;
 } Resolution;
 
@@ -207,7 +214,8 @@ static void answer_free(gpointer data)
 static const Answer *find_answer(const Resolution *resolution, AccountKind kind, const char *name)
 {
     g_autofree char *label = g_strconcat(kind_names[kind], ":", name, NULL);
-    Answer *answer = g_hash_table_lookup(resolution->answers, label);
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&resolution->answers->lock);
+    Answer *answer = g_hash_table_lookup(resolution->answers->by_label, label);
 
     if (answer != NULL)
         return answer;
@@ -216,7 +224,9 @@ static const Answer *find_answer(const Resolution *resolution, AccountKind kind,
         remember(label, answer->id);
     else
         answer->remembered = recall(label, &answer->id);
-    g_hash_table_insert(resolution->answers, g_steal_pointer(&label), answer);
+    if (answer->trouble != NULL && !answer->remembered)
+        resolution->answers->unknown++;
+    g_hash_table_insert(resolution->answers->by_label, g_steal_pointer(&label), answer);
     return answer;
 }
 
@@ -241,7 +251,7 @@ static json_t *to_number(const Resolution *resolution, const AccountKey *key, js
     const char *name = NULL;
 
     if (!value_text(value, &name, NULL) || name[strspn(name, "-" G_CSET_DIGITS)] == '\0' ||
-        !problems_wanted(resolution->problems, SEVERITY_ERROR))
+        resolution->answers->unknown >= PROBLEM_LIMIT)
         return json_incref(value);
 
     const Answer *answer = find_answer(resolution, key->kind, name);
@@ -265,12 +275,23 @@ static void resolve_key(const Resolution *resolution, const AccountKey *key)
     }
 }
 
-GHashTable *accounts_new_answers(void)
+AccountAnswers *account_answers_new(void)
 {
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, answer_free);
+    AccountAnswers *answers = g_new0(AccountAnswers, 1);
+
+    g_mutex_init(&answers->lock);
+    answers->by_label = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, answer_free);
+    return answers;
 }
 
-void accounts_resolve(Document *document, GHashTable *answers, Problems *problems)
+void account_answers_free(AccountAnswers *answers)
+{
+    g_mutex_clear(&answers->lock);
+    g_hash_table_unref(answers->by_label);
+    g_free(answers);
+}
+
+void accounts_resolve(Document *document, AccountAnswers *answers, Problems *problems)
 {
     for (Kind kind = 0; kind < KIND_COUNT; kind++) {
         if (!kind_info(kind)->applicable)

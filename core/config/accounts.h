@@ -16,11 +16,15 @@ typedef enum AccountKind { ACCOUNT_USER, ACCOUNT_GROUP } AccountKind;
 /* Asks the name service, and waits a few seconds at most. Not for the daemon's main thread. */
 bool account_look_up(AccountKind kind, const char *name, uint32_t *id, GError **error);
 
-/* Replaces each name in the document's objects by its number, or reports it. Likewise. */
-void accounts_resolve(Document *document, GHashTable *answers, Problems *problems);
+/* What one reading of the files has learnt, so that it asks for each name once. Threads may share
+ * it. */
+typedef struct AccountAnswers AccountAnswers;
 
-/* A table for `answers`, with which one reading of the files asks for each name only once. */
-GHashTable *accounts_new_answers(void);
+AccountAnswers *account_answers_new(void);
+void account_answers_free(AccountAnswers *answers);
+
+/* Replaces each name in the document's objects by its number, or reports it. It may wait too. */
+void accounts_resolve(Document *document, AccountAnswers *answers, Problems *problems);
 
 /* Has the numbers kept in the state folder. Call it once, before any other thread runs. */
 void accounts_keep_in(const char *state_dir);

@@ -15,6 +15,9 @@
 /* A turn is limited, so that workers do not sit idle during a long commit. */
 enum { STEPS_PER_TURN = 256 };
 
+/* No more is planned while this many tasks wait for a worker: it would only take memory. */
+enum { LONG_QUEUE = 2 * STEPS_PER_TURN, LONG_QUEUE_PAUSE_US = 2000 };
+
 /* Marks a volume dirty when its back-off ends. */
 typedef struct Alarm {
     Timer timer;
@@ -45,7 +48,8 @@ static void on_alarm(Timer *timer)
 
 static void set_alarm(Engine *engine, const Volume *volume, int64_t due)
 {
-    g_hash_table_remove(engine->alarms, volume->name);
+    if (g_hash_table_size(engine->alarms) > 0)
+        g_hash_table_remove(engine->alarms, volume->name);
     if (due == 0 || engine->setup->once)
         return;
 
@@ -134,13 +138,14 @@ static void take_turn(Timer *timer)
     g_autoptr(GError) unsaved = NULL;
     int64_t now = clock_now();
     bool active = engine->status.started && !engine->status.stopping && !engine_is_damaged(engine);
+    guint most = pool_backlog(engine->setup->pool) < LONG_QUEUE ? STEPS_PER_TURN : 0;
 
     if (active) {
         hooks->before_plan(hooks);
         desired_bind(engine->world);
         procedures_advance(engine->world, now);
         for (Volume *volume = NULL;
-             steps->len < STEPS_PER_TURN && (volume = world_next_dirty(engine->world)) != NULL;)
+             steps->len < most && (volume = world_next_dirty(engine->world)) != NULL;)
             plan_volume(engine, volume, steps, now);
     }
     (void)engine_save(engine, NULL, &unsaved); /* engine_launch gets the error */
@@ -150,8 +155,8 @@ static void take_turn(Timer *timer)
     }
     if (active)
         hooks->after_launch(hooks);
-    if (active && engine->world->dirty.length > 0)
-        engine_wake(engine);
+    if (active && engine->world->dirty.length > 0 && engine->turn.place == NULL)
+        timer_set(&engine->turn, clock_now() + (most == 0 ? LONG_QUEUE_PAUSE_US : 0));
     log_events(engine);
     hooks->after_turn(hooks);
     if (engine->turn.place == NULL)

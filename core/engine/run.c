@@ -9,8 +9,7 @@
 #include "exec/lanes.h"
 #include "plan/transitions.h"
 
-/* While more than BUSY_BACKLOG tasks are queued, the next turn waits GATHER_US for more results. */
-enum { BUSY_BACKLOG = 64, GATHER_US = 3000, PROGRESS_SECONDS = 5 };
+enum { PROGRESS_SECONDS = 5 };
 
 void run_free(gpointer data)
 {
@@ -47,9 +46,6 @@ static void run_finish(Task *task)
     timings_record(engine->timings, step, run->took);
     g_hash_table_remove(engine->runs, step->volume);
     transition_finish(engine->world, step, clock_now());
-    /* While the workers have plenty to do, more results can share the next commit. */
-    if (engine->turn.place == NULL && pool_backlog(engine->setup->pool) > BUSY_BACKLOG)
-        timer_set(&engine->turn, clock_now() + GATHER_US);
     engine_wake(engine);
 }
 

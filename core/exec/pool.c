@@ -11,6 +11,9 @@ enum {
     MAX_STARTED_AT_ONCE = 16,
 };
 
+/* While more than BUSY_QUEUE tasks wait, results gather for GATHER_US, and so share a commit. */
+enum { BUSY_QUEUE = 64, GATHER_US = 3000 };
+
 struct Pool {
     GSource source; /* runs `finish` of the finished tasks */
     guint stall_timer;
@@ -36,7 +39,9 @@ static void post_locked(Pool *pool, Task *task)
     task->link = (GList){.data = task};
     g_queue_push_tail_link(&pool->finished, &task->link);
     if (pool->finished.length == 1)
-        g_source_set_ready_time(&pool->source, 0);
+        g_source_set_ready_time(&pool->source, pool->waiting.length > BUSY_QUEUE
+                                                   ? g_get_monotonic_time() + GATHER_US
+                                                   : 0);
 }
 
 void pool_post(Pool *pool, Task *task)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "model/manifest.h"
 
+#include "base/each.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -48,6 +49,25 @@ bool manifest_has(const Manifest *manifest, const Spec *spec)
     return draft != NULL && strcmp(draft->spec->name, spec->name) == 0;
 }
 
+/* Takes over the draft. */
+static void add_draft(Manifest *manifest, Draft *draft, Problems *problems)
+{
+    GHashTable *names = manifest->names[draft->spec->kind];
+    char *key = (char *)key_of(draft->spec);
+    const Draft *first = g_hash_table_lookup(names, key);
+
+    if (first != NULL) {
+        draft_report(draft, problems, SEVERITY_ERROR, NULL, NULL,
+                     "duplicate: it is already declared at %s:%u; remove or rename one",
+                     first->spec->place.file != NULL ? first->spec->place.file : "line",
+                     first->spec->place.line);
+        draft_free(draft);
+        return;
+    }
+    g_hash_table_insert(names, key, draft);
+    g_ptr_array_add(manifest->drafts, draft);
+}
+
 static void add_object(Manifest *manifest, const Document *document, Kind kind, const char *section,
                        json_t *node, Problems *problems)
 {
@@ -59,21 +79,19 @@ static void add_object(Manifest *manifest, const Document *document, Kind kind, 
         kind_info(kind)->read_group(draft, section, problems);
     else
         schema_read(draft, kind, manifest->owner, problems);
-    if (draft->spec == NULL)
-        return;
+    if (draft->spec != NULL)
+        add_draft(manifest, g_steal_pointer(&draft), problems);
+}
 
-    char *key = (char *)key_of(draft->spec);
-    const Draft *first = g_hash_table_lookup(manifest->names[kind], key);
-    if (first != NULL) {
-        draft_report(draft, problems, SEVERITY_ERROR, node, NULL,
-                     "duplicate: it is already declared at %s:%u; remove or rename one",
-                     first->spec->place.file != NULL ? first->spec->place.file : "line",
-                     first->spec->place.line);
-        spec_unref(draft->spec);
-        return;
-    }
-    g_hash_table_insert(manifest->names[kind], key, draft);
-    g_ptr_array_add(manifest->drafts, g_steal_pointer(&draft));
+static bool has_room(Manifest *manifest, size_t more, Place place, Problems *problems)
+{
+    if (manifest->drafts->len + more <= OBJECT_LIMIT)
+        return true;
+    if (!manifest->overfull)
+        problems_add(problems, SEVERITY_ERROR, place, "there are more than %d objects",
+                     OBJECT_LIMIT);
+    manifest->incomplete = manifest->overfull = true;
+    return false;
 }
 
 static void add_list(Manifest *manifest, const Document *document, Kind kind, const char *name,
@@ -82,13 +100,8 @@ static void add_list(Manifest *manifest, const Document *document, Kind kind, co
     Place place = document_locate(document, document->root, name);
     bool well_formed = json_is_array(list);
 
-    if (manifest->drafts->len + json_array_size(list) > OBJECT_LIMIT) {
-        if (!manifest->overfull)
-            problems_add(problems, SEVERITY_ERROR, place, "there are more than %d objects",
-                         OBJECT_LIMIT);
-        manifest->incomplete = manifest->overfull = true;
+    if (!has_room(manifest, json_array_size(list), place, problems))
         return;
-    }
     FOR_EACH_JSON(item, list) {
         if (json_is_object(item))
             add_object(manifest, document, kind, name, item, problems);
@@ -155,11 +168,24 @@ void manifest_add(Manifest *manifest, Document *document, Problems *problems)
         add_section(manifest, document, name, value, problems);
 }
 
+void manifest_join(Manifest *manifest, Manifest *part, Problems *problems)
+{
+    const Draft *first = part->drafts->len > 0 ? part->drafts->pdata[0] : NULL;
+
+    manifest->incomplete = manifest->incomplete || part->incomplete;
+    if (first == NULL || !has_room(manifest, part->drafts->len, first->spec->place, problems))
+        return;
+    g_ptr_array_set_free_func(part->drafts, NULL);
+    g_ptr_array_set_free_func(part->documents, NULL);
+    FOR_EACH(Document, document, part->documents)
+        g_ptr_array_add(manifest->documents, document);
+    FOR_EACH(Draft, draft, part->drafts)
+        add_draft(manifest, draft, problems);
+}
+
 void manifest_drop_documents(Manifest *manifest)
 {
-    for (; manifest->detached < manifest->drafts->len; manifest->detached++) {
-        Draft *draft = manifest->drafts->pdata[manifest->detached];
-
+    FOR_EACH(Draft, draft, manifest->drafts) {
         draft->document = NULL;
         draft->node = NULL;
     }

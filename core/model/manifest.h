@@ -4,27 +4,27 @@
 
 #include "model/schema.h"
 
+typedef struct Manifest Manifest;
+
 /*
- * Embed it. A long file is read in pieces, and this is called after each, once every entry of
- * `drivers` has been read. So the JSON of one piece can be dropped before the next is parsed.
+ * Embed it. Files are read in parts, several at once. This is called with each part as a manifest
+ * of its own, on any thread, before the part joins the whole. The parts with `drivers` go first.
  */
 typedef struct ManifestHook ManifestHook;
 struct ManifestHook {
-    void (*after_piece)(ManifestHook *hook);
+    void (*part_read)(ManifestHook *hook, Manifest *part, Problems *problems);
 };
 
 /* What one owner declares in one request, or in all the configuration files. */
-typedef struct Manifest {
+struct Manifest {
     Owner owner;
     GPtrArray *documents;
     GPtrArray *drafts;             /* of Draft, in the order written */
     GHashTable *names[KIND_COUNT]; /* to Draft */
     bool incomplete;               /* objects may be missing, so references are not checked */
     bool overfull;                 /* it was refused more objects */
-    guint resolved;                /* how many of the drafts their drivers have seen */
-    guint detached;                /* how many no longer have their JSON */
     ManifestHook *hook;            /* may be NULL */
-} Manifest;
+};
 
 enum { OBJECT_LIMIT = 200000 };
 
@@ -34,6 +34,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Manifest, manifest_free)
 
 /* Takes over `document`. Only the configuration may have groups and `drivers`. */
 void manifest_add(Manifest *manifest, Document *document, Problems *problems);
+
+/* Moves the objects and documents of `part` to the manifest. Afterwards it can only be freed. */
+void manifest_join(Manifest *manifest, Manifest *part, Problems *problems);
 
 /* Frees the JSON of all drafts so far. Later problems with one are shown at its first line. */
 void manifest_drop_documents(Manifest *manifest);

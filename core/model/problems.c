@@ -20,14 +20,24 @@ Problems *problems_new(void)
     return problems;
 }
 
+void problems_add_all(Problems *problems, const Problems *more)
+{
+    unsigned counts[SEVERITY_COUNT];
+
+    for (Severity severity = 0; severity < SEVERITY_COUNT; severity++)
+        counts[severity] = problems->counts[severity] + more->counts[severity];
+    FOR_EACH(const Problem, problem, more->all)
+        problems_add(problems, problem->severity, problem->place, "%s", problem->message);
+    memcpy(problems->counts, counts, sizeof counts);
+    if (problems->reason == REASON_OTHER)
+        problems->reason = more->reason;
+}
+
 Problems *problems_copy(const Problems *problems)
 {
     Problems *copy = problems_new();
 
-    FOR_EACH(const Problem, problem, problems->all)
-        problems_add(copy, problem->severity, problem->place, "%s", problem->message);
-    memcpy(copy->counts, problems->counts, sizeof copy->counts);
-    copy->reason = problems->reason;
+    problems_add_all(copy, problems);
     return copy;
 }
 

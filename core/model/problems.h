@@ -45,6 +45,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Problems, problems_free)
 void problems_add(Problems *problems, Severity severity, Place place, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
 
+/* Adds a copy of each of `more`. */
+void problems_add_all(Problems *problems, const Problems *more);
+
 /* Gives the problem that was added last a reason, which a program can act on. */
 void problems_give_reason(Problems *problems, Reason reason);
 

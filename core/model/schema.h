@@ -10,7 +10,8 @@ struct Draft {
     Spec *spec;
     const Document *document; /* NULL if it came from none */
     json_t *node;
-    bool broken; /* it has errors; only its name and references can be relied on */
+    bool resolved; /* its driver has seen it, or there is none */
+    bool broken;   /* it has errors; only its name and references can be relied on */
 };
 
 /* The reading of one Draft, as a kind's `read` function gets it. */

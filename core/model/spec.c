@@ -3,6 +3,8 @@
 
 #include "base/each.h"
 
+#include <stdatomic.h>
+
 #include <string.h>
 
 const char *const owner_names[] = {"config", "api", "docker", "cluster", "csi", NULL};
@@ -14,6 +16,27 @@ const char *const reclaim_names[] = {"retain", "recycle", "delete", NULL};
 const char *const group_policy_names[] = {"on-root-mismatch", "always", NULL};
 const char *const origin_names[] = {"declared", "provisioning", "provisioned", "shorthand",
                                     "built-in", "orphaned",     "holder",      NULL};
+
+/* GLib's counted boxes would add 32 bytes to each of many thousands. */
+typedef struct CountedSpec {
+    atomic_uint references;
+    Spec spec;
+} CountedSpec;
+
+static CountedSpec *counted(const Spec *spec)
+{
+    return (CountedSpec *)(void *)((char *)spec - offsetof(CountedSpec, spec));
+}
+
+/* The new Spec has one reference, and shares the members of `contents`. */
+static Spec *spec_allocate(const Spec *contents)
+{
+    CountedSpec *block = g_new(CountedSpec, 1);
+
+    atomic_init(&block->references, 1);
+    block->spec = *contents;
+    return &block->spec;
+}
 
 static Spec spec_defaults(Kind kind)
 {
@@ -30,40 +53,35 @@ static Spec spec_defaults(Kind kind)
 
 Spec *spec_new(Kind kind, const char *name)
 {
-    Spec *spec = g_atomic_rc_box_new(Spec);
+    Spec spec = spec_defaults(kind);
 
-    *spec = spec_defaults(kind);
-    spec->name = g_strdup(name);
-    return spec;
+    spec.name = g_strdup(name);
+    return spec_allocate(&spec);
 }
 
 Spec *spec_ref(const Spec *spec)
 {
-    return spec == NULL ? NULL : g_atomic_rc_box_acquire((Spec *)spec);
+    if (spec != NULL)
+        counted(spec)->references++;
+    return (Spec *)spec;
 }
 
 Spec *spec_copy(const Spec *spec)
 {
-    Spec *copy = g_atomic_rc_box_new(Spec);
+    Spec *copy = spec_allocate(spec);
 
-    *copy = *spec;
     fields_duplicate(kind_info(spec->kind)->keys, (Record *)copy);
     copy->shorthand = spec->shorthand != NULL ? spec_copy(spec->shorthand) : NULL;
     return copy;
 }
 
-static void spec_clear(gpointer data)
-{
-    Spec *spec = data;
-
-    fields_clear(kind_info(spec->kind)->keys, data);
-    spec_unref(spec->shorthand);
-}
-
 void spec_unref(Spec *spec)
 {
-    if (spec != NULL)
-        g_atomic_rc_box_release_full(spec, spec_clear);
+    if (spec == NULL || --counted(spec)->references > 0)
+        return;
+    fields_clear(kind_info(spec->kind)->keys, (Record *)spec);
+    spec_unref(spec->shorthand);
+    g_free(counted(spec));
 }
 
 GPtrArray *spec_array_new(void)

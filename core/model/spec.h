@@ -195,6 +195,7 @@ struct Spec {
     Kind kind;
     Owner owner;
     Origin origin;
+    uint32_t traits; /* of the driver of a volume or class */
     Place place;
     char *name;
 
@@ -212,12 +213,12 @@ struct Spec {
     Encryption *encryption; /* NULL if it is in the clear */
     char *selinux_context;  /* may be NULL */
     bool protect;
+    bool resized; /* `size` is from `resize` or `grow`, and its owner wrote `declared_size` */
     uint32_t gid;
     uint32_t root_uid, root_gid, root_mode;
     char *at;
     Schedule *snapshots; /* may be NULL */
     Growth *grow;        /* likewise */
-    bool resized; /* `size` is from `resize` or `grow`, and its owner wrote `declared_size` */
     uint64_t declared_size;
     Spec *shorthand; /* the workload that `at` stands for */
 
@@ -225,7 +226,6 @@ struct Spec {
     char *served_by;
     char *storage;  /* the storage's identity; in a binding, that of the storage to reclaim */
     char **sources; /* the paths on this node that it lives in */
-    uint32_t traits;
 
     /* Only the member for `kind` may be written. Read it through the functions below. */
     union {

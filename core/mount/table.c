@@ -4,18 +4,23 @@
 
 #include "base/each.h"
 #include "base/text.h"
+#include "mount/proc.h"
 #include "mount/smb.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <libmount/libmount.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 
 #define OWN_TABLE "/proc/self/mountinfo"
 
 /* The cached table expires, since the kernel gives no notice when a renamed folder changes it. */
 enum { MAX_AGE_MS = 1000 };
+
+/* libmount takes a kilobyte for each line, so it is given about this much text at a time. */
+enum { PORTION = 16384 };
 
 static const char *const reflink_types[] = {"xfs", "btrfs", "bcachefs", "ocfs2", "zfs", NULL};
 
@@ -55,39 +60,60 @@ static MountEntry *entry_new(struct libmnt_fs *fs)
     return entry;
 }
 
-static GHashTable *convert(struct libmnt_table *parsed, struct libmnt_iter *iterator)
+/* Adds the lines to the table. Returns an errno. */
+static int add_lines(GHashTable *table, const char *file, char *lines, size_t length)
 {
-    GHashTable *table = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+    struct libmnt_table *parsed = mnt_new_table();
+    struct libmnt_iter *iterator = mnt_new_iter(MNT_ITER_FORWARD);
     struct libmnt_fs *fs = NULL;
+    FILE *stream = fmemopen(lines, length, "r");
+    int code = parsed == NULL || iterator == NULL || stream == NULL
+                   ? ENOMEM
+                   : -mnt_table_parse_stream(parsed, stream, file);
 
-    while (mnt_table_next_fs(parsed, iterator, &fs) == 0) {
+    while (code == 0 && mnt_table_next_fs(parsed, iterator, &fs) == 0) {
         MountEntry *entry = entry_new(fs);
 
         g_hash_table_replace(table, &entry->number, entry);
         if (entry->smb)
             smb_expect(true);
     }
+    if (stream != NULL)
+        (void)fclose(stream); /* it was only read */
+    mnt_free_iter(iterator);
+    mnt_unref_table(parsed);
+    return code;
+}
+
+static void mark_covered(GHashTable *table)
+{
     FOR_EACH_VALUE(const MountEntry, entry, table) {
         MountEntry *parent = g_hash_table_lookup(table, &entry->parent);
 
         if (parent != NULL && parent != entry && strcmp(parent->target, entry->target) == 0)
             parent->covered = true;
     }
-    return table;
 }
 
 GHashTable *mount_table_read(const char *file, GError **error)
 {
-    struct libmnt_table *parsed = mnt_new_table();
-    struct libmnt_iter *iterator = mnt_new_iter(MNT_ITER_FORWARD);
-    int code = parsed == NULL || iterator == NULL ? ENOMEM : -mnt_table_parse_file(parsed, file);
-    GHashTable *table = code == 0 ? convert(parsed, iterator) : NULL;
+    g_autoptr(GHashTable) table = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+    g_autofree char *text = NULL;
+    int code = proc_read_file(file, &text);
 
-    if (table == NULL)
+    for (char *rest = text; code == 0 && *rest != '\0';) {
+        char *end = strchrnul(rest + strnlen(rest, PORTION), '\n');
+
+        end += *end == '\n' ? 1 : 0;
+        code = add_lines(table, file, rest, (size_t)(end - rest));
+        rest = end;
+    }
+    if (code != 0) {
         error_set_errno(error, code, "cannot read %s", file);
-    mnt_free_iter(iterator);
-    mnt_unref_table(parsed);
-    return table;
+        return NULL;
+    }
+    mark_covered(table);
+    return g_steal_pointer(&table);
 }
 
 static GMutex lock;

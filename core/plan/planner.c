@@ -92,13 +92,27 @@ static StepKind up_step(const Volume *volume)
     return STEP_NONE;
 }
 
+/* The few kinds of step that say for themselves when they are due; it ends in STEP_NONE. */
+static gpointer list_self_timed(gpointer list)
+{
+    StepKind *next = list;
+
+    for (StepKind kind = 0; kind < STEP_KIND_COUNT; kind++) {
+        if (step_type(kind)->is_due != NULL)
+            *next++ = kind;
+    }
+    return list;
+}
+
 static StepKind due_step(const Volume *volume, Priority priority)
 {
-    for (StepKind kind = 0; kind < STEP_KIND_COUNT; kind++) {
-        const StepType *type = step_type(kind);
+    static GOnce once = G_ONCE_INIT;
+    static StepKind self_timed[STEP_KIND_COUNT];
 
-        if (type->is_due != NULL && type->priority == priority && type->is_due(volume))
-            return kind;
+    for (const StepKind *kind = g_once(&once, list_self_timed, self_timed); *kind != STEP_NONE;
+         kind++) {
+        if (step_type(*kind)->priority == priority && step_type(*kind)->is_due(volume))
+            return *kind;
     }
     return STEP_NONE;
 }

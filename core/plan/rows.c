@@ -4,12 +4,19 @@
 #include "base/dump.h"
 #include "base/each.h"
 #include "base/load.h"
+#include "base/parallel.h"
 #include "base/text.h"
+#include "base/timer.h"
 #include "plan/desired.h"
 #include "plan/layer.h"
 #include "plan/world.h"
 
+#include <stdatomic.h>
+
 #include <string.h>
+
+/* How many rows are written, or checked, in about a millisecond. */
+enum { ROW_STRIDE = 256 };
 
 static const char *const own_tables[] = {"state", "mount", "storage", "meta", NULL};
 static const char *const state_names[] = {"none", "uncertain", "done", NULL};
@@ -38,7 +45,7 @@ void batch_free(Batch *batch)
     g_free(batch);
 }
 
-void batch_add(Batch *batch, const char *table, const char *key, const char *value)
+static Row *row_new(const char *table, const char *key, const char *value)
 {
     size_t key_size = strlen(key) + 1;
     size_t value_size = value != NULL ? strlen(value) + 1 : 0;
@@ -47,7 +54,12 @@ void batch_add(Batch *batch, const char *table, const char *key, const char *val
 
     *row = (Row){table, memcpy(texts, key, key_size),
                  value != NULL ? memcpy(texts + key_size, value, value_size) : NULL};
-    g_ptr_array_add(batch->rows, row);
+    return row;
+}
+
+void batch_add(Batch *batch, const char *table, const char *key, const char *value)
+{
+    g_ptr_array_add(batch->rows, row_new(table, key, value));
 }
 
 static MountId id_from_json(const json_t *value)
@@ -70,28 +82,17 @@ static void write_root(GString *row, MountId id)
     g_string_append_c(row, ']');
 }
 
-/* These leave out what is NULL or false. */
-static void write_text(GString *row, const char *key, const char *text)
-{
-    if (text == NULL)
-        return;
-    dump_key(row, key);
-    dump_text(row, text);
-}
-
+/* Leaves out what is false. */
 static void write_flag(GString *row, const char *key, bool flag)
 {
-    if (!flag)
-        return;
-    dump_key(row, key);
-    dump_json(row, json_true());
+    dump_json_member(row, key, flag ? json_true() : NULL);
 }
 
 static void write_layer(GString *row, const Volume *volume, const LayerType *layer)
 {
     dump_key(row, layer->name);
     g_string_append_c(row, '{');
-    write_text(row, "state", state_names[volume->layers[layer->id]]);
+    dump_text_member(row, "state", state_names[volume->layers[layer->id]]);
     if (json_object_size(volume->facts[layer->id]) > 0) {
         dump_key(row, "facts");
         dump_json(row, volume->facts[layer->id]);
@@ -112,7 +113,7 @@ static void write_state(GString *row, const Volume *volume)
             write_layer(row, volume, layer);
     }
     if (volume->staged.path != NULL) {
-        write_text(row, "path", volume->staged.path);
+        dump_text_member(row, "path", volume->staged.path);
         write_root(row, volume->staged.root);
         write_flag(row, "existing", volume->staged.existing);
         write_flag(row, "read_only", volume->staged.read_only);
@@ -124,18 +125,19 @@ static void write_state(GString *row, const Volume *volume)
 static void write_mount(GString *row, const Mount *mount)
 {
     g_string_append_c(row, '{');
-    write_text(row, "owner", owner_names[mount->workload->owner]);
-    write_text(row, "state", state_names[mount->state]);
-    write_text(row, "target", mount->have->path);
+    dump_text_member(row, "owner", owner_names[mount->workload->owner]);
+    dump_text_member(row, "state", state_names[mount->state]);
+    dump_text_member(row, "target", mount->have->path);
     write_root(row, mount->id);
     dump_key(row, "made");
     dump_integer(row, mount->had_at.made);
     write_flag(row, "read_only", mount->have->read_only);
     write_flag(row, "always", mount->have->fs_group_policy == GROUP_ALWAYS);
-    write_text(row, "sub_path", mount->have->sub_path);
-    write_text(row, "options", mount->have->options);
-    write_text(row, "idmap", mount->have->idmap);
-    write_text(row, "point", mount->point != POINT_UNKNOWN ? point_names[mount->point] : NULL);
+    dump_text_member(row, "sub_path", mount->have->sub_path);
+    dump_text_member(row, "options", mount->have->options);
+    dump_text_member(row, "idmap", mount->have->idmap);
+    dump_text_member(row, "point",
+                     mount->point != POINT_UNKNOWN ? point_names[mount->point] : NULL);
     if (mount->have->fs_group != ID_UNSET) {
         dump_key(row, "fs_group");
         dump_integer(row, mount->have->fs_group);
@@ -210,23 +212,50 @@ static bool write_row(GString *row, const World *world, unsigned table, const ch
     return true;
 }
 
-static void collect(const World *world, Batch *batch, unsigned table, const char *key, GString *row)
+/* A row that is to be written. */
+typedef struct RowName {
+    unsigned table;
+    const char *key;
+} RowName;
+
+typedef struct Collection {
+    ParallelLoop loop;
+    const World *world;
+    const GArray *names; /* of RowName */
+    GPtrArray *rows;     /* with a place for each */
+    atomic_bool durable;
+} Collection;
+
+static void collect(ParallelLoop *loop, guint index)
 {
-    batch->durable = write_row(g_string_truncate(row, 0), world, table, key) || batch->durable;
-    batch_add(batch, table_name(table), key, row->len > 0 ? row->str : NULL);
+    enum { USUAL_ROW_SIZE = 500 };
+    Collection *collection = CONTAINER_OF(loop, Collection, loop);
+    const RowName *name = &g_array_index(collection->names, RowName, index);
+    g_autoptr(GString) value = g_string_sized_new(USUAL_ROW_SIZE);
+
+    if (write_row(value, collection->world, name->table, name->key) && !collection->durable)
+        collection->durable = true;
+    collection->rows->pdata[index] =
+        row_new(table_name(name->table), name->key, value->len > 0 ? value->str : NULL);
 }
 
 Batch *rows_collect(const World *world, const Change *change)
 {
-    g_autoptr(GString) row = g_string_new(NULL);
+    g_autoptr(GArray) names = g_array_new(false, false, sizeof(RowName));
     Batch *batch = batch_new();
 
     for (unsigned table = 0; table < TABLE_COUNT; table++) {
         FOR_EACH_VALUE(const char, key, world->unsaved[table])
-            collect(world, batch, table, key, row);
+            g_array_append_vals(names, &(RowName){table, key}, 1);
     }
     FOR_EACH(const Edit, edit, change != NULL ? change->edits : NULL)
-        collect(world, batch, edit_subject(edit)->kind, edit_subject(edit)->name, row);
+        g_array_append_vals(names, &(RowName){edit_subject(edit)->kind, edit_subject(edit)->name},
+                            1);
+
+    Collection collection = {{collect, names->len, ROW_STRIDE}, world, names, batch->rows, false};
+    g_ptr_array_set_size(batch->rows, (gint)names->len);
+    parallel_run(&collection.loop);
+    batch->durable = collection.durable;
     return batch;
 }
 
@@ -407,8 +436,15 @@ static bool load_row(const Loader *loader, unsigned table, const Row *row, GErro
 
 static bool load_table(const Loader *loader, const Batch *batch, unsigned table, GError **error)
 {
+    const char *other =
+        NULL; /* the rows of one table mostly follow each other, and share its name */
+
     FOR_EACH(Row, row, batch->rows) {
-        if (strcmp(row->table, table_name(table)) != 0 || load_row(loader, table, row, error))
+        if (row->table == other || strcmp(row->table, table_name(table)) != 0) {
+            other = row->table;
+            continue;
+        }
+        if (load_row(loader, table, row, error))
             continue;
         if (loader->unfit == NULL)
             return error_prefix(error, "the journal's record of %s \"%s\" is damaged: ", row->table,
@@ -439,14 +475,32 @@ static bool check_row(const Row *row, GError **error)
     return spec != NULL;
 }
 
+typedef struct Inspection {
+    ParallelLoop loop;
+    const GPtrArray *rows;
+    const Row *_Atomic unfit; /* any that has failed */
+} Inspection;
+
+static void inspect(ParallelLoop *loop, guint index)
+{
+    Inspection *inspection = CONTAINER_OF(loop, Inspection, loop);
+    const Row *row = inspection->rows->pdata[index];
+
+    if (row->value != NULL && !check_row(row, NULL))
+        inspection->unfit = row;
+}
+
 bool rows_check(const Batch *batch, GError **error)
 {
-    FOR_EACH(const Row, row, batch->rows) {
-        if (row->value != NULL && !check_row(row, error))
-            return error_prefix(error, "cannot journal %s \"%s\", as its record would not load: ",
-                                row->table, row->key);
-    }
-    return true;
+    Inspection inspection = {{inspect, batch->rows->len, ROW_STRIDE}, batch->rows, NULL};
+
+    parallel_run(&inspection.loop);
+
+    const Row *unfit = inspection.unfit;
+    return unfit == NULL || check_row(unfit, error) ||
+           error_prefix(error,
+                        "cannot journal %s \"%s\", as its record would not load: ", unfit->table,
+                        unfit->key);
 }
 
 /* Repeat until all rows load: dropping a volume's state, for one, invalidates its mounts. */

@@ -18,8 +18,9 @@ const StepType *step_type(StepKind kind)
 
 MountTarget *mount_target_new(const char *path, const char *sub_path)
 {
-    MountTarget *target = g_atomic_rc_box_new0(MountTarget);
+    MountTarget *target = g_new0(MountTarget, 1);
 
+    g_atomic_ref_count_init(&target->references);
     target->path = g_strdup(path);
     target->sub_path = g_strdup(sub_path);
     target->fs_group = ID_UNSET;
@@ -28,23 +29,20 @@ MountTarget *mount_target_new(const char *path, const char *sub_path)
 
 MountTarget *mount_target_ref(const MountTarget *target)
 {
-    return target == NULL ? NULL : g_atomic_rc_box_acquire((MountTarget *)target);
-}
-
-static void mount_target_clear(gpointer data)
-{
-    MountTarget *target = data;
-
-    g_free(target->path);
-    g_free(target->sub_path);
-    g_free(target->options);
-    g_free(target->idmap);
+    if (target != NULL)
+        g_atomic_ref_count_inc(&((MountTarget *)target)->references);
+    return (MountTarget *)target;
 }
 
 void mount_target_unref(MountTarget *target)
 {
-    if (target != NULL)
-        g_atomic_rc_box_release_full(target, mount_target_clear);
+    if (target == NULL || !g_atomic_ref_count_dec(&target->references))
+        return;
+    g_free(target->path);
+    g_free(target->sub_path);
+    g_free(target->options);
+    g_free(target->idmap);
+    g_free(target);
 }
 
 bool mount_target_same_mount(const MountTarget *left, const MountTarget *right)

@@ -90,6 +90,7 @@ typedef struct MountTarget {
     bool read_only;
     uint32_t fs_group;
     GroupPolicy fs_group_policy;
+    gatomicrefcount references;
 } MountTarget;
 
 /* Where a volume's files are on this node. */

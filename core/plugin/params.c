@@ -111,7 +111,7 @@ bool params_accept(const Params *params, Draft *draft, Problems *problems)
 {
     const char *group = draft->spec->kind == KIND_DRIVER ? "settings" : "params";
     g_autoptr(json_t) normal = json_object();
-    Draft trial = {draft->spec, draft->document, draft->node, false};
+    Draft trial = {.spec = draft->spec, .document = draft->document, .node = draft->node};
     json_t *given = draft->spec->params;
     const char *name = NULL;
     json_t *value = NULL;

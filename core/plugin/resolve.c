@@ -97,7 +97,7 @@ static bool supports(Driver *driver, const Draft *draft)
 {
     g_autoptr(Problems) discarded = problems_new();
     g_autoptr(Spec) copy = spec_copy(draft->spec);
-    Draft trial = {copy, NULL, draft->node, false};
+    Draft trial = {.spec = copy, .node = draft->node};
     g_autoptr(json_t) results = params_accept(params_for(driver, copy), &trial, discarded)
                                     ? ask(driver, OP_CAN_SUPPORT, copy, NULL)
                                     : NULL;
@@ -388,24 +388,21 @@ void resolve_draft(Draft *draft, Registry *registry, Problems *problems)
     resolve_object(&(Resolver){drivers, failures, SEVERITY_WARNING, problems}, draft);
 }
 
-void resolve_new_drafts(Manifest *manifest, Registry *registry, Severity absent, Problems *problems)
+void resolve_part(Manifest *part, Registry *registry, Severity absent, Problems *problems)
 {
     g_autoptr(GPtrArray) drivers = registry_drivers(registry);
     g_autoptr(json_t) failures = registry_failures(registry);
     const Resolver resolver = {drivers, failures, absent, problems};
-    const GPtrArray *drafts = manifest->drafts;
 
-    for (guint i = manifest->resolved; i < drafts->len; i++) {
-        Draft *draft = drafts->pdata[i];
-
-        if (draft->spec->kind == KIND_DRIVER)
+    FOR_EACH_VALUE(Draft, draft, part->names[KIND_DRIVER]) {
+        if (!draft->resolved)
             resolve_settings(&resolver, draft);
     }
-    for (; manifest->resolved < drafts->len; manifest->resolved++) {
-        Draft *draft = drafts->pdata[manifest->resolved];
-
-        if (draft->spec->kind == KIND_CLASS || draft->spec->kind == KIND_VOLUME)
+    FOR_EACH(Draft, draft, part->drafts) {
+        if (!draft->resolved &&
+            (draft->spec->kind == KIND_CLASS || draft->spec->kind == KIND_VOLUME))
             resolve_object(&resolver, draft);
+        draft->resolved = true;
     }
 }
 
@@ -414,5 +411,5 @@ void resolve_manifest(Manifest *manifest, Registry *registry, Severity absent, P
     if (manifest->owner == OWNER_CONFIG &&
         !g_hash_table_contains(manifest->names[KIND_CLASS], DEFAULT_CLASS))
         add_built_in_class(manifest);
-    resolve_new_drafts(manifest, registry, absent, problems);
+    resolve_part(manifest, registry, absent, problems);
 }

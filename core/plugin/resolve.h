@@ -11,9 +11,8 @@
  */
 void resolve_manifest(Manifest *manifest, Registry *registry, Severity absent, Problems *problems);
 
-/* The same for the drafts that are new since the last call, while more are still to be read. */
-void resolve_new_drafts(Manifest *manifest, Registry *registry, Severity absent,
-                        Problems *problems);
+/* The same for a part of a manifest, whose drafts resolve_manifest then passes over. */
+void resolve_part(Manifest *part, Registry *registry, Severity absent, Problems *problems);
 
 /* The volume params that the driver can modify, for g_strfreev; NULL if there are none. */
 char **resolve_modifiable(const Driver *driver);
