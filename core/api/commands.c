@@ -54,7 +54,7 @@ static const Command commands[] = {
     {"move", command_procedure, SEES_UMOUNTS | NEEDS_CLIENT, 1, {"name", "class", "decrypt"}},
     {"rekey", command_procedure, NEEDS_CLIENT, 1, {"name", "old_key_file"}},
     {"resize", command_resize, 0, 2, {"name", "size", "owner", "fail_fast", "dry_run"}},
-    {"trim", command_trim, NEEDS_CLIENT | LOCAL, 0, {"names"}},
+    {"trim", command_trim, NEEDS_CLIENT, 0, {"names"}},
     {"fsck", command_procedure, SEES_UMOUNTS | NEEDS_CLIENT, 1, {"name", "repair", "no_snapshot"}},
     {"drain", command_drain, LOCAL, 0, {"undo"}},
     {"recover", command_recover, DESPITE_DAMAGE | LOCAL, 0, {NULL}},

@@ -28,9 +28,7 @@ static const char *why_pointless(const Volume *volume)
         return "it is no filesystem that Berth mounts from a device";
     if (!spec_has(spec, TRAIT_POOL))
         return "its driver does not say that it is thin";
-    if (spec_is_read_only(spec))
-        return "it is read-only";
-    return spec_is_shared(spec) ? "it is the cluster's" : NULL;
+    return spec_is_read_only(spec) ? "it is read-only" : NULL;
 }
 
 /* Moves on to the next name. At most one of `skipped` and `error` is set. */

@@ -69,9 +69,11 @@ static bool needs_whole_view(const Server *server, const Request *request, bool 
         return true;
     if (kind != NULL && (stored == KIND_COUNT || !kind_info(stored)->shareable))
         return false;
-    /* A bare `wait` is for this node's own work. */
-    if (strcmp(get_text(request->fields, "command"), "wait") == 0 &&
-        !request_has(request, "workloads") && !request_has(request, "claims"))
+    /* A bare `wait` or `trim` is for this node's own work. */
+    if (name_index((const char *const[]){"wait", "trim", NULL},
+                   get_text(request->fields, "command")) >= 0 &&
+        !request_has(request, "workloads") && !request_has(request, "claims") &&
+        json_array_size(json_object_get(request->fields, "names")) == 0)
         return false;
     return !names_only_local(server, request, query);
 }

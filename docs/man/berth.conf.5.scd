@@ -442,6 +442,10 @@ With this group the node shares the objects of *berthctl apply --cluster* with t
 other nodes that have it. Such a workload names its *node*. A volume or class of
 a driver that is not for a network needs *shared* = true in its *params*.
 
+A new volume of the node's own, on a device or image, is set up only once etcd has
+said that the cluster has none there. With *shared* = false in its *params*, it does
+not wait for an etcd that is away.
+
 *endpoints* (required)
 	The URLs of etcd, which are tried in turn.
 

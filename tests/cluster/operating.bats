@@ -127,6 +127,24 @@ node_names() {
     eventually ask n1 reports 'on node "n2"' "File too large"
 }
 
+@test "a cluster's volume is trimmed by the node that has it, and another says so" {
+    start_etcd
+    start_nodes n1
+    pool_class | put n1
+    echo 'claims = ( { name = "db"; class = "c"; } );' | put n1
+    start_nodes n2 n3
+    move shop n2 'claim = "db";' n1
+    on n2 sh -c 'head -c 8M /dev/urandom >mnt/shop/rows && sync -f mnt/shop && rm mnt/shop/rows && sync -f mnt/shop'
+    before=$(allocated pool/cluster-db.img)
+
+    exits 0 ctl n2 trim
+    says "db: gave back"
+    (($(allocated pool/cluster-db.img) < before - 7 * MiB))
+    rests n2
+    exits 1 ctl n3 trim db
+    says "only the node that has it mounted"
+}
+
 @test "after etcd is restored nothing moves until all are drained, and grants go on rising" {
     use_san
     touch san/can-fence

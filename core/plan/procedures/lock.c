@@ -34,7 +34,13 @@ static bool may_lock(const World *world, Procedure *procedure, const Volume *vol
     const char *trouble = volume->failures[BACK_OFF_CHORE].message;
     Chore chore = volume_chore(volume);
 
-    if (volume_is_shared(volume))
+    if (volume_is_shared(volume) && procedure->type == &trim_procedure &&
+        (!volume_is_staged(volume) || volume->cluster.permit != PERMIT_GIVEN))
+        return procedure_fail(procedure, REASON_IN_USE,
+                              "\"%s\" is the cluster's, so only the node that has it mounted trims "
+                              "it, while that reaches etcd; `berthctl get attachments` names it",
+                              name);
+    if (volume_is_shared(volume) && procedure->type != &trim_procedure)
         return procedure_fail(
             procedure, REASON_UNSUPPORTED,
             "\"%s\" is the cluster's, and this works only on a node's own volumes", name);

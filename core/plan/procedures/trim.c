@@ -14,7 +14,8 @@ static bool stage_and_trim(World *world, Procedure *procedure)
     Volume *volume = procedure->target;
 
     if (volume->need == NEED_STEADY) {
-        if (volume_is_staged(volume) || !get_flag(procedure->status.report, REPORT_THIN))
+        if (volume_is_staged(volume) || volume_is_shared(volume) ||
+            !get_flag(procedure->status.report, REPORT_THIN))
             return true;
         json_object_clear(procedure->status.report);
         /* Mounting a blank volume would format it, and so take space rather than give it. */
