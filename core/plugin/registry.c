@@ -2,7 +2,9 @@
 #include "plugin/registry.h"
 
 #include "base/each.h"
+#include "base/parallel.h"
 #include "base/text.h"
+#include "base/timer.h"
 #include "plugin/guard.h"
 #include "plugin/isolation.h"
 #include "plugin/process.h"
@@ -357,25 +359,62 @@ static void set_failures(Registry *registry, json_t *failures)
     replace_json(&registry->failures, failures);
 }
 
+/* A file that is not loaded yet, and what came of trying it. */
+typedef struct Trial {
+    char *file;
+    Driver *driver;
+    GError *error;
+    bool slow;
+} Trial;
+
+typedef struct Trials {
+    ParallelLoop loop;
+    GArray *all; /* of Trial */
+    int64_t limit_ms;
+} Trials;
+
+static void run_trial(ParallelLoop *loop, guint index)
+{
+    const Trials *trials = CONTAINER_OF(loop, Trials, loop);
+    Trial *trial = &g_array_index(trials->all, Trial, index);
+
+    trial->driver = try_file(trial->file, trials->limit_ms, &trial->slow, &trial->error);
+}
+
+/* Tries the folder's new files, several at once. The caller frees the members of each Trial. */
+static GArray *try_folder(const Registry *registry, const char *folder)
+{
+    g_autoptr(GPtrArray) files = list_files(folder);
+    /* Only the daemon has others to serve meanwhile, and the means to try again. */
+    Trials trials = {.all = g_array_new(false, false, sizeof(Trial)),
+                     .limit_ms = registry->run_dir != NULL ? LOAD_FIRST_MS : LOAD_SLOW_MS};
+
+    FOR_EACH(const char, file, files) {
+        if (!is_loaded(registry, file))
+            g_array_append_vals(trials.all, &(Trial){.file = g_strdup(file)}, 1);
+    }
+    trials.loop = (ParallelLoop){run_trial, trials.all->len, 1};
+    parallel_run(&trials.loop);
+    return trials.all;
+}
+
 void registry_scan(Registry *registry)
 {
-    /* Only the daemon has others to serve meanwhile, and the means to try again. */
-    int64_t limit_ms = registry->run_dir != NULL ? LOAD_FIRST_MS : LOAD_SLOW_MS;
     json_t *failures = json_array();
     g_autoptr(GPtrArray) yielding = g_ptr_array_new();
 
     LOCK_SCOPE(&registry->scan_lock);
     for (char **folder = registry->folders; *folder != NULL; folder++) {
-        g_autoptr(GPtrArray) files = list_files(*folder);
+        g_autoptr(GArray) trials = try_folder(registry, *folder);
 
-        FOR_EACH(const char, file, files) {
-            g_autoptr(GError) error = NULL;
-            bool slow = false;
+        for (guint i = 0; i < trials->len; i++) {
+            const Trial *trial = &g_array_index(trials, Trial, i);
+            g_autofree char *file = trial->file;
+            g_autoptr(GError) error = trial->error;
 
-            if (!is_loaded(registry, file) &&
-                !admit(registry, try_file(file, limit_ms, &slow, &error), yielding, &error))
+            if (!admit(registry, trial->driver, yielding, &error))
                 push_json(failures,
-                          describe_failure(file, error, slow && registry->run_dir != NULL));
+                          describe_failure(file, error, trial->slow && registry->run_dir != NULL));
         }
     }
     add_yielding(registry, yielding, failures);
