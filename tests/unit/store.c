@@ -104,6 +104,59 @@ TEST(a_changed_row_is_damage_and_the_others_are_salvaged)
     assert_rows(store_salvage(HERE, NULL), "b=2 ");
 }
 
+/* Commits `key`, and so many removals of absent rows that the batch starts a backlog. */
+static void commit_large(const char *key, const char *value)
+{
+    g_autoptr(Journal) journal = store_open(HERE, NULL);
+    g_autoptr(Batch) present = journal_read(journal, NULL);
+    g_autoptr(Batch) batch = batch_new();
+
+    assert_non_null(present);
+    batch_add(batch, "meta", key, "\"replaced within the batch\"");
+    for (int i = 0; i < 20000; i++) {
+        g_autofree char *absent = g_strdup_printf("absent-%d", i);
+
+        batch_add(batch, "meta", absent, NULL);
+    }
+    batch_add(batch, "meta", key, value);
+    assert_true(journal_write(journal, batch, NULL));
+    assert_true(journal_has_backlog(journal));
+}
+
+TEST(the_backlog_prevails_until_it_is_sorted_in)
+{
+    commit("a", "1");
+    commit("b", "2");
+    commit("c", "3");
+    commit_large("a", NULL);
+    commit_large("b", "4");
+    commit("b", "5");
+    assert_rows(read_journal(NULL), "b=5 c=3 ");
+
+    g_autoptr(Journal) journal = store_open(HERE, NULL);
+    assert_rows(journal_read(journal, NULL), "b=5 c=3 ");
+    assert_true(journal_has_backlog(journal));
+    journal_tidy(journal);
+    assert_false(journal_has_backlog(journal));
+    g_clear_pointer(&journal, journal_close);
+
+    run_sql("journal.db", "UPDATE backlog SET sum = 0");
+    commit("c", "6");
+    assert_rows(read_journal(NULL), "b=5 c=6 ");
+}
+
+TEST(a_changed_part_of_the_backlog_is_damage_and_the_others_are_salvaged)
+{
+    commit("a", "1");
+    commit_large("b", "2");
+    commit("c", "3");
+    run_sql(
+        "journal.db",
+        "UPDATE backlog SET rows = zeroblob(8) WHERE number = (SELECT max(number) FROM backlog)");
+    assert_refused(REASON_INVALID, "backlog does not match its checksum");
+    assert_rows(store_salvage(HERE, NULL), "b=2 a=1 ");
+}
+
 TEST(an_older_copy_is_damage)
 {
     commit("a", "1");
@@ -228,6 +281,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         STORE_TEST(rows_outlast_a_restart),
         STORE_TEST(a_changed_row_is_damage_and_the_others_are_salvaged),
+        STORE_TEST(the_backlog_prevails_until_it_is_sorted_in),
+        STORE_TEST(a_changed_part_of_the_backlog_is_damage_and_the_others_are_salvaged),
         STORE_TEST(an_older_copy_is_damage),
         STORE_TEST(a_journal_that_is_cut_gone_or_foreign_is_damage),
         STORE_TEST(a_later_format_and_a_folder_are_not_damage),
