@@ -225,6 +225,12 @@ A check that does not apply to the driver is left out, unless *--only* names it.
 	Without *BERTH_VOLUME_PROVISIONED*, _delete_volume_ destroys nothing. This is
 	tried on a volume of the suite's own.
 
+*unmounted-pool*
+	While the pool is covered by an empty folder, as if its disk were not mounted,
+	_delete_volume_, _recycle_ and _delete_snapshot_ fail, unless they still erase.
+	The pool is the folder from _open_pool_, or a param of the class that has the
+	volume's *BERTH_SOURCE* beneath it. Only the suite's namespace sees the cover.
+
 *missing*
 	Once the storage is gone, setting it up fails, undoing succeeds, and no call
 	makes it anew. A declared volume is tried through a twin, whose *BERTH_SOURCE*

@@ -29,6 +29,10 @@ Check check_source, check_neighbours;
 Check check_missing;
 const char *missing_source_param(const Subject *subject);
 
+/* unmounted.c. It applies to a class's volume in a folder, which shows once that is provisioned. */
+Check check_unmounted_pool;
+bool unmounted_may_apply(const Subject *subject);
+
 /* secrets.c */
 Check check_secrets;
 

@@ -81,6 +81,9 @@ const Contract contracts[CONTRACT_COUNT] = {
     [CONTRACT_NEIGHBOURS] = {.name = "neighbours", .promise = "no call harms another volume"},
     [CONTRACT_UNPROVISIONED] = {.name = "unprovisioned",
                                 .promise = "delete_volume spares what was not provisioned"},
+    [CONTRACT_UNMOUNTED_POOL] = {.name = "unmounted-pool",
+                                 .promise =
+                                     "nothing counts as erased while its disk is not mounted"},
     [CONTRACT_MISSING] = {.name = "missing",
                           .promise = "storage that is gone is an error, and is not made anew"},
     [CONTRACT_SECRETS] = {.name = "secrets",

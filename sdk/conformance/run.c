@@ -123,6 +123,7 @@ static const Row rows[] = {
     {check_source, CONTRACT_SOURCE, START_DOWN, OWN, NULL},
     {check_neighbours, CONTRACT_NEIGHBOURS, START_DOWN, OWN, NULL},
     {check_unprovisioned, CONTRACT_UNPROVISIONED, START_DOWN, OWN, NULL},
+    {check_unmounted_pool, CONTRACT_UNMOUNTED_POOL, START_DOWN, OWN, unmounted_may_apply},
     {check_missing, CONTRACT_MISSING, START_DOWN, 0, can_go_missing},
     {check_secrets, CONTRACT_SECRETS, START_DOWN, 0, secrets_are_given},
     {check_process, CONTRACT_PROCESS, START_DOWN, 0, shares_process},

@@ -62,14 +62,28 @@ bool subject_confirm_up(Subject *subject, GError **error)
            content_verify(subject, error);
 }
 
+/* One driver's volumes may differ in their layers: a raw device has no mounter. */
+static bool call_layer(Subject *const *subjects, size_t count, Layer layer,
+                       DriverOperation operation, GError **error)
+{
+    g_autoptr(GPtrArray) having = g_ptr_array_new();
+
+    for (size_t i = 0; i < count; i++) {
+        if (spec_has(subjects[i]->spec, layers[layer].needs))
+            g_ptr_array_add(having, subjects[i]);
+    }
+    return having->len == 0 ||
+           subjects_call((Subject *const *)having->pdata, having->len, operation, error);
+}
+
 bool steps_up(Subject *const *subjects, size_t count, Layer limit, GError **error)
 {
     for (Layer layer = 0; layer < limit; layer++) {
-        if (!spec_has(subjects[0]->spec, layers[layer].needs))
-            continue;
-        if (!subjects_call(subjects, count, layers[layer].up, error))
+        if (!call_layer(subjects, count, layer, layers[layer].up, error))
             return false;
         for (size_t i = 0; i < count; i++) {
+            if (!spec_has(subjects[i]->spec, layers[layer].needs))
+                continue;
             if ((layer == LAYER_ATTACH && !subject_confirm_attached(subjects[i], true, error)) ||
                 (layer == LAYER_OPEN && !confirm_device(subjects[i], error)) ||
                 (layer == LAYER_STAGE && !confirm_files(subjects[i], error)))
@@ -96,8 +110,8 @@ static bool confirm_unmounted(const Subject *subject, GError **error)
 static bool step_down(Subject *const *subjects, size_t count, Layer layer, unsigned times,
                       GError **error)
 {
-    for (unsigned i = 0; i < times && spec_has(subjects[0]->spec, layers[layer].needs); i++) {
-        if (!subjects_call(subjects, count, layers[layer].down, error))
+    for (unsigned i = 0; i < times; i++) {
+        if (!call_layer(subjects, count, layer, layers[layer].down, error))
             return false;
     }
     for (size_t i = 0; i < count; i++) {

@@ -107,6 +107,15 @@ breaks() {
     breaks RECORDS_SECRET secrets "to a record"
 }
 
+@test "erasing in a pool whose disk is not mounted" {
+    local lie="is done while the pool's disk is not mounted, but"
+
+    breaks DELETES_UNMOUNTED unmounted-pool "delete_volume $lie the volume is still there"
+    breaks RECYCLES_UNMOUNTED unmounted-pool "recycle $lie the volume still holds"
+    PARTS=snapshots breaks DELETES_UNMOUNTED_SNAPSHOT unmounted-pool "delete_snapshot $lie the deleted snapshot can"
+    tidy
+}
+
 @test "faults of a device" {
     export TYPE=faulty-disk
     breaks OPENS_WRITABLE read-only "is writable"

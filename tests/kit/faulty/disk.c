@@ -20,7 +20,9 @@ static berth_status remove_image(berth_call *call, const struct berth_request *r
 {
     if ((request->volume->flags & BERTH_VOLUME_PROVISIONED) == 0)
         return berth->fail(call, BERTH_FAILED | BERTH_DENIED, "it was not provisioned");
-    return shell(call, "rm -f $1", path_of(request), "");
+
+    berth_status status = berth->open_pool(call, NULL, &(int32_t){0}, &(const char *){NULL});
+    return status == BERTH_DONE ? shell(call, "rm -f $1", path_of(request), "") : status;
 }
 
 static berth_status wipe_image(berth_call *call, const struct berth_request *request)

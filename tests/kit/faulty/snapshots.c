@@ -55,6 +55,10 @@ berth_status create_snapshot(berth_call *call, const struct berth_request *reque
 
 berth_status delete_snapshot(berth_call *call, const struct berth_request *request)
 {
+    berth_status status = berth->open_pool(call, NULL, &(int32_t){0}, &(const char *){NULL});
+
+    if (status != BERTH_DONE)
+        return has(DELETES_UNMOUNTED_SNAPSHOT) ? BERTH_DONE : status;
     if (has(DELETE_NEEDS_FACTS) && berth->text(request->snapshot->facts, "taken") == NULL)
         return BERTH_DONE;
     if (has(DELETES_ALL_SNAPSHOTS))

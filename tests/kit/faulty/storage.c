@@ -58,6 +58,9 @@ berth_status delete_volume(berth_call *call, const struct berth_request *request
 
     if (has(FINDS_EVERYTHING)) /* the suite must not delete what it did not make */
         abort();
+    if (has(DELETES_UNMOUNTED) && (request->volume->flags & BERTH_VOLUME_PROVISIONED) != 0)
+        return shell(call, "rm -rf $1/$2", berth->text(request->volume->params, "pool"),
+                     request->volume->name);
     berth_status status = berth->open_pool(call, NULL, &fd, &pool);
     if (status != BERTH_DONE || has(DELETES_NOTHING))
         return status;
@@ -90,6 +93,8 @@ berth_status recycle(berth_call *call, const struct berth_request *request)
     if (has(RECYCLE_FOLLOWS_LINKS))
         return shell(call, "find -L $1 -type f -delete; find $1 -mindepth 1 -delete",
                      path_of(request), "");
+    if (has(RECYCLES_UNMOUNTED) && access(path_of(request), F_OK) < 0)
+        return BERTH_DONE;
     if (has(RECYCLES_POOL))
         return shell(call, "find $1*/files -mindepth 1 -delete", in_pool(call, ""), "");
     return has(RECYCLES_NOTHING) ? BERTH_DONE : empty(call, request);
