@@ -2,7 +2,9 @@
 /* A driver's records, locks and pools. They are files, so an isolated driver reaches them too. */
 #include "plugin/services.h"
 
+#include "base/each.h"
 #include "mount/fd.h"
+#include "mount/proc.h"
 #include "plugin/host.h"
 
 #include <sys/file.h>
@@ -61,12 +63,23 @@ berth_status service_read_record(Call *call, const char *key, const char **text)
     return BERTH_DONE;
 }
 
+/* A write that was killed leaves a draft, whose name starts with the file's. That goes too. */
 static bool remove_durably(const char *file, GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(file);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    int code = proc_list(folder, names);
 
-    if (unlink(file) < 0 && errno != ENOENT)
-        return error_set_errno(error, errno, "cannot remove %s", file);
+    if (code != 0)
+        return error_set_errno(error, code, "cannot list %s", folder);
+    FOR_EACH(const char, name, names) {
+        g_autofree char *path = g_str_has_prefix(name, strrchr(file, '/') + 1)
+                                    ? g_build_filename(folder, name, NULL)
+                                    : NULL;
+
+        if (path != NULL && unlink(path) < 0 && errno != ENOENT)
+            return error_set_errno(error, errno, "cannot remove %s", path);
+    }
     return sync_folder(folder, error);
 }
 

@@ -255,9 +255,7 @@ berth_status delete_snapshot(berth_call *call, const struct berth_request *reque
     Copy copy = {0};
     berth_status status = find_copy(&plugin, snapshot, &copy, &begun);
 
-    if (status != BERTH_DONE || !begun)
-        return status;
-    if (copy.id == NULL)
+    if (status == BERTH_DONE && begun && copy.id == NULL)
         status = recover_id(&plugin, snapshot, &copy);
     if (status == BERTH_DONE && copy.id != NULL)
         status = delete_copy(&plugin, &copy);

@@ -87,6 +87,8 @@ changes() {
     echo first >mnt/db/file
     berthctl snapshot db --name one
     is snapshot db@one .consistency crash
+    record=$(echo state/drivers/csi/records/berth-snapshot-*)
+    cp "$record" "$record.A1B2C3" # as a write that was killed leaves it
     equal "$(jq -c '[.ready, .parameters]' plugin/snapshots/*.json)" '[true,{"keep":"long"}]'
     echo second >mnt/db/file
     claim old 'from = "db@one";' | apply
