@@ -1,7 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
-# The csi driver with a plugin that fails, hangs, dies or is down. BERTH_ALL_FAULTS=1 adds the
-# faults that take long.
+# The csi driver with a plugin that fails, hangs, dies or is down.
 
 source "$BATS_TEST_DIRNAME/driver.bash"
 
@@ -68,14 +67,19 @@ sweeps() {
 
 @test "the plugin dies at each call in turn" {
     sweeps die-after "${CHANGES[@]}"
-    [[ -z ${BERTH_ALL_FAULTS:-} ]] || lives_through die "${CHANGES[@]}" "${LOOKS[@]}"
+}
+
+# bats test_tags=long
+@test "the plugin dies at each call in turn, before it has had its effect" {
+    sweeps die "${CHANGES[@]}" "${LOOKS[@]}"
 }
 
 @test "a call passes its deadline" {
-    if [[ -z ${BERTH_ALL_FAULTS:-} ]]; then
-        TIMEOUT=3s sweeps hang-after CreateSnapshot
-        return
-    fi
+    TIMEOUT=3s sweeps hang-after CreateSnapshot
+}
+
+# bats test_tags=long
+@test "each call passes its deadline in turn, before and after it has had its effect" {
     TIMEOUT=3s sweeps hang-after "${CHANGES[@]}"
     lives_through hang "${CHANGES[@]}" "${LOOKS[@]}"
 }

@@ -67,7 +67,7 @@ end_pod_across_kills() {
     ends_bare
 }
 
-@test "a Pod gets a raw device, and kubelet alone grows it" {
+@test "a Pod gets a raw device, kubelet alone grows it, and another Pod only reads it" {
     start_cluster
     csi <<<'create("raw", 32 * MiB, capability=block())'
     claim_volume raw 32Mi Block
@@ -83,6 +83,15 @@ end_pod_across_kills() {
         "allocatedResourceStatuses": {"storage": "NodeResizePending"}}}'
     patiently has_size $((48 << 20))
     not grep NOT_FOUND plugin.log
+
+    echo monday | dd of="$POD/volumeDevices/kubernetes.io~csi/raw" conv=fsync status=none
+    start_pod reader "persistentVolumeClaim: {claimName: raw, readOnly: true}" \
+        "volumeDevices: [{name: data, devicePath: /dev/data}]"
+    patiently has_size $((48 << 20))
+    exits 1 dd if=/dev/zero of="$POD/volumeDevices/kubernetes.io~csi/raw" count=1 conv=fsync
+    says "not permitted"
+    equal "$(head -n 1 "$POD/volumeDevices/kubernetes.io~csi/raw")" monday
+    end_pod reader
     end_pod db
     patiently is_bare
     csi <<<'delete("raw")'
