@@ -3,6 +3,7 @@
 
 #include "api/waiters.h"
 #include "base/each.h"
+#include "cluster/views.h"
 #include "engine/views.h"
 #include "engine/volumes.h"
 #include "plan/operation.h"
@@ -89,6 +90,16 @@ void command_remount(Server *server, Request *request)
 
     if (volume == NULL)
         return;
+
+    const char *user = server->cluster != NULL && volume_is_shared(volume) && !volume_is_up(volume)
+                           ? cluster_other_user(server->cluster, volume->name)
+                           : NULL;
+    if (user != NULL) {
+        g_autofree char *why = g_strdup_printf("node \"%s\" has it; run this there", user);
+
+        refuse(request, why);
+        return;
+    }
     if (volume_is_up(volume) && volume->active != NULL &&
         spec_has(volume->active, TRAIT_IN_MEMORY) && !request_has(request, "erase")) {
         request->reason = REASON_DENIED;

@@ -215,6 +215,18 @@ static bool is_found(const Catalog *catalog, const Request *request, const GPtrA
             catalog_find(catalog, KIND_VOLUME, name) != NULL);
 }
 
+/* A pool has no owner, and is the cluster's if one of its classes is. */
+static bool is_shared_view(const Catalog *catalog, const json_t *view)
+{
+    FOR_EACH_JSON(name, json_object_get(view, "classes")) {
+        const Spec *class = catalog_find(catalog, KIND_CLASS, json_string_value(name));
+
+        if (class != NULL && spec_is_shared(class))
+            return true;
+    }
+    return g_strcmp0(get_text(view, "owner"), owner_names[OWNER_CLUSTER]) == 0;
+}
+
 /* Leaves only the cluster's objects, with the state that they have on whichever node. */
 static void keep_shared(const Server *server, const char *kind, GPtrArray *views)
 {
@@ -223,7 +235,7 @@ static void keep_shared(const Server *server, const char *kind, GPtrArray *views
     for (guint i = all ? 0 : views->len; i-- > 0;) {
         json_t *view = views->pdata[i];
 
-        if (g_strcmp0(get_text(view, "owner"), owner_names[OWNER_CLUSTER]) != 0)
+        if (!is_shared_view(server->world->catalog, view))
             json_decref(g_ptr_array_steal_index_fast(views, i));
         else if (kind_named(kind) == KIND_VOLUME)
             cluster_complete_view(server->cluster, get_text(view, "name"), view);

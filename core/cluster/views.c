@@ -96,8 +96,13 @@ static char *explain_missing_report(const Cluster *cluster, const char *node)
         return g_strdup_printf("nothing is known of node \"%s\" while etcd is away", node);
     if (g_hash_table_contains(cluster->live_nodes, node))
         return g_strdup_printf("node \"%s\" has not reported yet", node);
+    if (g_hash_table_contains(cluster->members, node))
+        return g_strdup_printf("node \"%s\" is gone", node);
+
+    /* A node's mark outlasts its removal while workloads name it. */
+    g_autofree char *mark = inbox_key(node, KEY_MARK, "");
     return g_strdup_printf("node \"%s\" %s", node,
-                           g_hash_table_contains(cluster->members, node) ? "is gone"
+                           session_revision(cluster->session, mark) != 0 ? "was removed"
                                                                          : "has never joined");
 }
 
@@ -281,6 +286,22 @@ void cluster_complete_view(const Cluster *cluster, const char *volume, json_t *v
     g_ptr_array_sort(nodes, text_order);
     g_ptr_array_add(nodes, NULL);
     put_json(view, "nodes", strv_to_json((const char *const *)nodes->pdata));
+}
+
+const char *cluster_other_user(const Cluster *cluster, const char *volume)
+{
+    const char *other = NULL;
+
+    FOR_EACH_VALUE(const CachedRecord, cached, g_hash_table_lookup(cluster->by_volume, volume)) {
+        FOR_EACH(const NodeAttachment, attachment, cached->record->attachments) {
+            if (strcmp(attachment->volume, volume) != 0 || !attachment->in_use)
+                continue;
+            if (strcmp(attachment->id, cluster->id) == 0)
+                return NULL;
+            other = attachment->node;
+        }
+    }
+    return other;
 }
 
 char *cluster_awaits_volume(const Cluster *cluster, const char *name)

@@ -22,6 +22,9 @@ json_t *cluster_view(const Cluster *cluster, GPtrArray *problems);
  */
 void cluster_complete_view(const Cluster *cluster, const char *volume, json_t *view);
 
+/* A node that has the volume in use, unless this one is among them; else NULL. */
+const char *cluster_other_user(const Cluster *cluster, const char *volume);
+
 /*
  * What is wrong anywhere in the cluster; NULL if nothing is known to be. It has `gone`, a list of
  * { node, workloads }; `stuck`, of { volume, node, cause }; and `stuck_count`, which may be more.

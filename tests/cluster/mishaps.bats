@@ -32,6 +32,22 @@ source "$BATS_TEST_DIRNAME/cluster.bash"
     held_by shop n1
 }
 
+@test "a node that joined after the backup halts the cluster by itself" {
+    use_san
+    start_etcd
+    start_nodes n1
+    put n1 <<<"$SAN"
+    etcd_ctl snapshot save backup.db
+    start_nodes n2
+    move shop n2 'volume = "v";' n1
+    kill_node n1
+    kill_node n2
+    restore_etcd
+    spawn_node n2
+    eventually ask n2 reports "etcd has gone back in time"
+    held_by shop n2
+}
+
 @test "a node that takes its old name again does not halt the cluster" {
     use_san
     start_etcd

@@ -61,6 +61,19 @@ node_names() {
     says 'there is no node "n2"'
 }
 
+@test "a workload whose node was removed says so" {
+    use_san
+    start_etcd
+    start_nodes n1 n2
+    put n1 <<<"$SAN"
+    move shop n2 'volume = "v";'
+    power_off n2
+    eventually ctl n1 node out-of-service n2
+    exits 0 ctl n1 node remove n2
+    says "1 workload still names"
+    ask n1 is workload shop '.mounts[0].error' 'node "n2" was removed'
+}
+
 @test "evacuate moves all of a live node's workloads, or none" {
     start_etcd
     start_nodes n1 n2
@@ -104,6 +117,9 @@ node_names() {
     says NODES shop
     not grep -w own <<<"$output"
     exits 1 ctl n1 get claim own --cluster
+    equal "$(ctl n1 get pools --cluster --json | jq -c 'map(.classes)')" '[["c"]]'
+    exits 1 ctl n1 remount db
+    says 'node "n2" has it; run this there'
     stop_etcd
     eventually exits 1 ctl n1 get claims --cluster
     says "etcd is away"
