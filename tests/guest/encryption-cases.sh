@@ -273,16 +273,26 @@ END
     vgremove -qfy t
 }
 
+# The target and the initiator stay from one case to the next.
+start_iscsi() {
+    if [[ ! -d $GROUP ]]; then
+        start_iscsi_target
+        start_iscsi_initiator n1
+    fi
+    echo "$CHAP_SECRET" >secret
+}
+
+# lun NAME NUMBER [KEYS]: a volume with the key a.key.
+lun() {
+    echo "{ name = \"$1\"; type = \"iscsi\"; $(key a) $(at "$1") ${3:-} params = { portals = [ \"127.0.0.1\" ];
+        iqn = \"$TARGET_IQN\"; lun = $2; chap_user = \"$CHAP_USER\"; chap_secret_file = \"$T/secret\"; }; }"
+}
+
 a_lun() {
     use_drivers iscsi
-    start_iscsi_target
-    start_iscsi_initiator n1
+    start_iscsi
     make_key a
-    echo "$CHAP_SECRET" >secret
-    config <<END
-volumes = ( { name = "v"; type = "iscsi"; $(key a) $(at v) params = { portals = [ "127.0.0.1" ];
-    iqn = "$TARGET_IQN"; lun = 1; chap_user = "$CHAP_USER"; chap_secret_file = "$T/secret"; }; } );
-END
+    config <<<"volumes = ( $(lun v 1) );"
     start
     mark mnt/v/file
     truncate -s 96M /run/luns/1
@@ -296,6 +306,137 @@ END
     all_gone
     lacks_marker /run/luns/1
     opens /run/luns/1 a
+}
+
+# marks_in_secret NAME STORAGE: the device at mnt/NAME takes the marker, and its storage hides that.
+marks_in_secret() {
+    echo "$MARKER" | dd of="mnt/$1" conv=fsync status=none
+    berthctl remount "$1"
+    has_marker "$1"
+    lacks_marker "$2"
+}
+
+has_marker() {
+    equal "$(head -c "${#MARKER}" "mnt/$1")" "$MARKER"
+}
+
+logical_volumes_in_block_mode() {
+    use_drivers lvm
+    make_key a
+    truncate -s 96M pv.img
+    vgcreate -q t "$(losetup --find --show "$T/pv.img")"
+    lvcreate -q --thinpool pool -L 48M t
+    config <<END
+classes = ( $(secure lvm 'params = { vg = "t"; };'),
+    { name = "thin"; type = "lvm"; $(key a) params = { vg = "t"; thin_pool = "pool"; }; } );
+END
+    start
+    apply <<<"claims = ( { name = \"db\"; class = \"safe\"; size = \"4MiB\"; mode = \"block\"; $(at db) } );"
+    marks_in_secret db pv.img
+    berthctl resize db 8MiB --wait
+    equal "$(blockdev --getsize64 mnt/db)" $((6 * MiB))
+
+    berthctl stop db
+    berthctl move db --class thin
+    berthctl snapshot db --name first
+    berthctl start db
+    has_marker db
+    echo later | dd of=mnt/db conv=fsync status=none
+    berthctl create claim twin --from db@first --at "$T/mnt/twin"
+    has_marker twin
+    berthctl stop db
+    berthctl restore db@first
+    berthctl start db
+    has_marker db
+    lacks_marker pv.img
+    delete claim db twin --with-snapshots
+    mappings 0
+    vgremove -qfy t
+}
+
+disks_in_block_mode() {
+    local disk
+
+    use_drivers block iscsi
+    start_iscsi
+    make_key a
+    truncate -s 8M disk.img
+    disk=$(losetup --find --show "$T/disk.img")
+    config <<END
+volumes = ( $(lun l 2 'mode = "block";'),
+    { name = "d"; type = "block"; mode = "block"; params = { device = "$disk"; }; $(key a) $(at d) } );
+END
+    start
+    marks_in_secret l /run/luns/2
+    marks_in_secret d disk.img
+    truncate -s 16M disk.img
+    losetup --set-capacity "$disk"
+    edit_config 's/type = "block";/& size = "16MiB";/'
+    reload
+    equal "$(blockdev --getsize64 mnt/d)" $((14 * MiB))
+    has_marker d
+    berthctl stop l d
+    all_gone
+}
+
+# spoil IMAGE KIBIBYTE: changes a byte of a header, which still has its signature then.
+spoil() {
+    printf x | dd of="$1" bs=1K seek="$2" conv=notrunc,fsync status=none
+}
+
+a_damaged_header() {
+    local before
+
+    use_drivers
+    make_key a
+    config <<<"volumes = ( $(image v "$(key a) $(at v)" 16MiB) );"
+    start
+    mark mnt/v/file
+    berthctl stop v
+    spoil v.img 12
+    berthctl start v
+    holds mnt/v/file "$MARKER"
+
+    berthctl stop v
+    cryptsetup luksHeaderBackup v.img --header-backup-file header
+    spoil v.img 12
+    spoil v.img 28
+    before=$(cksum <v.img)
+    exits 1 berthctl start v --timeout 1s
+    eventually reports "LUKS header" "damaged" luksHeaderRestore
+    berthctl stop v
+    equal "$(cksum <v.img)" "$before"
+    cryptsetup luksHeaderRestore -q v.img --header-backup-file header
+    berthctl start v
+    holds mnt/v/file "$MARKER"
+    berthctl stop v
+}
+
+# berth-crypt crashes at its first write, when it has read the key, and berthd with the volume up.
+crashes_leave_no_key() {
+    local program=${BERTH_PREFIX:+$BERTH_PREFIX/libexec/berth}
+
+    use_drivers
+    make_key a
+    mkdir cores
+    echo "$T/cores/%e" >/proc/sys/kernel/core_pattern
+    ulimit -c unlimited
+    truncate -s 16M disk.img
+    not strace -o calls -e trace=openat,write -e inject=write:signal=ABRT:when=1 \
+        "${program:-${PROGRAMS[0]%/*}}/berth-crypt" format "$(losetup --find --show "$T/disk.img")" - "$T/a.key"
+    contains "$(<calls)" "$T/a.key" "killed by SIGABRT"
+    is_empty cores
+
+    config <<<"volumes = ( $(image v "$(key a) $(at v)" 16MiB) );"
+    ASAN_OPTIONS=$ASAN_OPTIONS:handle_abort=0 start
+    signal ABRT "$DAEMON"
+    wait "$DAEMON" || true
+    DAEMON=
+    echo core >/proc/sys/kernel/core_pattern
+    grep -qaF "$T/a.key" cores/berthd
+    not has_key_in cores/berthd
+    start
+    berthctl stop v
 }
 
 has_died_or_settled() {
@@ -412,6 +553,7 @@ END
 
 modprobe -a loop ext4 crc32c_generic dm_crypt dm_thin_pool xts ecb aes_generic algif_skcipher
 run_cases thin_volumes a_disk_that_cryptsetup_made a_lun a_mapping_without_a_table \
+    logical_volumes_in_block_mode disks_in_block_mode a_damaged_header crashes_leave_no_key \
     a_device_in_block_mode kills_during_the_first_format an_image_keeps_its_secret copies_and_moves
 # A policy cannot be unloaded, so this comes last.
 run_cases contexts_and_idmaps

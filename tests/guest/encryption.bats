@@ -37,6 +37,26 @@ setup_file() {
 }
 
 # bats test_tags=long
+@test "a thick volume in block mode grows and moves to a thin pool, where it is cloned and restored" {
+    passed logical_volumes_in_block_mode
+}
+
+# bats test_tags=long
+@test "a disk and a LUN hide their data in block mode" {
+    passed disks_in_block_mode
+}
+
+# bats test_tags=long
+@test "a header is mended from its second copy, and with both damaged nothing is written" {
+    passed a_damaged_header
+}
+
+# bats test_tags=long
+@test "berth-crypt dumps no core, and berthd's has no key" {
+    passed crashes_leave_no_key
+}
+
+# bats test_tags=long
 @test "a kill during the first format leaves a volume that its key opens" {
     passed kills_during_the_first_format
 }
