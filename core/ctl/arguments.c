@@ -205,6 +205,7 @@ bool arguments_parse(int argc, char **argv, Invocation *invocation, GError **err
     const char *run_dir = g_getenv("BERTH_RUN_DIR");
 
     *invocation = (Invocation){
+        .argv = argv,
         .operands = g_ptr_array_new(),
         .driver_dirs = g_ptr_array_new(),
         .config = DEFAULT_CONFIG,

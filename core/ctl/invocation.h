@@ -70,6 +70,7 @@ typedef struct Command {
 
 /* The strings belong to argv. */
 struct Invocation {
+    char **argv;
     const Command *command; /* NULL if none was named */
     GPtrArray *operands;
     OptionSet given;

@@ -1,56 +1,51 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * berthctl. A command builds one request (api/client.c sends it, waiting.c extends it into a wait)
- * and hands the reply to reply.c, which prints the result and the errors and picks the exit status.
- * Local failures are made into replies too, so that all failures are reported the same way.
+ * berthctl as users run it. Loading libmount and libnng, with the libraries that they need, takes
+ * longer than most requests do. So the few commands that use them are only stubs here, and run
+ * berthctl-full, which is linked with the real ones.
  */
-#include "ctl/arguments.h"
 #include "ctl/commands.h"
-#include "ctl/complete.h"
-#include "ctl/output.h"
+#include "ctl/events.h"
 #include "ctl/reply.h"
-#include "plugin/child.h"
+#include "ctl/run.h"
+#include "mount/program.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <unistd.h>
 
-/* Fills a closed descriptor 0, 1 or 2 with one that fails all I/O, so that no socket takes it. */
-static bool reserve_standard_streams(void)
+/* Returns only if that fails. */
+static ExitStatus become_full(const Invocation *invocation)
 {
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH | O_CLOEXEC) != fd)
-            return false;
-    }
-    return true;
+    g_autofree char *file = program_helper("berthctl-full");
+
+    execv(file, invocation->argv);
+    return report_reply(invocation,
+                        reply_failure(CODE_FAILED, "cannot run %s: %s; install Berth again", file,
+                                      g_strerror(errno)),
+                        NULL);
 }
 
-static ExitStatus run(int argc, char **argv)
+ExitStatus run_check(const Invocation *invocation)
 {
-    g_auto(Invocation) invocation = {0};
-    g_autoptr(GError) error = NULL;
+    return become_full(invocation);
+}
 
-    if (argc > 1 && g_str_equal(argv[1], COMPLETE_OPTION))
-        return complete_words(argc - 1, argv + 1);
-    if (!arguments_parse(argc, argv, &invocation, &error))
-        return report_usage_error(&invocation, "%s", error->message);
-    if (invocation_has(&invocation, OPTION_VERSION)) {
-        output_print("berthctl %s\n", PACKAGE_VERSION);
-        return EXIT_DONE;
-    }
-    if (invocation_has(&invocation, OPTION_HELP)) {
-        help_print(invocation.command);
-        return EXIT_DONE;
-    }
-    if (invocation.command == NULL)
-        return report_usage_error(&invocation, "usage: berthctl COMMAND; try berthctl status, or "
-                                               "berthctl --help for the commands");
-    return invocation.command->run(&invocation);
+ExitStatus run_driver(const Invocation *invocation)
+{
+    return become_full(invocation);
+}
+
+ExitStatus run_import_fstab(const Invocation *invocation)
+{
+    return become_full(invocation);
+}
+
+ExitStatus follow_events(const Invocation *invocation)
+{
+    return become_full(invocation);
 }
 
 int main(int argc, char **argv)
 {
-    driver_child_main(argc, argv);
-    if (!reserve_standard_streams())
-        return EXIT_FAILED;
-    return (int)output_finish(run(argc, argv));
+    return berthctl_run(argc, argv);
 }

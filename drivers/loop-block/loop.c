@@ -17,6 +17,9 @@
 #define CONTROL "/dev/loop-control"
 #define DEVICE_PREFIX "/dev/loop"
 
+/* Where the links in /sys/block lead. Following them would double the time of a search. */
+#define SYSFS_FOLDER "/sys/devices/virtual/block"
+
 enum { ATTACH_TRIES = 1000, DETACH_TRIES = 100, PAUSE_US = 5000 };
 enum { FIRST_DISPOSABLE = 1000, LAST_DISPOSABLE = 65535, SECTOR = 512 };
 
@@ -38,12 +41,12 @@ static int read_status(const char *path, struct loop_info64 *info)
 
 static const char *folder_of(berth_call *call, const char *path)
 {
-    return berth->print(call, "/sys/block/%s", sysfs_name(path));
+    return berth->print(call, SYSFS_FOLDER "/%s", sysfs_name(path));
 }
 
 static const char *sysfs_file(berth_call *call, const char *path, const char *name)
 {
-    return berth->print(call, "/sys/block/%s/%s", sysfs_name(path), name);
+    return berth->print(call, SYSFS_FOLDER "/%s/%s", sysfs_name(path), name);
 }
 
 static bool may_be_attached(berth_call *call, const char *path)

@@ -24,6 +24,17 @@ source "$BATS_TEST_DIRNAME/../system/harness.bash"
     equal "$(berthctl get volumes --json | jq length)" 0
 }
 
+@test "berthctl loads neither libnng nor libmount, and says so if the program that does is broken" {
+    not grep -E 'libnng|libmount' <(ldd bin/berthctl)
+    mkdir alone
+    cp bin/berthctl alone
+    echo "no program" >alone/berthctl-full
+    chmod +x alone/berthctl-full
+    exits 0 alone/berthctl --version
+    exits 1 alone/berthctl check
+    says "cannot run" "berthctl-full" "install Berth again"
+}
+
 @test "a request and a reply that are larger than the socket's buffer arrive whole" {
     config </dev/null
     start

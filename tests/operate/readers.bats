@@ -12,7 +12,10 @@ prepare() {
     { cat /etc/group && echo watchers:x:4711:; } >group
     mount --bind group /etc/group
     cp bin/berthctl ./ctl
-    chmod a+rx ctl
+    program=$(realpath bin/berthctl)
+    helpers=${BERTH_PREFIX:+$BERTH_PREFIX/libexec/berth}
+    cp "${helpers:-${program%/*}}/berthctl-full" .
+    chmod a+rx ctl berthctl-full
     config <<END
 control = { read_group = "watchers"; };
 volumes = ( $(folder site "$(at site)") );
