@@ -31,7 +31,7 @@ static void loop_free(gpointer loop)
 static int open_node(const char *path)
 {
     g_auto(Fd) node = fd_open(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
-    struct statx found;
+    struct statx found = {0};
     int code = node < 0 ? errno : fd_stat(node, "", &found);
 
     if (code == 0 && S_ISBLK(found.stx_mode) && found.stx_rdev_major == LOOP_MAJOR) {

@@ -184,9 +184,14 @@ END
     cmp mnt/raw mnt/filled
     lacks_marker "$(field volume "$(field claim raw .volume)" .params.file)"
 
+    apply <<<"workloads = ( $(workload look 'claim = "filled"; read_only = true;') );"
+    exits 1 dd if=/dev/zero of=mnt/look count=1 conv=fsync
+    cmp mnt/raw mnt/look
+
     apply <<<"claims = ( { name = \"filled\"; class = \"safe\"; size = \"20MiB\"; mode = \"block\"; $(at filled) } );"
-    size=$(blockdev --getsize64 mnt/filled)
+    size=$(blockdev --getsize64 mnt/filled mnt/look | uniq)
     equal "$size" $((18 * MiB))
+    delete workload look
 
     start_holder "$(field volume "$(field claim filled .volume)" .unlocked_device)"
     berthctl delete claim filled

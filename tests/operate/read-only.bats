@@ -149,16 +149,14 @@ reader_life() {
 }
 
 abandoned_reader() {
-    echo "$POINT" >trap
+    echo "$POINT" >"$T/trap"
     berthctl reload >answer 2>&1 || true
     eventually has_died_or_settled
+    end_process "$DAEMON"
     if has_sprung; then
         SPRUNG=true
-        wait "$DAEMON" 2>/dev/null || true
-    else
-        : >trap
-        stop
     fi
+    : >"$T/trap"
     declare_claim 8 | config
     start
     nothing_left
