@@ -19,7 +19,7 @@ source "$BATS_TEST_DIRNAME/programs.bash"
     holds disk/*/file text
 
     umount pöol
-    config < <(grep -v claims etc/berth.conf)
+    edit_config /claims/d
     berthctl reload
     berthctl delete claim notes
     eventually logged "delete failed: the pool $T/pöol has lost its mark"

@@ -151,7 +151,7 @@ END
     echo text >mnt/notes/file
     berthctl snapshot notes --name monday --live
     holds pool/snapshots/*/file text
-    config < <(grep classes etc/berth.conf)
+    edit_config /claims/d
     reload
     delete claim notes --with-snapshots
     is_empty pool/volumes
