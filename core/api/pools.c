@@ -327,6 +327,48 @@ static GHashTable *classes_named(const Catalog *catalog, const Manifest *manifes
     return names;
 }
 
+static bool shares_space(const StoragePool *one, const StoragePool *other)
+{
+    const char *id = meter_reading(one->meter)->id;
+
+    return one == other || (id != NULL && g_strcmp0(id, meter_reading(other->meter)->id) == 0);
+}
+
+/* What is promised of the pool, and of those that share its space. */
+static uint64_t promised_of_space(const GPtrArray *pools, const StoragePool *pool)
+{
+    uint64_t promised = 0;
+
+    FOR_EACH(const StoragePool, other, pools)
+        promised = size_add(promised, shares_space(pool, other) ? other->promised : 0);
+    return promised;
+}
+
+/*
+ * Whether the class's pool is thick, and at its last reading had room for all that the manifest
+ * asks. It is then not read again, which may take a program's run: if it has shrunk since, the
+ * volume that does not fit is not made, and says why.
+ */
+static bool had_room(const Server *server, const Manifest *manifest, const Meter *meter)
+{
+    const struct berth_pool *figures = &meter_reading(meter)->figures;
+    uint64_t asked = 0;
+
+    if (meter_trouble(meter) != NULL || (figures->flags & BERTH_POOL_THIN) != 0)
+        return false;
+    FOR_EACH(const Draft, draft, manifest->drafts) {
+        if (draft->spec->kind == KIND_CLAIM)
+            asked = size_add(asked, promised_to_claim(server->world->catalog, draft->spec));
+    }
+
+    g_autoptr(GPtrArray) pools = pools_list(server);
+    FOR_EACH(const StoragePool, pool, pools) {
+        if (pool->meter == meter)
+            return size_add(promised_of_space(pools, pool), asked) <= figures->capacity;
+    }
+    return false;
+}
+
 void pools_await(Server *server, const Manifest *manifest, MeterWait *wait)
 {
     const Catalog *catalog = server->world->catalog;
@@ -337,26 +379,21 @@ void pools_await(Server *server, const Manifest *manifest, MeterWait *wait)
         const Draft *draft = g_hash_table_lookup(manifest->names[KIND_CLASS], name);
         const Spec *class = draft != NULL ? draft->spec : catalog_find(catalog, KIND_CLASS, name);
 
-        if (has_pool(class) && (draft == NULL || !draft->broken))
-            g_ptr_array_add(meters, class_meter(server, class));
+        if (!has_pool(class) || (draft != NULL && draft->broken))
+            continue;
+
+        Meter *meter = class_meter(server, class);
+        if (draft != NULL || !had_room(server, manifest, meter))
+            g_ptr_array_add(meters, meter);
     }
     meters_await(server->meters, meters, in_passing, wait);
-}
-
-static bool shares_space(const StoragePool *one, const StoragePool *other)
-{
-    const char *id = meter_reading(one->meter)->id;
-
-    return one == other || (id != NULL && g_strcmp0(id, meter_reading(other->meter)->id) == 0);
 }
 
 static void warn_of_pool(const GPtrArray *pools, const StoragePool *pool, Problems *problems)
 {
     const struct berth_pool *figures = pool_figures(pool);
-    uint64_t promised = 0;
+    uint64_t promised = promised_of_space(pools, pool);
 
-    FOR_EACH(const StoragePool, other, pools)
-        promised = size_add(promised, shares_space(pool, other) ? other->promised : 0);
     if (figures == NULL || pool->promised == 0 || promised <= figures->capacity)
         return;
 
