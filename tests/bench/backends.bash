@@ -19,8 +19,9 @@ claim_against() {
     if [[ -z ${RATIOS_ONLY:-} ]]; then
         row "a claim on $1" "$1" "by hand" "$1-by-hand" 1.5
     else
-        bound "a claim on $1" "$(awk "BEGIN { print $(median "$1") / $(median "$1-by-hand") }")" \
-            "times as long as by hand" 1.5
+        # An emulator's speed drifts, so each claim is compared with the script that ran next to it.
+        paste "times/$1" "times/$1-by-hand" | awk '{ print 100 * $1 / $2 }' >"times/$1-ratio"
+        bound "a claim on $1" "$(median "$1-ratio")" "% of the time by hand" 150
     fi
 }
 
@@ -59,9 +60,9 @@ part_lvm() {
     local use='mkfs.ext4 -q /dev/bench/own; mount /dev/bench/own run/one'
 
     mount_disk disk defaults mkfs.xfs -q
-    truncate -s 3G run/disk/pv
+    truncate -s 3500M run/disk/pv
     sh -ec "$lvm; lvm vgcreate bench $(losetup --find --show "$T/run/disk/pv")
-            lvm lvcreate --thinpool pool --size 256M bench" >/dev/null
+            lvm lvcreate --thinpool pool --size 2G bench" >/dev/null
     claim_against lvm-thick 'type = "lvm"; params = { vg = "bench"; };' \
         "$lvm; lvm lvcreate --name own --size 1G bench; blkdiscard --force --zeroout /dev/bench/own 2>&1; $use" \
         "$lvm; lvm lvremove bench/own"
@@ -76,6 +77,7 @@ part_smb() {
 
     source "$here/../guest/servers.sh"
     start_smb_server >/dev/null
+    mount -o remount,size=2G /srv/smb
     login="PASSWD='$SMB_PASSWORD' mount.cifs -o username=$SMB_USER"
     claim_against smb "type = \"smb\"; params = { server = \"127.0.0.1\"; share = \"office\";
                        user = \"$SMB_USER\"; password_file = \"/run/smb/password\"; };" \
