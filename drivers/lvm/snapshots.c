@@ -5,6 +5,7 @@
  */
 #include "../lib/callbacks.h"
 #include "../lib/device.h"
+#include "aliases.h"
 #include "group.h"
 #include "mapper.h"
 #include "pools.h"
@@ -254,6 +255,7 @@ berth_status set_alias(berth_call *call, const struct berth_request *request)
     Lv holder = group_find_tagged(call, &group, tag);
     const char *earlier = strstr(lv.tags, TAG_ALIAS);
 
+    aliases_expect();
     if (holder.name != NULL)
         status = change_tag(call, &holder, "--deltag", tag);
     if (status == BERTH_DONE && earlier != NULL)

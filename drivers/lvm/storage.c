@@ -7,6 +7,7 @@
 #include "storage.h"
 
 #include "activation.h"
+#include "aliases.h"
 #include "disks.h"
 #include "erase.h"
 #include "group.h"
@@ -81,31 +82,70 @@ static berth_status finish(berth_call *call, const char *vg, const char *name, b
     return uncertain_unless_done(status);
 }
 
+static bool is_thick(const struct berth_volume *class)
+{
+    return berth->text(class->params, "thin_pool") == NULL;
+}
+
+/* If this fails, the group is listed after all, which tells why, and finds what was made. */
+static bool create_unlisted(berth_call *call, const struct berth_volume *class, const char *name)
+{
+    const char *vg = vg_of(class);
+    Mapping mapping = {0};
+
+    return is_thick(class) && class->bytes != 0 && aliases_are_none(vg, NULL) &&
+           disks_check_not_lent(call, vg) == BERTH_DONE &&
+           create_thick(call, vg, name, class->bytes, TAG_VOLUME) == BERTH_DONE &&
+           mapper_require(call, vg, name, &mapping) == BERTH_DONE && aliases_are_none(vg, &mapping);
+}
+
+/* Reports a volume that is there, and removes what create_unlisted may have made in its stead. */
+static berth_status reuse(berth_call *call, const Group *group, const Lv *lv, const char *name)
+{
+    Lv stray = group_find(call, group, name);
+    berth_status status = lv_check_tag(call, lv, TAG_VOLUME);
+
+    lv_report(call, group->name, lv->name, lv->bytes, true);
+    return status == BERTH_DONE && lv_has_tag(&stray, TAG_UNZEROED) ? lv_remove(call, &stray)
+                                                                    : status;
+}
+
+static berth_status provision_listed(berth_call *call, const struct berth_volume *class,
+                                     const Group *group, const char *name)
+{
+    const char *vg = group->name;
+    Lv lv = group_find_provisioned(call, group, name);
+    Mapping mapping = {0};
+
+    if (lv.name != NULL && !lv_has_tag(&lv, TAG_UNZEROED))
+        return reuse(call, group, &lv, name);
+
+    berth_status status = disks_check_not_lent(call, vg);
+
+    if (status == BERTH_DONE)
+        status = lv.name != NULL ? lv_activate(call, lv.path) : create(call, class, group, name);
+    if (status != BERTH_DONE)
+        return status;
+    if (strstr(group->rows, TAG_ALIAS) == NULL &&
+        mapper_require(call, vg, name, &mapping) == BERTH_DONE)
+        aliases_note_none(vg, &mapping);
+    if (lv.name != NULL)
+        return finish(call, vg, lv.name, true);
+    return finish(call, vg, name, is_thick(class));
+}
+
 berth_status provision(berth_call *call, const struct berth_request *request)
 {
     const struct berth_volume *class = request->volume;
     const char *name = name_for_volume(call, class->name);
-    const char *vg = vg_of(class);
     Group group = {0};
-    berth_status status = group_list(call, vg, &group);
 
-    if (status != BERTH_DONE)
-        return status;
+    if (create_unlisted(call, class, name))
+        return finish(call, vg_of(class), name, true);
 
-    Lv lv = group_find_provisioned(call, &group, name);
+    berth_status status = group_list(call, vg_of(class), &group);
 
-    if (lv.name != NULL && !lv_has_tag(&lv, TAG_UNZEROED)) {
-        lv_report(call, vg, lv.name, lv.bytes, true);
-        return lv_check_tag(call, &lv, TAG_VOLUME);
-    }
-    status = disks_check_not_lent(call, vg);
-    if (status == BERTH_DONE)
-        status = lv.name != NULL ? lv_activate(call, lv.path) : create(call, class, &group, name);
-    if (status != BERTH_DONE)
-        return status;
-    if (lv.name != NULL)
-        return finish(call, vg, lv.name, true);
-    return finish(call, vg, name, berth->text(class->params, "thin_pool") == NULL);
+    return status == BERTH_DONE ? provision_listed(call, class, &group, name) : status;
 }
 
 static const char *spare_name(berth_call *call, const char *lv)

@@ -28,8 +28,8 @@ source "${BASH_SOURCE[0]%/*}/quota-cases.sh"
 source "${BASH_SOURCE[0]%/*}/smb-cases.sh"
 
 modprobe -a loop ext4 xfs crc32c_generic dm_mod dm_thin_pool quota_v2
-run_cases lvm_thick lvm_thin lvm_full_pool lvm_spares_others lvm_conformance \
-    quota_on_xfs quota_on_ext4 quota_conformance
+run_cases lvm_thick lvm_unlisted lvm_thin lvm_full_pool lvm_full_metadata lvm_spares_others \
+    lvm_conformance quota_on_xfs quota_on_ext4 quota_conformance
 start_smb_server
 run_cases smb_mounts smb_errors smb_classes smb_outage smb_conformance
 run_cases lvm_with_udev # last, as a failure leaves udev running

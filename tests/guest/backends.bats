@@ -13,6 +13,11 @@ setup_file() {
     passed lvm_thick
 }
 
+# bats test_tags=long
+@test "lvm: a later thick volume takes two runs of lvm, and still heeds what the group has" {
+    passed lvm_unlisted
+}
+
 @test "lvm: a thin volume has snapshots, clones and a restore, also after a reboot" {
     passed lvm_thin
 }
@@ -20,6 +25,11 @@ setup_file() {
 # bats test_tags=long
 @test "lvm: a thin pool that is full, or does not zero, is named" {
     passed lvm_full_pool
+}
+
+# bats test_tags=long
+@test "lvm: a thin pool whose metadata is full is named, and gives no new volume" {
+    passed lvm_full_metadata
 }
 
 @test "lvm: what is not Berth's is left alone, and a group is not used beside its disk" {

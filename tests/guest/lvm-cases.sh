@@ -71,6 +71,49 @@ lvm_thick() {
     equal "$(logical_volumes)" "$(field claim b .volume)"
 }
 
+# After a group's first thick volume, the driver makes the next without listing the group.
+lvm_unlisted() {
+    local block='mode = "block";'
+
+    # shellcheck disable=SC2016  # the script expands them
+    printf '#!/bin/sh\necho "$1" >>%s/runs\nexec /sbin/lvm "$@"\n' "$T" >bin/lvm
+    chmod +x bin/lvm
+    make_group
+    config <<<"classes = ( $(lvm_class c "") );"
+    start
+    apply <<<"claims = ( $(claim first c 8MiB) );"
+    : >runs
+    apply <<<"claims = ( $(claim second c 4MiB "$block") );"
+    equal "$(xargs <runs)" "lvcreate lvchange"
+    all_zeroes mnt/second 4
+
+    # One name is the admin's, and another is that of a volume whose zeroing was cut short.
+    admin lvcreate --quiet --yes --name n1-theirs --size 4M my-vg
+    admin lvcreate --quiet --yes --name n1-cut --size 4M --zero n --addtag berth.volume \
+        --addtag berth.unzeroed my-vg
+    apply <<<"claims = ( $(claim cut c 4MiB "$block") );"
+    all_zeroes mnt/cut 4
+    apply_without_waiting <<<"claims = ( $(claim theirs c 4MiB "$block") );"
+    eventually reports "my-vg/n1-theirs lacks the tag berth.volume"
+    grep -q "earlier owner" /dev/my-vg/n1-theirs
+    delete claim first second cut
+    berthctl delete claim theirs
+    admin lvremove --quiet --yes my-vg/n1-theirs
+    berthctl retry
+    settle
+
+    # The group is replaced by one of the same name, from a machine where a claim had been moved.
+    admin vgremove --quiet my-vg
+    admin vgcreate --quiet my-vg "$DISK"
+    admin lvcreate --quiet --yes --name elsewhere --size 4M --addtag berth.volume \
+        --addtag berth.alias=n1-moved my-vg
+    echo kept | dd of=/dev/my-vg/elsewhere conv=fsync status=none
+    apply <<<"claims = ( $(claim moved c 4MiB "$block") );"
+    equal "$(head -c 4 mnt/moved) $(logical_volumes)" "kept elsewhere"
+    exits 0 berthctl plan -f - <<<"claims = ( $(claim large c 1GiB) );"
+    says "but it has only 60MiB"
+}
+
 lvm_thin() {
     make_group
     admin lvcreate --quiet --thinpool thin-pool --size 40M my-vg
@@ -135,6 +178,27 @@ END
     apply <<<"claims = ( $(claim b thin 16MiB "$block") );"
     all_zeroes mnt/b 16
     pool my-vg/small .used 0
+}
+
+# Each device in a thin pool takes a block of its metadata, so empty ones fill that.
+lvm_full_metadata() {
+    local id=100
+
+    make_group
+    admin vgchange --quiet --physicalextentsize 1M my-vg
+    admin lvcreate --quiet --thinpool small --size 16M --poolmetadatasize 2M my-vg
+    config <<END
+classes = ( $(lvm_class thin 'thin_pool = "small";') );
+claims = ( $(claim a thin 8MiB 'mode = "block";') );
+END
+    start
+    pool my-vg/small .metadata_capacity $((2 * MiB))
+    berthctl status --check
+    while dmsetup message my--vg-small-tpool 0 "create_thin $((id++))"; do :; done
+    eventually reports 'pool "my-vg/small": its metadata is' \
+        "the metadata of the thin pool my-vg/small is full"
+    apply_without_waiting <<<"claims = ( $(claim b thin 8MiB) );"
+    eventually is claim b '.error | contains("--poolmetadatasize")' true
 }
 
 lvm_spares_others() {

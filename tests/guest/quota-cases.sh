@@ -34,6 +34,11 @@ quota_on_xfs() {
     apply <<<"claims = ( $(claim db c 32MiB) );"
     fill mnt/db/second 12
     eventually is volume n1-db "[.usage.capacity, (.usage.used / $MiB | floor)]" "[$((32 * MiB)),16]"
+    # A walk would miss a file of the project that is outside the folder.
+    fill pool/stray 2
+    chattr -p "$first" pool/stray
+    eventually is volume n1-db ".usage.used / $MiB | floor" 18
+    rm pool/stray
 
     berthctl stop db
     berthctl snapshot db --name one
