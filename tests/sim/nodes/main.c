@@ -3,8 +3,8 @@
 #include "../seeds.h"
 #include "rig.h"
 
-/* A seed here takes as long as COST of the other simulations'. */
-enum { EVENTS = 4000, COST = 25, CALM_MS = 4 * LEASE_MS, TAGS = 2 };
+/* A seed is dear, so the usual run has one for every COST that the other simulations have. */
+enum { EVENTS = 4000, COST = 200, CALM_MS = 4 * LEASE_MS, TAGS = 2 };
 
 /* Either the cluster or one node may have a volume on the second disk, but never both in use. */
 

@@ -134,7 +134,7 @@ void store_commit(Store *store);
 bool key_is_within(const char *key, const char *first, const char *end);
 
 /* gateway.c: etcd's requests and answers. */
-void message_free(gpointer message);
+void message_free(gpointer data);
 /* Has etcd act on the message, or hands the node what has come of it. False if neither is due. */
 bool message_advance(Rig *rig, Message *message);
 /* Whether a transaction has that start of a key among its `part`, "compare" or "success". */
