@@ -77,6 +77,8 @@ static void plan_volume(Engine *engine, Volume *volume, GPtrArray *steps, int64_
     if (step != NULL) {
         recover_adopt(engine->world, step);
         g_ptr_array_add(steps, step);
+    } else if (plan.kind != STEP_NONE) {
+        engine_wake(engine); /* the step needed no worker, and a procedure may be waiting for it */
     }
 }
 

@@ -13,7 +13,7 @@
 
 /* Each scan is followed by a pause twenty times as long, so that a storm of mounts costs little. */
 enum { PAUSE_FACTOR = 20, SHORTEST_PAUSE_MS = 50, LONGEST_PAUSE_MS = 700, HEALTH_SECONDS = 30 };
-enum { MUCH_WORK = 500 };
+enum { MUCH_WORK = 500, LONG_QUEUE = 64 };
 
 /*
  * Renaming or removing a folder changes the mount table without a notification. So the table is
@@ -168,6 +168,23 @@ static void scan_and_listen(Timer *timer)
         monitor->source = g_unix_fd_add(monitor->fd, G_IO_PRI, on_table_change, monitor);
 }
 
+/*
+ * While many steps wait for their turn, the table is changing by Berth's own hand. Reading it again
+ * and again would make the time of a large change grow with its square.
+ */
+static void scan_unless_busy(Timer *timer)
+{
+    const Monitor *monitor = CONTAINER_OF(timer, Monitor, scan);
+    const Engine *engine = monitor->engine;
+    bool busy = engine->status.running > 0 &&
+                engine->world->dirty.length + pool_backlog(engine->setup->pool) > LONG_QUEUE;
+
+    if (busy && !monitor->hurried)
+        timer_set(timer, g_get_monotonic_time() + SHORTEST_PAUSE_MS * G_TIME_SPAN_MILLISECOND);
+    else
+        scan_and_listen(timer);
+}
+
 uint64_t monitor_scan_now(Monitor *monitor)
 {
     if (poll(&(struct pollfd){.fd = monitor->fd, .events = POLLPRI}, 1, 0) != 0 || monitor->cheap)
@@ -208,7 +225,7 @@ Monitor *monitor_new(Engine *engine, GError **error)
     *monitor = (Monitor){.engine = engine,
                          .helpers = helper_watch_new(engine),
                          .fd = fd,
-                         .scan.fire = scan_and_listen,
+                         .scan.fire = scan_unless_busy,
                          .health.fire = check_health,
                          .changes = 1};
     scan_and_listen(&monitor->scan);

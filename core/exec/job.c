@@ -123,6 +123,8 @@ bool job_call(Job *job, DriverOperation operation, uint32_t *attributes, GError 
     }
     if (attributes != NULL)
         *attributes = call.attributes;
+    if (operation == OP_SET_UP)
+        result->staged.passive = call.nothing_to_undo;
     if (operation == OP_MEASURE) {
         result->usage = call.usage;
         result->health = call.health;

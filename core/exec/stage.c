@@ -222,6 +222,15 @@ static bool check_labelled(Step *step, GError **error)
     return false;
 }
 
+/* Whether step_unstage would find nothing to do. The driver's call has given its part of that. */
+static bool is_passive(const Job *job)
+{
+    const Step *step = job->step;
+
+    return step->result.staged.passive && step->result.is_folder &&
+           !spec_has(step->spec, TRAIT_ATTACHER) && job->driver->table.notify == NULL;
+}
+
 bool step_stage(Job *job, GError **error)
 {
     bool mounted = false;
@@ -237,6 +246,7 @@ bool step_stage(Job *job, GError **error)
                                                            : stage_device(job, mounted, top, error);
     if (!staged || !check_labelled(job->step, error) || !reserve_staged(job->step, error))
         return false;
+    job->step->result.staged.passive = is_passive(job);
     job_notify(job, OP_NOTIFY_UP);
     return true;
 }

@@ -118,6 +118,7 @@ static void write_state(GString *row, const Volume *volume)
         write_flag(row, "existing", volume->staged.existing);
         write_flag(row, "read_only", volume->staged.read_only);
         write_flag(row, "managed", volume->staged.managed);
+        write_flag(row, "passive", volume->staged.passive);
     }
     g_string_append_c(row, '}');
 }
@@ -312,7 +313,8 @@ static bool load_state(const Loader *loader, const char *key, json_t *row, const
     volume->needs_verify = VERIFY_AFTER_RESTART;
     volume->staged =
         (Staged){g_strdup(get_text(row, "path")), id_from_json(json_object_get(row, "root")),
-                 get_flag(row, "existing"), get_flag(row, "read_only"), get_flag(row, "managed")};
+                 get_flag(row, "existing"),       get_flag(row, "read_only"),
+                 get_flag(row, "managed"),        get_flag(row, "passive")};
     return !volume_is_staged(volume) || volume->staged.path != NULL ||
            error_set(error, REASON_INVALID, "it is staged, but has no path");
 }

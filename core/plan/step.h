@@ -100,6 +100,7 @@ typedef struct Staged {
     bool existing; /* the path was there already: nothing is mounted for it */
     bool read_only;
     bool managed;
+    bool passive; /* it is an existing folder, and unstaging it has nothing to undo */
 } Staged;
 
 /* One of the volume's mounts, in a step that concerns them all. */

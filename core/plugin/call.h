@@ -54,8 +54,9 @@ typedef struct berth_call {
     Outcome outcome;
     GError *error;
     json_t *results;
-    json_t *remembered;  /* what the driver wants kept with the storage; may be NULL */
-    uint32_t attributes; /* the mounter's, or ATTACHER_HAS_CALLS */
+    json_t *remembered;   /* what the driver wants kept with the storage; may be NULL */
+    uint32_t attributes;  /* the mounter's, or ATTACHER_HAS_CALLS */
+    bool nothing_to_undo; /* after OP_SET_UP: the mounter has no tear_down, and no helper runs */
     Usage usage;
     Health health;
     char *health_message;

@@ -118,6 +118,7 @@ berth_status helpers_after_call(Call *call, int64_t began, berth_status status)
         return call_fail(call, BERTH_UNCERTAIN, error);
     g_clear_error(&error);
     FOR_EACH(Helper, helper, helpers) {
+        call->nothing_to_undo = false;
         if (ends_now(call, helper, began, status) && helpers_stop(call, helper) != BERTH_DONE)
             return BERTH_UNCERTAIN;
     }

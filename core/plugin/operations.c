@@ -68,6 +68,7 @@ static berth_status invoke_mounter(Call *call, const struct berth_request *reque
         return call_refuse(call, BERTH_FAILED, "the driver gave no mounter");
     COPY_TABLE(&mounter, self);
     call->attributes = mounter.attributes;
+    call->nothing_to_undo = mounter.tear_down == NULL;
     if (call->operation == OP_SET_UP)
         status = set_up(call, &mounter, self, request);
     else if (call->operation == OP_TEAR_DOWN && mounter.tear_down != NULL)

@@ -166,6 +166,20 @@ static void finish_layer_down(World *world, Step *step)
     }
 }
 
+/* Most host paths are passive, and a step for each would take a fifth of the time of a delete. */
+static bool unstage_passive(World *world, Volume *volume, G_GNUC_UNUSED Mount *mount)
+{
+    if (!volume_is_staged(volume) || !volume->staged.passive)
+        return false;
+    volume->layers[LAYER_STAGE] = STATE_NONE;
+    replace_json(&volume->facts[LAYER_STAGE], NULL);
+    staged_copy(&volume->staged, &(Staged){0});
+    world_mark_unsaved(world, TABLE_STATE, volume->name);
+    volume_changed(world, volume);
+    volume_wake_mounts(world, volume);
+    return true;
+}
+
 const StepType attach_step = {.name = "attach",
                               .shortcut = attach_in_cluster,
                               .begin = begin_layer_up,
@@ -179,7 +193,7 @@ const StepType stage_step = {.name = "stage", .begin = begin_layer_up, .finish =
 #define LAYER_DOWN                                                                                 \
     .begin = begin_layer, .finish = finish_layer_down, .back_off = BACK_OFF_DOWN, .teardown = true
 
-const StepType unstage_step = {.name = "unstage", LAYER_DOWN};
+const StepType unstage_step = {.name = "unstage", .shortcut = unstage_passive, LAYER_DOWN};
 const StepType lock_step = {.name = "lock", LAYER_DOWN};
 const StepType close_step = {.name = "close", LAYER_DOWN};
 const StepType detach_step = {.name = "detach", .shortcut = detach_in_cluster, LAYER_DOWN};
