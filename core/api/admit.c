@@ -33,6 +33,13 @@ static void discard(Task *task)
     json_decref(admission->details);
 }
 
+/* The steps that follow run on other threads, whose heaps cannot reuse what was freed here. */
+static void discard_and_trim(Task *task)
+{
+    discard(task);
+    engine_return_memory();
+}
+
 static void release(Task *task)
 {
     g_free(task);
@@ -47,7 +54,7 @@ static void admission_free(Admission *admission)
         release(&admission->task);
         return;
     }
-    admission->task = (Task){.work = discard, .finish = release};
+    admission->task = (Task){.work = discard_and_trim, .finish = release};
     pool_submit(admission->server->setup->pool, &admission->task, false);
 }
 
@@ -292,6 +299,9 @@ static void finish_admission(Task *task)
 {
     Admission *admission = (Admission *)task;
 
+    /* The request may wait for long, and its file may be large. Only its presence matters now. */
+    if (request_has(admission->request, "text"))
+        put_text(admission->request->fields, "text", "");
     admission->pools.done = admit;
     if (admission->server->status->started && admission->intent != INTENT_DELETE)
         pools_await(admission->server, admission->manifest, &admission->pools);

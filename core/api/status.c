@@ -143,7 +143,7 @@ static json_t *survey_volumes(Survey *survey)
         survey->synced = survey->synced && volume->needs_verify != VERIFY_AFTER_RESTART;
         survey_volume(survey, volume);
         if (volume_is_wanted(volume) || volume_is_up(volume))
-            g_ptr_array_add(in_use, volume->name);
+            g_ptr_array_add(in_use, (gpointer)volume->name);
     }
     put_number(survey->counts, "volumes", count + passed);
     put_number(survey->counts, "volumes_in_use", in_use->len + passed);

@@ -241,3 +241,12 @@ char *path_normalise(const char *path)
     }
     return g_strdup(clean->str);
 }
+
+void *text_at_end(size_t size, size_t offset, const char *text)
+{
+    size_t length = strlen(text) + 1;
+    char *block = g_malloc0(MAX(size, offset + length));
+
+    memcpy(block + offset, text, length);
+    return block;
+}

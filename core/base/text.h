@@ -75,3 +75,9 @@ bool path_within(const char *path, const char *folder);
 
 /* Drops doubled slashes, "." and a last slash. NULL if the path has a "..". */
 char *path_normalise(const char *path);
+
+/* A new struct of zeros, for g_free, but for `member`: the array at its end, which gets the text.
+ */
+#define NEW_NAMED(Type, member, text)                                                              \
+    ((Type *)text_at_end(sizeof(Type), offsetof(Type, member), text))
+void *text_at_end(size_t size, size_t offset, const char *text);

@@ -6,6 +6,13 @@
 
 enum { MUCH_WORK = 500, QUIET_SECONDS = 2 };
 
+void engine_return_memory(void)
+{
+#ifdef __GLIBC__
+    (void)malloc_trim(0); /* it says whether there was any to give back */
+#endif
+}
+
 static void trim(Timer *timer)
 {
     Engine *engine = CONTAINER_OF(timer, Engine, trim);
@@ -16,9 +23,7 @@ static void trim(Timer *timer)
     }
     engine->churn = 0;
     journal_tidy(engine->journal);
-#ifdef __GLIBC__
-    (void)malloc_trim(0); /* it says whether there was any to give back */
-#endif
+    engine_return_memory();
 }
 
 void engine_note_work(Engine *engine, unsigned count)

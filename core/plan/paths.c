@@ -1,7 +1,19 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/paths.h"
 
+#include "base/text.h"
+
 #include <string.h>
+
+static void links_add(Links *links, GList *link)
+{
+    links->head = g_list_concat(link, links->head);
+}
+
+static void links_remove(Links *links, GList *link)
+{
+    links->head = g_list_remove_link(links->head, link);
+}
 
 static PathNode *ensure_node(GHashTable *paths, const char *path)
 {
@@ -9,33 +21,32 @@ static PathNode *ensure_node(GHashTable *paths, const char *path)
 
     if (node != NULL)
         return node;
-    node = g_malloc0(sizeof *node + strlen(path) + 1);
-    memcpy(node->path, path, strlen(path) + 1);
+    node = NEW_NAMED(PathNode, path, path);
     node->sibling.data = node;
     g_hash_table_insert(paths, node->path, node);
 
     g_autofree char *above = g_path_get_dirname(path);
     if (strcmp(above, path) != 0) { /* also stops at a relative path's "." */
         node->parent = ensure_node(paths, above);
-        g_queue_push_tail_link(&node->parent->children, &node->sibling);
+        links_add(&node->parent->children, &node->sibling);
     }
     return node;
 }
 
 static void prune(GHashTable *paths, PathNode *node)
 {
-    while (node != NULL &&
-           node->children.length + node->targets.length + node->sources.length == 0) {
+    while (node != NULL && node->children.head == NULL && node->targets.head == NULL &&
+           node->sources.head == NULL) {
         PathNode *parent = node->parent;
 
         if (parent != NULL)
-            g_queue_unlink(&parent->children, &node->sibling);
+            links_remove(&parent->children, &node->sibling);
         g_hash_table_remove(paths, node->path);
         node = parent;
     }
 }
 
-static GQueue *queue_of(const PathUse *use)
+static Links *links_of(const PathUse *use)
 {
     return use->mount != NULL ? &use->node->targets : &use->node->sources;
 }
@@ -47,13 +58,13 @@ void path_use_move(GHashTable *paths, PathUse *use, const char *path)
     if (use->node != NULL) {
         path_use_hold(use, false);
         path_use_set_made(use, 0);
-        g_queue_unlink(queue_of(use), &use->link);
+        links_remove(links_of(use), &use->link);
         prune(paths, g_steal_pointer(&use->node));
     }
     if (path != NULL) {
         use->node = ensure_node(paths, path);
         use->link.data = use;
-        g_queue_push_tail_link(queue_of(use), &use->link);
+        links_add(links_of(use), &use->link);
     }
 }
 

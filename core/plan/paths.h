@@ -5,13 +5,19 @@
 #include <glib.h>
 #include <stdbool.h>
 
+/* A list of embedded links, the newest first. It is a third of a GQueue, and FOR_EACH_LINK takes
+ * both. */
+typedef struct Links {
+    GList *head;
+} Links;
+
 /* One path of the tree. */
 typedef struct PathNode {
     struct PathNode *parent;
     GList sibling;
-    GQueue children;       /* of PathNode */
-    GQueue targets;        /* of PathUse: mounts at this path, wanted or made */
-    GQueue sources;        /* of PathUse: volumes that live at this path */
+    Links children;        /* of PathNode */
+    Links targets;         /* of PathUse: mounts at this path, wanted or made */
+    Links sources;         /* of PathUse: volumes that live at this path */
     unsigned held_targets; /* beneath this path */
     unsigned held_sources; /* at or beneath it */
     unsigned makers;       /* the mounts that will remove this folder if they leave it empty */

@@ -21,7 +21,6 @@ typedef struct Failure {
 
 /* One workload's mount of one volume. */
 typedef struct Mount {
-    char *key; /* WORKLOAD/MOUNT/VOLUME */
     char *name;
     struct Workload *workload;
     struct Volume *volume;
@@ -36,20 +35,20 @@ typedef struct Mount {
     bool clearing;  /* the mounts beneath it must leave, so that it can come or go */
     bool was_stale; /* its users still see the mount that was replaced */
     Failure failure;
+    char key[]; /* WORKLOAD/MOUNT/VOLUME */
 } Mount;
 
 /* A named set of mounts. */
 typedef struct Workload {
-    char *name;
     Owner owner;
     Spec *spec;        /* NULL while it is being removed */
     GQueue mounts;     /* of Mount */
     unsigned unsteady; /* how many of them are in their volumes' `unsettled` */
+    char name[];
 } Workload;
 
 /* What is known of the device or folder behind a volume. It outlasts teardown and renaming. */
 typedef struct Storage {
-    char *key;
     char *volume; /* the name of the last volume that used it */
     bool lasting; /* kept without a volume, which a config file may drop by mistake */
     FormatHistory history;
@@ -65,6 +64,8 @@ typedef struct Storage {
     bool dirty;       /* it holds part of a copy or an import, and must be emptied */
     bool modifying;   /* a modify has begun, so `applied` may be wrong */
     bool alias_due;   /* its driver has yet to be told of the volume's alias */
+
+    char key[];
 } Storage;
 
 /* What a volume is set up in before it can be published; see layer.h. */
@@ -137,7 +138,6 @@ typedef struct Membership {
  * step to take, or mounts that wait for its throw-away clone.
  */
 typedef struct Volume {
-    char *name;
     GList queued;      /* in the world's `dirty` */
     bool unremarkable; /* so volume_is_unremarkable found it, and it has not been dirty since */
 
@@ -186,6 +186,8 @@ typedef struct Volume {
     int64_t usage_expires;
     Health health;
     char *health_message;
+
+    char name[];
 } Volume;
 
 /* Something that happened to an object, for the log and for subscribers. */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "plan/step.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 static const StepType no_step = {.name = "none"};
@@ -18,10 +20,9 @@ const StepType *step_type(StepKind kind)
 
 MountTarget *mount_target_new(const char *path, const char *sub_path)
 {
-    MountTarget *target = g_new0(MountTarget, 1);
+    MountTarget *target = NEW_NAMED(MountTarget, path, path);
 
     g_atomic_ref_count_init(&target->references);
-    target->path = g_strdup(path);
     target->sub_path = g_strdup(sub_path);
     target->fs_group = ID_UNSET;
     return target;
@@ -38,7 +39,6 @@ void mount_target_unref(MountTarget *target)
 {
     if (target == NULL || !g_atomic_ref_count_dec(&target->references))
         return;
-    g_free(target->path);
     g_free(target->sub_path);
     g_free(target->options);
     g_free(target->idmap);

@@ -83,7 +83,6 @@ const StepType *step_type(StepKind kind);
 
 /* Where and how a workload sees a volume. Reference-counted, and never changed once shared. */
 typedef struct MountTarget {
-    char *path;
     char *sub_path;
     char *options; /* its own, with commas between them; or NULL */
     char *idmap;   /* may be NULL */
@@ -91,6 +90,7 @@ typedef struct MountTarget {
     uint32_t fs_group;
     GroupPolicy fs_group_policy;
     gatomicrefcount references;
+    char path[];
 } MountTarget;
 
 /* Where a volume's files are on this node. */

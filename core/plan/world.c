@@ -26,7 +26,6 @@ static void mount_free(gpointer data)
     mount_target_unref(mount->want);
     mount_target_unref(mount->have);
     failure_clear(&mount->failure);
-    g_free(mount->key);
     g_free(mount->name);
     g_free(mount);
 }
@@ -37,7 +36,6 @@ static void workload_free(gpointer data)
 
     g_queue_clear(&workload->mounts);
     spec_unref(workload->spec);
-    g_free(workload->name);
     g_free(workload);
 }
 
@@ -50,7 +48,6 @@ static void storage_free(gpointer data)
     json_decref(storage->applied);
     g_free(storage->restoring);
     g_free(storage->fresh_uuid);
-    g_free(storage->key);
     g_free(storage->volume);
     g_free(storage);
 }
@@ -72,7 +69,6 @@ static void volume_free(gpointer data)
     g_free(volume->staged.path);
     g_free(volume->operation_error);
     g_free(volume->health_message);
-    g_free(volume->name);
     g_free(volume);
 }
 
@@ -210,8 +206,7 @@ Volume *world_volume(World *world, const char *name)
     Volume *volume = world_find_volume(world, name);
 
     if (volume == NULL) {
-        volume = g_new0(Volume, 1);
-        volume->name = g_strdup(name);
+        volume = NEW_NAMED(Volume, name, name);
         volume->sources = g_ptr_array_new_with_free_func(g_free);
         volume->health = HEALTH_UNKNOWN;
         g_hash_table_insert(world->volumes, volume->name, volume);
@@ -225,8 +220,7 @@ Workload *world_workload(World *world, const char *name)
     Workload *workload = world_find_workload(world, name);
 
     if (workload == NULL) {
-        workload = g_new0(Workload, 1);
-        workload->name = g_strdup(name);
+        workload = NEW_NAMED(Workload, name, name);
         g_hash_table_insert(world->workloads, workload->name, workload);
     }
     return workload;
@@ -238,8 +232,7 @@ Mount *world_mount(World *world, Workload *workload, const char *name, Volume *v
     Mount *mount = g_hash_table_lookup(world->mounts, key);
 
     if (mount == NULL) {
-        mount = g_new0(Mount, 1);
-        mount->key = g_steal_pointer(&key);
+        mount = NEW_NAMED(Mount, key, key);
         mount->name = g_strdup(name);
         mount->workload = workload;
         mount->volume = volume;
@@ -256,8 +249,7 @@ Storage *world_storage(World *world, const char *key)
     Storage *storage = g_hash_table_lookup(world->storages, key);
 
     if (storage == NULL) {
-        storage = g_new0(Storage, 1);
-        storage->key = g_strdup(key);
+        storage = NEW_NAMED(Storage, key, key);
         g_hash_table_insert(world->storages, storage->key, storage);
     }
     return storage;

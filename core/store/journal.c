@@ -279,7 +279,7 @@ static bool configure(Journal *journal, GError **error)
 {
     journal->durable = true;
     return (run(journal, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; "
-                         "PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -2048") &&
+                         "PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -1024") &&
             keep_wal_on_close(journal) && prepare_writing(journal)) ||
            report_read_error(journal, error);
 }
