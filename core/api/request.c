@@ -151,14 +151,15 @@ void request_set_result_text(Request *request, char *text)
         request_set(request, "result", load_json(text, strlen(text), 0, NULL));
 }
 
-static char *reply_to_text(const Request *request)
+static char *take_reply_text(Request *request)
 {
+    g_autofree char *result = g_steal_pointer(&request->result_text);
     GString *body = g_string_new(NULL);
 
     dump_json(body, request->reply);
-    if (request->result_text != NULL && json_object_get(request->reply, "result") == NULL) {
+    if (result != NULL && json_object_get(request->reply, "result") == NULL) {
         dump_key(g_string_truncate(body, body->len - strlen("}")), "result");
-        g_string_append_c(g_string_append(body, request->result_text), '}');
+        g_string_append_c(g_string_append(body, result), '}');
     }
     return g_string_free(body, false);
 }
@@ -167,7 +168,7 @@ static void send_reply(Request *request, bool ok)
 {
     put_flag(request->reply, "ok", ok);
     if (request->envelope != NULL) {
-        g_autofree char *body = reply_to_text(request);
+        g_autofree char *body = take_reply_text(request);
 
         wire_reply(request->envelope, body);
     }
