@@ -120,8 +120,10 @@ void halt_take(Cluster *cluster, const char *name, json_t *value)
 
 void halt_take_base(Cluster *cluster, const char *key, json_t *value)
 {
-    if (key[0] == '\0')
-        cluster->base = get_number(value, "base");
+    if (key[0] != '\0')
+        return;
+    cluster->base = get_number(value, "base");
+    engine_touch_all(cluster->engine); /* every report is written anew */
 }
 
 void halt_take_identity(Cluster *cluster, const char *key, json_t *value)

@@ -47,7 +47,8 @@ json_t *reports_find(const Cluster *cluster, const Spec *workload)
         id != NULL ? json_object_get(g_hash_table_lookup(cluster->reports, workload->name), id)
                    : NULL;
 
-    return session_is_open(cluster->session) &&
+    /* A report that has come back with a backup says what was so then. */
+    return session_is_open(cluster->session) && get_number(report, "base") == cluster->base &&
                    g_strcmp0(get_text(report, "boot"), get_text(node, "boot")) == 0 &&
                    get_number(report, "revision") ==
                        reports_revision(cluster, as_workload(workload)->node, workload->name)
@@ -112,6 +113,8 @@ static json_t *make_report(const Cluster *cluster, const char *name)
     put_json(report, "volumes", volume_states(workload));
     put_text(report, "boot", get_text(world->meta, "boot"));
     put_number(report, "revision", reports_revision(cluster, cluster->name, name));
+    if (cluster->base != 0)
+        put_number(report, "base", cluster->base);
     return report;
 }
 

@@ -115,6 +115,7 @@ json_t *cluster_view_workload(const Cluster *cluster, const Spec *workload)
 
         (void)json_object_del(shown, "boot"); /* reports_find has checked that both keys exist */
         (void)json_object_del(shown, "revision");
+        (void)json_object_del(shown, "base");    /* there is none before a restore */
         (void)json_object_del(shown, "volumes"); /* release 1 reports none */
         return shown;
     }

@@ -2,6 +2,8 @@
 /* How a node tells that etcd was restored from a backup, and what it distrusts afterwards. */
 #include "scene.h"
 
+#include "cluster/views.h"
+
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Store, store_clear)
 
 /* The node is down meanwhile, and the first to return. Others have used etcd's revisions up. */
@@ -186,6 +188,20 @@ RIG_TEST(a_node_that_was_off_for_the_resume_gets_a_new_grant)
     assert_true(volume_on(b, "x")->cluster.grant > b->cluster->base);
 }
 
+RIG_TEST(a_report_from_before_a_resume_does_not_count_and_is_made_again)
+{
+    start_cluster(rig, 2);
+    carry_out(a, ORDER_APPLY, "workloads = ( { name = \"w\"; node = \"b\"; } );");
+    assert_null(cluster_awaits_workload(a->cluster, "w"));
+    b->deaf = true;
+    put_key(rig, KEY_GRANTS, "{\"base\":1000}");
+    rig_settle(rig);
+    assert_says(cluster_awaits_workload(a->cluster, "w"), "has not reported yet");
+    b->deaf = false;
+    rig_settle(rig);
+    assert_null(cluster_awaits_workload(a->cluster, "w"));
+}
+
 RIG_TEST(a_backup_from_before_the_last_resume_halts_the_cluster)
 {
     start_cluster(rig, 2);
@@ -212,6 +228,7 @@ int test_restores(void)
             a_halted_cluster_carries_no_change_through_and_resumes_only_as_it_was_seen),
         cmocka_unit_test(a_node_counts_as_drained_only_once_it_is_told_to_be_and_all_is_down),
         cmocka_unit_test(a_node_that_was_off_for_the_resume_gets_a_new_grant),
+        cmocka_unit_test(a_report_from_before_a_resume_does_not_count_and_is_made_again),
         cmocka_unit_test(a_backup_from_before_the_last_resume_halts_the_cluster),
     };
 
