@@ -126,3 +126,26 @@ void g_ptr_array_unref(GPtrArray *array)
     count_down(array);
     REAL(g_ptr_array_unref)(array);
 }
+
+typedef struct OnceWork {
+    GOnce *once;
+    GThreadFunc func;
+    gpointer argument;
+} OnceWork;
+
+static gpointer run_once(gpointer data)
+{
+    const OnceWork *work = data;
+    gpointer result = work->func(work->argument);
+
+    __tsan_release(work->once);
+    return result;
+}
+
+gpointer g_once_impl(GOnce *once, GThreadFunc func, gpointer arg)
+{
+    gpointer result = REAL(g_once_impl)(once, run_once, &(OnceWork){once, func, arg});
+
+    __tsan_acquire(once);
+    return result;
+}
