@@ -238,7 +238,7 @@ void reservations_load(const World *world)
         const json_t *facts = volume->facts[LAYER_OPEN];
         const char *path = get_text(facts, BERTH_KEY_DEVICE);
 
-        if (volume->active == NULL || spec_is_read_only(volume->active))
+        if (volume->active == NULL || spec_is_read_only(volume->active) || volume->staged.passive)
             continue;
         /* A path outside /dev may be slow to examine, so its volume's first step reserves it. */
         if (uses_existing_path(volume->active, &volume->staged) && volume->staged.path != NULL &&
