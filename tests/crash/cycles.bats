@@ -8,6 +8,29 @@ memory_kib() {
     awk '$1 == "RssAnon:" { print $2 }' "/proc/$DAEMON/status"
 }
 
+heap_kib() {
+    mkfifo "$T/heap" && timeout 20 cat "$T/heap"
+}
+
+# berthd drops its caches after 2 s at rest, and these readings take longer than that.
+least_heap_kib() {
+    for _ in {1..70}; do heap_kib; done | sort -n | head -n 1
+}
+
+heap_is_below() {
+    local now
+
+    now=$(heap_kib) || return
+    ((now < $1)) || fail "berthd has $now KiB allocated, which is not below $1"
+}
+
+# The blocks that a thread caches for reuse would count as allocated.
+spawn() {
+    GLIBC_TUNABLES=glibc.malloc.tcache_count=0 LD_PRELOAD=${PRELOAD:-} BERTH_HEAP=$T/heap \
+        berthd "${DAEMON_OPTIONS[@]}" >>"$T/log" 2>&1 3>&- &
+    DAEMON=$!
+}
+
 count() {
     find "/proc/$DAEMON/$1" -mindepth 1 -maxdepth 1 | wc -l
 }
@@ -21,7 +44,7 @@ state_kib() {
 }
 
 figures() {
-    echo "$(memory_kib) KiB, $(count fd) descriptors, $(count task) threads, state $(state_kib) KiB"
+    echo "$(memory_kib) KiB, $(heap_kib) allocated, $(count fd) descriptors, $(count task) threads, state $(state_kib) KiB"
 }
 
 @test "10,000 cycles of apply and delete leave memory, descriptors, threads and the journal flat" {
@@ -29,15 +52,17 @@ figures() {
     cc -o cycler "$TOP/tests/crash/cycler.c" $(pkg-config --cflags --libs glib-2.0) -lnng
     mkdir site state
     mount -t tmpfs state state # or most of the time would go in waiting for the disk
-    start
+    cc -D_GNU_SOURCE -shared -fPIC -pthread -o heap.so "$TOP/tests/crash/heap.c"
+    PRELOAD=$T/heap.so start
     ./cycler 1 1500 "$T" # until the kept events and the WAL have reached their sizes
     echo "# before: $(figures)" >&3
-    before=("$(memory_kib)" "$(count fd)" "$(count task)" "$(state_kib)")
+    before=("$(memory_kib)" "$(count fd)" "$(count task)" "$(state_kib)" "$(least_heap_kib)")
     ./cycler 1501 6500 "$T"
     halfway=$(memory_kib)
     ./cycler 6501 11500 "$T"
     echo "# after:  $(figures)" >&3
-    # A leak of 32 bytes a cycle shows in both halves. A busy machine may add a thread's heap once.
+    eventually heap_is_below $((before[4] + 150)) # a leak of one byte a cycle adds 250 KiB
+    # Growth outside the heap shows in both halves. A busy machine may touch another arena once.
     ((halfway < before[0] + 150 || $(memory_kib) < halfway + 150))
     eventually has_at_most "${before[1]}" fd
     eventually has_at_most "$((before[2] + 2))" task
