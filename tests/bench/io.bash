@@ -17,10 +17,10 @@ FIO_JOBS=(
     "sequential writes|--rw=write --bs=1M --end_fsync=1"
 )
 
-# fio_speed FOLDER OPTIONS: in KiB a second, over one pass of the file or 2 s.
+# fio_speed FOLDER OPTIONS: in KiB a second, over one pass of the file or 1 s.
 fio_speed() {
     # shellcheck disable=SC2086  # several options
-    fio --name=bench --filename="$1/fio" --size="${FIO_FILE_MIB}M" --runtime=2 --minimal $2 |
+    fio --name=bench --filename="$1/fio" --size="${FIO_FILE_MIB}M" --runtime=1 --minimal $2 |
         awk -F ';' '{ print $7 + $48 }'
 }
 
