@@ -276,11 +276,7 @@ static void mount_waiter_free(Waiter *waiter)
 
 static bool has_mount_holders(const Catalog *catalog)
 {
-    FOR_EACH_VALUE(const Spec, workload, catalog_all(catalog, KIND_WORKLOAD)) {
-        if (workload->origin == ORIGIN_HOLDER && mount_of(workload)->at != NULL)
-            return true;
-    }
-    return false;
+    return catalog_lookup(catalog, INDEX_HOLDERS, "") != NULL;
 }
 
 /*

@@ -90,12 +90,13 @@ static bool has_pool(const Spec *spec)
 }
 
 /* `own` leads from a class's name to the share that its new volumes go to. */
-static void add_volumes(const Server *server, GPtrArray *shares, GHashTable *own)
+static void add_volumes(const Server *server, const GPtrArray *members, GPtrArray *shares,
+                        GHashTable *own)
 {
     const World *world = server->world;
 
-    FOR_EACH_VALUE(const Spec, spec, catalog_all(world->catalog, KIND_VOLUME)) {
-        if (!spec_is_provisioned(spec) || spec->class_name == NULL || !has_pool(spec))
+    FOR_EACH(const Spec, spec, members) {
+        if (spec->kind != KIND_VOLUME || !spec_is_provisioned(spec) || !has_pool(spec))
             continue;
 
         const Volume *volume = world_find_volume(world, spec->name);
@@ -119,7 +120,8 @@ static GPtrArray *list_shares(const Server *server)
             g_hash_table_insert(own, class->name,
                                 add_share(shares, class, class_meter(server, class)));
     }
-    add_volumes(server, shares, own);
+    FOR_EACH_VALUE(const GPtrArray, members, catalog_index(catalog, INDEX_CLASS))
+        add_volumes(server, members, shares, own);
     FOR_EACH_VALUE(const Spec, claim, catalog_all(catalog, KIND_CLAIM)) {
         if (as_claim(claim)->volume != NULL || catalog_binding_of(catalog, claim->name) != NULL)
             continue;

@@ -81,6 +81,8 @@ static void visit_indexes(Catalog *catalog, const Spec *spec, IndexAction act)
         act(catalog->indexes[INDEX_USERS], mount_source(mount), spec);
         if (mount->at != NULL)
             act(catalog->indexes[INDEX_TARGET], mount->at, spec);
+        if (mount->at != NULL && spec->origin == ORIGIN_HOLDER)
+            act(catalog->indexes[INDEX_HOLDERS], "", spec);
     }
 }
 
@@ -140,6 +142,11 @@ GPtrArray *catalog_sorted(const Catalog *catalog, Kind kind)
 const GPtrArray *catalog_lookup(const Catalog *catalog, Index index, const char *key)
 {
     return key == NULL ? NULL : g_hash_table_lookup(catalog->indexes[index], key);
+}
+
+GHashTable *catalog_index(const Catalog *catalog, Index index)
+{
+    return catalog->indexes[index];
 }
 
 char *catalog_hint(const Catalog *catalog, Kind kind, const char *typed)

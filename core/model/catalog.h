@@ -17,6 +17,7 @@ typedef enum Index {
     INDEX_ALIAS,     /* a name: the volumes with that alias */
     INDEX_GROWTH,    /* "": the claims and classes that have `grow` */
     INDEX_NODE,      /* a node's name: the cluster's workloads there */
+    INDEX_HOLDERS,   /* "": the holder workloads that have an `at` */
     INDEX_COUNT
 } Index;
 
@@ -46,6 +47,9 @@ GPtrArray *catalog_sorted(const Catalog *catalog, Kind kind);
 
 /* The Specs under `key`; NULL if none. A workload is there once for each mount that matches. */
 const GPtrArray *catalog_lookup(const Catalog *catalog, Index index, const char *key);
+
+/* The catalog's own table from each key of the index to what catalog_lookup gives for it. */
+GHashTable *catalog_index(const Catalog *catalog, Index index);
 
 /* `; did you mean "db"?`, or "", for g_free. */
 char *catalog_hint(const Catalog *catalog, Kind kind, const char *typed);
