@@ -72,6 +72,10 @@ void driver_child_main(int argc, char **argv)
     const json_t *request = json_loadf(stdin, 0, NULL);
     if (out < 0 || request == NULL || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
         _exit(EXIT_FAILURE);
-    _exit(json_dumpfd(answer(argv[1], request), out, JSON_COMPACT) == 0 ? EXIT_SUCCESS
-                                                                        : EXIT_FAILURE);
+
+    /* A stream, since json_dumpfd makes a system call for every word. */
+    FILE *stream = fdopen(out, "w");
+    bool sent = stream != NULL && json_dumpf(answer(argv[1], request), stream, JSON_COMPACT) == 0 &&
+                fflush(stream) == 0;
+    _exit(sent ? EXIT_SUCCESS : EXIT_FAILURE);
 }
