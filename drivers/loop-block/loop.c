@@ -246,8 +246,8 @@ berth_status loop_attach(berth_call *call, int image, const char *tag, bool disp
     struct loop_config config = {
         .fd = (uint32_t)image,
         .block_size = SECTOR,
-        .info.lo_flags =
-            (loop->read_only ? LO_FLAGS_READ_ONLY : 0) | (loop->direct_io ? LO_FLAGS_DIRECT_IO : 0),
+        .info.lo_flags = (loop->read_only ? (uint32_t)LO_FLAGS_READ_ONLY : 0) |
+                         (loop->direct_io ? (uint32_t)LO_FLAGS_DIRECT_IO : 0),
     };
     const char *label = label_for(call, tag);
     int control = open(CONTROL, O_RDWR | O_CLOEXEC);
