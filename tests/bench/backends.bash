@@ -33,6 +33,12 @@ mount_disk() {
     mount -o "loop,$2" "$1.img" "run/$1"
 }
 
+# In the guest the image is in memory, which the next part needs.
+drop_disk() {
+    umount "run/$1"
+    rm "$1.img"
+}
+
 # Berth answers only once the volume is on the disk, so the scripts sync too.
 part_btrfs() {
     mount_disk btrfs defaults mkfs.btrfs -q
@@ -41,7 +47,7 @@ part_btrfs() {
         'btrfs subvolume create run/btrfs/own; btrfs qgroup limit 1G run/btrfs/own
          sync run/btrfs; mount --bind run/btrfs/own run/one' \
         'btrfs subvolume delete --commit-after run/btrfs/own'
-    umount run/btrfs
+    drop_disk btrfs
 }
 
 part_quota() {
@@ -51,17 +57,18 @@ part_quota() {
          xfs_quota -x -c "limit -p bhard=1g 7" run/xfs
          sync run/xfs; mount --bind run/xfs/own run/one' \
         'rmdir run/xfs/own'
-    umount run/xfs
+    drop_disk xfs
 }
 
 # The disk is an image on XFS, which zeroes a range at once for both sides, as an SSD does.
 part_lvm() {
     local lvm='lvm() { command lvm "$@" --yes --quiet --config "activation{verify_udev_operations=1}"; }'
-    local use='mkfs.ext4 -q /dev/bench/own; mount /dev/bench/own run/one'
+    local use='mkfs.ext4 -q /dev/bench/own; mount /dev/bench/own run/one' pv
 
     mount_disk disk defaults mkfs.xfs -q
     truncate -s 3500M run/disk/pv
-    sh -ec "$lvm; lvm vgcreate bench $(losetup --find --show "$T/run/disk/pv")
+    pv=$(losetup --find --show "$T/run/disk/pv")
+    sh -ec "$lvm; lvm vgcreate bench $pv
             lvm lvcreate --thinpool pool --size 2G bench" >/dev/null
     claim_against lvm-thick 'type = "lvm"; params = { vg = "bench"; };' \
         "$lvm; lvm lvcreate --name own --size 1G bench; blkdiscard --force --zeroout /dev/bench/own 2>&1; $use" \
@@ -70,6 +77,8 @@ part_lvm() {
         "$lvm; lvm lvcreate --name own --virtualsize 1G --thinpool pool bench; $use" \
         "$lvm; lvm lvremove bench/own"
     sh -ec "$lvm; lvm vgremove --force bench" >/dev/null
+    losetup --detach "$pv"
+    drop_disk disk
 }
 
 part_smb() {
@@ -99,7 +108,7 @@ part_encrypted() {
          cryptsetup open --key-file key "$loop" own
          mkfs.ext4 -q /dev/mapper/own; mount /dev/mapper/own run/one' \
         'cryptsetup close own; xargs losetup --detach <loop; rm run/images/own'
-    umount run/images
+    drop_disk images
 }
 
 part_guest() {
