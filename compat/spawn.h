@@ -6,6 +6,7 @@
 #ifndef HAVE_POSIX_SPAWN_FILE_ACTIONS_ADDCLOSEFROM_NP
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 
 /*
@@ -30,6 +31,9 @@ static inline int posix_spawn_file_actions_addclosefrom_np(posix_spawn_file_acti
         int fd = (int)strtol(entry->d_name, NULL, 10);
         if (fd >= lowest)
             code = posix_spawn_file_actions_addclose(actions, fd);
+        /* That refuses an inherited descriptor that is above the present limit of open files. */
+        if (code == EBADF)
+            code = fcntl(fd, F_SETFD, FD_CLOEXEC) < 0 ? errno : 0;
     }
     closedir(descriptors);
     return code;
