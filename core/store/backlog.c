@@ -127,14 +127,21 @@ static bool hand_over(BacklogReader *reader, const GArray *rows)
     return true;
 }
 
-BacklogResult backlog_read(sqlite3 *database, BacklogReader *reader, uint64_t *size)
+/* Reads the parts with the numbers from `last` back to `first`. */
+static BacklogResult read_parts(sqlite3 *database, int64_t first, int64_t last,
+                                BacklogReader *reader, uint64_t *size)
 {
+    static const char sql[] =
+        "SELECT rows, sum FROM backlog WHERE number BETWEEN ?1 AND ?2 ORDER BY number DESC";
     g_autoptr(sqlite3_stmt) query = NULL;
     g_autoptr(GArray) rows = g_array_new(false, false, sizeof(Row));
     BacklogResult result = BACKLOG_READ;
-    int status = sqlite3_prepare_v2(database, "SELECT rows, sum FROM backlog ORDER BY number DESC",
-                                    -1, &query, NULL);
+    int status = sqlite3_prepare_v2(database, sql, -1, &query, NULL);
 
+    if (status == SQLITE_OK)
+        status = sqlite3_bind_int64(query, 1, first);
+    if (status == SQLITE_OK)
+        status = sqlite3_bind_int64(query, 2, last);
     while ((status == SQLITE_OK || status == SQLITE_ROW) &&
            (status = sqlite3_step(query)) == SQLITE_ROW) {
         const char *part = sqlite3_column_blob(query, 0);
@@ -149,4 +156,45 @@ BacklogResult backlog_read(sqlite3 *database, BacklogReader *reader, uint64_t *s
             return BACKLOG_FAILED;
     }
     return status == SQLITE_DONE ? result : BACKLOG_FAILED;
+}
+
+BacklogResult backlog_read(sqlite3 *database, BacklogReader *reader, uint64_t *size)
+{
+    return read_parts(database, INT64_MIN, INT64_MAX, reader, size);
+}
+
+/* Appends the numbers that the query gives before it ends or fails. */
+static void list_parts(sqlite3 *database, const char *sql, GArray *numbers)
+{
+    g_autoptr(sqlite3_stmt) query = NULL;
+
+    if (sqlite3_prepare_v2(database, sql, -1, &query, NULL) != SQLITE_OK)
+        return;
+    while (sqlite3_step(query) == SQLITE_ROW)
+        g_array_append_vals(numbers, &(int64_t){sqlite3_column_int64(query, 0)}, 1);
+}
+
+static int later_first(gconstpointer left, gconstpointer right)
+{
+    int64_t first = *(const int64_t *)left;
+    int64_t second = *(const int64_t *)right;
+
+    return (first < second) - (first > second);
+}
+
+/* A query ends at the first broken page, so the parts are listed from both ends, and read singly.
+ */
+void backlog_salvage(sqlite3 *database, BacklogReader *reader)
+{
+    g_autoptr(GArray) numbers = g_array_new(false, false, sizeof(int64_t));
+
+    list_parts(database, "SELECT number FROM backlog ORDER BY number", numbers);
+    list_parts(database, "SELECT number FROM backlog ORDER BY number DESC", numbers);
+    g_array_sort(numbers, later_first);
+    for (guint i = 0; i < numbers->len; i++) {
+        int64_t number = g_array_index(numbers, int64_t, i);
+
+        if (i == 0 || number != g_array_index(numbers, int64_t, i - 1))
+            (void)read_parts(database, number, number, reader, &(uint64_t){0}); /* or it is lost */
+    }
 }

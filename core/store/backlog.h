@@ -10,9 +10,9 @@
 
 #include <sqlite3.h>
 
-#define CREATE_BACKLOG                                                                             \
-    "CREATE TABLE IF NOT EXISTS backlog (number INTEGER PRIMARY KEY, rows BLOB NOT NULL, "         \
-    "sum INTEGER NOT NULL)"
+#define BACKLOG_TABLE                                                                              \
+    "backlog (number INTEGER PRIMARY KEY, rows BLOB NOT NULL, sum INTEGER NOT NULL)"
+#define CREATE_BACKLOG "CREATE TABLE IF NOT EXISTS " BACKLOG_TABLE
 
 /* Embed it, to be given the backlog's rows. */
 typedef struct BacklogReader BacklogReader;
@@ -39,3 +39,6 @@ bool backlog_append(sqlite3 *database, const Batch *batch, uint64_t *size);
 
 /* Reads it from the latest row back. It adds the bytes that it has read to `*size`. */
 BacklogResult backlog_read(sqlite3 *database, BacklogReader *reader, uint64_t *size);
+
+/* Reads the parts that can be reached in a damaged database. The rest is lost, like a WAL's end. */
+void backlog_salvage(sqlite3 *database, BacklogReader *reader);

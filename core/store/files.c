@@ -2,6 +2,7 @@
 #include "store/files.h"
 
 #include "base/fd.h"
+#include "store/backlog.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -146,19 +147,34 @@ static bool forget_page_count(const char *file, GError **error)
            error_set_errno(error, errno, "cannot write %s", file);
 }
 
-/* The copy gets an empty journal's first page, which holds only the header and the schema. */
+/* Copies the journal over an empty one, whose bytes before `start` stay. */
+static bool copy_for_salvage(const char *folder, off_t start, GError **error)
+{
+    g_autofree char *scratch = path_of(folder, SCRATCH, "");
+    g_autoptr(Batch) nothing = batch_new();
+
+    return make_scratch(folder, nothing, error) && copy_to_scratch(folder, "", start, error) &&
+           forget_page_count(scratch, error) && copy_to_scratch(folder, "-wal", 0, error);
+}
+
+/*
+ * The first page, which holds only the header and the schema, may be the damaged one, so an empty
+ * journal's takes its place. But only the real one knows where a migration has put the backlog.
+ */
 Batch *store_salvage(const char *state_dir, GError **error)
 {
     g_autofree char *scratch = path_of(state_dir, SCRATCH, "");
-    g_autoptr(Batch) nothing = batch_new();
+    g_autoptr(Batch) batch = batch_new();
+    g_autoptr(GHashTable) seen = row_set_new();
 
-    if (!make_scratch(state_dir, nothing, error) || !forget_page_count(scratch, error) ||
-        !copy_to_scratch(state_dir, "", JOURNAL_PAGE, error) ||
-        !copy_to_scratch(state_dir, "-wal", 0, error))
+    if (!copy_for_salvage(state_dir, 0, error))
         return NULL;
-
-    g_autoptr(Batch) batch = journal_scavenge(scratch, error);
-    return batch != NULL && remove_scratch(state_dir, error) ? g_steal_pointer(&batch) : NULL;
+    (void)journal_scavenge(scratch, SCAVENGE_BACKLOG, batch, seen, NULL); /* it may not even open */
+    return copy_for_salvage(state_dir, JOURNAL_PAGE, error) &&
+                   journal_scavenge(scratch, SCAVENGE_ALL, batch, seen, error) &&
+                   remove_scratch(state_dir, error)
+               ? g_steal_pointer(&batch)
+               : NULL;
 }
 
 static bool link_into(const char *aside, const char *folder, const char *suffix, GError **error)

@@ -91,12 +91,13 @@ static sqlite3_stmt *prepare(const Journal *journal, const char *sql)
 }
 
 /* False also if the schema cannot be read, which proves nothing. */
-static bool lacks_table(const Journal *journal)
+static bool lacks_table(const Journal *journal, const char *definition)
 {
-    g_autoptr(sqlite3_stmt) query =
-        prepare(journal, "SELECT 1 FROM sqlite_master WHERE sql = '" CREATE_TABLE "'");
+    g_autoptr(sqlite3_stmt) query = prepare(journal, "SELECT 1 FROM sqlite_master WHERE sql = ?1");
 
-    return query != NULL && sqlite3_step(query) == SQLITE_DONE;
+    return query != NULL &&
+           sqlite3_bind_text(query, 1, definition, -1, SQLITE_STATIC) == SQLITE_OK &&
+           sqlite3_step(query) == SQLITE_DONE;
 }
 
 /*
@@ -113,7 +114,8 @@ static bool report_read_error(const Journal *journal, GError **error)
         return report_damage(journal, finding, error);
     if (code != SQLITE_ERROR)
         return report_error(journal, "read", error);
-    if (strcmp(finding, "unsupported file format") == 0 || lacks_table(journal))
+    if (strcmp(finding, "unsupported file format") == 0 || lacks_table(journal, CREATE_TABLE) ||
+        (journal->format > 1 && lacks_table(journal, "CREATE TABLE " BACKLOG_TABLE)))
         return report_damage(journal, finding, error);
     return error_set(error, REASON_OTHER, "cannot read the journal %s with SQLite %s: %s",
                      journal->file, sqlite3_libversion(), finding);
@@ -544,12 +546,14 @@ static bool commit_making_room(Journal *journal, const Batch *batch, GError **er
     }
 }
 
+/* The pages that are only in the WAL count too, since a checkpoint will need room for them. */
 void journal_reserve(Journal *journal)
 {
-    struct stat file;
+    g_autofree char *pages = read_value(journal, "PRAGMA page_count", NULL);
 
     journal->reserved =
-        stat(journal->file, &file) == 0 && reserve_fill(journal->folder, (uint64_t)file.st_size);
+        pages != NULL &&
+        reserve_fill(journal->folder, g_ascii_strtoull(pages, NULL, 10) * JOURNAL_PAGE);
 }
 
 bool journal_check_room(const Journal *journal, GError **error)
@@ -561,7 +565,9 @@ bool journal_check_room(const Journal *journal, GError **error)
                      journal->file);
 }
 
-static bool write_batch(Journal *journal, const Batch *batch, GError **error)
+typedef bool Committer(Journal *journal, const Batch *batch, GError **error);
+
+static bool write_batch(Journal *journal, const Batch *batch, Committer *committer, GError **error)
 {
     if (!reopen_for_free_space(journal, error))
         return false;
@@ -569,10 +575,10 @@ static bool write_batch(Journal *journal, const Batch *batch, GError **error)
         return error_set(error, REASON_OTHER,
                          "cannot write the journal %s: it was removed or replaced; restart berthd",
                          journal->file);
-    if (!commit_making_room(journal, batch, error))
+    if (!committer(journal, batch, error))
         return false;
     journal->written = journal->written || skip_checkpoint_on_close(journal, false);
-    if (batch->durable || !journal->reserved)
+    if (batch->durable || journal->backlog > 0 || !journal->reserved)
         journal_reserve(journal);
     return true;
 }
@@ -621,7 +627,7 @@ bool journal_migrate(Journal *journal, GError **error)
     g_autoptr(Batch) nothing = batch_new();
     nothing->durable = true;
     if (!reopen_for_free_space(journal, error) || !keep_copy(journal, error) ||
-        !write_batch(journal, nothing, error))
+        !write_batch(journal, nothing, commit_making_room, error))
         return false;
     journal->format = JOURNAL_FORMAT;
     return true;
@@ -631,7 +637,7 @@ bool journal_write(Journal *journal, const Batch *batch, GError **error)
 {
     if (batch->rows->len == 0)
         return true;
-    if (!journal_migrate(journal, error) || !write_batch(journal, batch, error))
+    if (!journal_migrate(journal, error) || !write_batch(journal, batch, commit_making_room, error))
         return false;
     if (journal->backlog > LARGE_BACKLOG)
         journal_tidy(journal);
@@ -648,8 +654,9 @@ void journal_tidy(Journal *journal)
     g_autoptr(Batch) nothing = batch_new();
 
     nothing->durable = true;
+    /* A backlog that stays is as good, so this does not draw on the reserve, and may fail. */
     if (journal->backlog > 0)
-        (void)write_batch(journal, nothing, NULL); /* else the backlog stays, and is as good */
+        (void)write_batch(journal, nothing, try_commit, NULL);
     if (journal->database != NULL)
         (void)sqlite3_db_release_memory(journal->database); /* it cannot fail */
 }
@@ -681,24 +688,27 @@ static bool scan(const Journal *journal, const char *sql, const char *table, Bat
 }
 
 /* A scan ends at the first broken page, so each kind of row is scanned in both directions. */
-Batch *journal_scavenge(const char *file, GError **error)
+static bool scan_records(const Journal *journal, Batch *batch, GHashTable *seen, GError **error)
 {
     static const char up[] = SELECT_ROWS " WHERE kind >= ?1";
     static const char down[] = SELECT_ROWS " WHERE kind <= ?1 ORDER BY kind DESC, key DESC";
-    g_autoptr(Journal) journal = open_database(file, 0, error);
-    g_autoptr(GHashTable) seen = row_set_new();
-    g_autoptr(Batch) batch = batch_new();
 
-    if (journal == NULL || !make_exclusive(journal, error))
-        return NULL;
-    (void)run(journal, "PRAGMA cell_size_check = ON"); /* if this fails, the scans report why */
-    /* What cannot be read of the backlog is lost, like the end of a WAL. */
-    (void)backlog_read(journal->database, &(Collector){{collect_row, seen}, batch, NULL}.reader,
-                       &(uint64_t){0});
     for (unsigned table = 0; table < TABLE_COUNT; table++) {
         if (!scan(journal, up, table_name(table), batch, seen, error) ||
             !scan(journal, down, table_name(table), batch, seen, error))
-            return NULL;
+            return false;
     }
-    return g_steal_pointer(&batch);
+    return true;
+}
+
+bool journal_scavenge(const char *file, Scavenging extent, Batch *batch, GHashTable *seen,
+                      GError **error)
+{
+    g_autoptr(Journal) journal = open_database(file, 0, error);
+
+    if (journal == NULL || !make_exclusive(journal, error))
+        return false;
+    (void)run(journal, "PRAGMA cell_size_check = ON"); /* if this fails, the scans report why */
+    backlog_salvage(journal->database, &(Collector){{collect_row, seen}, batch, NULL}.reader);
+    return extent == SCAVENGE_BACKLOG || scan_records(journal, batch, seen, error);
 }

@@ -52,8 +52,14 @@ bool journal_check_room(const Journal *journal, GError **error);
  */
 bool journal_write(Journal *journal, const Batch *batch, GError **error);
 
-/* Returns the intact rows that can be reached in a damaged file. This may change the file. */
-Batch *journal_scavenge(const char *file, GError **error);
+typedef enum Scavenging { SCAVENGE_BACKLOG, SCAVENGE_ALL } Scavenging;
+
+/*
+ * Adds to `batch` the intact rows that can be reached in a damaged file, but for those in `seen`,
+ * which is from row_set_new. This may change the file.
+ */
+bool journal_scavenge(const char *file, Scavenging extent, Batch *batch, GHashTable *seen,
+                      GError **error);
 
 /* Whether large batches wait to be sorted into the records; see store/backlog.h. */
 bool journal_has_backlog(const Journal *journal);

@@ -157,6 +157,73 @@ TEST(a_changed_part_of_the_backlog_is_damage_and_the_others_are_salvaged)
     assert_rows(store_salvage(HERE, NULL), "b=2 a=1 ");
 }
 
+/* Zeroes the page of journal.db that has the first occurrence of `text`. */
+static void zero_page_with(const char *text)
+{
+    g_autofree char *file = NULL;
+    gsize length = 0;
+
+    run_sql("journal.db", "PRAGMA wal_checkpoint(TRUNCATE)");
+    assert_true(g_file_get_contents("journal.db", &file, &length, NULL));
+
+    const char *found = memmem(file, length, text, strlen(text));
+    assert_non_null(found);
+    memset(file + (found - file) / JOURNAL_PAGE * JOURNAL_PAGE, 0, JOURNAL_PAGE);
+    assert_true(g_file_set_contents("journal.db", file, (gssize)length, NULL));
+}
+
+TEST(a_broken_page_of_the_backlog_loses_no_older_part)
+{
+    commit("a", "1");
+    commit("b", "2");
+    commit_large("a", "3");
+    commit("c", "4");
+    zero_page_with("absent-10000");
+    assert_refused(REASON_INVALID, "damaged");
+    assert_rows(store_salvage(HERE, NULL), "c=4 a=3 b=2 ");
+    zero_page_with("absent-19000");
+    assert_rows(store_salvage(HERE, NULL), "c=4 a=\"replaced within the batch\" b=2 ");
+}
+
+TEST(the_backlog_of_a_migrated_journal_is_salvaged)
+{
+    g_autofree char *long_value = g_strnfill((gsize)3 * JOURNAL_PAGE, '1');
+
+    commit("long", long_value);
+    run_sql("journal.db", "DROP TABLE backlog; PRAGMA user_version = 1; VACUUM");
+    commit_large("b", "2");
+    run_sql("journal.db", "UPDATE records SET sum = 0; PRAGMA wal_checkpoint(TRUNCATE)");
+    assert_refused(REASON_INVALID, "checksum");
+    assert_rows(store_salvage(HERE, NULL), "b=2 ");
+}
+
+TEST(a_changed_definition_of_the_backlog_is_damage)
+{
+    commit("a", "1");
+    commit_large("a", "2");
+    run_sql("journal.db", "ALTER TABLE backlog RENAME COLUMN sum TO sun");
+    assert_refused(REASON_INVALID, "no such column");
+    assert_rows(store_salvage(HERE, NULL), "a=2 ");
+}
+
+TEST(the_reserve_has_room_for_a_backlog_that_is_only_in_the_wal)
+{
+    g_autoptr(Journal) journal = store_open(HERE, NULL);
+    g_autoptr(Batch) batch = journal_read(journal, NULL);
+    g_autofree char *value = g_strnfill(10000, '1');
+    struct stat database;
+    struct stat reserve;
+
+    journal_reserve(journal);
+    for (int i = 0; i < 600; i++)
+        batch_add(batch, "meta", "a", value);
+    assert_true(journal_write(journal, batch, NULL));
+    assert_int_equal(stat("journal.db", &database), 0);
+    assert_int_equal(stat("journal.reserve", &reserve), 0);
+    assert_true(database.st_size < 100000);
+    assert_true(reserve.st_size > 10000000);
+}
+
 TEST(an_older_copy_is_damage)
 {
     commit("a", "1");
@@ -283,6 +350,10 @@ int main(void)
         STORE_TEST(a_changed_row_is_damage_and_the_others_are_salvaged),
         STORE_TEST(the_backlog_prevails_until_it_is_sorted_in),
         STORE_TEST(a_changed_part_of_the_backlog_is_damage_and_the_others_are_salvaged),
+        STORE_TEST(a_broken_page_of_the_backlog_loses_no_older_part),
+        STORE_TEST(the_backlog_of_a_migrated_journal_is_salvaged),
+        STORE_TEST(a_changed_definition_of_the_backlog_is_damage),
+        STORE_TEST(the_reserve_has_room_for_a_backlog_that_is_only_in_the_wal),
         STORE_TEST(an_older_copy_is_damage),
         STORE_TEST(a_journal_that_is_cut_gone_or_foreign_is_damage),
         STORE_TEST(a_later_format_and_a_folder_are_not_damage),
