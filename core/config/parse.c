@@ -116,5 +116,6 @@ Document *config_parse_piece(const char *file, const Piece *piece, Problems *pro
 {
     g_autoptr(Document) document = document_new(file, json_object());
 
+    document->continued = piece->continued;
     return parse_part(&(Part){piece, document, problems}) ? g_steal_pointer(&document) : NULL;
 }

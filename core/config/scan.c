@@ -53,13 +53,14 @@ static void piece_free(gpointer data)
     g_free(piece);
 }
 
-static void begin_piece(Scanner *scanner)
+static Piece *begin_piece(Scanner *scanner)
 {
     Piece *piece = g_new(Piece, 1);
 
-    *piece = (Piece){g_string_new(NULL), scanner->line - 1};
+    *piece = (Piece){.text = g_string_new(NULL), .lines_before = scanner->line - 1};
     g_ptr_array_add(scanner->pieces, piece);
     scanner->clean = piece->text;
+    return piece;
 }
 
 bool piece_has_key(const Piece *piece, const char *key)
@@ -76,7 +77,7 @@ static void separate_items(Scanner *scanner)
         return;
     }
     g_string_append(scanner->clean, ");");
-    begin_piece(scanner);
+    begin_piece(scanner)->continued = true;
     g_string_append_len(scanner->clean, scanner->section.start, (gssize)scanner->section.length);
     g_string_append(scanner->clean, "=(");
 }

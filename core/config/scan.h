@@ -20,6 +20,7 @@ enum { OBJECT_VALUE_LIMIT = 500000 };
 typedef struct Piece {
     GString *text;
     unsigned lines_before;
+    bool continued; /* its list began in an earlier piece */
 } Piece;
 
 /* Whether the piece is of the setting with that key. */

@@ -5,7 +5,8 @@ Document *document_new(const char *file, json_t *root)
 {
     Document *document = g_new(Document, 1);
 
-    *document = (Document){g_intern_string(file), root, g_hash_table_new(NULL, NULL)};
+    *document = (Document){
+        .file = g_intern_string(file), .root = root, .lines = g_hash_table_new(NULL, NULL)};
     return document;
 }
 

@@ -9,6 +9,7 @@ typedef struct Document {
     const char *file; /* interned */
     json_t *root;
     GHashTable *lines; /* by the address of a member's key, or of a list's item */
+    bool continued;    /* it has the rest of a list that another document began */
 } Document;
 
 /* Takes over `root`. `file` may be NULL. */

@@ -139,12 +139,14 @@ static void add_section(Manifest *manifest, const Document *document, const char
     Place place = document_locate(document, document->root, name);
     g_autofree char *hint = NULL;
     Kind kind = find_section(name, &hint);
+    g_autoptr(Problems) repeated = document->continued ? problems_new() : NULL;
+    Problems *of_section = repeated != NULL ? repeated : problems; /* each is reported once */
 
     if (kind == KIND_COUNT) {
-        problems_add(problems, SEVERITY_ERROR, place, "unknown key \"%s\"%s", name, hint);
+        problems_add(of_section, SEVERITY_ERROR, place, "unknown key \"%s\"%s", name, hint);
         manifest->incomplete = true;
     } else if (!kind_info(kind)->applicable && manifest->owner != OWNER_CONFIG) {
-        problems_add(problems, SEVERITY_ERROR, place,
+        problems_add(of_section, SEVERITY_ERROR, place,
                      "%s belongs in the configuration; only classes, volumes, claims and "
                      "workloads can be applied",
                      name);
@@ -153,7 +155,7 @@ static void add_section(Manifest *manifest, const Document *document, const char
     } else if (json_is_object(value)) {
         add_object(manifest, document, kind, name, value, problems);
     } else {
-        problems_add(problems, SEVERITY_ERROR, place, "%s must be a group: %s = { %s };", name,
+        problems_add(of_section, SEVERITY_ERROR, place, "%s must be a group: %s = { %s };", name,
                      name, kind_info(kind)->sample);
     }
 }

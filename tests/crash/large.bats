@@ -54,6 +54,9 @@ has_no_backlog() {
         'large.conf:1400: volume "v2": duplicate: it is already declared at large.conf:3' \
         'large.conf:1450: volume "v1449": unknown key "tpye"'
     equal "$(berthctl get volumes --json)" "[]"
+    folders | sed '1s/volumes/volume/' >large.conf
+    exits 2 berthctl apply -f large.conf
+    equal "$output" 'large.conf:1: unknown key "volume"; did you mean "volumes"?'
 }
 
 @test "a driver that a later file isolates never enters the daemon" {
