@@ -18,7 +18,7 @@ typedef struct Share {
     char *class;        /* its name, as the class itself may be gone */
     const Spec *sample; /* the class, in the share that new volumes go to; else a volume of it */
     Meter *meter;
-    uint64_t promised;
+    uint64_t promised, provisioned;
     unsigned volumes;
     bool in_use;
 } Share;
@@ -103,7 +103,11 @@ static void add_volumes(const Server *server, const GPtrArray *members, GPtrArra
         Share *share = g_hash_table_lookup(own, spec->class_name);
         if (share == NULL || !is_in_class_pool(server, spec, share->sample))
             share = find_former_share(server, shares, spec);
-        share->promised = size_add(share->promised, promised_to_volume(world->catalog, spec));
+
+        uint64_t size = promised_to_volume(world->catalog, spec);
+        share->promised = size_add(share->promised, size);
+        if (spec->origin == ORIGIN_PROVISIONED)
+            share->provisioned = size_add(share->provisioned, size);
         share->volumes++;
         share->in_use = share->in_use || (volume != NULL && volume_is_staged(volume));
     }
@@ -190,6 +194,7 @@ GPtrArray *pools_list(const Server *server)
         if (pool->volumes == 0 && share->volumes > 0)
             pool->meter = share->meter;
         pool->promised = size_add(pool->promised, share->promised);
+        pool->provisioned = size_add(pool->provisioned, share->provisioned);
         pool->volumes += share->volumes;
         pool->thin = pool->thin || thin;
         pool->has_thin = pool->has_thin || (thin && share->volumes > 0);
@@ -346,6 +351,13 @@ static uint64_t promised_of_space(const GPtrArray *pools, const StoragePool *poo
     return promised;
 }
 
+/* A thick pool that counts nothing as used tells only what is free, beside the volumes that it has.
+ */
+static uint64_t capacity_to_promise(const StoragePool *pool, const struct berth_pool *figures)
+{
+    return size_add(figures->capacity, !pool->thin && figures->used == 0 ? pool->provisioned : 0);
+}
+
 /*
  * Whether the class's pool is thick, and at its last reading had room for all that the manifest
  * asks. It is then not read again, which may take a program's run: if it has shrunk since, the
@@ -396,11 +408,11 @@ static void warn_of_pool(const GPtrArray *pools, const StoragePool *pool, Proble
     const struct berth_pool *figures = pool_figures(pool);
     uint64_t promised = promised_of_space(pools, pool);
 
-    if (figures == NULL || pool->promised == 0 || promised <= figures->capacity)
+    if (figures == NULL || pool->promised == 0 || promised <= capacity_to_promise(pool, figures))
         return;
 
     g_autofree char *sum = size_format(promised);
-    g_autofree char *capacity = size_format(figures->capacity);
+    g_autofree char *capacity = size_format(capacity_to_promise(pool, figures));
     problems_add(problems, SEVERITY_WARNING, (Place){0},
                  "pool \"%s\": %s is promised%s, but it has only %s, so %s; see `berthctl get "
                  "pools`",

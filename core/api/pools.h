@@ -12,7 +12,8 @@ typedef struct StoragePool {
     const char *driver;
     GPtrArray *classes; /* their names, sorted */
     const Meter *meter;
-    uint64_t promised; /* to its volumes, and to the claims that are about to get one */
+    uint64_t promised;    /* to its volumes, and to the claims that are about to get one */
+    uint64_t provisioned; /* of that, to the volumes that have been made */
     unsigned volumes;
     bool thin;     /* one of its classes or volumes is */
     bool has_thin; /* it has a volume that is */

@@ -207,6 +207,8 @@ static json_t *view_usage(const Usage *usage)
 static void put_sizes(json_t *view, const Volume *volume)
 {
     put_size(view, "actual_size", volume != NULL ? volume_actual_size(volume) : 0);
+    put_size(view, "storage_size",
+             volume != NULL && volume->storage != NULL ? volume->storage->size : 0);
     put_json(view, "size_enforced",
              volume != NULL ? json_boolean(spec_has(volume_current(volume), TRAIT_ENFORCES_SIZE))
                             : NULL);

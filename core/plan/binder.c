@@ -363,6 +363,13 @@ static bool may_have_been_copied(const Catalog *catalog, const Spec *claim)
            catalog_lookup(catalog, INDEX_SOURCE, source) == NULL;
 }
 
+/* A snapshot, which may be NULL, is smaller than its source was to be if a growth had failed. */
+static uint64_t least_size_of_copy(const Spec *snapshot, const Spec *source)
+{
+    return snapshot != NULL && snapshot->size != 0 ? MIN(snapshot->size, source->size)
+                                                   : source->size;
+}
+
 /* Why the claim's `from` cannot be copied yet, or NULL. */
 static char *why_cannot_copy(const Catalog *catalog, const Spec *claim)
 {
@@ -386,11 +393,11 @@ static char *why_cannot_copy(const Catalog *catalog, const Spec *claim)
     bool by_files = claim->mode == MODE_FILESYSTEM && claim->class_name != NULL &&
                     g_strcmp0(claim->class_name, source->class_name) != 0 &&
                     spec_is_provisioned(source);
-    if (claim->size == 0 || claim->size >= source->size || by_files ||
-        !spec_has(source, TRAIT_ATTACHER))
+    uint64_t least = least_size_of_copy(snapshot_find_ready(catalog, from), source);
+    if (claim->size == 0 || claim->size >= least || by_files || !spec_has(source, TRAIT_ATTACHER))
         return NULL;
 
-    g_autofree char *size = size_format(source->size);
+    g_autofree char *size = size_format(least);
     return g_strdup_printf("it is smaller than \"%s\"; give it a size of %s or more, or none", from,
                            size);
 }

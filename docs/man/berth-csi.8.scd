@@ -71,7 +71,7 @@ For an inline volume, as in a Pod's *volumeAttributes*: *class* and *size*.
 For a snapshot, as in a VolumeSnapshotClass:
 
 *live*
-	If "true", a folder that is in use is copied all the same.
+	If "true", a folder or block volume that is in use is copied all the same.
 
 *max_freeze*
 	The longest that writers may be kept waiting; "10s".

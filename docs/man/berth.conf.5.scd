@@ -287,7 +287,8 @@ error.
 
 *fs*
 	The filesystem of its volume, if that has a device: "ext4", "xfs" or "btrfs". By
-	default a new volume has its class's. A clone keeps that of its source.
+	default a new volume has its class's. A clone keeps that of its source, unless
+	this names another; its files are then copied.
 
 *params*
 	Params of its own, over its class's, as far as the class's *claim_params* allow. A

@@ -167,6 +167,9 @@ that is declared out of service. Every node needs the plugin at the same socket.
 no *reclaim = "recycle"*. After *berthctl move* into such a class, a reinstalled machine
 does not find the volume by its claim's name.
 
+A volume is named _NODE-CLAIM_ at the plugin, and one of that name is adopted. So machines
+that share storage need different node names, or one can delete the other's volumes.
+
 # SEE ALSO
 
 *berth.conf*(5), *berthctl*(1), *berth-csi*(8)

@@ -259,3 +259,25 @@ for name in "db", "raw", "big", "dir":
 END
     ends_bare
 }
+
+@test "a growth that has failed is not reported, spoils no snapshot, and gives way to a smaller one" {
+    mkdir small
+    mount -t tmpfs -o size=100m small small
+    serve "{ name = \"thick\"; type = \"loop-block\"; params = { pool = \"$T/small\"; thick = true; }; }"
+    csi <<'END'
+thick = {"parameters": {"class": "thick"}, "capability": block()}
+create("db", **thick)
+publish("db", "db", block())
+fails("RESOURCE_EXHAUSTED", expand_on_node, "db", "db", 500 * MiB)
+equal(call("ControllerGetVolume", volume_id="db").volume.capacity_bytes, 16 * MiB)
+snapshot("monday", "db", parameters={"live": "true"})
+source = {"snapshot": {"snapshot_id": "db@monday"}}
+equal(create("copy", volume_content_source=source, **thick).capacity_bytes, 16 * MiB)
+equal(expand_on_node("db", "db", 32 * MiB).capacity_bytes, 32 * MiB)
+unpublish("db", "db")
+delete_snapshot("db@monday")
+delete("db", "copy")
+END
+    umount small
+    ends_bare
+}

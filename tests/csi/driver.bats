@@ -233,3 +233,16 @@ END
         says "${case#*|}"
     done
 }
+
+@test "the volumes that a plugin has made do not count against what it has free" {
+    start_mock
+    class | config
+    start
+    berthctl create claim first --class san --size 1GiB
+    exits 0 berthctl plan -f <(claim second 'size = "64GiB";')
+    not grep promised <<<"$output"
+    exits 0 berthctl plan -f <(claim second 'size = "65GiB";')
+    says "66GiB is promised, but it has only 65GiB"
+    delete claim first
+    nothing_leaked
+}

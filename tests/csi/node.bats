@@ -35,7 +35,7 @@ END
     serve '{ name = "tuned"; type = "loop-block"; mount_options = [ "commit=30" ]; }'
     csi <<'END'
 create("db", parameters={"class": "tuned", "root_uid": "1000"})
-publish("db", "a", mount(volume_mount_group="999", mount_flags=["noexec", "commit=30"]))
+publish("db", "a", mount(volume_mount_group="999", mount_flags=["nodev,noexec", "commit=30"]))
 publish("db", "b", readonly=True)
 publish("db", "c", mount("SINGLE_NODE_READER_ONLY"))
 publish("db", "d", mount(mount_flags=["ro"]))
@@ -81,6 +81,7 @@ END
     csi <<'END'
 import stat
 create("raw", capability=block())
+open(path("a"), "w").close()
 publish("raw", "a", block())
 assert stat.S_ISBLK(os.stat(path("a")).st_mode)
 write("a", "monday")
@@ -104,6 +105,7 @@ expand_on_node("raw", "../reader", 32 * MiB)
 equal([run("blockdev", "--getsize64", path(target)) for target in "abc"], [str(32 * MiB)] * 3)
 for target in "abc":
     unpublish("raw", target)
+    assert not os.path.lexists(path(target))
 
 readers = block("MULTI_NODE_READER_ONLY")
 create("copy", capability=readers, volume_content_source={"volume": {"volume_id": "raw"}})

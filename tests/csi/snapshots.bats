@@ -111,3 +111,18 @@ delete_snapshot(taken)
 END
     ends_bare
 }
+
+@test "a copy that is asked to have another filesystem gets it, with its source's files" {
+    serve
+    csi <<'END'
+create("db"), publish("db", "db"), write("db/rows", "monday")
+xfs = mount(fs_type="xfs")
+create("copy", 320 * MiB, capability=xfs, volume_content_source={"volume": {"volume_id": "db"}})
+publish("copy", "copy", xfs)
+equal((run("findmnt", "-no", "FSTYPE", path("copy")), read("copy/rows")), ("xfs", "monday"))
+for name in "db", "copy":
+    unpublish(name, name)
+    delete(name)
+END
+    ends_bare
+}

@@ -164,7 +164,10 @@ json_t *await_claim(GrpcCall *call, const char *name)
     return control_call(call, request);
 }
 
+/* The size that was asked for counts only where no other is known, since a growth may fail. */
 uint64_t capacity_of(const json_t *source)
 {
-    return MAX(get_number(source, "size"), get_number(source, "actual_size"));
+    uint64_t given = get_number(source, "storage_size");
+
+    return given != 0 ? given : MAX(get_number(source, "size"), get_number(source, "actual_size"));
 }

@@ -19,7 +19,8 @@ static json_t *resize(GrpcCall *call, const char *name, uint64_t size)
     return control_call(call, request);
 }
 
-/* Sets `*capacity` to the size afterwards. A repeat waits for the growth that the first began. */
+/* Sets `*capacity` to the size afterwards. A repeat waits for the growth that the first began, and
+ * a smaller size replaces one that has failed. */
 static bool grow(GrpcCall *call, const json_t *source, Range range, int64_t *capacity)
 {
     const char *name = get_text(source, "name");

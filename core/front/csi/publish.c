@@ -28,6 +28,15 @@ static bool read_target(GrpcCall *call, const char *path, Target *target)
                       "target_path must be an absolute path with no \"..\", not %s", path));
 }
 
+/* One flag may be several options, as for mount(8). Quotes keep an SELinux context whole. */
+static void add_options(json_t *options, const char *flag)
+{
+    g_auto(GStrv) parts = g_strsplit(flag, ",", strchr(flag, '"') != NULL ? 1 : -1);
+
+    for (char **option = parts; *option != NULL; option++)
+        push_json(options, text_to_json(*option));
+}
+
 static bool read_mount_volume(GrpcCall *call, const Csi__V1__VolumeCapability__MountVolume *given,
                               json_t *order)
 {
@@ -35,7 +44,7 @@ static bool read_mount_volume(GrpcCall *call, const Csi__V1__VolumeCapability__M
     guint64 group = 0;
 
     for (size_t i = 0; i < given->n_mount_flags; i++)
-        push_json(options, text_to_json(given->mount_flags[i]));
+        add_options(options, given->mount_flags[i]);
     put_json(order, "mount_options", options);
     if (given->volume_mount_group[0] == '\0')
         return true;
@@ -202,6 +211,15 @@ static bool is_holder_of(const json_t *workload, const char *name)
            field_is(mount, "volume", name);
 }
 
+/* berthd removes only a mount point that it made. One that is not empty is right to stay. */
+static void remove_if_empty(const char *path)
+{
+    struct stat found;
+
+    if (rmdir(path) < 0 && lstat(path, &found) == 0 && S_ISREG(found.st_mode) && found.st_size == 0)
+        (void)unlink(path);
+}
+
 static bool unmount(GrpcCall *call, const char *name, const Target *target)
 {
     g_autoptr(json_t) workload = NULL;
@@ -220,8 +238,7 @@ static bool unmount(GrpcCall *call, const char *name, const Target *target)
     if (!delete_object(call, "workload", target->holder) &&
         (!control_find(call, "workload", target->holder, &workload) || workload != NULL))
         return false;
-    /* berthd removes only a mount point that it made. One that is not empty is right to stay. */
-    (void)rmdir(target->path);
+    remove_if_empty(target->path);
     return true;
 }
 

@@ -60,13 +60,22 @@ static bool check_key(World *world, Procedure *procedure)
     return (procedure->source == NULL && is_filled(procedure)) || phase_check_key(world, procedure);
 }
 
+/* A clone would have its source's filesystem, so the files are copied for a claim with another. */
+static bool asks_for_other_fs(const World *world, const Procedure *procedure)
+{
+    const Spec *claim = catalog_claim_of(world->catalog, procedure->target->name);
+    const Spec *source = as_snapshot(procedure->snapshot)->taken_of;
+
+    return claim != NULL && spec_uses_core_mounter(source) && claim_fs(claim, source) != source->fs;
+}
+
 /* If the driver turns out not to clone into this class, the provision step drops `clone_of`. */
 static bool provision(World *world, Procedure *procedure)
 {
     Volume *target = procedure->target;
 
     if (target->need == NEED_NOTHING && procedure->snapshot != NULL && !is_filled(procedure) &&
-        !procedure->needs_old_key &&
+        !procedure->needs_old_key && !asks_for_other_fs(world, procedure) &&
         volume_can_clone(target, as_snapshot(procedure->snapshot)->taken_of))
         choose_clone(world, procedure);
     procedure_need(world, target, NEED_STAGED);
