@@ -48,6 +48,9 @@ void admit_edit(Server *server, Request *request, const Spec *claim, Editor *edi
 /* checks.c: adds the problems that only the present state shows. The change must be in force. */
 void check_against_state(const Admission *admission, const Change *change);
 
+/* checks.c: the size that the volume has, on whichever node; 0 if that is not known. */
+uint64_t server_actual_size(const Server *server, const Volume *volume);
+
 /* Validates the change. False if it is refused or a dry run: it is then undone and answered. */
 bool admission_validate(Admission *admission, Change *change);
 

@@ -25,13 +25,16 @@ void alarms_add_problems(const Server *server, GPtrArray *problems)
     FOR_EACH_JSON(alarm, json_object_get(alarms, "gone")) {
         const char *node = text_of(alarm, "node");
         uint64_t workloads = get_number(alarm, "workloads");
+        bool is_member = cluster_node_state(server->cluster, node) != NODE_UNKNOWN;
 
         g_ptr_array_add(problems,
                         problem_new("node", node,
-                                    json_sprintf("it is gone, and has %" G_GUINT64_FORMAT
-                                                 " workload%s; start it, or run `berthctl node "
+                                    json_sprintf("it is %s, and has %" G_GUINT64_FORMAT
+                                                 " workload%s; %s it, or run `berthctl node "
                                                  "evacuate %s --to NODE`",
-                                                 workloads, workloads == 1 ? "" : "s", node)));
+                                                 is_member ? "gone" : "not in the cluster",
+                                                 workloads, workloads == 1 ? "" : "s",
+                                                 is_member ? "start" : "add", node)));
     }
     /* This node's own troubles are in its status already, and are fresher there. */
     FOR_EACH_JSON(alarm, stuck) {
@@ -69,7 +72,7 @@ void alarms_write_metrics(const Server *server, Page *page)
     }
 
     page_begin(page, "berth_cluster_stranded_workloads", "gauge",
-               "The workloads of a node that is gone.");
+               "The workloads of a node that is gone, or is not in the cluster.");
     FOR_EACH_JSON(alarm, json_object_get(alarms, "gone"))
         page_add(page, LABELS("node", text_of(alarm, "node")), get_number(alarm, "workloads"));
 

@@ -4,6 +4,7 @@
 
 #include "base/each.h"
 #include "base/units.h"
+#include "cluster/views.h"
 #include "model/clone.h"
 #include "model/feasible.h"
 #include "model/schedule.h"
@@ -13,17 +14,25 @@
 #include "plan/explain.h"
 #include "plan/procedure.h"
 
+uint64_t server_actual_size(const Server *server, const Volume *volume)
+{
+    uint64_t recorded =
+        server->cluster != NULL ? cluster_actual_size(server->cluster, volume->name) : 0;
+
+    return MAX(volume_actual_size(volume), recorded);
+}
+
 /* Refuses to shrink below the actual size. Lowering a size that was never reached is allowed. */
-static void check_shrinking(const World *world, const Edit *edit, Problems *problems)
+static void check_shrinking(const Server *server, const Edit *edit, Problems *problems)
 {
     const Spec *spec = edit->after;
-    const Volume *volume = world_volume_called(world, spec->name);
+    const Volume *volume = world_volume_called(server->world, spec->name);
 
     if (volume == NULL || volume->spec == NULL || volume->storage == NULL ||
         (spec->kind == KIND_VOLUME && g_strcmp0(spec->storage, volume->storage->key) != 0))
         return;
 
-    uint64_t actual = volume_actual_size(volume);
+    uint64_t actual = server_actual_size(server, volume);
     if (actual == 0 && spec->kind == KIND_CLAIM)
         actual = edit->before->size;
     if (spec->size < actual && actual - spec->size >= 4 * KIB) {
@@ -173,6 +182,6 @@ void check_against_state(const Admission *admission, const Change *change)
             check_binds(world, spec, problems);
         if (edit->before != NULL && spec->kind != KIND_CLASS && spec->kind != KIND_SNAPSHOT &&
             spec->size != 0 && spec->size < edit->before->size)
-            check_shrinking(world, edit, problems);
+            check_shrinking(admission->server, edit, problems);
     }
 }

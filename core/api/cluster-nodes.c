@@ -37,11 +37,44 @@ static GPtrArray *workloads_on(const Catalog *catalog, const char *node)
 /* Why the workloads cannot go there, or NULL. */
 static const char *find_obstacle(const Cluster *cluster, const char *from, const char *to)
 {
-    if (strcmp(from, to) == 0)
-        return "that is the same node";
-    if (cluster_node_state(cluster, to) == NODE_UNKNOWN)
-        return "no such node has joined; see `berthctl get nodes`";
-    return cluster_node_state(cluster, to) == NODE_GONE ? "that node is gone" : NULL;
+    static const char *const obstacles[] = {
+        [NODE_UNKNOWN] = "no such node has joined; see `berthctl get nodes`",
+        [NODE_GONE] = "that node is gone",
+        [NODE_DRAINED] = "that node is drained; run `berthctl drain --undo` there first",
+        [NODE_LIVE] = NULL,
+    };
+
+    return strcmp(from, to) == 0 ? "that is the same node"
+                                 : obstacles[cluster_node_state(cluster, to)];
+}
+
+/* Whether a workload of the cluster's mounts the volume, on whichever node. */
+static bool has_shared_user(const Catalog *catalog, const char *volume)
+{
+    const Spec *claim = catalog_claim_of(catalog, volume);
+    const char *const sources[] = {volume, claim != NULL ? claim->name : volume};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
+        FOR_EACH(const Spec, user, catalog_lookup(catalog, INDEX_USERS, sources[i])) {
+            if (user->kind == KIND_WORKLOAD && spec_is_shared(user))
+                return true;
+        }
+    }
+    return false;
+}
+
+static void warn_of_own_workloads(const Admission *admission, const char *node)
+{
+    const Server *server = admission->server;
+    g_autoptr(GPtrArray) volumes = cluster_volumes_in_use(server->cluster, node);
+
+    FOR_EACH(const char, volume, volumes) {
+        if (!has_shared_user(server->world->catalog, volume))
+            problems_add(admission->problems, SEVERITY_WARNING, (Place){0},
+                         "node \"%s\" keeps volume \"%s\", for no workload of the cluster's; "
+                         "`berthctl drain` there takes it down",
+                         node, volume);
+    }
 }
 
 static void move_workloads(Admission *admission, Change *change)
@@ -58,6 +91,8 @@ static void move_workloads(Admission *admission, Change *change)
     else if (workloads->len == 0 && cluster_node_state(cluster, from) == NODE_UNKNOWN)
         problems_add(admission->problems, SEVERITY_REFUSAL, (Place){0},
                      "there is no node \"%s\"; see `berthctl get nodes`", from);
+    else
+        warn_of_own_workloads(admission, from);
     FOR_EACH(const Spec, workload, obstacle == NULL ? workloads : NULL) {
         g_autoptr(Spec) moved = spec_copy(workload);
 

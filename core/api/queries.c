@@ -230,7 +230,8 @@ static bool is_shared_view(const Catalog *catalog, const json_t *view)
 /* Leaves only the cluster's objects, with the state that they have on whichever node. */
 static void keep_shared(const Server *server, const char *kind, GPtrArray *views)
 {
-    bool all = strcmp(kind, "node") == 0 || strcmp(kind, "attachment") == 0;
+    static const char *const unowned[] = {"node", "attachment", "driver", NULL};
+    bool all = name_index(unowned, kind) >= 0;
 
     for (guint i = all ? 0 : views->len; i-- > 0;) {
         json_t *view = views->pdata[i];

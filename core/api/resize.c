@@ -4,6 +4,7 @@
 
 #include "api/goals.h"
 #include "base/units.h"
+#include "cluster/views.h"
 #include "model/growth.h"
 #include "model/limits.h"
 
@@ -73,12 +74,23 @@ static char *find_obstacle(const Subject *subject, uint64_t actual, uint64_t siz
     return NULL;
 }
 
-static uint64_t actual_size_of(const World *world, const Subject *subject)
+/* A cluster's volume grows only while it is mounted, so one that never was has its first size. */
+static uint64_t actual_size_of(const Server *server, const Subject *subject)
 {
     const Volume *volume =
-        subject->volume != NULL ? world_find_volume(world, subject->volume->name) : NULL;
+        subject->volume != NULL ? world_find_volume(server->world, subject->volume->name) : NULL;
+    uint64_t actual = volume != NULL ? server_actual_size(server, volume) : 0;
 
-    return volume != NULL ? volume_actual_size(volume) : 0;
+    return actual == 0 && volume != NULL && spec_is_shared(subject->sized) ? subject->sized->size
+                                                                           : actual;
+}
+
+static bool waits_for_a_mount(const Server *server, const Spec *volume)
+{
+    return server->cluster != NULL && spec_is_shared(volume) &&
+           volume->origin != ORIGIN_PROVISIONING &&
+           !volume_is_wanted(world_find_volume(server->world, volume->name)) &&
+           cluster_other_user(server->cluster, volume->name) == NULL;
 }
 
 static void put_size(Change *change, const Subject *subject, uint64_t size)
@@ -96,7 +108,7 @@ static void edit_size(Admission *admission, Change *change)
     const World *world = admission->server->world;
     const char *name = get_text(admission->request->fields, "name");
     const Subject subject = find_subject(world, name);
-    uint64_t actual = actual_size_of(world, &subject);
+    uint64_t actual = actual_size_of(admission->server, &subject);
     g_autoptr(GError) error = NULL;
     uint64_t size = 0;
 
@@ -108,7 +120,7 @@ static void edit_size(Admission *admission, Change *change)
         return;
     }
 
-    /* Another node may have a cluster's volume, and folders have no size of their own. */
+    /* Folders have no size of their own. */
     actual = actual != 0 ? actual : subject.size;
     bool shrinks = size < actual;
     g_autofree char *obstacle = find_obstacle(&subject, actual, size);
@@ -123,6 +135,10 @@ static void edit_size(Admission *admission, Change *change)
     if (subject.volume != NULL && !spec_has(subject.volume, TRAIT_ENFORCES_SIZE))
         problems_add(admission->problems, SEVERITY_WARNING, (Place){0},
                      "\"%s\": its size is noted, but its driver does not enforce it", name);
+    else if (subject.volume != NULL && size > actual &&
+             waits_for_a_mount(admission->server, subject.volume))
+        problems_add(admission->problems, SEVERITY_WARNING, (Place){0},
+                     "\"%s\": no node has it mounted, so it grows at its next mount", name);
     replace_json(&admission->details,
                  json_pack("{ss ss sI sb}", "kind", kind_name(subject.sized->kind), "name",
                            subject.sized->name, "size", (json_int_t)size, "changed",

@@ -59,9 +59,16 @@ static void survey_workloads(Survey *survey)
 
         if (node != NULL && g_hash_table_contains(cluster->live_nodes, node))
             survey_report(survey, reports_find(cluster, workload), node);
-        else if (node != NULL && g_hash_table_contains(cluster->members, node))
+        else if (node != NULL)
             put_number(survey->gone, node, get_number(survey->gone, node) + 1);
     }
+}
+
+/* Whether a node that is gone has the volume for a workload that the cluster does not know of. */
+static bool is_stranded(const Survey *survey, const NodeAttachment *attachment)
+{
+    return attachment->in_use && !g_hash_table_contains(survey->cluster->live, attachment->id) &&
+           json_object_get(survey->gone, attachment->node) == NULL;
 }
 
 /* These are the volumes that no workload waits for, but that cannot be let go, made or erased. */
@@ -69,7 +76,8 @@ static void survey_records(Survey *survey)
 {
     FOR_EACH_VALUE(const CachedRecord, cached, survey->cluster->record_cache) {
         FOR_EACH(const NodeAttachment, attachment, cached->record->attachments) {
-            if (!attachment->wanted || attachment->purpose != PURPOSE_USE)
+            if (!attachment->wanted || attachment->purpose != PURPOSE_USE ||
+                is_stranded(survey, attachment))
                 note_waiting(survey, attachment->volume, attachment->node,
                              causes_of_attachment(survey->cluster, attachment));
         }

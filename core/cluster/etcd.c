@@ -79,6 +79,9 @@ static void on_login(gpointer data, const json_t *answer, const EtcdFailure *fai
 {
     Etcd *etcd = data;
 
+    /* Once authentication is switched off, etcd refuses an old token, and wants none. */
+    if (failure != NULL && strstr(failure->message, "authentication is not enabled") != NULL)
+        failure = NULL;
     etcd->logging_in = false;
     text_set(&etcd->token, get_text(answer, "token"));
     for (EtcdRequest *request = NULL; (request = first_parked(etcd)) != NULL;) {

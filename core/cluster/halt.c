@@ -200,15 +200,6 @@ void halt_review_record(CachedRecord *cached)
     put_text(record->storage, "format", "seen");
 }
 
-static bool is_drained(const World *world)
-{
-    FOR_EACH_VALUE(const Volume, volume, world->volumes) {
-        if (volume_is_shared(volume) && (volume_is_up(volume) || volume->running != NULL))
-            return false;
-    }
-    return world->draining;
-}
-
 static void announced(gpointer data, TxnResult result G_GNUC_UNUSED)
 {
     ((Cluster *)data)->announcing = false;
@@ -221,7 +212,7 @@ void halt_act(Cluster *cluster)
 
     const json_t *own = g_hash_table_lookup(cluster->halts, cluster->name);
     g_autofree char *presence = g_strconcat(KEYS_HALTING, cluster->name, NULL);
-    bool drained = is_drained(cluster->world);
+    bool drained = nodes_own_drain(cluster) == DRAIN_DONE;
     if (own != NULL && get_flag(own, "drained") == drained &&
         session_holds(cluster->session, presence))
         return;
@@ -239,12 +230,23 @@ void halt_act(Cluster *cluster)
     txn_commit(txn, announced, cluster);
 }
 
-/* A node that was not drained when it last spoke, and has gone since, counts as silent. */
+/*
+ * A node that was not drained when it last spoke, and has gone since, counts as silent. During a
+ * halt its live key proves nothing, as that may have come back with the backup.
+ */
 static bool is_silent(const Cluster *cluster, const char *name)
 {
-    g_autofree char *presence = g_strconcat(KEYS_HALTING, name, NULL);
+    g_autofree char *presence =
+        g_strconcat(halt_is_in_force(cluster) ? KEYS_HALTING : KEYS_LIVE, name, NULL);
 
     return session_revision(cluster->session, presence) == 0;
+}
+
+static bool says_drained(const Cluster *cluster, const char *name)
+{
+    return halt_is_in_force(cluster)
+               ? get_flag(g_hash_table_lookup(cluster->halts, name), "drained")
+               : nodes_drain_of(cluster, name) == DRAIN_DONE;
 }
 
 /* Adds those of `nodes` that have not said that they are drained, and are silent or are not. */
@@ -253,8 +255,7 @@ static void add_undrained(const Cluster *cluster, GHashTable *nodes, bool silent
     FOR_EACH_VALUE(const json_t, node, nodes) {
         const char *name = get_text(node, "node");
 
-        if (name != NULL && !get_flag(g_hash_table_lookup(cluster->halts, name), "drained") &&
-            is_silent(cluster, name) == silent &&
+        if (name != NULL && !says_drained(cluster, name) && is_silent(cluster, name) == silent &&
             (nodes == cluster->members || !g_hash_table_contains(cluster->members, name)))
             g_ptr_array_add(names, (gpointer)name);
     }

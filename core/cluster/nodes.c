@@ -103,6 +103,34 @@ static json_t *describe_self(const Cluster *cluster)
     return value;
 }
 
+static const char *const drain_names[] = {"none", "begun", "done", NULL};
+
+Drain nodes_own_drain(const Cluster *cluster)
+{
+    if (!cluster->world->draining)
+        return DRAIN_NONE;
+    FOR_EACH_VALUE(const Volume, volume, cluster->world->volumes) {
+        if (volume_is_shared(volume) && (volume_is_up(volume) || volume->running != NULL))
+            return DRAIN_BEGUN;
+    }
+    return DRAIN_DONE;
+}
+
+Drain nodes_drain_of(const Cluster *cluster, const char *name)
+{
+    const json_t *node = name != NULL ? g_hash_table_lookup(cluster->live_nodes, name) : NULL;
+
+    return (Drain)MAX(name_index(drain_names, get_text(node, "drain")), DRAIN_NONE);
+}
+
+static void put_live_key(const Cluster *cluster, Txn *txn)
+{
+    json_t *self = describe_self(cluster);
+
+    put_text(self, "drain", drain_names[nodes_own_drain(cluster)]);
+    txn_put_leased(txn, cluster->live_key, self);
+}
+
 /* Whether this node wrote the value in this boot, perhaps in an earlier session or process. */
 static bool is_own(const Cluster *cluster, const json_t *value)
 {
@@ -168,9 +196,17 @@ static void join(Cluster *cluster)
     if (cluster->identity == NULL)
         halt_write_identity(cluster, txn);
     txn_guard(txn, member);
-    txn_put_leased(txn, cluster->live_key, describe_self(cluster));
+    put_live_key(cluster, txn);
     txn_put(txn, member, self);
     txn_put(txn, retired, NULL);
+    commit(cluster, txn);
+}
+
+static void announce_drain(Cluster *cluster)
+{
+    Txn *txn = cluster_txn(cluster, false);
+
+    put_live_key(cluster, txn);
     commit(cluster, txn);
 }
 
@@ -242,6 +278,9 @@ void nodes_act(Cluster *cluster)
     /* Do not join while the journal fails: an unsaved id would orphan this node's attachments. */
     if (!live && engine_status(cluster->engine)->journal_error == NULL)
         join(cluster);
+    else if (live && cluster->writes == 0 &&
+             nodes_drain_of(cluster, cluster->name) != nodes_own_drain(cluster))
+        announce_drain(cluster);
     else if (cluster->is_controller ? !is_eligible(cluster)
                                     : is_eligible(cluster) && may_fill_vacancy(cluster))
         change_controller(cluster, NULL);

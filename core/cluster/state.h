@@ -198,7 +198,14 @@ char *nodes_list(GPtrArray *names);
 char *nodes_explain_refusal(const Cluster *cluster);
 /* Makes the transaction fail if the node has joined or left meanwhile, or has done both. */
 void nodes_guard(Txn *txn, const char *name);
-/* Joins, or takes or resigns the controller's role, if any of that is due. */
+/* How far `berthctl drain` has come with the cluster's volumes. */
+typedef enum Drain { DRAIN_NONE, DRAIN_BEGUN, DRAIN_DONE } Drain;
+
+/* That of this node; and that which a live node has announced. `name` may be NULL. */
+Drain nodes_own_drain(const Cluster *cluster);
+Drain nodes_drain_of(const Cluster *cluster, const char *name);
+
+/* Joins, announces a drain, or takes or resigns the controller's role, if any of that is due. */
 void nodes_act(Cluster *cluster);
 void nodes_await_controller(Cluster *cluster, CachedRecord *cached, bool awaited);
 

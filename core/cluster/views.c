@@ -27,7 +27,7 @@ static json_t *list_reported(const Cluster *cluster, const char *id)
 NodeState cluster_node_state(const Cluster *cluster, const char *name)
 {
     if (g_hash_table_contains(cluster->live_nodes, name))
-        return NODE_LIVE;
+        return nodes_drain_of(cluster, name) == DRAIN_NONE ? NODE_LIVE : NODE_DRAINED;
     return g_hash_table_contains(cluster->members, name) ? NODE_GONE : NODE_UNKNOWN;
 }
 
@@ -52,6 +52,7 @@ void cluster_list_nodes(const Cluster *cluster, const char *name, GPtrArray *vie
         put_text(view, "name", get_text(member, "node"));
         put_text(view, "state", state_of(cluster, id));
         put_flag(view, "controller", g_strcmp0(get_text(cluster->controller, "id"), id) == 0);
+        put_flag(view, "drained", nodes_drain_of(cluster, get_text(member, "node")) != DRAIN_NONE);
         put_text(view, "version", get_text(member, "version"));
         put_number(view, "pid", get_number(member, "pid"));
         put_json(view, "attached", list_reported(cluster, id));
@@ -259,10 +260,21 @@ static json_t *state_on(const Cluster *cluster, const char *volume, const char *
     return NULL;
 }
 
+/* What its attachment tells of a volume whose node reports nothing, in the form of a report. */
+static json_t *state_by_record(const Cluster *cluster, const NodeAttachment *attachment)
+{
+    json_t *state = json_with("attach", text_to_json(attach_states[attachment->state]));
+    uint64_t size = cluster_actual_size(cluster, attachment->volume);
+
+    put_text(state, "error", causes_of_attachment(cluster, attachment));
+    put_json(state, "actual_size", size != 0 ? json_integer((json_int_t)size) : NULL);
+    return state;
+}
+
 void cluster_complete_view(const Cluster *cluster, const char *volume, json_t *view)
 {
     g_autoptr(GPtrArray) nodes = g_ptr_array_new();
-    json_t *shown = NULL;
+    g_autoptr(json_t) shown = NULL;
     const char *key = NULL;
     json_t *value = NULL;
 
@@ -272,10 +284,12 @@ void cluster_complete_view(const Cluster *cluster, const char *volume, json_t *v
             if (strcmp(attachment->volume, volume) != 0 || !attachment->in_use)
                 continue;
 
-            json_t *state = state_on(cluster, volume, attachment->node);
+            g_autoptr(json_t) state = json_incref(state_on(cluster, volume, attachment->node));
+            if (state == NULL && strcmp(attachment->id, cluster->id) != 0)
+                state = state_by_record(cluster, attachment);
             g_ptr_array_add(nodes, attachment->node);
             if (shown == NULL || reports_explain_state(state) != NULL)
-                shown = state;
+                replace_json(&shown, g_steal_pointer(&state));
         }
     }
     json_object_foreach(shown, key, value) {
@@ -303,6 +317,33 @@ const char *cluster_other_user(const Cluster *cluster, const char *volume)
         }
     }
     return other;
+}
+
+GPtrArray *cluster_volumes_in_use(const Cluster *cluster, const char *node)
+{
+    GPtrArray *names = g_ptr_array_new();
+
+    FOR_EACH_VALUE(const CachedRecord, cached, cluster->record_cache) {
+        FOR_EACH(const NodeAttachment, attachment, cached->record->attachments) {
+            if (attachment->in_use && attachment->purpose == PURPOSE_USE &&
+                strcmp(attachment->node, node) == 0)
+                g_ptr_array_add(names, attachment->volume);
+        }
+    }
+    g_ptr_array_sort(names, text_order);
+    return names;
+}
+
+uint64_t cluster_actual_size(const Cluster *cluster, const char *volume)
+{
+    const ClusterVolume *clustered = g_hash_table_lookup(cluster->volumes, volume);
+    const json_t *storage = clustered != NULL ? clustered->cached->record->storage : NULL;
+    uint64_t fitted = get_number(storage, "fitted");
+
+    return fitted != 0 && spec_has(volume_current(world_find_volume(cluster->world, volume)),
+                                   TRAIT_ATTACHER)
+               ? fitted
+               : get_number(storage, "size");
 }
 
 char *cluster_awaits_volume(const Cluster *cluster, const char *name)

@@ -25,13 +25,20 @@ void cluster_complete_view(const Cluster *cluster, const char *volume, json_t *v
 /* A node that has the volume in use, unless this one is among them; else NULL. */
 const char *cluster_other_user(const Cluster *cluster, const char *volume);
 
+/* A new array of the names of the volumes that the node has in use, sorted. It borrows the names.
+ */
+GPtrArray *cluster_volumes_in_use(const Cluster *cluster, const char *node);
+
+/* The size that the volume's record has for it; 0 if no node has mounted it yet. */
+uint64_t cluster_actual_size(const Cluster *cluster, const char *volume);
+
 /*
  * What is wrong anywhere in the cluster; NULL if nothing is known to be. It has `gone`, a list of
  * { node, workloads }; `stuck`, of { volume, node, cause }; and `stuck_count`, which may be more.
  */
 const json_t *cluster_alarms(const Cluster *cluster);
 
-typedef enum NodeState { NODE_UNKNOWN, NODE_GONE, NODE_LIVE } NodeState;
+typedef enum NodeState { NODE_UNKNOWN, NODE_GONE, NODE_DRAINED, NODE_LIVE } NodeState;
 
 NodeState cluster_node_state(const Cluster *cluster, const char *name);
 

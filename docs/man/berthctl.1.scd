@@ -49,6 +49,7 @@ bash and zsh complete commands, options and the names of objects.
 	For snapshots, _NAME_ is _SOURCE_@_NAME_ for one, or _SOURCE_ for all of its own.
 	*get all* has a table for each kind; as JSON, a list under each kind's plural.
 	*--cluster* shows only the cluster's objects, each as the node that has it reports it.
+	The drivers are always this node's.
 
 *describe* _KIND_ _NAME_ [*--cluster*]
 	State, holders, last error, next retry and recent events.

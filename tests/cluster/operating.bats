@@ -72,6 +72,58 @@ node_names() {
     exits 0 ctl n1 node remove n2
     says "1 workload still names"
     ask n1 is workload shop '.mounts[0].error' 'node "n2" was removed'
+    eventually ask n1 reports 'node "n2": it is not in the cluster, and has 1 workload'
+    has_metric n1 'berth_cluster_stranded_workloads{node="n2"} 1'
+}
+
+@test "a drained node takes no evacuation, and a cluster at work is not resumed" {
+    start_etcd
+    start_nodes n1 n2
+    shared_image db | put n1
+    move shop n1 'volume = "db";'
+    ctl n2 drain
+    eventually ask n1 is node n2 .drained true
+    exits 1 ctl n1 node evacuate n1 --to n2
+    says "that node is drained"
+    exits 1 ctl n2 cluster resume --yes
+    says "may still use the cluster's volumes: n1;"
+    held_by shop n1
+    ctl n2 drain --undo
+    eventually ask n1 is node n2 .drained false
+    ctl n1 node evacuate n1 --to n2
+    held_by shop n2
+    ctl n1 drain
+    ctl n2 drain
+    eventually ctl n1 cluster resume --yes
+}
+
+@test "a volume that a node's own workload keeps is named by evacuate, get and the alarms" {
+    start_etcd
+    start_nodes n1 n2
+    shared_image db | put n1
+    ctl n2 apply --wait -f - <<<'workloads = ( { name = "own"; mounts = ( { name = "data"; volume = "db"; } ); } );'
+    exits 0 ctl n1 node evacuate n2 --to n1
+    says 'node "n2" keeps volume "db"'
+    equal "$(shared n1 volume db '[.nodes, .attach, .error]')" '[["n2"],"attached",null]'
+    power_off n2
+    eventually ask n1 reports 'volume "db": on node "n2": that node is gone'
+    equal "$(shared n1 volume db '[.attach, .error]')" '["attached","that node is gone"]'
+}
+
+@test "a size that a claim never reached is taken back, from any node" {
+    start_etcd
+    start_nodes n1 n2
+    pool_class | put n1
+    ctl n1 apply --cluster --wait -f - <<<'claims = ( { name = "db"; class = "c"; size = "32MiB"; } );'
+    exits 0 ctl n2 resize db 900TiB
+    says "it grows at its next mount"
+    ctl n2 resize db 32MiB
+    move shop n1 'claim = "db";'
+    exits 1 ctl n2 resize db 900TiB --timeout 1s
+    exits 1 ctl n2 resize db 16MiB
+    says "cannot shrink from 32MiB"
+    ctl n2 resize db 32MiB
+    equal "$(shared n2 claim db '[.size, .actual_size]')" "[$((32 * MiB)),$((32 * MiB))]"
 }
 
 @test "evacuate moves all of a live node's workloads, or none" {
@@ -117,6 +169,7 @@ node_names() {
     says NODES shop
     not grep -w own <<<"$output"
     exits 1 ctl n1 get claim own --cluster
+    exits 0 ctl n1 get driver loop-block --cluster
     equal "$(ctl n1 get pools --cluster --json | jq -c 'map(.classes)')" '[["c"]]'
     exits 1 ctl n1 remount db
     says 'node "n2" has it; run this there'

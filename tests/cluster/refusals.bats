@@ -24,7 +24,7 @@ joins() {
     ctl "$1" events | grep -c "has joined"
 }
 
-@test "a node logs in once etcd asks, and again when its token has gone" {
+@test "a node logs in once etcd asks, again when its token has gone, and no more once etcd is open" {
     LEASE=20s
     ETCD_OPTIONS=(--bcrypt-cost 4)
     start_etcd
@@ -41,6 +41,9 @@ joins() {
     move shop n2 'volume = "db";' n1
     held_by shop n2
     not grep -r "open-sesame" n1 n2 n1.log n2.log
+    etcd_ctl auth disable
+    unset ETCDCTL_USER
+    move shop n1 'volume = "db";' n1
 }
 
 @test "no user, a wrong password, a missing file and a missing right are each named" {

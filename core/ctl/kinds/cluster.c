@@ -19,6 +19,7 @@ static const Fact node_facts[] = {
     {"Name", "name", show_value, FACT_BOTH},
     {"State", "state", show_value, FACT_STATUS},
     {"Controller", "controller", show_if_set, FACT_BOTH | FACT_SPARSE},
+    {"Drained", "drained", show_if_set, FACT_BOTH | FACT_SPARSE},
     {"Version", "version", show_value, FACT_BOTH},
     {"Pid", "pid", show_value, FACT_BOTH},
     {"Attached", "attached", show_value, FACT_BOTH | FACT_SPARSE},
