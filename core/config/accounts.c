@@ -190,7 +190,7 @@ typedef struct Answer {
 
 struct AccountAnswers {
     GMutex lock;
-    atomic_uint unknown; /* names without a number; past PROBLEM_LIMIT no more are asked for */
+    atomic_uint unknown;  /* names without a number; past PROBLEM_LIMIT no more are asked for */
     GHashTable *by_label; /* by the keys of `known` */
 };
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* berthctl-full, which has every command of berthctl, and is the process of the drivers it tries. */
+/* berthctl-full has every command of berthctl, and is the process of the drivers it tries. */
 #include "ctl/run.h"
 #include "plugin/child.h"
 

@@ -99,7 +99,7 @@ static bool has_no_helpers(const char *state_dir)
 
 GPtrArray *helper_list(const char *state_dir, const char *volume, GError **error)
 {
-    if (has_no_helpers(state_dir))
+    if (state_dir == NULL || has_no_helpers(state_dir))
         return g_ptr_array_new_with_free_func((GDestroyNotify)helper_free);
 
     g_autoptr(GPtrArray) names = list_folder(state_dir, volume, error);

@@ -34,7 +34,7 @@ Helper *helper_find(const char *state_dir, const char *volume, const char *name,
 void helper_free(Helper *helper);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Helper, helper_free)
 
-/* All of a volume's, in an array that frees them. NULL on failure. */
+/* All of a volume's, in an array that frees them; none without a state folder. NULL on failure. */
 GPtrArray *helper_list(const char *state_dir, const char *volume, GError **error);
 
 /* The names of the volumes that have any, likewise. */

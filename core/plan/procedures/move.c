@@ -140,6 +140,21 @@ static void put_edits(Change *change, const Procedure *procedure, const Spec *cl
     change_put(change, moved);
 }
 
+/* A `resize` during the copy was held only to the limits of the old class. */
+static bool still_fits(const World *world, Procedure *procedure, const Spec *claim,
+                       const Spec *class)
+{
+    uint64_t drafted = procedure->target->spec->size;
+    g_autofree char *excess =
+        claim->size > drafted
+            ? why_over_limit(class, claim->size,
+                             size_add(class_total(world->catalog, class), claim->size - drafted))
+            : NULL;
+
+    return excess == NULL ||
+           procedure_fail(procedure, REASON_NO_SPACE, "it has grown meanwhile, and %s", excess);
+}
+
 static bool switch_over(World *world, Procedure *procedure)
 {
     g_autoptr(Spec) claim = spec_ref(claim_of(world, procedure));
@@ -150,6 +165,8 @@ static bool switch_over(World *world, Procedure *procedure)
 
     if (class == NULL || strcmp(class->name, target->spec->class_name) != 0)
         return procedure_fail(procedure, REASON_OTHER, "its class was changed meanwhile");
+    if (!still_fits(world, procedure, claim, class))
+        return false;
     if (alias != NULL && spec_has(target->spec, TRAIT_ALIAS)) {
         target->storage->alias_due = true;
         world_mark_unsaved(world, TABLE_STORAGE, target->storage->key);
