@@ -157,7 +157,9 @@ static void take_turn(Timer *timer)
     }
     if (active)
         hooks->after_launch(hooks);
-    if (active && engine->world->dirty.length > 0 && engine->turn.place == NULL)
+    /* A claim may have waited for one that was bound after it in this turn. */
+    if (active && (engine->world->dirty.length > 0 || engine->world->rebind) &&
+        engine->turn.place == NULL)
         timer_set(&engine->turn, clock_now() + (most == 0 ? LONG_QUEUE_PAUSE_US : 0));
     log_events(engine);
     hooks->after_turn(hooks);

@@ -438,6 +438,14 @@ static char *take_from_limits(Binder *binder, const Spec *class, uint64_t size)
     return why;
 }
 
+/* A free volume counts once it is bound, and may be larger than the claim that was accepted. */
+static char *take_free_from_limits(Binder *binder, const Spec *class, const Spec *volume)
+{
+    g_autofree char *why = volume->size != 0 ? take_from_limits(binder, class, volume->size) : NULL;
+
+    return why != NULL ? g_strconcat("is too large: ", why, NULL) : NULL;
+}
+
 char *binder_bind(Binder *binder, const Spec *claim)
 {
     if (as_claim(claim)->volume != NULL)
@@ -466,6 +474,8 @@ char *binder_bind(Binder *binder, const Spec *claim)
             unfit = why_not_passed_on(volume, sized, class);
         if (unfit == NULL)
             unfit = why_cannot_mount(binder->catalog, claim, volume);
+        if (unfit == NULL)
+            unfit = take_free_from_limits(binder, class, volume);
         if (unfit == NULL) {
             bind(binder, claim, volume->name);
             g_ptr_array_remove_index(candidates, i);

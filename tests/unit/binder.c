@@ -29,6 +29,23 @@ SIM_TEST(the_smallest_free_volume_that_fits_is_taken)
     assert_string_equal(bound_to(sim, "db"), "c");
 }
 
+SIM_TEST(a_free_volume_that_would_pass_max_total_is_not_taken)
+{
+    configure(sim, "volumes = (" FREE("a", "3G") ");" CLASS("max_total = \"2G\";")
+                       CLAIM("size = \"1G\";"));
+    settle(sim);
+    assert_string_equal(bound_to(sim, "db"), "node-db");
+}
+
+SIM_TEST(a_copy_is_bound_at_once_when_its_source_takes_a_free_volume)
+{
+    configure(sim, "volumes = (" FREE("a", "1G") ");" CLASS(
+                       "") "claims = ( { name = \"copy\"; class = \"k\"; from = \"db\"; }, { name "
+                           "= \"db\"; class = \"k\"; } );");
+    settle(sim);
+    assert_string_equal(bound_to(sim, "copy"), "node-copy");
+}
+
 SIM_TEST(a_pending_claim_says_why_and_binds_when_it_can)
 {
     configure(sim, "volumes = (" FREE("a", "1G") ");" CLAIM("size = \"2G\";"));
@@ -146,6 +163,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_smallest_free_volume_that_fits_is_taken),
+        cmocka_unit_test(a_free_volume_that_would_pass_max_total_is_not_taken),
+        cmocka_unit_test(a_copy_is_bound_at_once_when_its_source_takes_a_free_volume),
         cmocka_unit_test(a_pending_claim_says_why_and_binds_when_it_can),
         cmocka_unit_test(a_volume_has_one_claim_and_goes_first_to_one_that_names_it),
         cmocka_unit_test(a_new_volume_is_named_after_its_node_and_claim),
