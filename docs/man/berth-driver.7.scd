@@ -183,7 +183,9 @@ A check that does not apply to the driver is left out, unless *--only* names it.
 	One can be taken of a volume that is up or down. It keeps its contents when the
 	volume changes and when the calls are repeated, and _provision_ does not find
 	it. Skipped if _estimate_snapshot_ says that the volume can have none. An
-	estimate takes none.
+	estimate takes none. A folder's snapshot also keeps owners and symbolic links.
+	Without _clone_snapshot_ the calls are made, but this check, *delete-snapshot*
+	and *kill-snapshot* count as skipped, as nothing shows what they did.
 
 *clone*
 	A clone has the snapshot's data, shares no write with it or the source, and

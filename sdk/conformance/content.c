@@ -13,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { TOKEN_ROOM = 512, RELEASE_TRIES = 10 };
+enum { TOKEN_ROOM = 512, RELEASE_TRIES = 10, TOKEN_OWNER = 1234 };
 
 /* An unmounted filesystem lets go of its device a moment later. */
 static bool is_released(const Device *device)
@@ -126,13 +126,66 @@ static bool write_start(const char *file, int flags, const char *text, GError **
            error_set_errno(error, errno, "cannot write to %s", file);
 }
 
+static char *bystander_file(const Subject *subject)
+{
+    return g_build_filename(subject->bench->scratch, "bystander", "file", NULL);
+}
+
+/* Makes a file outside all volumes, for links to lead to. */
+static bool make_bystander(const Subject *subject, GError **error)
+{
+    g_autofree char *bystander = bystander_file(subject);
+    g_autofree char *outside = g_path_get_dirname(bystander);
+
+    return (g_mkdir_with_parents(outside, 0700) == 0 &&
+            write_start(bystander, O_CREAT, "", NULL)) ||
+           error_set_errno(error, errno, "cannot make %s", bystander);
+}
+
+static char *token_link(const Subject *subject)
+{
+    return g_strconcat(subject_path(subject), "/", subject->token, ".link", NULL);
+}
+
+static bool has_token_owner(const char *file)
+{
+    struct stat found;
+
+    return lstat(file, &found) == 0 && found.st_uid == TOKEN_OWNER;
+}
+
+/* Adds what a careless copy loses, as far as the filesystem has owners and links. */
+static bool add_metadata(Subject *subject, const char *file, GError **error)
+{
+    g_autofree char *bystander = bystander_file(subject);
+    g_autofree char *link = token_link(subject);
+
+    if (!make_bystander(subject, error))
+        return false;
+    subject->keeps_owners = chown(file, TOKEN_OWNER, TOKEN_OWNER) == 0 && has_token_owner(file);
+    subject->keeps_links = symlink(bystander, link) == 0 || errno == EEXIST;
+    return true;
+}
+
 bool content_write(Subject *subject, GError **error)
 {
     g_autofree char *file = token_file(subject, subject->token);
+    bool copies_files =
+        spec_has(subject->spec, TRAIT_SNAPSHOT) && spec_has(subject->spec, TRAIT_MOUNTER);
 
     subject->has_token = write_start(
         file, subject->spec->mode == MODE_BLOCK ? 0 : O_CREAT | O_NOFOLLOW, subject->token, error);
-    return subject->has_token;
+    return subject->has_token && (!copies_files || add_metadata(subject, file, error));
+}
+
+const char *content_find_lost_metadata(const Subject *subject)
+{
+    g_autofree char *file = token_file(subject, subject->token);
+    g_autofree char *link = token_link(subject);
+
+    if (subject->keeps_links && !g_file_test(link, G_FILE_TEST_IS_SYMLINK))
+        return "has lost a symbolic link, or has what that leads to in its place";
+    return subject->keeps_owners && !has_token_owner(file) ? "has lost a file's owner" : NULL;
 }
 
 bool content_write_if_able(Subject *subject, GError **error)
@@ -159,6 +212,7 @@ bool content_verify(const Subject *subject, GError **error)
 bool content_erase(Subject *subject, GError **error)
 {
     g_autofree char *file = token_file(subject, subject->token);
+    g_autofree char *link = token_link(subject);
     bool there = subject->has_token && content_shows_on(subject, subject);
 
     subject->has_token = false;
@@ -167,6 +221,8 @@ bool content_erase(Subject *subject, GError **error)
     /* Overwriting it first shows up a snapshot or a clone that is only a hard link. */
     if (!write_start(file, 0, "", error))
         return false;
+    if (subject->keeps_links && unlink(link) < 0 && errno != ENOENT)
+        return error_set_errno(error, errno, "cannot remove %s", link);
     return subject->spec->mode == MODE_BLOCK || unlink(file) == 0 ||
            error_set_errno(error, errno, "cannot remove %s", file);
 }
@@ -213,11 +269,6 @@ void content_forget(Subject *subject)
     subject->has_token = false;
 }
 
-static char *bystander_file(const Subject *subject)
-{
-    return g_build_filename(subject->bench->scratch, "bystander", "file", NULL);
-}
-
 static bool mark_device_end(Subject *subject, GError **error)
 {
     char block[TOKEN_ROOM] = "berth-test";
@@ -239,8 +290,8 @@ bool content_litter(Subject *subject, GError **error)
     g_autofree char *file = g_build_filename(hidden, "file", NULL);
     g_autofree char *link = g_build_filename(hidden, "link", NULL);
 
-    if (g_mkdir_with_parents(outside, 0700) < 0 || !write_start(bystander, O_CREAT, "", NULL))
-        return error_set_errno(error, errno, "cannot make %s", bystander);
+    if (!make_bystander(subject, error))
+        return false;
     if (content_skip_reason(subject) != NULL)
         return true;
     if (!content_write(subject, error))

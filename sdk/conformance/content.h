@@ -20,6 +20,9 @@ bool content_write_if_able(Subject *subject, GError **error);
 bool content_verify(const Subject *subject, GError **error);
 bool content_erase(Subject *subject, GError **error);
 
+/* What a copy has lost of the token's owner, and of the link beside it; NULL if nothing. */
+const char *content_find_lost_metadata(const Subject *subject);
+
 /* Whether this subject's token shows on `other` too. */
 bool content_shows_on(const Subject *subject, const Subject *other);
 

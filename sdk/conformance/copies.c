@@ -72,6 +72,8 @@ Subject *copies_name_clone(Subject *subject, bool temporary)
     g_free(clone->token);
     clone->token = g_strdup(subject->token);
     clone->history = subject->history;
+    clone->keeps_owners = subject->keeps_owners;
+    clone->keeps_links = subject->keeps_links;
     clone->snapshot = subject->snapshot;
     clone->temporary = temporary;
     g_ptr_array_add(subject->clones, clone);
@@ -92,6 +94,10 @@ bool copies_expect_token(Subject *subject, bool present, const char *what, GErro
         return error_set(error, REASON_OTHER, "%s %s", what,
                          present ? "lacks data that it should have"
                                  : "has data that it should not");
+
+    const char *loss = present ? content_find_lost_metadata(subject) : NULL;
+    if (loss != NULL)
+        return error_set(error, REASON_OTHER, "%s %s", what, loss);
     return subject_down(subject, error);
 }
 
@@ -104,6 +110,14 @@ bool copies_expect_in_snapshot(Subject *subject, bool present, GError **error)
     return copies_clone(clone, error) &&
            copies_expect_token(clone, present, "a clone of the snapshot", error) &&
            subject_delete(clone, error);
+}
+
+bool copies_conclude(Subject *subject, GError **error)
+{
+    return copies_delete_all(subject, error) &&
+           (spec_has(subject->spec, TRAIT_CLONE) ||
+            contract_skip(error,
+                          "the calls work, but only clone_snapshot could show what they did"));
 }
 
 bool copies_delete_all(Subject *subject, GError **error)

@@ -35,5 +35,8 @@ bool copies_expect_token(Subject *subject, bool present, const char *what, GErro
 /* The same for the current snapshot, through a throw-away clone, if the driver can make one. */
 bool copies_expect_in_snapshot(Subject *subject, bool present, GError **error);
 
+/* Ends a check that has looked into snapshots: deletes all, and skips it if it could not look. */
+bool copies_conclude(Subject *subject, GError **error);
+
 /* Deletes the subject's clones and snapshots. */
 bool copies_delete_all(Subject *subject, GError **error);

@@ -190,5 +190,5 @@ bool check_kill_snapshot(Subject *subject, GError **error)
         if ((subject->spec->traits & needs) == needs && !sweep(trial, sweeps[i].attempt, error))
             return false;
     }
-    return copies_set_token(subject, false, error) && copies_delete_all(subject, error);
+    return copies_set_token(subject, false, error) && copies_conclude(subject, error);
 }

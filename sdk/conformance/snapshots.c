@@ -67,7 +67,7 @@ bool check_create_snapshot(Subject *subject, GError **error)
     if (copies_advance(subject, OP_CREATE_SNAPSHOT, error) &&
         copies_advance(subject, OP_FINISH_SNAPSHOT, error) &&
         copies_expect_in_snapshot(subject, true, error))
-        return copies_delete_all(subject, error);
+        return copies_conclude(subject, error);
     g_prefix_error(error, "after it was taken a second time: ");
     return false;
 }
@@ -259,7 +259,7 @@ bool check_delete_snapshot(Subject *subject, GError **error)
     replace_json(&subject->snapshot->facts, NULL);
     agent_stop(&subject->bench->agent);
     return subject_call(subject, OP_DELETE_SNAPSHOT, error) &&
-           expect_snapshot_gone(subject, error) && copies_delete_all(subject, error);
+           expect_snapshot_gone(subject, error) && copies_conclude(subject, error);
 }
 
 /* Provisions the alias's name, and tells whether that gave the other volume's storage. */

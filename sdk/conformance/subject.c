@@ -212,10 +212,18 @@ static void keep_memory(Subject *subject)
     }
 }
 
+/* The daemon has nowhere to keep what the other calls ask it to remember. */
+static bool can_remember(DriverOperation operation)
+{
+    return operation == OP_ROLL_BACK || (operation != OP_PROVISION && operation != OP_POOL_USAGE &&
+                                         !driver_operation(operation)->has_snapshot);
+}
+
 static bool take_answer(Subject *subject, DriverOperation operation, json_t *answer, GError **error)
 {
     replace_json(&subject->answer, json_incref(answer));
-    keep_memory(subject);
+    if (can_remember(operation))
+        keep_memory(subject);
     secrets_inspect(subject, operation);
     if (get_text(answer, "error") != NULL)
         return error_set(error, REASON_OTHER, "%s: %s", operation_name(operation),

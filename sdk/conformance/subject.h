@@ -61,13 +61,14 @@ typedef struct Subject {
     uint64_t grant;      /* passed as BERTH_KEY_GRANT, unless it is 0 */
     uint32_t attributes; /* the mounter's */
 
-    bool owned;     /* the suite provisioned it, and has not deleted it */
-    bool temporary; /* it is a throw-away clone */
-    bool touched;   /* something may be attached, open or staged */
-    bool mounted;   /* the suite has mounted its device */
-    bool has_token; /* the token has been written to it */
-    bool unfence;   /* pass BERTH_KEY_UNFENCE to fence */
-    bool fenced;    /* the storage may have a fence of the suite's */
+    bool owned;                     /* the suite provisioned it, and has not deleted it */
+    bool temporary;                 /* it is a throw-away clone */
+    bool touched;                   /* something may be attached, open or staged */
+    bool mounted;                   /* the suite has mounted its device */
+    bool has_token;                 /* the token has been written to it */
+    bool keeps_owners, keeps_links; /* its filesystem took those that go with the token */
+    bool unfence;                   /* pass BERTH_KEY_UNFENCE to fence */
+    bool fenced;                    /* the storage may have a fence of the suite's */
 
     GPtrArray *snapshots, *clones; /* of TestSnapshot and of Subject: what it must clean up */
     TestSnapshot *snapshot;        /* the one that its calls are about; may be NULL */

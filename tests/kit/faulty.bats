@@ -196,6 +196,8 @@ breaks() {
     breaks SNAPSHOT_LINKS snapshot "a clone of the snapshot lacks data"
     breaks DELETES_ALL_SNAPSHOTS delete-snapshot "after another snapshot was deleted"
     breaks SNAPSHOT_FOLLOWS snapshot "a clone of the snapshot lacks data"
+    breaks SNAPSHOT_FOLLOWS_LINKS snapshot "has lost a symbolic link"
+    breaks SNAPSHOT_DROPS_OWNERS snapshot "has lost a file's owner"
     breaks RETAKES_SNAPSHOT snapshot "after it was taken a second time"
     breaks ADOPTS_SNAPSHOT snapshot "takes the snapshot for a volume"
     breaks SNAPSHOT_DIES_WITH_SOURCE delete-snapshot "after its source was deleted"

@@ -50,6 +50,10 @@ berth_status create_snapshot(berth_call *call, const struct berth_request *reque
         return BERTH_DONE;
     if (has(SNAPSHOT_LINKS))
         return shell(call, "cp -al $1 $2", path_of(request), snapshot);
+    if (has(SNAPSHOT_FOLLOWS_LINKS))
+        return shell(call, "cp -aL $1 $2", path_of(request), snapshot);
+    if (has(SNAPSHOT_DROPS_OWNERS))
+        return shell(call, "cp -R $1 $2", path_of(request), snapshot);
     return copy(call, path_of(request), snapshot, has(SNAPSHOTS_IN_HALVES));
 }
 
