@@ -146,7 +146,7 @@ END
     # Each kill starts Python anew, so those sweeps are made only with BERTH_SWEEP.
     [[ -n ${BERTH_SWEEP:-} ]] || sample=(--skip "kill,kill-storage,kill-snapshot")
     exits 0 berthctl driver test drivers/folders.driver -f etc/berth.conf "${sample[@]}"
-    says " 0 failed"
+    says " 0 failed" "only clone_snapshot could show"
     start
     echo text >mnt/notes/file
     berthctl snapshot notes --name monday --live
@@ -187,6 +187,9 @@ END
     apply_without_waiting < <(client c 'fault = "surrogate";')
     eventually reports "client.driver:" "KeyError: '[secret]'" "a secret among the arguments" \
         UnicodeEncodeError
+    apply_without_waiting < <(client d 'fault = "reason";')
+    apply_without_waiting < <(client e 'fault = "key";')
+    eventually reports "'no_space' is no reason" "'atributes' is no key of new_mounter"
     logged "Traceback"
     not logged hunter2
     is driver client .restarts 0

@@ -77,6 +77,15 @@ _CALLBACKS = {
     "close_device": "results",
 }
 
+# The keys that a callback's dictionary may have, where they are not the driver's to choose.
+_KEYS = {
+    "new_mounter": ("attributes", "callbacks"),
+    "new_attacher": ("attributes", "callbacks"),
+    "usage": ("capacity", "used", "available", "inodes", "inodes_used"),
+    "pool_usage": ("capacity", "used", "available", "metadata_capacity", "metadata_used", "flags"),
+    "estimate_snapshot": ("duration_ms", "used", "needed", "flags"),
+}
+
 
 def _known(what: str, names: Sequence[str], choices: Sequence[str]) -> list[str]:
     """Berth ignores a name that it does not know, so a misspelt one is caught here."""
@@ -106,7 +115,7 @@ class Param(NamedTuple):
             "help": self.help,
             "default": self.default if as_written else json.dumps(self.default),
             "flags": _known("flag of a param", self.flags, get_args(ParamFlag)),
-            "choices": "|".join(self.choices) or None,
+            "choices": "|".join(_known("choice", self.choices, self.choices)) or None,
         }
 
 
@@ -219,6 +228,10 @@ class Driver:
             return
         if not isinstance(returned, dict):
             raise TypeError(f"{name} must return a dict or None, not {type(returned).__name__}")
+        if name == "check_health":
+            raise TypeError("check_health must return None; it reports with call.health()")
+        if name in _KEYS:
+            _known(f"key of {name}", list(returned), _KEYS[name])
         place = _CALLBACKS[name]
         if place == "results":
             call.results.update(returned)
@@ -249,15 +262,24 @@ class Driver:
         except BaseException as error:  # the next event must still be delivered
             _describe_bug(call, error)
 
+    def _start_for_event(self, call: Call) -> None:
+        """An event is no call, so an init that needs most services succeeds only in a later one."""
+        told = False
+        while not self._started:
+            try:
+                self._start(call)
+            except TryAgain as error:
+                if not told:
+                    with contextlib.suppress(DriverError):
+                        call.log(f"events wait, since init has failed: {error}", "warning")
+                told = True
+                time.sleep(1)
+
     def _hear_events(self, events: wire.Connection) -> NoReturn:
         while True:
             _, message = events.receive()
             call = Call(message, self._services)
-            while not self._started:
-                try:
-                    self._start(call)
-                except TryAgain:
-                    time.sleep(1)  # the driver's calls report the cause
+            self._start_for_event(call)
             number = message["number"]
             self._notify(call, Event(message["event"], message.get("volume") or "", number))
             for volume in message.get("volumes") or ():

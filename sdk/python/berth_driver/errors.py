@@ -3,7 +3,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 Reason = Literal[
     "other", "not-found", "exists", "in-use", "no-space", "denied", "unsupported", "invalid"
@@ -24,6 +24,8 @@ class DriverError(Exception):
     status = "uncertain"
 
     def __init__(self, message: str, reason: Reason = "other") -> None:
+        if reason not in get_args(Reason):
+            raise ValueError(f"{reason!r} is no reason; there are: {', '.join(get_args(Reason))}")
         super().__init__(message)
         self.reason = reason
 
@@ -50,4 +52,6 @@ class Uncertain(DriverError):
 def from_answer(answer: dict[str, Any]) -> DriverError:
     """The exception for a service's answer that is not done."""
     kinds: dict[str, type[DriverError]] = {"failed": Failed, "try-again": TryAgain}
-    return kinds.get(answer["status"], Uncertain)(answer["message"], answer["reason"])
+    # A later Berth may know more reasons.
+    reason = answer["reason"] if answer["reason"] in get_args(Reason) else "other"
+    return kinds.get(answer["status"], Uncertain)(answer["message"], reason)
