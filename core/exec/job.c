@@ -8,6 +8,7 @@
 #include "mount/filesystem.h"
 #include "mount/holders.h"
 #include "mount/smb.h"
+#include "mount/table.h"
 #include "plugin/params.h"
 #include "plugin/resolve.h"
 #include "plugin/results.h"
@@ -90,6 +91,20 @@ static CallSnapshot describe_snapshot(const Step *step)
                               step->kind == STEP_PROVISION && as_volume(step->spec)->temporary};
 }
 
+/* A driver may bind a folder of its pool, whose figures are then not those of the volume. */
+static bool has_whole_filesystem(const Step *step)
+{
+    if (step->staged.existing)
+        return false;
+    if (!spec_is_provisioned(step->spec) || !spec_has(step->spec, TRAIT_MOUNTER) ||
+        spec_has(step->spec, TRAIT_NETWORK))
+        return true;
+
+    g_autoptr(GHashTable) table = mount_table_get(NULL);
+    const MountEntry *entry = mount_table_find(table, step->staged.root.number);
+    return entry == NULL || strcmp(entry->root, "/") == 0;
+}
+
 static Call prepare_call(Job *job, DriverOperation operation)
 {
     const Step *step = job->step;
@@ -102,7 +117,7 @@ static Call prepare_call(Job *job, DriverOperation operation)
         .memory = step->memory,
         .node = step->node,
         .target = operation == OP_MEASURE ? step->staged.path : step->staging,
-        .whole = !step->staged.existing,
+        .whole = operation == OP_MEASURE && has_whole_filesystem(step),
         .walk = step->walk,
         .read_only = step->staged.read_only,
         .snapshot = describe_snapshot(step),

@@ -17,6 +17,7 @@ source "$BATS_TEST_DIRNAME/programs.bash"
     start
     echo text >mnt/notes/file
     holds disk/*/file text
+    is claim notes '.usage.used < 100000' true # and not what the whole disk has
 
     umount pöol
     edit_config /claims/d
