@@ -45,6 +45,9 @@ berth_status service_copy(Call *call, int32_t source, int32_t target, uint32_t f
     GError *error = NULL;
     struct stat found;
 
+    if ((flags & ~(BERTH_COPY_ATOMIC | BERTH_COPY_UNSHARED | BERTH_COPY_NO_SYNC)) != 0)
+        return call_refuse(call, BERTH_FAILED | BERTH_UNSUPPORTED,
+                           "the driver gave copy a flag that this Berth does not know");
     if (fstat(source, &found) < 0)
         return call_fail_errno(call, errno, "cannot examine what is to be copied");
     if (S_ISDIR(found.st_mode) && options.reflink_only)

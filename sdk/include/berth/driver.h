@@ -128,7 +128,11 @@ struct berth_volume {
     const berth_values *params;
     const berth_values *memory; /* what remember() has kept for this storage */
     const char *mount_options;  /* comma-separated, in the order written; "" if none */
-    const char *tag; /* 32 hex digits, fixed for this storage and daemon: mark what you make */
+    /*
+     * 32 hex digits, fixed for this storage and daemon: mark what you make. In provision and
+     * clone_snapshot the storage has no identity yet, so there it is another, fixed for the name.
+     */
+    const char *tag;
     uint32_t root_uid, root_gid, root_mode; /* for a root folder that the driver creates */
     uint32_t reserved;
 
@@ -145,7 +149,7 @@ struct berth_snapshot {
     uint32_t size;
     uint32_t flags; /* in create_snapshot: the BERTH_SNAPSHOT_* of the estimate, to be kept to */
     const char *id; /* up to 64 of a-z 0-9 and -, never used twice: name what you make after it */
-    const struct berth_volume *source; /* the volume as it was; by now it may be gone */
+    const struct berth_volume *source; /* as it was, and perhaps gone; its memory may be empty */
     /* The results of create_snapshot and finish_snapshot. After a crash they are missing. */
     const berth_values *facts;
 };
@@ -430,6 +434,7 @@ struct berth_driver {
 
 #define BERTH_UNMOUNT_DEAD 0x1U /* the server is gone: go on to force, then to detach */
 
+/* copy() answers BERTH_FAILED | BERTH_UNSUPPORTED to a flag that this Berth does not know. */
 #define BERTH_COPY_ATOMIC 0x1U   /* fail with BERTH_UNSUPPORTED unless it is one reflink */
 #define BERTH_COPY_NO_SYNC 0x2U  /* the driver syncs the copy later, as after a thaw */
 #define BERTH_COPY_UNSHARED 0x4U /* make no reflink, so that the copy has blocks of its own */
@@ -508,7 +513,10 @@ struct berth_host {
     void (*set_number)(berth_call *call, const char *key, uint64_t number);
     void (*add_item)(berth_call *call, const char *key, const char *text);
     void (*health)(berth_call *call, uint32_t health, const char *format, ...) BERTH_PRINTF(3, 4);
-    /* Keeps `text` in the storage's `memory` across teardowns and reboots; NULL drops it. */
+    /*
+     * Keeps `text` in the storage's `memory` across teardowns and reboots; NULL drops it. It has no
+     * effect in provision, pool_usage and the snapshot calls but roll_back, which give results.
+     */
     void (*remember)(berth_call *call, const char *key, const char *text);
 
     /* BERTH_DONE if the program exited, whatever its status; killed at the deadline. */
