@@ -167,5 +167,12 @@ ExitStatus run_create(const Invocation *invocation)
     put_all(claim, invocation->fields);
     put_json(request, "objects", json_pack("{s[o]}", "claims", claim));
     put_flag(request, "create", true);
-    return report_reply(invocation, ask_and_wait(invocation, request), print_changes);
+    put_flag(request, "fail_fast", json_object_get(claim, "from") != NULL);
+
+    json_t *reply = ask_and_wait(invocation, request);
+    if (reply_has_code(reply, CODE_FAILED) && json_object_get(reply, "result") != NULL &&
+        json_object_get(reply, "taken_back") == NULL)
+        push_json(json_object_get(reply, "errors"),
+                  json_sprintf("berthd keeps trying, until `berthctl delete claim %s`", name));
+    return report_reply(invocation, reply, print_changes);
 }

@@ -188,25 +188,43 @@ bool step_empty(Job *job, GError **error)
     return code == 0 || error_set_errno(error, code, "cannot erase %s", job->step->staged.path);
 }
 
-/* Opens the folder that a claim's `from` names. */
-static int open_folder(const Job *job, GError **error)
+/* The real path of the folder that a claim's `from` names, if it may be copied now. */
+static char *find_still_folder(Job *job, GError **error)
 {
     const char *folder = job->step->folder;
     g_autofree char *real = realpath(folder, NULL);
-    int fd = real != NULL ? fd_open(AT_FDCWD, real, O_DIRECTORY, RESOLVE_NO_SYMLINKS) : -1;
     const char *const own[] = {job->state_dir, job->run_dir, job->step->staged.path};
 
-    if (fd < 0)
+    if (real == NULL) {
         error_set_errno(error, errno, "cannot open the folder %s", folder);
-    for (size_t i = 0; fd >= 0 && i < G_N_ELEMENTS(own); i++) {
+        return NULL;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(own); i++) {
         if (path_within(real, own[i]) || path_within(own[i], real)) {
             error_set(
                 error, REASON_DENIED,
                 "%s overlaps %s, which Berth manages; name a claim, a volume or another folder",
                 folder, own[i]);
-            fd_clear(&fd);
+            return NULL;
         }
     }
+
+    g_autofree char *holders = holders_of_folder(real, &job->watch);
+    if (holders == NULL)
+        return g_steal_pointer(&real);
+    error_set(error, REASON_IN_USE,
+              "%s is in use by %s, and would change while it is copied; end that use", folder,
+              holders);
+    return NULL;
+}
+
+static int open_folder(Job *job, GError **error)
+{
+    g_autofree char *real = find_still_folder(job, error);
+    int fd = real != NULL ? fd_open(AT_FDCWD, real, O_DIRECTORY, RESOLVE_NO_SYMLINKS) : -1;
+
+    if (real != NULL && fd < 0)
+        error_set_errno(error, errno, "cannot open the folder %s", job->step->folder);
     return fd;
 }
 
@@ -247,7 +265,11 @@ bool step_copy(Job *job, GError **error)
     const StepSource *read = job->step->sources != NULL ? job->step->sources->pdata[0] : NULL;
     fd_clear(&source);
     job->watch.queued = job->watch.started = g_get_monotonic_time();
-    return read == NULL || check_still(job, read->spec, read->staged.path, error);
+    if (read != NULL)
+        return check_still(job, read->spec, read->staged.path, error);
+
+    g_autofree char *folder = find_still_folder(job, error);
+    return folder != NULL;
 }
 
 bool step_import(Job *job, GError **error)
