@@ -29,7 +29,6 @@ typedef struct Scheduled {
     unsigned failures;
     char *error; /* of the last try, if that failed */
     bool running;
-    bool rests; /* it is stopped, and has a snapshot of that state */
 } Scheduled;
 
 struct Schedules {
@@ -65,18 +64,27 @@ static bool counts(const SnapshotSpec *snapshot, bool scheduled_only)
 }
 
 /* One from the future is passed over, or a clock that was set back would stop the schedule. */
-static int64_t newest_time(const Catalog *catalog, const char *volume, bool scheduled_only)
+static const SnapshotSpec *find_newest(const Catalog *catalog, const char *volume,
+                                       bool scheduled_only)
 {
-    int64_t now = g_get_real_time();
-    int64_t newest = 0;
+    uint64_t now = (uint64_t)g_get_real_time();
+    const SnapshotSpec *newest = NULL;
 
-    FOR_EACH(const Spec, snapshot, catalog_lookup(catalog, INDEX_SNAPSHOTS, volume)) {
-        int64_t created = (int64_t)as_snapshot(snapshot)->created;
+    FOR_EACH(const Spec, spec, catalog_lookup(catalog, INDEX_SNAPSHOTS, volume)) {
+        const SnapshotSpec *snapshot = as_snapshot(spec);
 
-        if (counts(as_snapshot(snapshot), scheduled_only) && created <= now)
-            newest = MAX(newest, created);
+        if (counts(snapshot, scheduled_only) && snapshot->created <= now &&
+            (newest == NULL || snapshot->created > newest->created))
+            newest = snapshot;
     }
     return newest;
+}
+
+static int64_t newest_time(const Catalog *catalog, const char *volume, bool scheduled_only)
+{
+    const SnapshotSpec *newest = find_newest(catalog, volume, scheduled_only);
+
+    return newest != NULL ? (int64_t)newest->created : 0;
 }
 
 int64_t newest_snapshot_time(const Catalog *catalog, const char *volume)
@@ -174,6 +182,15 @@ static bool is_stopped(const Scheduled *scheduled)
     return volume != NULL && volume->stopped;
 }
 
+/* Whether it is stopped, and has that one snapshot. */
+static bool rests(const Scheduled *scheduled)
+{
+    const SnapshotSpec *newest =
+        find_newest(scheduled->schedules->server->world->catalog, scheduled->volume, true);
+
+    return is_stopped(scheduled) && newest != NULL && newest->of_stopped;
+}
+
 static void on_reply(Asker *asker, const json_t *reply)
 {
     Scheduled *scheduled = CONTAINER_OF(asker, Scheduled, asker);
@@ -193,8 +210,7 @@ static void on_reply(Asker *asker, const json_t *reply)
     }
     g_clear_pointer(&scheduled->error, g_free);
     scheduled->failures = 0;
-    scheduled->rests = is_stopped(scheduled);
-    if (taken != NULL && !scheduled->rests)
+    if (taken != NULL && !is_stopped(scheduled))
         prune(server, taken);
 }
 
@@ -212,7 +228,6 @@ static void take_snapshot(Scheduled *scheduled, const Schedule *schedule)
     put_number(request->fields, "max_freeze_ms", schedule->max_freeze_ms);
     request->snapshot_owner = SNAPSHOT_BY_SCHEDULE;
     request->asker = &scheduled->asker;
-    scheduled->rests = false;
     scheduled->tried = *schedule;
     scheduled->running = true;
     scheduled->schedules->running++;
@@ -277,7 +292,7 @@ static void on_timer(Timer *timer)
         return;
     follow_catalog(schedules, now);
     Scheduled *next = schedules->running < MOST_AT_ONCE ? find_next(schedules, now, &due) : NULL;
-    if (next != NULL && due <= now && next->rests && is_stopped(next))
+    if (next != NULL && due <= now && rests(next))
         next->skipped_at = now;
     else if (next != NULL && due <= now)
         take_snapshot(next, schedule_for(server->world, next->volume));

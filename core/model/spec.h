@@ -181,7 +181,8 @@ typedef struct SnapshotSpec {
     SnapshotOwner owner;
     SnapshotState state;
     Consistency consistency;
-    bool formatted; /* its source was known to have a filesystem */
+    bool of_stopped; /* its source was kept down by `berthctl stop` */
+    bool formatted;  /* its source was known to have a filesystem */
     bool spared; /* it is `failed` only because the journal was damaged, so its storage is kept */
     bool temporary; /* it was taken for an export or a clone, and is not listed */
 } SnapshotSpec;

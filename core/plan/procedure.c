@@ -68,8 +68,8 @@ bool procedure_fail(Procedure *procedure, Reason reason, const char *format, ...
     va_end(arguments);
 
     /* A fault that names a command has its own way out. */
-    g_autofree char *cause =
-        g_strjoin("; ", fault, strstr(fault, "`berthctl") == NULL ? procedure->advice : NULL, NULL);
+    bool advises = procedure->always_advises || strstr(fault, "`berthctl") == NULL;
+    g_autofree char *cause = g_strjoin("; ", fault, advises ? procedure->advice : NULL, NULL);
     if (procedure->is_chore)
         return error_set(&procedure->status.error, reason, "cannot %s: %s", procedure->type->verb,
                          cause);
@@ -190,6 +190,7 @@ static bool advance(World *world, Procedure *procedure)
         procedure->phase++;
         procedure->cursor = 0;
         g_clear_pointer(&procedure->advice, g_free);
+        procedure->always_advises = false;
     }
     if (procedure->status.error != NULL || phases[procedure->phase] == NULL)
         unlock_all(world, procedure);

@@ -159,7 +159,8 @@ unless it is past undoing; the message says which. None works on a cluster's vol
 *move* _CLAIM_ [*--class* _CLASS_] [*--yes*]
 	Copies a claim that is down to a new volume of that class, and leaves the old volume
 	released, with its data. For a claim of the configuration, change *class* there and
-	reload first; *--class* must then agree. Its snapshots follow it. A claim or class that
+	reload first; *--class* must then agree. Its snapshots follow it, but stay in the old pool.
+	A claim or class that
 	has gained or lost *encryption* may keep its class. From encrypted to clear takes *--yes*.
 
 ## Space

@@ -116,6 +116,46 @@ END
     stored images 4
 }
 
+@test "a folder that is in use is not copied, which create says at once" {
+    two_classes
+    mkdir seed
+    echo sunday >seed/day
+    background sleep 600 4>>seed/day
+    writer=$!
+    exits 1 berthctl create claim a --from "$T/seed" --class c --at "$T/mnt/a" --timeout 1h
+    says "$T/seed is in use by" sleep "keeps trying, until \`berthctl delete claim a\`"
+    kill "$writer"
+    berthctl retry a
+    settle
+    holds mnt/a/day sunday
+}
+
+@test "a clone in the files has its source's class, which move must agree with" {
+    two_classes
+    echo 'claims = ( { name = "copy"; from = "db"; } );' >etc/conf.d/copy.conf
+    reload
+    exits 1 berthctl move copy --class default
+    says 'the config files give it class "c"'
+}
+
+@test "a snapshot from before a move is restored over a filesystem that is lost, as the error says" {
+    two_classes
+    berthctl snapshot db --name monday
+    edit_config 's/class = "c";/class = "default";/'
+    reload
+    berthctl stop db
+    exits 0 berthctl move db
+    says "its snapshots stay in the old pool"
+    volume=$(field claim db .volume)
+    dd if=/dev/urandom of="$(field volume "$volume" .params.file)" bs=1k count=300 conv=notrunc status=none
+    exits 1 berthctl restore db@monday
+    says "run \`berthctl format $volume\`, and restore again"
+    berthctl format "$volume" --yes
+    berthctl restore db@monday
+    berthctl start db
+    holds mnt/db/day monday
+}
+
 @test "a copy that does not fit stays pending, is emptied, and goes on once it does" {
     two_classes
     mkdir seed

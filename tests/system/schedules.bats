@@ -97,6 +97,8 @@ newest_is_older_than() {
     berthctl stop db
     eventually newest_is_older_than 2
     kept=$(owned_by schedule)
+    crash
+    start
     eventually newest_is_older_than 4
     has_scheduled 2
     equal "$(owned_by schedule)" "$kept"

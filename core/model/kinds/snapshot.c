@@ -27,6 +27,7 @@ static const Field keys[] = {
     INTERNAL_KEY("used", as.snapshot.used, FIELD_NUMBER),
     INTERNAL_KEY("temporary", as.snapshot.temporary, FIELD_FLAG),
     INTERNAL_KEY("spared", as.snapshot.spared, FIELD_FLAG),
+    INTERNAL_KEY("of_stopped", as.snapshot.of_stopped, FIELD_FLAG),
     INTERNAL_KEY("taken_of", as.snapshot.taken_of, FIELD_VOLUME),
     INTERNAL_KEY("results", as.snapshot.results, FIELD_GROUP),
     INTERNAL_KEY("uuid", as.snapshot.uuid, FIELD_TEXT),

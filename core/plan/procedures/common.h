@@ -48,14 +48,15 @@ struct Procedure {
     Step *step;      /* that it ordered, while that is running */
     bool stepped;    /* that step has succeeded, and procedure_run has yet to say so */
 
-    GPtrArray *locks;   /* of Lock */
-    GPtrArray *touched; /* the names of the volumes that it waits for as it ends */
-    GPtrArray *taking;  /* the records of the snapshots that it takes */
-    Volume *target;     /* the locked volume that it writes, if any */
-    Volume *source;     /* the locked volume that it reads, if any */
-    Spec *snapshot;     /* that it reads, if any */
-    bool needs_old_key; /* the configured key does not open that snapshot, but the old one does */
-    char *advice;       /* a way out, should the present phase fail; may be NULL */
+    GPtrArray *locks;    /* of Lock */
+    GPtrArray *touched;  /* the names of the volumes that it waits for as it ends */
+    GPtrArray *taking;   /* the records of the snapshots that it takes */
+    Volume *target;      /* the locked volume that it writes, if any */
+    Volume *source;      /* the locked volume that it reads, if any */
+    Spec *snapshot;      /* that it reads, if any */
+    bool needs_old_key;  /* the configured key does not open that snapshot, but the old one does */
+    char *advice;        /* a way out, should the present phase fail; may be NULL */
+    bool always_advises; /* give that even if the fault names a way out of its own */
 };
 
 /* procedure.c */

@@ -40,6 +40,8 @@ static const Spec *find_class(const World *world, Procedure *procedure)
     const char *name = asked != NULL ? asked : own;
     const Spec *class = catalog_find(world->catalog, KIND_CLASS, name);
     bool in_files = claim->owner == OWNER_CONFIG && claim->origin != ORIGIN_ORPHANED;
+    bool inherits = claim->class_name == NULL && as_claim(claim)->from != NULL;
+    const char *declared = inherits ? old->class_name : claim_class(claim);
     g_autofree char *why = class != NULL
                                ? why_cannot_provision(claim, class)
                                : catalog_hint(world->catalog, KIND_CLASS, name != NULL ? name : "");
@@ -54,11 +56,11 @@ static const Spec *find_class(const World *world, Procedure *procedure)
                                 : "name another with --class");
     else if (class == NULL)
         procedure_fail(procedure, REASON_NOT_FOUND, "there is no class \"%s\"%s", name, why);
-    else if (in_files && g_strcmp0(name, claim_class(claim)) != 0)
+    else if (in_files && g_strcmp0(name, declared) != 0)
         procedure_fail(
             procedure, REASON_INVALID,
             "the config files give it class \"%s\"; write class = \"%s\" there, and reload",
-            claim_class(claim), name);
+            declared, name);
     else if (spec_is_shared(class))
         procedure_fail(procedure, REASON_UNSUPPORTED, "class \"%s\" is the cluster's", name);
     else if (why != NULL)
@@ -155,6 +157,19 @@ static bool still_fits(const World *world, Procedure *procedure, const Spec *cla
            procedure_fail(procedure, REASON_NO_SPACE, "it has grown meanwhile, and %s", excess);
 }
 
+static void warn_of_snapshots(const World *world, Procedure *procedure)
+{
+    g_autofree char *earlier = g_steal_pointer(&procedure->status.warning);
+    g_autofree char *own =
+        catalog_lookup(world->catalog, INDEX_SNAPSHOTS, procedure->source->name) != NULL
+            ? g_strdup(
+                  "its snapshots stay in the old pool, so keep that for as long as you need them")
+            : NULL;
+
+    procedure->status.warning =
+        earlier != NULL ? g_strjoin("; ", earlier, own, NULL) : g_steal_pointer(&own);
+}
+
 static bool switch_over(World *world, Procedure *procedure)
 {
     g_autoptr(Spec) claim = spec_ref(claim_of(world, procedure));
@@ -176,6 +191,7 @@ static bool switch_over(World *world, Procedure *procedure)
                             "name; note its params from `berthctl describe volume %s`",
                             target->name, target->name);
     }
+    warn_of_snapshots(world, procedure);
     desired_set_stopped(world, target, procedure->source->stopped);
     put_edits(change, procedure, claim, class);
     desired_adopt_unsaved(world, change);

@@ -104,17 +104,40 @@ static bool prepare(World *world, Procedure *procedure)
     return can_roll_back(procedure) || phase_open_source(world, procedure);
 }
 
+/* The usual advice for a volume that does not mount is to restore it, which is no help here. */
+static bool await_target(World *world, Procedure *procedure)
+{
+    const Volume *target = procedure->target;
+
+    if (can_roll_back(procedure))
+        return true;
+    if (procedure->advice == NULL && spec_uses_core_mounter(target->spec)) {
+        procedure->advice = g_strdup_printf(
+            "this snapshot is of other storage, so its files are copied, and the volume must mount "
+            "for that; if it cannot, run `berthctl format %s`, and restore again",
+            target->name);
+        procedure->always_advises = true;
+    }
+    return procedure_is_ready(world, procedure);
+}
+
+static void advise_going_back(Procedure *procedure)
+{
+    if (procedure->advice == NULL && procedure->status.made->len > 0)
+        procedure->advice = g_strdup_printf("`berthctl restore %s` goes back to what it held",
+                                            (const char *)procedure->status.made->pdata[0]);
+}
+
 static bool make_room(World *world, Procedure *procedure)
 {
+    advise_going_back(procedure);
     return can_roll_back(procedure) ||
            procedure_run(world, procedure, procedure->target, STEP_EMPTY);
 }
 
 static bool put_back(World *world, Procedure *procedure)
 {
-    if (procedure->advice == NULL && procedure->status.made->len > 0)
-        procedure->advice = g_strdup_printf("`berthctl restore %s` goes back to what it held",
-                                            (const char *)procedure->status.made->pdata[0]);
+    advise_going_back(procedure);
     return procedure_run(world, procedure, procedure->target,
                          procedure->source == NULL ? STEP_ROLL_BACK : STEP_COPY);
 }
@@ -129,6 +152,7 @@ static const Phase restore_phases[] = {lock_source_of_snapshot,
                                        phase_check_key,
                                        keep_contents,
                                        prepare,
+                                       await_target,
                                        make_room,
                                        put_back,
                                        renew_key,

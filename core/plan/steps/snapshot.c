@@ -35,6 +35,7 @@ static void put_result(World *world, Change *change, const StepSource *source)
     snapshot->results = json_object_size(source->results) > 0 ? json_incref(source->results) : NULL;
     snapshot->consistency = source->consistency;
     snapshot->used = source->used;
+    snapshot->of_stopped = source->volume->stopped;
     snapshot->formatted = format_was_made(history);
     snapshot->uuid =
         snapshot->formatted && history->uuid[0] != '\0' ? g_strdup(history->uuid) : NULL;
