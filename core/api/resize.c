@@ -64,6 +64,9 @@ static char *find_obstacle(const Subject *subject, uint64_t actual, uint64_t siz
         return g_strdup_printf("it cannot shrink from %s to %s; keep its size, or move the data "
                                "to a smaller one",
                                has, asked);
+    if (sized->owner == OWNER_CONFIG && sized->kind == KIND_VOLUME &&
+        !spec_has(sized, TRAIT_ENFORCES_SIZE))
+        return g_strdup("its driver enforces no size");
     if (sized->owner == OWNER_CONFIG && !spec_is_provisioned(sized))
         return g_strdup_printf("it belongs to the config files; write size = \"%s\" there, and "
                                "run `berthctl reload`",

@@ -268,6 +268,8 @@ GPtrArray *change_list(const Change *change)
 
             if (edit->before != NULL && edit->after != NULL)
                 entry->keys = spec_differences(edit->before, edit->after);
+            entry->erases =
+                edit->after == NULL && spec->kind == KIND_VOLUME && spec_has(spec, TRAIT_IN_MEMORY);
         }
     }
     return changes;

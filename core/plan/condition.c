@@ -228,6 +228,10 @@ bool volume_is_descending(const Volume *volume)
         return true;
     if (volume->cluster.permit == PERMIT_BARRED && !volume_is_open(volume))
         return true;
+    /* Its files would be lost between the mount that leaves and the one that comes. */
+    if (volume->active != NULL && spec_has(volume->active, TRAIT_IN_MEMORY) && volume->wanted > 0 &&
+        volume_is_staged(volume))
+        return false;
     /* An existing path with no device needs no `remount` command, since only its binds change. */
     return volume_is_outdated(volume) &&
            (volume->held == 0 ||

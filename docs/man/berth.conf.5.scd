@@ -525,7 +525,8 @@ control = { read_group = "adm"; };
 - A claim that leaves the files is unmounted and orphaned. Declared again, it has
   its data back.
 
-No edit destroys data, though a lower *keep* lets the next scheduled snapshot prune more.
+No edit destroys data, though a lower *keep* lets the next scheduled snapshot prune more,
+and the files of a tmpfs go with its volume or its last mount.
 A folder in which another volume or a pool lives is neither
 recycled nor deleted.
 

@@ -122,9 +122,18 @@ END
     says "that would erase them" --yes
     holds mnt/memory/file text
     equal "$(berthctl export memory --live | zstd -d | tar -xO --wildcards '*file')" text
+    edit_config "s|mnt/memory|mnt/moved|"
+    reload
+    holds mnt/moved/file text
     berthctl remount memory --yes
-    is_empty mnt/memory
-    equal "$(capacity mnt/memory)" $((8 * MiB))
+    is_empty mnt/moved
+    equal "$(capacity mnt/moved)" $((8 * MiB))
+
+    exits 1 berthctl resize memory 1GiB
+    says "its driver enforces no size"
+    edit_config 's/name = "memory"/name = "renamed"/'
+    exits 0 berthctl plan
+    says "memory" "(with its data"
 }
 
 @test "a source that is a tag may no more overlap another volume than its path may" {
