@@ -120,13 +120,31 @@ static void ask_for_growth(Grower *grower)
     server_submit(grower->growers->server, request);
 }
 
+/* What the users of the class's growing volumes may write yet, which a thin pool has to keep for
+ * them. */
+static uint64_t free_in_class(const World *world, const Volume *volume)
+{
+    uint64_t sum = volume->usage.available;
+
+    FOR_EACH(const Spec, member,
+             catalog_lookup(world->catalog, INDEX_CLASS, volume->spec->class_name)) {
+        const Volume *other =
+            member->kind == KIND_VOLUME ? world_find_volume(world, member->name) : NULL;
+
+        if (other != NULL && other != volume && growth_of(world->catalog, member) != NULL)
+            sum = size_add(sum, other->usage.available);
+    }
+    return sum;
+}
+
 /* Why the pool could not take all that the grown volume would let its users write; or NULL. */
 static char *why_unbacked(const Grower *grower, const Volume *volume)
 {
     const Reading *reading = meter_reading(grower->meter);
     const struct berth_pool *pool = &reading->figures;
     bool thin = (pool->flags & BERTH_POOL_THIN) != 0;
-    uint64_t needed = grower->target - grower->size + (thin ? volume->usage.available : 0);
+    uint64_t needed = grower->target - grower->size +
+                      (thin ? free_in_class(grower->growers->server->world, volume) : 0);
 
     if (reading->no_pool)
         return NULL;

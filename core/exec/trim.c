@@ -48,8 +48,11 @@ static int discard_free_blocks(Job *job, int root, const Device *device)
 {
     struct statfs disk;
 
-    /* The blocks of a deleted file are free only once that is on disk. */
-    if (syncfs(root) < 0 || fstatfs(root, &disk) < 0)
+    /*
+     * The blocks of a deleted file are free only once that is on disk. In a full pool this reports
+     * the writes that have failed, and that is when a trim is needed most.
+     */
+    if ((syncfs(root) < 0 && errno != ENOSPC && errno != EIO) || fstatfs(root, &disk) < 0)
         return errno;
 
     /* The addresses of btrfs are not those of its device, so it is trimmed in one go. */

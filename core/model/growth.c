@@ -16,6 +16,15 @@ const Field growth_keys[] = {
     {0},
 };
 
+/* Whether the value is absent, or a percentage that a volume can pass. */
+static bool is_threshold(const json_t *value)
+{
+    Amount amount = {0};
+
+    return value == NULL ||
+           (value_amount(value, &amount, NULL) && amount.percent > 0 && amount.percent < 100);
+}
+
 void growth_read(const Reader *reader)
 {
     const Spec *spec = reader->draft->spec;
@@ -24,11 +33,12 @@ void growth_read(const Reader *reader)
     unsigned errors = problems_fatal(reader->problems);
 
     *growth = (Growth){.above.percent = DEFAULT_ABOVE_PERCENT, .by.percent = DEFAULT_BY_PERCENT};
-    reader_read_keys(reader, group, growth_keys, (Record *)growth, "grow: ");
+    if (!is_threshold(json_object_get(group, "above")))
+        READER_REPORT(reader, group, "above", "grow: above must be from \"1%%\" to \"99%%\"");
+    else
+        reader_read_keys(reader, group, growth_keys, (Record *)growth, "grow: ");
     if (problems_fatal(reader->problems) > errors)
         return;
-    if (growth->above.percent == 0 || growth->above.percent >= 100)
-        READER_REPORT(reader, group, "above", "grow: above must be from \"1%%\" to \"99%%\"");
     if (growth->up_to == 0)
         READER_REPORT(reader, group, NULL, "grow needs a limit; add up_to = \"100GiB\";");
     else if (growth->up_to <= spec->size && !reader->journal)

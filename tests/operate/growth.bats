@@ -117,6 +117,24 @@ END
     eventually has_no_problem
 }
 
+@test "thin volumes do not grow into the same free space" {
+    small_pool 900m
+    config <<END
+classes = ( $(images c 'fs = "xfs"; size = "300MiB"; grow = { by = "300MiB"; up_to = "1GiB"; };') );
+claims = ( { name = "a"; class = "c"; $(at a) }, { name = "b"; class = "c"; $(at b) } );
+END
+    start
+    berthctl ls
+    head -c 185M /dev/urandom >mnt/a/rows
+    sync -f mnt/a
+    eventually is claim a .actual_size $((600 * MiB))
+    berthctl ls
+    head -c 185M /dev/urandom >mnt/b/rows
+    sync -f mnt/b
+    eventually reports 'volume "n1-b": it needs to grow, but its pool'
+    is claim b .actual_size $((300 * MiB))
+}
+
 measurements() {
     berthctl metrics | awk '/^berth_step_duration_seconds_count.*"measure"/ { n += $2 } END { print n + 0 }'
 }
@@ -150,7 +168,7 @@ END
 { by = "25%"; }|grow needs a limit
 { above = "100%"; up_to = "1GiB"; }|above must be from "1%" to "99%"
 { above = "1GiB"; up_to = "1GiB"; }|above must be from "1%" to "99%"
-{ above = 80; up_to = "1GiB"; }|a percentage like "25%"
+{ above = 80; up_to = "1GiB"; }|above must be from "1%" to "99%"
 { by = "0%"; up_to = "1GiB"; }|a whole percentage
 { by = "%5"; up_to = "1GiB"; }|a whole percentage
 { upto = "1GiB"; }|did you mean "up_to"

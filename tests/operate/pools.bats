@@ -237,3 +237,22 @@ END
     grep -o 'berth_[a-z_]*' "$TOP/conf/berth-alerts.yml" | sort -u >wanted
     equal "$(sed -n 's/^# TYPE \([^ ]*\) .*/\1/p' page | sort | comm -13 - wanted)" ""
 }
+
+# Has mnt/db/new written out, in a way that leaves any error for the next sync.
+pool_fills_up() {
+    dd if=mnt/db/new iflag=nocache count=0 status=none
+    equal "$(stat -f -c %a pool)" 0
+}
+
+@test "trim works at once in a pool that is full" {
+    small_pool 150m
+    config <<<"classes = ( $(images c 'fs = "xfs";') );
+               claims = ( { name = \"db\"; class = \"c\"; size = \"300MiB\"; $(at db) } );"
+    start
+    dd if=/dev/urandom of=mnt/db/old bs=1M count=20 conv=fsync status=none
+    dd if=/dev/urandom of=mnt/db/new bs=1M count=140 status=none
+    eventually pool_fills_up
+    rm mnt/db/old
+    berthctl trim db
+    (($(stat -f -c %a pool) > 0))
+}
