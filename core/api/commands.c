@@ -216,13 +216,12 @@ static bool is_allowed(const Command *command, const Request *request)
            !envelope_is_from_reader(request->envelope);
 }
 
-static void refuse_reader(const Command *command, Request *request)
+static void refuse_reader(Request *request)
 {
     request->reason = REASON_DENIED;
     request_fail(
         request, "refused",
-        "permission denied: a member of read_group may only look; %s needs root, so try sudo",
-        command->name);
+        "permission denied: a member of read_group may only look; this needs root, so try sudo");
 }
 
 void commands_dispatch(Server *server, Request *request)
@@ -231,7 +230,7 @@ void commands_dispatch(Server *server, Request *request)
     const Command *command = find_command(request, &error);
 
     if (command != NULL && !is_allowed(command, request))
-        refuse_reader(command, request);
+        refuse_reader(request);
     else if (command == NULL || !check_fields(command, request, &error) ||
              !take_owner(request, &error))
         request_fail(request, "invalid", "%s", error->message);

@@ -19,6 +19,15 @@ static json_t *mounted_paths(const Volume *volume)
     return strv_to_json((const char *const *)paths->pdata);
 }
 
+static const char *find_mount_failure(const Volume *volume)
+{
+    FOR_EACH_LINK(const Mount, mount, &volume->mounts) {
+        if (mount->failure.message != NULL)
+            return mount->failure.message;
+    }
+    return NULL;
+}
+
 /* Takes over `view`, that of the claim or volume. `volume` is NULL for a claim that has none. */
 static json_t *row_from(Kind kind, json_t *view, const Volume *volume)
 {
@@ -29,6 +38,8 @@ static json_t *row_from(Kind kind, json_t *view, const Volume *volume)
     put_text(row, "kind", kind_name(kind));
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
         put_json(row, keys[i], json_incref(json_object_get(view, keys[i])));
+    if (volume != NULL && get_text(row, "error") == NULL)
+        put_text(row, "error", find_mount_failure(volume));
     put_json(row, "paths", volume != NULL ? mounted_paths(volume) : json_array());
     json_decref(view);
     return row;

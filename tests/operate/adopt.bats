@@ -315,3 +315,15 @@ END
     exits 2 import_fstab large
     says "larger than the limit"
 }
+
+@test "import-fstab leaves out a mount point that is a link, and ls shows a mount that waits as failed" {
+    mkdir -p mnt/real mnt/memory
+    ln -s real mnt/link
+    printf 'tmpfs %s tmpfs defaults 0 0\n' "$T/mnt/link" "$T/mnt/memory" >table
+    import_fstab table | config
+    grep "mnt/link: its mount point leads through a symbolic link" etc/berth.conf
+    mount -t tmpfs tmpfs mnt/memory
+    launch
+    eventually sh -c 'berthctl ls | grep -q "^memory .* failed"'
+    umount mnt/memory
+}

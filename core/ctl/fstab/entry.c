@@ -5,6 +5,7 @@
 #include "base/each.h"
 #include "base/text.h"
 #include "model/options.h"
+#include "mount/fd.h"
 
 #include <string.h>
 
@@ -60,6 +61,13 @@ static bool is_utf8(const FstabLine *line)
     return g_utf8_validate(all, -1, NULL);
 }
 
+static bool leads_through_link(const char *path)
+{
+    g_auto(Fd) fd = fd_open(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
+
+    return fd < 0 && errno == ELOOP;
+}
+
 /* Why no volume can stand for the line; or NULL. */
 static const char *find_obstacle(const FstabLine *line)
 {
@@ -75,6 +83,8 @@ static const char *find_obstacle(const FstabLine *line)
         return "Berth mounts it already, through mount.berth";
     if (is_systems(line->target) || fstab_line_has(line, "x-initrd.mount"))
         return "it belongs to the system, which needs it before berthd starts";
+    if (leads_through_link(line->target))
+        return "its mount point leads through a symbolic link; write the real path in fstab";
     if (!fstab_line_is_automatic(line))
         return "it has noauto, but Berth would keep it mounted";
     if (fstab_line_has(line, "rbind"))
