@@ -103,6 +103,7 @@ void engine_launch(Engine *engine, Step *step, const GError *refusal)
     Run *run = g_new0(Run, 1);
     run->task = (Task){.work = run_work,
                        .finish = run_finish,
+                       .sleeps = step_type(step->kind)->sleeps,
                        .lane = lane_of_step(step),
                        .progress = &run->job.watch.done};
     run->job.watch.queued = step->started;

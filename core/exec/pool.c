@@ -9,6 +9,7 @@ enum {
     MIN_STEADY_WORKERS = 2,
     MAX_STEADY_WORKERS = 8,
     MAX_STARTED_AT_ONCE = 16,
+    SLEEPING_WORKERS = 16,
 };
 
 /* While more than BUSY_QUEUE tasks wait, results gather for GATHER_US, and so share a commit. */
@@ -52,6 +53,15 @@ void pool_post(Pool *pool, Task *task)
     g_mutex_unlock(&pool->lock);
 }
 
+/* How many workers suit the tasks that wait, unless they stall. Call with the lock held. */
+static unsigned usual_workers(const Pool *pool)
+{
+    const Task *next = pool->waiting.head != NULL ? pool->waiting.head->data : NULL;
+
+    return next != NULL && next->sleeps && pool->waiting.length > BUSY_QUEUE ? SLEEPING_WORKERS
+                                                                             : pool->steady;
+}
+
 static gpointer work(gpointer data)
 {
     Pool *pool = data;
@@ -76,7 +86,7 @@ static gpointer work(gpointer data)
         /* On a busy machine every task is slow, and more workers would make it slower still. */
         pool->patience = CLAMP(pool->round - round, pool->patience, MAX_PATIENCE);
         post_locked(pool, task);
-        if (pool->surplus > 0 && pool->workers > pool->steady && pool->waiting.length > 0) {
+        if (pool->surplus > 0 && pool->workers > usual_workers(pool) && pool->waiting.length > 0) {
             pool->surplus--;
             break;
         }
@@ -134,7 +144,7 @@ static void enqueue(Pool *pool, Task *task, bool urgent)
     else
         g_queue_push_tail_link(&pool->waiting, &task->link);
     bool served = pool->waiting.length <= pool->idle;
-    if (!served && (urgent || pool->workers < pool->steady))
+    if (!served && (urgent || pool->workers < usual_workers(pool)))
         start_workers(pool, 1);
     if (served)
         g_cond_signal(&pool->wake);

@@ -17,6 +17,7 @@ typedef struct Task Task;
 struct Task {
     void (*work)(Task *task);             /* on a worker; may be NULL in pool_post */
     void (*finish)(Task *task);           /* then on the main thread, which may free it */
+    bool sleeps;                          /* it mostly waits, so many of its kind run at once */
     GQuark lane;                          /* 0, or see exec/lanes.h */
     const atomic_uint_fast64_t *progress; /* in a lane: a count that rises while it works */
 

@@ -70,6 +70,7 @@ typedef struct StepType {
     bool observes;      /* it changes nothing, so it is not journalled and never backs off */
     bool checks_health; /* if it is overdue, the volume is reported as hung */
     bool takes_turns;   /* it is slow by nature, so only a few run at once in a pool */
+    bool sleeps;        /* it mostly waits for the kernel, so many run at once */
     bool teardown;      /* it undoes a layer or a mount, and needs no permit from a cluster */
     Reclaim reclaim;    /* the policy that it erases the volume for; else RECLAIM_RETAIN */
 } StepType;

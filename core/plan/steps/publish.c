@@ -134,8 +134,12 @@ static bool ask_to_clear(World *world, G_GNUC_UNUSED Volume *volume, Mount *moun
 const StepType publish_step = {
     .name = "publish", .begin = begin_mount_step, .finish = finish_publish};
 
-const StepType unpublish_step = {
-    .name = "unpublish", .begin = begin_mount_step, .finish = finish_unpublish, .teardown = true};
+/* Each unmount waits for a grace period of the kernel's, which many can share. */
+const StepType unpublish_step = {.name = "unpublish",
+                                 .begin = begin_mount_step,
+                                 .finish = finish_unpublish,
+                                 .sleeps = true,
+                                 .teardown = true};
 
 /* Applies a changed fs_group under a mount that stays. */
 const StepType regroup_step = {
