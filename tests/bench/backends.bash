@@ -64,14 +64,21 @@ part_quota() {
 part_lvm() {
     local lvm='lvm() { command lvm "$@" --yes --quiet --config "activation{verify_udev_operations=1}"; }'
     local use='mkfs.ext4 -q /dev/bench/own; mount /dev/bench/own run/one' pv
+    local zero='blkdiscard --force --zeroout /dev/bench/own 2>&1'
 
     mount_disk disk defaults mkfs.xfs -q
     truncate -s 3500M run/disk/pv
     pv=$(losetup --find --show "$T/run/disk/pv")
     sh -ec "$lvm; lvm vgcreate bench $pv
             lvm lvcreate --thinpool pool --size 2G bench" >/dev/null
+    # These are the commands that Berth runs. The next script does without its guard against a crash.
     claim_against lvm-thick 'type = "lvm"; params = { vg = "bench"; };' \
-        "$lvm; lvm lvcreate --name own --size 1G bench; blkdiscard --force --zeroout /dev/bench/own 2>&1; $use" \
+        "$lvm; lvm lvcreate --name own --size 1G --zero n --wipesignatures n --addtag unzeroed bench 2>&1
+         $zero; lvm lvchange --deltag unzeroed bench/own
+         ${use/-q/-q -m0 -E nodiscard,assume_storage_prezeroed=1}" \
+        "$lvm; lvm lvremove bench/own"
+    claim_against lvm-thick-untagged 'type = "lvm"; params = { vg = "bench"; };' \
+        "$lvm; lvm lvcreate --name own --size 1G bench; $zero; $use" \
         "$lvm; lvm lvremove bench/own"
     claim_against lvm-thin 'type = "lvm"; params = { vg = "bench"; thin_pool = "pool"; };' \
         "$lvm; lvm lvcreate --name own --virtualsize 1G --thinpool pool bench; $use" \
