@@ -44,6 +44,18 @@ growth_of() {
     bound "$1" "$(awk "BEGIN { print 100 * ($(pool_kib) - $before) / $image }")" "% more space" 1
 }
 
+# Each side clones the copy that it made in the first round of part_snapshot.
+time_clones() {
+    for round in $(seq $((ROUNDS * 2))); do
+        timed clone berthctl create claim "c$round" --from db@s1 --at "$T/run/v-c$round"
+        # shellcheck disable=SC2016  # the inner shell expands it
+        timed clone-by-hand sh -ec 'cp --reflink=always run/pool/copy1 "run/pool/clone$1"
+            sync "run/pool/clone$1"; mount -o loop "run/pool/clone$1" run/one' - "$round"
+        umount run/one
+    done
+    row "a mounted clone, 1 GiB" clone "cp --reflink, mount" clone-by-hand
+}
+
 part_snapshot() {
     start_with_pool
     fill db 800
@@ -58,6 +70,7 @@ part_snapshot() {
     done
     row "a writer's stall, 1 GiB" stall "fsfreeze, cp --reflink" stall-by-hand
     bound "a writer's longest stall" $(($(sort -n times/stall | tail -n 1) / 1000)) ms 100
+    time_clones
     stop_with_pool
 }
 
