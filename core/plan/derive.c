@@ -82,24 +82,24 @@ static void clear_actual_state(Volume *volume)
     volume->needs_verify = VERIFY_NOT_NEEDED;
     if (operation_types[volume->operation].ends_when_down)
         volume->operation = OPERATION_NONE;
-    failure_clear(&volume->failures[BACK_OFF_DOWN]);
+    volume_clear_failure(volume, BACK_OFF_DOWN);
 }
 
 /* A failure is forgotten once its step is no longer wanted. */
 static void drop_idle_failures(Volume *volume)
 {
     if (!volume_is_wanted(volume))
-        failure_clear(&volume->failures[BACK_OFF_UP]);
+        volume_clear_failure(volume, BACK_OFF_UP);
     else if (volume_is_staged(volume) && !volume_is_descending(volume))
-        failure_clear(&volume->failures[BACK_OFF_DOWN]);
+        volume_clear_failure(volume, BACK_OFF_DOWN);
     if (!volume_is_provisioning(volume) && volume_reclaim(volume) == RECLAIM_RETAIN)
-        failure_clear(&volume->failures[BACK_OFF_LIFECYCLE]);
+        volume_clear_failure(volume, BACK_OFF_LIFECYCLE);
     if (volume_chore(volume) == CHORE_NONE)
-        failure_clear(&volume->failures[BACK_OFF_CHORE]);
+        volume_clear_failure(volume, BACK_OFF_CHORE);
     if (volume_growth(volume) == STEP_NONE)
-        failure_clear(&volume->failures[BACK_OFF_GROW]);
+        volume_clear_failure(volume, BACK_OFF_GROW);
     if (!volume_needs_modify(volume))
-        failure_clear(&volume->failures[BACK_OFF_MODIFY]);
+        volume_clear_failure(volume, BACK_OFF_MODIFY);
 }
 
 static void sync_owner(World *world, Volume *volume)

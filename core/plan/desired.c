@@ -61,8 +61,7 @@ static void sync_volume(World *world, const char *name)
     volume->size = spec == NULL ? 0 : MAX(spec->size, claim != NULL ? claim->size : 0);
     volume->exclusive = (spec != NULL && spec->access == ACCESS_ONE_WORKLOAD) ||
                         (claim != NULL && claim->access == ACCESS_ONE_WORKLOAD);
-    for (BackOffClass back_off_class = 0; back_off_class < BACK_OFF_COUNT; back_off_class++)
-        volume->failures[back_off_class].count = 0;
+    volume_reset_back_offs(volume);
     volume_retry(world, volume);
     volume_changed(world, volume);
     volume_wake_mounts(world, volume);
@@ -128,7 +127,7 @@ static Mount *want_mount(World *world, Workload *workload, const MountSpec *spec
     if (!mount_target_equal(mount->want, target)) {
         mount_set_want(world, mount,
                        mount_target_equal(mount->have, target) ? mount->have : target);
-        volume->failures[BACK_OFF_UP].retry_at = 0;
+        volume_end_back_off(volume, BACK_OFF_UP);
         mount_changed(world, mount);
     }
     return mount;
@@ -417,13 +416,15 @@ void desired_set_stopped(World *world, Volume *volume, bool stopped)
 void desired_put(World *world, const Spec *spec)
 {
     g_autoptr(Change) change = change_new(world->catalog);
-    Failure *failure = &world_volume(world, spec->name)->failures[BACK_OFF_CHORE];
-    const Failure before = *failure;
+    Volume *volume = world_volume(world, spec->name);
+    const Failure before = volume->failures[BACK_OFF_CHORE];
 
     change_put(change, spec);
     desired_adopt_unsaved(world, change);
     /* Only an admin's change ends a back-off. */
-    if (failure->message != NULL) {
+    if (volume->failures[BACK_OFF_CHORE].message != NULL) {
+        Failure *failure = volume_edit_failure(volume, BACK_OFF_CHORE);
+
         failure->count = before.count;
         failure->retry_at = before.retry_at;
     }

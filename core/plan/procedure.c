@@ -141,7 +141,7 @@ static void cancel_step(World *world, const Procedure *procedure)
 
 static void back_off_chore(World *world, Volume *volume, const GError *error)
 {
-    Failure *failure = &volume->failures[BACK_OFF_CHORE];
+    Failure *failure = volume_edit_failure(volume, BACK_OFF_CHORE);
 
     if (g_strcmp0(failure->message, error->message) != 0)
         world_emit(world, volume->snapshot != NULL ? KIND_SNAPSHOT : KIND_VOLUME, volume->name,
@@ -159,7 +159,7 @@ static void unlock_all(World *world, Procedure *procedure)
     if (procedure->is_chore && error != NULL)
         back_off_chore(world, procedure_locked(procedure, 0), error);
     else if (procedure->is_chore)
-        failure_clear(&procedure_locked(procedure, 0)->failures[BACK_OFF_CHORE]);
+        volume_clear_failure(procedure_locked(procedure, 0), BACK_OFF_CHORE);
     procedure->committed = procedure->committed || error == NULL;
     procedure->ending = true;
     while (procedure->locks->len > 0)

@@ -168,11 +168,11 @@ typedef struct Volume {
     /* Transient: not journalled. */
     Step *running; /* NULL if no step is under way */
     Verdict verdict;
-    Failure failures[BACK_OFF_COUNT];
-    bool rolling_back;   /* a set-up failed: let go of the device until the next try */
-    bool replacing;      /* the staged mount is stale */
-    bool missing;        /* the driver did not find the storage */
-    bool has_new_header; /* the format that is its operation has replaced the LUKS header */
+    const Failure *failures; /* one for each BackOffClass; see failures.h */
+    bool rolling_back;       /* a set-up failed: let go of the device until the next try */
+    bool replacing;          /* the staged mount is stale */
+    bool missing;            /* the driver did not find the storage */
+    bool has_new_header;     /* the format that is its operation has replaced the LUKS header */
     VerifyReason needs_verify;
     bool verify_again; /* mounts changed during the verify that follows a restart */
     Operation operation;

@@ -5,12 +5,6 @@
 #include "base/text.h"
 #include "plan/explain.h"
 
-void failure_clear(Failure *failure)
-{
-    g_free(failure->message);
-    *failure = (Failure){0};
-}
-
 void membership_clear(Membership *membership)
 {
     g_free(membership->wait);
@@ -58,8 +52,7 @@ static void volume_free(gpointer data)
 
     for (Layer layer = 0; layer < LAYER_COUNT; layer++)
         json_decref(volume->facts[layer]);
-    for (BackOffClass back_off_class = 0; back_off_class < BACK_OFF_COUNT; back_off_class++)
-        failure_clear(&volume->failures[back_off_class]);
+    volume_free_failures(volume);
     membership_clear(&volume->cluster);
     spec_unref(volume->spec);
     spec_unref(volume->binding);
@@ -208,6 +201,7 @@ Volume *world_volume(World *world, const char *name)
     if (volume == NULL) {
         volume = NEW_NAMED(Volume, name, name);
         volume->sources = g_ptr_array_new_with_free_func(g_free);
+        volume->failures = no_failures;
         volume->health = HEALTH_UNKNOWN;
         g_hash_table_insert(world->volumes, volume->name, volume);
         volume_mark_dirty(world, volume);
@@ -489,7 +483,7 @@ Volume *world_next_dirty(World *world)
 void volume_retry(World *world, Volume *volume)
 {
     for (BackOffClass back_off_class = 0; back_off_class < BACK_OFF_COUNT; back_off_class++)
-        volume->failures[back_off_class].retry_at = 0;
+        volume_end_back_off(volume, back_off_class);
     FOR_EACH_LINK(Mount, mount, &volume->unsettled)
         mount->failure.retry_at = 0;
     volume_mark_dirty(world, volume);

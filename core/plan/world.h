@@ -3,6 +3,7 @@
 #pragma once
 
 #include "plan/condition.h"
+#include "plan/failures.h"
 
 /* Takes over `random`, the only source of randomness, so that a seed can replay a run. */
 World *world_new(const char *run_dir, const char *host_name, GRand *random);
@@ -84,9 +85,8 @@ GHashTable *world_take_touched(World *world, Touched what);
 /* For world_free; see procedure.c. */
 void procedure_free(Procedure *procedure);
 
-/* These free what the struct holds, and zero it. */
+/* Frees what the struct holds, and zeroes it. */
 void membership_clear(Membership *membership);
-void failure_clear(Failure *failure);
 /* Puts the row in the next batch. `table` is a Kind or a Table. */
 void world_mark_unsaved(World *world, unsigned table, const char *key);
 /* Sets one of the small facts in `meta`, and journals it if it has changed. */

@@ -107,8 +107,8 @@ part_scale() {
     seq -f src/%.0f "$MANY" "$MOST" | xargs mkdir -p
     for _ in 1 2 3; do
         apply_and_delete many "$MANY"
+        apply_and_delete most "$MOST"
     done
-    apply_and_delete most "$MOST"
     reload_and_restart many "$MANY"
     reload_and_restart most "$MOST"
     compare_scales apply

@@ -27,7 +27,7 @@ static Failure *failure_of(const Step *step)
 {
     if (step->mount != NULL)
         return &step->mount->failure;
-    return &step->volume->failures[step_type(step->kind)->back_off];
+    return volume_edit_failure(step->volume, step_type(step->kind)->back_off);
 }
 
 void step_note_failure(World *world, const Step *step, const char *message)

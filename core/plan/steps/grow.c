@@ -49,7 +49,7 @@ static void finish_growth(World *world, Step *step)
     else if (storage->fitted == 0)
         storage->fitted = storage->size;
     storage->size = step->result.size;
-    failure_clear(&step->volume->failures[BACK_OFF_GROW]);
+    volume_clear_failure(step->volume, BACK_OFF_GROW);
     if (step->kind == STEP_GROW)
         STEP_EMIT(world, step, "grown", "grown to %s", size);
     else

@@ -130,7 +130,7 @@ static void finish_stage(World *world, Step *step)
     if (!step_is_done(step))
         return;
     staged_copy(&volume->staged, &step->result.staged);
-    failure_clear(&volume->failures[BACK_OFF_UP]);
+    volume_clear_failure(volume, BACK_OFF_UP);
     volume->missing = false;
     volume->health = HEALTH_HEALTHY;
     /* Check health: mounts that stayed meanwhile may still show what was at the path before. */
@@ -156,7 +156,7 @@ static void finish_layer_down(World *world, Step *step)
         return;
     }
     step_set_layer(world, step, layer, STATE_NONE);
-    failure_clear(&volume->failures[BACK_OFF_DOWN]);
+    volume_clear_failure(volume, BACK_OFF_DOWN);
     if (layer == LAYER_STAGE) {
         if (volume->staged.path != NULL && !volume->staged.existing)
             STEP_EMIT(world, step, "unstaged", "unstaged");

@@ -41,7 +41,7 @@ static void finish_modify(World *world, Step *step)
         return;
     }
     step_note_applied(world, step, step->spec);
-    failure_clear(&step->volume->failures[BACK_OFF_MODIFY]);
+    volume_clear_failure(step->volume, BACK_OFF_MODIFY);
 
     g_autofree char *params = storage->applied != NULL ? json_to_text(storage->applied) : NULL;
     STEP_EMIT(world, step, "modified", "its storage now has %s",
