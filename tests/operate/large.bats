@@ -18,6 +18,10 @@ statuses_agree() {
     equal "$(berthctl status | grep -v '^Health')" "$(berthctl status --check | tail -n +3)"
 }
 
+json_status_is() {
+    equal "$(berthctl status --json | jq -c '[.checked, .volumes_in_use, ([.problems[].name] | unique)]')" "$1"
+}
+
 has_health() {
     equal "$(field volume "$1" .health)" "$2"
 }
@@ -42,17 +46,17 @@ has_drifted() {
     eventually has_health site missing
 }
 
+# A query waits only 0.5 s for its checks, so it is repeated. The periodic check comes later still.
 @test "status tells the health as last checked, and --check and --json check it anew" {
     mkdir site other
     start_large "$(folder site "$(at site)"), $(folder other "$(at other)")"
     exits 0 berthctl status
     says "as last checked" "503 of 503 ready" "3 of 3 in use"
     mv site site.moved
-    exits 1 berthctl status --check
+    eventually exits 1 berthctl status --check
     says "missing"
     mv other other.moved
-    equal "$(berthctl status --json | jq -c '[.checked, .volumes_in_use, ([.problems[].name] | unique)]')" \
-        '[true,["common","other","site"],["other","site"]]'
+    eventually json_status_is '[true,["common","other","site"],["other","site"]]'
     eventually statuses_agree
 }
 
