@@ -48,6 +48,7 @@ growth_of() {
 time_clones() {
     for round in $(seq $((ROUNDS * 2))); do
         timed clone berthctl create claim "c$round" --from db@s1 --at "$T/run/v-c$round"
+        berthctl delete claim "c$round" --wait >/dev/null
         # shellcheck disable=SC2016  # the inner shell expands it
         timed clone-by-hand sh -ec 'cp --reflink=always run/pool/copy1 "run/pool/clone$1"
             sync "run/pool/clone$1"; mount -o loop "run/pool/clone$1" run/one' - "$round"
