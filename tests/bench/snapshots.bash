@@ -13,11 +13,11 @@ start_with_pool() {
 stop_with_pool() {
     stop
     detach_images
-    findmnt --raw --noheadings --output TARGET | grep -E "^$T/run/(v-|berth/)" | xargs -r umount
+    findmnt --raw --noheadings --output TARGET | sed -En "\\#^$T/run/(v-|berth/)#p" | xargs -r umount
     umount --lazy run/pool
     rm pool.img
     chattr -f -i run/v-* || true # An old tmpfs has no such attribute.
-    rmdir run/v-*
+    rm -df run/v-*
 }
 
 # fill NAME MEBIBYTES: a claim of 1 GiB at run/v-NAME, with that much text, which zstd shrinks by a

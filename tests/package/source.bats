@@ -46,7 +46,9 @@ does_its_job() {
     equal "$(ls "$folder")" lvm.so
 }
 
-@test "the links in the installed manual lead somewhere" {
+@test "the links in the manual lead somewhere, in the source and as installed" {
+    "$TOP/tests/package/links" "$CLONE"
+    "$TOP/tests/package/links" "$CLONE/docs"
     "$TOP/tests/package/links" "$BATS_FILE_TMPDIR/prefix/share/doc/berth"
 }
 
