@@ -228,7 +228,13 @@ char *cluster_awaits_workload(const Cluster *cluster, const char *name)
         if (g_strcmp0(get_text(report, "state"), "ready") != 0)
             return explain_report(report, "not ready");
     }
-    return cluster->online ? find_leftover(cluster, name, workload) : NULL;
+    if (!cluster->online)
+        return NULL;
+    /* A report that outlived this node's daemon, or its name, would hold up other nodes' waits. */
+    if (workload == NULL &&
+        json_object_get(g_hash_table_lookup(cluster->reports, name), cluster->id) != NULL)
+        return g_strdup_printf("etcd has yet to be told that workload \"%s\" is gone", name);
+    return find_leftover(cluster, name, workload);
 }
 
 static bool is_growing(const Volume *volume, const AttachmentRecord *record,

@@ -59,6 +59,7 @@ source "$BATS_TEST_DIRNAME/cluster.bash"
         eventually is_online n1
         move shop "$name" 'volume = "v";' n1
         ctl n1 delete --cluster workload shop --wait
+        equal "$(etcd_ctl get --prefix --keys-only /berth/ | grep reports/shop/)" ""
     done
     has_no_keys /berth/halted/
 }
