@@ -132,7 +132,7 @@ static bool roll_back_claim(Server *server, const Spec *claim, const Volume *vol
     g_autoptr(Change) change = engine_begin_change(server->engine);
     g_autoptr(Problems) problems = problems_new();
 
-    if (volume != NULL && (!volume_is_provisioning(volume) || volume->provision != STATE_NONE))
+    if (volume != NULL && !volume_is_untried_draft(volume))
         return false;
     lift_protection(change, claim);
     change_delete(change, OWNER_DOCKER, KIND_CLAIM, claim->name, problems);

@@ -88,7 +88,7 @@ static bool take_back_claim(Server *server, const Request *request, const char *
     g_autoptr(Problems) problems = problems_new();
 
     if (claim == NULL || spec_is_shared(claim) || claim_phase(world, claim) != CLAIM_PENDING ||
-        (volume != NULL && volume->provision != STATE_NONE))
+        (volume != NULL && !volume_is_untried_draft(volume)))
         return false;
     change_delete(change, request->owner, KIND_CLAIM, name, problems);
     return problems_fatal(problems) == 0 && admit_own_change(server, change, NULL);

@@ -170,8 +170,10 @@ ExitStatus run_create(const Invocation *invocation)
     put_flag(request, "fail_fast", json_object_get(claim, "from") != NULL);
 
     json_t *reply = ask_and_wait(invocation, request);
-    if (reply_has_code(reply, CODE_FAILED) && json_object_get(reply, "result") != NULL &&
-        json_object_get(reply, "taken_back") == NULL)
+    if (json_object_get(reply, "taken_back") != NULL)
+        push_json(json_object_get(reply, "errors"),
+                  json_sprintf("claim \"%s\" is deleted again", name));
+    else if (reply_has_code(reply, CODE_FAILED) && json_object_get(reply, "result") != NULL)
         push_json(json_object_get(reply, "errors"),
                   json_sprintf("berthd keeps trying, until `berthctl delete claim %s`", name));
     return report_reply(invocation, reply, print_changes);

@@ -151,9 +151,8 @@ bool volume_can_clone(const Volume *draft, const Spec *source)
 {
     const Spec *spec = draft->spec;
 
-    return volume_is_provisioning(draft) && draft->provision == STATE_NONE &&
-           spec_has(spec, TRAIT_CLONE) && encrypted_alike(spec, source) &&
-           g_strcmp0(spec->served_by, source->served_by) == 0 &&
+    return volume_is_untried_draft(draft) && spec_has(spec, TRAIT_CLONE) &&
+           encrypted_alike(spec, source) && g_strcmp0(spec->served_by, source->served_by) == 0 &&
            (spec_is_provisioned(source)
                 ? g_strcmp0(spec->class_name, source->class_name) == 0
                 : spec->fs == source->fs || strcmp(spec->class_name, DEFAULT_CLASS) == 0);
@@ -337,6 +336,11 @@ bool volume_needs_modify(const Volume *volume)
     if (volume_is_wanted(volume))
         return volume_is_staged(volume);
     return spec->origin == ORIGIN_PROVISIONED && !spec_is_shared(spec) && !volume_is_up(volume);
+}
+
+bool volume_is_untried_draft(const Volume *volume)
+{
+    return volume_is_provisioning(volume) && volume->provision == STATE_NONE;
 }
 
 bool volume_base_is_settled(const Volume *volume)

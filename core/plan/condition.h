@@ -41,6 +41,8 @@ bool volume_is_wanted(const Volume *volume);
 /* Whether its mounts must stay away: it is stopped, or not whole, or a procedure has it alone. */
 bool volume_is_withheld(const Volume *volume);
 bool volume_is_provisioning(const Volume *volume);
+/* Whether it is still to be provisioned, and no try can have left any storage. */
+bool volume_is_untried_draft(const Volume *volume);
 
 /* Whether the volume belongs to a cluster rather than to this node alone. */
 bool volume_is_shared(const Volume *volume);

@@ -28,7 +28,7 @@ static void propose_results(const World *world, Change *change, guint most)
                  volume_reclaim(volume) != RECLAIM_RETAIN)
             binder_reclaimed(change, volume->name, cluster->unshared == STEP_DELETE,
                              volume_reclaim(volume));
-        else if (volume_is_provisioning(volume) && volume->provision == STATE_NONE)
+        else if (volume_is_untried_draft(volume))
             binder_review(change, volume->spec);
     }
 }

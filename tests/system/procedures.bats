@@ -124,8 +124,11 @@ END
     writer=$!
     exits 1 berthctl create claim a --from "$T/seed" --class c --at "$T/mnt/a" --timeout 1h
     says "$T/seed is in use by" sleep "keeps trying, until \`berthctl delete claim a\`"
+    exits 1 berthctl create claim unmounted --from "$T/seed" --class c --timeout 1h
+    says "keeps trying, until \`berthctl delete claim unmounted\`"
     kill "$writer"
     berthctl retry a
+    berthctl retry unmounted
     settle
     holds mnt/a/day sunday
 }

@@ -76,7 +76,7 @@ static void discard_temporary(World *world, const Volume *volume)
     g_autoptr(Change) change = change_new(world->catalog);
     g_autoptr(Spec) spec = spec_copy(volume->spec);
 
-    if (volume_is_provisioning(volume) && volume->provision == STATE_NONE) {
+    if (volume_is_untried_draft(volume)) {
         change_remove(change, KIND_BINDING, volume->name);
         change_remove(change, KIND_VOLUME, volume->name);
     } else {
@@ -114,8 +114,7 @@ static void tend_volume(World *world, Volume *volume)
         return;
     }
     /* The next try may have another source, and a temporary snapshot need not wait for it. */
-    if (volume_is_provisioning(volume) && volume->provision == STATE_NONE &&
-        as_volume(volume->spec)->clone_of != NULL)
+    if (volume_is_untried_draft(volume) && as_volume(volume->spec)->clone_of != NULL)
         desired_forget_clone_of(world, volume);
     if (as_volume(volume->spec)->from != NULL)
         follow_claim(world, volume);
