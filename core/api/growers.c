@@ -120,8 +120,7 @@ static void ask_for_growth(Grower *grower)
     server_submit(grower->growers->server, request);
 }
 
-/* What the users of the class's growing volumes may write yet, which a thin pool has to keep for
- * them. */
+/* What the class's growing volumes have free, which a thin pool has to keep for them. */
 static uint64_t free_in_class(const World *world, const Volume *volume)
 {
     uint64_t sum = volume->usage.available;

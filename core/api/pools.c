@@ -351,8 +351,7 @@ static uint64_t promised_of_space(const GPtrArray *pools, const StoragePool *poo
     return promised;
 }
 
-/* A thick pool that counts nothing as used tells only what is free, beside the volumes that it has.
- */
+/* A thick pool that counts nothing as used tells only what is free, beside its volumes. */
 static uint64_t capacity_to_promise(const StoragePool *pool, const struct berth_pool *figures)
 {
     return size_add(figures->capacity, !pool->thin && figures->used == 0 ? pool->provisioned : 0);

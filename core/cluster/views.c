@@ -344,12 +344,9 @@ uint64_t cluster_actual_size(const Cluster *cluster, const char *volume)
 {
     const ClusterVolume *clustered = g_hash_table_lookup(cluster->volumes, volume);
     const json_t *storage = clustered != NULL ? clustered->cached->record->storage : NULL;
-    uint64_t fitted = get_number(storage, "fitted");
 
-    return fitted != 0 && spec_has(volume_current(world_find_volume(cluster->world, volume)),
-                                   TRAIT_ATTACHER)
-               ? fitted
-               : get_number(storage, "size");
+    return volume_size_from(world_find_volume(cluster->world, volume), get_number(storage, "size"),
+                            get_number(storage, "fitted"));
 }
 
 char *cluster_awaits_volume(const Cluster *cluster, const char *name)

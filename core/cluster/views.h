@@ -25,8 +25,7 @@ void cluster_complete_view(const Cluster *cluster, const char *volume, json_t *v
 /* A node that has the volume in use, unless this one is among them; else NULL. */
 const char *cluster_other_user(const Cluster *cluster, const char *volume);
 
-/* A new array of the names of the volumes that the node has in use, sorted. It borrows the names.
- */
+/* A new, sorted array that borrows the names of the volumes that the node has in use. */
 GPtrArray *cluster_volumes_in_use(const Cluster *cluster, const char *node);
 
 /* The size that the volume's record has for it; 0 if no node has mounted it yet. */

@@ -280,15 +280,16 @@ Reclaim volume_reclaim(const Volume *volume)
     return volume_reclaim_refusal(volume) != NULL ? RECLAIM_RETAIN : reclaim_asked(volume);
 }
 
+uint64_t volume_size_from(const Volume *volume, uint64_t size, uint64_t fitted)
+{
+    return fitted != 0 && spec_has(volume_current(volume), TRAIT_ATTACHER) ? fitted : size;
+}
+
 uint64_t volume_actual_size(const Volume *volume)
 {
     const Storage *storage = volume->storage;
 
-    if (storage == NULL)
-        return 0;
-    return storage->fitted != 0 && spec_has(volume_current(volume), TRAIT_ATTACHER)
-               ? storage->fitted
-               : storage->size;
+    return storage != NULL ? volume_size_from(volume, storage->size, storage->fitted) : 0;
 }
 
 StepKind volume_growth(const Volume *volume)

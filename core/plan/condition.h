@@ -67,6 +67,8 @@ const char *volume_reclaim_refusal(const Volume *volume);
 
 /* The size that a workload can use, which lags until the filesystem has grown. 0 if unknown. */
 uint64_t volume_actual_size(const Volume *volume);
+/* The same, by the `size` and `fitted` of another record of its storage. */
+uint64_t volume_size_from(const Volume *volume, uint64_t size, uint64_t fitted);
 
 /* The step that a resize needs next: STEP_EXPAND, STEP_GROW or STEP_NONE. */
 StepKind volume_growth(const Volume *volume);

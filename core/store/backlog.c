@@ -182,8 +182,7 @@ static int later_first(gconstpointer left, gconstpointer right)
     return (first < second) - (first > second);
 }
 
-/* A query ends at the first broken page, so the parts are listed from both ends, and read singly.
- */
+/* A query ends at the first broken page, so parts are listed from both ends, and read singly. */
 void backlog_salvage(sqlite3 *database, BacklogReader *reader)
 {
     g_autoptr(GArray) numbers = g_array_new(false, false, sizeof(int64_t));

@@ -159,15 +159,15 @@ static bool still_fits(const World *world, Procedure *procedure, const Spec *cla
 
 static void warn_of_snapshots(const World *world, Procedure *procedure)
 {
-    g_autofree char *earlier = g_steal_pointer(&procedure->status.warning);
-    g_autofree char *own =
-        catalog_lookup(world->catalog, INDEX_SNAPSHOTS, procedure->source->name) != NULL
-            ? g_strdup(
-                  "its snapshots stay in the old pool, so keep that for as long as you need them")
-            : NULL;
+    static const char own[] =
+        "its snapshots stay in the old pool, so keep that for as long as you need them";
 
+    if (catalog_lookup(world->catalog, INDEX_SNAPSHOTS, procedure->source->name) == NULL)
+        return;
+
+    g_autofree char *earlier = procedure->status.warning;
     procedure->status.warning =
-        earlier != NULL ? g_strjoin("; ", earlier, own, NULL) : g_steal_pointer(&own);
+        earlier != NULL ? g_strjoin("; ", earlier, own, NULL) : g_strdup(own);
 }
 
 static bool switch_over(World *world, Procedure *procedure)
