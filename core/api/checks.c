@@ -9,7 +9,7 @@
 #include "model/feasible.h"
 #include "model/schedule.h"
 #include "mount/copy.h"
-#include "mount/table.h"
+#include "mount/lookup.h"
 #include "plan/binder.h"
 #include "plan/explain.h"
 #include "plan/procedure.h"
@@ -61,7 +61,8 @@ static char *why_too_slow(const Server *server, const Spec *storage, uint64_t si
     if (needed_ms <= schedule->max_freeze_ms || path == NULL)
         return NULL;
     g_autoptr(GHashTable) table = mount_table_get(NULL); /* without it, there is no warning */
-    const MountEntry *pool = mount_table_above(table, path);
+    g_autoptr(MountLookup) lookup = mount_lookup_new(table);
+    const MountEntry *pool = mount_lookup_find(lookup, path);
     if (pool == NULL || pool->reflinks)
         return NULL;
 

@@ -10,7 +10,7 @@
 
 static const Mount *find_wanted(const World *world, const char *path)
 {
-    const PathNode *node = g_hash_table_lookup(world->paths, path);
+    const PathNode *node = path_find(world->paths, path);
 
     if (node == NULL)
         return NULL;

@@ -235,26 +235,10 @@ static bool is_drained(const World *world)
     return world->dirty.length == 0;
 }
 
-static bool is_met_here(const Server *server, const Goal *goal, GError **error)
+static bool volume_goal_is_met(const Server *server, const Goal *goal, GError **error)
 {
     const Volume *volume = volume_of(server->world, goal);
 
-    switch (goal->kind) {
-    case GOAL_READY:
-    case GOAL_GONE:
-    case GOAL_WORKLOAD:
-        return workload_goal_is_met(server, goal, error);
-    case GOAL_ALL:
-        return server_has_converged(server) && server->status->verifying == 0;
-    case GOAL_VERIFIED:
-        return server->status->verifying == 0;
-    case GOAL_REFRESHED:
-        return server->status->refreshing == 0;
-    case GOAL_DRAINED:
-        return is_drained(server->world) && !cluster_is_busy(server->cluster);
-    default:
-        break;
-    }
     if (goal->kind == GOAL_CLAIM && g_hash_table_contains(server->world->pending, goal->name))
         return false;
     if (volume == NULL)
@@ -270,6 +254,26 @@ static bool is_met_here(const Server *server, const Goal *goal, GError **error)
                (volume->running == NULL || volume->running->kind != STEP_MEASURE);
     return (goal->kind == GOAL_TORN_DOWN && volume_is_wanted(volume)) ||
            volume_base_is_settled(volume);
+}
+
+static bool is_met_here(const Server *server, const Goal *goal, GError **error)
+{
+    switch (goal->kind) {
+    case GOAL_READY:
+    case GOAL_GONE:
+    case GOAL_WORKLOAD:
+        return workload_goal_is_met(server, goal, error);
+    case GOAL_ALL:
+        return server_has_converged(server) && server->status->verifying == 0;
+    case GOAL_VERIFIED:
+        return server->status->verifying == 0;
+    case GOAL_REFRESHED:
+        return server->status->refreshing == 0;
+    case GOAL_DRAINED:
+        return is_drained(server->world) && !cluster_is_busy(server->cluster);
+    default:
+        return volume_goal_is_met(server, goal, error);
+    }
 }
 
 /* What the goal awaits on other nodes, or NULL. A local workload's readiness depends on none. */

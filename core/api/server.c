@@ -9,6 +9,8 @@
 #include "engine/recover.h"
 #include "model/service.h"
 
+#include <sys/resource.h>
+
 static Server *server_of(EngineHooks *hooks)
 {
     return CONTAINER_OF(hooks, Server, engine_hooks);
@@ -112,12 +114,28 @@ static Listener *listen_on(const Server *server, const char *name, WireRole role
     return wire_listen(path, role, error);
 }
 
+/*
+ * The journal takes longest of all that is read at start, and only one thread can read it, so the
+ * workers make way meanwhile. Without the right to a higher priority it merely takes longer.
+ */
+static bool load_journal(Server *server, GError **error)
+{
+    enum { PRECEDENCE = 15 };
+    int usual = getpriority(PRIO_PROCESS, 0); /* on Linux, of this thread; it cannot fail */
+    bool raised = setpriority(PRIO_PROCESS, 0, usual - PRECEDENCE) == 0;
+    bool loaded = engine_load(server->engine, error);
+
+    if (raised)
+        (void)setpriority(PRIO_PROCESS, 0, usual); /* lowering it is always allowed */
+    return loaded;
+}
+
 bool server_start(Server *server, GError **error)
 {
     /* Workers read the configuration and the mount table while this thread reads the journal. */
     server_reload(server);
     if ((server->monitor = monitor_new(server->engine, error)) == NULL ||
-        !engine_load(server->engine, error) ||
+        !load_journal(server, error) ||
         (server->control = listen_on(server, CONTROL_SOCKET, WIRE_REP, error)) == NULL ||
         (server->subscribers = listen_on(server, EVENTS_SOCKET, WIRE_PUB, error)) == NULL)
         return false;

@@ -6,6 +6,9 @@
 /* The timers that are set, the earliest first. */
 static GSequence *timers;
 
+/* The one that was set last; NULL once that has been cancelled. */
+static const Timer *latest;
+
 int64_t clock_now(void)
 {
     return g_get_monotonic_time();
@@ -14,11 +17,6 @@ int64_t clock_now(void)
 static Timer *earliest(void)
 {
     return g_sequence_is_empty(timers) ? NULL : g_sequence_get(g_sequence_get_begin_iter(timers));
-}
-
-static const Timer *latest(void)
-{
-    return g_sequence_get(g_sequence_iter_prev(g_sequence_get_end_iter(timers)));
 }
 
 static gboolean is_due(GSource *source)
@@ -58,6 +56,15 @@ static int sooner(gconstpointer left, gconstpointer right, gpointer data G_GNUC_
     return (first > second) - (first < second);
 }
 
+/* Most timers are steps' deadlines, which come in order. A search costs far more than this test. */
+static bool follows_latest(int64_t due)
+{
+    GSequenceIter *next = latest != NULL ? g_sequence_iter_next(latest->place) : NULL;
+
+    return next != NULL && due >= latest->due &&
+           (g_sequence_iter_is_end(next) || due < ((const Timer *)g_sequence_get(next))->due);
+}
+
 void timer_set(Timer *timer, int64_t due)
 {
     static GSourceFuncs functions = {.prepare = prepare, .check = is_due, .dispatch = dispatch};
@@ -70,14 +77,15 @@ void timer_set(Timer *timer, int64_t due)
     }
     timer_cancel(timer);
     timer->due = due;
-    /* Most timers are steps' deadlines, which come in order. A search costs far more. */
-    if (g_sequence_is_empty(timers) || due >= latest()->due)
-        timer->place = g_sequence_append(timers, timer);
-    else
-        timer->place = g_sequence_insert_sorted(timers, timer, sooner, NULL);
+    timer->place = follows_latest(due)
+                       ? g_sequence_insert_before(g_sequence_iter_next(latest->place), timer)
+                       : g_sequence_insert_sorted(timers, timer, sooner, NULL);
+    latest = timer;
 }
 
 void timer_cancel(Timer *timer)
 {
+    if (timer == latest)
+        latest = NULL;
     g_clear_pointer(&timer->place, g_sequence_remove);
 }

@@ -11,24 +11,18 @@ enum { RECENT_EVENTS = 10, EVENTS_PER_MESSAGE = 500 };
 typedef struct Entry {
     int64_t time;
     const char *kind, *type;
+    uint32_t offset; /* of its name in the log's `texts`; the message follows that */
     bool warning;
-    char *text; /* the name, a NUL, then the message */
 } Entry;
 
 struct EventLog {
     char *stream;
     GArray *entries; /* the latest, oldest first */
+    GString *texts;  /* of the entries, each with its NUL */
     guint keep;
     uint64_t last, flushed;
     GString *unwritten;
 };
-
-static void entry_clear(gpointer data)
-{
-    Entry *entry = data;
-
-    g_free(entry->text);
-}
 
 EventLog *event_log_new(void)
 {
@@ -36,9 +30,9 @@ EventLog *event_log_new(void)
 
     log->stream = g_uuid_string_random();
     log->entries = g_array_new(false, true, sizeof(Entry));
+    log->texts = g_string_new(NULL);
     log->keep = FEWEST_EVENTS_KEPT;
     log->unwritten = g_string_new(NULL);
-    g_array_set_clear_func(log->entries, entry_clear);
     return log;
 }
 
@@ -47,6 +41,7 @@ void event_log_free(EventLog *log)
     if (log == NULL)
         return;
     g_array_unref(log->entries);
+    g_string_free(log->texts, true);
     g_string_free(log->unwritten, true);
     g_free(log->stream);
     g_free(log);
@@ -79,11 +74,11 @@ static void append_line(GString *lines, const char *kind, const char *name, bool
 void event_log_put(EventLog *log, const char *kind, const char *name, const char *type,
                    bool warning, const char *message)
 {
-    Entry entry = {g_get_real_time(), kind, type, warning,
-                   g_malloc(strlen(name) + strlen(message) + 2)};
+    Entry entry = {g_get_real_time(), kind, type, (uint32_t)log->texts->len, warning};
     g_auto(GStrv) lines = strchr(message, '\n') != NULL ? text_lines(message) : NULL;
 
-    g_stpcpy(g_stpcpy(entry.text, name) + 1, message);
+    g_string_append_len(log->texts, name, (gssize)strlen(name) + 1);
+    g_string_append_len(log->texts, message, (gssize)strlen(message) + 1);
     g_array_append_val(log->entries, entry);
     log->last++;
     if (lines == NULL)
@@ -95,7 +90,8 @@ void event_log_put(EventLog *log, const char *kind, const char *name, const char
 static json_t *entry_to_json(const EventLog *log, uint64_t number)
 {
     const Entry *entry = entry_at(log, number);
-    const char *message = entry->text + strlen(entry->text) + 1;
+    const char *name = log->texts->str + entry->offset;
+    const char *message = name + strlen(name) + 1;
     g_autoptr(GDateTime) second = g_date_time_new_from_unix_utc(entry->time / G_USEC_PER_SEC);
     g_autoptr(GDateTime) time = g_date_time_add(second, entry->time % G_USEC_PER_SEC);
     g_autofree char *stamp = g_date_time_format(time, "%Y-%m-%dT%H:%M:%S.%fZ");
@@ -105,7 +101,7 @@ static json_t *entry_to_json(const EventLog *log, uint64_t number)
     put_text(event, "time", stamp);
     put_text(event, "level", entry->warning ? "warning" : "info");
     put_text(event, "kind", entry->kind);
-    put_text(event, "name", entry->text);
+    put_text(event, "name", name);
     put_text(event, "type", entry->type);
     put_text(event, "message", message);
     return event;
@@ -128,6 +124,16 @@ json_t *event_log_take_new(EventLog *log)
     return first <= log->last ? range_to_json(log, first, log->flushed) : NULL;
 }
 
+static void drop_oldest(EventLog *log, guint count)
+{
+    uint32_t bytes = g_array_index(log->entries, Entry, count).offset;
+
+    g_array_remove_range(log->entries, 0, count);
+    g_string_erase(log->texts, 0, (gssize)bytes);
+    for (guint i = 0; i < log->entries->len; i++)
+        g_array_index(log->entries, Entry, i).offset -= bytes;
+}
+
 void event_log_flush(EventLog *log)
 {
     log_write(log->unwritten->str);
@@ -136,7 +142,7 @@ void event_log_flush(EventLog *log)
 
     log->flushed = log->last;
     if (log->entries->len > log->keep + log->keep / 4)
-        g_array_remove_range(log->entries, 0, log->entries->len - log->keep);
+        drop_oldest(log, log->entries->len - log->keep);
 }
 
 void event_log_fit(EventLog *log, guint mounts)
@@ -154,11 +160,12 @@ json_t *event_log_replay(const EventLog *log, const char *stream, uint64_t since
     return replay;
 }
 
-static bool is_about(const Entry *entry, const EventSubject *subjects, size_t count)
+static bool is_about(const EventLog *log, const Entry *entry, const EventSubject *subjects,
+                     size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         if (strcmp(entry->kind, subjects[i].kind) == 0 &&
-            g_strcmp0(entry->text, subjects[i].name) == 0)
+            g_strcmp0(log->texts->str + entry->offset, subjects[i].name) == 0)
             return true;
     }
     return false;
@@ -172,7 +179,7 @@ json_t *event_log_recent(const EventLog *log, const EventSubject *subjects, size
 
     for (uint64_t number = log->last; number >= first_kept(log) && count < RECENT_EVENTS;
          number--) {
-        if (is_about(entry_at(log, number), subjects, subject_count))
+        if (is_about(log, entry_at(log, number), subjects, subject_count))
             found[count++] = number;
     }
     while (count > 0)

@@ -5,7 +5,8 @@
 #include "base/fd.h"
 #include "engine/helper-watch.h"
 #include "engine/private.h"
-#include "mount/table.h"
+#include "mount/lookup.h"
+#include "plan/transitions.h"
 
 #include <glib-unix.h>
 #include <poll.h>
@@ -34,6 +35,7 @@ struct Monitor {
     int64_t took; /* how long the worker took to read the table */
     int64_t pause_until;
     GHashTable *table, *previous;
+    MountLookup *lookup; /* of `table` */
 };
 
 static void read_table(Task *task)
@@ -42,11 +44,12 @@ static void read_table(Task *task)
     int64_t began = g_get_monotonic_time();
 
     monitor->table = mount_table_since(began, NULL); /* if NULL, every mount is verified */
+    monitor->lookup = mount_lookup_new(monitor->table);
     monitor->took = g_get_monotonic_time() - began;
 }
 
-/* A mount that is newer than the last scan is compared with its source directory instead. */
-static bool matches_source(const MountEntry *entry, const Mount *mount)
+/* Whether the entry is the mount, and shows the volume's path as it should, by the table alone. */
+static bool matches_source(const Monitor *monitor, const MountEntry *entry, const Mount *mount)
 {
     const Volume *volume = mount->volume;
     bool read_only =
@@ -54,7 +57,36 @@ static bool matches_source(const MountEntry *entry, const Mount *mount)
 
     return volume->staged.existing && mount->have->sub_path == NULL &&
            entry->device == mount->id.device && entry->read_only == read_only &&
-           strcmp(entry->root, "/") != 0 && g_str_has_suffix(volume->staged.path, entry->root);
+           mount_lookup_shows(monitor->lookup, entry, volume->staged.path);
+}
+
+static bool is_plain_bind(const Monitor *monitor, const Mount *mount)
+{
+    if (mount->state != STATE_DONE || mount->point != POINT_EMPTY)
+        return false;
+
+    const MountEntry *top = mount_lookup_find(monitor->lookup, mount->have->path);
+    return top != NULL && top->number == mount->id.number &&
+           strcmp(top->target, mount->have->path) == 0 && matches_source(monitor, top, mount);
+}
+
+/*
+ * Whether the table tells all that a verify step would find after a restart. It does for the binds
+ * of a folder, unless a mount point must be sealed or a driver told.
+ */
+static bool table_confirms(const Monitor *monitor, const Volume *volume)
+{
+    if (volume->needs_verify != VERIFY_AFTER_RESTART || volume->running != NULL ||
+        !volume_is_staged(volume) || !volume->staged.passive || volume->held == 0)
+        return false;
+    FOR_EACH_LINK(const Mount, mount, &volume->mounts) {
+        if (mount->state != STATE_NONE && !is_plain_bind(monitor, mount))
+            return false;
+    }
+
+    const Driver *driver =
+        registry_find(monitor->engine->setup->registry, volume->active->served_by);
+    return driver != NULL && driver->table.notify == NULL;
 }
 
 /* Only a hint: a verify step decides. `mount` is NULL for the volume's staging mount. */
@@ -66,7 +98,7 @@ static bool looks_intact(const Monitor *monitor, MountId id, const char *target,
     if (entry == NULL || entry->covered || strcmp(entry->target, target) != 0)
         return false;
     if (before == NULL || strcmp(before->target, target) != 0)
-        return mount != NULL && matches_source(entry, mount);
+        return mount != NULL && matches_source(monitor, entry, mount); /* it is new */
     return entry->device == before->device && entry->read_only == before->read_only &&
            strcmp(entry->root, before->root) == 0;
 }
@@ -97,7 +129,7 @@ static void check_sources_beneath(World *world, GHashTable *table, GHashTable *o
 {
     FOR_EACH_VALUE(const MountEntry, entry, other != NULL ? table : NULL) {
         const PathNode *top = mount_table_find(other, entry->number) == NULL
-                                  ? g_hash_table_lookup(world->paths, entry->target)
+                                  ? path_find(world->paths, entry->target)
                                   : NULL;
 
         for (const PathNode *node = top != NULL && top->held_sources > 0 ? top : NULL; node != NULL;
@@ -121,8 +153,13 @@ static void compare_table(Task *task)
         CLAMP(monitor->took * PAUSE_FACTOR, SHORTEST_PAUSE_MS * G_TIME_SPAN_MILLISECOND,
               LONGEST_PAUSE_MS * G_TIME_SPAN_MILLISECOND);
 
-    FOR_EACH_VALUE(Volume, volume, monitor->engine->world->volumes)
-        compare_volume(monitor, volume);
+    FOR_EACH_VALUE(Volume, volume, monitor->engine->world->volumes) {
+        if (table_confirms(monitor, volume))
+            transition_confirm(monitor->engine->world, volume);
+        else
+            compare_volume(monitor, volume);
+    }
+    g_clear_pointer(&monitor->lookup, mount_lookup_free);
     check_sources_beneath(monitor->engine->world, monitor->table, monitor->previous);
     check_sources_beneath(monitor->engine->world, monitor->previous, monitor->table);
     g_clear_pointer(&monitor->previous, g_hash_table_unref);

@@ -58,7 +58,7 @@ static void note_strays(World *world, GHashTable *table, GPtrArray *notes)
         const char *path = entry->target;
         const Volume *volume = world_find_volume(world, last_name(path));
 
-        if (g_str_has_prefix(path, workloads) ? !g_hash_table_contains(world->paths, path)
+        if (g_str_has_prefix(path, workloads) ? path_find(world->paths, path) == NULL
                                               : g_str_has_prefix(path, staging) && volume == NULL)
             g_ptr_array_add(notes, g_strdup_printf("nothing declared accounts for the mount at %s; "
                                                    "it is left alone",

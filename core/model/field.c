@@ -64,6 +64,16 @@ static bool read_string(FieldType type, const json_t *value, char **place, GErro
     return true;
 }
 
+static bool read_interned(const json_t *value, const char **place, GError **error)
+{
+    g_autofree char *name = NULL;
+
+    if (!read_string(FIELD_NAME, value, &name, error))
+        return false;
+    *place = g_intern_string(name);
+    return true;
+}
+
 static bool read_id(const json_t *value, uint32_t *place, GError **error)
 {
     uint64_t number = 0;
@@ -102,13 +112,33 @@ static bool read_texts(FieldType type, const json_t *value, char ***place, GErro
     return true;
 }
 
+static int choice_in(const Field *field, const Record *record)
+{
+    return field->size == 1 ? MEMBER(uint8_t, field, record) : MEMBER(int, field, record);
+}
+
+static bool read_choice(const Field *field, Record *record, const json_t *value, GError **error)
+{
+    int choice = 0;
+
+    if (!value_choice(value, field->choices, &choice, error))
+        return false;
+    if (field->size == 1)
+        MEMBER(uint8_t, field, record) = (uint8_t)choice;
+    else
+        MEMBER(int, field, record) = choice;
+    return true;
+}
+
 bool field_read(const Field *field, Record *record, json_t *value, GError **error)
 {
     switch (field->type) {
+    case FIELD_INTERNED:
+        return read_interned(value, &MEMBER(const char *, field, record), error);
     case FIELD_FLAG:
         return value_flag(value, &MEMBER(bool, field, record), error);
     case FIELD_CHOICE:
-        return value_choice(value, field->choices, &MEMBER(int, field, record), error);
+        return read_choice(field, record, value, error);
     case FIELD_ID:
         return read_id(value, &MEMBER(uint32_t, field, record), error);
     case FIELD_MODE:
@@ -202,6 +232,17 @@ static void dump_list(const Field *members, const GPtrArray *items, GString *out
     g_string_append_c(out, ']');
 }
 
+static void dump_texts(const char *const *texts, GString *out)
+{
+    g_string_append_c(out, '[');
+    for (size_t i = 0; texts[i] != NULL; i++) {
+        if (i > 0)
+            g_string_append_c(out, ',');
+        dump_text(out, texts[i]);
+    }
+    g_string_append_c(out, ']');
+}
+
 static void dump_amount(Amount amount, GString *out)
 {
     if (amount.percent != 0)
@@ -212,14 +253,12 @@ static void dump_amount(Amount amount, GString *out)
 
 static void dump_member(const Field *field, const Record *record, GString *out)
 {
-    g_autoptr(json_t) texts = NULL;
-
     switch (field->type) {
     case FIELD_FLAG:
         dump_json(out, json_boolean(MEMBER(bool, field, record)));
         break;
     case FIELD_CHOICE:
-        dump_text(out, field->choices[MEMBER(int, field, record)]);
+        dump_text(out, field->choices[choice_in(field, record)]);
         break;
     case FIELD_ID:
         dump_integer(out, MEMBER(uint32_t, field, record));
@@ -239,8 +278,7 @@ static void dump_member(const Field *field, const Record *record, GString *out)
         break;
     case FIELD_TEXTS:
     case FIELD_OPTIONS:
-        texts = strv_to_json(MEMBER(const char *const *, field, record));
-        dump_json(out, texts);
+        dump_texts(MEMBER(const char *const *, field, record), out);
         break;
     case FIELD_GROUP:
     case FIELD_IDS:

@@ -13,6 +13,7 @@ typedef struct Record Record;
 /* How a value is parsed. Each comment gives the C type of the member. */
 typedef enum FieldType {
     FIELD_NAME,          /* char * */
+    FIELD_INTERNED,      /* const char *: a name that many objects have, from g_intern_string */
     FIELD_TEXT,          /* char * */
     FIELD_PATH,          /* char * */
     FIELD_RELATIVE_PATH, /* char *; NULL for "." */

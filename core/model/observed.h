@@ -2,6 +2,8 @@
 /* What the kernel and the drivers say of a volume. */
 #pragma once
 
+#include "base/one-byte.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -32,7 +34,7 @@ typedef enum Presence {
 } Presence;
 
 /* What a mount point has beneath its mount. */
-typedef enum PointContents {
+typedef enum ONE_BYTE PointContents {
     POINT_UNKNOWN, /* it has not been looked at, and so may not be sealed either */
     POINT_EMPTY,
     POINT_HIDING,
@@ -46,7 +48,7 @@ typedef struct Usage {
 } Usage;
 
 /* The result of a health check. The first five match the driver interface's values. */
-typedef enum Health {
+typedef enum ONE_BYTE Health {
     HEALTH_HEALTHY,
     HEALTH_DEGRADED,
     HEALTH_UNREACHABLE,

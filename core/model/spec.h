@@ -8,27 +8,33 @@
 #include "model/kind.h"
 
 /* Where an object was declared, which is also where it may be changed. */
-typedef enum Owner { OWNER_CONFIG, OWNER_API, OWNER_DOCKER, OWNER_CLUSTER, OWNER_CSI } Owner;
+typedef enum ONE_BYTE Owner {
+    OWNER_CONFIG,
+    OWNER_API,
+    OWNER_DOCKER,
+    OWNER_CLUSTER,
+    OWNER_CSI
+} Owner;
 
 /* Access modes: Kubernetes's ReadWriteOnce, ReadWriteOncePod, ReadOnlyMany and ReadWriteMany. */
-typedef enum Access {
+typedef enum ONE_BYTE Access {
     ACCESS_ONE_NODE,
     ACCESS_ONE_WORKLOAD,
     ACCESS_MANY_READERS,
     ACCESS_MANY_NODES
 } Access;
 
-typedef enum Mode { MODE_FILESYSTEM, MODE_BLOCK } Mode;
+typedef enum ONE_BYTE Mode { MODE_FILESYSTEM, MODE_BLOCK } Mode;
 /* With FS_AUTO, a volume mounts whichever it finds, and is never formatted; see filesystem_find. */
-typedef enum Filesystem { FS_EXT4, FS_XFS, FS_BTRFS, FS_AUTO } Filesystem;
-typedef enum FormatPolicy { FORMAT_IF_BLANK, FORMAT_NEVER } FormatPolicy;
+typedef enum ONE_BYTE Filesystem { FS_EXT4, FS_XFS, FS_BTRFS, FS_AUTO } Filesystem;
+typedef enum ONE_BYTE FormatPolicy { FORMAT_IF_BLANK, FORMAT_NEVER } FormatPolicy;
 /* What becomes of a volume's data when its claim is deleted. */
-typedef enum Reclaim { RECLAIM_RETAIN, RECLAIM_RECYCLE, RECLAIM_DELETE } Reclaim;
+typedef enum ONE_BYTE Reclaim { RECLAIM_RETAIN, RECLAIM_RECYCLE, RECLAIM_DELETE } Reclaim;
 /* When fs_group is applied to a volume's files, as Kubernetes's fsGroupChangePolicy. */
-typedef enum GroupPolicy { GROUP_ON_ROOT_MISMATCH, GROUP_ALWAYS } GroupPolicy;
+typedef enum ONE_BYTE GroupPolicy { GROUP_ON_ROOT_MISMATCH, GROUP_ALWAYS } GroupPolicy;
 
 /* How an object came to be in the catalog. */
-typedef enum Origin {
+typedef enum ONE_BYTE Origin {
     ORIGIN_DECLARED,
     ORIGIN_PROVISIONING, /* a volume drafted from its class, and not yet made */
     ORIGIN_PROVISIONED,
@@ -151,10 +157,14 @@ typedef struct WorkloadSpec {
 } WorkloadSpec;
 
 /* Who asked for a snapshot. A schedule prunes only its own. */
-typedef enum SnapshotOwner { SNAPSHOT_BY_API, SNAPSHOT_BY_SCHEDULE, SNAPSHOT_BY_CSI } SnapshotOwner;
+typedef enum ONE_BYTE SnapshotOwner {
+    SNAPSHOT_BY_API,
+    SNAPSHOT_BY_SCHEDULE,
+    SNAPSHOT_BY_CSI
+} SnapshotOwner;
 
 /* Only a ready snapshot can be used. The last two wait for their storage to be deleted. */
-typedef enum SnapshotState {
+typedef enum ONE_BYTE SnapshotState {
     SNAPSHOT_CREATING,
     SNAPSHOT_READY,
     SNAPSHOT_FAILED,
@@ -162,7 +172,7 @@ typedef enum SnapshotState {
 } SnapshotState;
 
 /* What a snapshot's data is like. */
-typedef enum Consistency {
+typedef enum ONE_BYTE Consistency {
     CONSISTENCY_NONE,   /* it was copied while it could change */
     CONSISTENCY_CRASH,  /* it is of one instant, as after a power cut */
     CONSISTENCY_FROZEN, /* its source was flushed and frozen, or down */
@@ -193,38 +203,37 @@ typedef struct Schedule Schedule;
 
 /* One object: what every kind has, what those that describe storage share, and its kind's own. */
 struct Spec {
+    char *name;
+    Place place;
+    uint32_t traits; /* of the driver of a volume or class */
     Kind kind;
     Owner owner;
     Origin origin;
-    uint32_t traits; /* of the driver of a volume or class */
-    Place place;
-    char *name;
 
     /* What volumes, classes and claims ask for. */
-    char *type;
-    char *driver;
-    json_t *params; /* also a driver's or a service's settings */
-    uint64_t size;
-    char *class_name;
     Access access;
     Mode mode;
     Filesystem fs;
     Reclaim reclaim;
-    char **mount_options;
-    Encryption *encryption; /* NULL if it is in the clear */
-    char *selinux_context;  /* may be NULL */
     bool protect;
     bool resized; /* `size` is from `resize` or `grow`, and its owner wrote `declared_size` */
     uint32_t gid;
     uint32_t root_uid, root_gid, root_mode;
+    const char *type; /* interned */
+    char *driver;
+    json_t *params; /* also a driver's or a service's settings */
+    uint64_t size, declared_size;
+    char *class_name;
+    char **mount_options;
+    Encryption *encryption; /* NULL if it is in the clear */
+    char *selinux_context;  /* may be NULL */
     char *at;
     Schedule *snapshots; /* may be NULL */
     Growth *grow;        /* likewise */
-    uint64_t declared_size;
-    Spec *shorthand; /* the workload that `at` stands for */
+    Spec *shorthand;     /* the workload that `at` stands for */
 
-    /* What the driver said of a volume or class. `served_by` is NULL if the driver is broken. */
-    char *served_by;
+    /* What the driver said of a volume or class. */
+    const char *served_by; /* interned; NULL if the driver is broken */
     char *storage;  /* the storage's identity; in a binding, that of the storage to reclaim */
     char **sources; /* the paths on this node that it lives in */
 

@@ -152,15 +152,3 @@ const MountEntry *mount_table_find(GHashTable *table, uint64_t number)
 {
     return table != NULL ? g_hash_table_lookup(table, &number) : NULL;
 }
-
-const MountEntry *mount_table_above(GHashTable *table, const char *path)
-{
-    const MountEntry *deepest = NULL;
-
-    FOR_EACH_VALUE(const MountEntry, entry, table) {
-        if (!entry->covered && path_within(path, entry->target) &&
-            (deepest == NULL || strlen(entry->target) > strlen(deepest->target)))
-            deepest = entry;
-    }
-    return deepest;
-}

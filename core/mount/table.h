@@ -40,6 +40,3 @@ GHashTable *mount_table_last(void);
 
 /* NULL if there is no such mount, or `table` is NULL. */
 const MountEntry *mount_table_find(GHashTable *table, uint64_t number);
-
-/* The mount that `path` is on, judged by names alone, with no I/O. `table` may be NULL. */
-const MountEntry *mount_table_above(GHashTable *table, const char *path);

@@ -254,7 +254,7 @@ Spec *binder_draft(const char *name, const Spec *claim, const Spec *class)
 
     volume->owner = claim->owner;
     volume->origin = ORIGIN_PROVISIONING;
-    volume->type = g_strdup(class->type);
+    volume->type = class->type;
     volume->driver = g_strdup(class->driver);
     volume->params = claim_params_merge(claim, class);
     volume->size = claim->size != 0 ? claim->size : class->size;
@@ -270,7 +270,7 @@ Spec *binder_draft(const char *name, const Spec *claim, const Spec *class)
     volume->root_uid = first_set(claim->root_uid, class->root_uid);
     volume->root_gid = first_set(claim->root_gid, class->root_gid);
     volume->root_mode = first_set(claim->root_mode, class->root_mode);
-    volume->served_by = g_strdup(class->served_by);
+    volume->served_by = class->served_by;
     volume->sources = g_strdupv(class->sources);
     bool names_fs = as_claim(claim)->fs != NULL && spec_has(class, TRAIT_MOUNTER);
     volume->traits = traits_in_mode(class->traits | (names_fs ? TRAIT_NAMES_FS : 0U), claim->mode);
@@ -314,8 +314,8 @@ Spec *binder_draft_view(const Catalog *catalog, const char *name, const Spec *sn
         g_clear_pointer(&view->mount_options, g_strfreev);
     view->owner = OWNER_API;
     view->origin = ORIGIN_PROVISIONING;
-    view->type = g_strdup(source->type);
-    view->served_by = g_strdup(source->served_by);
+    view->type = source->type;
+    view->served_by = source->served_by;
     view->traits = source->traits & ~(uint32_t)TRAIT_UNIQUE;
     view->sources = snapshot_sources(snapshot);
     view->mode = source->mode;

@@ -403,7 +403,7 @@ const Mount *volume_blocker(const Volume *volume)
 {
     bool reclaiming = volume_reclaim(volume) != RECLAIM_RETAIN;
 
-    FOR_EACH(const PathUse, use, volume->sources) {
+    FOR_EACH_SOURCE(use, volume) {
         const Mount *blocker = find_unsteady(use->node, NULL, reclaiming);
 
         if (blocker != NULL)
@@ -445,7 +445,7 @@ bool volume_needs_network(const Volume *volume)
 
     if (spec != NULL && (spec_has(spec, TRAIT_NETWORK) || spec_is_shared(spec)))
         return true;
-    FOR_EACH(const PathUse, source, volume->sources) {
+    FOR_EACH_SOURCE(source, volume) {
         for (const PathNode *node = source->node; node != NULL; node = node->parent) {
             FOR_EACH_LINK(const PathUse, use, &node->targets) {
                 if (use->mount->volume != volume && use->mount->volume->drained)

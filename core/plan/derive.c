@@ -7,38 +7,6 @@
 #include "plan/adoption.h"
 #include "plan/operation.h"
 
-static void leave_storage(World *world, Volume *volume)
-{
-    Storage *storage = g_steal_pointer(&volume->storage);
-
-    if (storage == NULL)
-        return;
-    storage->volumes = g_slist_remove(storage->volumes, volume);
-    /* Wake the storage's other volumes: after a rename, the new one waits for the old to go. */
-    for (const GSList *other = storage->volumes; other != NULL; other = other->next)
-        volume_mark_dirty(world, other->data);
-    if (storage->volumes == NULL && !(storage->lasting && storage_is_known(storage)))
-        world_forget(world, storage);
-}
-
-static void sync_storage(World *world, Volume *volume)
-{
-    const Spec *spec = volume_current(volume);
-    const char *key = spec != NULL ? spec->storage : NULL;
-
-    if (g_strcmp0(volume->storage != NULL ? volume->storage->key : NULL, key) != 0)
-        leave_storage(world, volume);
-    if (key == NULL)
-        return;
-    if (volume->storage == NULL) {
-        volume->storage = world_storage(world, key);
-        volume->storage->volumes = g_slist_prepend(volume->storage->volumes, volume);
-    }
-    volume->storage->lasting = spec->owner == OWNER_CONFIG && !spec_is_provisioned(spec);
-    if (g_strcmp0(volume->storage->volume, volume->name) != 0)
-        text_set(&volume->storage->volume, volume->name);
-}
-
 static void hold_source(World *world, PathUse *use, bool held)
 {
     if (use->held == held)
@@ -47,28 +15,36 @@ static void hold_source(World *world, PathUse *use, bool held)
     paths_wake_above(world, use->node);
 }
 
+/* `spec` is the volume's, or the snapshot's that it stands in for, or NULL. */
+static void replace_sources(World *world, Volume *volume, const Spec *spec)
+{
+    g_auto(GStrv) folders =
+        spec != NULL && spec == volume->snapshot ? snapshot_sources(spec) : NULL;
+    char **paths = spec != NULL && folders == NULL ? spec->sources : folders;
+
+    FOR_EACH_SOURCE(use, volume) {
+        hold_source(world, use, false);
+        path_use_move(world->paths, use, NULL);
+    }
+    g_free(volume->sources);
+    volume->source_count = paths != NULL ? g_strv_length(paths) : 0;
+    volume->sources = g_new0(PathUse, volume->source_count);
+    for (unsigned i = 0; paths != NULL && paths[i] != NULL; i++) {
+        volume->sources[i].volume = volume;
+        path_use_move(world->paths, &volume->sources[i], paths[i]);
+    }
+    spec_replace(&volume->sourced, spec);
+}
+
 static void sync_sources(World *world, Volume *volume)
 {
-    const Spec *spec = volume_current(volume);
-    g_auto(GStrv) folders = volume->snapshot != NULL ? snapshot_sources(volume->snapshot) : NULL;
-    char **sources = spec != NULL ? spec->sources : folders;
-    guint count = sources != NULL ? g_strv_length(sources) : 0;
+    const Spec *spec = volume_current(volume) != NULL ? volume_current(volume) : volume->snapshot;
 
-    for (guint i = 0; i < MAX(count, volume->sources->len); i++) {
-        if (i == volume->sources->len)
-            g_ptr_array_add(volume->sources, g_new0(PathUse, 1));
-
-        PathUse *use = volume->sources->pdata[i];
-        const char *path = i < count ? sources[i] : NULL;
-        use->volume = volume;
-        if (use->node != NULL && g_strcmp0(use->node->path, path) != 0)
-            hold_source(world, use, false);
-        path_use_move(world->paths, use, path);
-    }
-    g_ptr_array_set_size(volume->sources, (gint)count);
+    if (spec != volume->sourced)
+        replace_sources(world, volume, spec);
 
     bool held = volume_holds_sources(volume);
-    FOR_EACH(PathUse, use, volume->sources)
+    FOR_EACH_SOURCE(use, volume)
         hold_source(world, use, held);
 }
 
@@ -134,7 +110,7 @@ void volume_changed(World *world, Volume *volume)
         /* A roll-back keeps the attachment, so it is over while the volume still counts as up. */
         if (!volume_is_open(volume))
             volume->rolling_back = false;
-        sync_storage(world, volume);
+        volume_follow_storage(world, volume);
         drop_idle_failures(volume);
     }
     sync_owner(world, volume);

@@ -115,7 +115,7 @@ static MountTarget *mount_target_for(const World *world, const Spec *workload,
     return target;
 }
 
-static Mount *want_mount(World *world, Workload *workload, const MountSpec *spec)
+static void want_mount(World *world, Workload *workload, const MountSpec *spec)
 {
     Volume *volume = volume_for(world, spec);
     Mount *mount = world_mount(world, workload, spec->name, volume);
@@ -130,13 +130,24 @@ static Mount *want_mount(World *world, Workload *workload, const MountSpec *spec
         volume_end_back_off(volume, BACK_OFF_UP);
         mount_changed(world, mount);
     }
-    return mount;
+}
+
+/* Ends the wish for the workload's first `count` mounts. Freeing the last may free the workload. */
+static void drop_first_mounts(World *world, const Workload *workload, guint count)
+{
+    for (const GList *link = workload->mounts.head; count > 0; count--) {
+        Mount *mount = link->data;
+
+        link = link->next;
+        if (mount->want != NULL) {
+            mount_set_want(world, mount, NULL);
+            mount_changed(world, mount);
+        }
+    }
 }
 
 static void sync_workload(World *world, const char *name)
 {
-    g_autoptr(GHashTable) kept = g_hash_table_new(NULL, NULL);
-    g_autoptr(GPtrArray) dropped = g_ptr_array_new();
     Workload *workload = world_workload(world, name);
     const Spec *spec = catalog_find(world->catalog, KIND_WORKLOAD, name);
 
@@ -144,23 +155,18 @@ static void sync_workload(World *world, const char *name)
         g_strcmp0(as_workload(spec)->node, world_node_name(world)) != 0)
         spec = NULL;
     spec_replace(&workload->spec, spec);
-    if (spec != NULL) {
+    if (spec != NULL)
         workload->owner = spec->owner;
-        FOR_EACH(const MountSpec, mount, as_workload(spec)->mounts)
-            g_hash_table_add(kept, want_mount(world, workload, mount));
-    }
+
+    const GPtrArray *declared = spec != NULL ? as_workload(spec)->mounts : NULL;
+    FOR_EACH(const MountSpec, mount, declared)
+        want_mount(world, workload, mount);
     workload_touch(world, workload);
-    FOR_EACH_LINK(Mount, mount, &workload->mounts) {
-        if (mount->want != NULL && !g_hash_table_contains(kept, mount))
-            g_ptr_array_add(dropped, mount);
-    }
-    if (dropped->len == 0)
+    if (workload->mounts.length == 0)
         world_prune_workload(world, workload);
-    /* Freeing a removed workload's last mount frees `workload` too. */
-    FOR_EACH(Mount, mount, dropped) {
-        mount_set_want(world, mount, NULL);
-        mount_changed(world, mount);
-    }
+    else
+        drop_first_mounts(world, workload,
+                          workload->mounts.length - (declared != NULL ? declared->len : 0));
 }
 
 void desired_set_engine(World *world, const char *claim, const char *engine)
@@ -345,8 +351,7 @@ static const char *find_duplicate(const World *world, const Volume *volume, cons
     /* A source at its default is shared by all of the driver's volumes. */
     bool has_own_source =
         result->sources != NULL && !spec_source_is_default(result, result->sources[0]);
-    const PathNode *node =
-        has_own_source ? g_hash_table_lookup(world->paths, result->sources[0]) : NULL;
+    const PathNode *node = has_own_source ? path_find(world->paths, result->sources[0]) : NULL;
 
     if (same != NULL && spec_has(result, TRAIT_UNIQUE))
         return ((const Spec *)same->pdata[0])->name;

@@ -138,11 +138,12 @@ static char *explain_beneath(const PathNode *node)
 {
     const PathUse *source = path_holder(node, true);
     const PathUse *target = path_holder(node, false);
+    g_autofree char *path = source != NULL ? path_of_node(source->node) : NULL;
 
     if (source != NULL)
         return g_strdup_printf("volume \"%s\" is in use and lives at %s; remove it, or run "
                                "`berthctl remount %s`",
-                               source->volume->name, source->node->path, source->volume->name);
+                               source->volume->name, path, source->volume->name);
     return target != NULL ? waiting_for(target->mount) : NULL;
 }
 

@@ -36,7 +36,7 @@ typedef struct FormatHistory {
 bool format_was_made(const FormatHistory *history);
 
 /* What to do with a device that has been probed. */
-typedef enum Verdict {
+typedef enum ONE_BYTE Verdict {
     VERDICT_NONE,
     VERDICT_MOUNT,
     VERDICT_FORMAT,

@@ -42,9 +42,10 @@ bool membership_adopt(World *world, Volume *volume, const AttachmentRecord *reco
     if (afresh)
         own->grant = 0;
     if (own->grant != attachment->grant && volume->storage != NULL) {
-        world_forget(world, volume->storage);
-        world_mark_unsaved(world, TABLE_STORAGE, volume->storage->key);
-        if (record->storage != NULL && !storage_from_json(volume->storage, record->storage, NULL))
+        Storage *storage = volume_edit_storage(world, volume);
+
+        world_forget(world, storage);
+        if (record->storage != NULL && !storage_from_json(storage, record->storage, NULL))
             return false;
     }
     if (own->grant != attachment->grant && volume_is_provisioning(volume))

@@ -10,10 +10,11 @@ static char *remount_obstacle(const World *world G_GNUC_UNUSED, const Volume *vo
     FOR_EACH_LINK(const Mount, mount, &volume->mounts) {
         const PathUse *source =
             mount->state != STATE_NONE ? path_holder(mount->had_at.node, true) : NULL;
+        g_autofree char *path = source != NULL ? path_of_node(source->node) : NULL;
 
         if (source != NULL)
             return g_strdup_printf("it is busy: volume \"%s\" is in use, and lives at %s",
-                                   source->volume->name, source->node->path);
+                                   source->volume->name, path);
     }
     return NULL;
 }

@@ -5,43 +5,94 @@
 
 #include <string.h>
 
-static void links_add(Links *links, GList *link)
+static guint node_hash(gconstpointer data)
 {
-    links->head = g_list_concat(link, links->head);
+    const PathNode *node = data;
+
+    return g_str_hash(node->name) ^ g_direct_hash(node->parent);
 }
 
-static void links_remove(Links *links, GList *link)
+static gboolean node_equal(gconstpointer left, gconstpointer right)
 {
-    links->head = g_list_remove_link(links->head, link);
+    const PathNode *first = left;
+    const PathNode *second = right;
+
+    return first->parent == second->parent && strcmp(first->name, second->name) == 0;
 }
 
-static PathNode *ensure_node(GHashTable *paths, const char *path)
+GHashTable *paths_new(void)
 {
-    PathNode *node = g_hash_table_lookup(paths, path);
+    return g_hash_table_new_full(node_hash, node_equal, g_free, NULL);
+}
 
-    if (node != NULL)
+static PathNode *add_node(GHashTable *paths, PathNode *parent, const char *name)
+{
+    PathNode *node = NEW_NAMED(PathNode, name, name);
+
+    node->parent = parent;
+    g_hash_table_add(paths, node);
+    if (parent == NULL)
         return node;
-    node = NEW_NAMED(PathNode, path, path);
-    node->sibling.data = node;
-    g_hash_table_insert(paths, node->path, node);
-
-    g_autofree char *above = g_path_get_dirname(path);
-    if (strcmp(above, path) != 0) { /* also stops at a relative path's "." */
-        node->parent = ensure_node(paths, above);
-        links_add(&node->parent->children, &node->sibling);
-    }
+    node->next = parent->child;
+    if (node->next != NULL)
+        node->next->previous = node;
+    parent->child = node;
     return node;
+}
+
+static void remove_node(GHashTable *paths, PathNode *node)
+{
+    if (node->next != NULL)
+        node->next->previous = node->previous;
+    if (node->previous != NULL)
+        node->previous->next = node->next;
+    else if (node->parent != NULL)
+        node->parent->child = node->next;
+    g_hash_table_remove(paths, node);
+}
+
+/* Follows the path from the top. A node that is missing is added with `add`, or else ends that. */
+static PathNode *descend(GHashTable *paths, const char *path, bool add)
+{
+    g_autofree PathNode *wanted = NEW_NAMED(PathNode, name, path);
+
+    for (const char *rest = path;;) {
+        size_t length = strcspn(rest, "/");
+
+        memcpy(wanted->name, rest, length);
+        wanted->name[length] = '\0';
+
+        PathNode *node = g_hash_table_lookup(paths, wanted);
+        if (node == NULL && add)
+            node = add_node(paths, wanted->parent, wanted->name);
+        rest += length + strspn(rest + length, "/");
+        if (node == NULL || *rest == '\0')
+            return node;
+        wanted->parent = node;
+    }
+}
+
+const PathNode *path_find(GHashTable *paths, const char *path)
+{
+    return descend(paths, path, false);
+}
+
+char *path_of_node(const PathNode *node)
+{
+    GString *path = g_string_new(node->name);
+
+    for (const PathNode *above = node->parent; above != NULL; above = above->parent)
+        g_string_prepend(g_string_prepend_c(path, '/'), above->name);
+    return g_string_free(path->len > 0 ? path : g_string_assign(path, "/"), false);
 }
 
 static void prune(GHashTable *paths, PathNode *node)
 {
-    while (node != NULL && node->children.head == NULL && node->targets.head == NULL &&
+    while (node != NULL && node->child == NULL && node->targets.head == NULL &&
            node->sources.head == NULL) {
         PathNode *parent = node->parent;
 
-        if (parent != NULL)
-            links_remove(&parent->children, &node->sibling);
-        g_hash_table_remove(paths, node->path);
+        remove_node(paths, node);
         node = parent;
     }
 }
@@ -51,21 +102,33 @@ static Links *links_of(const PathUse *use)
     return use->mount != NULL ? &use->node->targets : &use->node->sources;
 }
 
-void path_use_move(GHashTable *paths, PathUse *use, const char *path)
+static void move_to_node(GHashTable *paths, PathUse *use, PathNode *node)
 {
-    if (g_strcmp0(use->node != NULL ? use->node->path : NULL, path) == 0)
+    PathNode *old = use->node;
+
+    if (node == old)
         return;
-    if (use->node != NULL) {
+    if (old != NULL) {
         path_use_hold(use, false);
         path_use_set_made(use, 0);
-        links_remove(links_of(use), &use->link);
-        prune(paths, g_steal_pointer(&use->node));
+        links_of(use)->head = g_list_remove_link(links_of(use)->head, &use->link);
     }
-    if (path != NULL) {
-        use->node = ensure_node(paths, path);
+    use->node = node;
+    if (node != NULL) {
         use->link.data = use;
-        links_add(links_of(use), &use->link);
+        links_of(use)->head = g_list_concat(&use->link, links_of(use)->head);
     }
+    prune(paths, old);
+}
+
+void path_use_move(GHashTable *paths, PathUse *use, const char *path)
+{
+    move_to_node(paths, use, path != NULL ? descend(paths, path, true) : NULL);
+}
+
+void path_use_join(GHashTable *paths, PathUse *use, const PathUse *other)
+{
+    move_to_node(paths, use, other->node);
 }
 
 void path_use_hold(PathUse *use, bool held)
@@ -95,9 +158,9 @@ void path_use_set_made(PathUse *use, unsigned made)
 
 const PathNode *path_walk(const PathNode *top, const PathNode *node)
 {
-    if (node->children.head != NULL)
-        return node->children.head->data;
-    while (node != top && node->sibling.next == NULL)
+    if (node->child != NULL)
+        return node->child;
+    while (node != top && node->next == NULL)
         node = node->parent;
-    return node == top ? NULL : node->sibling.next->data;
+    return node == top ? NULL : node->next;
 }

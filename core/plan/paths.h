@@ -14,14 +14,14 @@ typedef struct Links {
 /* One path of the tree. */
 typedef struct PathNode {
     struct PathNode *parent;
-    GList sibling;
-    Links children;        /* of PathNode */
-    Links targets;         /* of PathUse: mounts at this path, wanted or made */
-    Links sources;         /* of PathUse: volumes that live at this path */
-    unsigned held_targets; /* beneath this path */
-    unsigned held_sources; /* at or beneath it */
-    unsigned makers;       /* the mounts that will remove this folder if they leave it empty */
-    char path[];
+    struct PathNode *child;           /* the newest */
+    struct PathNode *next, *previous; /* among the children of its parent */
+    Links targets;                    /* of PathUse: mounts at this path, wanted or made */
+    Links sources;                    /* of PathUse: volumes that live at this path */
+    unsigned held_targets;            /* beneath this path */
+    unsigned held_sources;            /* at or beneath it */
+    unsigned makers; /* the mounts that will remove this folder if they leave it empty */
+    char name[];     /* the path's last component; "" for the root */
 } PathNode;
 
 /* One use of a path: by a mount as its target, or by a volume as a source. */
@@ -34,11 +34,19 @@ typedef struct PathUse {
     unsigned made; /* how many of the path's last components Berth made */
 } PathUse;
 
-/*
- * Moves the use to `path`, or out of the tree if that is NULL. A move resets `held` and `made`.
- * `paths` maps paths to PathNodes. A node lasts while it, or one beneath it, has a use.
- */
+/* An empty tree, as a set of PathNodes. A node lasts while it, or one beneath it, has a use. */
+GHashTable *paths_new(void);
+
+/* NULL if nothing uses the path, or one beneath it. */
+const PathNode *path_find(GHashTable *paths, const char *path);
+/* The node's whole path, for g_free. */
+char *path_of_node(const PathNode *node);
+
+/* Moves the use to `path`, or out of the tree if that is NULL. A move resets `held` and `made`. */
 void path_use_move(GHashTable *paths, PathUse *use, const char *path);
+/* Moves it to where `other` is, which saves looking the path up. */
+void path_use_join(GHashTable *paths, PathUse *use, const PathUse *other);
+
 /* These set `held` and `made`, and update the counts in the nodes above. */
 void path_use_hold(PathUse *use, bool held);
 void path_use_set_made(PathUse *use, unsigned made);

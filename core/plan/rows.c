@@ -264,6 +264,7 @@ void rows_saved(World *world)
 {
     for (unsigned table = 0; table < TABLE_COUNT; table++)
         g_hash_table_remove_all(world->unsaved[table]);
+    g_string_chunk_clear(world->unsaved_keys);
 }
 
 typedef struct Loader {
@@ -560,7 +561,7 @@ bool rows_load(World *world, const Batch *batch, const char *boot, GError **erro
     if (loader.rebooted)
         desired_end_holders(world, NULL);
     world_follow_drain(world);
-    FOR_EACH_VALUE(Volume, volume, world->volumes) {
+    FOR_EACH_LINK(Volume, volume, &world->dirty) { /* all are, and in the order of their rows */
         volume_changed(world, volume);
         volume_wake_mounts(world, volume);
     }

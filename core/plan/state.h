@@ -21,7 +21,7 @@ typedef struct Failure {
 
 /* One workload's mount of one volume. */
 typedef struct Mount {
-    char *name;
+    char *name; /* stored after `key` */
     struct Workload *workload;
     struct Volume *volume;
     GList member, queued; /* in the volume's `mounts` and `unsettled` */
@@ -49,6 +49,7 @@ typedef struct Workload {
 
 /* What is known of the device or folder behind a volume. It outlasts teardown and renaming. */
 typedef struct Storage {
+    char *key;
     char *volume; /* the name of the last volume that used it */
     bool lasting; /* kept without a volume, which a config file may drop by mistake */
     FormatHistory history;
@@ -64,15 +65,13 @@ typedef struct Storage {
     bool dirty;       /* it holds part of a copy or an import, and must be emptied */
     bool modifying;   /* a modify has begun, so `applied` may be wrong */
     bool alias_due;   /* its driver has yet to be told of the volume's alias */
-
-    char key[];
 } Storage;
 
 /* What a volume is set up in before it can be published; see layer.h. */
 typedef enum Layer { LAYER_ATTACH, LAYER_OPEN, LAYER_UNLOCK, LAYER_STAGE, LAYER_COUNT } Layer;
 
 /* Something that an admin asked for by a command; see operation.h. It is not journalled. */
-typedef enum Operation {
+typedef enum ONE_BYTE Operation {
     OPERATION_NONE,
     OPERATION_CHECK_IDLE, /* the first part of a remount */
     OPERATION_REMOUNT,
@@ -82,7 +81,7 @@ typedef enum Operation {
 } Operation;
 
 /* The state that a procedure needs a volume in. */
-typedef enum VolumeNeed {
+typedef enum ONE_BYTE VolumeNeed {
     NEED_NOTHING,
     NEED_STEADY,   /* up or down, but not in between */
     NEED_OPEN,     /* its device is open, whatever that holds; its mounts stay */
@@ -104,16 +103,16 @@ typedef enum Chore {
 } Chore;
 
 /* Why a volume's mounts must be compared with the kernel's before any other step. */
-typedef enum VerifyReason {
+typedef enum ONE_BYTE VerifyReason {
     VERIFY_NOT_NEEDED,
     VERIFY_AFTER_DRIFT,
     VERIFY_AFTER_RESTART
 } VerifyReason;
 /* A pending check of health and usage. WALK also counts what a folder holds. */
-typedef enum Measure { MEASURE_NONE, MEASURE_QUICK, MEASURE_WALK } Measure;
+typedef enum ONE_BYTE Measure { MEASURE_NONE, MEASURE_QUICK, MEASURE_WALK } Measure;
 
 /* What the cluster lets this node do with a volume. */
-typedef enum Permit {
+typedef enum ONE_BYTE Permit {
     PERMIT_NONE, /* what is up stays, and nothing more comes up */
     PERMIT_GIVEN,
     PERMIT_LOST,   /* the volume must be torn down */
@@ -122,14 +121,14 @@ typedef enum Permit {
 
 /* A cluster's volume on this node. cluster/volumes.c keeps it in step with etcd. */
 typedef struct Membership {
+    char *wait;     /* why there is no permit, if anything is wrong */
+    uint64_t grant; /* under which the storage's record was taken from etcd */
+    json_t *facts;  /* of the attachment */
+    Spec *provisioned;
     Permit permit;
-    char *wait;          /* why there is no permit, if anything is wrong */
-    uint64_t grant;      /* under which the storage's record was taken from etcd */
-    json_t *facts;       /* of the attachment */
     bool ahead;          /* etcd lacks something that is known of the storage */
     bool in_driver_call; /* its driver is being called about it, for the cluster */
     StepKind unshared;   /* a provision or reclaim that is done, but not yet in etcd */
-    Spec *provisioned;
 } Membership;
 
 /*
@@ -138,57 +137,62 @@ typedef struct Membership {
  * step to take, or mounts that wait for its throw-away clone.
  */
 typedef struct Volume {
-    GList queued;      /* in the world's `dirty` */
-    bool unremarkable; /* so volume_is_unremarkable found it, and it has not been dirty since */
+    GList queued; /* in the world's `dirty` */
 
     /* Desired. */
     Spec *spec;
     Spec *binding;
     Spec *snapshot; /* that it stands in for */
     uint64_t size;
-    bool stopped;   /* by `berthctl stop` */
-    bool exclusive; /* to one workload */
-    bool drained;   /* it must stay down, as the network is about to go */
-    bool shared;    /* it was a cluster's when it last changed */
     GQueue mounts;
     GQueue unsettled;      /* the mounts that may need a step */
     unsigned wanted, held; /* how many mounts are wanted, and how many may be mounted */
+    bool stopped;          /* by `berthctl stop` */
+    bool exclusive;        /* to one workload */
+    bool drained;          /* it must stay down, as the network is about to go */
+    bool shared;           /* it was a cluster's when it last changed */
 
     /* Actual. */
-    Spec *active; /* the version that the layers were set up with */
-    StepState provision;
     StepState layers[LAYER_COUNT];
     json_t *facts[LAYER_COUNT];
+    Spec *active; /* the version that the layers were set up with */
     Staged staged;
-    Storage *storage;
-    GPtrArray *sources; /* of PathUse */
-
+    const Storage *storage; /* NULL if it names none; see storage.h */
     Membership cluster;
+    Spec *sourced;    /* the version that `sources` are of */
+    PathUse *sources; /* the paths that it lives in */
+    unsigned source_count;
+    StepState provision;
 
     /* Transient: not journalled. */
-    Step *running; /* NULL if no step is under way */
+    bool unremarkable;   /* so volume_is_unremarkable found it, and it has not been dirty since */
+    bool rolling_back;   /* a set-up failed: let go of the device until the next try */
+    bool replacing;      /* the staged mount is stale */
+    bool missing;        /* the driver did not find the storage */
+    bool has_new_header; /* the format that is its operation has replaced the LUKS header */
     Verdict verdict;
-    const Failure *failures; /* one for each BackOffClass; see failures.h */
-    bool rolling_back;       /* a set-up failed: let go of the device until the next try */
-    bool replacing;          /* the staged mount is stale */
-    bool missing;            /* the driver did not find the storage */
-    bool has_new_header;     /* the format that is its operation has replaced the LUKS header */
     VerifyReason needs_verify;
     bool verify_again; /* mounts changed during the verify that follows a restart */
     Operation operation;
     char *operation_error;
-    Procedure *procedure; /* that has locked it, if any */
-    VolumeNeed need;      /* that procedure's */
-    bool paused;          /* that procedure has ordered a step, so no other may start */
-    StepKind order;       /* that step, if it is this volume's */
-    Measure measure;
+    Step *running;           /* NULL if no step is under way */
+    const Failure *failures; /* one for each BackOffClass; see failures.h */
+    Procedure *procedure;    /* that has locked it, if any */
     Usage usage;
     int64_t usage_expires;
-    Health health;
     char *health_message;
+    Health health;
+    Measure measure;
+    VolumeNeed need; /* its procedure's */
+    bool paused;     /* that procedure has ordered a step, so no other may start */
+    StepKind order;  /* that step, if it is this volume's */
 
     char name[];
 } Volume;
+
+#define FOR_EACH_SOURCE(use, volume)                                                               \
+    for (PathUse * (use) = (volume)->sources;                                                      \
+         (use) != NULL && (use) < (volume)->sources + (volume)->source_count; (use)++)
 
 /* Something that happened to an object, for the log and for subscribers. */
 typedef struct Event {
@@ -242,6 +246,7 @@ typedef struct World {
     GQueue dirty;                       /* of Volume: to be planned again */
     GHashTable *unsettled;              /* a set of Volume */
     GHashTable *unsaved[TABLE_COUNT];   /* sets of keys */
+    GStringChunk *unsaved_keys;         /* has their text */
     GHashTable *touched[TOUCHED_COUNT]; /* changed cluster objects, by name; may be NULL */
     GPtrArray *events;
 } World;

@@ -18,7 +18,7 @@ struct Volume;
 struct World;
 
 /* One for each row of the table of steps. */
-typedef enum StepKind {
+typedef enum ONE_BYTE StepKind {
     STEP_NONE,
 #define STEP(kind, type, worker) kind,
 #include "plan/step-table.h"
@@ -26,7 +26,7 @@ typedef enum StepKind {
 } StepKind;
 
 /* UNCERTAIN: begun, but not known to have finished. It is redone if wanted, and undone if not. */
-typedef enum StepState { STATE_NONE, STATE_UNCERTAIN, STATE_DONE } StepState;
+typedef enum ONE_BYTE StepState { STATE_NONE, STATE_UNCERTAIN, STATE_DONE } StepState;
 
 /*
  * Each class of steps backs off by itself, so that a failing set-up never delays a teardown.

@@ -156,6 +156,13 @@ void transition_finish(World *world, Step *step, int64_t now)
     step_free(step);
 }
 
+void transition_confirm(World *world, Volume *volume)
+{
+    volume->needs_verify = VERIFY_NOT_NEEDED;
+    volume->health = HEALTH_HEALTHY;
+    volume_wake_mounts(world, volume);
+}
+
 void transition_overdue(World *world, const Step *step, const char *message)
 {
     if (step_type(step->kind)->checks_health)

@@ -24,5 +24,8 @@ Step *transition_begin(World *world, Volume *volume, Plan plan, int64_t now);
 /* Applies the step's result to the state, and frees the step. */
 void transition_finish(World *world, Step *step, int64_t now);
 
+/* Takes the volume's mounts to be as journalled, in place of the verify step after a restart. */
+void transition_confirm(World *world, Volume *volume);
+
 /* Notes that the step is past its deadline. The volume stays locked until it returns. */
 void transition_overdue(World *world, const Step *step, const char *message);

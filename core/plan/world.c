@@ -20,7 +20,6 @@ static void mount_free(gpointer data)
     mount_target_unref(mount->want);
     mount_target_unref(mount->have);
     failure_clear(&mount->failure);
-    g_free(mount->name);
     g_free(mount);
 }
 
@@ -31,19 +30,6 @@ static void workload_free(gpointer data)
     g_queue_clear(&workload->mounts);
     spec_unref(workload->spec);
     g_free(workload);
-}
-
-static void storage_free(gpointer data)
-{
-    Storage *storage = data;
-
-    g_slist_free(storage->volumes);
-    json_decref(storage->memory);
-    json_decref(storage->applied);
-    g_free(storage->restoring);
-    g_free(storage->fresh_uuid);
-    g_free(storage->volume);
-    g_free(storage);
 }
 
 static void volume_free(gpointer data)
@@ -58,7 +44,8 @@ static void volume_free(gpointer data)
     spec_unref(volume->binding);
     spec_unref(volume->snapshot);
     spec_unref(volume->active);
-    g_ptr_array_unref(volume->sources);
+    spec_unref(volume->sourced);
+    g_free(volume->sources);
     g_free(volume->staged.path);
     g_free(volume->operation_error);
     g_free(volume->health_message);
@@ -92,17 +79,18 @@ World *world_new(const char *run_dir, const char *host_name, GRand *random)
         .volumes = records_new(volume_free),
         .workloads = records_new(workload_free),
         .mounts = records_new(mount_free),
-        .storages = records_new(storage_free),
-        .paths = records_new(g_free),
+        .storages = records_new((GDestroyNotify)storage_free),
+        .paths = paths_new(),
         .pending = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .provisioning = g_hash_table_new(NULL, NULL),
         .unsettled = g_hash_table_new(NULL, NULL),
         .tended = g_hash_table_new(NULL, NULL),
         .procedures = g_ptr_array_new_with_free_func((GDestroyNotify)procedure_free),
+        .unsaved_keys = g_string_chunk_new(BUFSIZ),
         .events = g_ptr_array_new_with_free_func(event_free),
     };
     for (unsigned table = 0; table < TABLE_COUNT; table++)
-        world->unsaved[table] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        world->unsaved[table] = g_hash_table_new(g_str_hash, g_str_equal);
     return world;
 }
 
@@ -120,6 +108,7 @@ void world_free(World *world)
         g_hash_table_unref(world->unsaved[table]);
     for (Touched what = 0; what < TOUCHED_COUNT; what++)
         g_clear_pointer(&world->touched[what], g_hash_table_unref);
+    g_string_chunk_free(world->unsaved_keys);
     g_ptr_array_unref(world->procedures);
     g_ptr_array_unref(world->events);
     json_decref(world->meta);
@@ -133,7 +122,7 @@ void world_free(World *world)
 void world_mark_unsaved(World *world, unsigned table, const char *key)
 {
     if (!g_hash_table_contains(world->unsaved[table], key))
-        g_hash_table_add(world->unsaved[table], g_strdup(key));
+        g_hash_table_add(world->unsaved[table], g_string_chunk_insert(world->unsaved_keys, key));
 }
 
 void world_touch(World *world, Touched what, const char *name)
@@ -200,7 +189,6 @@ Volume *world_volume(World *world, const char *name)
 
     if (volume == NULL) {
         volume = NEW_NAMED(Volume, name, name);
-        volume->sources = g_ptr_array_new_with_free_func(g_free);
         volume->failures = no_failures;
         volume->health = HEALTH_UNKNOWN;
         g_hash_table_insert(world->volumes, volume->name, volume);
@@ -226,8 +214,9 @@ Mount *world_mount(World *world, Workload *workload, const char *name, Volume *v
     Mount *mount = g_hash_table_lookup(world->mounts, key);
 
     if (mount == NULL) {
-        mount = NEW_NAMED(Mount, key, key);
-        mount->name = g_strdup(name);
+        mount = g_malloc0(sizeof *mount + strlen(key) + strlen(name) + 2);
+        mount->name = g_stpcpy(mount->key, key) + 1;
+        g_stpcpy(mount->name, name);
         mount->workload = workload;
         mount->volume = volume;
         mount->member.data = mount->wanted_at.mount = mount->had_at.mount = mount;
@@ -236,38 +225,6 @@ Mount *world_mount(World *world, Workload *workload, const char *name, Volume *v
         g_hash_table_insert(world->mounts, mount->key, mount);
     }
     return mount;
-}
-
-Storage *world_storage(World *world, const char *key)
-{
-    Storage *storage = g_hash_table_lookup(world->storages, key);
-
-    if (storage == NULL) {
-        storage = NEW_NAMED(Storage, key, key);
-        g_hash_table_insert(world->storages, storage->key, storage);
-    }
-    return storage;
-}
-
-void storage_clear_marks(Storage *storage)
-{
-    g_clear_pointer(&storage->restoring, g_free);
-    g_clear_pointer(&storage->fresh_uuid, g_free);
-    storage->dirty = false;
-}
-
-void world_forget(World *world, Storage *storage)
-{
-    if (storage_is_known(storage))
-        world_mark_unsaved(world, TABLE_STORAGE, storage->key);
-    storage->history = (FormatHistory){0};
-    storage->size = storage->fitted = 0;
-    storage_clear_marks(storage);
-    storage->alias_due = storage->modifying = false;
-    replace_json(&storage->applied, NULL);
-    replace_json(&storage->memory, NULL);
-    if (storage->volumes == NULL)
-        g_hash_table_remove(world->storages, storage->key);
 }
 
 void world_prune_workload(World *world, Workload *workload)
@@ -334,7 +291,10 @@ void mount_set_want(World *world, Mount *mount, const MountTarget *want)
     mount->clearing = false;
     failure_clear(&mount->failure);
     wake_around(world, mount->wanted_at.node);
-    path_use_move(world->paths, &mount->wanted_at, want != NULL ? want->path : NULL);
+    if (want == mount->have)
+        path_use_join(world->paths, &mount->wanted_at, &mount->had_at);
+    else
+        path_use_move(world->paths, &mount->wanted_at, want != NULL ? want->path : NULL);
     mount_target_unref(old);
 }
 
@@ -349,7 +309,10 @@ void mount_set_have(World *world, Mount *mount, const MountTarget *have, StepSta
         mount->id = (MountId){0};
     if (have == NULL)
         wake_around(world, mount->had_at.node);
-    path_use_move(world->paths, &mount->had_at, have != NULL ? have->path : NULL);
+    if (have == mount->want)
+        path_use_join(world->paths, &mount->had_at, &mount->wanted_at);
+    else if (have != old)
+        path_use_move(world->paths, &mount->had_at, have != NULL ? have->path : NULL);
     path_use_hold(&mount->had_at, state != STATE_NONE);
     world_mark_unsaved(world, TABLE_MOUNT, mount->key);
     mount_target_unref(old);

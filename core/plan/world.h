@@ -4,6 +4,7 @@
 
 #include "plan/condition.h"
 #include "plan/failures.h"
+#include "plan/storage.h"
 
 /* Takes over `random`, the only source of randomness, so that a seed can replay a run. */
 World *world_new(const char *run_dir, const char *host_name, GRand *random);
@@ -14,17 +15,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(World, world_free)
 Volume *world_volume(World *world, const char *name);
 Workload *world_workload(World *world, const char *name);
 Mount *world_mount(World *world, Workload *workload, const char *name, Volume *volume);
-Storage *world_storage(World *world, const char *key);
 
 /* Frees the workload if it is neither declared nor has mounts. */
 void world_prune_workload(World *world, Workload *workload);
 
 /* Frees the volume if it is neither declared, up nor asked for, and says whether it did. */
 bool world_prune_volume(World *world, Volume *volume);
-/* Drops the marks that concern what the storage holds. The caller journals that. */
-void storage_clear_marks(Storage *storage);
-/* Forgets all that is known of the storage, and frees it if no volume names it. */
-void world_forget(World *world, Storage *storage);
 
 /* Each takes a reference to the mount target, which may be NULL. Call mount_changed afterwards. */
 void mount_set_want(World *world, Mount *mount, const MountTarget *want);

@@ -331,7 +331,7 @@ static void resolve_object(const Resolver *resolver, Draft *draft)
         REJECT(resolver, draft, "type", "apply it on a node where its driver works");
     if (driver == NULL)
         return;
-    spec->served_by = g_strdup(driver->table.name);
+    spec->served_by = g_intern_string(driver->table.name);
     spec->traits = traits_for(driver, draft);
 
     bool whole = !draft->broken;

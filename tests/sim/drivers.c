@@ -29,7 +29,7 @@ void drivers_describe(Spec *spec)
     bool share = strcmp(spec->type, "share") == 0;
     bool mounter = share || strcmp(spec->type, "folder") == 0;
     const char *path = get_text(spec->params, spec->kind == KIND_CLASS ? "pool" : "path");
-    spec->served_by = g_strdup(spec->type);
+    spec->served_by = spec->type;
     spec->traits = TRAIT_PROVISION | TRAIT_DELETE | TRAIT_RECYCLE |
                    (mounter ? TRAIT_MOUNTER : TRAIT_ATTACHER | TRAIT_EXPAND | TRAIT_UNIQUE);
     if (!share)
@@ -91,7 +91,7 @@ static void provision(const Action *action)
     replace_json(&made->params, json_pack("{ss}", "path", action->disk->path));
     if (action->disk->iops != 0)
         put_number(made->params, "iops", action->disk->iops);
-    g_clear_pointer(&made->served_by, g_free);
+    made->served_by = NULL;
     g_clear_pointer(&made->sources, g_strfreev);
     drivers_describe(made);
     action->result->provisioned = made;

@@ -27,7 +27,7 @@ static const Field keys[] = {
     ENCRYPTION_KEY,
     SELINUX_KEY,
     ORIGIN_KEYS,
-    INTERNAL_KEY("served_by", served_by, FIELD_NAME),
+    INTERNAL_KEY("served_by", served_by, FIELD_INTERNED),
     INTERNAL_KEY("sources", sources, FIELD_TEXTS),
     INTERNAL_KEY("changeable", as.class.changeable, FIELD_TEXTS),
     INTERNAL_KEY("defaults", as.class.defaults, FIELD_GROUP),
@@ -47,7 +47,7 @@ Spec *built_in_class(void)
     Spec *class = spec_new(KIND_CLASS, DEFAULT_CLASS);
 
     class->origin = ORIGIN_BUILT_IN;
-    class->type = g_strdup("loop-block");
+    class->type = g_intern_static_string("loop-block");
     class->size = GIB;
     return class;
 }

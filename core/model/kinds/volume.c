@@ -31,7 +31,7 @@ static const Field keys[] = {
     ENCRYPTION_KEY,
     SELINUX_KEY,
     ORIGIN_KEYS,
-    INTERNAL_KEY("served_by", served_by, FIELD_NAME),
+    INTERNAL_KEY("served_by", served_by, FIELD_INTERNED),
     INTERNAL_KEY("storage", storage, FIELD_TEXT),
     INTERNAL_KEY("sources", sources, FIELD_TEXTS),
     INTERNAL_KEY("modifiable", as.volume.modifiable, FIELD_TEXTS),

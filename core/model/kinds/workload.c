@@ -127,6 +127,7 @@ static void check_idmap(const Reader *reader, const json_t *group, const char *i
         READER_REPORT(reader, group, "idmap", "%sidmap %s", prefix, error->message);
 }
 
+/* `names` has those of the earlier mounts, and is NULL if there is only this one. */
 static void read_mount(const Reader *reader, json_t *group, GHashTable *names)
 {
     Spec *spec = reader->draft->spec;
@@ -156,15 +157,17 @@ static void read_mount(const Reader *reader, json_t *group, GHashTable *names)
         READER_REPORT(reader, group, NULL, "%sneeds volume = \"...\"; or claim = \"...\";", prefix);
     if (mount->name == NULL || mount_source(mount) == NULL)
         g_ptr_array_remove_index(as_workload(spec)->mounts, as_workload(spec)->mounts->len - 1);
-    else if (!g_hash_table_add(names, mount->name))
+    else if (names != NULL && !g_hash_table_add(names, mount->name))
         READER_REPORT(reader, group, "name", "%sthe workload has two mounts of that name", prefix);
 }
 
 static void read_mounts(const Reader *reader)
 {
-    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    const json_t *list = json_object_get(reader->draft->node, "mounts");
+    g_autoptr(GHashTable) names =
+        json_array_size(list) > 1 ? g_hash_table_new(g_str_hash, g_str_equal) : NULL;
 
-    FOR_EACH_JSON(item, json_object_get(reader->draft->node, "mounts")) {
+    FOR_EACH_JSON(item, list) {
         if (json_is_object(item))
             read_mount(reader, item, names);
         else

@@ -183,8 +183,7 @@ static bool switch_over(World *world, Procedure *procedure)
     if (!still_fits(world, procedure, claim, class))
         return false;
     if (alias != NULL && spec_has(target->spec, TRAIT_ALIAS)) {
-        target->storage->alias_due = true;
-        world_mark_unsaved(world, TABLE_STORAGE, target->storage->key);
+        volume_edit_storage(world, target)->alias_due = true;
     } else {
         procedure->status.warning =
             g_strdup_printf("a reinstalled machine will not find volume \"%s\" by the claim's "

@@ -11,16 +11,18 @@
 /* A driver keeps a declared volume's snapshots beside it, where no other volume must see them. */
 static const Volume *find_enclosing(const Volume *volume)
 {
-    const PathUse *own = volume->sources->len > 0 ? volume->sources->pdata[0] : NULL;
+    const PathUse *own = volume->sources;
 
     if (own == NULL || spec_is_provisioned(volume->spec))
         return NULL;
     for (const PathNode *node = own->node->parent; node != NULL; node = node->parent) {
+        g_autofree char *path = path_of_node(node);
+
         FOR_EACH_LINK(const PathUse, use, &node->sources) {
             const Spec *other = use->volume->spec;
 
             if (other != NULL && other->origin != ORIGIN_PROVISIONING &&
-                !spec_source_is_default(other, node->path))
+                !spec_source_is_default(other, path))
                 return use->volume;
         }
     }

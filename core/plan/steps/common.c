@@ -105,12 +105,6 @@ void step_lose_stage(World *world, Step *step)
     step_require_reopen(world, step);
 }
 
-Storage *step_edit_storage(World *world, Step *step)
-{
-    world_mark_unsaved(world, TABLE_STORAGE, step->volume->storage->key);
-    return step->volume->storage;
-}
-
 void step_fail_set_up(World *world, Step *step)
 {
     Volume *volume = step->volume;

@@ -50,6 +50,3 @@ void step_set_layer(World *world, Step *step, Layer layer, StepState state);
 void step_require_reopen(World *world, Step *step);
 /* Notes that what was staged is no longer there. */
 void step_lose_stage(World *world, Step *step);
-
-/* The volume's storage, whose row goes into the next batch. */
-Storage *step_edit_storage(World *world, Step *step);

@@ -30,7 +30,7 @@ const StepType probe_header_step = {.name = "probe-header", .finish = finish_pro
 static void begin_encrypt(World *world, Step *step)
 {
     step_begin_format(world, step);
-    step->volume->storage->history.stored = STORED_UNKNOWN;
+    step_edit_storage(world, step)->history.stored = STORED_UNKNOWN;
     header_uuid(&step->volume->storage->history, step->uuid, sizeof step->uuid);
 }
 

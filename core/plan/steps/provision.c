@@ -41,7 +41,7 @@ static void note_clone(World *world, Step *step)
     step_inherit_history(world, step);
     if (spec_uses_core_mounter(step->spec)) {
         make_uuid(world->random, step->uuid, sizeof step->uuid);
-        step->volume->storage->fresh_uuid = g_strdup(step->uuid);
+        step_edit_storage(world, step)->fresh_uuid = g_strdup(step->uuid);
     }
 }
 
@@ -49,7 +49,7 @@ static void note_clone(World *world, Step *step)
  */
 static void note_params(World *world, Step *step, bool adopted)
 {
-    Storage *storage = step->volume->storage;
+    Storage *storage = step_edit_storage(world, step);
 
     step_note_applied(world, step, step->result.provisioned);
     storage->modifying = adopted && storage->applied != NULL;

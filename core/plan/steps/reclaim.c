@@ -32,24 +32,32 @@ static char *describe_tenant(const Spec *other, const char *folder)
     return NULL;
 }
 
+static char *describe_neighbour(const PathUse *source)
+{
+    g_autofree char *path = path_of_node(source->node);
+
+    return g_strdup_printf("volume \"%s\" lives at %s", source->volume->name, path);
+}
+
 /* Describes another volume or class whose data a reclaim would destroy, mounted or not; or NULL. */
 static char *find_tenant(const World *world, const Volume *volume)
 {
     const Spec *spec = volume_current(volume);
 
-    FOR_EACH(const PathUse, own, volume->sources) {
+    FOR_EACH_SOURCE(own, volume) {
+        g_autofree char *path = path_of_node(own->node);
+
         /* All of a class's volumes share a source that is a param's default. */
-        if (spec_is_provisioned(spec) && spec_source_is_default(spec, own->node->path))
+        if (spec_is_provisioned(spec) && spec_source_is_default(spec, path))
             continue;
         for (const PathNode *node = own->node; node != NULL; node = path_walk(own->node, node)) {
             FOR_EACH_LINK(const PathUse, use, &node->sources) {
                 if (use->volume != volume)
-                    return g_strdup_printf("volume \"%s\" lives at %s", use->volume->name,
-                                           node->path);
+                    return describe_neighbour(use);
             }
         }
         FOR_EACH_VALUE(const Spec, class, catalog_all(world->catalog, KIND_CLASS)) {
-            char *tenant = describe_tenant(class, own->node->path);
+            char *tenant = describe_tenant(class, path);
 
             if (tenant != NULL)
                 return tenant;
@@ -71,11 +79,13 @@ static void finish_reclaim(World *world, Step *step)
         step_back_off(world, step);
         return;
     }
+
+    Storage *storage = step_edit_storage(world, step);
     if (deleted) {
-        world_forget(world, step->volume->storage);
+        world_forget(world, storage);
     } else {
-        step_edit_storage(world, step)->history = (FormatHistory){0};
-        storage_clear_marks(step->volume->storage);
+        storage->history = (FormatHistory){0};
+        storage_clear_marks(storage);
     }
     STEP_EMIT(world, step, deleted ? "deleted" : "recycled", "%s",
               deleted ? "deleted, with its data" : "emptied, and available again");
