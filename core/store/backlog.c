@@ -8,8 +8,6 @@
 /* A batch is stored in parts of about this size, which bounds the memory that one takes. */
 enum { PART_SIZE = 128 * 1024 };
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
-
 static char *set_key(const Row *row)
 {
     return g_strconcat(row->table, "/", row->key, NULL);

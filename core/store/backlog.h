@@ -10,6 +10,8 @@
 
 #include <sqlite3.h>
 
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
+
 #define BACKLOG_TABLE                                                                              \
     "backlog (number INTEGER PRIMARY KEY, rows BLOB NOT NULL, sum INTEGER NOT NULL)"
 #define CREATE_BACKLOG "CREATE TABLE IF NOT EXISTS " BACKLOG_TABLE
