@@ -7,6 +7,10 @@
 
 enum { MANY_MOUNTS = 500 };
 
+/* A query waits longer by a millisecond for this many volumes, which is four times what they need.
+ */
+enum { CHECKS_PER_MS = 10 };
+
 /* How long a query waits for fresh state before it is answered with the last known state. */
 static const uint64_t wait_ms[] = {
     [MEASURE_NONE] = 250, [MEASURE_QUICK] = 500, [MEASURE_WALK] = 3000};
@@ -38,7 +42,7 @@ static void request_measure(Server *server, const Volume *volume, Measure measur
 
 static uint64_t patience_for(const GPtrArray *goals, Measure measure)
 {
-    return wait_ms[goals->len > 1 ? measure : MEASURE_NONE];
+    return wait_ms[goals->len > 1 ? measure : MEASURE_NONE] + goals->len / CHECKS_PER_MS;
 }
 
 void query_after_checking_all(Server *server, Request *request, Measure measure, Handler *answer)

@@ -21,6 +21,7 @@ typedef struct Request {
     SnapshotOwner snapshot_owner; /* of the snapshots that it takes */
     Reason reason;                /* set it before failing; without one, the code gives it */
     bool whole_view;              /* it needs all of a cluster's objects, for as long as it lasts */
+    bool stale; /* it is answered before the checks that it waited for have ended */
     json_t *fields;
     json_t *reply;
     char *result_text; /* the reply's "result" as JSON text, unless `reply` has one; may be NULL */

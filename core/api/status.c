@@ -299,7 +299,7 @@ static void answer_status(Server *server, Request *request, bool checked)
 
 static void answer_checked(Server *server, Request *request)
 {
-    answer_status(server, request, true);
+    answer_status(server, request, !request->stale);
 }
 
 static void check_for_status(Server *server, Request *request)

@@ -130,6 +130,7 @@ static bool advance(Waiter *base)
         (void)withdraw_work(waiter); /* nobody is left to tell */
         request_free(base->request);
     } else if (waiter->answer != NULL && (done || base->expired)) {
+        base->request->stale = !done;
         waiter->answer(base->server, base->request);
     } else if (done) {
         request_succeed(base->request);
