@@ -182,6 +182,7 @@ void server_loaded(Server *server)
         return;
     }
     engine_start(server->engine);
+    monitor_start(server->monitor);
     server_admit_readers(server);
     wire_serve(server->control, &server->handler);
     holds_drop_uncounted(server);

@@ -31,6 +31,7 @@ struct Monitor {
     Timer scan, health;
     uint64_t changes, reading, seen; /* changes: notified, being scanned, scanned */
     bool busy, hurried;
+    bool waiting; /* `table` has been read, but not yet compared */
     bool cheap;   /* the last scan took less than CHEAP_SCAN_US */
     int64_t took; /* how long the worker took to read the table */
     int64_t pause_until;
@@ -146,9 +147,8 @@ static void schedule_scan(Monitor *monitor)
         timer_set(&monitor->scan, monitor->hurried ? 0 : monitor->pause_until);
 }
 
-static void compare_table(Task *task)
+static void compare_table(Monitor *monitor)
 {
-    Monitor *monitor = (Monitor *)task;
     int64_t pause_us =
         CLAMP(monitor->took * PAUSE_FACTOR, SHORTEST_PAUSE_MS * G_TIME_SPAN_MILLISECOND,
               LONGEST_PAUSE_MS * G_TIME_SPAN_MILLISECOND);
@@ -170,6 +170,22 @@ static void compare_table(Task *task)
     monitor->pause_until = g_get_monotonic_time() + pause_us;
     schedule_scan(monitor);
     engine_wake(monitor->engine);
+}
+
+/* The first table waits for the start, as the drivers are not known until then. */
+static void on_table_read(Task *task)
+{
+    Monitor *monitor = (Monitor *)task;
+
+    monitor->waiting = !monitor->engine->status.started;
+    if (!monitor->waiting)
+        compare_table(monitor);
+}
+
+void monitor_start(Monitor *monitor)
+{
+    if (monitor->waiting)
+        on_table_read(&monitor->task);
 }
 
 static gboolean on_table_change(int fd G_GNUC_UNUSED, GIOCondition condition G_GNUC_UNUSED,
@@ -199,7 +215,7 @@ static void scan_and_listen(Timer *timer)
     monitor->busy = true;
     monitor->hurried = false;
     monitor->reading = monitor->changes;
-    monitor->task = (Task){.work = read_table, .finish = compare_table};
+    monitor->task = (Task){.work = read_table, .finish = on_table_read};
     pool_submit(monitor->engine->setup->pool, &monitor->task, true);
     if (monitor->source == 0)
         monitor->source = g_unix_fd_add(monitor->fd, G_IO_PRI, on_table_change, monitor);
@@ -279,6 +295,8 @@ void monitor_free(Monitor *monitor)
     g_clear_handle_id(&monitor->source, g_source_remove);
     timer_cancel(&monitor->scan);
     timer_cancel(&monitor->health);
+    mount_lookup_free(monitor->lookup);
+    g_clear_pointer(&monitor->table, g_hash_table_unref);
     g_clear_pointer(&monitor->previous, g_hash_table_unref);
     fd_clear(&monitor->fd);
     helper_watch_free(monitor->helpers);

@@ -238,3 +238,27 @@ interrupt() {
     kill -CONT "$DAEMON"
     eventually has_event health sleeper
 }
+
+@test "a driver that has come to take events is told of its volumes after a restart" {
+    puppet_config ""
+    build_puppet -DPUPPET_TAKES_EVENTS=0
+    start
+    apply < <(puppets 3)
+    stop
+    notes_are 0
+    build_puppet
+    start
+    notes_are 3
+}
+
+@test "status says so if a check of health has not ended in time" {
+    puppet_config ""
+    start
+    apply < <(puppets 1)
+    touch hang
+    exits 0 berthctl status --check
+    says "not every check has ended"
+    equal "$(berthctl status --json | jq .checked)" false
+    rm hang
+    eventually sh -c 'berthctl status --json | jq -e .checked'
+}

@@ -12,6 +12,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#ifndef PUPPET_TAKES_EVENTS
+#define PUPPET_TAKES_EVENTS 1
+#endif
+
 #ifndef PUPPET_VERSION
 #define PUPPET_VERSION "1"
 #endif
@@ -56,6 +60,8 @@ static berth_status new_mounter(berth_call *call, const struct berth_volume *vol
 
 static berth_status check_health(berth_call *call, const struct berth_request *request)
 {
+    while (exists(call, "hang"))
+        usleep(20000);
     if (strcmp(request->volume->name, "sleeper") == 0)
         berth->health(call, BERTH_DEGRADED, "woken");
     return BERTH_DONE;
@@ -98,7 +104,7 @@ static const struct berth_driver driver = {
     .volume_params = params,
     .new_mounter = new_mounter,
     .check_health = check_health,
-    .notify = notify,
+    .notify = PUPPET_TAKES_EVENTS ? notify : NULL,
 };
 
 BERTH_DRIVER(driver)
