@@ -7,8 +7,7 @@
 
 enum { MANY_MOUNTS = 500 };
 
-/* A query waits longer by a millisecond for this many volumes, which is four times what they need.
- */
+/* A query waits 1 ms longer for every ten volumes, whose checks take about 0.25 ms. */
 enum { CHECKS_PER_MS = 10 };
 
 /* How long a query waits for fresh state before it is answered with the last known state. */

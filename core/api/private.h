@@ -4,6 +4,7 @@
 
 #include "api/server.h"
 #include "cluster/cluster.h"
+#include "engine/confirm.h"
 #include "engine/monitor.h"
 
 struct Server {
@@ -14,6 +15,7 @@ struct Server {
     const EngineStatus *status; /* likewise */
     EngineHooks engine_hooks;
     Monitor *monitor;
+    Confirmation *confirmation;
     Cluster *cluster; /* NULL if the node is in none */
 
     Listener *control, *subscribers; /* the control and events sockets */

@@ -115,8 +115,8 @@ static Listener *listen_on(const Server *server, const char *name, WireRole role
 }
 
 /*
- * The journal takes longest of all that is read at start, and only one thread can read it, so the
- * workers make way meanwhile. Without the right to a higher priority it merely takes longer.
+ * Only one thread can read the journal, so it gets a core to itself, and the workers that read the
+ * rest share the others. Without the right to a higher priority, the start merely takes longer.
  */
 static bool load_journal(Server *server, GError **error)
 {
@@ -134,8 +134,11 @@ bool server_start(Server *server, GError **error)
 {
     /* Workers read the configuration and the mount table while this thread reads the journal. */
     server_reload(server);
-    if ((server->monitor = monitor_new(server->engine, error)) == NULL ||
-        !load_journal(server, error) ||
+    server->monitor = monitor_new(server->engine, error);
+    if (server->monitor == NULL)
+        return false;
+    server->confirmation = confirmation_begin(server->engine);
+    if (!load_journal(server, error) ||
         (server->control = listen_on(server, CONTROL_SOCKET, WIRE_REP, error)) == NULL ||
         (server->subscribers = listen_on(server, EVENTS_SOCKET, WIRE_PUB, error)) == NULL)
         return false;
@@ -182,7 +185,7 @@ void server_loaded(Server *server)
         return;
     }
     engine_start(server->engine);
-    monitor_start(server->monitor);
+    confirmation_apply(server->confirmation);
     server_admit_readers(server);
     wire_serve(server->control, &server->handler);
     holds_drop_uncounted(server);
@@ -215,6 +218,7 @@ void server_free(Server *server)
     schedules_free(server->schedules);
     growers_free(server->growers);
     meters_free(server->meters);
+    confirmation_free(server->confirmation);
     monitor_free(server->monitor);
     engine_free(server->engine);
     json_decref(server->config_errors);

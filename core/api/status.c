@@ -293,13 +293,14 @@ static void answer_status(Server *server, Request *request, bool checked)
 {
     json_t *view = status_view(server, request_has(request, "brief"));
 
-    put_flag(view, "checked", checked);
+    put_flag(view, "checked", checked && !request->stale);
+    put_flag(view, "check_timed_out", request->stale);
     request_answer(request, view);
 }
 
 static void answer_checked(Server *server, Request *request)
 {
-    answer_status(server, request, !request->stale);
+    answer_status(server, request, true);
 }
 
 static void check_for_status(Server *server, Request *request)

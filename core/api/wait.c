@@ -123,14 +123,14 @@ static bool advance(Waiter *base)
 {
     GoalWaiter *waiter = CONTAINER_OF(base, GoalWaiter, base);
     g_autoptr(GError) error = NULL;
-    bool current = base->expired || monitor_has_seen(base->server->monitor, waiter->mark);
-    bool done = current && is_done(waiter, &error);
+    bool scanned = monitor_has_seen(base->server->monitor, waiter->mark);
+    bool done = (scanned || base->expired) && is_done(waiter, &error);
 
     if (!request_is_awaited(base->request)) {
         (void)withdraw_work(waiter); /* nobody is left to tell */
         request_free(base->request);
     } else if (waiter->answer != NULL && (done || base->expired)) {
-        base->request->stale = !done;
+        base->request->stale = !done || !scanned;
         waiter->answer(base->server, base->request);
     } else if (done) {
         request_succeed(base->request);

@@ -80,7 +80,7 @@ static void print_findings(const char *title, Tone tone, const json_t *findings)
         output_print("  and %zu more; --json lists them\n", count - MOST_FINDINGS);
 }
 
-void print_status(const Invocation *invocation, json_t *status)
+void print_status(const Invocation *invocation G_GNUC_UNUSED, json_t *status)
 {
     g_autoptr(Table) table = table_new(2, "");
     const char *version = get_text(status, "version");
@@ -95,7 +95,7 @@ void print_status(const Invocation *invocation, json_t *status)
     if (json_is_false(json_object_get(status, "checked")))
         table_take_pair(
             table, "Health", TONE_PLAIN,
-            g_strdup(invocation_has(invocation, OPTION_CHECK)
+            g_strdup(get_flag(status, "check_timed_out")
                          ? "partly as last checked, since not every check has ended in time"
                          : "as last checked, which is every 30s; --check checks it now"));
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)

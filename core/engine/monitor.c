@@ -5,8 +5,7 @@
 #include "base/fd.h"
 #include "engine/helper-watch.h"
 #include "engine/private.h"
-#include "mount/lookup.h"
-#include "plan/transitions.h"
+#include "mount/table.h"
 
 #include <glib-unix.h>
 #include <poll.h>
@@ -31,12 +30,10 @@ struct Monitor {
     Timer scan, health;
     uint64_t changes, reading, seen; /* changes: notified, being scanned, scanned */
     bool busy, hurried;
-    bool waiting; /* `table` has been read, but not yet compared */
     bool cheap;   /* the last scan took less than CHEAP_SCAN_US */
     int64_t took; /* how long the worker took to read the table */
-    int64_t pause_until;
+    int64_t asked_at, pause_until;
     GHashTable *table, *previous;
-    MountLookup *lookup; /* of `table` */
 };
 
 static void read_table(Task *task)
@@ -44,50 +41,19 @@ static void read_table(Task *task)
     Monitor *monitor = (Monitor *)task;
     int64_t began = g_get_monotonic_time();
 
-    monitor->table = mount_table_since(began, NULL); /* if NULL, every mount is verified */
-    monitor->lookup = mount_lookup_new(monitor->table);
+    monitor->table =
+        mount_table_since(monitor->asked_at, NULL); /* if NULL, every mount is verified */
     monitor->took = g_get_monotonic_time() - began;
 }
 
-/* Whether the entry is the mount, and shows the volume's path as it should, by the table alone. */
-static bool matches_source(const Monitor *monitor, const MountEntry *entry, const Mount *mount)
+/* A mount that is newer than the last scan is compared with its source directory instead. */
+static bool matches_source(const MountEntry *entry, const Mount *mount)
 {
     const Volume *volume = mount->volume;
-    bool read_only =
-        mount->have->read_only || volume->staged.read_only || spec_is_read_only(volume->active);
 
     return volume->staged.existing && mount->have->sub_path == NULL &&
-           entry->device == mount->id.device && entry->read_only == read_only &&
-           mount_lookup_shows(monitor->lookup, entry, volume->staged.path);
-}
-
-static bool is_plain_bind(const Monitor *monitor, const Mount *mount)
-{
-    if (mount->state != STATE_DONE || mount->point != POINT_EMPTY)
-        return false;
-
-    const MountEntry *top = mount_lookup_find(monitor->lookup, mount->have->path);
-    return top != NULL && top->number == mount->id.number &&
-           strcmp(top->target, mount->have->path) == 0 && matches_source(monitor, top, mount);
-}
-
-/*
- * Whether the table tells all that a verify step would find after a restart. It does for the binds
- * of a folder, unless a mount point must be sealed or a driver told.
- */
-static bool table_confirms(const Monitor *monitor, const Volume *volume)
-{
-    if (volume->needs_verify != VERIFY_AFTER_RESTART || volume->running != NULL ||
-        !volume_is_staged(volume) || !volume->staged.passive || volume->held == 0)
-        return false;
-    FOR_EACH_LINK(const Mount, mount, &volume->mounts) {
-        if (mount->state != STATE_NONE && !is_plain_bind(monitor, mount))
-            return false;
-    }
-
-    const Driver *driver =
-        registry_find(monitor->engine->setup->registry, volume->active->served_by);
-    return driver != NULL && driver->table.notify == NULL;
+           entry->device == mount->id.device && entry->read_only == mount_is_read_only(mount) &&
+           strcmp(entry->root, "/") != 0 && g_str_has_suffix(volume->staged.path, entry->root);
 }
 
 /* Only a hint: a verify step decides. `mount` is NULL for the volume's staging mount. */
@@ -99,7 +65,7 @@ static bool looks_intact(const Monitor *monitor, MountId id, const char *target,
     if (entry == NULL || entry->covered || strcmp(entry->target, target) != 0)
         return false;
     if (before == NULL || strcmp(before->target, target) != 0)
-        return mount != NULL && matches_source(monitor, entry, mount); /* it is new */
+        return mount != NULL && matches_source(entry, mount);
     return entry->device == before->device && entry->read_only == before->read_only &&
            strcmp(entry->root, before->root) == 0;
 }
@@ -147,19 +113,15 @@ static void schedule_scan(Monitor *monitor)
         timer_set(&monitor->scan, monitor->hurried ? 0 : monitor->pause_until);
 }
 
-static void compare_table(Monitor *monitor)
+static void compare_table(Task *task)
 {
+    Monitor *monitor = (Monitor *)task;
     int64_t pause_us =
         CLAMP(monitor->took * PAUSE_FACTOR, SHORTEST_PAUSE_MS * G_TIME_SPAN_MILLISECOND,
               LONGEST_PAUSE_MS * G_TIME_SPAN_MILLISECOND);
 
-    FOR_EACH_VALUE(Volume, volume, monitor->engine->world->volumes) {
-        if (table_confirms(monitor, volume))
-            transition_confirm(monitor->engine->world, volume);
-        else
-            compare_volume(monitor, volume);
-    }
-    g_clear_pointer(&monitor->lookup, mount_lookup_free);
+    FOR_EACH_VALUE(Volume, volume, monitor->engine->world->volumes)
+        compare_volume(monitor, volume);
     check_sources_beneath(monitor->engine->world, monitor->table, monitor->previous);
     check_sources_beneath(monitor->engine->world, monitor->previous, monitor->table);
     g_clear_pointer(&monitor->previous, g_hash_table_unref);
@@ -170,22 +132,6 @@ static void compare_table(Monitor *monitor)
     monitor->pause_until = g_get_monotonic_time() + pause_us;
     schedule_scan(monitor);
     engine_wake(monitor->engine);
-}
-
-/* The first table waits for the start, as the drivers are not known until then. */
-static void on_table_read(Task *task)
-{
-    Monitor *monitor = (Monitor *)task;
-
-    monitor->waiting = !monitor->engine->status.started;
-    if (!monitor->waiting)
-        compare_table(monitor);
-}
-
-void monitor_start(Monitor *monitor)
-{
-    if (monitor->waiting)
-        on_table_read(&monitor->task);
 }
 
 static gboolean on_table_change(int fd G_GNUC_UNUSED, GIOCondition condition G_GNUC_UNUSED,
@@ -215,7 +161,8 @@ static void scan_and_listen(Timer *timer)
     monitor->busy = true;
     monitor->hurried = false;
     monitor->reading = monitor->changes;
-    monitor->task = (Task){.work = read_table, .finish = on_table_read};
+    monitor->asked_at = g_get_monotonic_time();
+    monitor->task = (Task){.work = read_table, .finish = compare_table};
     pool_submit(monitor->engine->setup->pool, &monitor->task, true);
     if (monitor->source == 0)
         monitor->source = g_unix_fd_add(monitor->fd, G_IO_PRI, on_table_change, monitor);
@@ -295,8 +242,6 @@ void monitor_free(Monitor *monitor)
     g_clear_handle_id(&monitor->source, g_source_remove);
     timer_cancel(&monitor->scan);
     timer_cancel(&monitor->health);
-    mount_lookup_free(monitor->lookup);
-    g_clear_pointer(&monitor->table, g_hash_table_unref);
     g_clear_pointer(&monitor->previous, g_hash_table_unref);
     fd_clear(&monitor->fd);
     helper_watch_free(monitor->helpers);

@@ -6,10 +6,8 @@
 
 typedef struct Monitor Monitor;
 
-/* Begins to read the mount table at once. NULL if that cannot be watched. */
+/* Starts the first scan at once. NULL if the mount table cannot be watched. */
 Monitor *monitor_new(Engine *engine, GError **error);
-/* Call it after engine_start, before its first turn. No table is compared until then. */
-void monitor_start(Monitor *monitor);
 void monitor_free(Monitor *monitor);
 
 /*

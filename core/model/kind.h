@@ -2,12 +2,11 @@
 /* The kinds of object, and what sets each apart. Each has its file in model/kinds/. */
 #pragma once
 
-#include "base/one-byte.h"
 #include "model/field.h"
 #include "model/problems.h"
 
 /* The order of these means nothing, and their numbers are never stored. */
-typedef enum ONE_BYTE Kind {
+typedef enum Kind {
     KIND_NODE,
     KIND_SERVICE,
     KIND_DRIVER,

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/one-byte.h"
 #include "model/kind.h"
 
 /* Where an object was declared, which is also where it may be changed. */

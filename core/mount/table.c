@@ -118,14 +118,22 @@ GHashTable *mount_table_read(const char *file, GError **error)
 
 static GMutex lock;
 static GHashTable *shared;
+static struct pollfd changes = {.fd = -1, .events = POLLPRI};
+
+/* Call with the lock held. */
+static void drop_if_changed(void)
+{
+    if (changes.fd < 0 || poll(&changes, 1, 0) != 0)
+        g_clear_pointer(&shared, g_hash_table_unref);
+}
 
 GHashTable *mount_table_since(int64_t moment, GError **error)
 {
     static int64_t read_at;
-    static struct pollfd changes = {.fd = -1, .events = POLLPRI};
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
 
-    if (changes.fd < 0 || poll(&changes, 1, 0) != 0 || read_at < moment)
+    drop_if_changed();
+    if (read_at < moment)
         g_clear_pointer(&shared, g_hash_table_unref);
     if (changes.fd < 0)
         changes.fd = open(OWN_TABLE, O_RDONLY | O_CLOEXEC);
@@ -146,6 +154,14 @@ GHashTable *mount_table_last(void)
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
 
     return shared != NULL ? g_hash_table_ref(shared) : NULL;
+}
+
+bool mount_table_is_current(const GHashTable *table)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
+
+    drop_if_changed();
+    return table != NULL && table == shared;
 }
 
 const MountEntry *mount_table_find(GHashTable *table, uint64_t number)

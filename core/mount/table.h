@@ -38,5 +38,8 @@ GHashTable *mount_table_since(int64_t moment, GError **error);
 /* The copy that was read last, which may be out of date or NULL. */
 GHashTable *mount_table_last(void);
 
+/* Whether `table` is that copy, and the kernel has told of no change since it was read. */
+bool mount_table_is_current(const GHashTable *table);
+
 /* NULL if there is no such mount, or `table` is NULL. */
 const MountEntry *mount_table_find(GHashTable *table, uint64_t number);

@@ -470,6 +470,13 @@ bool mount_is_steady(const Mount *mount)
            !volume_is_descending(mount->volume) && !volume_is_withheld(mount->volume);
 }
 
+bool mount_is_read_only(const Mount *mount)
+{
+    const Volume *volume = mount->volume;
+
+    return mount->have->read_only || volume->staged.read_only || spec_is_read_only(volume->active);
+}
+
 bool mount_is_evicted(const Mount *mount)
 {
     if (mount->state == STATE_NONE)

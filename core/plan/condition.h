@@ -116,6 +116,8 @@ bool storage_is_known(const Storage *storage);
 
 /* Whether the mount is mounted as wanted, and its volume is staying up. */
 bool mount_is_steady(const Mount *mount);
+/* Whether a mount that has been made is meant to be read-only. */
+bool mount_is_read_only(const Mount *mount);
 
 /* Whether the mount is down, as it should be, because its volume is stopped. */
 bool mount_is_stopped(const Mount *mount);

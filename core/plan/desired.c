@@ -132,7 +132,10 @@ static void want_mount(World *world, Workload *workload, const MountSpec *spec)
     }
 }
 
-/* Ends the wish for the workload's first `count` mounts. Freeing the last may free the workload. */
+/*
+ * want_mount moves each declared mount to the end, so the first `count` are no longer wanted.
+ * Freeing the last mount of a removed workload frees that too.
+ */
 static void drop_first_mounts(World *world, const Workload *workload, guint count)
 {
     for (const GList *link = workload->mounts.head; count > 0; count--) {

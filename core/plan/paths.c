@@ -51,7 +51,7 @@ static void remove_node(GHashTable *paths, PathNode *node)
     g_hash_table_remove(paths, node);
 }
 
-/* Follows the path from the top. A node that is missing is added with `add`, or else ends that. */
+/* Finds the path's node, from the root down. Missing ones are added if `add`, or else give NULL. */
 static PathNode *descend(GHashTable *paths, const char *path, bool add)
 {
     g_autofree PathNode *wanted = NEW_NAMED(PathNode, name, path);

@@ -18,7 +18,7 @@ struct Volume;
 struct World;
 
 /* One for each row of the table of steps. */
-typedef enum ONE_BYTE StepKind {
+typedef enum StepKind {
     STEP_NONE,
 #define STEP(kind, type, worker) kind,
 #include "plan/step-table.h"

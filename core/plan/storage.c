@@ -4,7 +4,8 @@
 #include "base/text.h"
 #include "plan/world.h"
 
-static const Storage blank = {.key = ""};
+/* Its key is no volume's, which does no harm, since it has nothing to tell. */
+static const Storage empty_record = {.key = ""};
 
 Storage *world_storage(World *world, const char *key)
 {
@@ -51,10 +52,10 @@ void world_forget(World *world, Storage *storage)
         g_hash_table_remove(world->storages, storage->key);
 }
 
-/* NULL if the volume has none, or only the blank one. */
+/* NULL if the volume has none, or only the empty one. */
 static Storage *own_record(const Volume *volume)
 {
-    return volume->storage != &blank ? (Storage *)volume->storage : NULL;
+    return volume->storage != &empty_record ? (Storage *)volume->storage : NULL;
 }
 
 static void leave_storage(World *world, Volume *volume)
@@ -111,7 +112,7 @@ void volume_follow_storage(World *world, Volume *volume)
     if (volume->storage != NULL || needs_record(spec) || has_record(world, key))
         join_storage(world, volume, spec);
     else
-        volume->storage = &blank;
+        volume->storage = &empty_record;
 }
 
 static Storage *edit_storage(World *world, Volume *volume, const Spec *spec)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Keeps the records of storage, and links each volume to its own. Nothing is ever known of most
- * folders and shares, so those volumes share one blank record until there is something to note.
+ * folders and shares, so those volumes share one empty record until there is something to note.
  */
 #pragma once
 

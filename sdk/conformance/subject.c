@@ -25,7 +25,7 @@ static Spec *provision_spec_new(const Bench *bench, const Spec *class, const cha
     Spec *volume = spec_new(KIND_VOLUME, name);
 
     volume->origin = ORIGIN_PROVISIONING;
-    volume->type = g_strdup(class->type);
+    volume->type = class->type;
     volume->params = json_incref(class->params);
     volume->size = class->size != 0 ? class->size : DEFAULT_SIZE;
     volume->access = (Access)CLAMP(g_bit_nth_lsf((gulong)bench->access, -1), 0, ACCESS_MANY_NODES);
@@ -34,7 +34,7 @@ static Spec *provision_spec_new(const Bench *bench, const Spec *class, const cha
     volume->root_uid = class->root_uid;
     volume->root_gid = class->root_gid;
     volume->root_mode = class->root_mode;
-    volume->served_by = g_strdup(class->served_by);
+    volume->served_by = class->served_by;
     volume->traits = class->traits;
     return volume;
 }

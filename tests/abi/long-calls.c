@@ -30,7 +30,7 @@ static Spec *volume_new(const char *name)
 {
     Spec *volume = spec_new(KIND_VOLUME, name);
 
-    volume->type = g_strdup("patient");
+    volume->type = g_intern_static_string("patient");
     return volume;
 }
 

@@ -256,9 +256,9 @@ interrupt() {
     start
     apply < <(puppets 1)
     touch hang
-    exits 0 berthctl status --check
+    exits 0 berthctl status
     says "not every check has ended"
-    equal "$(berthctl status --json | jq .checked)" false
+    equal "$(berthctl status --json | jq -c '[.checked, .check_timed_out]')" '[false,true]'
     rm hang
     eventually sh -c 'berthctl status --json | jq -e .checked'
 }

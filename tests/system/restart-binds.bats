@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
-# After a restart, the mount table confirms a folder's binds. What it leaves open gets a verify step.
+# After a restart, the binds of folders are confirmed all at once. Any doubt means a verify step.
 
 source "$BATS_TEST_DIRNAME/harness.bash"
 
@@ -19,7 +19,7 @@ verify_steps() {
     berthctl metrics | awk '/^berth_step_duration_seconds_count.*"verify"/ { sum += $2 } END { print sum + 0 }'
 }
 
-# The table is read beside the configuration. Should it ever come later, the steps have begun.
+# The binds are examined beside the configuration. If that ever ends later, steps have begun.
 restarts_without_steps() {
     stop
     start
@@ -69,6 +69,30 @@ restarts_without_steps() {
     mount -o remount,bind,rw mnt/above/site
     start
     refuses_writes mnt/above/site
+}
+
+@test "another's bind that has the same paths and mount number is not taken for Berth's" {
+    stop_with_site
+    umount mnt/above/site
+    mv above/site above/gone
+    mkdir above/site
+    mount --bind above/site mnt/above/site
+    launch
+    eventually waits_in_vain "Berth did not make"
+}
+
+@test "a bind that is unmounted while berthd starts is mounted again, even by --once" {
+    stop_with_site
+    mkdir drivers
+    cat >drivers/late.driver <<END
+#!/bin/sh
+mkdir $T/unmounted 2>/dev/null && sleep 0.5 && umount $T/mnt/above/site
+END
+    chmod 755 drivers/late.driver
+    exits 0 timeout 30 berthd "${DAEMON_OPTIONS[@]}" --once --driver-dir "$T/drivers" \
+        --driver-dir "$BERTH_PREFIX/lib/berth/drivers"
+    says "was unmounted by something else"
+    mounted mnt/above/site
 }
 
 @test "berthd has its usual priority again once it has started" {
