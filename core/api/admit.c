@@ -33,13 +33,6 @@ static void discard(Task *task)
     json_decref(admission->details);
 }
 
-/* The steps that follow run on other threads, whose heaps cannot reuse what was freed here. */
-static void discard_and_trim(Task *task)
-{
-    discard(task);
-    engine_return_memory();
-}
-
 static void release(Task *task)
 {
     g_free(task);
@@ -54,7 +47,7 @@ static void admission_free(Admission *admission)
         release(&admission->task);
         return;
     }
-    admission->task = (Task){.work = discard_and_trim, .finish = release};
+    admission->task = (Task){.work = discard, .finish = release};
     pool_submit(admission->server->setup->pool, &admission->task, false);
 }
 

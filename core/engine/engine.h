@@ -89,6 +89,3 @@ void engine_wake(Engine *engine);
 
 /* Notes work on `count` objects. After much work and a pause, free memory goes to the kernel. */
 void engine_note_work(Engine *engine, unsigned count);
-
-/* Gives free memory to the kernel now. Any thread may call it. */
-void engine_return_memory(void);

@@ -6,7 +6,7 @@
 
 enum { MUCH_WORK = 500, QUIET_SECONDS = 2 };
 
-void engine_return_memory(void)
+static void return_memory(void)
 {
 #ifdef __GLIBC__
     (void)malloc_trim(0); /* it says whether there was any to give back */
@@ -23,7 +23,7 @@ static void trim(Timer *timer)
     }
     engine->churn = 0;
     journal_tidy(engine->journal);
-    engine_return_memory();
+    return_memory();
 }
 
 void engine_note_work(Engine *engine, unsigned count)

@@ -29,8 +29,9 @@ bash and zsh complete commands, options and the names of objects.
 
 *status* [*--check*]
 	The node, and whatever is wrong with its cause. It has the health of each mounted
-	volume checked, and waits up to 0.5 s for that. Exits 0 whenever the daemon answers.
-	A node with over 500 mounts does that only for *--check* and *--json*. Otherwise it
+	volume checked, and waits up to 0.5 s for that, and 1 s more for every 10,000 volumes.
+	It says so if a check has not ended by then. Exits 0 whenever the daemon answers.
+	A node with over 500 mounts checks only for *--check* and *--json*. Otherwise it
 	answers at once with the health of its last check, which it makes every 30 s.
 
 	*--check* makes it a monitoring probe: it exits 1 if there is any problem, and its

@@ -19,7 +19,8 @@ that is not being read, it holds back 8 MiB, then drops lines and later says how
 many.
 
 Stopping it unmounts nothing, and the next start adopts what is mounted. If the
-configuration is bad at start, the last accepted one stays in force.
+configuration is bad at start, the last accepted one stays in force. While it reads
+its journal at start, one thread has a nice value that is 15 lower, if that is allowed.
 
 # OPTIONS
 
