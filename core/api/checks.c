@@ -47,8 +47,25 @@ static void check_shrinking(const Server *server, const Edit *edit, Problems *pr
     }
 }
 
+/* What the checks of one change's schedules share. */
+typedef struct ScheduleCheck {
+    const Server *server;
+    MountLookup *mounts; /* NULL until one of them needs it */
+} ScheduleCheck;
+
+/* NULL if the mount table cannot be read. */
+static const MountEntry *mount_of(ScheduleCheck *check, const char *path)
+{
+    if (check->mounts == NULL) {
+        g_autoptr(GHashTable) table = mount_table_get(NULL);
+
+        check->mounts = mount_lookup_new(table);
+    }
+    return mount_lookup_find(check->mounts, path);
+}
+
 /* An image in a pool without reflinks is copied while it is frozen, which may take too long. */
-static char *why_too_slow(const Server *server, const Spec *storage, uint64_t size,
+static char *why_too_slow(ScheduleCheck *check, const Spec *storage, uint64_t size,
                           const Schedule *schedule)
 {
     uint64_t needed_ms = (uint64_t)copy_duration(&(CopyEstimate){.bytes = size}) / 1000;
@@ -57,12 +74,11 @@ static char *why_too_slow(const Server *server, const Spec *storage, uint64_t si
 
     /* The default class's driver has a pool in the state folder. */
     if (path == NULL && g_strcmp0(storage->type, built_in->type) == 0)
-        path = server->setup->state_dir;
+        path = check->server->setup->state_dir;
     if (needed_ms <= schedule->max_freeze_ms || path == NULL)
         return NULL;
-    g_autoptr(GHashTable) table = mount_table_get(NULL); /* without it, there is no warning */
-    g_autoptr(MountLookup) lookup = mount_lookup_new(table);
-    const MountEntry *pool = mount_lookup_find(lookup, path);
+
+    const MountEntry *pool = mount_of(check, path);
     if (pool == NULL || pool->reflinks)
         return NULL;
 
@@ -74,8 +90,9 @@ static char *why_too_slow(const Server *server, const Spec *storage, uint64_t si
 }
 
 /* Why the schedule of a claim, volume or class will be refused, as far as is known without I/O. */
-static char *why_schedule_fails(const Server *server, const Spec *spec)
+static char *why_schedule_fails(ScheduleCheck *check, const Spec *spec)
 {
+    const Server *server = check->server;
     const Catalog *catalog = server->world->catalog;
     const Spec *binding = catalog_binding_of(catalog, spec->name);
     const Spec *storage = spec;
@@ -92,14 +109,14 @@ static char *why_schedule_fails(const Server *server, const Spec *spec)
         (driver->table.flags & BERTH_DRIVER_ATOMIC_SNAPSHOTS) != 0 || storage->mode == MODE_BLOCK)
         return NULL;
     if (spec_uses_core_mounter(storage))
-        return why_too_slow(server, storage, MAX(spec->size, storage->size), spec->snapshots);
+        return why_too_slow(check, storage, MAX(spec->size, storage->size), spec->snapshots);
     return g_strdup("while it is mounted, a folder cannot be copied at one instant; add live = "
                     "true to `snapshots`, or use a class of images");
 }
 
-static void warn_of_schedule(const Server *server, const Spec *spec, Problems *problems)
+static void warn_of_schedule(ScheduleCheck *check, const Spec *spec, Problems *problems)
 {
-    g_autofree char *why = why_schedule_fails(server, spec);
+    g_autofree char *why = why_schedule_fails(check, spec);
 
     if (why != NULL)
         problems_add(problems, SEVERITY_WARNING, spec->place,
@@ -166,6 +183,7 @@ void check_against_state(const Admission *admission, const Change *change)
 {
     const World *world = admission->server->world;
     Problems *problems = admission->problems;
+    ScheduleCheck schedules = {.server = admission->server};
 
     FOR_EACH(const Edit, edit, change->edits) {
         const Spec *spec = edit->after;
@@ -175,7 +193,7 @@ void check_against_state(const Admission *admission, const Change *change)
         if (admission->intent == INTENT_DELETE)
             check_not_read(world, edit, problems);
         if (spec->snapshots != NULL)
-            warn_of_schedule(admission->server, spec, problems);
+            warn_of_schedule(&schedules, spec, problems);
         if (spec->kind == KIND_CLAIM && edit->before != NULL)
             warn_of_move(world, spec, problems);
         else if (spec->kind == KIND_CLAIM && request_has(admission->request, "create") &&
@@ -185,4 +203,5 @@ void check_against_state(const Admission *admission, const Change *change)
             spec->size != 0 && spec->size < edit->before->size)
             check_shrinking(admission->server, edit, problems);
     }
+    mount_lookup_free(schedules.mounts);
 }
