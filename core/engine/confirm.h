@@ -2,8 +2,7 @@
 /*
  * After a restart, confirms the binds of folders all at once. A worker examines every local bind
  * while the journal loads, and a volume whose mounts are all as journalled then needs no verify
- * step. Any other volume gets one, as do all if the worker is late or the mounts have changed
- * since.
+ * step. Any other volume gets one, as do all if the mounts have changed since.
  */
 #pragma once
 
@@ -13,7 +12,7 @@ typedef struct Confirmation Confirmation;
 
 /* Starts the worker. The journal need not be loaded yet. */
 Confirmation *confirmation_begin(Engine *engine);
-/* Call it after engine_start, before the first turn. If the worker is not done, this follows it. */
+/* Call it before the engine's first turn. A late worker confirms those that still wait. */
 void confirmation_apply(Confirmation *confirmation);
 /* The worker must be done. */
 void confirmation_free(Confirmation *confirmation);

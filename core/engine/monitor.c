@@ -41,8 +41,8 @@ static void read_table(Task *task)
     Monitor *monitor = (Monitor *)task;
     int64_t began = g_get_monotonic_time();
 
-    monitor->table =
-        mount_table_since(monitor->asked_at, NULL); /* if NULL, every mount is verified */
+    /* Without a table, every mount is verified. */
+    monitor->table = mount_table_since(monitor->asked_at, NULL);
     monitor->took = g_get_monotonic_time() - began;
 }
 

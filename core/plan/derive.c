@@ -3,7 +3,6 @@
 #include "plan/world.h"
 
 #include "base/each.h"
-#include "base/text.h"
 #include "plan/adoption.h"
 #include "plan/operation.h"
 
@@ -15,13 +14,9 @@ static void hold_source(World *world, PathUse *use, bool held)
     paths_wake_above(world, use->node);
 }
 
-/* `spec` is the volume's, or the snapshot's that it stands in for, or NULL. */
-static void replace_sources(World *world, Volume *volume, const Spec *spec)
+/* `paths` may be NULL. */
+static void replace_sources(World *world, Volume *volume, char **paths)
 {
-    g_auto(GStrv) folders =
-        spec != NULL && spec == volume->snapshot ? snapshot_sources(spec) : NULL;
-    char **paths = spec != NULL && folders == NULL ? spec->sources : folders;
-
     FOR_EACH_SOURCE(use, volume) {
         hold_source(world, use, false);
         path_use_move(world->paths, use, NULL);
@@ -33,15 +28,20 @@ static void replace_sources(World *world, Volume *volume, const Spec *spec)
         volume->sources[i].volume = volume;
         path_use_move(world->paths, &volume->sources[i], paths[i]);
     }
-    spec_replace(&volume->sourced, spec);
 }
 
 static void sync_sources(World *world, Volume *volume)
 {
-    const Spec *spec = volume_current(volume) != NULL ? volume_current(volume) : volume->snapshot;
+    const Spec *spec = volume_current(volume);
+    const Spec *origin = spec != NULL ? spec : volume->snapshot;
 
-    if (spec != volume->sourced)
-        replace_sources(world, volume, spec);
+    if (origin != volume->sourced) {
+        g_auto(GStrv) folders =
+            volume->snapshot != NULL ? snapshot_sources(volume->snapshot) : NULL;
+
+        replace_sources(world, volume, spec != NULL ? spec->sources : folders);
+        spec_replace(&volume->sourced, origin);
+    }
 
     bool held = volume_holds_sources(volume);
     FOR_EACH_SOURCE(use, volume)
