@@ -128,7 +128,7 @@ static void write_holders(Scrape *scrape)
 static void write_health(Scrape *scrape)
 {
     FOR_EACH(const Volume, volume, scrape->volumes) {
-        Health health = volume->missing ? HEALTH_MISSING : volume->health;
+        Health health = volume_health(volume);
 
         if (volume->missing || (volume_is_staged(volume) && health != HEALTH_UNKNOWN))
             page_add(&scrape->page, LABELS(VOLUME_LABELS(volume), "health", health_name(health)),

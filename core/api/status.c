@@ -77,8 +77,9 @@ static void survey_volume(Survey *survey, const Volume *volume)
 {
     const char *name = volume->name;
 
-    /* If mounts are waiting for the volume, its error is reported with them instead. */
-    if (volume->wanted == volume->held || volume_is_staged(volume))
+    /* Its error is told with the mounts that wait for it, if any, or as its health. */
+    if ((volume->wanted == volume->held || volume_is_staged(volume)) &&
+        !volume_has_vanished(volume))
         add(survey->problems, "volume", name, explain_volume(volume));
     add(survey->problems, "volume", name, explain_pending_change(volume));
     add(survey->problems, "volume", name,
@@ -86,9 +87,7 @@ static void survey_volume(Survey *survey, const Volume *volume)
     add(survey->problems, "volume", name,
         g_strdup(growers_obstacle(survey->server->growers, volume)));
     add(survey->notes, "volume", name, growers_explain_limit(survey->server->world, volume));
-    if (volume->health != HEALTH_HEALTHY && volume->health != HEALTH_UNKNOWN)
-        add(survey->problems, "volume", name,
-            g_strconcat(health_name(volume->health), ": ", volume->health_message, NULL));
+    add(survey->problems, "volume", name, explain_health(volume));
     if (volume->size != 0 && volume->spec->served_by != NULL &&
         !spec_has(volume->spec, TRAIT_ENFORCES_SIZE)) {
         g_autofree char *size = size_format(volume->size);

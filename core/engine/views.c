@@ -233,10 +233,7 @@ static json_t *view_facts(const Volume *volume)
 /* `volume` is NULL for a claim that has none. */
 static void put_condition(json_t *view, const Volume *volume)
 {
-    Health health = volume != NULL ? volume->health : HEALTH_UNKNOWN;
-
-    put_text(view, "health",
-             health_name(volume != NULL && volume->missing ? HEALTH_MISSING : health));
+    put_text(view, "health", health_name(volume != NULL ? volume_health(volume) : HEALTH_UNKNOWN));
     put_json(view, "facts", view_facts(volume));
     put_text(view, "health_message", volume != NULL ? volume->health_message : NULL);
     put_json(view, "usage", volume != NULL ? view_usage(&volume->usage) : NULL);

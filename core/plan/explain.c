@@ -39,6 +39,16 @@ VolumePhase volume_phase(const Volume *volume)
                : VOLUME_RELEASED;
 }
 
+Health volume_health(const Volume *volume)
+{
+    return volume->missing ? HEALTH_MISSING : volume->health;
+}
+
+bool volume_has_vanished(const Volume *volume)
+{
+    return volume->missing && volume->held > 0 && volume->failures[BACK_OFF_UP].message != NULL;
+}
+
 const Failure *volume_failure(const Volume *volume)
 {
     for (BackOffClass back_off_class = 0; back_off_class < BACK_OFF_COUNT; back_off_class++) {
@@ -88,6 +98,17 @@ char *explain_volume(const Volume *volume)
     if (volume->spec == NULL || volume_is_up(volume) || volume_base_is_settled(volume))
         return NULL;
     return explain_unreachable(volume);
+}
+
+char *explain_health(const Volume *volume)
+{
+    /* Either a health check or a set-up may be the first to miss the storage. */
+    if (volume_has_vanished(volume) && volume->health != HEALTH_MISSING)
+        return g_strconcat(health_name(HEALTH_MISSING), ": ", volume->failures[BACK_OFF_UP].message,
+                           NULL);
+    if (volume->health == HEALTH_HEALTHY || volume->health == HEALTH_UNKNOWN)
+        return NULL;
+    return g_strconcat(health_name(volume->health), ": ", volume->health_message, NULL);
 }
 
 char *explain_unreachable(const Volume *volume)

@@ -19,6 +19,12 @@ typedef enum VolumePhase {
 ClaimPhase claim_phase(const World *world, const Spec *claim);
 VolumePhase volume_phase(const Volume *volume);
 
+/* As last checked; or missing, if a set-up has not found the storage since. */
+Health volume_health(const Volume *volume);
+
+/* Whether its mounts still show storage that set-up no longer finds. */
+bool volume_has_vanished(const Volume *volume);
+
 /* The failure that holds the volume up, if any. */
 const Failure *volume_failure(const Volume *volume);
 
@@ -29,6 +35,9 @@ bool volume_is_unremarkable(const Volume *volume);
 char *explain_volume(const Volume *volume);
 char *explain_mount(const World *world, const Mount *mount);
 char *explain_claim(const World *world, const Spec *claim);
+
+/* The name and the cause of an ill health. */
+char *explain_health(const Volume *volume);
 
 /* The change that waits for `berthctl remount`. */
 char *explain_pending_change(const Volume *volume);

@@ -61,6 +61,22 @@ END
     mounted mnt/late
 }
 
+# A change of the mount table has the volume set up again, which fails before any health check.
+@test "a source that is moved is one problem, missing, whichever check finds it first" {
+    mkdir early late other
+    config <<<"volumes = ( $(folder early "$(at early)"), $(folder late "$(at late)") );"
+    start
+    mv early early.moved
+    mount -t tmpfs other other
+    eventually grep -q 'volume "early": stage failed' log
+    mv late late.moved
+    eventually reports 'volume "late": missing: '
+    umount other
+    eventually grep -q 'volume "late": stage failed' log
+    equal "$(berthctl status --json | jq -c '[.problems[] | [.name, (.message | split(":")[0])]]')" \
+        '[["early","missing"],["late","missing"]]'
+}
+
 @test "failures back off, and retry skips the wait" {
     config <<<"volumes = ( $(folder late "$(at late)") );"
     launch
