@@ -152,7 +152,7 @@ static void name_storage(const Admission *admission)
             catalog_find(admission->server->world->catalog, KIND_VOLUME, entry->name);
 
         if (volume != NULL && entry->erases)
-            entry->params = volume->params != NULL ? json_incref(volume->params) : json_null();
+            entry->params = volume->params != NULL ? spec_params(volume) : json_null();
     }
 }
 

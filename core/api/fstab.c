@@ -14,7 +14,7 @@ static const Mount *find_wanted(const World *world, const char *path)
 
     if (node == NULL)
         return NULL;
-    FOR_EACH_LINK(const PathUse, use, &node->targets) {
+    FOR_EACH_USE(use, node->targets) {
         if (use == &use->mount->wanted_at)
             return use->mount;
     }

@@ -53,7 +53,7 @@ void goals_add(GPtrArray *goals, GoalKind kind, const char *name)
 static void add_nested(GPtrArray *goals, const PathNode *top)
 {
     for (const PathNode *node = top; node != NULL && (node = path_walk(top, node)) != NULL;) {
-        FOR_EACH_LINK(const PathUse, use, &node->targets)
+        FOR_EACH_USE(use, node->targets)
             goals_add(goals, GOAL_WORKLOAD, use->mount->workload->name);
     }
 }

@@ -36,8 +36,8 @@ static char *folder_of(const Spec *volume)
 
 static Meter *class_meter(const Server *server, const Spec *class)
 {
-    g_autofree char *params = class->params != NULL ? json_to_text(class->params) : NULL;
-    g_autofree char *key = g_strjoin("\n", "class", class->served_by, class->type, params, NULL);
+    g_autofree char *key =
+        g_strjoin("\n", "class", class->served_by, class->type, class->params, NULL);
 
     return meter_for(server->meters, class, key);
 }

@@ -160,7 +160,8 @@ static bool has_objects(const World *world)
 void server_admit_readers(Server *server)
 {
     const Spec *control = catalog_find(server->world->catalog, KIND_SERVICE, SERVICE_CONTROL);
-    gid_t group = control != NULL ? (gid_t)get_number(control->params, "read_group") : NO_GROUP;
+    gid_t group =
+        control != NULL ? (gid_t)get_number(as_service(control)->settings, "read_group") : NO_GROUP;
     Listener *const listeners[] = {server->control, server->subscribers};
 
     server_note_service(server, SERVICE_CONTROL, NULL, NULL);
@@ -267,7 +268,7 @@ const char *server_service_setting(const Server *server, const char *group, cons
 {
     const Spec *spec = catalog_find(server->world->catalog, KIND_SERVICE, group);
 
-    return spec != NULL ? get_text(spec->params, key) : NULL;
+    return spec != NULL ? get_text(as_service(spec)->settings, key) : NULL;
 }
 
 void server_note_service(Server *server, const char *group, const char *address, const char *error)

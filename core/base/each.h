@@ -47,4 +47,10 @@ static inline void set_member(GHashTable *set, gpointer item, gboolean member)
 #define FOR_EACH_VALUE(Type, item, items)                                                          \
     for (Type * item, *item##_cursor = (Type *)&(Cursor){.table = (items)};                        \
          (item = cursor_next_value((Cursor *)item##_cursor)) != NULL;)
+
+/* Over a GQueue. The loop may unlink the present item. */
+#define FOR_EACH_LINK(Type, item, queue)                                                           \
+    for (Type * item, *item##_link = (Type *)(queue)->head;                                        \
+         item##_link != NULL && (item = ((GList *)item##_link)->data,                              \
+                                item##_link = (Type *)((GList *)item##_link)->next, true);)
 /* NOLINTEND(bugprone-macro-parentheses) */

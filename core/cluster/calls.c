@@ -258,7 +258,8 @@ static bool has_any_to_verify(const CachedRecord *cached)
 /* The checks are spread over half the interval, so that the storage does not get all at once. */
 void calls_schedule_checks(Cluster *cluster)
 {
-    int64_t span = (int64_t)get_number(cluster->config->params, "verify_every") * 1000 / 2;
+    int64_t span =
+        (int64_t)get_number(as_service(cluster->config)->settings, "verify_every") * 1000 / 2;
     int64_t now = clock_now();
     g_autoptr(GPtrArray) records = g_ptr_array_new();
 

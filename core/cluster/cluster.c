@@ -155,9 +155,9 @@ static Cluster *cluster_new(Engine *engine, const Spec *config)
     };
     record_cache_init(cluster);
     own_storage_init(cluster);
-    cluster->session = session_new(
-        &(SessionSetup){config->params, cluster->inbox, key_changed, view_settled, cluster},
-        scope_at_start(cluster->world));
+    cluster->session = session_new(&(SessionSetup){as_service(config)->settings, cluster->inbox,
+                                                   key_changed, view_settled, cluster},
+                                   scope_at_start(cluster->world));
     engine_touch_all(engine);
     return cluster;
 }
@@ -256,8 +256,9 @@ static void vet_cluster_group(const World *world, Change *change, const Edit *ed
     if (edit->after != NULL && !transport_is_supported(&error))
         problems_add(problems, SEVERITY_ERROR, edit->after->place, "cluster: %s", error->message);
     if (edit->before == NULL ||
-        (edit->after != NULL && json_equal(json_object_get(edit->before->params, "prefix"),
-                                           json_object_get(edit->after->params, "prefix"))))
+        (edit->after != NULL &&
+         json_equal(json_object_get(as_service(edit->before)->settings, "prefix"),
+                    json_object_get(as_service(edit->after)->settings, "prefix"))))
         return;
     refuse_if_in_use(world, edit_subject(edit), problems);
     drop_shared_objects(change);
@@ -301,7 +302,7 @@ static char *find_trouble(const Cluster *cluster)
     if (cluster->keys_lost)
         return g_strdup_printf("etcd has lost the cluster's objects under %s, or is another etcd; "
                                "check `endpoints`, or restore it from a backup",
-                               get_text(cluster->config->params, "prefix"));
+                               get_text(as_service(cluster->config)->settings, "prefix"));
 
     return nodes_explain_refusal(cluster);
 }

@@ -124,7 +124,8 @@ static const char *find_hindrance(const Cluster *cluster)
  */
 static bool is_excused(const Cluster *cluster, const Volume *volume)
 {
-    const json_t *shared = json_object_get(volume->spec->params, PARAM_SHARED);
+    g_autoptr(json_t) params = spec_params(volume->spec);
+    const json_t *shared = json_object_get(params, PARAM_SHARED);
     const Storage *storage = volume->storage;
     bool used = storage != NULL && strcmp(storage->key, volume->spec->storage) == 0 &&
                 storage_is_known(storage);

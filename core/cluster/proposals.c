@@ -293,8 +293,8 @@ static void serve_client(Cluster *cluster)
 
 static void run_binder(Cluster *cluster)
 {
-    g_autoptr(Change) change =
-        engine_propose(cluster->engine, get_text(cluster->config->params, "name"), BINDER_EDITS);
+    g_autoptr(Change) change = engine_propose(
+        cluster->engine, get_text(as_service(cluster->config)->settings, "name"), BINDER_EDITS);
 
     cluster->rebind = false;
     cluster->bound_at = cluster->world->changes;

@@ -266,7 +266,7 @@ static ControllerInput controller_input(const CachedRecord *cached)
 {
     const Cluster *cluster = cached->cluster;
     int64_t now = clock_now();
-    uint64_t grace = get_number(cluster->config->params, "lease") / 2;
+    uint64_t grace = get_number(as_service(cluster->config)->settings, "lease") / 2;
 
     return (ControllerInput){
         .live = cluster->live,
@@ -277,7 +277,7 @@ static ControllerInput controller_input(const CachedRecord *cached)
         .now = (uint64_t)g_get_real_time() / 1000,
         .unchanged = (uint64_t)(now - cached->changed_at) / 1000,
         .grace = grace - MIN((uint64_t)(now - cluster->online_since) / 1000, grace),
-        .force_after = get_number(cluster->config->params, "force_detach_after"),
+        .force_after = get_number(as_service(cluster->config)->settings, "force_detach_after"),
     };
 }
 
@@ -420,8 +420,9 @@ static void verify(Timer *timer)
     Cluster *cluster = CONTAINER_OF(timer, Cluster, verification);
 
     calls_schedule_checks(cluster);
-    timer_set(timer,
-              clock_now() + (int64_t)get_number(cluster->config->params, "verify_every") * 1000);
+    timer_set(timer, clock_now() + (int64_t)get_number(as_service(cluster->config)->settings,
+                                                       "verify_every") *
+                                       1000);
 }
 
 static GHashTable *index_new(void)

@@ -170,7 +170,7 @@ json_t *cluster_view(const Cluster *cluster, GPtrArray *problems)
                                   attachment->node, attachment->volume));
         }
     }
-    put_text(view, "name", get_text(cluster->config->params, "name"));
+    put_text(view, "name", get_text(as_service(cluster->config)->settings, "name"));
     put_flag(view, "online", cluster->online);
     put_number(view, "format", MAX(cluster->format, cluster->layout));
     put_flag(view, "whole_view", cluster_is_whole(cluster));

@@ -149,7 +149,7 @@ static Need need_of(const Cluster *cluster, const ClusterVolume *clustered, cons
         .ask.exclusive = exclusive,
         .ask.fences =
             uses && exclusive && spec_has(spec, TRAIT_ATTACHER) && !spec_is_read_only(spec),
-        .ask.own_calls = !get_flag(cluster->config->params, "controller_attach"),
+        .ask.own_calls = !get_flag(as_service(cluster->config)->settings, "controller_attach"),
         .ask.spec = uses ? clustered->spec : NULL,
         .ask.info = uses ? clustered->info : NULL,
         .ask.wanted =

@@ -65,7 +65,7 @@ static gboolean on_hang_up(gpointer data)
     return G_SOURCE_CONTINUE;
 }
 
-enum { HEAP_STEP = 1 << 20, HEAPS = 8 };
+enum { HEAP_STEP = 1 << 17, HEAPS = 8 };
 
 /* Use few arenas, and grow them in large steps. A failed mallopt costs only speed or memory. */
 static void tune_malloc(void)

@@ -101,7 +101,7 @@ static void check_sources_beneath(World *world, GHashTable *table, GHashTable *o
 
         for (const PathNode *node = top != NULL && top->held_sources > 0 ? top : NULL; node != NULL;
              node = path_walk(top, node)) {
-            FOR_EACH_LINK(const PathUse, use, &node->sources)
+            FOR_EACH_USE(use, node->sources)
                 volume_request_measure(world, use->volume, MEASURE_QUICK);
         }
     }

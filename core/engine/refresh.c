@@ -130,7 +130,7 @@ static Spec *follow_driver(const Spec *spec, const Driver *driver)
     const uint32_t followed =
         TRAIT_SNAPSHOT | TRAIT_CLONE | TRAIT_ROLL_BACK | TRAIT_ALIAS | TRAIT_MODIFY | TRAIT_POOL;
     const Params *params = &driver->params[spec->kind == KIND_CLASS ? PARAMS_CLASS : PARAMS_VOLUME];
-    g_auto(GStrv) sources = params_sources(params, spec->params);
+    g_auto(GStrv) sources = params_sources(params, spec);
     uint32_t traits = (spec->traits & ~followed) | (driver->traits & followed);
     bool lacks_sources =
         sources != NULL && spec->origin != ORIGIN_PROVISIONING &&

@@ -248,7 +248,7 @@ static json_t *view_storage_spec(const Spec *spec)
     put_text(view, "owner", owner_names[spec->owner]);
     put_text(view, "type", spec->type);
     put_text(view, "driver", spec->served_by);
-    put_json(view, "params", spec->params != NULL ? json_incref(spec->params) : json_object());
+    put_json(view, "params", spec->params != NULL ? spec_params(spec) : json_object());
     put_text(view, "fs", spec_uses_core_mounter(spec) ? filesystem_names[spec->fs] : NULL);
     put_json(view, "mount_options", strv_to_json((const char *const *)spec->mount_options));
     put_flag(view, "encrypted", spec->encryption != NULL);
@@ -334,7 +334,7 @@ json_t *view_claim(const World *world, const Spec *claim)
              volume != NULL && spec_uses_core_mounter(volume_current(volume))
                  ? filesystem_names[volume_current(volume)->fs]
                  : NULL);
-    put_json(view, "params", claim->params != NULL ? json_incref(claim->params) : json_object());
+    put_json(view, "params", claim->params != NULL ? spec_params(claim) : json_object());
     put_json(view, "labels",
              as_claim(claim)->labels != NULL ? json_incref(as_claim(claim)->labels)
                                              : json_object());

@@ -21,8 +21,8 @@ enum { DEFAULT_LIMIT_MS = 120000, LONG_LIMIT_MS = 6 * 3600000, SHORT_LIMIT_MS = 
 
 static uint64_t recycle_limit(const Job *job, uint64_t usual)
 {
-    g_autoptr(json_t) settings = params_complete(&job->driver->params[PARAMS_SETTINGS],
-                                                 job->config != NULL ? job->config->params : NULL);
+    g_autoptr(json_t) settings =
+        params_complete(&job->driver->params[PARAMS_SETTINGS], driver_settings(job->config));
     uint64_t least = get_number(settings, "recycle_min_time");
     uint64_t gibs = MIN(job->step->size / GIB, G_MAXUINT16);
 
@@ -216,7 +216,9 @@ bool step_provision(Job *job, GError **error)
     result->existed = get_number(result->facts, BERTH_KEY_EXISTED) != 0;
     result->provisioned = spec_copy(step->spec);
     result->provisioned->origin = ORIGIN_PROVISIONED;
-    replace_json(&result->provisioned->params, results_to_params(job->driver, result->facts));
+
+    g_autoptr(json_t) params = results_to_params(job->driver, result->facts);
+    spec_set_params(result->provisioned, params);
     if (!resolve_storage(job->driver, result->provisioned, error))
         return false;
     if (clones)

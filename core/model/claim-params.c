@@ -2,6 +2,7 @@
 #include "model/claim-params.h"
 
 #include "base/each.h"
+#include "base/packed.h"
 #include "base/text.h"
 #include "model/clone.h"
 
@@ -180,10 +181,11 @@ static json_t *read_own(const Spec *class, const char *name, json_t *written, GE
 
 char *why_params_refused(const Spec *claim, const Spec *class)
 {
+    g_autoptr(json_t) own = spec_params(claim);
     const char *name = NULL;
     json_t *written = NULL;
 
-    json_object_foreach(claim->params, name, written) {
+    json_object_foreach(own, name, written) {
         g_autoptr(GError) error = NULL;
         g_autoptr(json_t) value = read_own(class, name, written, &error);
 
@@ -205,17 +207,22 @@ static json_t *overlay(json_t *below, json_t *own)
     return both;
 }
 
+static json_t *params_to_edit(const Spec *spec)
+{
+    return spec->params != NULL ? spec_params(spec) : json_object();
+}
+
 json_t *claim_params_merge(const Spec *claim, const Spec *class)
 {
     const char *name = NULL;
     json_t *written = NULL;
 
     if (claim == NULL || claim->params == NULL)
-        return json_incref(class->params);
+        return spec_params(class);
 
-    g_autoptr(json_t) params = json_object();
-    put_all(params, class->params);
-    json_object_foreach(claim->params, name, written) {
+    g_autoptr(json_t) own = spec_params(claim);
+    g_autoptr(json_t) params = params_to_edit(class);
+    json_object_foreach(own, name, written) {
         /* What is refused here is for another class, which the claim waits to be moved to. */
         g_autoptr(json_t) value = read_own(class, name, written, NULL);
         json_t *below = json_object_get(params, name);
@@ -228,13 +235,13 @@ json_t *claim_params_merge(const Spec *claim, const Spec *class)
     return json_object_size(params) > 0 ? g_steal_pointer(&params) : NULL;
 }
 
-static void follow(Spec *volume, const Spec *class, const Spec *claim, const json_t *earlier,
+static void follow(Spec *volume, const Spec *class, const Spec *claim, const Spec *before,
                    bool modifiable_only)
 {
     g_autoptr(json_t) wanted = claim_params_merge(claim, class);
-    g_autoptr(json_t) params = json_object();
+    g_autoptr(json_t) params = params_to_edit(volume);
+    g_autoptr(json_t) earlier = before != NULL ? spec_params(before) : NULL;
 
-    put_all(params, volume->params);
     for (char **name = as_class(class)->changeable; name != NULL && *name != NULL; name++) {
         json_t *value = json_object_get(wanted, *name);
         bool modifiable = spec_can_modify(volume, *name);
@@ -249,12 +256,12 @@ static void follow(Spec *volume, const Spec *class, const Spec *claim, const jso
         else
             (void)json_object_del(params, *name); /* it fails only if the volume lacks it too */
     }
-    replace_json(&volume->params, json_object_size(params) > 0 ? g_steal_pointer(&params) : NULL);
+    spec_set_params(volume, params);
 }
 
-void params_follow(Spec *volume, const Spec *class, const Spec *claim, const json_t *earlier)
+void params_follow(Spec *volume, const Spec *class, const Spec *claim, const Spec *before)
 {
-    follow(volume, class, claim, earlier, false);
+    follow(volume, class, claim, before, false);
 }
 
 void params_follow_modifiable(Spec *volume, const Spec *class, const Spec *claim)
@@ -264,14 +271,14 @@ void params_follow_modifiable(Spec *volume, const Spec *class, const Spec *claim
 
 void params_change_claim(Change *change, const Spec *volume, const Spec *before, const Spec *claim)
 {
-    const json_t *earlier = before != NULL ? before->params : NULL;
+    const char *earlier = before != NULL ? before->params : NULL;
     const Spec *class = volume != NULL ? class_followed_by(change->catalog, volume) : NULL;
 
-    if (class == NULL || param_equal(earlier, claim != NULL ? claim->params : NULL))
+    if (class == NULL || packed_equal(earlier, claim != NULL ? claim->params : NULL))
         return;
 
     g_autoptr(Spec) changed = spec_copy(volume);
-    params_follow(changed, class, claim, earlier);
+    params_follow(changed, class, claim, before);
     change_put(change, changed);
 }
 

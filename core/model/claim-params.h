@@ -21,9 +21,10 @@ json_t *claim_params_merge(const Spec *claim, const Spec *class);
 /*
  * Brings the changeable params of a volume that is being edited in line with its class and its
  * claim, which may be NULL. One that neither gives goes back to its default if it is modifiable, or
- * among the `earlier` params of either; otherwise it is the driver's own choice, and stays.
+ * among the params of `before`, an earlier version of either; otherwise it is the driver's own
+ * choice, and stays.
  */
-void params_follow(Spec *volume, const Spec *class, const Spec *claim, const json_t *earlier);
+void params_follow(Spec *volume, const Spec *class, const Spec *claim, const Spec *before);
 
 /* The same for the modifiable params alone, which costs no remount. */
 void params_follow_modifiable(Spec *volume, const Spec *class, const Spec *claim);

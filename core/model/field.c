@@ -2,6 +2,7 @@
 #include "model/field.h"
 
 #include "base/dump.h"
+#include "base/packed.h"
 #include "base/text.h"
 #include "model/options.h"
 #include "model/schema.h"
@@ -30,7 +31,7 @@ static const Shape shapes[FIELD_TYPE_COUNT] = {
     [FIELD_GROUP] = SHAPE_JSON,    [FIELD_IDS] = SHAPE_JSON,
     [FIELD_LIST] = SHAPE_LIST,     [FIELD_SNAPSHOT] = SHAPE_STRING,
     [FIELD_SOURCE] = SHAPE_STRING, [FIELD_STRUCT] = SHAPE_STRUCT,
-    [FIELD_VOLUME] = SHAPE_SPEC,
+    [FIELD_VOLUME] = SHAPE_SPEC,   [FIELD_PACKED] = SHAPE_STRING,
 };
 
 static bool read_string(FieldType type, const json_t *value, char **place, GError **error)
@@ -130,6 +131,20 @@ static bool read_choice(const Field *field, Record *record, const json_t *value,
     return true;
 }
 
+static bool read_group(const Field *field, Record *record, json_t *value, GError **error)
+{
+    if (!json_is_object(value))
+        return value_mismatch(value, "a group, like { key = \"value\"; }", error);
+    if (field->type == FIELD_STRUCT)
+        MEMBER(void *, field, record) = g_malloc0(field->item_size);
+    else if (field->type == FIELD_PACKED)
+        packed_set(&MEMBER(char *, field, record), value);
+    else
+        replace_json(&MEMBER(json_t *, field, record),
+                     json_object_size(value) > 0 ? json_incref(value) : NULL);
+    return true;
+}
+
 bool field_read(const Field *field, Record *record, json_t *value, GError **error)
 {
     switch (field->type) {
@@ -155,18 +170,11 @@ bool field_read(const Field *field, Record *record, json_t *value, GError **erro
     case FIELD_OPTIONS:
         return read_texts(field->type, value, &MEMBER(char **, field, record), error);
     case FIELD_GROUP:
-        if (!json_is_object(value))
-            return value_mismatch(value, "a group, like { key = \"value\"; }", error);
-        replace_json(&MEMBER(json_t *, field, record),
-                     json_object_size(value) > 0 ? json_incref(value) : NULL);
-        return true;
+    case FIELD_PACKED:
+    case FIELD_STRUCT:
+        return read_group(field, record, value, error);
     case FIELD_IDS:
         return read_ids(value, &MEMBER(json_t *, field, record), error);
-    case FIELD_STRUCT:
-        if (!json_is_object(value))
-            return value_mismatch(value, "a group, like { key = \"value\"; }", error);
-        MEMBER(void *, field, record) = g_malloc0(field->item_size);
-        return true;
     case FIELD_VOLUME:
         MEMBER(Spec *, field, record) = spec_from_json(KIND_VOLUME, value, error);
         return MEMBER(Spec *, field, record) != NULL;
@@ -210,7 +218,8 @@ bool field_equal(const Field *field, const Record *left, const Record *right)
     case SHAPE_LIST:
         return lists_equal(field->members, first, second);
     default:
-        return strcmp(first, second) == 0;
+        return field->type == FIELD_PACKED ? packed_equal(first, second)
+                                           : strcmp(first, second) == 0;
     }
 }
 
@@ -283,6 +292,9 @@ static void dump_member(const Field *field, const Record *record, GString *out)
     case FIELD_GROUP:
     case FIELD_IDS:
         dump_json(out, MEMBER(json_t *, field, record));
+        break;
+    case FIELD_PACKED:
+        g_string_append(out, MEMBER(char *, field, record));
         break;
     case FIELD_STRUCT:
         fields_dump(field->members, MEMBER(Record *, field, record), NULL, out);

@@ -30,6 +30,7 @@ typedef enum FieldType {
     FIELD_TEXTS,         /* char **; NULL if empty */
     FIELD_OPTIONS,       /* char **; NULL if empty */
     FIELD_GROUP,         /* json_t *; NULL if empty */
+    FIELD_PACKED,        /* char *: a group, as base/packed.h keeps it */
     FIELD_IDS,           /* json_t *; NULL if empty */
     FIELD_LIST,   /* GPtrArray * of structs with `members`; the kind's `read` makes the items */
     FIELD_STRUCT, /* a pointer to a struct with `members`, which is read by its owner */

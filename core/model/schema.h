@@ -33,7 +33,7 @@ struct Reader {
     KEY("root_uid", root_uid, FIELD_ID), KEY("root_gid", root_gid, FIELD_ID),                      \
         KEY("root_mode", root_mode, FIELD_MODE)
 #define DRIVER_KEYS                                                                                \
-    KEY("type", type, FIELD_INTERNED), KEY("params", params, FIELD_GROUP),                         \
+    KEY("type", type, FIELD_INTERNED), KEY("params", params, FIELD_PACKED),                        \
         KEY("driver", driver, FIELD_NAME)
 
 /* Reports an error in what is being read. `group` and `key` are as for draft_report. */

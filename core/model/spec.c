@@ -2,6 +2,7 @@
 #include "model/spec.h"
 
 #include "base/each.h"
+#include "base/packed.h"
 
 #include <stdatomic.h>
 
@@ -133,6 +134,16 @@ json_t *spec_differences(const Spec *left, const Spec *right)
     return names;
 }
 
+json_t *spec_params(const Spec *spec)
+{
+    return packed_open(spec->params);
+}
+
+void spec_set_params(Spec *spec, const json_t *params)
+{
+    packed_set(&spec->params, params);
+}
+
 bool spec_has(const Spec *spec, Trait trait)
 {
     return (spec->traits & trait) != 0;
@@ -157,10 +168,11 @@ bool spec_is_read_only(const Spec *volume)
 
 bool spec_source_is_default(const Spec *volume, const char *source)
 {
+    g_autoptr(json_t) params = spec_params(volume);
     const char *name = NULL;
     const json_t *value = NULL;
 
-    json_object_foreach(volume->params, name, value) {
+    json_object_foreach(params, name, value) {
         if (g_strcmp0(json_string_value(value), source) == 0)
             return false;
     }
@@ -179,26 +191,19 @@ bool spec_can_modify(const Spec *volume, const char *param)
     return names != NULL && g_strv_contains(names, param);
 }
 
-/* The params, less those that the driver of `volume` can modify. */
-static json_t *without_modifiable(json_t *params, const Spec *volume)
+/* The params of `spec`, less those that the driver of `volume` can modify. */
+static json_t *without_modifiable(const Spec *spec, const Spec *volume)
 {
-    if (as_volume(volume)->modifiable == NULL)
-        return json_incref(params);
+    g_autoptr(json_t) params = spec_params(spec);
 
-    g_autoptr(json_t) fixed = json_object();
-    const char *name = NULL;
-    json_t *value = NULL;
-
-    json_object_foreach(params, name, value) {
-        if (!spec_can_modify(volume, name))
-            put_json(fixed, name, json_incref(value));
-    }
-    return json_object_size(fixed) > 0 ? g_steal_pointer(&fixed) : NULL;
+    for (char **name = as_volume(volume)->modifiable; name != NULL && *name != NULL; name++)
+        (void)json_object_del(params, *name); /* it fails only if there is no such param */
+    return json_object_size(params) > 0 ? g_steal_pointer(&params) : NULL;
 }
 
 json_t *spec_fixed_params(const Spec *volume)
 {
-    return without_modifiable(volume->params, volume);
+    return without_modifiable(volume, volume);
 }
 
 uint32_t traits_in_mode(uint32_t traits, Mode mode)
@@ -213,7 +218,7 @@ bool spec_stages_alike(const Spec *left, const Spec *right)
     if (left == right)
         return true;
 
-    g_autoptr(json_t) left_params = without_modifiable(left->params, right);
+    g_autoptr(json_t) left_params = without_modifiable(left, right);
     g_autoptr(json_t) right_params = spec_fixed_params(right);
     bool same_params = left_params == right_params || json_equal(left_params, right_params);
     bool same_options = left->mount_options == NULL || right->mount_options == NULL

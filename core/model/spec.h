@@ -109,7 +109,13 @@ typedef struct DriverSpec {
     bool isolate;
     uint64_t timeout_ms; /* 0 for the default */
     LogLevel log_level;
+    json_t *settings; /* may be NULL */
 } DriverSpec;
+
+/* What only a service has. */
+typedef struct ServiceSpec {
+    json_t *settings;
+} ServiceSpec;
 
 /* What only a class has. */
 typedef struct ClassSpec {
@@ -222,7 +228,7 @@ struct Spec {
     uint32_t root_uid, root_gid, root_mode;
     const char *type; /* interned */
     char *driver;
-    json_t *params; /* also a driver's or a service's settings */
+    char *params; /* a packed group (base/packed.h), for spec_params and spec_set_params */
     uint64_t size, declared_size;
     char *class_name;
     char **mount_options;
@@ -241,6 +247,7 @@ struct Spec {
     /* Only the member for `kind` may be written. Read it through the functions below. */
     union {
         DriverSpec driver;
+        ServiceSpec service;
         ClassSpec class;
         VolumeSpec volume;
         ClaimSpec claim;
@@ -259,6 +266,7 @@ struct Spec {
     }
 
 SPEC_AS(DriverSpec, driver, KIND_DRIVER)
+SPEC_AS(ServiceSpec, service, KIND_SERVICE)
 SPEC_AS(ClassSpec, class, KIND_CLASS)
 SPEC_AS(VolumeSpec, volume, KIND_VOLUME)
 SPEC_AS(ClaimSpec, claim, KIND_CLAIM)
@@ -289,6 +297,13 @@ GPtrArray *spec_array_new(void);
 
 /* Stores a reference to `spec`, which may be NULL, and drops the one that was there. */
 void spec_replace(Spec **place, const Spec *spec);
+
+/* The params of a volume, class or claim, as a new object; NULL if there are none. */
+json_t *spec_params(const Spec *spec);
+void spec_set_params(Spec *spec, const json_t *params);
+
+/* The settings in a driver's entry, which may be NULL. */
+json_t *driver_settings(const Spec *entry);
 
 /* Appends an empty mount, which the workload owns. */
 MountSpec *spec_add_mount(Spec *workload);

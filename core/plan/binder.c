@@ -251,12 +251,13 @@ Access binder_access(const Spec *claim, const Spec *class)
 Spec *binder_draft(const char *name, const Spec *claim, const Spec *class)
 {
     Spec *volume = spec_new(KIND_VOLUME, name);
+    g_autoptr(json_t) params = claim_params_merge(claim, class);
 
     volume->owner = claim->owner;
     volume->origin = ORIGIN_PROVISIONING;
     volume->type = class->type;
     volume->driver = g_strdup(class->driver);
-    volume->params = claim_params_merge(claim, class);
+    spec_set_params(volume, params);
     volume->size = claim->size != 0 ? claim->size : class->size;
     volume->class_name = g_strdup(class->name);
     volume->access = binder_access(claim, class);
@@ -532,7 +533,7 @@ void binder_provisioned(Change *change, const Spec *volume, const Spec *result)
         spec->size = result->size;
     }
     spec->storage = g_strdup(result->storage);
-    replace_json(&spec->params, json_incref(result->params));
+    text_set(&spec->params, result->params);
     g_strfreev(spec->sources);
     spec->sources = g_strdupv(result->sources);
     spec->as.volume.modifiable = g_strdupv(as_volume(result)->modifiable);

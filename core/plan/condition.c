@@ -317,9 +317,10 @@ StepKind volume_growth(const Volume *volume)
 
 static bool has_applied(const Storage *storage, const Spec *spec)
 {
+    g_autoptr(json_t) params = spec_params(spec);
+
     for (char **name = as_volume(spec)->modifiable; *name != NULL; name++) {
-        if (!param_equal(json_object_get(spec->params, *name),
-                         json_object_get(storage->applied, *name)))
+        if (!param_equal(json_object_get(params, *name), json_object_get(storage->applied, *name)))
             return false;
     }
     return !storage->modifying;
@@ -387,7 +388,7 @@ static bool is_in_place(const Mount *mount)
 static const Mount *find_unsteady(const PathNode *node, const Mount *except, bool while_there)
 {
     for (; node != NULL; node = node->parent) {
-        FOR_EACH_LINK(const PathUse, use, &node->targets) {
+        FOR_EACH_USE(use, node->targets) {
             const Mount *mount = use->mount;
             bool there = mount->state == STATE_DONE && mount->had_at.node == node &&
                          mount->volume->needs_verify != VERIFY_AFTER_RESTART;
@@ -447,7 +448,7 @@ bool volume_needs_network(const Volume *volume)
         return true;
     FOR_EACH_SOURCE(source, volume) {
         for (const PathNode *node = source->node; node != NULL; node = node->parent) {
-            FOR_EACH_LINK(const PathUse, use, &node->targets) {
+            FOR_EACH_USE(use, node->targets) {
                 if (use->mount->volume != volume && use->mount->volume->drained)
                     return true;
             }
@@ -482,7 +483,7 @@ bool mount_is_evicted(const Mount *mount)
     if (mount->state == STATE_NONE)
         return false;
     for (const PathNode *node = mount->had_at.node->parent; node != NULL; node = node->parent) {
-        FOR_EACH_LINK(const PathUse, use, &node->targets) {
+        FOR_EACH_USE(use, node->targets) {
             const Mount *above = use->mount;
 
             /* `clearing` can outlive its reason, as when a remount is cancelled. */
@@ -509,7 +510,7 @@ const Mount *mount_blocker(const Mount *mount)
 {
     const PathNode *node = mount->wanted_at.node;
 
-    FOR_EACH_LINK(const PathUse, use, &node->targets) {
+    FOR_EACH_USE(use, node->targets) {
         if (use->mount != mount && use == &use->mount->had_at)
             return use->mount;
     }
@@ -530,7 +531,7 @@ const Mount *mount_rival(const Mount *mount)
 const PathUse *path_holder(const PathNode *node, bool source)
 {
     for (const PathNode *at = node; at != NULL; at = path_walk(node, at)) {
-        FOR_EACH_LINK(const PathUse, use, source ? &at->sources : &at->targets) {
+        FOR_EACH_USE(use, source ? at->sources : at->targets) {
             if (use->held && (source || at != node))
                 return use;
         }

@@ -360,7 +360,7 @@ static const char *find_duplicate(const World *world, const Volume *volume, cons
         return ((const Spec *)same->pdata[0])->name;
     if (node == NULL)
         return NULL;
-    FOR_EACH_LINK(const PathUse, use, &node->sources) {
+    FOR_EACH_USE(use, node->sources) {
         if (use->volume != volume && !volume_is_provisioning(use->volume))
             return use->volume->name;
     }

@@ -54,8 +54,9 @@ static void remove_node(GHashTable *paths, PathNode *node)
 /* Finds the path's node, from the root down. Missing ones are added if `add`, or else give NULL. */
 static PathNode *descend(GHashTable *paths, const char *path, bool add)
 {
-    g_autofree PathNode *wanted = NEW_NAMED(PathNode, name, path);
+    g_autofree PathNode *wanted = g_malloc(sizeof *wanted + strlen(path) + 1);
 
+    wanted->parent = NULL;
     for (const char *rest = path;;) {
         size_t length = strcspn(rest, "/");
 
@@ -88,8 +89,7 @@ char *path_of_node(const PathNode *node)
 
 static void prune(GHashTable *paths, PathNode *node)
 {
-    while (node != NULL && node->child == NULL && node->targets.head == NULL &&
-           node->sources.head == NULL) {
+    while (node != NULL && node->child == NULL && node->targets == NULL && node->sources == NULL) {
         PathNode *parent = node->parent;
 
         remove_node(paths, node);
@@ -97,9 +97,28 @@ static void prune(GHashTable *paths, PathNode *node)
     }
 }
 
-static Links *links_of(const PathUse *use)
+static PathUse **newest_beside(const PathUse *use)
 {
-    return use->mount != NULL ? &use->node->targets : &use->node->sources;
+    return use->is_target ? &use->node->targets : &use->node->sources;
+}
+
+static void link_use(PathUse *use)
+{
+    use->previous = NULL;
+    use->next = *newest_beside(use);
+    if (use->next != NULL)
+        use->next->previous = use;
+    *newest_beside(use) = use;
+}
+
+static void unlink_use(const PathUse *use)
+{
+    if (use->next != NULL)
+        use->next->previous = use->previous;
+    if (use->previous != NULL)
+        use->previous->next = use->next;
+    else
+        *newest_beside(use) = use->next;
 }
 
 static void move_to_node(GHashTable *paths, PathUse *use, PathNode *node)
@@ -111,13 +130,11 @@ static void move_to_node(GHashTable *paths, PathUse *use, PathNode *node)
     if (old != NULL) {
         path_use_hold(use, false);
         path_use_set_made(use, 0);
-        links_of(use)->head = g_list_remove_link(links_of(use)->head, &use->link);
+        unlink_use(use);
     }
     use->node = node;
-    if (node != NULL) {
-        use->link.data = use;
-        links_of(use)->head = g_list_concat(&use->link, links_of(use)->head);
-    }
+    if (node != NULL)
+        link_use(use);
     prune(paths, old);
 }
 
@@ -136,9 +153,9 @@ void path_use_hold(PathUse *use, bool held)
     if (use->held == held || use->node == NULL)
         return;
     use->held = held;
-    for (PathNode *node = use->mount != NULL ? use->node->parent : use->node; node != NULL;
+    for (PathNode *node = use->is_target ? use->node->parent : use->node; node != NULL;
          node = node->parent) {
-        unsigned *count = use->mount != NULL ? &node->held_targets : &node->held_sources;
+        unsigned *count = use->is_target ? &node->held_targets : &node->held_sources;
 
         *count = held ? *count + 1 : *count - 1;
     }

@@ -5,19 +5,15 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* A list of embedded links, the newest first. It is a third of a GQueue, and FOR_EACH_LINK takes
- * both. */
-typedef struct Links {
-    GList *head;
-} Links;
+typedef struct PathUse PathUse;
 
 /* One path of the tree. */
 typedef struct PathNode {
     struct PathNode *parent;
     struct PathNode *child;           /* the newest */
     struct PathNode *next, *previous; /* among the children of its parent */
-    Links targets;                    /* of PathUse: mounts at this path, wanted or made */
-    Links sources;                    /* of PathUse: volumes that live at this path */
+    PathUse *targets;                 /* the newest of the mounts at this path, wanted or made */
+    PathUse *sources;                 /* the newest of the volumes that live at this path */
     unsigned held_targets;            /* beneath this path */
     unsigned held_sources;            /* at or beneath it */
     unsigned makers; /* the mounts that will remove this folder if they leave it empty */
@@ -25,14 +21,20 @@ typedef struct PathNode {
 } PathNode;
 
 /* One use of a path: by a mount as its target, or by a volume as a source. */
-typedef struct PathUse {
-    struct Mount *mount;
-    struct Volume *volume;
+struct PathUse {
+    union {
+        struct Mount *mount;   /* if it is a target */
+        struct Volume *volume; /* if not */
+    };
     PathNode *node;
-    GList link;
+    PathUse *next, *previous; /* among the targets, or the sources, of that node */
+    bool is_target;
     bool held;     /* the target is mounted, or the source is in use */
     unsigned made; /* how many of the path's last components Berth made */
-} PathUse;
+};
+
+#define FOR_EACH_USE(use, first)                                                                   \
+    for (const PathUse *(use) = (first); (use) != NULL; (use) = (use)->next)
 
 /* An empty tree, as a set of PathNodes. A node lasts while it, or one beneath it, has a use. */
 GHashTable *paths_new(void);
@@ -53,10 +55,3 @@ void path_use_set_made(PathUse *use, unsigned made);
 
 /* The node after `node` in a walk over `top` and all beneath it; NULL at the end. */
 const PathNode *path_walk(const PathNode *top, const PathNode *node);
-
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and a name */
-#define FOR_EACH_LINK(Type, item, queue)                                                           \
-    for (Type * item, *item##_link = (Type *)(queue)->head;                                        \
-         item##_link != NULL && (item = ((GList *)item##_link)->data,                              \
-                                item##_link = (Type *)((GList *)item##_link)->next, true);)
-/* NOLINTEND(bugprone-macro-parentheses) */

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/each.h"
 #include "model/catalog.h"
 #include "plan/paths.h"
 #include "plan/step.h"

@@ -219,7 +219,8 @@ Mount *world_mount(World *world, Workload *workload, const char *name, Volume *v
         g_stpcpy(mount->name, name);
         mount->workload = workload;
         mount->volume = volume;
-        mount->member.data = mount->wanted_at.mount = mount->had_at.mount = mount;
+        mount->member.data = mount;
+        mount->wanted_at = mount->had_at = (PathUse){.mount = mount, .is_target = true};
         g_queue_push_tail_link(&volume->mounts, &mount->member);
         g_queue_push_tail(&workload->mounts, mount);
         g_hash_table_insert(world->mounts, mount->key, mount);
@@ -260,7 +261,7 @@ static void requeue(World *world, Mount *mount, bool unsettled)
 
 static void wake_targets(World *world, const PathNode *node)
 {
-    FOR_EACH_LINK(const PathUse, use, &node->targets)
+    FOR_EACH_USE(use, node->targets)
         requeue(world, use->mount, !mount_is_steady(use->mount) || mount_is_evicted(use->mount));
 }
 
@@ -277,7 +278,7 @@ static void wake_around(World *world, const PathNode *top)
     paths_wake_above(world, top->parent);
     for (const PathNode *node = top; node != NULL; node = path_walk(top, node)) {
         wake_targets(world, node);
-        FOR_EACH_LINK(const PathUse, use, &node->sources)
+        FOR_EACH_USE(use, node->sources)
             volume_mark_dirty(world, use->volume);
     }
 }

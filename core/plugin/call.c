@@ -98,8 +98,7 @@ static json_t *params_of(const Call *call, const Spec *spec)
 {
     bool of_class = has_class_params(spec);
 
-    return params_complete(&call->driver->params[of_class ? PARAMS_CLASS : PARAMS_VOLUME],
-                           spec->params);
+    return params_of_spec(&call->driver->params[of_class ? PARAMS_CLASS : PARAMS_VOLUME], spec);
 }
 
 static uint64_t flags_of(const Spec *spec, bool temporary)
@@ -241,8 +240,8 @@ void call_begin(Call *call)
     call->fds = g_array_new(false, false, sizeof(Fd));
     g_array_set_clear_func(call->fds, (GDestroyNotify)fd_clear);
     call->results = json_object();
-    call->settings = params_complete(&call->driver->params[PARAMS_SETTINGS],
-                                     call->config != NULL ? call->config->params : NULL);
+    call->settings =
+        params_complete(&call->driver->params[PARAMS_SETTINGS], driver_settings(call->config));
 }
 
 static berth_status check_misuse(Call *call, berth_status status)

@@ -145,12 +145,12 @@ static char *last_words(Call *call, const char *log)
 {
     g_auto(Fd) fd = log != NULL ? open(log, O_RDONLY | O_CLOEXEC) : -1;
     g_autofree char *tail = g_malloc0(LOG_TAIL_BYTES + 1);
+    g_autoptr(json_t) params = spec_params(call->spec);
     off_t start = fd >= 0 ? MAX(lseek(fd, 0, SEEK_END) - LOG_TAIL_BYTES, 0) : 0;
 
     if (fd < 0 || pread(fd, tail, LOG_TAIL_BYTES, start) <= 0 ||
         !learn_secrets(call, PARAMS_SETTINGS, call->settings) ||
-        !learn_secrets(call, PARAMS_CLASS, call->spec->params) ||
-        !learn_secrets(call, PARAMS_VOLUME, call->spec->params))
+        !learn_secrets(call, PARAMS_CLASS, params) || !learn_secrets(call, PARAMS_VOLUME, params))
         return g_strdup("");
 
     g_autofree char *clean = call_scrub(call, tail);

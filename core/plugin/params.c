@@ -107,12 +107,21 @@ char *params_hint(const Params *params, const char *typed)
 
 static const Param shared = BERTH_PARAM(PARAM_SHARED, BERTH_FLAG, 0, NULL, NULL);
 
+/* Those in the document, if there is one, since it knows their lines. */
+static json_t *values_given(const Draft *draft, const char *group)
+{
+    if (draft->node != NULL)
+        return json_incref(json_object_get(draft->node, group));
+    return draft->spec->kind == KIND_DRIVER ? json_incref(driver_settings(draft->spec))
+                                            : spec_params(draft->spec);
+}
+
 bool params_accept(const Params *params, Draft *draft, Problems *problems)
 {
     const char *group = draft->spec->kind == KIND_DRIVER ? "settings" : "params";
     g_autoptr(json_t) normal = json_object();
     Draft trial = {.spec = draft->spec, .document = draft->document, .node = draft->node};
-    json_t *given = draft->spec->params;
+    g_autoptr(json_t) given = values_given(draft, group);
     const char *name = NULL;
     json_t *value = NULL;
 
@@ -142,9 +151,11 @@ bool params_accept(const Params *params, Draft *draft, Problems *problems)
     }
     if (trial.broken)
         draft->broken = true;
-    else
-        replace_json(&draft->spec->params,
+    else if (draft->spec->kind == KIND_DRIVER)
+        replace_json(&draft->spec->as.driver.settings,
                      json_object_size(normal) > 0 ? g_steal_pointer(&normal) : NULL);
+    else
+        spec_set_params(draft->spec, normal);
     return !trial.broken;
 }
 
@@ -156,6 +167,21 @@ json_t *params_complete(const Params *params, json_t *given)
     json_t *all = json_object();
     put_all(all, params->defaults);
     put_all(all, given);
+    return all;
+}
+
+json_t *params_of_spec(const Params *params, const Spec *spec)
+{
+    json_t *all = spec_params(spec);
+    const char *name = NULL;
+    json_t *value = NULL;
+
+    if (all == NULL)
+        return json_incref(params->defaults);
+    json_object_foreach(params->defaults, name, value) {
+        if (json_object_get(all, name) == NULL)
+            put_json(all, name, json_incref(value));
+    }
     return all;
 }
 
@@ -197,8 +223,9 @@ static void add_source(GPtrArray *paths, const Param *param, const json_t *value
         g_ptr_array_add(paths, path);
 }
 
-char **params_sources(const Params *params, const json_t *given)
+char **params_sources(const Params *params, const Spec *spec)
 {
+    g_autoptr(json_t) given = spec_params(spec);
     g_autoptr(GPtrArray) paths = g_ptr_array_new();
 
     FOR_EACH(const Param, param, params->declared)

@@ -18,6 +18,9 @@ bool params_accept(const Params *params, Draft *draft, Problems *problems);
 /* A new reference to `given`, which may be NULL, with the defaults filled in. Do not change it. */
 json_t *params_complete(const Params *params, json_t *given);
 
+/* The same for the params of a volume or class. */
+json_t *params_of_spec(const Params *params, const Spec *spec);
+
 /* NULL if there is none of that name. */
 const struct berth_param *params_find(const Params *params, const char *name);
 
@@ -27,5 +30,5 @@ char *params_hint(const Params *params, const char *typed);
 /* The names of the params with that flag, for g_strfreev; NULL if there are none. */
 char **params_flagged(const Params *params, uint64_t flag);
 
-/* The paths in BERTH_SOURCE params, `given` ones before defaults, for g_strfreev; NULL if none. */
-char **params_sources(const Params *params, const json_t *given);
+/* The paths in BERTH_SOURCE params, those given before defaults, for g_strfreev; NULL if none. */
+char **params_sources(const Params *params, const Spec *spec);

@@ -65,7 +65,7 @@ bool resolve_storage(Driver *driver, Spec *volume, GError **error)
     volume->storage = id != NULL ? g_strconcat(driver->table.name, ":", id, NULL)
                                  : g_strconcat(driver->table.name, ":", volume->name, params, NULL);
     g_strfreev(volume->sources);
-    volume->sources = params_sources(&driver->params[PARAMS_VOLUME], volume->params);
+    volume->sources = params_sources(&driver->params[PARAMS_VOLUME], volume);
     return true;
 }
 
@@ -233,10 +233,17 @@ static void check_protection(const Resolver *resolver, Draft *draft, const Drive
 #endif
 }
 
+static bool is_said_to_be_shared(const Spec *spec)
+{
+    g_autoptr(json_t) params = spec_params(spec);
+
+    return get_flag(params, PARAM_SHARED);
+}
+
 /* A folder on a shared filesystem can serve many nodes, though its driver cannot know that. */
 static uint32_t allowed_access(const Driver *driver, const Spec *spec)
 {
-    bool folder = get_flag(spec->params, PARAM_SHARED) && !spec_has(spec, TRAIT_ATTACHER);
+    bool folder = !spec_has(spec, TRAIT_ATTACHER) && is_said_to_be_shared(spec);
 
     return (uint32_t)(driver->table.access & 0xffU) | (folder ? BERTH_MANY_NODES : 0U);
 }
@@ -274,7 +281,7 @@ static void check_sharing(const Resolver *resolver, Draft *draft, const Driver *
 
     if (!spec_is_shared(spec) || spec_has(spec, TRAIT_NETWORK))
         return;
-    if (!get_flag(spec->params, PARAM_SHARED))
+    if (!is_said_to_be_shared(spec))
         REJECT(resolver, draft, "type",
                "%s storage is local to a node, so a cluster cannot have it; if every node sees the "
                "same storage there, add shared = true; to its params",
@@ -300,9 +307,9 @@ static uint32_t unused_traits(const Params *params, const Spec *spec)
         if ((param->flags & BERTH_LIMITS_SIZE) == 0)
             continue;
 
-        bool given = json_object_get(spec->params, param->name) != NULL;
+        g_autoptr(json_t) values = params_of_spec(params, spec);
 
-        if (!get_flag(given ? spec->params : params->defaults, param->name))
+        if (!get_flag(values, param->name))
             return TRAIT_ENFORCES_SIZE | TRAIT_EXPAND;
     }
     return 0;
@@ -350,7 +357,7 @@ static void resolve_object(const Resolver *resolver, Draft *draft)
     if (error != NULL) {
         REJECT(resolver, draft, NULL, "%s", error->message);
     } else if (spec->kind == KIND_CLASS) {
-        spec->sources = params_sources(params, spec->params);
+        spec->sources = params_sources(params, spec);
         class_params_resolve(driver, draft, resolver->problems);
         spec->as.class.allowed_access = allowed_access(driver, spec);
     }

@@ -89,14 +89,15 @@ static bool lose_provisioned(Subject *subject, GError **error)
 const char *missing_source_param(const Subject *subject)
 {
     char *const *sources = subject->spec->sources;
+    g_autoptr(json_t) params = spec_params(subject->spec);
     const char *key = NULL;
     const json_t *value = NULL;
 
     if (sources == NULL || sources[0] == NULL || sources[1] != NULL)
         return NULL;
-    json_object_foreach(subject->spec->params, key, value) {
+    json_object_foreach(params, key, value) {
         if (g_strcmp0(json_string_value(value), sources[0]) == 0)
-            return key;
+            return g_intern_string(key);
     }
     return NULL;
 }
@@ -105,13 +106,14 @@ const char *missing_source_param(const Subject *subject)
 static Subject *make_double(Subject *subject, const char *folder)
 {
     g_autoptr(Spec) like = spec_copy(subject->spec);
+    g_autoptr(json_t) params = spec_params(like);
     g_autofree char *source = g_build_filename(folder, subject->token, NULL);
 
     text_set(&like->name, subject->token);
     text_set(&like->storage, source);
     text_set(&like->sources[0], source);
-    replace_json(&like->params, json_deep_copy(subject->spec->params));
-    put_text(like->params, missing_source_param(subject), source);
+    put_text(params, missing_source_param(subject), source);
+    spec_set_params(like, params);
     subject_free(subject->neighbour);
     subject->neighbour = subject_new(subject->bench, like);
     return subject->neighbour;
@@ -120,7 +122,7 @@ static Subject *make_double(Subject *subject, const char *folder)
 /* As with host-path's kind = "directory-or-create", a new one may be what the admin wants. */
 static bool asks_for_creation(const Subject *subject)
 {
-    g_autoptr(json_t) others = json_deep_copy(subject->spec->params);
+    g_autoptr(json_t) others = spec_params(subject->spec);
 
     put_json(others, missing_source_param(subject), NULL);
 

@@ -13,22 +13,21 @@
 /* A shorter text could be found in a random name by chance. */
 enum { SHORTEST_PART = 6 };
 
-/* The files, which the bench and the subject own. */
 static GPtrArray *list_files(const Subject *subject)
 {
+    g_autoptr(json_t) of_class = subject->class != NULL ? spec_params(subject->class) : NULL;
+    g_autoptr(json_t) of_volume = spec_params(subject->spec);
     const json_t *places[] = {json_object_get(subject->bench->config, "params"),
-                              json_object_get(subject->bench->config, "settings"),
-                              subject->class != NULL ? subject->class->params : NULL,
-                              subject->spec->params,
-                              json_object_get(subject->bench->driver, "secrets")};
-    GPtrArray *files = g_ptr_array_new();
+                              json_object_get(subject->bench->config, "settings"), of_class,
+                              of_volume, json_object_get(subject->bench->driver, "secrets")};
+    GPtrArray *files = g_ptr_array_new_with_free_func(g_free);
     const char *name = NULL;
     const json_t *fallback = NULL;
 
     json_object_foreach(json_object_get(subject->bench->driver, "secrets"), name, fallback) {
         for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
             if (get_text(places[i], name) != NULL)
-                g_ptr_array_add(files, (gpointer)get_text(places[i], name));
+                g_ptr_array_add(files, g_strdup(get_text(places[i], name)));
         }
     }
     return files;

@@ -103,9 +103,10 @@ static void describe(const Driver *driver, const json_t *request, json_t *reply)
 static bool put_provisioned(Call *call, json_t *answer)
 {
     g_autoptr(Spec) volume = spec_copy(call->spec);
+    g_autoptr(json_t) params = results_to_params(call->driver, call->results);
 
     volume->origin = ORIGIN_PROVISIONED;
-    replace_json(&volume->params, results_to_params(call->driver, call->results));
+    spec_set_params(volume, params);
     if (!resolve_storage(call->driver, volume, &call->error))
         return false;
     put_json(answer, "provisioned", spec_to_json(volume));

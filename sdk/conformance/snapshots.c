@@ -269,7 +269,8 @@ static bool expect_alias(Subject *named, const Subject *other, bool expected, GE
         return false;
 
     const json_t *found = json_object_get(named->answer, "provisioned");
-    bool same = json_equal(json_object_get(found, "params"), other->spec->params);
+    g_autoptr(json_t) params = spec_params(other->spec);
+    bool same = json_equal(json_object_get(found, "params"), params);
     if (!subject_existed(named))
         return error_set(error, REASON_OTHER, "provision under the alias makes a new volume");
     return same == expected || error_set(error, REASON_OTHER,

@@ -26,7 +26,7 @@ static Spec *provision_spec_new(const Bench *bench, const Spec *class, const cha
 
     volume->origin = ORIGIN_PROVISIONING;
     volume->type = class->type;
-    volume->params = json_incref(class->params);
+    volume->params = g_strdup(class->params);
     volume->size = class->size != 0 ? class->size : DEFAULT_SIZE;
     volume->access = (Access)CLAMP(g_bit_nth_lsf((gulong)bench->access, -1), 0, ACCESS_MANY_NODES);
     volume->fs = class->fs;

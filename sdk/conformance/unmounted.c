@@ -44,7 +44,9 @@ static GPtrArray *list_pools(const Subject *subject)
         if (proc_read_file(record, &folder) == 0)
             add_pool(bench, folder, pools);
     }
-    json_object_foreach(subject->class->params, key, value) {
+
+    g_autoptr(json_t) params = spec_params(subject->class);
+    json_object_foreach(params, key, value) {
         if (source != NULL && json_is_string(value) &&
             path_within(source, json_string_value(value)))
             add_pool(bench, json_string_value(value), pools);

@@ -7,6 +7,20 @@
 
 #include <string.h>
 
+const char *param_text(const Spec *spec, const char *name)
+{
+    g_autoptr(json_t) params = spec_params(spec);
+
+    return g_intern_string(get_text(params, name));
+}
+
+uint64_t param_number(const Spec *spec, const char *name)
+{
+    g_autoptr(json_t) params = spec_params(spec);
+
+    return get_number(params, name);
+}
+
 static void describe_iops(Spec *spec)
 {
     static const struct berth_param iops = BERTH_PARAM("iops", BERTH_NUMBER, 0, NULL, NULL);
@@ -28,7 +42,7 @@ void drivers_describe(Spec *spec)
 
     bool share = strcmp(spec->type, "share") == 0;
     bool mounter = share || strcmp(spec->type, "folder") == 0;
-    const char *path = get_text(spec->params, spec->kind == KIND_CLASS ? "pool" : "path");
+    const char *path = param_text(spec, spec->kind == KIND_CLASS ? "pool" : "path");
     spec->served_by = spec->type;
     spec->traits = TRAIT_PROVISION | TRAIT_DELETE | TRAIT_RECYCLE |
                    (mounter ? TRAIT_MOUNTER : TRAIT_ATTACHER | TRAIT_EXPAND | TRAIT_UNIQUE);
@@ -86,11 +100,12 @@ static void provision(const Action *action)
     if (action->step->snapshot != NULL && !action->result->existed)
         copies_clone(action);
     if (!action->disk->exists)
-        action->disk->iops = get_number(made->params, "iops");
+        action->disk->iops = param_number(made, "iops");
     action->disk->exists = true;
-    replace_json(&made->params, json_pack("{ss}", "path", action->disk->path));
+    g_autoptr(json_t) params = json_pack("{ss}", "path", action->disk->path);
     if (action->disk->iops != 0)
-        put_number(made->params, "iops", action->disk->iops);
+        put_number(params, "iops", action->disk->iops);
+    spec_set_params(made, params);
     made->served_by = NULL;
     g_clear_pointer(&made->sources, g_strfreev);
     drivers_describe(made);
@@ -281,7 +296,7 @@ static void expand(const Action *action)
 /* One that is cut short leaves a value that nobody asked for. */
 static void modify(const Action *action)
 {
-    action->disk->iops = action->half ? 1 : get_number(action->step->spec->params, "iops");
+    action->disk->iops = action->half ? 1 : param_number(action->step->spec, "iops");
 }
 
 static void grow(const Action *action)

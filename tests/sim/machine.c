@@ -37,8 +37,7 @@ static char *key_of(const Spec *volume)
     if (volume->storage != NULL)
         return g_strdup(volume->storage);
     /* A throw-away clone has no params, and lies beside its snapshot. */
-    const char *pool =
-        volume->params != NULL ? get_text(volume->params, "pool") : volume->sources[0];
+    const char *pool = volume->params != NULL ? param_text(volume, "pool") : volume->sources[0];
     return g_strconcat(volume->type, ":", pool, "/", volume->name, NULL);
 }
 

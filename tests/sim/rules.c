@@ -207,10 +207,10 @@ static bool has_its_iops(Sim *sim, const Spec *volume)
 {
     const Spec *class = class_followed_by(sim->world->catalog, volume);
     const Spec *claim = catalog_claim_of(sim->world->catalog, volume->name);
-    uint64_t iops = get_number((class != NULL ? class : volume)->params, "iops");
+    uint64_t iops = param_number(class != NULL ? class : volume, "iops");
 
-    if (class != NULL && claim != NULL && get_number(claim->params, "iops") != 0)
-        iops = get_number(claim->params, "iops");
+    if (class != NULL && claim != NULL && param_number(claim, "iops") != 0)
+        iops = param_number(claim, "iops");
     return machine_disk(sim, volume)->iops == iops || (iops == 0 && class == NULL);
 }
 

@@ -200,6 +200,10 @@ void admin_follow_advice(Sim *sim);
 void admin_remove_all(Sim *sim);
 void admin_remount(Sim *sim, Volume *volume);
 
+/* drivers.c: one of an object's params. The text is interned. */
+const char *param_text(const Spec *spec, const char *name);
+uint64_t param_number(const Spec *spec, const char *name);
+
 /* rules.c: each stops the run if its rule is broken. */
 void rules_check_step(Sim *sim, const Step *step);
 void rules_check_state(Sim *sim);

@@ -154,8 +154,9 @@ static void set_tier(Sim *sim, const char *tier)
     g_autoptr(Manifest) manifest = manifest_new(OWNER_API);
     g_autoptr(Problems) problems = problems_new();
     Draft *draft = g_new0(Draft, 1);
+    g_autoptr(json_t) params = json_pack("{ss ss*}", "pool", "/pool", "tier", tier);
 
-    replace_json(&class->params, json_pack("{ss ss*}", "pool", "/pool", "tier", tier));
+    spec_set_params(class, params);
     g_strfreev(as_class(class)->changeable);
     class->as.class.changeable = g_strsplit("tier", " ", -1);
     draft->spec = spec_ref(class);
@@ -170,9 +171,9 @@ SIM_TEST(a_volume_follows_a_changeable_param_back_to_its_default)
     apply(sim, CLASS("") CLAIM(""));
     settle(sim);
     set_tier(sim, "fast");
-    assert_string_equal(get_text(catalog_volume_of(catalog, "db")->params, "tier"), "fast");
+    assert_string_equal(param_text(catalog_volume_of(catalog, "db"), "tier"), "fast");
     set_tier(sim, NULL);
-    assert_null(get_text(catalog_volume_of(catalog, "db")->params, "tier"));
+    assert_null(param_text(catalog_volume_of(catalog, "db"), "tier"));
 }
 
 static void leave_a_recycle_unfinished(Sim *sim)

@@ -18,7 +18,7 @@ static const Field keys[] = {
     NAME_KEY,
     KEY("size", size, FIELD_SIZE),
     KEY("class", class_name, FIELD_NAME),
-    KEY("params", params, FIELD_GROUP),
+    KEY("params", params, FIELD_PACKED),
     KEY("volume", as.claim.volume, FIELD_NAME),
     CHOICE_KEY("access", access, access_names),
     CHOICE_KEY("mode", mode, mode_names),

@@ -77,8 +77,7 @@ static void propagate_class(Change *change, const Edit *edit)
         g_strfreev(volume->mount_options);
         volume->mount_options = g_strdupv(class->mount_options);
         copy_key_and_context(change->catalog, volume, edit);
-        params_follow(volume, class, catalog_claim_of(change->catalog, volume->name),
-                      edit->before != NULL ? edit->before->params : NULL);
+        params_follow(volume, class, catalog_claim_of(change->catalog, volume->name), edit->before);
         change_put(change, volume);
     }
 }

@@ -9,10 +9,15 @@ static const Field keys[] = {
     KEY("isolate", as.driver.isolate, FIELD_FLAG),
     KEY("timeout", as.driver.timeout_ms, FIELD_DURATION),
     CHOICE_KEY("log_level", as.driver.log_level, log_level_names),
-    KEY("settings", params, FIELD_GROUP),
+    KEY("settings", as.driver.settings, FIELD_GROUP),
     ORIGIN_KEYS,
     {0},
 };
+
+json_t *driver_settings(const Spec *entry)
+{
+    return entry != NULL ? as_driver(entry)->settings : NULL;
+}
 
 const KindInfo driver_kind = {
     .name = "driver",

@@ -165,7 +165,7 @@ static void read_key(Draft *draft, const ServiceKey *key, Problems *problems)
         draft_report(draft, problems, SEVERITY_ERROR, NULL, key->name, "%s %s", key->name,
                      error->message);
     if (value != NULL)
-        put_json(draft->spec->params, key->name, value);
+        put_json(draft->spec->as.service.settings, key->name, value);
 }
 
 static void check_pair(Draft *draft, Problems *problems, const char *what, const char *one,
@@ -186,7 +186,7 @@ static void read_service(Draft *draft, const char *group, Problems *problems)
 
     draft->spec = spec_new(KIND_SERVICE, group);
     draft->spec->place = document_locate(draft->document, draft->node, NULL);
-    draft->spec->params = json_object();
+    draft->spec->as.service.settings = json_object();
 #ifndef HAVE_MICROHTTPD
     if (strcmp(group, SERVICE_DOCKER) == 0 || strcmp(group, SERVICE_METRICS) == 0)
         draft_report(
@@ -216,7 +216,9 @@ const KindInfo service_kind = {
     .rank = 20,
     .sections = (const char *const[]){SERVICE_CLUSTER, SERVICE_CONTROL, SERVICE_DOCKER,
                                       SERVICE_METRICS, NULL},
-    .keys = (const Field[]){NAME_KEY, KEY("settings", params, FIELD_GROUP), ORIGIN_KEYS, {0}},
+    .keys =
+        (const Field[]){
+            NAME_KEY, KEY("settings", as.service.settings, FIELD_GROUP), ORIGIN_KEYS, {0}},
     .read_group = read_service,
     .sample = "...",
 };

@@ -203,7 +203,7 @@ bool volume_has_step(const World *world, const Volume *volume)
 static const Mount *find_failing_mount(const PathNode *top)
 {
     for (const PathNode *node = top; node != NULL; node = path_walk(top, node)) {
-        FOR_EACH_LINK(const PathUse, use, &node->targets) {
+        FOR_EACH_USE(use, node->targets) {
             if (use->mount->failure.message != NULL && mount_must_leave(use->mount))
                 return use->mount;
         }

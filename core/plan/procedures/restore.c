@@ -24,7 +24,7 @@ static const Volume *find_nested(const Volume *volume)
         const PathNode *top = mount->wanted_at.node;
 
         for (const PathNode *node = top; node != NULL; node = path_walk(top, node)) {
-            FOR_EACH_LINK(const PathUse, use, &node->sources) {
+            FOR_EACH_USE(use, node->sources) {
                 if (use->volume->spec != NULL)
                     return use->volume;
             }

@@ -18,7 +18,7 @@ static const Volume *find_enclosing(const Volume *volume)
     for (const PathNode *node = own->node->parent; node != NULL; node = node->parent) {
         g_autofree char *path = path_of_node(node);
 
-        FOR_EACH_LINK(const PathUse, use, &node->sources) {
+        FOR_EACH_USE(use, node->sources) {
             const Spec *other = use->volume->spec;
 
             if (other != NULL && other->origin != ORIGIN_PROVISIONING &&

@@ -7,14 +7,14 @@
 static const Volume *find_dependant(const Procedure *procedure, const PathNode *top)
 {
     for (const PathNode *node = top; node != NULL; node = path_walk(top, node)) {
-        FOR_EACH_LINK(const PathUse, use, &node->sources) {
+        FOR_EACH_USE(use, node->sources) {
             if (use->held && use->volume->procedure != procedure)
                 return use->volume;
         }
         /* A nested mount can make way for a while, but not for good. */
         if (procedure->type != &stop_procedure)
             continue;
-        FOR_EACH_LINK(const PathUse, use, &node->targets) {
+        FOR_EACH_USE(use, node->targets) {
             if (use->held && use->mount->volume->procedure != procedure)
                 return use->mount->volume;
         }

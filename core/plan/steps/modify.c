@@ -20,9 +20,10 @@ static void begin_modify(World *world, Step *step)
 void step_note_applied(World *world, Step *step, const Spec *volume)
 {
     g_autoptr(json_t) applied = json_object();
+    g_autoptr(json_t) params = spec_params(volume);
 
     for (char **name = as_volume(volume)->modifiable; name != NULL && *name != NULL; name++) {
-        json_t *value = json_object_get(volume->params, *name);
+        json_t *value = json_object_get(params, *name);
 
         if (value != NULL)
             put_json(applied, *name, json_incref(value));

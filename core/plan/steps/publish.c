@@ -59,7 +59,7 @@ static void allow_folders(Mount *mount, unsigned missing)
     const PathNode *node = mount->had_at.node;
     unsigned made = 0;
 
-    while (node != NULL && (made < missing || (node->makers > 0 && node->targets.head == NULL))) {
+    while (node != NULL && (made < missing || (node->makers > 0 && node->targets == NULL))) {
         node = node->parent;
         made++;
     }

@@ -51,7 +51,7 @@ static char *find_tenant(const World *world, const Volume *volume)
         if (spec_is_provisioned(spec) && spec_source_is_default(spec, path))
             continue;
         for (const PathNode *node = own->node; node != NULL; node = path_walk(own->node, node)) {
-            FOR_EACH_LINK(const PathUse, use, &node->sources) {
+            FOR_EACH_USE(use, node->sources) {
                 if (use->volume != volume)
                     return describe_neighbour(use);
             }

@@ -28,9 +28,9 @@ static json_t *describe_for_services(const Call *call)
 
 void context_write(const Call *call, json_t *message)
 {
-    put_json(message, "settings",
-             params_complete(&call->driver->params[PARAMS_SETTINGS],
-                             call->config != NULL ? call->config->params : NULL));
+    put_json(
+        message, "settings",
+        params_complete(&call->driver->params[PARAMS_SETTINGS], driver_settings(call->config)));
     put_text(message, "log_level", log_level_names[host_log_level(call->config)]);
     if (!driver_operation(call->operation)->notification)
         put_number(message, "time_left_ms", host_table.time_left_ms(call));
@@ -52,9 +52,8 @@ void context_read(Context *context, const json_t *message, const char *volume)
         .volume = spec_new(KIND_VOLUME, volume != NULL ? volume : get_text(host, "volume")),
         .config = spec_new(KIND_DRIVER, ""),
     };
-    context->volume->params =
-        json_incref(json_object_get(json_object_get(message, "volume"), "params"));
-    context->config->params = json_incref(json_object_get(message, "settings"));
+    spec_set_params(context->volume, json_object_get(json_object_get(message, "volume"), "params"));
+    context->config->as.driver.settings = json_incref(json_object_get(message, "settings"));
     context->config->as.driver.log_level = (LogLevel)MAX(level, 0);
     context->call = (Call){
         .operation = (DriverOperation)get_number(host, "operation"),

@@ -186,7 +186,7 @@ RIG_TEST(what_a_node_provisions_for_itself_is_announced)
 
     const Spec *made = catalog_volume_of(b->sim->world->catalog, "db");
     g_autofree char *text =
-        g_strdup_printf("volumes = ( " DISK("y", "%s", "") " );", get_text(made->params, "path"));
+        g_strdup_printf("volumes = ( " DISK("y", "%s", "") " );", param_text(made, "path"));
     assert_refused(a, ORDER_APPLY, text, "node \"b\"'s own");
 }
 
