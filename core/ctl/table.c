@@ -6,8 +6,8 @@
 enum { GAP = 2 };
 
 typedef struct Cell {
-    char *text;
-    size_t width;
+    const char *text;
+    unsigned width;
     Tone tone;
 } Cell;
 
@@ -15,7 +15,8 @@ struct Table {
     const char *indent;
     size_t columns;
     size_t *widths;
-    GArray *cells; /* of Cell */
+    GArray *cells;       /* of Cell */
+    GStringChunk *texts; /* of the cells */
 };
 
 Table *table_new(size_t columns, const char *indent)
@@ -27,6 +28,7 @@ Table *table_new(size_t columns, const char *indent)
         .columns = columns,
         .widths = g_new0(size_t, columns),
         .cells = g_array_new(false, false, sizeof(Cell)),
+        .texts = g_string_chunk_new(BUFSIZ),
     };
     return table;
 }
@@ -35,20 +37,26 @@ void table_free(Table *table)
 {
     if (table == NULL)
         return;
-    for (guint i = 0; i < table->cells->len; i++)
-        g_free(g_array_index(table->cells, Cell, i).text);
+    g_string_chunk_free(table->texts);
     g_array_unref(table->cells);
     g_free(table->widths);
     g_free(table);
 }
 
+/* Takes over `text`. */
+static void set_text(Table *table, Cell *cell, char *text)
+{
+    cell->text = g_string_chunk_insert(table->texts, text);
+    cell->width = (unsigned)display_width(text);
+    g_free(text);
+}
+
 void table_add(Table *table, Tone tone, const char *text)
 {
-    Cell cell = {.text = text_printable(text != NULL ? text : "-"),
-                 .tone = text != NULL ? tone : TONE_PLAIN};
+    Cell cell = {.tone = text != NULL ? tone : TONE_PLAIN};
     size_t *widest = &table->widths[table->cells->len % table->columns];
 
-    cell.width = display_width(cell.text);
+    set_text(table, &cell, text_printable(text != NULL ? text : "-"));
     *widest = MAX(*widest, cell.width);
     g_array_append_val(table->cells, cell);
 }
@@ -84,19 +92,18 @@ void table_take_pair(Table *table, const char *label, Tone tone, char *text)
 }
 
 /* Both ends are kept, since names and paths often differ only at their end. */
-static void cut_middle(Cell *cell, size_t width)
+static void cut_middle(Table *table, Cell *cell, size_t width)
 {
     static const char mark[] = "...";
-    g_autofree char *whole = g_steal_pointer(&cell->text);
+    const char *whole = cell->text;
     glong letters = g_utf8_strlen(whole, -1);
 
     for (glong kept = MIN(letters, (glong)width); kept >= 0 && cell->width > width; kept--) {
         int head = (int)(g_utf8_offset_to_pointer(whole, kept / 2) - whole);
 
-        g_free(cell->text);
-        cell->text = g_strdup_printf("%.*s%s%s", head, whole, mark,
-                                     g_utf8_offset_to_pointer(whole, letters - kept + kept / 2));
-        cell->width = display_width(cell->text);
+        set_text(table, cell,
+                 g_strdup_printf("%.*s%s%s", head, whole, mark,
+                                 g_utf8_offset_to_pointer(whole, letters - kept + kept / 2)));
     }
 }
 
@@ -111,7 +118,7 @@ void table_squeeze(Table *table, size_t column, size_t least, size_t width)
         Cell *cell = &g_array_index(table->cells, Cell, i);
 
         if (cell->width > table->widths[column])
-            cut_middle(cell, table->widths[column]);
+            cut_middle(table, cell, table->widths[column]);
     }
 }
 

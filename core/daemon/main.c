@@ -65,9 +65,12 @@ static gboolean on_hang_up(gpointer data)
     return G_SOURCE_CONTINUE;
 }
 
-enum { HEAP_STEP = 1 << 17, HEAPS = 8 };
+enum { HEAP_STEP = 256 << 10, HEAPS = 8 };
 
-/* Use few arenas, and grow them in large steps. A failed mallopt costs only speed or memory. */
+/*
+ * Use few arenas. Each keeps one step of free memory that malloc_trim does not give back, so larger
+ * steps, though faster, would stay resident. A failed mallopt costs only speed or memory.
+ */
 static void tune_malloc(void)
 {
 #ifdef __GLIBC__
