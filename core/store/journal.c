@@ -15,8 +15,7 @@
 enum { LARGE_BATCH = 200 };
 #define LARGE_BACKLOG (256 * MIB)
 
-/* The WAL's size in pages at which it is copied to the database. A backlog is soon deleted anyway.
- */
+/* In pages of the WAL. */
 enum { USUAL_CHECKPOINT = 1000, LATE_CHECKPOINT = 16000 };
 
 typedef struct Folder {
@@ -51,6 +50,16 @@ static bool store_rows(const Journal *journal, const Batch *batch, uint64_t *bac
     return database_write_rows(journal, batch);
 }
 
+/*
+ * The WAL's size in pages at which it is copied to the database. No step starts meanwhile, so a
+ * backlog, which is soon deleted anyway, does not count towards it.
+ */
+static int checkpoint_size(uint64_t backlog)
+{
+    return backlog > 0 ? LATE_CHECKPOINT + (int)(MIN(backlog, LARGE_BACKLOG) / JOURNAL_PAGE)
+                       : USUAL_CHECKPOINT;
+}
+
 static bool commit(Journal *journal, const Batch *batch)
 {
     char digits[COUNT_DIGITS + 1];
@@ -75,8 +84,7 @@ static bool commit(Journal *journal, const Batch *batch)
 
     /* A commit that fails may still have reached the disk, and later ones must prevail over it. */
     journal->backlog = MAX(journal->backlog, backlog);
-    if (sqlite3_wal_autocheckpoint(journal->database,
-                                   backlog > 0 ? LATE_CHECKPOINT : USUAL_CHECKPOINT) != SQLITE_OK ||
+    if (sqlite3_wal_autocheckpoint(journal->database, checkpoint_size(backlog)) != SQLITE_OK ||
         !database_run(journal, "COMMIT"))
         return false;
     journal->backlog = backlog;
