@@ -9,6 +9,12 @@
 
 #include <string.h>
 
+/*
+ * With fewer mounts, verify steps take little time. They are better, as they come after the load
+ * and so also find a folder that was renamed during it, of which the kernel gives no notice.
+ */
+enum { FEWEST_MOUNTS = 500 };
+
 /* A bind of a folder, which its target was found to lead to. */
 typedef struct Bind {
     const MountEntry *entry;
@@ -29,9 +35,9 @@ static bool is_in_reach(const Confirmation *confirmation, const MountEntry *entr
 {
     if (mount_lookup_find(confirmation->lookup, entry->target) != entry)
         return false;
-    while (entry != NULL && !entry->remote && entry->parent != entry->number)
+    while (entry != NULL && entry->local && entry->parent != entry->number)
         entry = mount_table_find(confirmation->table, entry->parent);
-    return entry == NULL || !entry->remote;
+    return entry == NULL || entry->local;
 }
 
 /* The table alone will not do: it has no inodes, and the kernel reuses its numbers. */
@@ -40,6 +46,8 @@ static void examine_binds(Task *task)
     Confirmation *confirmation = (Confirmation *)task;
 
     confirmation->table = mount_table_get(NULL); /* without it, nothing is confirmed */
+    if (confirmation->table != NULL && g_hash_table_size(confirmation->table) < FEWEST_MOUNTS)
+        g_clear_pointer(&confirmation->table, g_hash_table_unref);
     confirmation->lookup = mount_lookup_new(confirmation->table);
     confirmation->binds = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
     FOR_EACH_VALUE(const MountEntry, entry, confirmation->table) {

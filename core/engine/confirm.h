@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * After a restart, confirms the binds of folders all at once. A worker examines every local bind
- * while the journal loads, and a volume whose mounts are all as journalled then needs no verify
- * step. Any other volume gets one, as do all if the mounts have changed since.
+ * After a restart with many mounts, confirms the binds of folders all at once. A worker examines
+ * every local bind while the journal loads, and a volume whose mounts are all as journalled then
+ * needs no verify step. Any other volume gets one, as do all if the mounts have changed since.
  */
 #pragma once
 

@@ -95,8 +95,8 @@ bool mount_lookup_shows(const MountLookup *lookup, const MountEntry *bind, const
 {
     const MountEntry *home = source[0] == '/' ? mount_lookup_find(lookup, source) : NULL;
 
-    /* The table does not show what a server has renamed or removed. */
-    return home != NULL && !home->remote && home->device == bind->device &&
+    /* The table does not show what another machine has renamed or removed. */
+    return home != NULL && home->local && home->device == bind->device &&
            path_within(bind->root, home->root) &&
            strcmp(path_beneath(bind->root, home->root), path_beneath(source, home->target)) == 0;
 }

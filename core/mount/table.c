@@ -24,6 +24,10 @@ enum { PORTION = 16384 };
 
 static const char *const reflink_types[] = {"xfs", "btrfs", "bcachefs", "ocfs2", "zfs", NULL};
 
+static const char *const local_types[] = {"ext4",    "ext3",     "ext2",     "xfs",   "btrfs",
+                                          "zfs",     "f2fs",     "bcachefs", "tmpfs", "rootfs",
+                                          "overlay", "squashfs", "erofs",    NULL};
+
 static bool is_remote(struct libmnt_fs *fs)
 {
     const char *type = mnt_fs_get_fstype(fs);
@@ -55,6 +59,7 @@ static MountEntry *entry_new(struct libmnt_fs *fs)
     entry->source = after_target;
     entry->read_only = g_str_has_prefix(mnt_fs_get_vfs_options(fs), "ro");
     entry->remote = is_remote(fs);
+    entry->local = name_index(local_types, mnt_fs_get_fstype(fs)) >= 0;
     entry->smb = mnt_fs_match_fstype(fs, "cifs,smb3") != 0;
     entry->reflinks = name_index(reflink_types, mnt_fs_get_fstype(fs)) >= 0;
     return entry;

@@ -17,6 +17,7 @@ typedef struct MountEntry {
     const char *where;     /* set by a scan: its namespace, for a message; "" if that is ours */
     bool read_only;
     bool remote;   /* network, FUSE or autofs, so access to it may hang */
+    bool local;    /* of a type that is known to be this machine's alone; some are neither */
     bool reflinks; /* it is of a type that can share blocks between files */
     bool smb;      /* its type is cifs or smb3 */
     bool covered;  /* another mount is on top of it */

@@ -46,7 +46,8 @@ Health volume_health(const Volume *volume)
 
 bool volume_has_vanished(const Volume *volume)
 {
-    return volume->missing && volume->held > 0 && volume->failures[BACK_OFF_UP].message != NULL;
+    return volume->missing && volume->held > 0 && volume->staged.existing &&
+           volume->failures[BACK_OFF_UP].message != NULL;
 }
 
 const Failure *volume_failure(const Volume *volume)
@@ -102,8 +103,8 @@ char *explain_volume(const Volume *volume)
 
 char *explain_health(const Volume *volume)
 {
-    /* Either a health check or a set-up may be the first to miss the storage. */
-    if (volume_has_vanished(volume) && volume->health != HEALTH_MISSING)
+    /* Either a health check or a set-up may be the first to miss it. The latter knows more. */
+    if (volume_has_vanished(volume))
         return g_strconcat(health_name(HEALTH_MISSING), ": ", volume->failures[BACK_OFF_UP].message,
                            NULL);
     if (volume->health == HEALTH_HEALTHY || volume->health == HEALTH_UNKNOWN)

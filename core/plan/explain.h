@@ -22,7 +22,7 @@ VolumePhase volume_phase(const Volume *volume);
 /* As last checked; or missing, if a set-up has not found the storage since. */
 Health volume_health(const Volume *volume);
 
-/* Whether its mounts still show storage that set-up no longer finds. */
+/* Whether its mounts still show a host path that set-up no longer finds. */
 bool volume_has_vanished(const Volume *volume);
 
 /* The failure that holds the volume up, if any. */

@@ -71,10 +71,10 @@ END
     eventually grep -q 'volume "early": stage failed' log
     mv late late.moved
     eventually reports 'volume "late": missing: '
-    umount other
+    umount other # A slow machine reads the table only when it has changed.
     eventually grep -q 'volume "late": stage failed' log
-    equal "$(berthctl status --json | jq -c '[.problems[] | [.name, (.message | split(":")[0])]]')" \
-        '[["early","missing"],["late","missing"]]'
+    equal "$(berthctl status --json | jq -r '.problems[].message')" \
+        "$(printf 'missing: %s does not exist\n' "$T/early" "$T/late")"
 }
 
 @test "failures back off, and retry skips the wait" {

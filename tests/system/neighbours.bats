@@ -48,8 +48,9 @@ END
     mkdir site
     echo new >site/file
     signal CONT "$DAEMON"
-    is volume site .health missing
-    reports "has been replaced" "berthctl remount site"
+    eventually is volume site .health missing
+    eventually reports "has been replaced" "berthctl remount site"
+    equal "$(grep -c 'has been replaced' log)" 1
     berthctl remount site
     holds mnt/site/file new
     is volume site .health healthy

@@ -1,11 +1,27 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
-# After a restart, the binds of folders are confirmed all at once. Any doubt means a verify step.
+# After a restart with many mounts, the binds of folders are confirmed all at once. Any doubt means a verify step.
 
 source "$BATS_TEST_DIRNAME/harness.bash"
 
-# stop_with_site [KEYS]: the folder `above/site` stays mounted at mnt/above/site.
+# Doubles a tree of mounts until it has 512.
+add_many_mounts() {
+    mkdir many
+    mount -t tmpfs many many
+    mount --make-private many
+    for round in {1..9}; do
+        mkdir "many/$round"
+        mount --rbind many "many/$round"
+    done
+}
+
+# stop_with_site [KEYS]: the folder `above/site` stays mounted at mnt/above/site, among many mounts.
 stop_with_site() {
+    add_many_mounts
+    stop_with_only_site "$@"
+}
+
+stop_with_only_site() {
     mkdir -p above/site
     config <<END
 volumes = ( { name = "site"; type = "host-path"; params = { path = "$T/above/site"; };
@@ -44,7 +60,7 @@ restarts_without_steps() {
     mkdir above/site
     start
     eventually has_event health site
-    reports "has been replaced"
+    eventually reports "has been replaced"
 }
 
 @test "a source that a mount above has hidden meanwhile is reported" {
@@ -53,7 +69,7 @@ restarts_without_steps() {
     mount --bind other above
     start
     eventually has_event health site
-    reports "has been replaced"
+    eventually reports "has been replaced"
 }
 
 @test "a bind that a mount above has hidden meanwhile is not ready" {
@@ -61,7 +77,7 @@ restarts_without_steps() {
     cover mnt/above
     launch
     eventually has_event drift volume:site
-    waits_in_vain "covered"
+    eventually waits_in_vain "covered"
 }
 
 @test "a read-only bind that was made writable meanwhile is read-only again" {
@@ -81,18 +97,31 @@ restarts_without_steps() {
     eventually waits_in_vain "Berth did not make"
 }
 
-@test "a bind that is unmounted while berthd starts is mounted again, even by --once" {
-    stop_with_site
+# run_once_with COMMAND: it runs while berthd tries its drivers, after the binds were examined.
+run_once_with() {
     mkdir drivers
     cat >drivers/late.driver <<END
 #!/bin/sh
-mkdir $T/unmounted 2>/dev/null && sleep 0.5 && umount $T/mnt/above/site
+mkdir $T/begun 2>/dev/null && sleep 0.5 && $1
 END
     chmod 755 drivers/late.driver
-    exits 0 timeout 30 berthd "${DAEMON_OPTIONS[@]}" --once --driver-dir "$T/drivers" \
+    timeout 30 berthd "${DAEMON_OPTIONS[@]}" --once --driver-dir "$T/drivers" \
         --driver-dir "$BERTH_PREFIX/lib/berth/drivers"
+}
+
+@test "a bind that is unmounted while berthd starts is mounted again, even by --once" {
+    stop_with_site
+    exits 0 run_once_with "umount $T/mnt/above/site"
     says "was unmounted by something else"
     mounted mnt/above/site
+}
+
+@test "among few mounts, a folder that is renamed while berthd starts is noticed" {
+    stop_with_only_site
+    if run_once_with "mv $T/mnt/above $T/mnt/moved" >once.log 2>&1; then
+        mounted mnt/above/site
+    fi
+    contains "$(cat once.log)" 'warning: workload "volume:site"'
 }
 
 @test "berthd has its usual priority again once it has started" {

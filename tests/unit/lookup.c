@@ -90,8 +90,11 @@ static void a_bind_shows_only_what_is_at_its_source(G_GNUC_UNUSED void **state)
 static void nothing_is_known_of_a_source_on_a_server(G_GNUC_UNUSED void **state)
 {
     g_autoptr(MountLookup) lookup = lookup_of(ROOT "2 1 0:9 / /net rw - nfs4 host:/ rw\n"
-                                                   "3 1 0:9 /a /m rw - nfs4 host:/a rw\n");
+                                                   "3 1 0:9 /a /m rw - nfs4 host:/a rw\n"
+                                                   "4 1 8:9 / /san rw - gfs2 /dev/b rw\n"
+                                                   "5 1 8:9 /a /n rw - gfs2 /dev/b rw\n");
 
+    assert_false(shows(lookup, "/n", "/san/a"));
     assert_false(shows(lookup, "/m", "/net/a"));
 }
 

@@ -132,10 +132,13 @@ static void finish_stage(World *world, Step *step)
     staged_copy(&volume->staged, &step->result.staged);
     volume_clear_failure(volume, BACK_OFF_UP);
     volume->missing = false;
-    volume->health = HEALTH_HEALTHY;
-    /* Check health: mounts that stayed meanwhile may still show what was at the path before. */
-    if (volume->staged.existing && volume->held > 0)
+
+    /* Mounts that stayed meanwhile may still show what was at the path before. A check decides. */
+    bool in_doubt = volume->staged.existing && volume->held > 0;
+    if (in_doubt)
         volume->measure = MEASURE_QUICK;
+    if (!in_doubt || volume->health != HEALTH_MISSING)
+        volume->health = HEALTH_HEALTHY;
     record_size(world, step);
     record_filesystem_size(world, step);
     if (volume->storage->history.state == FORMAT_MADE && !spec_is_read_only(step->spec))
