@@ -13,7 +13,7 @@
 #include "mount/point.h"
 #include "plan/attachment.h"
 
-enum { RELEASE_TRIES = 8, RECHECK_DELAY_US = 50000 };
+enum { RELEASE_TRIES = 8 };
 
 static bool open_same(const char *path, uint64_t sequence, Device *device, GError **error)
 {
@@ -170,15 +170,11 @@ bool job_refuse_if_held(const Job *job, const Device *device, bool always_scan, 
         return error_set_errno(error, code, "cannot tell whether %s is in use", device->path);
 
     bool claimed = code == EBUSY;
-    g_autofree char *holders =
-        claimed || always_scan ? holders_of_device(device->path, NULL, &job->watch) : NULL;
-    /* Check twice: udev and blkid open a device briefly, and a refused format is not retried. */
-    if (holders != NULL && !claimed) {
-        g_usleep(RECHECK_DELAY_US);
-        g_free(holders);
-        holders =
-            holders_of_device(device->path, NULL, &(Watch){.started = g_get_monotonic_time()});
-    }
+    g_autofree char *holders = NULL;
+    if (claimed)
+        holders = holders_of_device(device->path, NULL, &job->watch);
+    else if (always_scan)
+        holders = holders_of_device_lasting(device->path, &job->watch);
     if (holders == NULL && !claimed)
         return true;
     return error_set(error, REASON_IN_USE, "%s is still in use, held by %s", device->path,

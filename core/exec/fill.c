@@ -58,7 +58,7 @@ static int open_volume(Job *job, int access, GError **error)
 
 static char *find_holders(Job *job, const Spec *spec, const char *path)
 {
-    return spec->mode == MODE_BLOCK ? holders_of_device(path, NULL, &job->watch)
+    return spec->mode == MODE_BLOCK ? holders_of_device_lasting(path, &job->watch)
                                     : holders_of_folder(path, &job->watch);
 }
 

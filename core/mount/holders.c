@@ -220,6 +220,23 @@ char *holders_of_device(const char *device, const char *const *own_targets, cons
     return describe_holders(&search);
 }
 
+/*
+ * udev and blkid open a device briefly. A `losetup --find` that has lost the race for a loop device
+ * keeps it open for 200 ms.
+ */
+char *holders_of_device_lasting(const char *device, const Watch *watch)
+{
+    enum { RECHECKS = 4, FIRST_PAUSE_US = 50000 };
+    char *holders = holders_of_device(device, NULL, watch);
+
+    for (unsigned tries = 0; holders != NULL && tries < RECHECKS; tries++) {
+        g_usleep((gulong)FIRST_PAUSE_US << tries);
+        g_free(holders);
+        holders = holders_of_device(device, NULL, &(Watch){.started = g_get_monotonic_time()});
+    }
+    return holders;
+}
+
 /* A search that looks at every file in a folder. */
 typedef struct FolderSearch {
     Search *search;

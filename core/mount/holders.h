@@ -20,6 +20,9 @@ char *holders_of_mount(uint64_t number);
  */
 char *holders_of_device(const char *device, const char *const *own_targets, const Watch *watch);
 
+/* All those of the device, but only if it still has some after most of a second. */
+char *holders_of_device_lasting(const char *device, const Watch *watch);
+
 /*
  * Whatever uses the folder or anything in it. `path` may also be a regular file, such as an image.
  * The search extends the watch's deadline as long as it makes progress.

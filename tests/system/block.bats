@@ -21,6 +21,20 @@ let_go() {
     reload
 }
 
+# As losetup does when another program has taken the loop device that it had found.
+@test "a format is refused for a process that keeps the disk open, but not for one that lets go" {
+    plug one
+    use_disk
+    start
+    let_go
+    background sleep 600 4<disk
+    exits 1 berthctl format d --yes
+    says "held by process $! "
+    end_process $!
+    background sleep 0.2 4<disk
+    berthctl format d --yes
+}
+
 @test "a blank disk is formatted, adopted after a crash, and left attached" {
     plug one
     use_disk
