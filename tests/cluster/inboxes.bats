@@ -33,9 +33,10 @@ has_some_keys() {
     (($(keys "$1") > 0))
 }
 
-# How many messages of a watch the node behind the relay has been sent.
+# How many messages of a watch the node behind the relay has been sent. The cluster's health is
+# left out: every node gets it, whenever the controller has noticed a change.
 messages() {
-    grep -ac '"events"' relay-answers
+    grep -a '"events"' relay-answers | grep -avcF "$(printf /berth/health | base64)"
 }
 
 @test "a node at rest has its own objects alone, and passes a volume to another" {
