@@ -18,7 +18,8 @@ enum { READ_LIMIT_MS = 60000 };
 /* What the view keeps of one key. */
 typedef struct KeyInfo {
     uint64_t revision, lease;
-    unsigned read; /* the last full read that saw the key */
+    unsigned read;    /* the last full read that saw the key */
+    guint value_hash; /* an etcd that was emptied or restored uses the same revisions again */
 } KeyInfo;
 
 /* Without the prefix; for g_free. */
@@ -48,9 +49,12 @@ static void drop_key(Session *session, const char *key)
 static void take_pair(Session *session, const json_t *pair)
 {
     char *key = key_of(session, pair);
+    const char *encoded = get_text(pair, "value");
+    const KeyInfo *before = g_hash_table_lookup(session->keys, key);
     KeyInfo now = {gateway_get_number(pair, "mod_revision"), gateway_get_number(pair, "lease"),
-                   session->reads};
-    bool modified = session_revision(session, key) != now.revision;
+                   session->reads, encoded != NULL ? g_str_hash(encoded) : 0};
+    bool modified =
+        before == NULL || before->revision != now.revision || before->value_hash != now.value_hash;
 
     g_hash_table_replace(session->keys, key, g_memdup(&now, sizeof now));
     if (!modified)

@@ -32,6 +32,24 @@ source "$BATS_TEST_DIRNAME/cluster.bash"
     held_by shop n1
 }
 
+# The new cluster's identity is its first key, and so has the revision that the old one's had.
+@test "an empty etcd that another node has joined first is not taken for a restored one" {
+    use_san
+    start_etcd
+    start_nodes n1
+    put n1 <<<"$SAN"
+    start_nodes n2
+    move shop n1 'volume = "v";'
+    signal STOP "${PID[n1]}"
+    stop_etcd
+    rm -r etcd
+    start_etcd
+    eventually has_key members/n2
+    signal CONT "${PID[n1]}"
+    eventually ask n1 reports "etcd has lost the cluster's objects"
+    held_by shop n1
+}
+
 @test "a node that joined after the backup halts the cluster by itself" {
     use_san
     start_etcd
