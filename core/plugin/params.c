@@ -172,17 +172,9 @@ json_t *params_complete(const Params *params, json_t *given)
 
 json_t *params_of_spec(const Params *params, const Spec *spec)
 {
-    json_t *all = spec_params(spec);
-    const char *name = NULL;
-    json_t *value = NULL;
+    g_autoptr(json_t) given = spec_params(spec);
 
-    if (all == NULL)
-        return json_incref(params->defaults);
-    json_object_foreach(params->defaults, name, value) {
-        if (json_object_get(all, name) == NULL)
-            put_json(all, name, json_incref(value));
-    }
-    return all;
+    return params_complete(params, given);
 }
 
 char **params_flagged(const Params *params, uint64_t flag)
